@@ -1,0 +1,183 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/silt/silt/internal/disk"
+)
+
+const (
+	// tempFolder holds objects while they are written, under names that sort by time.
+	tempFolder     = ".tmp"
+	tempTimeLayout = "20060102T150405Z"
+	// A temporary file this old was left by a crash. A younger one may be another process's.
+	abandonedAfter = time.Hour
+
+	// A request to a hung disk outlives its timeout, holding a thread and its bytes. Beyond this
+	// many, requests wait where they can still be cancelled.
+	maxDiskRequests = 64
+)
+
+// folderDriver serves file://. Any number of processes may share the folder.
+type folderDriver struct {
+	disk     disk.FS
+	root     string
+	requests *semaphore.Weighted
+	durable  sync.Map // The folders whose names this process has synced.
+}
+
+func openFolder(fsys disk.FS, root string) (*folderDriver, error) {
+	d := &folderDriver{disk: fsys, root: root, requests: semaphore.NewWeighted(maxDiskRequests)}
+	_, absent := fsys.List(root)
+	if absent != nil && !errors.Is(absent, fs.ErrNotExist) {
+		return nil, absent
+	}
+	// A root that exists is synced too, in case its maker crashed first, but only if that is
+	// possible: its parent may be unreadable or read-only.
+	if err := d.mkdir(root); err != nil && absent != nil {
+		return nil, fmt.Errorf("%w and cannot be created: %w", errNoBucket, err)
+	}
+	d.removeAbandoned()
+	return d, nil
+}
+
+// removeAbandoned only reclaims space, so its failures are no reason to refuse the bucket.
+func (d *folderDriver) removeAbandoned() {
+	cutoff := time.Now().Add(-abandonedAfter).UTC().Format(tempTimeLayout)
+	names, _ := d.disk.List(filepath.Join(d.root, tempFolder))
+	for _, name := range names {
+		if name < cutoff {
+			_ = d.disk.Remove(filepath.Join(d.root, tempFolder, name))
+		}
+	}
+}
+
+func (d *folderDriver) put(ctx context.Context, key string, body []byte) error {
+	if err := d.requests.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer d.requests.Release(1)
+
+	temp := filepath.Join(d.root, tempFolder, time.Now().UTC().Format(tempTimeLayout)+"-"+rand.Text())
+	err := d.publish(ctx, temp, filepath.Join(d.root, key), body)
+	if err == nil {
+		return nil
+	}
+	_ = d.disk.Remove(temp) // If this fails too, removeAbandoned finds the file.
+	if errors.Is(err, fs.ErrNotExist) {
+		d.durable.Clear() // Someone removed a folder, which the next attempt makes again.
+		return d.unlessRootIsGone(err)
+	}
+	return err
+}
+
+// publish syncs the bytes before it gives them their name, so a crash leaves the object whole or absent.
+func (d *folderDriver) publish(ctx context.Context, temp, path string, body []byte) error {
+	for _, dir := range []string{filepath.Dir(temp), filepath.Dir(path)} {
+		if err := d.ensureFolder(dir); err != nil {
+			return err
+		}
+	}
+	if err := d.writeFile(temp, body); err != nil {
+		return err
+	}
+	// An attempt that was given up must not replace what a later Put stored.
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return d.changeFolder(filepath.Dir(path), func() error { return d.disk.Rename(temp, path) })
+}
+
+func (d *folderDriver) writeFile(path string, body []byte) error {
+	file, err := d.disk.Create(path)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(body); err == nil {
+		err = file.Sync()
+	}
+	return cmp.Or(err, file.Close())
+}
+
+// ensureFolder makes dir and its parents durable. It never makes the root: that would hide a lost bucket.
+func (d *folderDriver) ensureFolder(dir string) error {
+	if _, known := d.durable.Load(dir); known || dir == d.root {
+		return nil
+	}
+	if err := d.ensureFolder(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	if err := d.mkdir(dir); err != nil {
+		return err
+	}
+	d.durable.Store(dir, true)
+	return nil
+}
+
+// mkdir syncs the parent even if dir exists, because whoever made it may not have got that far.
+func (d *folderDriver) mkdir(dir string) error {
+	return d.changeFolder(filepath.Dir(dir), func() error {
+		if err := d.disk.Mkdir(dir); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return nil
+	})
+}
+
+// changeFolder makes a change to the names in dir durable. The folder is opened first so that the
+// sync fails if the disk went away, and took the change with it, in between.
+func (d *folderDriver) changeFolder(dir string, change func() error) error {
+	folder, err := d.disk.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := change(); err != nil {
+		return err
+	}
+	return folder.Sync()
+}
+
+func (d *folderDriver) read(ctx context.Context, key string, position, length int64) ([]byte, error) {
+	if err := d.requests.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer d.requests.Release(1)
+
+	file, err := d.disk.Open(filepath.Join(d.root, key))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, d.unlessRootIsGone(ErrNotFound)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	size, err := file.Size()
+	if err != nil {
+		return nil, err
+	}
+	data := make([]byte, max(0, min(length, size-position)))
+	if _, err := file.ReadAt(data, position); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// unlessRootIsGone returns err, which is about a missing path, if the bucket itself is still there.
+func (d *folderDriver) unlessRootIsGone(err error) error {
+	_, rootErr := d.disk.List(d.root)
+	if errors.Is(rootErr, fs.ErrNotExist) {
+		return errNoBucket
+	}
+	return cmp.Or(rootErr, err)
+}

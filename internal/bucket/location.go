@@ -1,0 +1,49 @@
+package bucket
+
+import (
+	"net/url"
+	"path/filepath"
+	"time"
+)
+
+const (
+	schemeS3    = "s3"
+	schemeMinIO = "minio"
+	schemeFile  = "file"
+)
+
+// Location says where a bucket is. It comes from [Parse] and holds no secret.
+type Location struct {
+	url    string
+	scheme string
+
+	dir string // file://
+
+	bucket, prefix string // s3:// and minio://
+	region         string
+	checksum       bool
+
+	endpoint string // A URL for s3://, HOST:PORT for minio://.
+	tls      bool   // minio://
+}
+
+// String returns the location's URL.
+func (l Location) String() string { return l.url }
+
+// FlushInterval is the default pause between PUTs: long where each is billed, short where the store
+// is evidently one's own.
+func (l Location) FlushInterval() time.Duration {
+	if l.scheme == schemeFile || l.scheme == schemeMinIO && !l.tls {
+		return 5 * time.Millisecond
+	}
+	return 250 * time.Millisecond
+}
+
+// Folder returns the file:// URL of a directory, whatever characters its name holds.
+func Folder(dir string) string {
+	// Should there be no working directory, Parse reports the path as relative.
+	if absolute, err := filepath.Abs(dir); err == nil {
+		dir = absolute
+	}
+	return (&url.URL{Scheme: schemeFile, Path: dir}).String()
+}

@@ -1,0 +1,97 @@
+package bucket
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+// s3Driver serves s3:// through the AWS SDK.
+type s3Driver struct {
+	client *s3.Client
+	loc    Location
+}
+
+func openS3(ctx context.Context, loc Location) (*s3Driver, error) {
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithRegion(loc.region),
+		config.WithBaseEndpoint(loc.endpoint),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(tuneTransport)),
+		config.WithLogger(logging.Nop{}),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("load the AWS configuration: %w", err)
+	}
+	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
+		// Not wrapped: a search that timed out is not a store that did not answer.
+		return nil, errors.New("no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, " +
+			"or a profile or role (" + oneLine(err.Error()) + ")")
+	}
+	client := s3.NewFromConfig(cfg, tuneS3)
+	if client.Options().Region == "" {
+		return nil, errors.New("no region: add ?region=REGION to the URL, or set AWS_REGION")
+	}
+	return &s3Driver{client: client, loc: loc}, nil
+}
+
+func tuneS3(o *s3.Options) {
+	o.Retryer = aws.NopRetryer{}
+	o.RetryMaxAttempts = 0              // AWS_MAX_ATTEMPTS would turn retries back on.
+	o.ContinueHeaderThresholdBytes = -1 // Expect: 100-continue costs a round trip.
+	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	if o.BaseEndpoint != nil {
+		o.UsePathStyle = true
+		o.Region = cmp.Or(o.Region, "us-east-1") // What stores without regions expect in a signature.
+	}
+}
+
+func (d *s3Driver) put(ctx context.Context, key string, body []byte) error {
+	input := &s3.PutObjectInput{
+		Bucket: &d.loc.bucket,
+		Key:    new(path.Join(d.loc.prefix, key)),
+		Body:   bytes.NewReader(body),
+	}
+	if d.loc.checksum {
+		input.ChecksumCRC32C = new(checksumOf(body))
+	}
+	_, err := d.client.PutObject(ctx, input, s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware))
+	return s3Error(err)
+}
+
+func (d *s3Driver) read(ctx context.Context, key string, position, length int64) ([]byte, error) {
+	object, err := d.client.GetObject(ctx, &s3.GetObjectInput{
+		Bucket: &d.loc.bucket,
+		Key:    new(path.Join(d.loc.prefix, key)),
+		Range:  new(rangeHeader(position, length)),
+	})
+	if err != nil {
+		return failedRead(s3Error(err))
+	}
+	defer object.Body.Close()
+	return readRange(object.Body, aws.ToString(object.ContentRange), position, length)
+}
+
+func s3Error(err error) error {
+	response, ok := errors.AsType[*smithyhttp.ResponseError](err)
+	if !ok || response.HTTPStatusCode() < http.StatusMultipleChoices {
+		return transportError(err)
+	}
+	if answer, ok := errors.AsType[smithy.APIError](err); ok {
+		return responseError(response.HTTPStatusCode(), answer.ErrorCode(), answer.ErrorMessage())
+	}
+	return responseError(response.HTTPStatusCode(), "", "")
+}

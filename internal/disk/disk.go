@@ -1,0 +1,33 @@
+// Package disk is the seam between Silt and the file system, so that tests can cut the power.
+//
+// Nothing is durable until it is synced. A file's bytes need a Sync of the file. Its name, whether it
+// came from Create, Rename or Mkdir, needs a Sync of the folder that holds the name.
+package disk
+
+import "io"
+
+// FS is a file system. Its errors match [io/fs.ErrNotExist] and its kin, as those of package os do.
+type FS interface {
+	// Create makes a file to write to. It fails if the name is taken.
+	Create(path string) (File, error)
+	// Open opens a file to read it, or a folder to sync it.
+	Open(path string) (File, error)
+	// Mkdir makes a folder in one that exists.
+	Mkdir(path string) error
+	// List returns the names in a folder, sorted.
+	List(path string) ([]string, error)
+	// Rename moves a file, atomically replacing any file at the new path.
+	Rename(oldPath, newPath string) error
+	// Remove deletes a file or an empty folder.
+	Remove(path string) error
+}
+
+// File is an open file or folder. Writes append.
+type File interface {
+	io.Writer
+	io.ReaderAt
+	io.Closer
+	Size() (int64, error)
+	// Sync makes a file's bytes, or a folder's names, durable.
+	Sync() error
+}

@@ -1,0 +1,60 @@
+package disk
+
+import "os"
+
+// Records are private to their owner and its group.
+const (
+	fileMode   = 0o640
+	folderMode = 0o750
+)
+
+// OS is the operating system's file system.
+type OS struct{}
+
+// Create implements [FS].
+func (OS) Create(path string) (File, error) {
+	return openFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
+}
+
+// Open implements [FS].
+func (OS) Open(path string) (File, error) { return openFile(path, os.O_RDONLY) }
+
+// Mkdir implements [FS].
+func (OS) Mkdir(path string) error { return os.Mkdir(path, folderMode) }
+
+// List implements [FS].
+func (OS) List(path string) ([]string, error) {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, nil
+}
+
+// Rename implements [FS].
+func (OS) Rename(oldPath, newPath string) error { return os.Rename(oldPath, newPath) }
+
+// Remove implements [FS].
+func (OS) Remove(path string) error { return os.Remove(path) }
+
+type osFile struct{ *os.File }
+
+func openFile(path string, flags int) (File, error) {
+	file, err := os.OpenFile(path, flags, fileMode)
+	if err != nil {
+		return nil, err
+	}
+	return osFile{file}, nil
+}
+
+func (f osFile) Size() (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
