@@ -1,0 +1,89 @@
+package netfault
+
+import (
+	"net"
+	"sync"
+)
+
+const readBytes = 64 << 10
+
+// A link is one client's connection and its counterpart to the server.
+type link struct {
+	proxy          *Proxy
+	client, server *net.TCPConn
+
+	// Guarded by proxy.mu.
+	heldUntil int  // Nothing moves until proxy.releases reaches this.
+	severed   bool // Whatever is read from now on is discarded.
+}
+
+func (l *link) run() {
+	var pumps sync.WaitGroup
+	pumps.Go(func() { l.pump(l.client, l.server) })
+	pumps.Go(func() { l.pump(l.server, l.client) })
+	pumps.Wait()
+}
+
+// pump reads to the end even when nothing can be delivered: closing a socket with
+// unread bytes resets it, and the server could lose a request that it had yet to read.
+func (l *link) pump(from, to *net.TCPConn) {
+	buffer := make([]byte, readBytes)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil {
+			l.awaitPassage() // The end of the stream is held and stalled like its bytes.
+			_ = to.CloseWrite()
+			return
+		}
+		if l.awaitPassage() {
+			l.deliver(to, buffer[:n])
+		}
+	}
+}
+
+// deliver ignores failed writes, because the opposite pump learns the same from its read.
+func (l *link) deliver(to *net.TCPConn, data []byte) {
+	p := l.proxy
+	p.mu.Lock()
+	// Counted before deciding, so that a Release prompted by the decision itself is not missed.
+	decide, nextRelease := p.decide, p.releases+1
+	p.mu.Unlock()
+
+	action := Forward
+	if decide != nil {
+		action = decide(to == l.server, data)
+	}
+	switch action {
+	case Forward:
+		_, _ = to.Write(data)
+	case ForwardThenCut:
+		p.update(func() { l.severed = true })
+		_, _ = to.Write(data)
+		_ = l.client.Close()
+	case DropAndCut:
+		p.update(l.close)
+	case Hold:
+		p.update(func() { l.heldUntil = nextRelease })
+		if l.awaitPassage() {
+			_, _ = to.Write(data)
+		}
+	}
+}
+
+// awaitPassage waits out a stall or a hold, and reports whether the link still carries bytes.
+func (l *link) awaitPassage() bool {
+	p := l.proxy
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for !l.severed && (p.condition == stalled || p.releases < l.heldUntil) {
+		p.changed.Wait()
+	}
+	return !l.severed
+}
+
+// close needs proxy.mu.
+func (l *link) close() {
+	l.severed = true
+	_ = l.client.Close()
+	_ = l.server.Close()
+}
