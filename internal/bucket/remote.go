@@ -23,6 +23,9 @@ func tuneTransport(transport *http.Transport) {
 	// HTTP/2 would send a hedge down the very connection that is slow.
 	transport.Protocols = new(http.Protocols)
 	transport.Protocols.SetHTTP1(true)
+	if transport.TLSClientConfig != nil {
+		transport.TLSClientConfig.NextProtos = nil // The AWS SDK's already offers HTTP/2.
+	}
 }
 
 // checksumOf returns the value of the x-amz-checksum-crc32c header. It protects an unsigned payload
