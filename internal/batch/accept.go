@@ -1,0 +1,123 @@
+package batch
+
+import "github.com/twmb/franz-go/pkg/kerr"
+
+// The Produce versions that changed what a request may carry.
+const (
+	firstVersionWithoutMessageSets = 3
+	firstVersionWithZstd           = 7
+)
+
+// Rules are what a request and its topic demand of a batch. A limit of zero is a limit, not an absent one.
+type Rules struct {
+	ProduceVersion int16
+
+	MaxBytes             int // Of the batch, compressed.
+	MaxDecompressedBytes int // Of each record in a compressed batch, as Kafka counts it. See also MaxExpandedBytes.
+
+	RequireKeys   bool
+	LogAppendTime bool // Stamp the batch with Now and disregard the producer's timestamps.
+
+	Now                     int64 // In milliseconds.
+	BeforeMaxMs, AfterMaxMs int64 // How far from Now a record's timestamp may lie.
+}
+
+// Accept validates what a producer sent for one partition and returns the batch to store, with base offset 0,
+// no leader epoch and a true max timestamp. It rewrites that header in place and the result aliases records,
+// unless they were in an older format. Every error is an *Error, and leaves records as they were.
+func Accept(records []byte, rules Rules) (Batch, error) {
+	if rules.ProduceVersion < firstVersionWithoutMessageSets && isMessageSet(records) {
+		converted, err := convert(records)
+		if err != nil {
+			return nil, err
+		}
+		records = converted
+	}
+	b, err := soleBatch(records)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.checkEnvelope(rules); err != nil {
+		return nil, err
+	}
+	if err := b.checkHeader(); err != nil {
+		return nil, err
+	}
+	maxTimestamp, err := b.checkRecords(rules)
+	if err != nil {
+		return nil, err
+	}
+	b.stamp(maxTimestamp, rules)
+	return b, nil
+}
+
+// soleBatch insists that records are exactly one batch of the current format.
+func soleBatch(records []byte) (Batch, error) {
+	if len(records) < prefixSize {
+		return nil, refuse(kerr.InvalidRecord, "the partition's data holds no batch")
+	}
+	size := declaredSize(records)
+	switch {
+	case size < minMessageSize:
+		return nil, refuse(kerr.CorruptMessage, "the batch claims an impossible size of %d bytes", size)
+	case len(records) > magicAt && records[magicAt] > currentMagic:
+		return nil, refuse(kerr.CorruptMessage, "there is no record format %d", records[magicAt])
+	case size > int64(len(records)):
+		return nil, refuse(kerr.InvalidRecord, "the batch claims %d bytes but has %d", size, len(records))
+	case records[magicAt] != currentMagic:
+		return nil, refuse(kerr.InvalidRecord, "record format %d needs Produce v2 or older", records[magicAt])
+	case size < HeaderSize:
+		return nil, refuse(kerr.CorruptMessage, "the batch's %d bytes are too few for its header", size)
+	case size < int64(len(records)):
+		return nil, refuse(kerr.InvalidRecord, "the partition's data goes on after its one batch")
+	}
+	return records, nil
+}
+
+// checkEnvelope decides whether the batch may be opened at all.
+func (b Batch) checkEnvelope(rules Rules) error {
+	if b.Codec() == Zstd && rules.ProduceVersion < firstVersionWithZstd {
+		return refuse(kerr.UnsupportedCompressionType, "zstd needs Produce v%d or newer", firstVersionWithZstd)
+	}
+	if len(b) > rules.MaxBytes {
+		return refuse(kerr.MessageTooLarge, "the batch has %d bytes and max.message.bytes is %d", len(b), rules.MaxBytes)
+	}
+	if err := b.Verify(); err != nil {
+		return refuse(kerr.CorruptMessage, "%v", err)
+	}
+	return nil
+}
+
+func (b Batch) checkHeader() error {
+	switch {
+	case b.Codec() > Zstd:
+		return refuse(kerr.InvalidRecord, "there is no %v", b.Codec())
+	case b.Count() <= 0:
+		return refuse(kerr.InvalidRecord, "the batch claims %d records", b.Count())
+	case b.LastOffsetDelta() != b.Count()-1:
+		return refuse(kerr.InvalidRecord, "%d records cannot end at offset delta %d", b.Count(), b.LastOffsetDelta())
+	case b.has(controlFlag):
+		return refuse(kerr.InvalidRecord, "a producer may not write a control batch")
+	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
+		return refuse(kerr.InvalidRecord, "producer %d sent the negative sequence %d", b.ProducerID(), b.BaseSequence())
+	}
+	return nil
+}
+
+// stamp writes the fields that are the broker's to decide. Some clients leave the max timestamp unset,
+// and lookups by time and retention both rest on it.
+func (b Batch) stamp(maxTimestamp int64, rules Rules) {
+	b.setInt64(baseOffsetAt, 0)
+	b.setInt32(leaderEpochAt, none)
+
+	attributes := b.attributes() &^ logAppendTimeFlag
+	if rules.LogAppendTime {
+		attributes |= logAppendTimeFlag
+		maxTimestamp = rules.Now
+	}
+	if attributes != b.attributes() || maxTimestamp != b.MaxTimestamp() {
+		b.setInt16(attributesAt, attributes)
+		b.setInt64(maxTimestampAt, maxTimestamp)
+		b.updateChecksum()
+	}
+}

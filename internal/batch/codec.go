@@ -1,0 +1,118 @@
+package batch
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+)
+
+// Codec is a way to compress the records of a batch.
+type Codec int8
+
+// The codecs, numbered as in a batch's attributes.
+const (
+	Uncompressed Codec = iota
+	Gzip
+	Snappy
+	LZ4
+	Zstd
+)
+
+func (c Codec) String() string {
+	if c < Uncompressed || c > Zstd {
+		return fmt.Sprintf("codec %d", int8(c))
+	}
+	return [...]string{"uncompressed", "gzip", "snappy", "lz4", "zstd"}[c]
+}
+
+// decompress returns bytes that last until the workspace's next use, or errNoRoom.
+// The magic is that of the batch or message which held them.
+func (w *workspace) decompress(codec Codec, compressed []byte, magic byte) ([]byte, error) {
+	var size int
+	var err error
+	switch codec {
+	case Gzip:
+		size, err = w.decodeGzip(compressed)
+	case Snappy:
+		size, err = decodeSnappy(w.buffer, compressed)
+	case LZ4:
+		size, err = decodeLZ4(w.buffer, compressed, magic)
+	case Zstd:
+		size, err = decodeZstd(w.buffer, compressed)
+	default:
+		err = errors.ErrUnsupported
+	}
+	if err != nil {
+		return nil, fmt.Errorf("decompress %v: %w", codec, err)
+	}
+	return w.buffer[:size], nil
+}
+
+func (w *workspace) decodeGzip(src []byte) (size int, err error) {
+	w.gzipSource.Reset(src)
+	defer w.gzipSource.Reset(nil) // An idle workspace must not keep a request alive.
+
+	// io.ReadFull would report a stream that was cut off and one that ended early alike.
+	for err = w.gzip.Reset(&w.gzipSource); err == nil; {
+		if size == len(w.buffer) {
+			return 0, errNoRoom
+		}
+		var n int
+		n, err = w.gzip.Read(w.buffer[size:])
+		size += n
+	}
+	if errors.Is(err, io.EOF) {
+		return size, nil
+	}
+	return 0, err
+}
+
+// maxZstdWindow is the largest window that the reference decoder, and so most consumers, will accept.
+const maxZstdWindow = 128 << 20
+
+// zstdDecoder is shared, and uses the output as its window. NewReader fails only on invalid options.
+var zstdDecoder, _ = zstd.NewReader(nil,
+	zstd.WithDecoderConcurrency(cap(ordinaryWorkspaces.lent)+cap(largeWorkspaces.lent)),
+	zstd.WithDecoderMaxWindow(maxZstdWindow),
+	zstd.WithDecodeAllCapLimit(true),
+)
+
+func decodeZstd(dst, src []byte) (int, error) {
+	decoded, err := zstdDecoder.DecodeAll(src, dst[:0])
+	if errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return 0, errNoRoom
+	}
+	return len(decoded), err
+}
+
+// appendCompressed serves the conversion of message sets, which predate zstd.
+func appendCompressed(dst []byte, codec Codec, records []byte) ([]byte, error) {
+	out := bytes.NewBuffer(dst)
+	var encoder io.WriteCloser
+	switch codec {
+	case Gzip:
+		encoder = gzip.NewWriter(out)
+	case LZ4:
+		frame := lz4.NewWriter(out)
+		// Consumers allocate a whole block for each batch, and the default is 4 MiB.
+		if err := frame.Apply(lz4.BlockSizeOption(lz4.Block64Kb)); err != nil {
+			return nil, err
+		}
+		encoder = frame
+	case Snappy:
+		return append(dst, snappy.Encode(nil, records)...), nil
+	default:
+		return append(dst, records...), nil
+	}
+	if _, err := encoder.Write(records); err != nil {
+		return nil, err
+	}
+	err := encoder.Close()
+	return out.Bytes(), err
+}

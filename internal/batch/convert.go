@@ -1,0 +1,97 @@
+package batch
+
+import (
+	"encoding/binary"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// convert turns a message set into one batch, compressed as its last wrapper was.
+// The batch's max timestamp and the topic's rules are left to Accept.
+func convert(set []byte) (converted Batch, err error) {
+	err = withWorkspace(func(w *workspace) error {
+		c := converter{workspace: w}
+		if err := eachMessage(set, c.addOuter); err != nil {
+			return err
+		}
+		converted, err = c.batch()
+		return err
+	})
+	return converted, asRefusal(err)
+}
+
+type converter struct {
+	workspace     *workspace
+	codec         Codec
+	count         int32
+	baseTimestamp int64
+	records       []byte
+	fields        []byte // Of the record in hand, whose length has to precede them.
+}
+
+func (c *converter) addOuter(outer message) error {
+	if outer.codec == Uncompressed {
+		return c.add(outer)
+	}
+	c.codec = outer.codec
+	set, err := c.workspace.decompress(outer.codec, outer.value, outer.magic)
+	if err != nil {
+		return err
+	}
+	if len(set) == 0 {
+		return refuse(kerr.InvalidRecord, "a compressed message holds no messages")
+	}
+	return eachMessage(set, func(inner message) error {
+		if inner.codec != Uncompressed || inner.magic != outer.magic {
+			return refuse(kerr.InvalidRecord, "a compressed message may hold only uncompressed ones of its own format")
+		}
+		return c.add(inner)
+	})
+}
+
+func (c *converter) add(m message) error {
+	// Wrappers that each fit in the workspace could still add up without bound.
+	if len(c.records)+len(m.key)+len(m.value) > len(c.workspace.buffer) {
+		return errNoRoom
+	}
+	if c.count == 0 {
+		c.baseTimestamp = m.timestamp
+	}
+	c.fields = append(c.fields[:0], 0) // The unused byte.
+	c.fields = binary.AppendVarint(c.fields, m.timestamp-c.baseTimestamp)
+	c.fields = binary.AppendVarint(c.fields, int64(c.count))
+	c.fields = appendNullable(c.fields, m.key)
+	c.fields = appendNullable(c.fields, m.value)
+	c.fields = binary.AppendVarint(c.fields, 0) // No headers.
+
+	c.records = binary.AppendVarint(c.records, int64(len(c.fields)))
+	c.records = append(c.records, c.fields...)
+	c.count++
+	return nil
+}
+
+func appendNullable(dst, field []byte) []byte {
+	if field == nil {
+		return binary.AppendVarint(dst, none)
+	}
+	return append(binary.AppendVarint(dst, int64(len(field))), field...)
+}
+
+func (c *converter) batch() (Batch, error) {
+	encoded, err := appendCompressed(make([]byte, HeaderSize), c.codec, c.records)
+	if err != nil {
+		return nil, err
+	}
+	b := Batch(encoded)
+	b[magicAt] = currentMagic
+	b.setInt32(lengthAt, int32(len(b)-prefixSize))
+	b.setInt16(attributesAt, int16(c.codec))
+	b.setInt32(lastOffsetDeltaAt, c.count-1)
+	b.setInt64(baseTimestampAt, c.baseTimestamp)
+	b.setInt64(producerIDAt, none)
+	b.setInt16(producerEpochAt, none)
+	b.setInt32(baseSequenceAt, none)
+	b.setInt32(countAt, c.count)
+	b.updateChecksum()
+	return b, nil
+}
