@@ -1,0 +1,152 @@
+// Package kafkatest runs a real Apache Kafka broker, and Kafka's tools, from the jars in .tools/kafka.
+package kafkatest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/silt/silt/internal/testkit/child"
+	"github.com/silt/silt/internal/testkit/repo"
+)
+
+const (
+	clusterID    = "c2lsdC1rYWZrYS10ZXN0cw" // Any 16 bytes in base64.
+	startTimeout = 3 * time.Minute
+)
+
+var readyLine = regexp.MustCompile(`Kafka Server started`)
+
+// Config describes a single node that is both broker and controller, with node id 1.
+type Config struct {
+	Dir        string            // An empty folder for its settings and data.
+	Heap       string            // The JVM's heap, such as "2g". The default is "512m".
+	Properties map[string]string // Broker settings, which override this package's.
+}
+
+// A Broker is a running Kafka node.
+type Broker struct {
+	process *child.Process
+	addr    string
+}
+
+// Start starts a broker on loopback and waits until it serves. The context bounds only the start.
+func Start(ctx context.Context, cfg Config) (*Broker, error) {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+
+	addrs, err := freeAddrs(ctx, 2)
+	if err != nil {
+		return nil, fmt.Errorf("find ports for Kafka: %w", err)
+	}
+	settings, err := writeSettings(cfg, addrs[0], addrs[1])
+	if err != nil {
+		return nil, fmt.Errorf("write Kafka's settings: %w", err)
+	}
+	format := Tool(ctx, "kafka.tools.StorageTool", "format", "--standalone", "-t", clusterID, "-c", settings)
+	if out, err := format.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("format Kafka's storage: %w\n%s", err, out)
+	}
+
+	heap := cmp.Or(cfg.Heap, "512m")
+	process, err := child.Start(java(context.WithoutCancel(ctx), "-Xms"+heap, "-Xmx"+heap, "kafka.Kafka", settings))
+	if err != nil {
+		return nil, fmt.Errorf("start Kafka: %w", err)
+	}
+	if _, err := process.AwaitLog(ctx, readyLine); err != nil {
+		process.Kill()
+		return nil, fmt.Errorf("start Kafka: %w", err)
+	}
+	return &Broker{process: process, addr: addrs[0]}, nil
+}
+
+// Addr returns the HOST:PORT that clients connect to.
+func (b *Broker) Addr() string { return b.addr }
+
+// PID returns the JVM's process id.
+func (b *Broker) PID() int { return b.process.PID() }
+
+// Log returns what the broker has logged.
+func (b *Broker) Log() string { return b.process.Log() }
+
+// Stop kills the broker and waits until it is gone. Its data is never reopened, so a clean shutdown would only cost time.
+func (b *Broker) Stop() { b.process.Kill() }
+
+// Tool returns a command that runs one of Kafka's main classes, such as org.apache.kafka.tools.TopicCommand.
+// It needs no Broker. Several tools exit 0 after an error, so read their output.
+func Tool(ctx context.Context, class string, args ...string) *exec.Cmd {
+	return java(ctx, append([]string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", class}, args...)...)
+}
+
+// java returns a JVM with Kafka on its class path. If the jars are missing, starting it says so.
+func java(ctx context.Context, args ...string) *exec.Cmd {
+	jars, err := findJars()
+	cmd := exec.CommandContext(ctx, "java", append([]string{"-cp", filepath.Join(jars, "*")}, args...)...)
+	cmd.Err = errors.Join(cmd.Err, err)
+	child.DieWithParent(cmd)
+	return cmd
+}
+
+func findJars() (string, error) {
+	root, err := repo.Root()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(root, ".tools", "kafka")
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) == 0 {
+		return "", fmt.Errorf("no Kafka jars in %s: run `make compat` to fetch them", dir)
+	}
+	return dir, nil
+}
+
+func writeSettings(cfg Config, brokerAddr, controllerAddr string) (path string, err error) {
+	settings := map[string]string{
+		"process.roles":                       "broker,controller",
+		"node.id":                             "1",
+		"log.dirs":                            filepath.Join(cfg.Dir, "data"),
+		"listeners":                           "PLAINTEXT://" + brokerAddr + ",CONTROLLER://" + controllerAddr,
+		"controller.listener.names":           "CONTROLLER",
+		"controller.quorum.bootstrap.servers": controllerAddr,
+
+		"offsets.topic.replication.factor":         "1",
+		"transaction.state.log.replication.factor": "1",
+		"transaction.state.log.min.isr":            "1",
+		"group.initial.rebalance.delay.ms":         "0",
+	}
+	maps.Copy(settings, cfg.Properties)
+
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		fmt.Fprintf(&text, "%s=%s\n", name, settings[name])
+	}
+	if err := os.MkdirAll(cfg.Dir, 0o750); err != nil {
+		return "", err
+	}
+	path = filepath.Join(cfg.Dir, "server.properties")
+	return path, os.WriteFile(path, []byte(text.String()), 0o600)
+}
+
+// freeAddrs returns n distinct loopback addresses that were free a moment ago.
+// Port 0 will not do: the controller's address is written into the storage before the node starts.
+func freeAddrs(ctx context.Context, n int) ([]string, error) {
+	addrs := make([]string, n)
+	for i := range addrs {
+		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // Held until all are chosen, so that they differ.
+		addrs[i] = listener.Addr().String()
+	}
+	return addrs, nil
+}
