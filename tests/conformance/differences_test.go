@@ -1,0 +1,82 @@
+package conformance
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A difference is a way in which Silt departs from Kafka on purpose. It is a heading in docs/compatibility.md.
+type difference string
+
+var (
+	leaderEpochs     = declare("No leader epochs")
+	oldVersions      = declare("Old versions are served")
+	fetchSessions    = declare("No fetch sessions")
+	wholeBatches     = declare("Fetches hold whole batches")
+	anyReplicas      = declare("Any replicas are accepted")
+	offsetsTopic     = declare("The offsets topic is an empty placeholder")
+	noRecompression  = declare("Batches are never recompressed")
+	earlyBatches     = declare("An early batch is retriable")
+	failureFollowsOn = declare("A retriable failure fails the batches behind it")
+	strictInput      = declare("Bad input always gets a proper error")
+	durabilityConfig = declare("Topics have a durability config")
+	brokerConfigs    = declare("Broker configs are read-only")
+	transactionalIDs = declare("Transactional ids are refused")
+)
+
+var declared []string
+
+func declare(heading string) difference {
+	declared = append(declared, heading)
+	return difference(heading)
+}
+
+// pick returns the expectation for the broker under test. A case needs a difference to state two.
+func pick[T any](_ difference, onKafka, onSilt T) T {
+	if broker.isKafka {
+		return onKafka
+	}
+	return onSilt
+}
+
+// firstLeaderEpoch is the epoch of a partition that has never changed its leader.
+func firstLeaderEpoch() int32 { return pick[int32](leaderEpochs, 0, -1) }
+
+func TestManualListsExactlyTheDeclaredDifferences(t *testing.T) {
+	var listed []string
+	for _, match := range matchInManual(t, "Differences", `(?m)^### (.+)$`) {
+		listed = append(listed, match[1])
+	}
+	want(t, "differences in the manual", slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(declared)))
+}
+
+func TestManualListsExactlyTheVersionsThatSiltAdvertises(t *testing.T) {
+	listed := map[kmsg.Key]versionRange{}
+	for _, row := range matchInManual(t, "APIs", `(?m)^\| (\w+) \| (\d+) \| (\d+) \| (\d+) \|`) {
+		number := func(column int) int16 {
+			n, err := strconv.ParseInt(row[column], 10, 16)
+			must(t, err)
+			return int16(n)
+		}
+		key := kmsg.Key(number(2))
+		want(t, "name of key "+row[2], strings.ToLower(row[1]), strings.ToLower(key.Name()))
+		listed[key] = versionRange{number(3), number(4)}
+	}
+	want(t, "versions in the manual", listed, siltVersions())
+}
+
+// matchInManual returns the matches of pattern in one section of docs/compatibility.md.
+func matchInManual(t *testing.T, heading, pattern string) [][]string {
+	t.Helper()
+	page, err := os.ReadFile("../../docs/compatibility.md")
+	must(t, err)
+	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	return regexp.MustCompile(pattern).FindAllStringSubmatch(section, -1)
+}

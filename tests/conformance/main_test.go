@@ -1,0 +1,108 @@
+// Package conformance is one suite that runs unchanged against Silt and against Apache Kafka,
+// so that a wrong expectation fails on Kafka:
+//
+//	go test ./tests/conformance
+//	SILT_TEST_BROKER=kafka go test ./tests/conformance
+//
+// Where Silt differs on purpose, a case states both expectations; see differences_test.go.
+package conformance
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/silt/silt/internal/testkit/kafkatest"
+	"github.com/silt/silt/internal/testkit/silttest"
+	"github.com/silt/silt/localstack/postgres"
+)
+
+// nodeID is the id of the only broker.
+const nodeID int32 = 1
+
+// broker is what the suite runs against.
+var broker struct {
+	addr    string
+	isKafka bool
+}
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if err := run(context.Background(), m); err != nil {
+		fmt.Fprintln(os.Stderr, "FAIL:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, m *testing.M) error {
+	dir, err := os.MkdirTemp("", "silt-conformance-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	switch name := os.Getenv("SILT_TEST_BROKER"); name {
+	case "", "silt":
+		return runOnSilt(ctx, m, dir)
+	case "kafka":
+		return runOnKafka(ctx, m, dir)
+	default:
+		return fmt.Errorf("SILT_TEST_BROKER is %q, want silt or kafka", name)
+	}
+}
+
+func runOnKafka(ctx context.Context, m *testing.M, dir string) error {
+	kafka, err := kafkatest.Start(ctx, kafkatest.Config{
+		Dir:        dir,
+		Properties: map[string]string{"transaction.state.log.num.partitions": "1"},
+	})
+	if err != nil {
+		return err
+	}
+	defer kafka.Stop()
+
+	broker.addr, broker.isKafka = kafka.Addr(), true
+	return runCases(ctx, m)
+}
+
+func runOnSilt(ctx context.Context, m *testing.M, dir string) (err error) {
+	binary, err := silttest.Build(dir)
+	if err != nil {
+		return err
+	}
+	bucket := url.URL{Scheme: "file", Path: filepath.Join(dir, "bucket")}
+	// Under root, Postgres runs as another user, who must be able to pass through dir.
+	if err := errors.Join(os.Chmod(dir, 0o711), os.Mkdir(bucket.Path, 0o700)); err != nil {
+		return err
+	}
+	database, err := postgres.Start(ctx, postgres.Config{Dir: filepath.Join(dir, "postgres")})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, database.Stop()) }()
+
+	gateway, err := silttest.StartGateway(ctx, silttest.Config{Binary: binary, Postgres: database.URL(), Bucket: bucket.String()})
+	if err != nil {
+		return err
+	}
+	broker.addr = gateway.Addr()
+	if err := errors.Join(runCases(ctx, m), gateway.Stop()); err != nil {
+		return fmt.Errorf("%w\nthe gateway's log:\n%s", err, gateway.Log())
+	}
+	return nil
+}
+
+func runCases(ctx context.Context, m *testing.M) error {
+	if m.Run() != 0 {
+		return errors.New("some cases failed")
+	}
+	if !isFullRun(flag.CommandLine) {
+		return nil
+	}
+	return checkCoverage(ctx)
+}
