@@ -92,7 +92,8 @@ func (c *cluster) prepare(ctx context.Context) (bin string, err error) {
 }
 
 func (c *cluster) initialize(ctx context.Context, bin string) error {
-	if err := os.RemoveAll(c.path(newDataName)); err != nil {
+	// An interrupted initdb leaves both behind.
+	if err := errors.Join(os.RemoveAll(c.path(newDataName)), os.RemoveAll(c.path(passwordName))); err != nil {
 		return err
 	}
 	if err := c.writePassword(); err != nil {
@@ -113,7 +114,7 @@ func (c *cluster) initialize(ctx context.Context, bin string) error {
 }
 
 func (c *cluster) writePassword() error {
-	file, err := os.OpenFile(c.path(passwordName), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_SYNC, 0o600)
+	file, err := os.OpenFile(c.path(passwordName), os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_SYNC, 0o600)
 	if err != nil {
 		return err
 	}
