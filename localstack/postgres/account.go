@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -50,6 +51,13 @@ func standInForRoot() (account, error) {
 		}
 	}
 	return account{}, errors.New("it refuses to run as root, and there is no account named postgres or nobody")
+}
+
+func (a account) String() string {
+	if a.credential == nil {
+		return "this user"
+	}
+	return fmt.Sprintf("root's unprivileged stand-in, uid %d,", a.credential.Uid)
 }
 
 // own gives the account path and everything under it.

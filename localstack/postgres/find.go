@@ -33,7 +33,7 @@ func findPrograms(ctx context.Context, a account, major int) (string, error) {
 		case ctx.Err() != nil:
 			return "", ctx.Err()
 		case err != nil:
-			unsuitable = append(unsuitable, fmt.Sprintf("one that cannot be run (%v)", err))
+			unsuitable = append(unsuitable, fmt.Sprintf("one that %s cannot run (%v)", a, err))
 		case found == major, major == anyMajor && found >= oldestMajor:
 			return bin, nil
 		default:
