@@ -1,0 +1,233 @@
+package ledger
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/silt/silt/internal/segment"
+)
+
+// Version is the first byte of every packed value. docs/storage-format.md lays out the rest.
+const Version = 1
+
+// ErrUnreadable means that a packed value is damaged, or was written by a newer version.
+var ErrUnreadable = errors.New("unreadable")
+
+// Pack returns the entry as the journal holds it.
+func (e *Entry) Pack() []byte {
+	p := newPacker(8 + 24*len(e.Appends) + 40*len(e.Producers))
+	p.partitions(e.Created)
+	p.int(int64(len(e.Appends)))
+	var last Append
+	for _, a := range e.Appends {
+		p.int(int64(a.Partition - last.Partition))
+		p.slice(a.Slice, last.Slice)
+		last = a
+	}
+	p.int(int64(len(e.Producers)))
+	var before ProducerChange
+	for _, c := range e.Producers {
+		p.int(int64(c.Key.Partition - before.Key.Partition))
+		p.int(int64(c.Key.Producer - before.Key.Producer))
+		p.producer(c.Producer, before.Producer)
+		before = c
+	}
+	p.partitions(e.Deleted)
+	return p
+}
+
+// UnpackEntry is the inverse of Entry.Pack.
+func UnpackEntry(data []byte) (*Entry, error) {
+	u := newUnpacker(data)
+	e := &Entry{Created: u.partitions()}
+	var last Append
+	e.Appends = list(u, func() Append {
+		last = Append{Partition: last.Partition + PartitionID(u.int()), Slice: u.slice(last.Slice)}
+		return last
+	})
+	var before ProducerChange
+	e.Producers = list(u, func() ProducerChange {
+		before.Key.Partition += PartitionID(u.int())
+		before.Key.Producer += ProducerID(u.int())
+		before.Producer = u.producer(before.Producer)
+		return before
+	})
+	e.Deleted = u.partitions()
+	return e, u.finish("journal entry")
+}
+
+// PackSlices returns one partition's slices as an index row holds them.
+func PackSlices(slices []Slice) []byte {
+	p := newPacker(32 + 20*len(slices))
+	p.int(int64(len(slices)))
+	var last Slice
+	for _, s := range slices {
+		p.slice(s, last)
+		last = s
+	}
+	return p
+}
+
+// UnpackSlices is the inverse of PackSlices.
+func UnpackSlices(data []byte) ([]Slice, error) {
+	u := newUnpacker(data)
+	var last Slice
+	slices := list(u, func() Slice {
+		last = u.slice(last)
+		return last
+	})
+	return slices, u.finish("index row")
+}
+
+// Pack returns the producer as its row holds it.
+func (p Producer) Pack() []byte {
+	out := newPacker(64)
+	out.producer(p, Producer{})
+	return out
+}
+
+// UnpackProducer is the inverse of Producer.Pack.
+func UnpackProducer(data []byte) (Producer, error) {
+	u := newUnpacker(data)
+	p := u.producer(Producer{})
+	return p, u.finish("producer row")
+}
+
+// A packer writes varints. Most are the difference from the value before, which makes them a byte or two.
+type packer []byte
+
+func newPacker(capacity int) packer { return append(make(packer, 0, capacity), Version) }
+
+func (p *packer) int(v int64) { *p = binary.AppendVarint(*p, v) }
+
+func (p *packer) partitions(ids []PartitionID) {
+	p.int(int64(len(ids)))
+	var last PartitionID
+	for _, id := range ids {
+		p.int(int64(id - last))
+		last = id
+	}
+}
+
+func (p *packer) slice(s, last Slice) {
+	p.int(int64(s.Start - last.End))
+	p.int(int64(s.End - s.Start))
+	p.int(int64(s.Segment.Writer - last.Segment.Writer))
+	p.int(s.Segment.Number - last.Segment.Number)
+	p.int(s.SegmentBytes - last.SegmentBytes)
+	p.int(s.Position - last.Position)
+	p.int(s.Length)
+	p.int(s.MaxTimestamp - last.MaxTimestamp)
+	p.int(s.CommittedAt - last.CommittedAt)
+}
+
+func (p *packer) producer(state, before Producer) {
+	p.int(int64(state.Epoch))
+	p.int(int64(state.NextSequence))
+	p.int(state.WrittenAt - before.WrittenAt)
+	last := before.recent[0]
+	for _, sent := range state.recent {
+		p.int(int64(sent.count))
+		if sent.count == 0 {
+			break
+		}
+		p.int(int64(sent.base - last.base))
+		p.int(sent.maxTimestamp - last.maxTimestamp)
+		last = sent
+	}
+}
+
+// An unpacker reads zeros after its first error, which finish reports.
+type unpacker struct {
+	data []byte
+	err  error
+}
+
+func newUnpacker(data []byte) *unpacker {
+	switch {
+	case len(data) == 0:
+		return &unpacker{err: errors.New("empty")}
+	case data[0] != Version:
+		return &unpacker{err: fmt.Errorf("version %d needs a newer Silt", data[0])}
+	}
+	return &unpacker{data: data[1:]}
+}
+
+func (u *unpacker) int() int64 {
+	v, n := binary.Varint(u.data)
+	if n <= 0 {
+		u.fail()
+		return 0
+	}
+	u.data = u.data[n:]
+	return v
+}
+
+func (u *unpacker) fail() {
+	if u.err == nil {
+		u.data, u.err = nil, errors.New("damaged")
+	}
+}
+
+func (u *unpacker) finish(what string) error {
+	if len(u.data) > 0 {
+		u.fail()
+	}
+	if u.err != nil {
+		return fmt.Errorf("%w %s: %w", ErrUnreadable, what, u.err)
+	}
+	return nil
+}
+
+// list reads a count and then that many elements.
+func list[T any](u *unpacker, next func() T) []T {
+	n := u.int()
+	if n < 0 || n > int64(len(u.data)) {
+		u.fail()
+	}
+	if n == 0 || u.err != nil {
+		return nil
+	}
+	elements := make([]T, n)
+	for i := range elements {
+		elements[i] = next()
+	}
+	return elements
+}
+
+func (u *unpacker) partitions() []PartitionID {
+	var last PartitionID
+	return list(u, func() PartitionID {
+		last += PartitionID(u.int())
+		return last
+	})
+}
+
+func (u *unpacker) slice(last Slice) Slice {
+	var s Slice
+	s.Start = last.End + Offset(u.int())
+	s.End = s.Start + Offset(u.int())
+	s.Segment.Writer = last.Segment.Writer + segment.WriterID(u.int())
+	s.Segment.Number = last.Segment.Number + u.int()
+	s.SegmentBytes = last.SegmentBytes + u.int()
+	s.Position = last.Position + u.int()
+	s.Length = u.int()
+	s.MaxTimestamp = last.MaxTimestamp + u.int()
+	s.CommittedAt = last.CommittedAt + u.int()
+	return s
+}
+
+func (u *unpacker) producer(before Producer) Producer {
+	p := Producer{Epoch: int16(u.int()), NextSequence: int32(u.int()), WrittenAt: before.WrittenAt + u.int()}
+	last := before.recent[0]
+	for i := range p.recent {
+		count := int32(u.int())
+		if count == 0 {
+			break
+		}
+		last = sentBatch{count: count, base: last.base + Offset(u.int()), maxTimestamp: last.maxTimestamp + u.int()}
+		p.recent[i] = last
+	}
+	return p
+}

@@ -1,0 +1,146 @@
+package ledger
+
+import "github.com/silt/silt/internal/segment"
+
+// maxSliceBytes ends a slice, because a reader must load all of one to find an offset in it.
+const maxSliceBytes = 1 << 20
+
+// NoOffset stands where there is no offset.
+const NoOffset Offset = -1
+
+// A Chunk is the batches that one flush made durable, sorted by partition.
+type Chunk struct {
+	Segment segment.ID
+	Bytes   int64
+	Batches []Batch
+}
+
+// A Batch is what the decision needs to know of a record batch.
+type Batch struct {
+	Partition    Partition
+	Position     int64
+	Length       int64
+	Count        int32
+	MaxTimestamp int64
+
+	Producer ProducerID // Negative for a batch without sequence numbers.
+	Epoch    int16
+	Sequence int32
+	Resume   bool // Store it at any sequence if the producer is unknown.
+
+	// Stream is shared by the batches in flight from one connection to one partition.
+	Stream uint64
+	// Withdrawn batches are not stored: their request has timed out, or their sender is gone.
+	Withdrawn bool
+}
+
+// ProducerKey names the state that the batch's sequence is checked against, if it has one.
+func (b *Batch) ProducerKey() (key ProducerKey, ok bool) {
+	return ProducerKey{Partition: b.Partition.ID, Producer: b.Producer}, b.Producer >= 0
+}
+
+// An Outcome is what became of a batch.
+type Outcome uint8
+
+// The outcomes. Only Stored adds to the log.
+const (
+	Dropped    Outcome = iota // Withdrawn, behind a batch that failed, or for a shard that takes no writes.
+	Stored                    // Offset is its first record's.
+	Duplicate                 // Offset and MaxTimestamp are the original's.
+	Early                     // Its predecessor may be on its way. Offset is the producer's last batch, or NoOffset.
+	OutOfOrder                // Its sequence lies before the batches that are remembered.
+	StaleEpoch                // The producer has written with a higher epoch.
+	Gone                      // The partition was deleted.
+)
+
+// A Verdict is an outcome with its details.
+type Verdict struct {
+	Outcome      Outcome
+	Offset       Offset
+	MaxTimestamp int64
+}
+
+// Scratch is a copy of what a decision needs from the views. Deciding changes it and never them,
+// so a commit that fails leaves no trace.
+type Scratch struct {
+	open      [Shards]bool
+	heads     map[PartitionID]Offset
+	Producers map[ProducerKey]Producer
+}
+
+// NewScratch returns a state in which no shard takes writes. View.CopyTo fills it.
+func NewScratch() *Scratch {
+	return &Scratch{heads: map[PartitionID]Offset{}, Producers: map[ProducerKey]Producer{}}
+}
+
+// A Decision is the entries that a commit appends and the verdict on each batch of each chunk.
+type Decision struct {
+	Entries  Entries
+	Verdicts [][]Verdict
+}
+
+// Decide orders the chunks' batches after what the scratch state holds. now is in milliseconds.
+func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
+	d := Decision{Entries: Entries{}, Verdicts: make([][]Verdict, len(chunks))}
+	failed := map[uint64]bool{}
+	for i := range chunks {
+		chunk := &chunks[i]
+		d.Verdicts[i] = make([]Verdict, len(chunk.Batches))
+		for j := range chunk.Batches {
+			b := &chunk.Batches[j]
+			var v Verdict
+			if !failed[b.Stream] {
+				v = s.judge(b)
+			}
+			switch v.Outcome {
+			case Stored:
+				v.Offset, v.MaxTimestamp = s.store(d.Entries.Of(b.Partition.Shard), chunk, b, now), b.MaxTimestamp
+			case Duplicate, Early:
+			default:
+				failed[b.Stream] = true
+			}
+			d.Verdicts[i][j] = v
+		}
+	}
+	return d
+}
+
+func (s *Scratch) judge(b *Batch) Verdict {
+	if b.Withdrawn || !s.open[b.Partition.Shard] {
+		return Verdict{Outcome: Dropped}
+	}
+	if _, ok := s.heads[b.Partition.ID]; !ok {
+		return Verdict{Outcome: Gone}
+	}
+	if key, ok := b.ProducerKey(); ok {
+		return s.Producers[key].Judge(b)
+	}
+	return Verdict{Outcome: Stored}
+}
+
+func (s *Scratch) store(e *Entry, chunk *Chunk, b *Batch, now int64) Offset {
+	base := s.heads[b.Partition.ID]
+	end := base + Offset(b.Count)
+	s.heads[b.Partition.ID] = end
+	e.addSlice(b.Partition.ID, Slice{
+		Start: base, End: end,
+		Segment: chunk.Segment, SegmentBytes: chunk.Bytes, Position: b.Position, Length: b.Length,
+		MaxTimestamp: b.MaxTimestamp, CommittedAt: now,
+	})
+	if key, ok := b.ProducerKey(); ok {
+		s.Producers[key] = s.Producers[key].after(b, base, now)
+		e.setProducer(key, s.Producers[key])
+	}
+	return base
+}
+
+// Expire forgets those of a shard's producers that last wrote before the cutoff, in milliseconds.
+func Expire(s *Scratch, shard Shard, keys []ProducerKey, cutoff int64) Entries {
+	entries := Entries{}
+	for _, key := range keys {
+		if p := s.Producers[key]; p.Known() && p.WrittenAt < cutoff {
+			entries.Of(shard).setProducer(key, Producer{})
+		}
+	}
+	return entries
+}

@@ -1,0 +1,59 @@
+package ledger
+
+// An Entry is what one transaction decided for one shard. It holds results, never requests,
+// so replaying it takes no judgement and no other state.
+type Entry struct {
+	Created   []PartitionID
+	Appends   []Append
+	Producers []ProducerChange
+	Deleted   []PartitionID
+}
+
+// An Append adds a slice at a partition's head.
+type Append struct {
+	Partition PartitionID
+	Slice     Slice
+}
+
+// A ProducerChange replaces a producer's whole state. An unknown Producer means that it expired.
+type ProducerChange struct {
+	Key      ProducerKey
+	Producer Producer
+}
+
+// Entries is what one transaction appends to the journal.
+type Entries map[Shard]*Entry
+
+// Of returns the shard's entry, which it adds if there is none.
+func (es Entries) Of(shard Shard) *Entry {
+	if es[shard] == nil {
+		es[shard] = &Entry{}
+	}
+	return es[shard]
+}
+
+// addSlice extends the last slice if the new one's bytes follow it. A refused batch leaves a hole
+// between the two, which is why its bytes are never served.
+func (e *Entry) addSlice(partition PartitionID, s Slice) {
+	if n := len(e.Appends); n > 0 && e.Appends[n-1].Partition == partition {
+		last := &e.Appends[n-1].Slice
+		if last.Segment == s.Segment && last.Position+last.Length == s.Position && last.Length+s.Length <= maxSliceBytes {
+			last.End = s.End
+			last.Length += s.Length
+			last.MaxTimestamp = max(last.MaxTimestamp, s.MaxTimestamp)
+			return
+		}
+	}
+	e.Appends = append(e.Appends, Append{Partition: partition, Slice: s})
+}
+
+func (e *Entry) setProducer(key ProducerKey, p Producer) {
+	if n := len(e.Producers); n > 0 && e.Producers[n-1].Key == key {
+		e.Producers[n-1].Producer = p
+		return
+	}
+	e.Producers = append(e.Producers, ProducerChange{Key: key, Producer: p})
+}
+
+// weight is what the entry counts against MaxBacklog.
+func (e *Entry) weight() int { return 1 + max(len(e.Appends), len(e.Producers)) }

@@ -1,0 +1,46 @@
+// Package ledger decides what a commit means, and replays what was decided.
+//
+// It does no I/O and reads no clock. Decide turns chunks into one Entry per shard, a View replays
+// a shard's entries, and Fold condenses them into the rows of the plain tables.
+package ledger
+
+import "github.com/silt/silt/internal/segment"
+
+// Shards is the number of journals that partitions are dealt to.
+const Shards = 64
+
+type (
+	// Offset is a record's place in a partition.
+	Offset int64
+	// PartitionID names a partition across all topics. It is never reused.
+	PartitionID int64
+	// Shard names one journal.
+	Shard int16
+	// Seq is an entry's place in its shard's journal.
+	Seq int64
+	// ProducerID names an idempotent producer.
+	ProducerID int64
+)
+
+// A Partition is one ordered log, and the shard whose journal orders it.
+type Partition struct {
+	ID    PartitionID
+	Shard Shard
+}
+
+// A Tip names a journal's newest entry. The random id tells apart two histories that reached the same Seq.
+type Tip struct {
+	Seq Seq
+	ID  int64
+}
+
+// A Slice is one partition's consecutive batches inside a segment.
+type Slice struct {
+	Start, End   Offset // [Start, End)
+	Segment      segment.ID
+	SegmentBytes int64
+	Position     int64
+	Length       int64
+	MaxTimestamp int64 // The largest of its records' timestamps.
+	CommittedAt  int64 // Milliseconds, by Postgres's clock.
+}

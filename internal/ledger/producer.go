@@ -1,0 +1,70 @@
+package ledger
+
+import "math"
+
+// rememberedBatches is how many requests a Kafka producer may have in flight.
+const rememberedBatches = 5
+
+// A ProducerKey names what one producer has written to one partition.
+type ProducerKey struct {
+	Partition PartitionID
+	Producer  ProducerID
+}
+
+// A Producer is what a partition remembers of one producer. Its zero value is an unknown producer.
+type Producer struct {
+	Epoch        int16
+	NextSequence int32
+	WrittenAt    int64 // Milliseconds, by Postgres's clock.
+
+	// recent holds the newest batches, newest first; the places not yet used have a count of 0.
+	recent [rememberedBatches]sentBatch
+}
+
+type sentBatch struct {
+	count        int32
+	base         Offset
+	maxTimestamp int64
+}
+
+// Known reports whether the partition remembers anything of the producer.
+func (p Producer) Known() bool { return p.recent[0].count > 0 }
+
+// Judge says what becomes of a batch from this producer. If it is to be stored, the verdict lacks its offset.
+func (p Producer) Judge(b *Batch) Verdict {
+	switch {
+	case !p.Known():
+		if b.Sequence == 0 || b.Resume {
+			return Verdict{Outcome: Stored}
+		}
+		return Verdict{Outcome: Early, Offset: NoOffset}
+	case b.Epoch < p.Epoch:
+		return Verdict{Outcome: StaleEpoch}
+	case b.Epoch > p.Epoch && b.Sequence == 0, b.Epoch == p.Epoch && b.Sequence == p.NextSequence:
+		return Verdict{Outcome: Stored}
+	case b.Epoch > p.Epoch || addSequence(b.Sequence, -p.NextSequence) < math.MaxInt32/2:
+		return Verdict{Outcome: Early, Offset: p.recent[0].base}
+	}
+
+	sequence := p.NextSequence
+	for _, sent := range p.recent {
+		sequence = addSequence(sequence, -sent.count)
+		if sequence == b.Sequence && sent.count == b.Count {
+			return Verdict{Outcome: Duplicate, Offset: sent.base, MaxTimestamp: sent.maxTimestamp}
+		}
+	}
+	return Verdict{Outcome: OutOfOrder}
+}
+
+// after returns the producer as it is once b has been stored at base.
+func (p Producer) after(b *Batch, base Offset, now int64) Producer {
+	next := Producer{Epoch: b.Epoch, NextSequence: addSequence(b.Sequence, b.Count), WrittenAt: now}
+	next.recent[0] = sentBatch{count: b.Count, base: base, maxTimestamp: b.MaxTimestamp}
+	if b.Epoch == p.Epoch {
+		copy(next.recent[1:], p.recent[:])
+	}
+	return next
+}
+
+// addSequence adds as Kafka's sequence numbers do: 0 follows 2,147,483,647.
+func addSequence(sequence, n int32) int32 { return (sequence + n) & math.MaxInt32 }

@@ -1,0 +1,149 @@
+package ledger
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// MaxBacklog is how many slices and entries a shard may have unfolded. At that it takes no more writes.
+const MaxBacklog = 1 << 16
+
+// A View is a shard as of its tip. It is only a cache: the plain tables and the entries after the
+// fold mark rebuild it. It holds every live partition and everything that is not folded.
+type View struct {
+	tip      Tip
+	mark     Seq
+	logs     map[PartitionID]*Log
+	unfolded []applied
+	backlog  int
+
+	// producers holds every producer that an entry after producersAfter changed.
+	producers      map[ProducerKey]changedProducer
+	producersAfter Seq
+}
+
+// applied is what it takes to evict an entry's slices once it is folded.
+type applied struct {
+	appended []PartitionID
+	weight   int
+}
+
+type changedProducer struct {
+	Producer
+	at Seq
+}
+
+// NewView returns the view at a fold mark, given the live partitions in the plain tables.
+func NewView(mark Tip, logs map[PartitionID]*Log) *View {
+	return &View{
+		tip: mark, mark: mark.Seq, logs: logs,
+		producers: map[ProducerKey]changedProducer{}, producersAfter: mark.Seq,
+	}
+}
+
+// Tip names the newest entry that the view holds.
+func (v *View) Tip() Tip { return v.tip }
+
+// Backlog is how much of the view counts against MaxBacklog.
+func (v *View) Backlog() int { return v.backlog }
+
+// Log returns a partition, unless it does not exist as of the tip.
+func (v *View) Log(id PartitionID) (Log, bool) {
+	if l := v.logs[id]; l != nil {
+		return *l, true
+	}
+	return Log{}, false
+}
+
+// Producer returns a producer's state if the view holds it. Otherwise the plain tables do.
+func (v *View) Producer(key ProducerKey) (Producer, bool) {
+	p, ok := v.producers[key]
+	return p.Producer, ok
+}
+
+// Apply adds the committed entry that follows the tip. After an error the view must be discarded.
+func (v *View) Apply(at Tip, e *Entry) error {
+	if at.Seq != v.tip.Seq+1 {
+		return fmt.Errorf("entry %d does not follow %d", at.Seq, v.tip.Seq)
+	}
+	for _, id := range e.Created {
+		v.logs[id] = &Log{}
+	}
+	appended := make([]PartitionID, len(e.Appends))
+	for i, a := range e.Appends {
+		l := v.logs[a.Partition]
+		if l == nil || l.Head != a.Slice.Start {
+			return fmt.Errorf("entry %d: offset %d is not the head of partition %d", at.Seq, a.Slice.Start, a.Partition)
+		}
+		l.Head, l.Recent = a.Slice.End, append(l.Recent, a.Slice)
+		appended[i] = a.Partition
+	}
+	for _, c := range e.Producers {
+		v.producers[c.Key] = changedProducer{Producer: c.Producer, at: at.Seq}
+	}
+	for _, id := range e.Deleted {
+		delete(v.logs, id)
+	}
+	v.tip = at
+	v.unfolded = append(v.unfolded, applied{appended: appended, weight: e.weight()})
+	v.backlog += e.weight()
+	return nil
+}
+
+// Evict drops what the plain tables hold as of the fold mark. Slices go at once, because the compactor
+// may move them from then on. Producers stay for one more fold, so that busy ones are never reloaded.
+func (v *View) Evict(mark Seq) {
+	mark = min(mark, v.tip.Seq)
+	if mark <= v.mark {
+		return
+	}
+	folded := map[PartitionID]int{}
+	for _, entry := range v.unfolded[:mark-v.mark] {
+		v.backlog -= entry.weight
+		for _, id := range entry.appended {
+			folded[id]++
+		}
+	}
+	for id, n := range folded {
+		if l := v.logs[id]; l != nil {
+			l.Recent = append([]Slice(nil), l.Recent[n:]...)
+		}
+	}
+	v.unfolded = slices.Delete(v.unfolded, 0, int(mark-v.mark))
+	maps.DeleteFunc(v.producers, func(_ ProducerKey, p changedProducer) bool { return p.at <= v.mark })
+	v.producersAfter, v.mark = v.mark, mark
+}
+
+// Needs is what a decision will ask of one shard.
+type Needs struct {
+	Partitions []PartitionID
+	Producers  []ProducerKey
+}
+
+// Rows is producers as the plain tables held them at the fold mark or later. One that has no row is there as unknown.
+type Rows struct {
+	Mark      Seq
+	Producers map[ProducerKey]Producer
+}
+
+// CopyTo gives the scratch state what it needs of the shard. It reports false if a producer is in neither
+// the view nor the rows, or if the rows are older than what the view has evicted: they must then be read again.
+func (v *View) CopyTo(s *Scratch, shard Shard, needs Needs, rows Rows) bool {
+	for _, key := range needs.Producers {
+		p, ok := v.Producer(key)
+		if !ok {
+			if p, ok = rows.Producers[key]; !ok || rows.Mark < v.producersAfter {
+				return false
+			}
+		}
+		s.Producers[key] = p
+	}
+	for _, id := range needs.Partitions {
+		if l := v.logs[id]; l != nil {
+			s.heads[id] = l.Head
+		}
+	}
+	s.open[shard] = v.backlog < MaxBacklog
+	return true
+}

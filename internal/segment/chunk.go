@@ -1,0 +1,108 @@
+package segment
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+)
+
+// A segment is a sequence of chunks. Integers are big-endian.
+//
+//	bytes   field
+//	4       magic, "SILT"
+//	4       version
+//	4       length of the whole chunk
+//	4       number of runs
+//	8       the chunk's writer
+//	8       the chunk's number
+//	12 each runs, by rising partition: partition id (8), length of its batches (4)
+//	        the batches of each run, in that order
+//	4       CRC-32C of everything above
+const (
+	magic       = "SILT"
+	version     = 1
+	headerSize  = 32
+	runSize     = 12
+	trailerSize = 4
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// ErrCorrupt means that the bytes are not a segment that this version wrote.
+var ErrCorrupt = errors.New("corrupt segment")
+
+// A Part is one batch on its way into a chunk.
+type Part struct {
+	Partition int64
+	Batch     []byte
+}
+
+// EncodeChunk lays out parts, which must be sorted by partition, and says at which position each begins.
+func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
+	var directory []byte
+	for i := 0; i < len(parts); {
+		partition, length := parts[i].Partition, 0
+		for ; i < len(parts) && parts[i].Partition == partition; i++ {
+			length += len(parts[i].Batch)
+		}
+		directory = binary.BigEndian.AppendUint64(directory, uint64(partition))
+		directory = binary.BigEndian.AppendUint32(directory, uint32(length))
+	}
+
+	var header [headerSize]byte
+	var trailer [trailerSize]byte
+	pieces := append(make([][]byte, 0, len(parts)+3), header[:], directory)
+	positions = make([]int64, len(parts))
+	end := headerSize + len(directory)
+	for i, part := range parts {
+		pieces = append(pieces, part.Batch)
+		positions[i] = int64(end)
+		end += len(part.Batch)
+	}
+
+	copy(header[:], magic)
+	binary.BigEndian.PutUint32(header[4:], version)
+	binary.BigEndian.PutUint32(header[8:], uint32(end+trailerSize))
+	binary.BigEndian.PutUint32(header[12:], uint32(len(directory)/runSize))
+	copy(header[16:], id.appendTo(nil))
+
+	// Unlike make and append, Join does not zero the memory that it is about to fill.
+	chunk = bytes.Join(append(pieces, trailer[:]), nil)
+	binary.BigEndian.PutUint32(chunk[end:], crc32.Checksum(chunk[:end], castagnoli))
+	return chunk, positions
+}
+
+// Verify checks that data is whole chunks with good checksums, the first of which gave the segment its id.
+func Verify(id ID, data []byte) error {
+	if len(data) < headerSize || !bytes.Equal(data[16:headerSize], id.appendTo(nil)) {
+		return fmt.Errorf("%w: it does not begin with its own id", ErrCorrupt)
+	}
+	for position := 0; position < len(data); {
+		length, err := verifyChunk(data[position:])
+		if err != nil {
+			return fmt.Errorf("%w: chunk at position %d: %w", ErrCorrupt, position, err)
+		}
+		position += length
+	}
+	return nil
+}
+
+func verifyChunk(data []byte) (length int, err error) {
+	if len(data) < headerSize+trailerSize || string(data[:len(magic)]) != magic {
+		return 0, errors.New("no header")
+	}
+	if v := binary.BigEndian.Uint32(data[4:]); v != version {
+		return 0, fmt.Errorf("unknown version %d", v)
+	}
+	length = int(binary.BigEndian.Uint32(data[8:]))
+	if length < headerSize+trailerSize || length > len(data) {
+		return 0, fmt.Errorf("length %d with %d bytes left", length, len(data))
+	}
+	end := length - trailerSize
+	if crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+		return 0, errors.New("wrong checksum")
+	}
+	return length, nil
+}

@@ -1,0 +1,167 @@
+package metadata
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+)
+
+const (
+	foldCheckInterval = 500 * time.Millisecond
+	// foldAge is how long entries wait for the gateway that their shard is routed to. The longer they wait,
+	// the more slices share a row. After overdueAge any gateway folds them.
+	foldAge    = 5 * time.Second
+	overdueAge = 15 * time.Second
+	// A shard with this much unfolded is folded at once, well before it would have to refuse writes.
+	foldBacklog = ledger.MaxBacklog / 4
+
+	maxSlicesPerRow = 128
+)
+
+const selectUnfoldedShards = `
+SELECT f.shard, now() - j.created_at
+FROM folds AS f, LATERAL (SELECT created_at FROM journal WHERE shard = f.shard AND seq = f.mark + 1 LIMIT 1) AS j`
+
+// The mark has a row of its own, so that a fold holds up no commit. Whoever loses the race for it skips the fold.
+const selectUnfolded = `
+WITH f AS MATERIALIZED (SELECT mark FROM folds WHERE shard = $1 FOR NO KEY UPDATE SKIP LOCKED)
+SELECT seq, entry FROM journal WHERE shard = $1 AND seq > (SELECT mark FROM f) ORDER BY seq`
+
+const advanceMark = `UPDATE folds SET mark = $2 WHERE shard = $1`
+
+// The entries of the fold before this one go. These stay, so that a view a moment behind need not be rebuilt,
+// and so does the one at the mark, which may be the shard's newest.
+const trimJournal = `DELETE FROM journal WHERE shard = $1 AND seq < $2`
+
+const upsertLogs = `
+INSERT INTO logs (shard, partition_id, head, deleted)
+SELECT $1, * FROM unnest($2::bigint[], $3::bigint[], $4::boolean[])
+ON CONFLICT (shard, partition_id) DO UPDATE SET head = greatest(logs.head, excluded.head), deleted = excluded.deleted`
+
+const insertSlices = `
+INSERT INTO slices (partition_id, end_offset, bytes, max_timestamp, packed)
+SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])`
+
+const upsertProducers = `
+INSERT INTO producers (shard, partition_id, producer_id, written_at, packed)
+SELECT * FROM unnest($1::smallint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])
+ON CONFLICT (shard, partition_id, producer_id) DO UPDATE SET written_at = excluded.written_at, packed = excluded.packed`
+
+const deleteProducers = `
+DELETE FROM producers WHERE ctid = ANY (ARRAY(
+    SELECT (SELECT ctid FROM producers
+            WHERE shard = k.shard AND partition_id = k.partition_id AND producer_id = k.producer_id)
+    FROM unnest($1::smallint[], $2::bigint[], $3::bigint[]) AS k (shard, partition_id, producer_id)))`
+
+// Autovacuum comes far too seldom for a table whose every row dies within seconds.
+const vacuumJournal = `VACUUM (SKIP_LOCKED) journal`
+
+// foldDue folds the shards whose time has come.
+func (s *Store) foldDue(ctx context.Context, routedHere func(ledger.Shard) bool) error {
+	var due []ledger.Shard
+	var shard ledger.Shard
+	var age time.Duration
+	db := read(s.work)
+	eachRow(db.queue(selectUnfoldedShards), []any{&shard, &age}, func() error {
+		if age > overdueAge || age > foldAge && routedHere(shard) || s.shards[shard].backlog() > foldBacklog {
+			due = append(due, shard)
+		}
+		return nil
+	})
+	if err := db.send(ctx); err != nil || len(due) == 0 {
+		return err
+	}
+	var damaged error
+	for _, shard := range due {
+		if err := s.fold(ctx, shard); errors.Is(err, ledger.ErrUnreadable) {
+			damaged = err // The other shards go on.
+		} else if err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, roundTripTimeout)
+	defer cancel()
+	_, err := s.work.Exec(ctx, vacuumJournal)
+	return errors.Join(damaged, err)
+}
+
+func (sh *shard) backlog() int {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if sh.view == nil {
+		return 0
+	}
+	return sh.view.Backlog()
+}
+
+// fold turns a shard's unfolded entries into rows of the plain tables.
+func (s *Store) fold(ctx context.Context, shard ledger.Shard) error {
+	began := time.Now()
+	err := transact(ctx, s.work, func(tx *session) error {
+		var entries []*ledger.Entry
+		var seq int64
+		var packed []byte
+		eachRow(tx.queue(selectUnfolded, shard), []any{&seq, &packed}, func() error {
+			e, err := ledger.UnpackEntry(packed)
+			entries = append(entries, e)
+			return err
+		})
+		if err := tx.send(ctx); err != nil || len(entries) == 0 {
+			return err
+		}
+		folded := ledger.Fold(entries)
+		tx.queue(advanceMark, shard, seq)
+		queueLogs(tx, shard, folded.Logs)
+		queueProducerRows(tx, shard, folded.Producers)
+		tx.queue(trimJournal, shard, seq-int64(len(entries)))
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("shard %d: %w", shard, err)
+	}
+	s.metrics.foldSeconds.Observe(time.Since(began).Seconds())
+	return nil
+}
+
+func queueLogs(tx *session, shard ledger.Shard, logs []ledger.FoldedLog) {
+	var ids, heads []int64
+	var deleted []bool
+	var partitions, ends, sizes, timestamps []int64
+	var packed [][]byte
+	for _, l := range logs {
+		ids, heads, deleted = append(ids, int64(l.Partition)), append(heads, int64(l.Head)), append(deleted, l.Deleted)
+		for row := range slices.Chunk(l.Slices, maxSlicesPerRow) {
+			size, newest := int64(0), int64(math.MinInt64)
+			for _, slice := range row {
+				size, newest = size+slice.Length, max(newest, slice.MaxTimestamp)
+			}
+			partitions, ends = append(partitions, int64(l.Partition)), append(ends, int64(row[len(row)-1].End))
+			sizes, timestamps, packed = append(sizes, size), append(timestamps, newest), append(packed, ledger.PackSlices(row))
+		}
+	}
+	tx.queue(upsertLogs, shard, ids, heads, deleted)
+	tx.queue(insertSlices, partitions, ends, sizes, timestamps, packed)
+}
+
+func queueProducerRows(tx *session, shard ledger.Shard, changes []ledger.ProducerChange) {
+	var live, expired producerColumns
+	var writtenAt []int64
+	var packed [][]byte
+	for _, c := range changes {
+		if !c.Producer.Known() {
+			expired.add(shard, c.Key)
+			continue
+		}
+		live.add(shard, c.Key)
+		writtenAt, packed = append(writtenAt, c.Producer.WrittenAt), append(packed, c.Producer.Pack())
+	}
+	tx.queue(upsertProducers, live.shards, live.partitions, live.producers, writtenAt, packed)
+	if len(expired.shards) > 0 {
+		tx.queue(deleteProducers, expired.shards, expired.partitions, expired.producers)
+	}
+}

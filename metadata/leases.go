@@ -1,0 +1,58 @@
+package metadata
+
+import (
+	"context"
+	"time"
+)
+
+// A lease passes to another holder only once it has run out. A holder that comes back late keeps it.
+const upsertLease = `
+INSERT INTO gateways AS g (node_id, holder, addresses, draining, expires_at) VALUES ($1, $2, $3, $4, now() + $5::interval)
+ON CONFLICT (node_id) DO UPDATE
+SET holder = excluded.holder, addresses = excluded.addresses, draining = excluded.draining, expires_at = excluded.expires_at
+WHERE g.holder = excluded.holder OR g.expires_at < now()`
+
+const selectLeases = `SELECT node_id, holder, addresses, draining, expires_at < now() FROM gateways ORDER BY node_id`
+
+const deleteLease = `DELETE FROM gateways WHERE holder = $1`
+
+// leaseTimeout leaves time for another try within a term.
+const leaseTimeout = 2 * time.Second
+
+// A Lease is a gateway's claim on a node id.
+type Lease struct {
+	NodeID    int32
+	Holder    int64    // Random, and different in each process.
+	Addresses []string // What it advertises, one for each listener.
+	Draining  bool
+	Expired   bool // By Postgres's clock.
+}
+
+// Leases returns every lease, by node id. If claim is not nil, it first takes or renews that one if it may.
+func (s *Store) Leases(ctx context.Context, claim *Lease) ([]Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	var leases []Lease
+	err := transact(ctx, s.control, func(tx *session) error {
+		if claim != nil {
+			tx.queue(upsertLease, claim.NodeID, claim.Holder, claim.Addresses, claim.Draining, LeaseTerm)
+		}
+		var l Lease
+		eachRow(tx.queue(selectLeases), []any{&l.NodeID, &l.Holder, &l.Addresses, &l.Draining, &l.Expired}, func() error {
+			leases = append(leases, l)
+			return nil
+		})
+		return nil
+	})
+	return leases, err
+}
+
+// ReleaseLease gives up a holder's lease, so that its node id is free at once.
+func (s *Store) ReleaseLease(ctx context.Context, holder int64) error {
+	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	return transact(ctx, s.control, func(tx *session) error {
+		tx.queue(deleteLease, holder)
+		return nil
+	})
+}

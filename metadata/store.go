@@ -1,0 +1,133 @@
+// Package metadata is Silt's state in Postgres: topics, leases, and the sharded journal with this
+// process's live views of it. It holds all of Silt's SQL and never calls the bucket.
+//
+// Every transaction locks in this order, each kind sorted: the cluster's row, writers, shards,
+// producer ids, fold marks, index rows, segments.
+package metadata
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/silt/silt/internal/ledger"
+)
+
+// Errors are named for the caller's next move.
+var (
+	ErrUnavailable = errors.New("postgres is unavailable")                  // Retry; nothing was written.
+	ErrUnknown     = errors.New("postgres did not say if it has committed") // Retry; it may have been written.
+	ErrFenced      = errors.New("fenced")                                   // Drop the work; it can never commit.
+	ErrNotFound    = errors.New("not found")                                // Tell the user.
+)
+
+// LeaseTerm is how long a process that has gone silent keeps its node id and its locks.
+const LeaseTerm = 5 * time.Second
+
+// Config says how to open a Store.
+type Config struct {
+	URL     string
+	Logger  *slog.Logger          // Nil means slog's default.
+	Metrics prometheus.Registerer // May be nil.
+}
+
+// A Store is one process's access to Postgres. Its views and topics follow the database while Run runs.
+type Store struct {
+	// Work that can wait for a lock has a pool of its own, so that it never starves leases and looks.
+	work, control *pgxpool.Pool
+
+	log     *slog.Logger
+	metrics metrics
+	writer  atomic.Pointer[writer]
+	catalog catalog
+	shards  [ledger.Shards]shard
+
+	lookWanted chan struct{}
+	looked     broadcast
+	// forgottenThrough is the highest producer id whose state a partition may have lost.
+	forgottenThrough atomic.Int64
+}
+
+// Open connects to a database that Migrate has prepared.
+func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
+	s := &Store{log: cfg.Logger, metrics: newMetrics(cfg.Metrics), lookWanted: make(chan struct{}, 1)}
+	if s.log == nil {
+		s.log = slog.Default()
+	}
+	if s.control, err = connect(ctx, cfg.URL, controlConnections); err != nil {
+		return nil, err
+	}
+	if s.work, err = connect(ctx, cfg.URL, workConnections); err != nil {
+		s.control.Close()
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
+	if err := checkSchema(ctx, s.control); err != nil {
+		return nil, err
+	}
+	if err := s.registerWriter(ctx); err != nil {
+		return nil, err
+	}
+	return s, s.look(ctx)
+}
+
+// Close releases the connections, once Run has returned.
+func (s *Store) Close() {
+	s.work.Close()
+	s.control.Close()
+}
+
+// Run follows the journal, folds it and expires old rows until ctx ends.
+// routedHere says which shards this process folds without waiting for another to do it.
+func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) error {
+	var g errgroup.Group
+	chore := func(name string, interval time.Duration, do func(context.Context) error) {
+		g.Go(func() error { return s.every(ctx, name, interval, do) })
+	}
+	g.Go(func() error { return s.follow(ctx) })
+	chore("fold the journal", foldCheckInterval, func(ctx context.Context) error { return s.foldDue(ctx, routedHere) })
+	chore("end stalled transactions", time.Second, s.endStalled)
+	chore("expire chunks and writers", writerInterval, s.expireRows)
+	chore("expire producers", producerSweepInterval, func(ctx context.Context) error {
+		return s.expireProducers(ctx, routedHere, producerExpiry)
+	})
+	return g.Wait()
+}
+
+// every repeats a chore, and logs only the first of a run of failures.
+func (s *Store) every(ctx context.Context, name string, interval time.Duration, do func(context.Context) error) error {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+		}
+		err := do(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			s.log.Warn("cannot "+name, "err", err)
+		}
+		failing = err != nil
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

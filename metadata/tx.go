@@ -1,0 +1,130 @@
+package metadata
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// roundTripTimeout outlasts a wait for a stalled process's locks, which ends after a LeaseTerm.
+const roundTripTimeout = 8 * time.Second
+
+// Under a stricter level, a read that follows a lock would miss what the lock's last holder wrote.
+const begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
+
+// The settings last for one transaction, because a pooler keeps no session. The planner is left only
+// index probes and nested loops: plans are cached, and one made while a table was tiny must suit it when it is huge.
+const configure = `
+SELECT set_config('enable_seqscan', 'off', true),
+       set_config('enable_bitmapscan', 'off', true),
+       set_config('enable_hashjoin', 'off', true),
+       set_config('enable_mergejoin', 'off', true),
+       set_config('jit', 'off', true),
+       set_config('plan_cache_mode', 'force_generic_plan', true),
+       set_config('statement_timeout', '8s', true),
+       set_config('idle_in_transaction_session_timeout', '5s', true),
+       CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+
+// A session sends queued statements in one round trip.
+type session struct {
+	db interface {
+		SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
+	}
+	batch *pgx.Batch
+}
+
+// read returns a session in which each round trip is a transaction of its own.
+func read(pool *pgxpool.Pool) *session { return &session{db: pool} }
+
+func (s *session) queue(sql string, args ...any) *pgx.QueuedQuery {
+	if s.batch == nil {
+		s.batch = &pgx.Batch{}
+		if _, alone := s.db.(*pgxpool.Pool); alone {
+			s.batch.Queue(configure)
+		}
+	}
+	return s.batch.Queue(sql, args...)
+}
+
+func (s *session) roundTrip(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, roundTripTimeout)
+	defer cancel()
+	batch := s.batch
+	s.batch = nil
+	return s.db.SendBatch(ctx, batch).Close()
+}
+
+func (s *session) send(ctx context.Context) error {
+	if err := s.roundTrip(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return nil
+}
+
+// transact runs fn in a transaction. What fn leaves queued is sent with the COMMIT, in one round trip.
+func transact(ctx context.Context, pool *pgxpool.Pool, fn func(*session) error) error {
+	acquiring, cancel := context.WithTimeout(ctx, roundTripTimeout)
+	defer cancel()
+	conn, err := pool.Acquire(acquiring)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	defer conn.Release()
+
+	tx := &session{db: conn}
+	tx.queue(begin)
+	tx.queue(configure)
+	if err := fn(tx); err != nil {
+		// If this fails too, the pool closes the connection, which also rolls back.
+		rollback := &session{db: conn}
+		rollback.queue("ROLLBACK")
+		_ = rollback.roundTrip(ctx)
+		return err
+	}
+	tx.queue("COMMIT")
+	if err := tx.roundTrip(ctx); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnknown, err)
+	}
+	return nil
+}
+
+// scanRow stores a statement's only row in dest.
+func scanRow(q *pgx.QueuedQuery, dest ...any) {
+	q.QueryRow(func(row pgx.Row) error { return row.Scan(dest...) })
+}
+
+// eachRow stores each of a statement's rows in dest, and calls fn after each.
+func eachRow(q *pgx.QueuedQuery, dest []any, fn func() error) {
+	q.Query(func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, dest, fn)
+		return err
+	})
+}
+
+// idle_in_transaction_session_timeout misses a process that stalls half way through sending a pipeline.
+// Only backends that wait for their client are ended: one that waits for the standby must be left to finish.
+const endStalledBackends = `
+WITH blockers AS MATERIALIZED (
+    SELECT unnest(pg_blocking_pids(pid)) AS pid FROM pg_stat_activity
+    WHERE datname = current_database() AND wait_event_type = 'Lock' AND query_start < now() - $1::interval
+), stalled AS MATERIALIZED (
+    SELECT pid FROM pg_stat_activity
+    WHERE pid = ANY (ARRAY(SELECT pid FROM blockers)) AND application_name = 'silt'
+      AND wait_event IN ('ClientRead', 'ClientWrite') AND xact_start < now() - $1::interval
+      AND query_start < now() - $1::interval / 2
+)
+SELECT pid FROM stalled WHERE pg_terminate_backend(pid)`
+
+// endStalled frees the locks of any process that has kept another waiting for a lease term.
+func (s *Store) endStalled(ctx context.Context) error {
+	var pid int32
+	db := read(s.control)
+	eachRow(db.queue(endStalledBackends, LeaseTerm), []any{&pid}, func() error {
+		s.log.Warn("ended a stalled process's transaction", "backend", pid)
+		return nil
+	})
+	return db.send(ctx)
+}

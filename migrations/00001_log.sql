@@ -1,0 +1,120 @@
+-- +goose Up
+
+-- The one row that says which cluster this is. Every change to a topic locks it.
+CREATE TABLE cluster (
+    one               boolean PRIMARY KEY DEFAULT true CONSTRAINT cluster_has_one_row CHECK (one),
+    id                uuid NOT NULL DEFAULT gen_random_uuid(),
+    binding_until     timestamptz NOT NULL DEFAULT '-infinity', -- A process is writing the bucket's marker.
+    bound             boolean NOT NULL DEFAULT false,           -- A bucket holds the marker.
+    deletion_counter  bigint NOT NULL DEFAULT 0,                -- The marker has it too, and is never ahead.
+    deletion_stopped  boolean NOT NULL DEFAULT false,           -- It was ahead: this database was restored.
+    topics_version    bigint NOT NULL DEFAULT 0,
+    next_partition_id bigint NOT NULL DEFAULT 0,
+    live_partitions   bigint NOT NULL DEFAULT 0
+) WITH (fillfactor = 50);
+INSERT INTO cluster DEFAULT VALUES;
+
+CREATE TABLE producer_ids (
+    one               boolean PRIMARY KEY DEFAULT true CONSTRAINT producer_ids_has_one_row CHECK (one),
+    issued_through    bigint NOT NULL DEFAULT -1,
+    forgotten_through bigint NOT NULL DEFAULT -1 -- No partition has lost the state of a higher id.
+) WITH (fillfactor = 50);
+INSERT INTO producer_ids DEFAULT VALUES;
+
+-- A deleted topic stays for a while, so that gateways learn of it by asking for versions above their own.
+CREATE TABLE topics (
+    id                 uuid PRIMARY KEY,
+    name               text NOT NULL,
+    version            bigint NOT NULL CONSTRAINT topics_version UNIQUE,
+    replication_factor smallint NOT NULL,
+    configs            jsonb NOT NULL,
+    partition_ids      bigint[] NOT NULL,
+    shards             smallint[] NOT NULL,
+    deleted_at         timestamptz
+);
+CREATE UNIQUE INDEX topics_name ON topics (replace(name, '.', '_')) WHERE deleted_at IS NULL;
+
+CREATE TABLE gateways (
+    node_id    integer PRIMARY KEY,
+    holder     bigint NOT NULL,
+    addresses  text[] NOT NULL,
+    draining   boolean NOT NULL,
+    expires_at timestamptz NOT NULL
+) WITH (fillfactor = 50);
+
+CREATE TABLE writers (
+    id             bigint PRIMARY KEY,
+    floor          bigint NOT NULL DEFAULT 0, -- No chunk with this number or a lower one can commit any more.
+    ledger_version smallint NOT NULL,         -- The newest packed format that the process can read.
+    seen_at        timestamptz NOT NULL DEFAULT now()
+) WITH (fillfactor = 50);
+
+-- Whoever inserts a chunk's name first decides its fate: its commit, or the writer that gave up on it.
+CREATE TABLE chunks (
+    writer    bigint NOT NULL,
+    number    bigint NOT NULL,
+    committed boolean NOT NULL,
+    PRIMARY KEY (writer, number)
+);
+
+CREATE TABLE segments (
+    writer     bigint NOT NULL,
+    number     bigint NOT NULL,
+    bytes      bigint NOT NULL,
+    live_bytes bigint NOT NULL, -- Those that a slice refers to, folded or not.
+    created_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (writer, number)
+);
+
+-- These rows are only ever locked: whoever holds one may append to that shard's journal.
+CREATE TABLE shards (
+    shard smallint PRIMARY KEY
+);
+INSERT INTO shards SELECT generate_series(0, 63);
+
+-- Each journal starts with an empty entry, so that it always has a newest one.
+CREATE TABLE journal (
+    shard      smallint NOT NULL,
+    seq        bigint NOT NULL,
+    id         bigint NOT NULL,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    entry      bytea NOT NULL,
+    PRIMARY KEY (shard, seq)
+) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
+ALTER TABLE journal ALTER COLUMN entry SET STORAGE EXTERNAL;
+INSERT INTO journal (shard, seq, id, entry) SELECT shard, 0, (random() * 2 ^ 62)::bigint, '\x0100000000' FROM shards;
+
+-- The tables below hold the effect of each shard's entries up to its mark. Only a fold writes them.
+CREATE TABLE folds (
+    shard smallint PRIMARY KEY,
+    mark  bigint NOT NULL DEFAULT 0
+) WITH (fillfactor = 50);
+INSERT INTO folds (shard) SELECT shard FROM shards;
+
+CREATE TABLE logs (
+    shard        smallint NOT NULL,
+    partition_id bigint NOT NULL,
+    start_offset bigint NOT NULL DEFAULT 0,
+    head         bigint NOT NULL,
+    deleted      boolean NOT NULL,
+    PRIMARY KEY (shard, partition_id)
+) WITH (fillfactor = 50);
+
+-- An index row: consecutive slices of one partition.
+CREATE TABLE slices (
+    partition_id  bigint NOT NULL,
+    end_offset    bigint NOT NULL,
+    bytes         bigint NOT NULL,
+    max_timestamp bigint NOT NULL,
+    packed        bytea NOT NULL,
+    PRIMARY KEY (partition_id, end_offset)
+) WITH (toast_tuple_target = 8160);
+
+CREATE TABLE producers (
+    shard        smallint NOT NULL,
+    partition_id bigint NOT NULL,
+    producer_id  bigint NOT NULL,
+    written_at   bigint NOT NULL, -- Milliseconds. It has no index, which keeps a fold's updates cheap.
+    packed       bytea NOT NULL,
+    PRIMARY KEY (shard, partition_id, producer_id)
+) WITH (fillfactor = 50);
