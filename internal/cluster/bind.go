@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	markerKey     = "cluster.json"
+	markerVersion = 1
+
+	// bindingTerm outlasts a PUT and all its retries.
+	bindingTerm  = 15 * time.Second
+	bindingRetry = 100 * time.Millisecond
+)
+
+// A marker is the bucket's half of what ties it to one database.
+type marker struct {
+	Version   int    `json:"version"`
+	ClusterID string `json:"cluster_id"`
+	Counter   int64  `json:"counter"`
+}
+
+// Bind makes sure that the database and the bucket belong together, and returns the cluster's id.
+// With the wrong bucket offsets would point at nothing; with the wrong database every object would look like garbage.
+func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog.Logger) (string, error) {
+	for wasBound := false; ; {
+		// The bucket is read first: its counter is raised last, so it can be ahead only of a restored database.
+		found, err := readMarker(ctx, b)
+		if err != nil {
+			return "", err
+		}
+		binding, err := store.Binding(ctx)
+		if err != nil {
+			return "", err
+		}
+		id := base64.RawURLEncoding.EncodeToString(binding.ClusterID[:])
+		switch {
+		case found != nil && found.ClusterID != id:
+			return "", fmt.Errorf("the bucket belongs to cluster %q and the database to cluster %q; "+
+				"check --bucket and --postgres", found.ClusterID, id)
+		case found != nil:
+			stopped, err := store.ConfirmBinding(ctx, found.Counter)
+			if stopped {
+				log.Warn("the database is older than the bucket, as after a restore; nothing will be deleted from the bucket")
+			}
+			return id, err
+		case wasBound:
+			return "", fmt.Errorf("the database belongs to cluster %q, whose %s is not in this bucket; "+
+				"check --bucket and --postgres", id, markerKey)
+		case binding.Bound:
+			wasBound = true // Another process may have bound them between the two reads.
+		default:
+			if err := offerMarker(ctx, store, b, marker{markerVersion, id, binding.Counter}); err != nil {
+				return "", err
+			}
+		}
+	}
+}
+
+// offerMarker writes the marker, or waits a moment if another process is doing so, perhaps to another bucket.
+func offerMarker(ctx context.Context, store *metadata.Store, b bucket.Bucket, m marker) error {
+	claimed, err := store.ClaimBinding(ctx, bindingTerm)
+	if err != nil {
+		return err
+	}
+	if !claimed {
+		time.Sleep(bindingRetry)
+		return nil
+	}
+	data, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return b.Put(ctx, markerKey, append(data, '\n'))
+}
+
+func readMarker(ctx context.Context, b bucket.Bucket) (*marker, error) {
+	data, err := b.Get(ctx, markerKey)
+	if errors.Is(err, bucket.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var m marker
+	if err := json.Unmarshal(data, &m); err != nil {
+		return nil, fmt.Errorf("the bucket's %s is damaged or not Silt's: %w", markerKey, err)
+	}
+	if m.Version != markerVersion {
+		return nil, fmt.Errorf("the bucket's %s has version %d, and this Silt reads %d", markerKey, m.Version, markerVersion)
+	}
+	return &m, nil
+}

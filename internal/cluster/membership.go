@@ -1,0 +1,171 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// RenewInterval is how often a gateway renews its lease and reads the others'.
+const RenewInterval = time.Second
+
+const (
+	joinRetry = 250 * time.Millisecond
+	// joinPatience is long enough for a dead process's lease to run out.
+	joinPatience = 2 * metadata.LeaseTerm
+)
+
+var errTaken = errors.New("is held by a running gateway")
+
+// Config says how a gateway joins.
+type Config struct {
+	Store     *metadata.Store
+	NodeID    int32 // 0 means the lowest that is free.
+	Addresses []string
+	Logger    *slog.Logger
+}
+
+// A Membership is this gateway's lease and its list of the live ones.
+type Membership struct {
+	cfg    Config
+	nodeID atomic.Int32
+	routes atomic.Pointer[Routes]
+
+	mu    sync.Mutex // One renewal at a time, so that an older one cannot undo a drain.
+	lease metadata.Lease
+	list  liveList
+}
+
+// Join takes a lease, waiting out the last holder of the node id if it must.
+func Join(ctx context.Context, cfg Config) (*Membership, error) {
+	m := &Membership{cfg: cfg, lease: metadata.Lease{Holder: rand.Int64(), Addresses: cfg.Addresses}}
+	leases, err := cfg.Store.Leases(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	m.lease.NodeID = m.chooseNodeID(leases)
+	for began, told := time.Now(), false; ; told = true {
+		if err := m.renew(ctx); !errors.Is(err, errTaken) || time.Since(began) > joinPatience {
+			return m, err
+		} else if !told {
+			cfg.Logger.Info("waiting for a lease to run out", "node", m.lease.NodeID)
+		}
+		select {
+		case <-time.After(joinRetry):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// chooseNodeID keeps ids small. A gateway that restarts takes its old one, since clients go wrong
+// when two ids have one address.
+func (m *Membership) chooseNodeID(leases []metadata.Lease) int32 {
+	if m.cfg.NodeID != 0 {
+		return m.cfg.NodeID
+	}
+	free := int32(1)
+	for _, l := range leases {
+		if slices.Equal(l.Addresses, m.cfg.Addresses) {
+			return l.NodeID
+		}
+		if l.NodeID == free && !l.Expired {
+			free++
+		}
+	}
+	return free
+}
+
+// Run renews the lease until ctx ends, and then gives it up. While Postgres is away the last routes stand.
+func (m *Membership) Run(ctx context.Context) error {
+	ticker := time.NewTicker(RenewInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			if err := m.renew(ctx); errors.Is(err, errTaken) {
+				m.cfg.Logger.Warn("lost the lease", "err", err)
+			}
+		case <-ctx.Done():
+			if err := m.cfg.Store.ReleaseLease(context.WithoutCancel(ctx), m.lease.Holder); err != nil {
+				m.cfg.Logger.Warn("cannot give up the lease; it will run out", "err", err)
+			}
+			return nil
+		}
+	}
+}
+
+func (m *Membership) renew(ctx context.Context) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	leases, err := m.cfg.Store.Leases(ctx, &m.lease)
+	if err != nil {
+		return err
+	}
+	m.routes.Store(NewRoutes(m.list.update(leases, time.Now())))
+	i := slices.IndexFunc(leases, func(l metadata.Lease) bool { return l.NodeID == m.lease.NodeID })
+	if i >= 0 && leases[i].Holder != m.lease.Holder {
+		m.nodeID.Store(0)
+		m.lease.NodeID = m.chooseNodeID(leases)
+		return fmt.Errorf("node id %d %w that advertises %v", leases[i].NodeID, errTaken, leases[i].Addresses)
+	}
+	m.nodeID.Store(m.lease.NodeID)
+	return nil
+}
+
+// Drain asks every gateway to stop routing clients here, and reports whether another can take them.
+func (m *Membership) Drain(ctx context.Context) (othersServe bool) {
+	m.mu.Lock()
+	m.lease.Draining = true
+	m.mu.Unlock()
+	if err := m.renew(ctx); err != nil {
+		m.cfg.Logger.Warn("cannot announce the drain", "err", err)
+	}
+	return slices.ContainsFunc(m.Routes().serving, func(id int32) bool { return id != m.NodeID() })
+}
+
+// NodeID is this gateway's id, or 0 while another holds it.
+func (m *Membership) NodeID() int32 { return m.nodeID.Load() }
+
+// Routes returns the current routes.
+func (m *Membership) Routes() *Routes { return m.routes.Load() }
+
+// RoutedHere reports whether this gateway leads the shard.
+func (m *Membership) RoutedHere(shard ledger.Shard) bool {
+	return m.Routes().Leader(shard) == m.NodeID()
+}
+
+// A liveList decides which leases count. After an outage of Postgres every lease has run out,
+// so nobody is dropped until the others have had a whole term in which to renew.
+type liveList struct {
+	live                  []metadata.Lease
+	updated, inTouchSince time.Time
+}
+
+func (l *liveList) update(leases []metadata.Lease, now time.Time) []metadata.Lease {
+	if now.Sub(l.updated) > 2*RenewInterval {
+		l.inTouchSince = now
+	}
+	lenient := now.Sub(l.inTouchSince) < metadata.LeaseTerm
+	var live []metadata.Lease
+	for _, lease := range leases {
+		wasLive := slices.ContainsFunc(l.live, func(old metadata.Lease) bool { return old.Holder == lease.Holder })
+		if !lease.Expired || lenient && wasLive {
+			live = append(live, lease)
+		}
+	}
+	if len(live) > 0 {
+		l.live = live
+	}
+	l.updated = now
+	return l.live
+}

@@ -1,0 +1,89 @@
+// Package cluster is what makes processes one cluster: the bucket that they share,
+// their leases, and the routes that follow from those.
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// Routes says which gateway clients should use for each shard. It is a pure function of the live
+// gateways, so all of them give the same answer. It is only advice: any gateway serves any partition.
+type Routes struct {
+	// Gateways is every live gateway, by node id. One that drains is listed until it has answered its last
+	// request, because some clients hang up on a broker as soon as it is not.
+	Gateways []metadata.Lease
+
+	serving []int32
+	leaders [ledger.Shards]int // Indexes into serving.
+}
+
+// NewRoutes routes the shards to gateways, which are sorted by node id.
+func NewRoutes(gateways []metadata.Lease) *Routes {
+	r := &Routes{Gateways: gateways}
+	anyStays := slices.ContainsFunc(gateways, func(g metadata.Lease) bool { return !g.Draining })
+	for _, g := range gateways {
+		if !g.Draining || !anyStays {
+			r.serving = append(r.serving, g.NodeID)
+		}
+	}
+	if len(r.serving) > 0 {
+		r.assign()
+	}
+	return r
+}
+
+// assign is rendezvous hashing with a cap. Pairs of shard and gateway are tried from the best liked down,
+// so few shards move when the list changes, and the cap keeps every gateway within one shard of the others.
+func (r *Routes) assign() {
+	type pair struct {
+		shard, gateway int
+		score          uint64
+	}
+	pairs := make([]pair, 0, ledger.Shards*len(r.serving))
+	for shard := range ledger.Shards {
+		for gateway, node := range r.serving {
+			pairs = append(pairs, pair{shard, gateway, mix(uint64(node)<<16 | uint64(shard))})
+		}
+	}
+	slices.SortFunc(pairs, func(a, b pair) int { return cmp.Compare(a.score, b.score) })
+
+	share, spare := ledger.Shards/len(r.serving), ledger.Shards%len(r.serving)
+	load := make([]int, len(r.serving))
+	var routed [ledger.Shards]bool
+	for _, p := range pairs {
+		if routed[p.shard] || load[p.gateway] > share || load[p.gateway] == share && spare == 0 {
+			continue
+		}
+		if load[p.gateway] == share {
+			spare--
+		}
+		routed[p.shard], r.leaders[p.shard] = true, p.gateway
+		load[p.gateway]++
+	}
+}
+
+// mix is SplitMix64's finalizer. Gateways of different versions must agree on it.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// Replicas returns a shard's leader and then the next gateways, n in all if there are that many.
+func (r *Routes) Replicas(shard ledger.Shard, n int) []int32 {
+	replicas := make([]int32, min(n, len(r.serving)))
+	for i := range replicas {
+		replicas[i] = r.serving[(r.leaders[shard]+i)%len(r.serving)]
+	}
+	return replicas
+}
+
+// Leader returns the gateway that a shard is routed to.
+func (r *Routes) Leader(shard ledger.Shard) int32 { return r.serving[r.leaders[shard]] }
+
+// Controller returns the gateway that admin clients should use.
+func (r *Routes) Controller() int32 { return r.serving[0] }

@@ -1,0 +1,73 @@
+package reader
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+)
+
+// A Stamp is a record's offset and timestamp.
+type Stamp struct {
+	Offset    ledger.Offset
+	Timestamp int64
+}
+
+// NoStamp stands for a record that does not exist.
+var NoStamp = Stamp{Offset: ledger.NoOffset, Timestamp: -1}
+
+// FirstAtOrAfter finds a partition's first record whose timestamp is at least the given one.
+func (r *Reader) FirstAtOrAfter(ctx context.Context, partition ledger.Partition, timestamp int64, arrived time.Time) (Stamp, error) {
+	log, err := r.confirmedLog(ctx, partition, arrived)
+	if err != nil {
+		return NoStamp, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	slice, found, err := r.store.SliceAtTime(ctx, partition.ID, log, timestamp)
+	if err != nil || !found {
+		return NoStamp, err
+	}
+	p := &piece{Slice: slice}
+	r.request([]*piece{p})
+	batches, err := r.batches(ctx, nil, p)
+	if err != nil {
+		return NoStamp, err
+	}
+	for _, b := range batches {
+		if b.MaxTimestamp() < timestamp {
+			continue
+		}
+		if delta, stamped, found, err := b.FirstAtOrAfter(timestamp, 0); err != nil || found {
+			return Stamp{Offset: b.Base + ledger.Offset(delta), Timestamp: stamped}, err
+		}
+	}
+	return NoStamp, fmt.Errorf("%w: %s lacks a timestamp that the index names", segment.ErrCorrupt, slice.Segment)
+}
+
+// Newest finds the first of the records that have a partition's largest timestamp.
+func (r *Reader) Newest(ctx context.Context, partition ledger.Partition, arrived time.Time) (Stamp, error) {
+	log, err := r.confirmedLog(ctx, partition, arrived)
+	if err != nil {
+		return NoStamp, err
+	}
+	largest, err := r.store.MaxTimestamp(ctx, partition.ID, log)
+	if err != nil || largest < 0 {
+		return NoStamp, err
+	}
+	if stamp, err := r.FirstAtOrAfter(ctx, partition, largest, arrived); stamp != NoStamp || err != nil {
+		return stamp, err
+	}
+	// The record was committed and folded after the view was confirmed.
+	return r.FirstAtOrAfter(ctx, partition, largest, time.Now())
+}
+
+func (r *Reader) confirmedLog(ctx context.Context, partition ledger.Partition, arrived time.Time) (ledger.Log, error) {
+	logs, err := r.Logs(ctx, []ledger.Partition{partition}, arrived)
+	if err != nil {
+		return ledger.Log{}, err
+	}
+	return logs[0].Log, logs[0].Err
+}
