@@ -40,7 +40,7 @@ func Accept(records []byte, rules Rules) (Batch, error) {
 	if err := b.checkEnvelope(rules); err != nil {
 		return nil, err
 	}
-	if err := b.checkHeader(); err != nil {
+	if err := b.checkHeader(rules); err != nil {
 		return nil, err
 	}
 	maxTimestamp, err := b.checkRecords(rules)
@@ -88,8 +88,10 @@ func (b Batch) checkEnvelope(rules Rules) error {
 	return nil
 }
 
-func (b Batch) checkHeader() error {
+func (b Batch) checkHeader(rules Rules) error {
 	switch {
+	case b.BaseOffset() != 0:
+		return refuse(kerr.InvalidRecord, "a producer's batch must have base offset 0, not %d", b.BaseOffset())
 	case b.Codec() > Zstd:
 		return refuse(kerr.InvalidRecord, "there is no %v", b.Codec())
 	case b.Count() <= 0:
@@ -100,6 +102,8 @@ func (b Batch) checkHeader() error {
 		return refuse(kerr.InvalidRecord, "a producer may not write a control batch")
 	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
 		return refuse(kerr.InvalidRecord, "producer %d sent the negative sequence %d", b.ProducerID(), b.BaseSequence())
+	case rules.LogAppendTime && b.has(logAppendTimeFlag): // On other topics Kafka just clears the flag.
+		return refuse(kerr.InvalidTimestamp, "a producer may not set the log append time")
 	}
 	return nil
 }
@@ -107,7 +111,6 @@ func (b Batch) checkHeader() error {
 // stamp writes the fields that are the broker's to decide. Some clients leave the max timestamp unset,
 // and lookups by time and retention both rest on it.
 func (b Batch) stamp(maxTimestamp int64, rules Rules) {
-	b.setInt64(baseOffsetAt, 0)
 	b.setInt32(leaderEpochAt, none)
 
 	attributes := b.attributes() &^ logAppendTimeFlag

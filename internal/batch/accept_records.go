@@ -45,7 +45,7 @@ func (b Batch) checkPlainRecords(records []byte, rules Rules) (maxTimestamp int6
 				i, r.size, rules.MaxDecompressedBytes)
 		}
 
-		timestamp := b.timestampOf(r)
+		timestamp := b.createTime(r)
 		maxTimestamp = max(maxTimestamp, timestamp)
 		if code, message := rules.objection(r, timestamp); code != nil {
 			refused.add(i, code, message)

@@ -78,7 +78,7 @@ const maxZstdWindow = 128 << 20
 
 // zstdDecoder is shared, and uses the output as its window. NewReader fails only on invalid options.
 var zstdDecoder, _ = zstd.NewReader(nil,
-	zstd.WithDecoderConcurrency(cap(ordinaryWorkspaces.lent)+cap(largeWorkspaces.lent)),
+	zstd.WithDecoderConcurrency(cap(ordinaryLent)+1), // One for each workspace.
 	zstd.WithDecoderMaxWindow(maxZstdWindow),
 	zstd.WithDecodeAllCapLimit(true),
 )

@@ -50,11 +50,8 @@ func (r *record) read(records []byte) (rest []byte, err error) {
 	return records[end:], nil
 }
 
-// timestampOf is the timestamp that a consumer sees on one of the batch's records.
-func (b Batch) timestampOf(r record) int64 {
-	if b.has(logAppendTimeFlag) {
-		return b.MaxTimestamp()
-	}
+// createTime is the timestamp that the producer gave to one of the batch's records.
+func (b Batch) createTime(r record) int64 {
 	return b.int64At(baseTimestampAt) + r.timestampDelta
 }
 
@@ -79,6 +76,11 @@ func (c *cursor) varint64() int64 {
 
 // varint32 also refuses a small number padded past five bytes, because consumers do.
 func (c *cursor) varint32() int32 {
+	if c.at < len(c.data) && c.data[c.at] < 0x80 { // Most numbers take one byte.
+		zigzag := int32(c.data[c.at])
+		c.at++
+		return zigzag>>1 ^ -(zigzag & 1)
+	}
 	v, size := binary.Varint(c.data[c.at:])
 	if size <= 0 || size > binary.MaxVarintLen32 || v < math.MinInt32 || v > math.MaxInt32 {
 		c.failed = true

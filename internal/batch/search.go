@@ -23,3 +23,11 @@ func (b Batch) FirstAtOrAfter(timestamp int64, fromDelta int32) (delta int32, ts
 	})
 	return delta, ts, found, err
 }
+
+// timestampOf is the timestamp that a consumer sees on one of the batch's records.
+func (b Batch) timestampOf(r record) int64 {
+	if b.has(logAppendTimeFlag) {
+		return b.MaxTimestamp()
+	}
+	return b.createTime(r)
+}

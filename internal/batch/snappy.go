@@ -14,6 +14,9 @@ const (
 	snappyFrameHeaderSize = len(snappyFrameMagic) + 8
 )
 
+// maxSnappyRatio exposes a block that lies about its size: at best, 3 bytes stand for 64.
+const maxSnappyRatio = 22
+
 func decodeSnappy(dst, src []byte) (size int, err error) {
 	if len(src) < snappyFrameHeaderSize || !bytes.HasPrefix(src, []byte(snappyFrameMagic)) {
 		return decodeSnappyBlock(dst, src)
@@ -37,6 +40,9 @@ func decodeSnappyBlock(dst, block []byte) (int, error) {
 	size, err := snappy.DecodedLen(block)
 	if err != nil {
 		return 0, err
+	}
+	if size > maxSnappyRatio*len(block) {
+		return 0, snappy.ErrCorrupt
 	}
 	if size > len(dst) {
 		return 0, errNoRoom

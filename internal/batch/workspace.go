@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"weak"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -17,13 +18,6 @@ const MaxExpandedBytes = 128 << 20
 const ordinaryExpandedBytes = 8 << 20
 
 var errNoRoom = errors.New("the records are too large to decompress")
-
-// These two pools hold all the memory that decompression uses. The work needs only a processor,
-// so more workspaces than processors would gain nothing.
-var (
-	ordinaryWorkspaces = newWorkspacePool(runtime.GOMAXPROCS(0), ordinaryExpandedBytes)
-	largeWorkspaces    = newWorkspacePool(1, MaxExpandedBytes)
-)
 
 // workspace is room to decompress in. The buffer never grows, so no size that a batch declares causes an allocation.
 type workspace struct {
@@ -49,32 +43,42 @@ func (b Batch) withRecords(use func(records []byte) error) error {
 // withWorkspace runs work, and once more with the most room there is if it returns errNoRoom.
 // Decompression bombs thus queue behind each other, holding nothing that an ordinary batch needs.
 func withWorkspace(work func(*workspace) error) error {
-	err := ordinaryWorkspaces.lend(work)
+	err := withOrdinaryWorkspace(work)
 	if errors.Is(err, errNoRoom) {
-		return largeWorkspaces.lend(work)
+		return withLargeWorkspace(work)
 	}
 	return err
 }
 
-// workspacePool lends a bounded number of workspaces at once. Further callers wait.
-type workspacePool struct {
-	lent chan struct{}
-	idle sync.Pool
-}
+var (
+	// Decompression needs only a processor, so lending more workspaces than there are processors would gain nothing.
+	ordinaryLent = make(chan struct{}, runtime.GOMAXPROCS(0))
+	ordinaryIdle = sync.Pool{New: func() any { return &workspace{buffer: make([]byte, ordinaryExpandedBytes)} }}
+)
 
-func newWorkspacePool(count, size int) *workspacePool {
-	return &workspacePool{
-		lent: make(chan struct{}, count),
-		idle: sync.Pool{New: func() any { return &workspace{buffer: make([]byte, size)} }},
-	}
-}
-
-func (p *workspacePool) lend(work func(*workspace) error) error {
-	p.lent <- struct{}{}
-	w, _ := p.idle.Get().(*workspace)
+func withOrdinaryWorkspace(work func(*workspace) error) error {
+	ordinaryLent <- struct{}{}
+	w := ordinaryIdle.Get().(*workspace)
 	defer func() {
-		p.idle.Put(w)
-		<-p.lent
+		ordinaryIdle.Put(w)
+		<-ordinaryLent
 	}()
+	return work(w)
+}
+
+// large is the only workspace of its size, and is collected once idle. A sync.Pool would keep one per processor.
+var large struct {
+	sync.Mutex
+	idle weak.Pointer[workspace]
+}
+
+func withLargeWorkspace(work func(*workspace) error) error {
+	large.Lock()
+	defer large.Unlock()
+	w := large.idle.Value()
+	if w == nil {
+		w = &workspace{buffer: make([]byte, MaxExpandedBytes)}
+		large.idle = weak.Make(w)
+	}
 	return work(w)
 }

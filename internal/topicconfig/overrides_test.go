@@ -1,0 +1,118 @@
+package topicconfig_test
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/internal/topicconfig"
+)
+
+const throttled = "leader.replication.throttled.replicas"
+
+func wantRefusal(t *testing.T, err error, want *kerr.Error) {
+	t.Helper()
+	if _, ok := errors.AsType[*topicconfig.Error](err); !ok || !errors.Is(err, want) {
+		t.Errorf("got %v, want %s", err, want.Message)
+	}
+}
+
+func TestValuesAreKeptInNormalForm(t *testing.T) {
+	for _, c := range []struct{ name, value, want string }{
+		{"retention.ms", " +007 ", "7"},
+		{"retention.ms", "1\x00", "1"},
+		{"retention.bytes", "-9", "-9"},
+		{"segment.bytes", "1048576", "1048576"},
+		{"internal.segment.bytes", "5", "5"},
+		{"compression.gzip.level", "-1", "-1"},
+		{"compression.type", " gzip ", "gzip"},
+		{"preallocate", " TRUE", "true"},
+		{"remote.storage.enable", "FALSE", "false"},
+		{"cleanup.policy", "delete , compact,delete", "delete,compact"},
+		{"cleanup.policy", " ", ""},
+		{"min.cleanable.dirty.ratio", "1", "1.0"},
+		{"min.cleanable.dirty.ratio", "0", "0.0"},
+		{"min.cleanable.dirty.ratio", ".0010", "0.001"},
+		{"min.cleanable.dirty.ratio", "1e-4", "1.0E-4"},
+		{"min.cleanable.dirty.ratio", ".00012345", "1.2345E-4"},
+		{throttled, " * ", "*"},
+		{throttled, "0:1, 0:1,,1:2", "0:1,0:1,,1:2"},
+		{"durability", "object", "object"},
+	} {
+		got, err := topicconfig.New(map[string]*string{c.name: &c.value})
+		if err != nil || !maps.Equal(got, topicconfig.Overrides{c.name: c.want}) {
+			t.Errorf("%s=%q: got %v (%v), want %q", c.name, c.value, got, err, c.want)
+		}
+	}
+}
+
+func TestRefusesInvalidValues(t *testing.T) {
+	for name, values := range map[string][]string{
+		"":                               {"1"},
+		"message.format.version":         {"3.0"},
+		"retention.ms":                   {"", "-2", "1.0", "1_000", "1\x002", "9223372036854775808"},
+		"segment.bytes":                  {"1048575", "2147483648"},
+		"max.decompressed.message.bytes": {"0", "2147483640"},
+		"compression.gzip.level":         {"-2", "00", "10"},
+		"compression.type":               {"GZIP", "none"},
+		"preallocate":                    {"1", ""},
+		"cleanup.policy":                 {"COMPACT", "compact,", ","},
+		"min.cleanable.dirty.ratio":      {"-0.1", "1.1", "NaN", "half"},
+		throttled:                        {"*,0:1", "0 : 1", "-1:1", "\xff", strings.Repeat("1:1,", 9000)},
+		"remote.storage.enable":          {"True"},
+		"durability":                     {"quorum", "disk"},
+	} {
+		for _, value := range values {
+			t.Run(name, func(t *testing.T) {
+				_, err := topicconfig.New(map[string]*string{name: &value})
+				wantRefusal(t, err, kerr.InvalidConfig)
+			})
+		}
+	}
+}
+
+func TestNewTopicCannotHaveANullConfig(t *testing.T) {
+	_, err := topicconfig.New(map[string]*string{"retention.ms": nil})
+	wantRefusal(t, err, kerr.InvalidConfig)
+}
+
+func TestMinCompactionLagCannotExceedMax(t *testing.T) {
+	o, err := topicconfig.New(map[string]*string{"min.compaction.lag.ms": new("5"), "max.compaction.lag.ms": new("5")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = o.Apply([]topicconfig.Change{set("min.compaction.lag.ms", "6")})
+	wantRefusal(t, err, kerr.InvalidConfig)
+	_, err = topicconfig.New(map[string]*string{"min.compaction.lag.ms": new("6"), "max.compaction.lag.ms": new("5")})
+	wantRefusal(t, err, kerr.InvalidConfig)
+}
+
+func TestSettings(t *testing.T) {
+	want := topicconfig.Settings{
+		MaxMessageBytes: 1048588, MaxDecompressedBytes: 2147483639,
+		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: 3_600_000,
+	}
+	if got := topicconfig.Overrides(nil).Settings(); got != want {
+		t.Errorf("by default: got %+v, want %+v", got, want)
+	}
+
+	o := topicconfig.Overrides{
+		"max.message.bytes":               "1",
+		"max.decompressed.message.bytes":  "2",
+		"cleanup.policy":                  "delete,compact",
+		"message.timestamp.type":          "LogAppendTime",
+		"message.timestamp.before.max.ms": "3",
+		"message.timestamp.after.max.ms":  "4",
+	}
+	want = topicconfig.Settings{
+		MaxMessageBytes: 1, MaxDecompressedBytes: 2, Compacted: true, LogAppendTime: true,
+		TimestampBeforeMaxMs: 3, TimestampAfterMaxMs: 4,
+	}
+	if got := o.Settings(); got != want {
+		t.Errorf("overridden: got %+v, want %+v", got, want)
+	}
+}
