@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/silt/silt/gateway"
+	"github.com/silt/silt/localstack"
+	"github.com/silt/silt/metadata"
+)
+
+type postgresFlag struct {
+	Postgres string `required:"" placeholder:"URL" help:"The database: postgres://USER:PASSWORD@HOST:PORT/NAME."`
+}
+
+// gatewayFlags are those that silt gateway and silt dev share.
+type gatewayFlags struct {
+	Listen    []string `default:"127.0.0.1:9092" placeholder:"HOST:PORT" help:"Where Kafka clients connect (${default})."`
+	Advertise []string `placeholder:"HOST:PORT" help:"The address that clients of the nth listener are told, if not its own."`
+	HTTP      string   `default:"127.0.0.1:8080" help:"Where /healthz, /readyz, /metrics and /debug/pprof/ are served."`
+	NodeID    int32    `placeholder:"N" help:"The broker id that clients see (the lowest that is free)."`
+
+	FlushInterval    time.Duration `placeholder:"DURATION" help:"The mean time between PUTs (250ms; 5ms for file:// and for minio:// without TLS)."`
+	DrainTimeout     time.Duration `default:"20s" help:"How long a stop may take to finish requests and move clients."`
+	MaxBufferedBytes byteSize      `default:"128MiB" help:"Bytes on their way to the bucket at which producers are made to wait."`
+	CacheBytes       byteSize      `default:"192MiB" help:"Memory for fresh segments and for readers that catch up, half each."`
+
+	DefaultPartitions int  `default:"1" help:"Partitions of a topic that is created without a count."`
+	AutoCreateTopics  bool `default:"true" negatable:"" help:"Create a topic when a client that allows it asks for one."`
+}
+
+func (f gatewayFlags) config() gateway.Config {
+	return gateway.Config{
+		Listen: f.Listen, Advertise: f.Advertise, HTTP: f.HTTP, NodeID: f.NodeID,
+		FlushInterval: f.FlushInterval, DrainTimeout: f.DrainTimeout,
+		MaxBufferedBytes: int64(f.MaxBufferedBytes), CacheBytes: int64(f.CacheBytes),
+		DefaultPartitions: f.DefaultPartitions, NoAutoCreateTopics: !f.AutoCreateTopics,
+	}
+}
+
+// A byteSize is a number of bytes, with or without a unit such as MiB.
+type byteSize int64
+
+func (b *byteSize) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(strings.TrimSpace(string(text)))
+	if err != nil || n > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size such as 128MiB", text)
+	}
+	*b = byteSize(n)
+	return nil
+}
+
+type gatewayCommand struct {
+	postgresFlag
+	Bucket string `required:"" placeholder:"URL" help:"Where records are kept: s3://BUCKET/PREFIX, minio://HOST:PORT/BUCKET/PREFIX or file:///DIR."`
+	gatewayFlags
+	NoMigrate bool `help:"Leave the Postgres schema to silt migrate."`
+}
+
+func (c *gatewayCommand) Run(ctx context.Context) error {
+	cfg := c.config()
+	cfg.Postgres, cfg.Bucket, cfg.NoMigrate = c.Postgres, c.Bucket, c.NoMigrate
+	return gateway.Run(ctx, cfg)
+}
+
+type migrateCommand struct {
+	postgresFlag
+}
+
+func (c *migrateCommand) Run(ctx context.Context) error {
+	if err := metadata.Migrate(ctx, c.Postgres); err != nil {
+		return err
+	}
+	fmt.Println("The schema is up to date.")
+	return nil
+}
+
+type devCommand struct {
+	Data     string `default:"silt-data" type:"path" help:"The folder that keeps the data between runs."`
+	Gateways int    `default:"1" help:"How many gateways to run, on consecutive ports."`
+	gatewayFlags
+}
+
+func (c *devCommand) Run(ctx context.Context) error {
+	if c.Gateways < 1 {
+		return fmt.Errorf("--gateways must be at least 1, not %d", c.Gateways)
+	}
+	return localstack.Run(ctx, localstack.Config{Dir: c.Data, Gateways: c.Gateways, Gateway: c.config(), Ready: c.welcome})
+}
+
+const welcome = `
+Silt is running. Ctrl-C stops it.
+
+  Kafka    %[1]s
+  Metrics  http://%[2]s/metrics
+  Data     %[3]s
+
+Try it with any Kafka client:
+
+  echo hello | kcat -P -b %[4]s -t greetings
+  kcat -C -b %[4]s -t greetings -e
+
+`
+
+func (c *devCommand) welcome(gateways []gateway.Info) {
+	var addresses []string
+	for _, g := range gateways {
+		addresses = append(addresses, g.Listeners[0])
+	}
+	fmt.Printf(welcome, strings.Join(addresses, ","), gateways[0].HTTP, c.Data, addresses[0])
+}

@@ -1,0 +1,40 @@
+// Command silt is a log service that speaks the Kafka protocol and keeps its records in an object store.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+type cli struct {
+	Dev     devCommand     `cmd:"" help:"Run everything on this machine: Postgres, a folder as the bucket, and gateways."`
+	Gateway gatewayCommand `cmd:"" help:"Serve Kafka clients."`
+	Migrate migrateCommand `cmd:"" help:"Bring the Postgres schema up to date."`
+
+	LogLevel slog.Level `default:"info" help:"The least that is logged: debug, info, warn or error."`
+}
+
+func main() {
+	var c cli
+	if len(os.Args) == 1 {
+		os.Args = append(os.Args, "--help")
+	}
+	command := kong.Parse(&c, kong.Name("silt"), kong.DefaultEnvars("SILT"),
+		kong.Description("Silt speaks the Kafka protocol, keeps records in an object store and orders them in Postgres."))
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
+
+	// The first signal drains. A second one is no longer caught, and ends the process.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err := command.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, "silt:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,35 @@
+package gateway
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// ApiVersions, v0-5. Any other version is answered in v0, so that a newer client can step down.
+
+var legalSoftware = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
+
+func (c *conn) apiVersions(_ context.Context, req *kmsg.ApiVersionsRequest) kmsg.Response {
+	resp := responseTo[*kmsg.ApiVersionsResponse](req)
+	keys := slices.Sorted(maps.Keys(apis))
+	own := apis[kmsg.ApiVersions]
+	switch {
+	case req.Version < own.min || req.Version > own.max:
+		resp.Version, resp.ErrorCode, keys = 0, kerr.UnsupportedVersion.Code, []kmsg.Key{kmsg.ApiVersions}
+	case req.Version >= 3 && !(legalSoftware.MatchString(req.ClientSoftwareName) && legalSoftware.MatchString(req.ClientSoftwareVersion)),
+		(req.ClusterID == nil) != (req.NodeID == -1):
+		resp.ErrorCode, keys = kerr.InvalidRequest.Code, nil
+	case req.ClusterID != nil && (*req.ClusterID != c.clusterID || req.NodeID != c.members.NodeID()):
+		resp.ErrorCode, keys = kerr.RebootstrapRequired.Code, nil
+	}
+	for _, key := range keys {
+		resp.ApiKeys = append(resp.ApiKeys,
+			kmsg.ApiVersionsResponseApiKey{ApiKey: int16(key), MinVersion: apis[key].min, MaxVersion: apis[key].max})
+	}
+	return resp
+}

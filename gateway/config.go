@@ -1,0 +1,141 @@
+package gateway
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/silt/silt/internal/disk"
+)
+
+// Config says how a gateway runs. Postgres and Bucket are required; any other field left zero has its flag's default.
+type Config struct {
+	Postgres string // A connection URL.
+	Bucket   string // An s3://, minio:// or file:// URL.
+
+	Listen    []string // HOST:PORT, optionally after plaintext://.
+	Advertise []string // The nth is what clients of the nth listener are told.
+	HTTP      string
+	NodeID    int32
+
+	FlushInterval    time.Duration
+	DrainTimeout     time.Duration
+	MaxBufferedBytes int64 // Reaching it stops reading from producers.
+	CacheBytes       int64
+
+	DefaultPartitions  int
+	NoAutoCreateTopics bool
+	NoMigrate          bool
+
+	Logger *slog.Logger
+	// Ready is called once clients can be served.
+	Ready func(Info)
+
+	disk disk.FS // Lets tests cut the power of a file:// bucket.
+}
+
+// Info says where a running gateway is to be found.
+type Info struct {
+	NodeID    int32
+	Listeners []string // As bound, so a port of 0 has been replaced.
+	HTTP      string
+}
+
+const minMemoryBytes = 1 << 20
+
+func (cfg *Config) complete() error {
+	if len(cfg.Listen) == 0 {
+		cfg.Listen = []string{"127.0.0.1:9092"}
+	}
+	cfg.HTTP = cmp.Or(strings.TrimSpace(cfg.HTTP), "127.0.0.1:8080")
+	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 20*time.Second)
+	cfg.MaxBufferedBytes = cmp.Or(cfg.MaxBufferedBytes, 128<<20)
+	cfg.CacheBytes = cmp.Or(cfg.CacheBytes, 192<<20)
+	cfg.DefaultPartitions = cmp.Or(cfg.DefaultPartitions, 1)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	switch {
+	case strings.TrimSpace(cfg.Postgres) == "":
+		return errors.New("--postgres is required")
+	case len(cfg.Advertise) > len(cfg.Listen):
+		return fmt.Errorf("%d --advertise addresses for %d listeners", len(cfg.Advertise), len(cfg.Listen))
+	case cfg.NodeID < 0, cfg.DefaultPartitions < 0, cfg.DrainTimeout < 0:
+		return errors.New("--node-id, --default-partitions and --drain-timeout cannot be negative")
+	case cfg.FlushInterval < 0 || cfg.FlushInterval > maxFlushInterval:
+		return fmt.Errorf("--flush-interval must be between 0 and %s, or producers would time out", maxFlushInterval)
+	case cfg.MaxBufferedBytes < minMemoryBytes || cfg.CacheBytes < minMemoryBytes:
+		return errors.New("--max-buffered-bytes and --cache-bytes must be at least 1MiB")
+	}
+	return nil
+}
+
+// A listener is a bound Kafka port and the address under which clients are told of it.
+type listener struct {
+	net.Listener
+	advertised string
+}
+
+func (cfg *Config) listen(i int) (listener, error) {
+	address, err := plaintextAddress(cfg.Listen[i])
+	if err != nil {
+		return listener{}, fmt.Errorf("--listen: %w", err)
+	}
+	l, err := net.Listen("tcp", address)
+	if err != nil {
+		return listener{}, fmt.Errorf("--listen: %w", err)
+	}
+	if i < len(cfg.Advertise) {
+		address = cfg.Advertise[i]
+	}
+	advertised, err := advertisedAddress(address, l.Addr().(*net.TCPAddr).Port)
+	if err != nil {
+		return listener{}, errors.Join(fmt.Errorf("--advertise: %w", err), l.Close())
+	}
+	return listener{l, advertised}, nil
+}
+
+func plaintextAddress(s string) (string, error) {
+	scheme, address, found := strings.Cut(strings.TrimSpace(s), "://")
+	if !found {
+		return scheme, nil
+	}
+	if !strings.EqualFold(scheme, "plaintext") {
+		return "", fmt.Errorf("%q: only plaintext:// is served", s)
+	}
+	return address, nil
+}
+
+// advertisedAddress fills in what a client could not dial: a port of 0, and a host that means every interface.
+func advertisedAddress(s string, boundPort int) (string, error) {
+	address, err := plaintextAddress(s)
+	if err != nil {
+		return "", err
+	}
+	host, port, err := splitAddress(address)
+	if err != nil {
+		return "", err
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		if host, err = os.Hostname(); err != nil {
+			return "", err
+		}
+	}
+	return net.JoinHostPort(host, strconv.Itoa(cmp.Or(int(port), boundPort))), nil
+}
+
+func splitAddress(address string) (host string, port int32, err error) {
+	host, digits, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", 0, err
+	}
+	n, err := strconv.ParseUint(digits, 10, 16)
+	if err != nil {
+		return "", 0, fmt.Errorf("address %s: the port is not a number up to 65535", address)
+	}
+	return host, int32(n), nil
+}

@@ -1,0 +1,114 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/topicconfig"
+	"github.com/silt/silt/metadata"
+)
+
+// CreateTopics, v0-7. Any replication factor is accepted, and an explicit assignment gives only the counts.
+
+func (c *conn) createTopics(ctx context.Context, req *kmsg.CreateTopicsRequest) kmsg.Response {
+	resp := responseTo[*kmsg.CreateTopicsResponse](req)
+	l := c.confirmTopics(ctx)
+	asks, repeated := distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
+	for _, ask := range asks {
+		topic := kmsg.NewCreateTopicsResponseTopic()
+		topic.Topic = ask.Topic
+		err := refuse(kerr.InvalidRequest, "the topic is named twice")
+		if !repeated[ask.Topic] {
+			err = c.createTopic(ctx, l, ask, req.ValidateOnly, &topic)
+		}
+		topic.ErrorCode, topic.ErrorMessage = adminCodes.explain(err)
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+func (c *conn) createTopic(
+	ctx context.Context, l lookup, ask kmsg.CreateTopicsRequestTopic, dryRun bool, answer *kmsg.CreateTopicsResponseTopic,
+) error {
+	if err := checkTopicName(ask.Topic); err != nil {
+		return err
+	}
+	if l.err != nil {
+		return l.err
+	}
+	// The transaction checks this too, but Kafka reports it before any other fault.
+	if c.store.Topic(ask.Topic) != nil {
+		return refuse(kerr.TopicAlreadyExists, "Topic '%s' already exists.", ask.Topic)
+	}
+	t, err := c.newTopic(ask)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	defer cancel()
+	id, err := c.store.CreateTopic(ctx, t, dryRun)
+	if err != nil {
+		return err
+	}
+	answer.TopicID, answer.NumPartitions, answer.ReplicationFactor = id, int32(t.Partitions), t.ReplicationFactor
+	for _, e := range t.Configs.Describe() {
+		answer.Configs = append(answer.Configs,
+			kmsg.CreateTopicsResponseTopicConfig{Name: e.Name, Value: &e.Value, Source: int8(e.Source)})
+	}
+	return nil
+}
+
+func (c *conn) newTopic(ask kmsg.CreateTopicsRequestTopic) (t metadata.NewTopic, err error) {
+	raw := map[string]*string{}
+	for _, config := range ask.Configs {
+		raw[config.Name] = config.Value
+	}
+	t = metadata.NewTopic{Name: ask.Topic, Partitions: int(ask.NumPartitions), ReplicationFactor: ask.ReplicationFactor}
+	if t.Configs, err = topicconfig.New(raw); err != nil {
+		return t, err
+	}
+	if len(ask.ReplicaAssignment) > 0 {
+		if t.Partitions != -1 || t.ReplicationFactor != -1 {
+			return t, refuse(kerr.InvalidRequest, "give either an assignment or the counts, not both")
+		}
+		t.Partitions, t.ReplicationFactor = len(ask.ReplicaAssignment), int16(len(ask.ReplicaAssignment[0].Replicas))
+		return t, checkAssignment(ask.ReplicaAssignment, int(t.ReplicationFactor))
+	}
+	if t.ReplicationFactor == -1 {
+		t.ReplicationFactor = defaultReplicationFactor
+	}
+	if t.Partitions == -1 {
+		t.Partitions = c.cfg.DefaultPartitions
+	}
+	switch {
+	case t.ReplicationFactor < 1:
+		return t, refuse(kerr.InvalidReplicationFactor, "the replication factor must be above 0, or -1 for the default")
+	case t.Partitions < 1:
+		return t, refuse(kerr.InvalidPartitions, "the number of partitions must be above 0, or -1 for the default")
+	}
+	return t, nil
+}
+
+func checkAssignment(assignment []kmsg.CreateTopicsRequestTopicReplicaAssignment, factor int) error {
+	assigned := make([]bool, len(assignment))
+	for _, a := range assignment {
+		if a.Partition < 0 || int(a.Partition) >= len(assigned) || assigned[a.Partition] {
+			return refuse(kerr.InvalidReplicaAssignment, "the partitions must count up from 0, each once")
+		}
+		assigned[a.Partition] = true
+		if err := checkReplicas(a.Replicas, factor); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkReplicas(replicas []int32, factor int) error {
+	if factor < 1 || len(replicas) != factor || len(slices.Compact(slices.Sorted(slices.Values(replicas)))) != factor {
+		return refuse(kerr.InvalidReplicaAssignment, "every partition needs the same number of replicas, all different")
+	}
+	return nil
+}

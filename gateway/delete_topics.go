@@ -1,0 +1,82 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/metadata"
+)
+
+// DeleteTopics, v0-6. v6 takes a name or an id for each topic.
+
+// A deletion is one topic that a request names, and its answer.
+type deletion struct {
+	answer kmsg.DeleteTopicsResponseTopic
+	ref    topicRef
+	found  bool
+	err    error
+}
+
+// key is the same for two deletions of one topic, even if one is by name and the other by id.
+func (d deletion) key() topicRef {
+	if d.found {
+		return topicRef{id: d.answer.TopicID}
+	}
+	return d.ref
+}
+
+func (c *conn) deleteTopics(ctx context.Context, req *kmsg.DeleteTopicsRequest) kmsg.Response {
+	for _, name := range req.TopicNames {
+		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	}
+	l := c.confirmTopics(ctx)
+	var deletions []deletion
+	for _, ask := range req.Topics {
+		deletions = append(deletions, planDeletion(l, ask))
+	}
+	deletions, repeated := distinct(deletions, deletion.key)
+
+	resp := responseTo[*kmsg.DeleteTopicsResponse](req)
+	for _, d := range deletions {
+		if repeated[d.key()] {
+			d.err = refuse(kerr.InvalidRequest, "the topic is named twice")
+		} else if d.err == nil {
+			d.err = c.deleteTopic(ctx, d)
+		}
+		d.answer.ErrorCode, d.answer.ErrorMessage = adminCodes.explain(d.err)
+		resp.Topics = append(resp.Topics, d.answer)
+	}
+	return resp
+}
+
+func planDeletion(l lookup, ask kmsg.DeleteTopicsRequestTopic) deletion {
+	d := deletion{
+		answer: kmsg.DeleteTopicsResponseTopic{Topic: ask.Topic, TopicID: ask.TopicID},
+		ref:    topicRef{id: ask.TopicID, byID: ask.TopicID != [16]byte{}},
+	}
+	if ask.Topic != nil {
+		d.ref.name = *ask.Topic
+	}
+	if d.ref.byID == (ask.Topic != nil) {
+		d.err = refuse(kerr.InvalidRequest, "give either a topic's name or its id")
+		return d
+	}
+	var t *metadata.Topic
+	if t, d.err = l.findToChange(d.ref); d.err == nil {
+		d.answer.Topic, d.answer.TopicID, d.found = &t.Name, t.ID, true
+	}
+	return d
+}
+
+func (c *conn) deleteTopic(ctx context.Context, d deletion) error {
+	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	defer cancel()
+	err := c.store.DeleteTopic(ctx, d.answer.TopicID)
+	if errors.Is(err, metadata.ErrNotFound) {
+		return d.ref.unknown()
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/topicconfig"
+)
+
+// DescribeConfigs, v0-4, for topics and brokers. A broker has the few configs that tools read, from this gateway's flags.
+
+func (c *conn) describeConfigs(ctx context.Context, req *kmsg.DescribeConfigsRequest) kmsg.Response {
+	resp := responseTo[*kmsg.DescribeConfigsResponse](req)
+	l := c.confirmTopics(ctx)
+	for _, ask := range req.Resources {
+		resource := kmsg.DescribeConfigsResponseResource{ResourceType: ask.ResourceType, ResourceName: ask.ResourceName}
+		entries, err := c.configsOf(l, ask)
+		resource.ErrorCode, resource.ErrorMessage = adminCodes.explain(err)
+		for _, e := range entries {
+			if len(ask.ConfigNames) == 0 || slices.Contains(ask.ConfigNames, e.Name) {
+				config := describedConfig(req, e)
+				config.ReadOnly = ask.ResourceType == kmsg.ConfigResourceTypeBroker
+				resource.Configs = append(resource.Configs, config)
+			}
+		}
+		resp.Resources = append(resp.Resources, resource)
+	}
+	return resp
+}
+
+func (c *conn) configsOf(l lookup, ask kmsg.DescribeConfigsRequestResource) ([]topicconfig.Entry, error) {
+	switch ask.ResourceType {
+	case kmsg.ConfigResourceTypeTopic:
+		t, err := l.findNamed(ask.ResourceName)
+		if err != nil {
+			return nil, err
+		}
+		return t.Configs.Describe(), nil
+	case kmsg.ConfigResourceTypeBroker:
+		return c.brokerConfigs(ask.ResourceName)
+	}
+	return nil, refuse(kerr.InvalidRequest, "resources of type %d have no configs", ask.ResourceType)
+}
+
+func (c *conn) brokerConfigs(name string) ([]topicconfig.Entry, error) {
+	if name == "" {
+		return nil, nil // The defaults that were set for all brokers.
+	}
+	if _, err := strconv.ParseInt(name, 10, 32); err != nil {
+		return nil, refuse(kerr.InvalidRequest, "a broker's name is its node id, not %.100q", name)
+	}
+	static := func(name string, kind kmsg.ConfigType, value string) topicconfig.Entry {
+		return topicconfig.Entry{Name: name, Value: value, Type: kind, Source: kmsg.ConfigSourceStaticBrokerConfig}
+	}
+	return []topicconfig.Entry{
+		static("auto.create.topics.enable", kmsg.ConfigTypeBoolean, strconv.FormatBool(!c.cfg.NoAutoCreateTopics)),
+		static("broker.id", kmsg.ConfigTypeInt, name),
+		static("default.replication.factor", kmsg.ConfigTypeInt, strconv.Itoa(defaultReplicationFactor)),
+		static("delete.topic.enable", kmsg.ConfigTypeBoolean, "true"),
+		static("message.max.bytes", kmsg.ConfigTypeInt, strconv.Itoa(topicconfig.Overrides{}.Settings().MaxMessageBytes)),
+		static("node.id", kmsg.ConfigTypeInt, name),
+		static("num.partitions", kmsg.ConfigTypeInt, strconv.Itoa(c.cfg.DefaultPartitions)),
+	}, nil
+}
+
+func describedConfig(req *kmsg.DescribeConfigsRequest, e topicconfig.Entry) kmsg.DescribeConfigsResponseResourceConfig {
+	config := kmsg.DescribeConfigsResponseResourceConfig{
+		Name: e.Name, Value: &e.Value, Source: e.Source, ConfigType: e.Type,
+		IsDefault: e.Source == kmsg.ConfigSourceDefaultConfig,
+	}
+	if req.IncludeDocumentation {
+		config.Documentation = &e.Documentation
+	}
+	if req.IncludeSynonyms {
+		for _, s := range e.Synonyms {
+			config.ConfigSynonyms = append(config.ConfigSynonyms,
+				kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{Name: s.Name, Value: &s.Value, Source: s.Source})
+		}
+	}
+	return config
+}

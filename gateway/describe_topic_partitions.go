@@ -1,0 +1,82 @@
+package gateway
+
+import (
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/metadata"
+)
+
+// DescribeTopicPartitions, v0: Metadata in pages, by name.
+
+const maxPartitionsPerPage = 2000
+
+func (c *conn) describeTopicPartitions(ctx context.Context, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
+	resp := responseTo[*kmsg.DescribeTopicPartitionsResponse](req)
+	l := c.confirmTopics(ctx)
+	names, cursor, badCursor := c.pageNames(req)
+	room := min(max(req.ResponsePartitionLimit, 1), maxPartitionsPerPage)
+	routes := c.members.Routes()
+	for _, name := range names {
+		t, err := l.findNamed(name)
+		if badCursor {
+			err = kerr.InvalidRequest
+		}
+		topic := kmsg.NewDescribeTopicPartitionsResponseTopic()
+		topic.Topic, topic.ErrorCode, topic.AuthorizedOperations = &name, metadataCodes.code(err), topicOperations
+		if err != nil {
+			resp.Topics = append(resp.Topics, topic)
+			continue
+		}
+		if room == 0 {
+			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
+			break
+		}
+		var next int32
+		if name == cursor.Topic {
+			next = cursor.Partition
+		}
+		topic.TopicID, topic.IsInternal = t.ID, name == offsetsTopic
+		for ; int(next) < len(t.Partitions) && room > 0; next, room = next+1, room-1 {
+			topic.Partitions = append(topic.Partitions, describedPartition(t, next, routes))
+		}
+		if resp.Topics = append(resp.Topics, topic); int(next) < len(t.Partitions) {
+			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: next}
+			break
+		}
+	}
+	return resp
+}
+
+// pageNames returns the topics from the cursor on, sorted, or all that were asked for if the cursor makes no sense.
+func (c *conn) pageNames(req *kmsg.DescribeTopicPartitionsRequest) (names []string, cursor kmsg.DescribeTopicPartitionsRequestCursor, bad bool) {
+	for _, t := range req.Topics {
+		names = append(names, t.Topic)
+	}
+	if req.Cursor != nil {
+		cursor = *req.Cursor
+		if cursor.Partition < 0 || len(names) > 0 && !slices.Contains(names, cursor.Topic) {
+			return names, cursor, true
+		}
+	}
+	if len(names) == 0 {
+		for _, t := range c.store.Topics() {
+			names = append(names, t.Name)
+		}
+	}
+	slices.Sort(names)
+	from, _ := slices.BinarySearch(names, cursor.Topic)
+	return slices.Compact(names[from:]), cursor, false
+}
+
+func describedPartition(t *metadata.Topic, index int32, routes *cluster.Routes) kmsg.DescribeTopicPartitionsResponseTopicPartition {
+	replicas := routes.Replicas(t.Partitions[index].Shard, int(t.ReplicationFactor))
+	p := kmsg.NewDescribeTopicPartitionsResponseTopicPartition()
+	p.Partition, p.LeaderID, p.Replicas, p.ISR = index, replicas[0], replicas, replicas
+	p.EligibleLeaderReplicas, p.LastKnownELR = []int32{}, []int32{}
+	return p
+}

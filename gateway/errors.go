@@ -1,0 +1,84 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/internal/reader"
+	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/segmenter"
+)
+
+// maxMessage keeps a message that quotes a client's text within what every version can encode.
+const maxMessage = 1024
+
+// A refusal is an error that already knows its Kafka code.
+type refusal struct {
+	code    *kerr.Error
+	message string
+}
+
+func refuse(code *kerr.Error, format string, args ...any) error {
+	return &refusal{code, fmt.Sprintf(format, args...)}
+}
+
+func (r *refusal) Error() string { return r.message }
+func (r *refusal) Unwrap() error { return r.code }
+
+// A codes table maps errors to the codes of one kind of API. Clients act on few codes, and on different
+// ones for each kind: one that they do not expect fails a record for good, or is thrown at the application.
+type codes struct {
+	known map[error]*kerr.Error
+	// otherwise is retriable. It stands for any failure of Postgres or the bucket.
+	otherwise *kerr.Error
+}
+
+var (
+	produceCodes = codes{otherwise: kerr.KafkaStorageError, known: map[error]*kerr.Error{
+		segmenter.ErrUnavailable: kerr.KafkaStorageError,
+		segmenter.ErrUnknown:     kerr.RequestTimedOut,
+		segmenter.ErrEarly:       kerr.NotEnoughReplicas,
+		segmenter.ErrOutOfOrder:  kerr.OutOfOrderSequenceNumber,
+		segmenter.ErrStaleEpoch:  kerr.InvalidProducerEpoch,
+	}}
+	readCodes = codes{otherwise: kerr.KafkaStorageError, known: map[error]*kerr.Error{
+		reader.ErrOutOfRange: kerr.OffsetOutOfRange,
+	}}
+	metadataCodes = codes{otherwise: kerr.LeaderNotAvailable, known: map[error]*kerr.Error{
+		metadata.ErrNameCollides:      kerr.InvalidTopicException,
+		metadata.ErrTooManyPartitions: kerr.PolicyViolation,
+	}}
+	adminCodes = codes{otherwise: kerr.RequestTimedOut, known: map[error]*kerr.Error{
+		metadata.ErrNotFound:          kerr.UnknownTopicOrPartition,
+		metadata.ErrTopicExists:       kerr.TopicAlreadyExists,
+		metadata.ErrNameCollides:      kerr.InvalidTopicException,
+		metadata.ErrNotMorePartitions: kerr.InvalidPartitions,
+		metadata.ErrTooManyPartitions: kerr.PolicyViolation,
+	}}
+)
+
+func (t codes) code(err error) int16 {
+	code, _ := t.explain(err)
+	return code
+}
+
+// explain returns an error's code and message. What Postgres or the bucket said is not for clients.
+func (t codes) explain(err error) (int16, *string) {
+	if err == nil {
+		return 0, nil
+	}
+	code, _ := errors.AsType[*kerr.Error](err)
+	for known, itsCode := range t.known {
+		if code == nil && errors.Is(err, known) {
+			code = itsCode
+		}
+	}
+	if code == nil {
+		return t.otherwise.Code, new("the gateway cannot reach its storage; try again")
+	}
+	message := err.Error()
+	return code.Code, new(strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""))
+}

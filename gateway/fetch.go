@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/reader"
+	"github.com/silt/silt/metadata"
+)
+
+// Fetch, v4-18. v13 names topics by id. There are no sessions, and leader epochs are ignored.
+
+// maxFetchWait keeps a waiting fetch's connection from counting as idle.
+const maxFetchWait = idleTimeout / 2
+
+type fetchTarget = target[kmsg.FetchRequestTopicPartition]
+
+func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response {
+	resp := responseTo[*kmsg.FetchResponse](req)
+	if incremental := req.SessionEpoch != 0 && req.SessionEpoch != -1; incremental {
+		resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
+		return resp
+	}
+	f := reader.Fetch{
+		Arrived: time.Now(), MinBytes: int64(req.MinBytes), MaxBytes: int64(req.MaxBytes),
+		MaxWait: min(maxFetchWait, time.Duration(req.MaxWaitMillis)*time.Millisecond),
+	}
+	targets := fetchTargets(req)
+	resolve(ctx, c, targets)
+	for _, t := range targets {
+		if t.err != nil {
+			f.MaxWait = 0
+			continue
+		}
+		f.Wants = append(f.Wants, reader.Want{
+			Partition: t.partition, Offset: ledger.Offset(t.ask.FetchOffset), MaxBytes: int64(t.ask.PartitionMaxBytes),
+		})
+	}
+
+	reading, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.drain.sendingAway, cancel)()
+	read, release := c.reader.Fetch(reading, f)
+
+	leaving := c.drain.turnsAway()
+	results := make([]reader.Result, len(targets))
+	for i := range targets {
+		if t := &targets[i]; t.err == nil {
+			results[i], t.err, read = read[0], read[0].Err, read[1:]
+			if leaving {
+				t.err = kerr.NotLeaderForPartition
+			}
+		}
+	}
+	explainDeleted(ctx, c, targets, metadata.ErrNotFound)
+	answer := &fetchResponse{
+		FetchResponse: resp, readCommitted: req.IsolationLevel == 1, targets: targets, results: results, release: release,
+	}
+	c.metrics.fetchedBytes.Add(float64(answer.bytes()))
+	return answer
+}
+
+func fetchTargets(req *kmsg.FetchRequest) []fetchTarget {
+	var targets []fetchTarget
+	for _, t := range req.Topics {
+		ref := topicRef{name: t.Topic, id: t.TopicID, byID: req.Version >= 13}
+		for i, p := range t.Partitions {
+			targets = append(targets, fetchTarget{ref: ref, index: p.Partition, ask: &t.Partitions[i]})
+		}
+	}
+	targets, _ = distinct(targets, fetchTarget.key)
+	return targets
+}

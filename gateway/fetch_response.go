@@ -1,0 +1,137 @@
+package gateway
+
+import (
+	"net"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/reader"
+)
+
+const (
+	// A batch begins with its base offset, length and leader epoch, which its checksum does not cover.
+	batchPrefix = 8 + 4 + 4
+	// A batch smaller than this is cheaper to copy than to give a place of its own in a vectored write.
+	copyBelow = 2 << 10
+)
+
+// A fetchResponse is encoded here and not by kmsg, so that batches go from the cache to the socket without a copy.
+type fetchResponse struct {
+	*kmsg.FetchResponse
+	readCommitted bool
+	targets       []fetchTarget
+	results       []reader.Result // One for each target; it counts for nothing if the target has an error.
+	release       func()
+}
+
+func (r *fetchResponse) bytes() (n int) {
+	for i, t := range r.targets {
+		if t.err == nil {
+			n += batchBytes(r.results[i].Batches)
+		}
+	}
+	return n
+}
+
+func batchBytes(batches []reader.Batch) (n int) {
+	for _, b := range batches {
+		n += len(b.Batch)
+	}
+	return n
+}
+
+// buffers encodes the response after its header. The buffers are then all that refers to the batches.
+func (r *fetchResponse) buffers(header []byte) net.Buffers {
+	e := fetchEncoder{version: r.Version, flexible: r.IsFlexible(), readCommitted: r.readCommitted, open: header}
+	e.open = kbin.AppendInt32(e.open, 0) // The throttle time.
+	if e.version >= 7 {
+		e.open = kbin.AppendInt32(kbin.AppendInt16(e.open, 0), 0) // No error, and no session.
+	}
+	topics := 0
+	byTopic(r.targets, func(topicRef, int, int) { topics++ })
+	e.length(topics)
+	byTopic(r.targets, func(ref topicRef, from, to int) {
+		e.topic(ref)
+		e.length(to - from)
+		for i := from; i < to; i++ {
+			e.partition(r.targets[i], r.results[i])
+		}
+		e.noTags()
+	})
+	e.noTags()
+	r.results = nil
+	return append(e.done, e.open)
+}
+
+type fetchEncoder struct {
+	version                 int16
+	flexible, readCommitted bool
+	done                    net.Buffers
+	open                    []byte
+}
+
+func (e *fetchEncoder) topic(ref topicRef) {
+	switch {
+	case ref.byID:
+		e.open = kbin.AppendUuid(e.open, ref.id)
+	case e.flexible:
+		e.open = kbin.AppendCompactString(e.open, ref.name)
+	default:
+		e.open = kbin.AppendString(e.open, ref.name)
+	}
+}
+
+func (e *fetchEncoder) partition(t fetchTarget, result reader.Result) {
+	if t.err != nil {
+		result = reader.Result{Start: -1, Head: -1}
+	}
+	e.open = kbin.AppendInt32(e.open, t.index)
+	e.open = kbin.AppendInt16(e.open, readCodes.code(t.err))
+	e.open = kbin.AppendInt64(e.open, int64(result.Head)) // The high watermark,
+	e.open = kbin.AppendInt64(e.open, int64(result.Head)) // and the last stable offset.
+	if e.version >= 5 {
+		e.open = kbin.AppendInt64(e.open, int64(result.Start))
+	}
+	if e.readCommitted { // The aborted transactions: none, or null.
+		e.length(0)
+	} else {
+		e.length(-1)
+	}
+	if e.version >= 11 {
+		e.open = kbin.AppendInt32(e.open, -1) // No preferred replica.
+	}
+	// Never null: librdkafka would reject the whole response.
+	e.length(batchBytes(result.Batches))
+	for _, b := range result.Batches {
+		e.batch(b)
+	}
+	e.noTags()
+}
+
+func (e *fetchEncoder) batch(b reader.Batch) {
+	e.open = kbin.AppendInt64(e.open, int64(b.Base))
+	e.open = append(e.open, b.Batch[8:12]...)
+	e.open = kbin.AppendInt32(e.open, -1)
+	rest := b.Batch[batchPrefix:]
+	if len(rest) < copyBelow {
+		e.open = append(e.open, rest...)
+		return
+	}
+	e.done, e.open = append(e.done, e.open, rest), e.open[len(e.open):]
+}
+
+// length writes the length of an array or of bytes, where -1 is null.
+func (e *fetchEncoder) length(n int) {
+	if e.flexible {
+		e.open = kbin.AppendUvarint(e.open, uint32(n+1))
+	} else {
+		e.open = kbin.AppendInt32(e.open, int32(n))
+	}
+}
+
+func (e *fetchEncoder) noTags() {
+	if e.flexible {
+		e.open = append(e.open, 0)
+	}
+}

@@ -1,0 +1,138 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// Metadata, v0-13. While Postgres is away it is answered from memory, and no topic is called unknown.
+
+// There is no authorization, so a client may do all that can be done to a topic or a cluster.
+var (
+	topicOperations = operations(kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate,
+		kmsg.ACLOperationDelete, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
+	clusterOperations = operations(kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe,
+		kmsg.ACLOperationClusterAction, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
+		kmsg.ACLOperationIdempotentWrite)
+)
+
+func operations(ops ...kmsg.ACLOperation) (bits int32) {
+	for _, op := range ops {
+		bits |= 1 << op
+	}
+	return bits
+}
+
+func (c *conn) metadata(ctx context.Context, req *kmsg.MetadataRequest) kmsg.Response {
+	resp := responseTo[*kmsg.MetadataResponse](req)
+	routes := c.members.Routes()
+	resp.Brokers, resp.ClusterID, resp.ControllerID = c.brokers(routes), &c.clusterID, routes.Controller()
+	if req.IncludeClusterAuthorizedOperations {
+		resp.AuthorizedOperations = clusterOperations
+	}
+	all := req.Topics == nil || req.Version == 0 && len(req.Topics) == 0
+	if !all && len(req.Topics) == 0 {
+		return resp
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	defer cancel()
+	l := c.confirmTopics(ctx)
+	if all {
+		for _, t := range c.store.Topics() {
+			resp.Topics = append(resp.Topics, metadataTopic(req, t, routes))
+		}
+	}
+	create := !c.cfg.NoAutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation)
+	for _, ref := range metadataRefs(req) {
+		t, err := c.findOrCreate(ctx, l, ref, create)
+		if err == nil {
+			resp.Topics = append(resp.Topics, metadataTopic(req, t, routes))
+			continue
+		}
+		missing := kmsg.NewMetadataResponseTopic()
+		if missing.ErrorCode, missing.TopicID = metadataCodes.code(err), ref.id; !ref.byID || req.Version < 12 {
+			missing.Topic = &ref.name
+		}
+		resp.Topics = append(resp.Topics, missing)
+	}
+	return resp
+}
+
+// metadataRefs follows Kafka in ignoring the names of a request that has any id.
+func metadataRefs(req *kmsg.MetadataRequest) []topicRef {
+	hasID := func(t kmsg.MetadataRequestTopic) bool { return t.TopicID != [16]byte{} }
+	byID := slices.ContainsFunc(req.Topics, hasID)
+	var refs []topicRef
+	for _, t := range req.Topics {
+		if hasID(t) {
+			refs = append(refs, topicRef{id: t.TopicID, byID: true})
+		} else if !byID && t.Topic != nil {
+			refs = append(refs, topicRef{name: *t.Topic})
+		}
+	}
+	refs, _ = distinct(refs, func(r topicRef) topicRef { return r })
+	return refs
+}
+
+func (c *conn) findOrCreate(ctx context.Context, l lookup, ref topicRef, create bool) (*metadata.Topic, error) {
+	if err := checkTopicName(ref.name); err != nil && !ref.byID {
+		return nil, err
+	}
+	if t, err := l.find(ref); !create || !errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return t, err
+	}
+	_, err := c.store.CreateTopic(ctx, metadata.NewTopic{
+		Name: ref.name, Partitions: c.cfg.DefaultPartitions, ReplicationFactor: defaultReplicationFactor,
+	}, false)
+	if errors.Is(err, metadata.ErrTopicExists) {
+		err = c.confirmTopics(ctx).err
+	}
+	if err != nil {
+		return nil, err
+	}
+	return lookup{store: c.store, err: kerr.LeaderNotAvailable}.find(ref)
+}
+
+// brokers lists each gateway under its address for this connection's listener, or its first if it has fewer.
+func (c *conn) brokers(routes *cluster.Routes) []kmsg.MetadataResponseBroker {
+	brokers := make([]kmsg.MetadataResponseBroker, len(routes.Gateways))
+	for i, g := range routes.Gateways {
+		address := g.Addresses[0]
+		if c.listener < len(g.Addresses) {
+			address = g.Addresses[c.listener]
+		}
+		host, port, _ := splitAddress(address) // Its gateway has checked it.
+		brokers[i] = kmsg.MetadataResponseBroker{NodeID: g.NodeID, Host: host, Port: port}
+	}
+	return brokers
+}
+
+func metadataTopic(req *kmsg.MetadataRequest, t *metadata.Topic, routes *cluster.Routes) kmsg.MetadataResponseTopic {
+	topic := kmsg.NewMetadataResponseTopic()
+	topic.Topic, topic.TopicID, topic.IsInternal = &t.Name, t.ID, t.Name == offsetsTopic
+	if req.IncludeTopicAuthorizedOperations {
+		topic.AuthorizedOperations = topicOperations
+	}
+	var replicas [ledger.Shards][]int32
+	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))
+	for i, partition := range t.Partitions {
+		if replicas[partition.Shard] == nil {
+			replicas[partition.Shard] = routes.Replicas(partition.Shard, int(t.ReplicationFactor))
+		}
+		p := kmsg.NewMetadataResponseTopicPartition()
+		p.Partition, p.Replicas, p.ISR = int32(i), replicas[partition.Shard], replicas[partition.Shard]
+		p.Leader = p.Replicas[0]
+		topic.Partitions[i] = p
+	}
+	return topic
+}

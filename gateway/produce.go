@@ -1,0 +1,161 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/batch"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/segmenter"
+)
+
+// Produce, v0-13. v0-2 carry the old record formats, and v13 names topics by id.
+// acks=1 waits for the commit as acks=all does.
+
+const (
+	// maxHold is how long a produce is held through an outage. Some clients stop waiting at 10 s,
+	// and others spend all their retries within a second if they are refused at once.
+	maxHold = 9 * time.Second
+	// unacknowledgedHold is longer, because nobody will send those batches again.
+	unacknowledgedHold = 30 * time.Second
+	maxFlushInterval   = 2 * time.Second
+)
+
+type produceTarget = target[kmsg.ProduceRequestTopicPartition]
+
+// beginProduce hands the batches to the segmenter, so that the connection can go on reading while they are written.
+func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response {
+	req := call.request.(*kmsg.ProduceRequest)
+	targets := produceTargets(req)
+	resolve(ctx, c, targets)
+
+	write := segmenter.Request{
+		Session: &c.session, Deadline: call.arrived.Add(produceHold(req)), Unacknowledged: req.Acks == 0, Release: call.release,
+	}
+	leaving := req.Acks != 0 && c.drain.turnsAway()
+	for i := range targets {
+		t := &targets[i]
+		if t.err == nil && leaving {
+			t.err = kerr.NotLeaderForPartition
+		}
+		if t.err != nil {
+			continue
+		}
+		var b batch.Batch
+		if b, t.err = acceptBatch(req, t, call.arrived); t.err == nil {
+			write.Batches = append(write.Batches, segmenter.Batch{Partition: t.partition, Data: b})
+		}
+	}
+	// Not ctx: an acks=0 client may hang up before there is room for what it sent.
+	pending := c.segmenter.Submit(context.WithoutCancel(ctx), write)
+
+	return func() kmsg.Response {
+		results := c.settleProduce(ctx, targets, write.Batches, pending.Wait())
+		if req.Acks != 0 {
+			return produceResponse(req, targets, results)
+		}
+		// Closing is the only way to tell such a client that something is wrong.
+		if slices.ContainsFunc(targets, func(t produceTarget) bool { return t.err != nil }) {
+			c.hangUp()
+		}
+		return nil
+	}
+}
+
+func produceTargets(req *kmsg.ProduceRequest) []produceTarget {
+	var targets []produceTarget
+	for _, t := range req.Topics {
+		ref := topicRef{name: t.Topic, id: t.TopicID, byID: req.Version >= 13}
+		for i, p := range t.Partitions {
+			targets = append(targets, produceTarget{ref: ref, index: p.Partition, ask: &t.Partitions[i]})
+		}
+	}
+	targets, _ = distinct(targets, produceTarget.key)
+	return targets
+}
+
+func produceHold(req *kmsg.ProduceRequest) time.Duration {
+	switch {
+	case req.Acks == 0:
+		return unacknowledgedHold
+	case req.TimeoutMillis <= 0:
+		return maxHold
+	}
+	return min(maxHold, time.Duration(req.TimeoutMillis)*time.Millisecond)
+}
+
+func acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now time.Time) (batch.Batch, error) {
+	switch {
+	case req.Acks < -1 || req.Acks > 1:
+		return nil, kerr.InvalidRequiredAcks
+	case t.topic.Name == offsetsTopic:
+		return nil, errOffsetsTopic
+	}
+	settings := t.topic.Settings
+	b, err := batch.Accept(t.ask.Records, batch.Rules{
+		ProduceVersion: req.Version,
+		MaxBytes:       settings.MaxMessageBytes, MaxDecompressedBytes: settings.MaxDecompressedBytes,
+		RequireKeys: settings.Compacted, LogAppendTime: settings.LogAppendTime,
+		Now: now.UnixMilli(), BeforeMaxMs: settings.TimestampBeforeMaxMs, AfterMaxMs: settings.TimestampAfterMaxMs,
+	})
+	if err == nil && b.Transactional() {
+		return nil, refuse(kerr.TransactionalIDAuthorizationFailed, "transactions are not served")
+	}
+	return b, err
+}
+
+// settleProduce deals the results of the submitted batches to their targets.
+func (c *conn) settleProduce(
+	ctx context.Context, targets []produceTarget, batches []segmenter.Batch, written []segmenter.Result,
+) []segmenter.Result {
+	results := make([]segmenter.Result, len(targets))
+	next, bytes := 0, 0
+	for i := range targets {
+		if targets[i].err != nil {
+			continue
+		}
+		if results[i], targets[i].err = written[next], written[next].Err; targets[i].err == nil {
+			bytes += len(batches[next].Data)
+		}
+		next++
+	}
+	c.metrics.producedBytes.Add(float64(bytes))
+	explainDeleted(ctx, c, targets, segmenter.ErrGone)
+	return results
+}
+
+func produceResponse(req *kmsg.ProduceRequest, targets []produceTarget, results []segmenter.Result) kmsg.Response {
+	resp := responseTo[*kmsg.ProduceResponse](req)
+	byTopic(targets, func(ref topicRef, from, to int) {
+		topic := kmsg.ProduceResponseTopic{Topic: ref.name, TopicID: ref.id}
+		for i := from; i < to; i++ {
+			topic.Partitions = append(topic.Partitions, producedPartition(targets[i], results[i]))
+		}
+		resp.Topics = append(resp.Topics, topic)
+	})
+	return resp
+}
+
+func producedPartition(t produceTarget, result segmenter.Result) kmsg.ProduceResponseTopicPartition {
+	p := kmsg.NewProduceResponseTopicPartition()
+	p.Partition, p.BaseOffset = t.index, int64(ledger.NoOffset)
+	p.ErrorCode, p.ErrorMessage = produceCodes.explain(t.err)
+	if invalid, ok := errors.AsType[*batch.Error](t.err); ok {
+		for _, r := range invalid.Records {
+			p.ErrorRecords = append(p.ErrorRecords,
+				kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: r.Index, ErrorMessage: &r.Message})
+		}
+	}
+	if t.err == nil {
+		p.BaseOffset, p.LogStartOffset = int64(result.Offset), 0
+		if t.topic.Settings.LogAppendTime {
+			p.LogAppendTime = result.MaxTimestamp
+		}
+	}
+	return p
+}

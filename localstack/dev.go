@@ -1,0 +1,91 @@
+// Package localstack runs the whole of Silt on one machine, with no Docker.
+package localstack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/silt/silt/gateway"
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/localstack/postgres"
+)
+
+// Config says how the local cluster runs.
+type Config struct {
+	Dir      string // Holds Postgres and the bucket, between runs too.
+	Gateways int
+	// Gateway is the first gateway's config, without Postgres and Bucket. Each further one takes the next ports and node id.
+	Gateway gateway.Config
+	// Ready is called once every gateway serves.
+	Ready func([]gateway.Info)
+}
+
+// Run starts Postgres and the gateways, and stops them in the opposite order when ctx ends.
+func Run(ctx context.Context, cfg Config) (err error) {
+	dir, err := filepath.Abs(cfg.Dir)
+	if err != nil {
+		return err
+	}
+	db, err := postgres.Start(ctx, postgres.Config{Dir: filepath.Join(dir, "postgres")})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, db.Stop()) }()
+	cfg.Gateway.Postgres, cfg.Gateway.Bucket = db.URL(), bucket.Folder(filepath.Join(dir, "bucket"))
+
+	g, ctx := errgroup.WithContext(ctx)
+	g.Go(func() error {
+		select {
+		case <-db.Done():
+			return errors.New("postgres stopped")
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	var infos []gateway.Info
+	for i := range max(cfg.Gateways, 1) {
+		ready := make(chan gateway.Info, 1)
+		nth := nthGateway(cfg.Gateway, i)
+		nth.Ready = func(info gateway.Info) { ready <- info }
+		g.Go(func() error { return gateway.Run(ctx, nth) })
+		select {
+		case info := <-ready:
+			infos = append(infos, info)
+		case <-ctx.Done():
+			return g.Wait()
+		}
+	}
+	if cfg.Ready != nil {
+		cfg.Ready(infos)
+	}
+	return g.Wait()
+}
+
+func nthGateway(cfg gateway.Config, n int) gateway.Config {
+	shiftAll := func(addresses []string) (shifted []string) {
+		for _, address := range addresses {
+			shifted = append(shifted, shiftPort(address, n))
+		}
+		return shifted
+	}
+	cfg.NodeID = cmp.Or(cfg.NodeID, 1) + int32(n)
+	cfg.Listen, cfg.Advertise, cfg.HTTP = shiftAll(cfg.Listen), shiftAll(cfg.Advertise), shiftPort(cfg.HTTP, n)
+	return cfg
+}
+
+// shiftPort leaves alone a port of 0, and an address that the gateway will refuse.
+func shiftPort(address string, by int) string {
+	address = strings.TrimSpace(address)
+	colon := strings.LastIndexByte(address, ':') + 1
+	port, err := strconv.Atoi(address[colon:])
+	if err != nil || port == 0 {
+		return address
+	}
+	return address[:colon] + strconv.Itoa(port+by)
+}
