@@ -39,7 +39,7 @@ compat: .tools/kafka ## Run the conformance suite on Apache Kafka and on Silt, t
 bench: .tools/kafka ## Measure Silt beside Apache Kafka, then the commit; flags go in ARGS="..."
 	@scripts/install postgres java
 	go run ./bench $(ARGS)
-	go test -run '^$$' -bench . ./metadata
+	go test -run '^$$' -bench . -benchtime 30x ./metadata
 
 clean: ## Remove bin; data and tools stay
 	rm -rf bin

@@ -39,7 +39,8 @@ WHERE one`
 const selectSimilarName = `
 SELECT coalesce((SELECT name FROM topics WHERE replace(name, '.', '_') = replace($1, '.', '_') AND deleted_at IS NULL), '')`
 
-const selectTopic = `SELECT configs, partition_ids, shards FROM topics WHERE id = $1 AND deleted_at IS NULL`
+// Only a deleted topic has no partitions. Asking for deleted_at would tempt the planner to walk all of topics_name.
+const selectTopic = `SELECT configs, partition_ids, shards FROM topics WHERE id = $1 AND cardinality(shards) > 0`
 
 const insertTopic = `
 INSERT INTO topics (id, name, version, replication_factor, configs, partition_ids, shards)

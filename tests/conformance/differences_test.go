@@ -23,7 +23,6 @@ var (
 	offsetsTopic     = declare("The offsets topic is an empty placeholder")
 	noRecompression  = declare("Batches are never recompressed")
 	earlyBatches     = declare("An early batch is retriable")
-	failureFollowsOn = declare("A retriable failure fails the batches behind it")
 	strictInput      = declare("Bad input always gets a proper error")
 	durabilityConfig = declare("Topics have a durability config")
 	brokerConfigs    = declare("Broker configs are read-only")

@@ -172,17 +172,21 @@ func TestBatchBehindARefusedOneOfItsProducerIsNotStored(t *testing.T) {
 	c.wantValues(p, "a")
 }
 
-func TestBatchesInFlightBehindAnEarlyOne(t *testing.T) {
+func TestEarlyBatchFailsThoseBehindItAndNoOtherPartition(t *testing.T) {
 	c := connect(t)
 	p, other, producer := c.newPartition(), c.newPartition(), c.newProducer()
 	wantStoredAt(t, c.produce(p, producer.batch(0, "a")), 0)
 
-	plain := batchOf("b").Bytes()
-	c.send(produceRequest(p, producer.batch(5, "early")), produceRequest(p, plain), produceRequest(other, plain))
+	c.send(
+		produceRequest(p, producer.batch(5, "early")),
+		produceRequest(p, producer.batch(6, "behind")),
+		produceRequest(other, producer.batch(0, "elsewhere")),
+	)
 	wantRefused(t, c.produced(), earlyBatchError())
-	wantCode(t, c.produced().ErrorCode, pick(failureFollowsOn, noError, kerr.NotEnoughReplicas))
+	wantRefused(t, c.produced(), earlyBatchError())
 	wantStoredAt(t, c.produced(), 0)
-	wantStoredAt(t, c.produce(p, plain), pick[int64](failureFollowsOn, 2, 1))
+	wantStoredAt(t, c.produce(p, producer.batch(1, "b")), 1)
+	c.wantValues(p, "a", "b")
 }
 
 func TestServedBatchKeepsItsProducer(t *testing.T) {

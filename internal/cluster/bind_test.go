@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/testkit/golden"
+	"github.com/silt/silt/internal/testkit/pgtest"
+	"github.com/silt/silt/metadata"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newStore runs the statements on a new database, and opens it.
+func newStore(t *testing.T, statements ...string) *metadata.Store {
+	url := pgtest.Database(t)
+	check(t, metadata.Migrate(t.Context(), url))
+	conn, err := pgx.Connect(t.Context(), url)
+	check(t, err)
+	_, err = conn.Exec(t.Context(), strings.Join(statements, ";"))
+	check(t, errors.Join(err, conn.Close(t.Context())))
+	store, err := metadata.Open(t.Context(), metadata.Config{URL: url})
+	check(t, err)
+	t.Cleanup(store.Close)
+	return store
+}
+
+func newBucket(t *testing.T) bucket.Bucket {
+	location, err := bucket.Parse(bucket.Folder(t.TempDir()))
+	check(t, err)
+	b, err := bucket.Open(t.Context(), location, bucket.Options{})
+	check(t, err)
+	return b
+}
+
+func bind(t *testing.T, store *metadata.Store, b bucket.Bucket) error {
+	_, err := Bind(t.Context(), store, b, slog.New(slog.DiscardHandler))
+	return err
+}
+
+func wantRefusal(t *testing.T, err error, cause string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), cause) {
+		t.Errorf("got %v, want an error with %q", err, cause)
+	}
+}
+
+const knownID = `UPDATE cluster SET id = '00112233-4455-6677-8899-aabbccddeeff'`
+
+func TestMismatchedPairIsRefused(t *testing.T) {
+	store, b := newStore(t), newBucket(t)
+	check(t, bind(t, store, b))
+	check(t, bind(t, store, b))
+	wantRefusal(t, bind(t, store, newBucket(t)), "is not in this bucket")
+	wantRefusal(t, bind(t, newStore(t), b), "the bucket belongs to cluster")
+}
+
+func TestBindingThatWasCutShortIsFinished(t *testing.T) {
+	first, b := newStore(t, knownID), newBucket(t)
+	check(t, bind(t, first, b))
+	written, err := b.Get(t.Context(), markerKey)
+	check(t, err)
+	golden.Check(t, "v1.cluster.json", written)
+
+	unfinished := newStore(t, knownID)
+	check(t, bind(t, unfinished, b))
+	wantRefusal(t, bind(t, unfinished, newBucket(t)), "is not in this bucket")
+}
+
+func TestOnlyOneOfSeveralBucketsGetsANewDatabase(t *testing.T) {
+	store := newStore(t)
+	errs := make([]error, 4)
+	var wg sync.WaitGroup
+	for i := range errs {
+		b := newBucket(t)
+		wg.Go(func() { errs[i] = bind(t, store, b) })
+	}
+	wg.Wait()
+	if refused := strings.Count(errors.Join(errs...).Error(), "is not in this bucket"); refused != len(errs)-1 {
+		t.Errorf("got %v", errs)
+	}
+}
+
+func TestBucketAheadOfItsDatabaseStopsDeletionForGood(t *testing.T) {
+	store, b := newStore(t), newBucket(t)
+	wantStopped := func(want bool) {
+		t.Helper()
+		check(t, bind(t, store, b))
+		if stopped, err := store.ConfirmBinding(t.Context(), 0); err != nil || stopped != want {
+			t.Errorf("deletion stopped: got %v and error %v, want %v", stopped, err, want)
+		}
+	}
+	wantStopped(false)
+	level, err := b.Get(t.Context(), markerKey)
+	check(t, err)
+	check(t, b.Put(t.Context(), markerKey, bytes.Replace(level, []byte(`"counter":0`), []byte(`"counter":1`), 1)))
+	wantStopped(true)
+	check(t, b.Put(t.Context(), markerKey, level))
+	wantStopped(true)
+}
+
+func TestForeignOrNewerMarkerIsRefused(t *testing.T) {
+	store, b := newStore(t), newBucket(t)
+	for content, cause := range map[string]string{"<html>": "damaged", `{"version":2}`: "version 2"} {
+		check(t, b.Put(t.Context(), markerKey, []byte(content)))
+		wantRefusal(t, bind(t, store, b), cause)
+	}
+}

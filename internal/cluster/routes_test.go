@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+func gateways(n int) []metadata.Lease {
+	leases := make([]metadata.Lease, n)
+	for i := range leases {
+		leases[i] = metadata.Lease{NodeID: int32(i + 1), Holder: int64(i + 1)}
+	}
+	return leases
+}
+
+func TestShardsAreSpreadEvenlyAndFewMove(t *testing.T) {
+	for n := 2; n <= 20; n++ {
+		before, after := NewRoutes(gateways(n-1)), NewRoutes(gateways(n))
+		load, moved := make([]int, n), 0
+		for shard := range ledger.Shard(ledger.Shards) {
+			load[after.Leader(shard)-1]++
+			if before.Leader(shard) != after.Leader(shard) {
+				moved++
+			}
+		}
+		if slices.Max(load)-slices.Min(load) > 1 {
+			t.Errorf("%d gateways lead %v shards", n, load)
+		}
+		if moved > load[n-1]+ledger.Shards/5 {
+			t.Errorf("gateway %d took %d shards, and %d moved", n, load[n-1], moved)
+		}
+	}
+}
+
+func TestDrainingGatewayIsListedButLeadsNothing(t *testing.T) {
+	leases := gateways(3)
+	leases[0].Draining = true
+	r := NewRoutes(leases)
+	for shard := range ledger.Shard(ledger.Shards) {
+		replicas := r.Replicas(shard, 3)
+		if replicas[0] != r.Leader(shard) || !slices.Equal(slices.Sorted(slices.Values(replicas)), []int32{2, 3}) {
+			t.Errorf("shard %d has replicas %v", shard, replicas)
+		}
+	}
+	if len(r.Gateways) != 3 || r.Controller() != 2 {
+		t.Errorf("%d gateways are listed, with %d as the controller", len(r.Gateways), r.Controller())
+	}
+	if last := NewRoutes(leases[:1]); last.Leader(0) != 1 {
+		t.Error("the last gateway does not lead while it drains")
+	}
+}
+
+func TestNobodyIsDroppedUntilATermAfterAnOutage(t *testing.T) {
+	var list liveList
+	now, leases := time.Now(), gateways(2)
+	liveAfter := func(d time.Duration) int {
+		now = now.Add(d)
+		return len(list.update(leases, now))
+	}
+	for range 10 {
+		liveAfter(RenewInterval)
+	}
+	leases[1].Expired = true
+	if liveAfter(time.Minute) != 2 {
+		t.Fatal("a gateway was dropped as soon as Postgres was back")
+	}
+	for waited := RenewInterval; waited < metadata.LeaseTerm; waited += RenewInterval {
+		if liveAfter(RenewInterval) != 2 {
+			t.Fatalf("a gateway was dropped %s after the outage", waited)
+		}
+	}
+	if liveAfter(RenewInterval) != 1 {
+		t.Fatal("a dead gateway was kept")
+	}
+	if liveAfter(time.Minute) != 1 {
+		t.Fatal("an outage brought a dead gateway back")
+	}
+}

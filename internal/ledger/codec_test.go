@@ -1,0 +1,101 @@
+package ledger
+
+import (
+	"errors"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/testkit/golden"
+)
+
+func sampleEntry() *Entry {
+	first, second := sequenced(2, 0, 3), sequenced(2, 3, 4)
+	first.MaxTimestamp, second.MaxTimestamp = 1_700_000_000_000, -1
+	id := segment.ID{Writer: 0x0123456789abcdef, Number: 42}
+	return &Entry{
+		Created: []PartitionID{64, 128},
+		Appends: []Append{
+			{64, Slice{0, 7, id, 4096, 56, 200, 1_700_000_000_000, 1_700_000_000_123}},
+			{128, Slice{1 << 40, 1<<40 + 1, id, 4096, 256, 3836, -1, 1_700_000_000_123}},
+		},
+		Producers: []ProducerChange{
+			{ProducerKey{64, 7}, Producer{}.after(&first, 0, 5).after(&second, 3, 1_700_000_000_123)},
+			{Key: ProducerKey{128, 3}},
+		},
+		Deleted: []PartitionID{192},
+	}
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestVersion1StaysReadable(t *testing.T) {
+	e := sampleEntry()
+	wantEqual(t, "entry", must(UnpackEntry(golden.Check(t, "v1.entry", e.Pack()))), e)
+	slices := []Slice{e.Appends[0].Slice, e.Appends[1].Slice}
+	wantEqual(t, "slices", must(UnpackSlices(golden.Check(t, "v1.slices", PackSlices(slices)))), slices)
+	p := e.Producers[0].Producer
+	wantEqual(t, "producer", must(UnpackProducer(golden.Check(t, "v1.producer", p.Pack()))), p)
+}
+
+func TestCutPaddedOrNewerEntryIsUnreadable(t *testing.T) {
+	packed := sampleEntry().Pack()
+	bad := [][]byte{append([]byte{Version + 1}, packed[1:]...), append(sampleEntry().Pack(), 0)}
+	for n := range packed {
+		bad = append(bad, packed[:n])
+	}
+	for _, data := range bad {
+		if _, err := UnpackEntry(data); !errors.Is(err, ErrUnreadable) {
+			t.Errorf("%x: got %v", data, err)
+		}
+	}
+}
+
+func FuzzUnpackEntry(f *testing.F) {
+	f.Add(sampleEntry().Pack())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if e, err := UnpackEntry(data); err == nil {
+			wantEqual(t, "repacked", must(UnpackEntry(e.Pack())), e)
+		}
+	})
+}
+
+// Whatever producers send, replaying the packed entries and folding them both end where deciding did.
+func TestReplayAndFoldAgreeWithTheDecisions(t *testing.T) {
+	for seed := range uint64(200) {
+		r, s := rand.New(rand.NewPCG(seed, 0)), newShardTest(t)
+		var stored Offset
+		for range 30 {
+			batches := make([]Batch, 1+r.IntN(4))
+			for i := range batches {
+				batches[i] = sequenced(int16(r.IntN(20)/19), r.Int32N(6), 1+r.Int32N(2))
+				batches[i].Producer, batches[i].Stream, batches[i].MaxTimestamp = ProducerID(r.IntN(4)-1), r.Uint64N(3), r.Int64()
+			}
+			for i, v := range s.commit(batches...) {
+				if v.Outcome == Stored {
+					wantEqual(t, "offset", v.Offset, stored)
+					stored += Offset(batches[i].Count)
+				}
+			}
+		}
+		replay := &shardTest{T: t, view: NewView(Tip{}, map[PartitionID]*Log{})}
+		for _, e := range s.entries {
+			replay.apply(must(UnpackEntry(e.Pack())))
+		}
+		wantEqual(t, "replayed view", replay.view, s.view)
+		folded := Fold(replay.entries)
+		wantEqual(t, "folded log", folded.Logs, []FoldedLog{{Partition: orders.ID, Head: stored, Slices: s.log().Recent}})
+		wantEqual(t, "folded producers", len(folded.Producers), len(s.view.producers))
+		for _, c := range folded.Producers {
+			wantEqual(t, "folded producer", c.Producer, s.view.producers[c.Key].Producer)
+		}
+		if t.Failed() {
+			t.Fatalf("seed %d", seed)
+		}
+	}
+}

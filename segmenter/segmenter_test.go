@@ -1,0 +1,202 @@
+package segmenter
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+func slowFirstPut(d time.Duration, err error) func(int) error {
+	return func(nth int) error {
+		if nth > 1 {
+			return nil
+		}
+		time.Sleep(d)
+		return err
+	}
+}
+
+func TestQuietClusterWaitsForNothing(t *testing.T) {
+	story(t, func(r *rig) {
+		began := time.Now()
+		r.wantOffset(r.send(&Session{}, plain("a")), 0)
+		if waited := time.Since(began); waited > 0 {
+			r.Errorf("waited %s", waited)
+		}
+	})
+}
+
+func TestPutsKeepToTheFlushInterval(t *testing.T) {
+	story(t, func(r *rig) {
+		session := &Session{}
+		var last *Pending
+		for range 1000 {
+			last = r.send(session, plain("a"))
+			time.Sleep(10 * time.Millisecond)
+		}
+		r.wantOffset(last, 999)
+		if puts, paced := r.count(&r.puts), int(10*time.Second/flushInterval); puts < paced || puts > paced+putBurst {
+			r.Errorf("%d PUTs in 10 s", puts)
+		}
+	})
+}
+
+func TestFullChunkNeedsNoToken(t *testing.T) {
+	story(t, func(r *rig) {
+		began, full := time.Now(), plain(strings.Repeat("x", fullChunkBytes))
+		for i := range ledger.Offset(putBurst + 2) {
+			r.wantOffset(r.send(&Session{}, full), i)
+		}
+		if waited := time.Since(began); waited > 0 {
+			r.Errorf("waited %s", waited)
+		}
+	})
+}
+
+func TestChunksCommitInOrderHoweverTheirUploadsFinish(t *testing.T) {
+	story(t, func(r *rig) {
+		r.onPut = slowFirstPut(time.Second, nil)
+		session := &Session{}
+		first, second, third := r.send(session, plain("a")), r.send(session, plain("b")), r.send(session, plain("c"))
+		if puts := r.count(&r.puts); puts != 3 {
+			r.Errorf("%d uploads began during the slow one", puts-1)
+		}
+		r.wantOffset(first, 0)
+		r.wantOffset(second, 1)
+		r.wantOffset(third, 2)
+		r.wantLog(plain("a"), plain("b"), plain("c"))
+		if commits := r.count(&r.commits); commits != 1 {
+			r.Errorf("chunks that were ready together took %d transactions", commits)
+		}
+	})
+}
+
+func TestFailedBatchFailsThoseBehindItOnItsConnectionAndPartition(t *testing.T) {
+	story(t, func(r *rig) {
+		r.onPut = slowFirstPut(time.Second, errors.New("the bucket is down"))
+		session := &Session{}
+		failed, behind := r.send(session, plain("a")), r.send(session, plain("b"))
+		otherPartition, otherSession := r.submit(request(session, 1, plain("c"))), r.send(&Session{}, plain("d"))
+		r.wantError(failed, ErrUnavailable)
+		r.wantError(behind, ErrUnavailable)
+		r.wantOffset(otherPartition, 0)
+		r.wantOffset(otherSession, 0)
+		r.wantOffset(r.send(session, plain("a")), 1)
+		r.wantLog(plain("d"), plain("a"))
+	})
+}
+
+func TestNothingCommitsAfterItsDeadline(t *testing.T) {
+	story(t, func(r *rig) {
+		r.beforeLock = func() error { time.Sleep(hold + time.Second); return nil }
+		r.send(&Session{}, plain("a"))
+		r.wantLog()
+	})
+}
+
+func TestDeadlineDuringTheCommitIsAnUnknownOutcome(t *testing.T) {
+	story(t, func(r *rig) {
+		r.afterDecide = func() { time.Sleep(hold + time.Second) }
+		committing, queued := r.send(&Session{}, plain("a")), r.send(&Session{}, plain("b"))
+		r.wantError(committing, ErrUnknown)
+		r.wantError(queued, ErrUnavailable)
+		r.wantLog(plain("a"))
+	})
+}
+
+func TestClosedConnectionWithdrawsOnlyWhatCouldBeRepeated(t *testing.T) {
+	story(t, func(r *rig) {
+		r.beforeLock = func() error { time.Sleep(time.Second); return nil }
+		sessions := []*Session{{}, {}, {}}
+		r.send(sessions[0], plain("would be sent again"))
+		r.send(sessions[1], sequenced(0))
+		unacknowledged := request(sessions[2], 0, plain("acks=0"))
+		unacknowledged.Unacknowledged = true
+		r.submit(unacknowledged)
+		for _, s := range sessions {
+			s.Close()
+		}
+		r.wantLog(sequenced(0), plain("acks=0"))
+	})
+}
+
+func TestShortOutageIsRiddenOut(t *testing.T) {
+	story(t, func(r *rig) {
+		back := time.Now().Add(hold / 2)
+		r.beforeLock = func() error {
+			if time.Now().Before(back) {
+				return metadata.ErrUnavailable
+			}
+			return nil
+		}
+		r.wantOffset(r.send(&Session{}, plain("a")), 0)
+	})
+}
+
+func TestFullBufferMakesProducersWaitAndThenRefusesThem(t *testing.T) {
+	story(t, func(r *rig) {
+		r.onPut = slowFirstPut(3*hold, nil)
+		large := plain(strings.Repeat("x", bufferBytes*2/3))
+		r.send(&Session{}, large)
+		began := time.Now()
+		r.wantError(r.send(&Session{}, large), ErrUnavailable)
+		if waited, puts := time.Since(began), r.count(&r.puts); waited != hold || puts != 1 {
+			r.Errorf("waited %s, with %d PUTs", waited, puts)
+		}
+		time.Sleep(3 * hold)
+		r.wantOffset(r.send(&Session{}, large), 0)
+	})
+}
+
+func TestEarlyBatchesWaitForTheirPredecessor(t *testing.T) {
+	story(t, func(r *rig) {
+		moved := &Session{}
+		second, third := r.send(moved, sequenced(1)), r.send(moved, sequenced(2))
+		time.Sleep(minParkTime / 2)
+		r.wantOffset(r.send(&Session{}, sequenced(0)), 0)
+		r.wantOffset(second, 1)
+		r.wantOffset(third, 2)
+		r.wantLog(sequenced(0), sequenced(1), sequenced(2))
+	})
+}
+
+// retryThroughTheGap sends a batch until its gap is about to have lasted, and wants it refused retriably each time.
+func (r *rig) retryThroughTheGap(sequence int32) {
+	r.Helper()
+	for began := time.Now(); time.Since(began) < gapPatience; {
+		r.wantError(r.send(&Session{}, sequenced(sequence)), ErrEarly)
+	}
+}
+
+func TestGapIsRetriableUntilItHasLasted(t *testing.T) {
+	story(t, func(r *rig) {
+		r.forgotten = true // It makes no difference to a producer that is known.
+		r.wantOffset(r.send(&Session{}, sequenced(0)), 0)
+		r.retryThroughTheGap(5)
+		r.wantError(r.send(&Session{}, sequenced(5)), ErrOutOfOrder)
+
+		r.wantOffset(r.send(&Session{}, sequenced(1)), 1)
+		r.wantError(r.send(&Session{}, sequenced(5)), ErrEarly)
+	})
+}
+
+func TestNewProducerMustBeginAtZero(t *testing.T) {
+	story(t, func(r *rig) {
+		r.retryThroughTheGap(7)
+		r.wantError(r.send(&Session{}, sequenced(7)), ErrOutOfOrder)
+	})
+}
+
+func TestForgottenProducerResumesAtItsLowestSequence(t *testing.T) {
+	story(t, func(r *rig) {
+		r.forgotten = true
+		r.retryThroughTheGap(7)
+		later := r.send(&Session{}, sequenced(8))
+		r.wantOffset(r.send(&Session{}, sequenced(7)), 0)
+		r.wantOffset(later, 1)
+	})
+}
