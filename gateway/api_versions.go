@@ -18,11 +18,11 @@ func (c *conn) apiVersions(_ context.Context, req *kmsg.ApiVersionsRequest) kmsg
 	resp := responseTo[*kmsg.ApiVersionsResponse](req)
 	keys := slices.Sorted(maps.Keys(apis))
 	own := apis[kmsg.ApiVersions]
+	named := legalSoftware.MatchString(req.ClientSoftwareName) && legalSoftware.MatchString(req.ClientSoftwareVersion)
 	switch {
 	case req.Version < own.min || req.Version > own.max:
 		resp.Version, resp.ErrorCode, keys = 0, kerr.UnsupportedVersion.Code, []kmsg.Key{kmsg.ApiVersions}
-	case req.Version >= 3 && !(legalSoftware.MatchString(req.ClientSoftwareName) && legalSoftware.MatchString(req.ClientSoftwareVersion)),
-		(req.ClusterID == nil) != (req.NodeID == -1):
+	case req.Version >= 3 && !named, (req.ClusterID == nil) != (req.NodeID == -1):
 		resp.ErrorCode, keys = kerr.InvalidRequest.Code, nil
 	case req.ClusterID != nil && (*req.ClusterID != c.clusterID || req.NodeID != c.members.NodeID()):
 		resp.ErrorCode, keys = kerr.RebootstrapRequired.Code, nil

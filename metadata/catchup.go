@@ -117,7 +117,7 @@ func (c *catchUp) apply() {
 		sh := &c.store.shards[id]
 		sh.mu.Lock()
 		if diverged := r.logs == nil && (len(r.run) == 0 || r.run[0].tip != r.from); diverged {
-			sh.replace(nil, time.Time{})
+			sh.replace(nil)
 			delete(c.reports, id)
 		} else if err := c.advance(sh, r); err != nil {
 			c.store.stop(id, err)
@@ -133,7 +133,7 @@ func (c *catchUp) advance(sh *shard, r *report) error {
 	}
 	if r.logs != nil && (sh.view == nil || sh.view.Tip().Seq < r.mark) {
 		c.store.metrics.rebuilds.Inc()
-		sh.replace(ledger.NewView(r.run[0].tip, r.logs), time.Time{})
+		sh.replace(ledger.NewView(r.run[0].tip, r.logs))
 	}
 	return sh.extend(r.run, r.mark, c.began)
 }
@@ -145,6 +145,6 @@ func (s *Store) stop(id ledger.Shard, cause error) {
 	if sh.stopped == nil {
 		s.log.Error("stopped serving a shard", "shard", id, "err", cause)
 	}
-	sh.replace(nil, time.Time{})
+	sh.replace(nil)
 	sh.stopped, sh.stoppedAt = cause, time.Now()
 }

@@ -61,8 +61,8 @@ func (sh *shard) extend(run []link, mark ledger.Seq, began time.Time) error {
 }
 
 // replace installs another view, or none. The caller holds the lock.
-func (sh *shard) replace(view *ledger.View, confirmed time.Time) {
-	sh.view, sh.confirmed, sh.stopped = view, confirmed, nil
+func (sh *shard) replace(view *ledger.View) {
+	sh.view, sh.confirmed, sh.stopped = view, time.Time{}, nil
 	for id := range sh.waiters {
 		sh.wake(id)
 	}
@@ -78,7 +78,7 @@ func (sh *shard) wanted() bool {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	if len(sh.waiters) == 0 && time.Since(sh.used) > viewIdleTime {
-		sh.replace(nil, time.Time{})
+		sh.replace(nil)
 		return false
 	}
 	return true
