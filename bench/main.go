@@ -1,0 +1,98 @@
+// Command bench measures one Silt gateway beside one Apache Kafka broker: in turn, on this machine, under the same load.
+//
+// A system is a server under test and a workload is what its clients do. Every workload runs against every system.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+)
+
+type flags struct {
+	Partitions  int32    `default:"16" help:"Partitions of each round's topic."`
+	RecordBytes int      `default:"1024" help:"The size of a record's value."`
+	RoundBytes  byteSize `default:"2GiB" help:"How much a round writes and reads."`
+	Warmups     int      `default:"2" help:"Rounds that come first and do not count."`
+	Rounds      int      `default:"3" help:"Rounds that are measured."`
+	Only        string   `default:"" enum:",silt,kafka" placeholder:"silt|kafka" help:"Measure one system alone."`
+	Dir         string   `type:"existingdir" help:"A folder on the disk to measure (the temporary folder). Nothing is left in it."`
+	Profile     string   `type:"path" placeholder:"FILE" help:"Save a CPU profile of the gateway during the last round, for as long as the one before took."`
+}
+
+// Validate is called by kong.
+func (f flags) Validate() error {
+	switch {
+	case f.Partitions < 1 || f.RecordBytes < 1 || f.Rounds < 1:
+		return errors.New("--partitions, --record-bytes and --rounds must be at least 1")
+	case f.Warmups < 0:
+		return errors.New("--warmups cannot be negative")
+	case int64(f.RoundBytes) < int64(f.RecordBytes):
+		return errors.New("--round-bytes must hold at least one record")
+	case f.Profile != "" && f.Only == "kafka":
+		return errors.New("--profile needs Silt to run")
+	}
+	return nil
+}
+
+// A byteSize is a number of bytes, with or without a unit such as MiB.
+type byteSize int64
+
+func (b *byteSize) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size such as 128MiB", text)
+	}
+	*b = byteSize(n)
+	return nil
+}
+
+func main() {
+	var f flags
+	command := kong.Parse(&f, kong.Name("bench"), kong.Description("Measure Silt beside Apache Kafka."))
+	log.SetFlags(log.Ltime)
+
+	// The first signal cleans up. A second one is no longer caught, and ends the process.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	command.FatalIfErrorf(run(ctx, f))
+}
+
+func run(ctx context.Context, f flags) error {
+	if runtime.GOOS != "linux" {
+		return errors.New("it needs Linux, whose /proc tells the servers' CPU time and memory")
+	}
+	workloads := []workload{newStream(f)}
+	systems := []struct {
+		name  string
+		start startFunc
+	}{{"silt", startSilt}, {"kafka", startKafka}}
+
+	for _, w := range workloads {
+		var results []result
+		for _, s := range systems {
+			if f.Only != "" && f.Only != s.name {
+				continue
+			}
+			log.Printf("starting %s", s.name)
+			r, err := measure(ctx, f, w, s.start)
+			if err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
+			}
+			results = append(results, r)
+		}
+		if err := report(os.Stdout, w, results); err != nil {
+			return err
+		}
+	}
+	return nil
+}
