@@ -75,6 +75,22 @@ func TestChunksCommitInOrderHoweverTheirUploadsFinish(t *testing.T) {
 	})
 }
 
+func TestChunkThatIsNotDurableJoinsNoCommit(t *testing.T) {
+	story(t, func(r *rig) {
+		r.onPut = func(nth int) error {
+			time.Sleep([]time.Duration{1: 2 * time.Second, 2: time.Second, 3: 3 * time.Second}[nth])
+			if nth == 2 {
+				return errors.New("the bucket is down")
+			}
+			return nil
+		}
+		first, failed, slow := r.send(&Session{}, plain("a")), r.send(&Session{}, plain("b")), r.send(&Session{}, plain("c"))
+		r.wantOffset(first, 0)
+		r.wantError(failed, ErrUnavailable)
+		r.wantOffset(slow, 1)
+	})
+}
+
 func TestFailedBatchFailsThoseBehindItOnItsConnectionAndPartition(t *testing.T) {
 	story(t, func(r *rig) {
 		r.onPut = slowFirstPut(time.Second, errors.New("the bucket is down"))
