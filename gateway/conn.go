@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sys/unix"
 
 	"github.com/silt/silt/segmenter"
 )
@@ -66,10 +67,10 @@ func (c *conn) serve(ctx context.Context) {
 	defer c.metrics.connections.Dec()
 	ctx, cancel := context.WithCancel(ctx)
 	c.hangUp = func() {
-		c.session.Close()
 		cancel()
 		_ = c.socket.Close()
 	}
+	c.session.Gone = c.clientGone
 	defer c.hangUp()
 	defer context.AfterFunc(ctx, c.hangUp)()
 	defer context.AfterFunc(c.drain.closing, func() { _ = c.socket.CloseRead() })()
@@ -82,6 +83,18 @@ func (c *conn) serve(ctx context.Context) {
 		c.hangUp() // The client has gone, so what it is waiting for is called off.
 	}
 	<-c.answered
+}
+
+// clientGone asks the kernel, because a connection that waits for room in the segmenter is not reading.
+func (c *conn) clientGone() (gone bool) {
+	raw, err := c.socket.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) {
+			events, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: pollHangUp}}, 0)
+			gone = events > 0 && c.drain.closing.Err() == nil // A drain's own CloseRead looks the same.
+		})
+	}
+	return gone || err != nil
 }
 
 func (c *conn) readRequests(ctx context.Context) error {

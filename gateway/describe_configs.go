@@ -13,12 +13,20 @@ import (
 
 // DescribeConfigs, v0-4, for topics and brokers. A broker has the few configs that tools read, from this gateway's flags.
 
+// maxDescribedResources bounds a response, in which a few bytes of the request become several KiB.
+const maxDescribedResources = 20_000
+
+var errTooManyResources = refuse(kerr.InvalidRequest, "a request can describe %d resources", maxDescribedResources)
+
 func (c *conn) describeConfigs(ctx context.Context, req *kmsg.DescribeConfigsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.DescribeConfigsResponse](req)
 	l := c.confirmTopics(ctx)
-	for _, ask := range req.Resources {
+	for i, ask := range req.Resources {
 		resource := kmsg.DescribeConfigsResponseResource{ResourceType: ask.ResourceType, ResourceName: ask.ResourceName}
-		entries, err := c.configsOf(l, ask)
+		entries, err := []topicconfig.Entry(nil), errTooManyResources
+		if i < maxDescribedResources {
+			entries, err = c.configsOf(l, ask)
+		}
 		resource.ErrorCode, resource.ErrorMessage = adminCodes.explain(err)
 		for _, e := range entries {
 			if len(ask.ConfigNames) == 0 || slices.Contains(ask.ConfigNames, e.Name) {

@@ -19,6 +19,8 @@ const (
 	maxProduceFrame = 100 << 20
 	// Decoding can take 32 times a frame's size, so only Produce gets Kafka's limit.
 	maxOtherFrame = 8 << 20
+	// maxProduceParts is the most topics and partitions in a Produce, each of which costs far more than its bytes.
+	maxProduceParts = 1 << 18
 	// minFrame holds a key, a version, a correlation id and a null client id.
 	minFrame = 10
 )
@@ -83,10 +85,46 @@ func (c *call) decode(frame []byte) error {
 	if c.request.IsFlexible() {
 		kmsg.SkipTags(&r)
 	}
+	if produce, ok := c.request.(*kmsg.ProduceRequest); ok && !fewPartitions(r, produce) {
+		return fmt.Errorf("%w: more than %d topics and partitions", errBadFrame, maxProduceParts)
+	}
 	if !r.Ok() || c.request.ReadFrom(r.Src) != nil {
 		return fmt.Errorf("%w: %s v%d is malformed", errBadFrame, c.key.Name(), version)
 	}
 	return nil
+}
+
+// fewPartitions counts a Produce body's topics and partitions before any memory is spent on them.
+func fewPartitions(r kbin.Reader, req *kmsg.ProduceRequest) bool {
+	if len(r.Src) <= maxProduceParts {
+		return true
+	}
+	text, count, records, tags := r.UnsafeNullableString, r.ArrayLen, r.NullableBytes, func() {}
+	if req.IsFlexible() {
+		text, count, records = r.UnsafeCompactNullableString, r.CompactArrayLen, r.CompactNullableBytes
+		tags = func() { kmsg.SkipTags(&r) }
+	}
+	if req.Version >= 3 {
+		text() // The transactional id.
+	}
+	r.Span(2 + 4) // Acks and the timeout.
+	topics := int(count())
+	parts := topics
+	for ; topics > 0 && parts <= maxProduceParts; topics-- {
+		if req.Version >= 13 {
+			r.Uuid()
+		} else {
+			text()
+		}
+		partitions := max(int(count()), 0)
+		for parts += partitions; partitions > 0 && parts <= maxProduceParts; partitions-- {
+			r.Int32()
+			records()
+			tags()
+		}
+		tags()
+	}
+	return parts <= maxProduceParts
 }
 
 func encodeResponse(c *call, resp kmsg.Response) (net.Buffers, error) {

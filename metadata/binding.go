@@ -1,18 +1,20 @@
 package metadata
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
 
 const selectBinding = `SELECT id, bound, deletion_counter FROM cluster WHERE one`
 
+// Each claim draws a new id, so that a marker which an earlier claimant left in another bucket matches nothing.
 const claimBinding = `
-WITH claimed AS (UPDATE cluster SET binding_until = now() + $1::interval WHERE one AND NOT bound AND binding_until < now() RETURNING 1)
-SELECT EXISTS (SELECT FROM claimed)`
+UPDATE cluster SET id = gen_random_uuid(), binding_until = now() + $1::interval
+WHERE one AND NOT bound AND binding_until < now() RETURNING id`
 
 const confirmBinding = `
-UPDATE cluster SET bound = true, deletion_stopped = deletion_stopped OR deletion_counter < $1 WHERE one
+UPDATE cluster SET bound = true, deletion_stopped = deletion_stopped OR deletion_counter < $2 WHERE one AND id = $1
 RETURNING deletion_stopped`
 
 // A Binding is the database's half of what ties it to one bucket.
@@ -30,21 +32,29 @@ func (s *Store) Binding(ctx context.Context) (b Binding, err error) {
 	return b, err
 }
 
-// ClaimBinding reports whether the caller, and for that long nobody else, may bind a bucket to a new database.
-func (s *Store) ClaimBinding(ctx context.Context, term time.Duration) (claimed bool, err error) {
-	err = transact(ctx, s.work, func(tx *session) error {
-		scanRow(tx.queue(claimBinding, term), &claimed)
-		return nil
-	})
-	return claimed, err
+// ClaimBinding returns the cluster id that the caller, and for that long nobody else, may give to a bucket.
+// It returns ErrFenced if the database is bound or claimed.
+func (s *Store) ClaimBinding(ctx context.Context, term time.Duration) (id [16]byte, err error) {
+	err = s.updateCluster(ctx, &id, claimBinding, term)
+	return id, err
 }
 
-// ConfirmBinding records that a bucket holds this cluster's id, with the given counter. A bucket that is ahead
+// ConfirmBinding records that a bucket holds the cluster's id, with the given counter. A bucket that is ahead
 // means that the database was restored from a backup: that stops all deletion, which the result reports.
-func (s *Store) ConfirmBinding(ctx context.Context, bucketCounter int64) (deletionStopped bool, err error) {
-	err = transact(ctx, s.work, func(tx *session) error {
-		scanRow(tx.queue(confirmBinding, bucketCounter), &deletionStopped)
+// It returns ErrFenced if the id is no longer the cluster's.
+func (s *Store) ConfirmBinding(ctx context.Context, id [16]byte, bucketCounter int64) (deletionStopped bool, err error) {
+	err = s.updateCluster(ctx, &deletionStopped, confirmBinding, id, bucketCounter)
+	return deletionStopped, err
+}
+
+func (s *Store) updateCluster(ctx context.Context, result any, sql string, args ...any) error {
+	outcome := ErrFenced
+	err := transact(ctx, s.work, func(tx *session) error {
+		eachRow(tx.queue(sql, args...), []any{result}, func() error {
+			outcome = nil
+			return nil
+		})
 		return nil
 	})
-	return deletionStopped, err
+	return cmp.Or(err, outcome)
 }

@@ -40,7 +40,7 @@ func (s *Store) Commit(ctx context.Context, chunks []ledger.Chunk, locked func()
 	}
 	var t *turn
 	var decision ledger.Decision
-	err := transact(ctx, s.work, func(tx *session) (err error) {
+	err := transact(ctx, s.commits, func(tx *session) (err error) {
 		var allowed bool
 		scanRow(tx.queue(lockWriter, first.Writer, first.Number), &allowed)
 		if t, err = s.takeTurn(ctx, tx, needsOf(chunks)); err != nil {
@@ -104,7 +104,7 @@ func queueChunks(tx *session, chunks []ledger.Chunk, verdicts [][]ledger.Verdict
 func (s *Store) settle(ctx context.Context, chunk ledger.Chunk) error {
 	for {
 		var committed, remembered bool
-		err := transact(ctx, s.work, func(tx *session) error {
+		err := transact(ctx, s.commits, func(tx *session) error {
 			scanRow(tx.queue(settleChunk, chunk.Segment.Writer, chunk.Segment.Number), &committed, &remembered)
 			return nil
 		})

@@ -15,15 +15,16 @@ import (
 )
 
 const (
-	workConnections    = 12
+	commitConnections  = 1
+	workConnections    = 11
 	controlConnections = 4
 	connectTimeout     = 5 * time.Second
 )
 
 func connect(ctx context.Context, url string, connections int32) (*pgxpool.Pool, error) {
 	cfg, err := pgxpool.ParseConfig(strings.TrimSpace(url))
-	if err != nil {
-		// pgx quotes the URL in its error, and cannot hide a password that it failed to find.
+	// pgx cannot hide a password that it failed to find, or took in part for the host or the database.
+	if err != nil || strings.Contains(cfg.ConnConfig.Host+cfg.ConnConfig.Database, "@") {
 		return nil, errors.New("postgres: the URL is not valid; it should look like " +
 			"postgres://USER:PASSWORD@HOST:5432/DATABASE?sslmode=require, with special characters percent-encoded")
 	}

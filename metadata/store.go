@@ -39,8 +39,8 @@ type Config struct {
 
 // A Store is one process's access to Postgres. Its views and topics follow the database while Run runs.
 type Store struct {
-	// Work that can wait for a lock has a pool of its own, so that it never starves leases and looks.
-	work, control *pgxpool.Pool
+	// Commits have a pool of their own, and so do leases and looks: no amount of other work can starve them.
+	commits, control, work *pgxpool.Pool
 
 	log     *slog.Logger
 	metrics metrics
@@ -60,31 +60,39 @@ func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 	if s.log == nil {
 		s.log = slog.Default()
 	}
-	if s.control, err = connect(ctx, cfg.URL, controlConnections); err != nil {
-		return nil, err
-	}
-	if s.work, err = connect(ctx, cfg.URL, workConnections); err != nil {
-		s.control.Close()
-		return nil, err
-	}
 	defer func() {
 		if err != nil {
 			s.Close()
 		}
 	}()
+	if s.control, err = connect(ctx, cfg.URL, controlConnections); err != nil {
+		return nil, err
+	}
+	if s.commits, err = connect(ctx, cfg.URL, commitConnections); err != nil {
+		return nil, err
+	}
+	if s.work, err = connect(ctx, cfg.URL, workConnections); err != nil {
+		return nil, err
+	}
 	if err := checkSchema(ctx, s.control); err != nil {
 		return nil, err
 	}
 	if err := s.registerWriter(ctx); err != nil {
 		return nil, err
 	}
-	return s, s.look(ctx)
+	if err := s.look(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // Close releases the connections, once Run has returned.
 func (s *Store) Close() {
-	s.work.Close()
-	s.control.Close()
+	for _, pool := range []*pgxpool.Pool{s.commits, s.control, s.work} {
+		if pool != nil {
+			pool.Close()
+		}
+	}
 }
 
 // Run follows the journal, folds it and expires old rows until ctx ends.

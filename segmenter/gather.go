@@ -45,6 +45,7 @@ func (s *Segmenter) gather(ctx context.Context, lane chan<- *chunk) {
 		// The PUT precedes the commit: a crash between them leaves an orphan, never an offset that points at nothing.
 		uploads.Go(func() {
 			defer close(c.uploaded)
+			defer s.buffer.observe(c.Bytes, time.Now())
 			if c.err = s.cfg.Bucket.Put(ctx, c.Segment.Key(), c.data); c.err == nil {
 				s.cfg.Uploaded(c.Segment, c.data)
 			}

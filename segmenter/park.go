@@ -18,7 +18,7 @@ const (
 	parkCheck     = 10 * time.Millisecond
 
 	gapPatience = 30 * time.Second
-	gapMemory   = 5 * time.Minute // After this long without a try, a gap counts as new.
+	gapMemory   = 2 * gapPatience // After this long without a try, the client has given that batch up.
 	maxGaps     = 1 << 16         // Reaching it forgets them all, which only makes their producers wait longer.
 )
 
@@ -26,8 +26,8 @@ const (
 type gap struct {
 	after       ledger.Offset // The producer's last batch in the log.
 	epoch       int16
-	lowest      int32 // The lowest sequence that was early.
-	since, seen time.Time
+	lowest      int32     // The lowest sequence that was early.
+	since, seen time.Time // When that sequence was first and last tried.
 }
 
 // park deals with an early write, whose bytes are data. The caller holds the lock.
@@ -65,7 +65,9 @@ func (s *Segmenter) noteGap(w *write, after ledger.Offset, now time.Time) *gap {
 		g = &gap{after: after, epoch: w.Epoch, lowest: w.Sequence, since: now}
 		s.gaps[key] = g
 	}
-	g.lowest, g.seen = min(g.lowest, w.Sequence), now
+	if w.Sequence <= g.lowest {
+		g.lowest, g.seen = w.Sequence, now
+	}
 	return g
 }
 

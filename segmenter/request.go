@@ -2,7 +2,6 @@ package segmenter
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/silt/silt/internal/batch"
@@ -12,15 +11,24 @@ import (
 // writeOverhead is what a batch counts against the buffer beyond its bytes, so that tiny ones are bounded too.
 const writeOverhead = 512
 
-// A Session is one client connection. Its zero value is ready for use.
+// A Session is one client connection.
 type Session struct {
-	closed  atomic.Bool
+	// Gone reports whether the client has left. It will send its unanswered batches again, so those of them
+	// that have no sequence numbers to tell the copies apart must no longer commit.
+	Gone func() bool
+
 	streams map[ledger.PartitionID]*stream
+	gone    bool
+	askedAt time.Time
 }
 
-// Close says that the client is gone. It will send its unanswered batches again, so those of them that
-// have no sequence numbers to tell the copies apart must no longer commit.
-func (c *Session) Close() { c.closed.Store(true) }
+// goneAt asks once for all the writes that are checked at one moment.
+func (c *Session) goneAt(now time.Time) bool {
+	if !c.gone && c.Gone != nil && !now.Equal(c.askedAt) {
+		c.gone, c.askedAt = c.Gone(), now
+	}
+	return c.gone
+}
 
 // A stream is the batches in flight from one session to one partition. When one fails, so do the rest:
 // otherwise the client's retry of it would land behind them.
@@ -112,17 +120,20 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 		s.join(w)
 	}
 	s.mu.Unlock()
-	err := s.reserve(ctx, p, next.bytes+writeOverhead*int64(len(next.writes)))
+	// A request that has spent half of its time waiting is refused, because its upload might be for nothing.
+	weight := next.bytes + writeOverhead*int64(len(next.writes))
+	admitted := s.buffer.acquire(ctx, weight, time.Now().Add(time.Until(p.deadline)/2))
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err != nil {
+	if !admitted {
 		req.Release()
 		for _, w := range next.writes {
 			s.finish(w, Result{Err: ErrUnavailable})
 		}
 		return p
 	}
+	p.held = weight
 	s.enqueue(next)
 	return p
 }
@@ -132,21 +143,6 @@ func describe(b Batch) ledger.Batch {
 		Partition: b.Partition, Length: int64(len(b.Data)), Count: b.Data.Count(), MaxTimestamp: b.Data.MaxTimestamp(),
 		Producer: ledger.ProducerID(b.Data.ProducerID()), Epoch: b.Data.ProducerEpoch(), Sequence: b.Data.BaseSequence(),
 	}
-}
-
-// reserve takes room in the buffer. A request that is larger than all of it gets all of it.
-func (s *Segmenter) reserve(ctx context.Context, p *Pending, bytes int64) error {
-	bytes = min(bytes, s.cfg.MaxBufferedBytes)
-	if !s.buffer.TryAcquire(bytes) {
-		ctx, cancel := context.WithDeadline(ctx, p.deadline)
-		defer cancel()
-		if err := s.buffer.Acquire(ctx, bytes); err != nil {
-			return err
-		}
-	}
-	p.held = bytes
-	s.buffered.Add(float64(bytes))
-	return nil
 }
 
 // Wait returns a result for each batch, by the request's deadline.
@@ -203,7 +199,7 @@ func (s *Segmenter) enqueue(p parcel) {
 // withdrawn reports whether the write must no longer commit.
 func (w *write) withdrawn(now time.Time) bool {
 	p := w.pending
-	return w.stream.failed || !now.Before(p.deadline) || w.Producer < 0 && !p.unacknowledged && p.session.closed.Load()
+	return w.stream.failed || !now.Before(p.deadline) || w.Producer < 0 && !p.unacknowledged && p.session.goneAt(now)
 }
 
 // finish takes a write out of the pipeline.
@@ -220,8 +216,7 @@ func (s *Segmenter) finish(w *write, r Result) {
 		w.endStream()
 	}
 	if p.unfinished--; p.unfinished == 0 {
-		s.buffer.Release(p.held)
-		s.buffered.Sub(float64(p.held))
+		s.buffer.release(p.held)
 		close(p.done)
 	}
 }

@@ -61,7 +61,7 @@ func story(t *testing.T, tell func(r *rig)) {
 		defer func() { cancel(); <-r.stopped }()
 		tell(r)
 		time.Sleep(time.Minute)
-		if !r.buffer.TryAcquire(bufferBytes) {
+		if r.buffered() != 0 {
 			t.Error("some of the buffer was never given back")
 		}
 	})
@@ -174,6 +174,12 @@ func (r *rig) wantLog(batches ...batch.Batch) {
 	if want := slices.Concat(batches...); !slices.Equal(got, want) {
 		r.Errorf("the log holds\n%q, want\n%q", got, want)
 	}
+}
+
+func (r *rig) buffered() int64 {
+	r.buffer.mu.Lock()
+	defer r.buffer.mu.Unlock()
+	return r.buffer.held
 }
 
 func (r *rig) count(n *int) int {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/bucket"
@@ -45,7 +44,7 @@ type Config struct {
 	Uploaded func(id segment.ID, data []byte)
 
 	FlushInterval    time.Duration // The mean time between PUTs of chunks that are not full.
-	MaxBufferedBytes int64         // Reaching it makes Submit wait.
+	MaxBufferedBytes int64         // Reaching it makes Submit wait, as does less if the bucket is slow.
 
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -54,8 +53,7 @@ type Config struct {
 // A Segmenter takes writes while Run runs.
 type Segmenter struct {
 	cfg      Config
-	buffer   *semaphore.Weighted
-	buffered prometheus.Gauge
+	buffer   buffer
 	complain rate.Sometimes
 
 	queued, parking chan struct{} // Each says that there is news for one loop.
@@ -72,11 +70,13 @@ type Segmenter struct {
 // New returns a Segmenter that is not yet running.
 func New(cfg Config) *Segmenter {
 	return &Segmenter{
-		cfg:    cfg,
-		buffer: semaphore.NewWeighted(cfg.MaxBufferedBytes),
-		buffered: promauto.With(cfg.Metrics).NewGauge(prometheus.GaugeOpts{
-			Name: "silt_buffered_bytes", Help: "Bytes of batches that have arrived and are not yet committed or refused.",
-		}),
+		cfg: cfg,
+		buffer: buffer{
+			limit: min(firstLimit, cfg.MaxBufferedBytes), max: cfg.MaxBufferedBytes,
+			gauge: promauto.With(cfg.Metrics).NewGauge(prometheus.GaugeOpts{
+				Name: "silt_buffered_bytes", Help: "Bytes of batches that have arrived and are not yet committed or refused.",
+			}),
+		},
 		complain: rate.Sometimes{Interval: 10 * time.Second},
 		queued:   make(chan struct{}, 1),
 		parking:  make(chan struct{}, 1),

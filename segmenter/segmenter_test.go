@@ -3,6 +3,7 @@ package segmenter
 import (
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,15 +128,14 @@ func TestDeadlineDuringTheCommitIsAnUnknownOutcome(t *testing.T) {
 func TestClosedConnectionWithdrawsOnlyWhatCouldBeRepeated(t *testing.T) {
 	story(t, func(r *rig) {
 		r.beforeLock = func() error { time.Sleep(time.Second); return nil }
-		sessions := []*Session{{}, {}, {}}
+		var gone atomic.Bool
+		sessions := []*Session{{Gone: gone.Load}, {Gone: gone.Load}, {Gone: gone.Load}}
 		r.send(sessions[0], plain("would be sent again"))
 		r.send(sessions[1], sequenced(0))
 		unacknowledged := request(sessions[2], 0, plain("acks=0"))
 		unacknowledged.Unacknowledged = true
 		r.submit(unacknowledged)
-		for _, s := range sessions {
-			s.Close()
-		}
+		gone.Store(true)
 		r.wantLog(sequenced(0), plain("acks=0"))
 	})
 }
@@ -160,11 +160,35 @@ func TestFullBufferMakesProducersWaitAndThenRefusesThem(t *testing.T) {
 		r.send(&Session{}, large)
 		began := time.Now()
 		r.wantError(r.send(&Session{}, large), ErrUnavailable)
-		if waited, puts := time.Since(began), r.count(&r.puts); waited != hold || puts != 1 {
+		if waited, puts := time.Since(began), r.count(&r.puts); waited != hold/2 || puts != 1 {
 			r.Errorf("waited %s, with %d PUTs", waited, puts)
 		}
 		time.Sleep(3 * hold)
 		r.wantOffset(r.send(&Session{}, large), 0)
+	})
+}
+
+func TestProducerThatOutrunsTheBucketIsSlowedAndNotRefused(t *testing.T) {
+	story(t, func(r *rig) {
+		// The bucket takes 2 MiB a second, and the buffer would hold 16 seconds of that.
+		link := make(chan struct{}, 1)
+		r.onPut = func(int) error {
+			link <- struct{}{}
+			defer func() { <-link }()
+			time.Sleep(time.Second / 2)
+			return nil
+		}
+		session, large := &Session{}, plain(strings.Repeat("x", 1<<20))
+		var sent []*Pending
+		for range 150 {
+			sent = append(sent, r.send(session, large))
+			time.Sleep(flushInterval)
+		}
+		for _, p := range sent[100:] {
+			if err := p.Wait()[0].Err; err != nil {
+				r.Fatal(err)
+			}
+		}
 	})
 }
 
@@ -214,5 +238,18 @@ func TestForgottenProducerResumesAtItsLowestSequence(t *testing.T) {
 		later := r.send(&Session{}, sequenced(8))
 		r.wantOffset(r.send(&Session{}, sequenced(7)), 0)
 		r.wantOffset(later, 1)
+	})
+}
+
+func TestForgottenProducerResumesAfterGivingUpABatch(t *testing.T) {
+	story(t, func(r *rig) {
+		r.forgotten = true
+		r.wantError(r.send(&Session{}, sequenced(7)), ErrEarly)
+		for began := time.Now(); r.send(&Session{}, sequenced(8)).Wait()[0].Err != nil; {
+			if time.Since(began) > 2*(gapMemory+gapPatience) {
+				r.Fatal("the producer is stuck")
+			}
+		}
+		r.wantLog(sequenced(8))
 	})
 }

@@ -42,13 +42,16 @@ func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog
 		if err != nil {
 			return "", err
 		}
-		id := base64.RawURLEncoding.EncodeToString(binding.ClusterID[:])
+		id := formatID(binding.ClusterID)
 		switch {
 		case found != nil && found.ClusterID != id:
 			return "", fmt.Errorf("the bucket belongs to cluster %q and the database to cluster %q; "+
 				"check --bucket and --postgres", found.ClusterID, id)
 		case found != nil:
-			stopped, err := store.ConfirmBinding(ctx, found.Counter)
+			stopped, err := store.ConfirmBinding(ctx, binding.ClusterID, found.Counter)
+			if errors.Is(err, metadata.ErrFenced) {
+				continue
+			}
 			if stopped {
 				log.Warn("the database is older than the bucket, as after a restore; nothing will be deleted from the bucket")
 			}
@@ -59,7 +62,7 @@ func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog
 		case binding.Bound:
 			wasBound = true // Another process may have bound them between the two reads.
 		default:
-			if err := offerMarker(ctx, store, b, marker{markerVersion, id, binding.Counter}); err != nil {
+			if err := offerMarker(ctx, store, b); err != nil {
 				return "", err
 			}
 		}
@@ -67,16 +70,23 @@ func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog
 }
 
 // offerMarker writes the marker, or waits a moment if another process is doing so, perhaps to another bucket.
-func offerMarker(ctx context.Context, store *metadata.Store, b bucket.Bucket, m marker) error {
-	claimed, err := store.ClaimBinding(ctx, bindingTerm)
-	if err != nil {
-		return err
-	}
-	if !claimed {
+func offerMarker(ctx context.Context, store *metadata.Store, b bucket.Bucket) error {
+	id, err := store.ClaimBinding(ctx, bindingTerm)
+	if errors.Is(err, metadata.ErrFenced) {
 		time.Sleep(bindingRetry)
 		return nil
 	}
-	data, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return writeMarker(ctx, b, id)
+}
+
+// formatID writes a cluster id as Kafka does.
+func formatID(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+
+func writeMarker(ctx context.Context, b bucket.Bucket, id [16]byte) error {
+	data, err := json.Marshal(marker{Version: markerVersion, ClusterID: formatID(id)})
 	if err != nil {
 		return err
 	}

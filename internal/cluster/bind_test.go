@@ -70,15 +70,23 @@ func TestMismatchedPairIsRefused(t *testing.T) {
 }
 
 func TestBindingThatWasCutShortIsFinished(t *testing.T) {
-	first, b := newStore(t, knownID), newBucket(t)
-	check(t, bind(t, first, b))
+	store, b := newStore(t, knownID), newBucket(t)
+	binding, err := store.Binding(t.Context())
+	check(t, errors.Join(err, writeMarker(t.Context(), b, binding.ClusterID)))
 	written, err := b.Get(t.Context(), markerKey)
 	check(t, err)
 	golden.Check(t, "v1.cluster.json", written)
 
-	unfinished := newStore(t, knownID)
-	check(t, bind(t, unfinished, b))
-	wantRefusal(t, bind(t, unfinished, newBucket(t)), "is not in this bucket")
+	check(t, bind(t, store, b))
+	wantRefusal(t, bind(t, store, newBucket(t)), "is not in this bucket")
+}
+
+func TestBucketOfAnAbandonedBindingIsRefused(t *testing.T) {
+	store, abandoned := newStore(t), newBucket(t)
+	id, err := store.ClaimBinding(t.Context(), 0)
+	check(t, errors.Join(err, writeMarker(t.Context(), abandoned, id)))
+	check(t, bind(t, store, newBucket(t)))
+	wantRefusal(t, bind(t, store, abandoned), "the bucket belongs to cluster")
 }
 
 func TestOnlyOneOfSeveralBucketsGetsANewDatabase(t *testing.T) {
@@ -100,7 +108,9 @@ func TestBucketAheadOfItsDatabaseStopsDeletionForGood(t *testing.T) {
 	wantStopped := func(want bool) {
 		t.Helper()
 		check(t, bind(t, store, b))
-		if stopped, err := store.ConfirmBinding(t.Context(), 0); err != nil || stopped != want {
+		binding, err := store.Binding(t.Context())
+		check(t, err)
+		if stopped, err := store.ConfirmBinding(t.Context(), binding.ClusterID, 0); err != nil || stopped != want {
 			t.Errorf("deletion stopped: got %v and error %v, want %v", stopped, err, want)
 		}
 	}

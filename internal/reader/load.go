@@ -57,14 +57,17 @@ func (r *Reader) requestFresh(pieces []*piece) (behind []*piece) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	freshSince := time.Now().Add(-freshAge).UnixMilli()
+	// A reader of tiny slices in many large segments must not load them all, and flush the tail doing so.
+	room := c.limit / 4
 	for _, p := range pieces {
 		if p.extent = c.claim(key{p.Segment, wholeSegment}); p.extent != nil {
 			continue
 		}
-		if p.CommittedAt < freshSince || p.Segment.Number <= c.evicted[p.Segment.Writer] || p.SegmentBytes > c.limit/2 {
+		if p.CommittedAt < freshSince || p.Segment.Number <= c.evicted[p.Segment.Writer] || p.SegmentBytes > room {
 			behind = append(behind, p)
 			continue
 		}
+		room -= p.SegmentBytes
 		p.extent = newExtent(p.Segment, 0, p.SegmentBytes, wholeSegment)
 		c.misses.Inc()
 		c.load(p.extent)

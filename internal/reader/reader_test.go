@@ -170,6 +170,16 @@ func TestFreshSegmentIsLoadedOnceForAllPartitionsAndReaders(t *testing.T) {
 	r.wantGets(1)
 }
 
+func TestOneFetchLoadsOnlyAPartOfTheTail(t *testing.T) {
+	r := newRig(t, 100)
+	for range 20 {
+		r.write(record(strings.Repeat("x", 500), 1))
+	}
+	if res := r.read(0, 1<<20, r.partitions[0])[0]; len(res.Batches) != 20 || r.tail.bytes > r.tail.limit/3 {
+		t.Errorf("%d batches brought %d bytes into the tail", len(res.Batches), r.tail.bytes)
+	}
+}
+
 func TestOwnSegmentIsServedFromMemory(t *testing.T) {
 	r := newRig(t, 1)
 	id := r.write(record("a", 1))

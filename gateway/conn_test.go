@@ -1,0 +1,49 @@
+package gateway
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/testkit/wire"
+)
+
+func TestClosedClientIsNoticedBehindUnreadRequests(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	client, err := net.Dial("tcp", l.Addr().String())
+	check(t, err)
+	socket, err := l.Accept()
+	check(t, errors.Join(err, l.Close()))
+	defer func() { check(t, socket.Close()) }()
+	c := &conn{server: &server{drain: newDrain()}, socket: socket.(*net.TCPConn)}
+
+	_, err = client.Write([]byte("a request that nobody reads"))
+	check(t, err)
+	if c.clientGone() {
+		t.Fatal("a client that is there counts as gone")
+	}
+	check(t, client.Close())
+	for deadline := time.Now().Add(time.Minute); !c.clientGone(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the close went unnoticed")
+		}
+	}
+}
+
+func TestProduceWithTooManyPartitionsIsRefusedBeforeItIsDecoded(t *testing.T) {
+	for _, version := range []int16{0, 3, 9, 13} {
+		for partitions, want := range map[int]error{maxProduceParts/2 - 1: nil, maxProduceParts / 2: errBadFrame} {
+			topic := kmsg.ProduceRequestTopic{Topic: "t", Partitions: make([]kmsg.ProduceRequestTopicPartition, partitions)}
+			req := &kmsg.ProduceRequest{Version: version, Topics: []kmsg.ProduceRequestTopic{topic, topic}}
+			if _, err := readCall(bufio.NewReader(bytes.NewReader(wire.Frame(req, 1, "test")))); !errors.Is(err, want) {
+				t.Errorf("v%d with twice %d partitions: got %v, want %v", version, partitions, err, want)
+			}
+		}
+	}
+}

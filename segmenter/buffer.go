@@ -1,0 +1,94 @@
+package segmenter
+
+import (
+	"container/list"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// The buffer's limit follows what the bucket can take. With more in flight than it can store before the
+// deadlines, every chunk would be uploaded and then withdrawn. The excess is better left unread in the sockets.
+const (
+	firstLimit = 32 << 20
+	minLimit   = 4 << 20
+	// The limit halves when an upload takes longer than slowUpload, and grows with each that is quicker than quickUpload.
+	slowUpload  = 2 * time.Second
+	quickUpload = time.Second
+)
+
+// A buffer counts the bytes in the pipeline, and admits more in the order in which they came.
+type buffer struct {
+	gauge prometheus.Gauge
+
+	mu               sync.Mutex
+	held, limit, max int64
+	waiting          list.List // Of *waiter.
+	halved           time.Time
+}
+
+type waiter struct {
+	bytes    int64
+	admitted chan struct{}
+}
+
+// acquire reports whether there was room by the deadline. An empty buffer has room for anything.
+func (b *buffer) acquire(ctx context.Context, bytes int64, deadline time.Time) bool {
+	w := &waiter{bytes: bytes, admitted: make(chan struct{})}
+	b.mu.Lock()
+	element := b.waiting.PushBack(w)
+	b.admit()
+	b.mu.Unlock()
+
+	select {
+	case <-w.admitted:
+		return true
+	case <-time.After(time.Until(deadline)):
+	case <-ctx.Done():
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	select {
+	case <-w.admitted:
+		return true
+	default:
+		b.waiting.Remove(element)
+		b.admit()
+		return false
+	}
+}
+
+func (b *buffer) release(bytes int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.held -= bytes
+	b.admit()
+}
+
+// observe adjusts the limit to an upload that has just ended.
+func (b *buffer) observe(bytes int64, began time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch took := time.Since(began); {
+	case took < quickUpload:
+		b.limit = min(b.limit+bytes, b.max)
+		b.admit()
+	case took > slowUpload && began.After(b.halved): // One that began earlier says nothing of the new limit.
+		b.limit, b.halved = min(max(min(b.limit, b.held)/2, minLimit), b.max), time.Now()
+	}
+}
+
+func (b *buffer) admit() {
+	for next := b.waiting.Front(); next != nil; next = b.waiting.Front() {
+		w := next.Value.(*waiter)
+		if b.held > 0 && b.held+w.bytes > b.limit {
+			break
+		}
+		b.held += w.bytes
+		b.waiting.Remove(next)
+		close(w.admitted)
+	}
+	b.gauge.Set(float64(b.held))
+}
