@@ -80,15 +80,18 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-// Stop sends SIGTERM and waits for the exit, killing the process once patience runs out.
+// Stop is [Process.StopWith] SIGTERM.
+func (p *Process) Stop(patience time.Duration) error { return p.StopWith(syscall.SIGTERM, patience) }
+
+// StopWith sends a signal and waits for the exit, killing the process once patience runs out.
 // It returns an error unless the process exited with status 0.
-func (p *Process) Stop(patience time.Duration) error {
-	_ = p.cmd.Process.Signal(syscall.SIGTERM) // It fails only if the process has already ended.
+func (p *Process) StopWith(signal syscall.Signal, patience time.Duration) error {
+	_ = p.cmd.Process.Signal(signal) // It fails only if the process has already ended.
 	select {
 	case <-p.exited:
 	case <-time.After(patience):
 		p.Kill()
-		return fmt.Errorf("still running %v after SIGTERM:\n%s", patience, lastLines(p.Log()))
+		return fmt.Errorf("still running %v after signal %q:\n%s", patience, signal, lastLines(p.Log()))
 	}
 	if p.exitErr != nil {
 		return fmt.Errorf("%w:\n%s", p.exitErr, lastLines(p.Log()))

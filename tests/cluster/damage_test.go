@@ -1,0 +1,70 @@
+package cluster
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// segmentWith returns the path and content of the segment that holds a value.
+func (c *cluster) segmentWith(value string) (path string, content []byte) {
+	c.t.Helper()
+	paths, err := fs.Glob(os.DirFS(c.folder), "segments/*/*")
+	must(c.t, err)
+	for _, path := range paths {
+		path = filepath.Join(c.folder, path)
+		content, err := os.ReadFile(path)
+		must(c.t, err)
+		if bytes.Contains(content, []byte(value)) {
+			return path, content
+		}
+	}
+	c.t.Fatalf("none of %q holds %q", paths, value)
+	return "", nil
+}
+
+func TestADamagedSegmentStopsItsReadersAndNobodyElse(t *testing.T) {
+	t.Parallel()
+	for name, damage := range map[string]func(path string, content []byte) error{
+		"missing": func(path string, _ []byte) error { return os.Remove(path) },
+		"cut short": func(path string, content []byte) error {
+			return os.Truncate(path, int64(len(content)/2))
+		},
+		"altered": func(path string, content []byte) error {
+			return os.WriteFile(path, bytes.ReplaceAll(content, []byte("second"), []byte("forged")), 0o600)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			producer := c.start().connect()
+			p, healthy := producer.createTopic("orders", 2), partition{"orders", 1}
+			for offset, value := range []string{"first", "second", "third"} {
+				producer.wantStored(p, batchOf(value), offset)
+			}
+			producer.wantStored(healthy, batchOf("unharmed"), 0)
+			path, content := c.segmentWith("second")
+			must(t, damage(path, content))
+
+			consumer := c.start().connect() // The first gateway still has the segment in memory.
+			values, _ := consumer.fetch(p, 0)
+			want(t, "the records before the damage", values, []string{"first"})
+			values, code := consumer.fetch(p, 1)
+			wantCode(t, code, kerr.KafkaStorageError)
+			want(t, "the damaged records", values, nil)
+			values, _ = consumer.fetch(p, 2)
+			want(t, "the records after the damage", values, []string{"third"})
+			consumer.wantLog(healthy, "unharmed")
+
+			must(t, os.WriteFile(path, content, 0o600))
+			eventually(t, "the restored segment to be served", func() bool {
+				_, code := consumer.fetch(p, 1)
+				return code == 0
+			})
+			consumer.wantLog(p, "first", "second", "third")
+		})
+	}
+}

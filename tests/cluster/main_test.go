@@ -1,0 +1,34 @@
+// Package cluster tests what one gateway cannot show: several real silt processes on one Postgres and
+// one bucket, which are stopped, killed, paused and cut off while clients use them.
+package cluster
+
+import (
+	"flag"
+	"log"
+	"os"
+	"testing"
+
+	"github.com/silt/silt/internal/testkit/pgtest"
+	"github.com/silt/silt/internal/testkit/silttest"
+)
+
+// parallelTests replaces the default of one test per core. These tests mostly wait for leases and
+// timeouts, and what limits them is the connections of their one Postgres.
+const parallelTests = "6"
+
+var binary string
+
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", parallelTests); err != nil {
+		log.Fatal(err)
+	}
+	dir, err := os.MkdirTemp("", "silt-cluster-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	if binary, err = silttest.Build(dir); err != nil {
+		log.Panic(err)
+	}
+	pgtest.Main(m)
+}

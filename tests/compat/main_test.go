@@ -1,0 +1,135 @@
+//go:build compat
+
+// Package compat runs the programs that Kafka's users already have against Silt: kcat and Kafka's own tools.
+// `make compat` installs them and runs it.
+package compat
+
+import (
+	"bytes"
+	"context"
+	"log"
+	"net/url"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/testkit/child"
+	"github.com/silt/silt/internal/testkit/pgtest"
+	"github.com/silt/silt/internal/testkit/silttest"
+)
+
+// patience bounds a whole test. It is for a hang, and says nothing about speed.
+const patience = 5 * time.Minute
+
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "silt-compat-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	if binary, err = silttest.Build(dir); err != nil {
+		log.Panic(err)
+	}
+	pgtest.Main(m)
+}
+
+// A cluster is a database and a bucket, which is a folder unless the test changes that.
+type cluster struct {
+	t      *testing.T
+	ctx    context.Context
+	config silttest.Config
+}
+
+// newCluster also makes the test parallel.
+func newCluster(t *testing.T) *cluster {
+	t.Helper()
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	bucket := url.URL{Scheme: "file", Path: t.TempDir()}
+	return &cluster{t, ctx, silttest.Config{Binary: binary, Postgres: pgtest.Database(t), Bucket: bucket.String()}}
+}
+
+func (c *cluster) start() *silttest.Gateway {
+	c.t.Helper()
+	g, err := silttest.StartGateway(c.ctx, c.config)
+	must(c.t, err)
+	c.t.Cleanup(func() {
+		g.Kill()
+		if c.t.Failed() {
+			c.t.Logf("gateway %d logged:\n%s", g.NodeID(), g.Log())
+		}
+	})
+	return g
+}
+
+func (c *cluster) admin(g *silttest.Gateway) *kadm.Client {
+	c.t.Helper()
+	admin, err := kadm.NewOptClient(kgo.SeedBrokers(g.Addr()), kgo.MetadataMinAge(10*time.Millisecond))
+	must(c.t, err)
+	c.t.Cleanup(admin.Close)
+	return admin
+}
+
+func (c *cluster) eventually(what string, happened func() bool) {
+	c.t.Helper()
+	for ; !happened(); time.Sleep(20 * time.Millisecond) {
+		if c.ctx.Err() != nil {
+			c.t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func (c *cluster) kcat(brokers string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(c.ctx, "kcat", append([]string{"-F", os.DevNull, "-b", brokers}, args...)...)
+	child.DieWithParent(cmd)
+	return cmd
+}
+
+// run feeds a command its input and returns what it prints. The command must exit 0.
+func (c *cluster) run(cmd *exec.Cmd, input string) (stdout, stderr string) {
+	c.t.Helper()
+	var out, errs bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &out, &errs
+	if err := cmd.Run(); err != nil {
+		c.t.Fatalf("%s: %v\n%.2000s\n%s", cmd, err, &out, &errs)
+	}
+	return out.String(), errs.String()
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// wantSame shows where two texts first differ, however long they are.
+func wantSame(t *testing.T, got, want string) {
+	t.Helper()
+	if got == want {
+		return
+	}
+	same := 0
+	for same < min(len(got), len(want)) && got[same] == want[same] {
+		same++
+	}
+	line := strings.LastIndexByte(got[:same], '\n') + 1
+	t.Fatalf("got %d bytes and want %d; from byte %d:\n got %.300q\nwant %.300q", len(got), len(want), line, got[line:], want[line:])
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("%q is not in:\n%s", part, text)
+		}
+	}
+}
