@@ -9,8 +9,8 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// commitRetry is the pause between tries while Postgres is unavailable.
-const commitRetry = 100 * time.Millisecond
+// retryPause is the time between tries while Postgres or the bucket is unavailable.
+const retryPause = 100 * time.Millisecond
 
 // commitInOrder commits the lane's chunks in order, however their uploads finish. Those that are ready
 // together share a transaction, so a slower Postgres means larger commits and not a longer queue.
@@ -71,13 +71,10 @@ func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) {
 			s.fail(chunks, ErrUnknown)
 			return
 		}
-		if errors.Is(err, metadata.ErrUnavailable) && s.anyLive(chunks) {
-			if _, ok := receive(ctx, time.After(commitRetry)); ok {
-				continue
-			}
+		if !errors.Is(err, metadata.ErrUnavailable) || !s.worthRetrying(ctx, chunks) {
+			s.fail(chunks, ErrUnavailable)
+			return
 		}
-		s.fail(chunks, ErrUnavailable)
-		return
 	}
 }
 
@@ -94,7 +91,11 @@ func (s *Segmenter) admit(chunks []*chunk) {
 	}
 }
 
-func (s *Segmenter) anyLive(chunks []*chunk) bool {
+// worthRetrying pauses, and then reports whether any of the chunks' writes may still commit.
+func (s *Segmenter) worthRetrying(ctx context.Context, chunks []*chunk) bool {
+	if _, ok := receive(ctx, time.After(retryPause)); !ok {
+		return false
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()

@@ -43,16 +43,25 @@ func (s *Segmenter) gather(ctx context.Context, lane chan<- *chunk) {
 			continue
 		}
 		// The PUT precedes the commit: a crash between them leaves an orphan, never an offset that points at nothing.
-		uploads.Go(func() {
-			defer close(c.uploaded)
-			defer s.buffer.observe(c.Bytes, time.Now())
-			if c.err = s.cfg.Bucket.Put(ctx, c.Segment.Key(), c.data); c.err == nil {
-				s.cfg.Uploaded(c.Segment, c.data)
-			}
-		})
+		uploads.Go(func() { s.upload(ctx, c) })
 		select {
 		case lane <- c:
 		case <-ctx.Done():
+		}
+	}
+}
+
+// upload holds a chunk through an outage of the bucket for as long as any of its writes may still commit.
+func (s *Segmenter) upload(ctx context.Context, c *chunk) {
+	defer close(c.uploaded)
+	defer s.buffer.observe(c.Bytes, time.Now())
+	for {
+		if c.err = s.cfg.Bucket.Put(ctx, c.Segment.Key(), c.data); c.err == nil {
+			s.cfg.Uploaded(c.Segment, c.data)
+			return
+		}
+		if !s.worthRetrying(ctx, []*chunk{c}) {
+			return
 		}
 	}
 }

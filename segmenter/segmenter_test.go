@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 )
@@ -19,6 +20,13 @@ func slowFirstPut(d time.Duration, err error) func(int) error {
 		time.Sleep(d)
 		return err
 	}
+}
+
+// hurried is a request that has no time for a second try at its upload.
+func hurried(session *Session, b batch.Batch) Request {
+	req := request(session, 0, b)
+	req.Deadline = time.Now().Add(time.Second)
+	return req
 }
 
 func TestQuietClusterWaitsForNothing(t *testing.T) {
@@ -85,7 +93,7 @@ func TestChunkThatIsNotDurableJoinsNoCommit(t *testing.T) {
 			}
 			return nil
 		}
-		first, failed, slow := r.send(&Session{}, plain("a")), r.send(&Session{}, plain("b")), r.send(&Session{}, plain("c"))
+		first, failed, slow := r.send(&Session{}, plain("a")), r.submit(hurried(&Session{}, plain("b"))), r.send(&Session{}, plain("c"))
 		r.wantOffset(first, 0)
 		r.wantError(failed, ErrUnavailable)
 		r.wantOffset(slow, 1)
@@ -96,8 +104,9 @@ func TestFailedBatchFailsThoseBehindItOnItsConnectionAndPartition(t *testing.T) 
 	story(t, func(r *rig) {
 		r.onPut = slowFirstPut(time.Second, errors.New("the bucket is down"))
 		session := &Session{}
-		failed, behind := r.send(session, plain("a")), r.send(session, plain("b"))
+		failed, behind := r.submit(hurried(session, plain("a"))), r.send(session, plain("b"))
 		otherPartition, otherSession := r.submit(request(session, 1, plain("c"))), r.send(&Session{}, plain("d"))
+		time.Sleep(2 * time.Second)
 		r.wantError(failed, ErrUnavailable)
 		r.wantError(behind, ErrUnavailable)
 		r.wantOffset(otherPartition, 0)
@@ -142,6 +151,7 @@ func TestClosedConnectionWithdrawsOnlyWhatCouldBeRepeated(t *testing.T) {
 
 func TestShortOutageIsRiddenOut(t *testing.T) {
 	story(t, func(r *rig) {
+		r.onPut = slowFirstPut(time.Second, errors.New("the bucket is down"))
 		back := time.Now().Add(hold / 2)
 		r.beforeLock = func() error {
 			if time.Now().Before(back) {

@@ -147,9 +147,14 @@ func TestAShortOutageOfPostgresIsRiddenOut(t *testing.T) {
 	}
 }
 
-func TestAShortStallOfTheBucketIsRiddenOut(t *testing.T) {
-	c := newCluster(t)
-	c.wantRiddenOut(c.proxyBucket(drivers["s3"]), faults["stalled"])
+func TestAShortOutageOfTheBucketIsRiddenOut(t *testing.T) {
+	t.Parallel()
+	for name, fault := range faults {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			c.wantRiddenOut(c.proxyBucket(drivers["s3"]), fault)
+		})
+	}
 }
 
 func TestAFloodDuringAnOutageStaysWithinTheBuffer(t *testing.T) {
