@@ -1,0 +1,58 @@
+// Package assignor holds the server-side assignors of KIP-848, which decide who should own which partition.
+package assignor
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Assignment lists partitions, in order, by topic id. No list is empty.
+type Assignment map[[16]byte][]int32
+
+// Member is what an assignor knows of a group's member.
+type Member struct {
+	ID, InstanceID string
+	Topics         [][16]byte // Subscribed and existing, sorted.
+	Current        Assignment // The last target. It may name deleted or unsubscribed topics.
+}
+
+// Names lists the assignors, the default first.
+var Names = []string{"uniform", "range"}
+
+// Assign gives each partition of each subscribed topic to one subscriber. It returns an assignment for each member,
+// in the members' order, and leaves its input alone. A name that is not in Names means the default.
+func Assign(name string, members []Member, partitions map[[16]byte]int32) []Assignment {
+	owners := owners{}
+	pools := findPools(members)
+	for _, p := range pools {
+		for _, topic := range p.topics {
+			owners[topic] = slices.Repeat([]int{nobody}, int(partitions[topic]))
+		}
+	}
+	if name == "range" {
+		assignRanges(members, pools, owners)
+	} else {
+		assignUniformly(members, pools, owners)
+	}
+	return owners.byMember(len(members))
+}
+
+// owners holds, for each partition of each topic, the index of a member.
+type owners map[[16]byte][]int
+
+const nobody = -1
+
+func (o owners) byMember(members int) []Assignment {
+	assignments := make([]Assignment, members)
+	for i := range assignments {
+		assignments[i] = Assignment{}
+	}
+	for topic, ofTopic := range o {
+		for partition, member := range ofTopic {
+			assignments[member][topic] = append(assignments[member][topic], int32(partition))
+		}
+	}
+	return assignments
+}
+
+func compareTopics(a, b [16]byte) int { return bytes.Compare(a[:], b[:]) }
