@@ -1,6 +1,10 @@
 package topicconfig
 
-import "math"
+import (
+	"math"
+
+	"github.com/silt/silt/internal/configdef"
+)
 
 // The names and values that code refers to.
 const (
@@ -27,175 +31,168 @@ const (
 	noTiers         = "No effect: Silt keeps all records in the bucket, without tiers."
 )
 
-type definition struct {
-	kind       kind
-	byDefault  string
-	brokerName string // The broker config that Kafka lists as the default's synonym, if any.
-	doc        string
-
-	// onlyWhereSet hides the default. Mirroring tools copy every described name, and Kafka refuses Silt's own.
-	onlyWhereSet bool
-}
-
 // definitions are the topic configs of Kafka 4.4, and Silt's durability.
-var definitions = map[string]definition{
+var definitions = map[string]configdef.Definition{
 	// What the write path obeys.
 	cleanupPolicy: {
-		kind:       someOf(compact, "delete"),
-		byDefault:  "delete",
-		brokerName: "log.cleanup.policy",
-		doc:        "With compact, every record needs a key; Silt neither compacts nor deletes records yet.",
+		Kind:       configdef.SomeOf(compact, "delete"),
+		Default:    "delete",
+		BrokerName: "log.cleanup.policy",
+		Doc:        "With compact, every record needs a key; Silt neither compacts nor deletes records yet.",
 	},
 	maxMessageBytes: {
-		kind:       intFrom(0),
-		byDefault:  "1048588",
-		brokerName: "message.max.bytes",
-		doc:        "The size of the largest batch that a producer may send, after compression.",
+		Kind:       configdef.IntFrom(0),
+		Default:    "1048588",
+		BrokerName: "message.max.bytes",
+		Doc:        "The size of the largest batch that a producer may send, after compression.",
 	},
 	maxDecompressedBytes: {
-		kind:       intBetween(1, 2147483639),
-		byDefault:  "2147483639",
-		brokerName: "max.decompressed.message.bytes",
-		doc:        "The size of the largest record that a compressed batch may hold.",
+		Kind:       configdef.IntBetween(1, 2147483639),
+		Default:    "2147483639",
+		BrokerName: "max.decompressed.message.bytes",
+		Doc:        "The size of the largest record that a compressed batch may hold.",
 	},
 	timestampType: {
-		kind:       oneOf("CreateTime", logAppendTime),
-		byDefault:  "CreateTime",
-		brokerName: "log.message.timestamp.type",
-		doc:        "Whether records keep the producer's timestamp or get the gateway's.",
+		Kind:       configdef.OneOf("CreateTime", logAppendTime),
+		Default:    "CreateTime",
+		BrokerName: "log.message.timestamp.type",
+		Doc:        "Whether records keep the producer's timestamp or get the gateway's.",
 	},
 	timestampBeforeMaxMs: {
-		kind:       longFrom(0),
-		byDefault:  maxLong,
-		brokerName: "log.message.timestamp.before.max.ms",
-		doc:        "How far a producer's timestamp may lag the gateway's clock.",
+		Kind:       configdef.LongFrom(0),
+		Default:    maxLong,
+		BrokerName: "log.message.timestamp.before.max.ms",
+		Doc:        "How far a producer's timestamp may lag the gateway's clock.",
 	},
 	timestampAfterMaxMs: {
-		kind:       longFrom(0),
-		byDefault:  "3600000",
-		brokerName: "log.message.timestamp.after.max.ms",
-		doc:        "How far a producer's timestamp may lead the gateway's clock.",
+		Kind:       configdef.LongFrom(0),
+		Default:    "3600000",
+		BrokerName: "log.message.timestamp.after.max.ms",
+		Doc:        "How far a producer's timestamp may lead the gateway's clock.",
 	},
 	"durability": {
-		kind:         oneOf("object", "quorum").except("quorum", "only object is available yet"),
-		byDefault:    "object",
-		doc:          "Where a record must be before it is acknowledged; object means in the bucket.",
-		onlyWhereSet: true,
+		Kind:         configdef.OneOf("object", "quorum").Except("quorum", "only object is available yet"),
+		Default:      "object",
+		Doc:          "Where a record must be before it is acknowledged; object means in the bucket.",
+		OnlyWhereSet: true, // Mirroring tools copy every described name, and Kafka refuses Silt's own.
 	},
 
 	// Retention and key compaction.
 	"retention.ms": {
-		kind: longFrom(-1), byDefault: "604800000", doc: notEnforced,
+		Kind: configdef.LongFrom(-1), Default: "604800000", Doc: notEnforced,
 	},
 	"retention.bytes": {
-		kind: longFrom(math.MinInt64), byDefault: "-1", brokerName: "log.retention.bytes", doc: notEnforced,
+		Kind: configdef.LongFrom(math.MinInt64), Default: "-1", BrokerName: "log.retention.bytes", Doc: notEnforced,
 	},
 	"delete.retention.ms": {
-		kind: longFrom(0), byDefault: "86400000", brokerName: "log.cleaner.delete.retention.ms", doc: notEnforced,
+		Kind: configdef.LongFrom(0), Default: "86400000", BrokerName: "log.cleaner.delete.retention.ms",
+		Doc: notEnforced,
 	},
 	minCompactionLagMs: {
-		kind: longFrom(0), byDefault: "0", brokerName: "log.cleaner.min.compaction.lag.ms", doc: notEnforced,
+		Kind: configdef.LongFrom(0), Default: "0", BrokerName: "log.cleaner.min.compaction.lag.ms", Doc: notEnforced,
 	},
 	maxCompactionLagMs: {
-		kind: longFrom(1), byDefault: maxLong, brokerName: "log.cleaner.max.compaction.lag.ms", doc: notEnforced,
+		Kind: configdef.LongFrom(1), Default: maxLong, BrokerName: "log.cleaner.max.compaction.lag.ms",
+		Doc: notEnforced,
 	},
 	"min.cleanable.dirty.ratio": {
-		kind: ratio, byDefault: "0.5", brokerName: "log.cleaner.min.cleanable.ratio", doc: notEnforced,
+		Kind: ratio, Default: "0.5", BrokerName: "log.cleaner.min.cleanable.ratio", Doc: notEnforced,
 	},
 
 	// Compression by the broker.
 	"compression.type": {
-		kind:       oneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
-		byDefault:  "producer",
-		brokerName: "compression.type",
-		doc:        noRecompression,
+		Kind:       configdef.OneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
+		Default:    "producer",
+		BrokerName: "compression.type",
+		Doc:        noRecompression,
 	},
 	"compression.gzip.level": {
-		kind:       intBetween(-1, 9).except("0", "it must be -1 or from 1 to 9"),
-		byDefault:  "-1",
-		brokerName: "compression.gzip.level",
-		doc:        noRecompression,
+		Kind:       configdef.IntBetween(-1, 9).Except("0", "it must be -1 or from 1 to 9"),
+		Default:    "-1",
+		BrokerName: "compression.gzip.level",
+		Doc:        noRecompression,
 	},
 	"compression.lz4.level": {
-		kind: intBetween(1, 17), byDefault: "9", brokerName: "compression.lz4.level", doc: noRecompression,
+		Kind: configdef.IntBetween(1, 17), Default: "9", BrokerName: "compression.lz4.level", Doc: noRecompression,
 	},
 	"compression.zstd.level": {
-		kind: intBetween(-131072, 22), byDefault: "3", brokerName: "compression.zstd.level", doc: noRecompression,
+		Kind: configdef.IntBetween(-131072, 22), Default: "3", BrokerName: "compression.zstd.level",
+		Doc: noRecompression,
 	},
 
 	// A Kafka broker's log files.
 	"file.delete.delay.ms": {
-		kind: longFrom(0), byDefault: "60000", brokerName: "log.segment.delete.delay.ms", doc: noLogFiles,
+		Kind: configdef.LongFrom(0), Default: "60000", BrokerName: "log.segment.delete.delay.ms", Doc: noLogFiles,
 	},
 	"flush.messages": {
-		kind: longFrom(1), byDefault: maxLong, brokerName: "log.flush.interval.messages", doc: noLogFiles,
+		Kind: configdef.LongFrom(1), Default: maxLong, BrokerName: "log.flush.interval.messages", Doc: noLogFiles,
 	},
 	"flush.ms": {
-		kind: longFrom(0), byDefault: maxLong, doc: noLogFiles,
+		Kind: configdef.LongFrom(0), Default: maxLong, Doc: noLogFiles,
 	},
 	"index.interval.bytes": {
-		kind: intFrom(0), byDefault: "4096", brokerName: "log.index.interval.bytes", doc: noLogFiles,
+		Kind: configdef.IntFrom(0), Default: "4096", BrokerName: "log.index.interval.bytes", Doc: noLogFiles,
 	},
 	"internal.segment.bytes": {
-		kind: intFrom(math.MinInt32), doc: noLogFiles, onlyWhereSet: true,
+		Kind: configdef.IntFrom(math.MinInt32), Doc: noLogFiles, OnlyWhereSet: true,
 	},
 	"preallocate": {
-		kind: boolean, byDefault: "false", brokerName: "log.preallocate", doc: noLogFiles,
+		Kind: configdef.Boolean, Default: "false", BrokerName: "log.preallocate", Doc: noLogFiles,
 	},
 	"segment.bytes": {
-		kind: intFrom(1 << 20), byDefault: "1073741824", brokerName: "log.segment.bytes", doc: noLogFiles,
+		Kind: configdef.IntFrom(1 << 20), Default: "1073741824", BrokerName: "log.segment.bytes", Doc: noLogFiles,
 	},
 	"segment.index.bytes": {
-		kind: intFrom(4), byDefault: "10485760", brokerName: "log.index.size.max.bytes", doc: noLogFiles,
+		Kind: configdef.IntFrom(4), Default: "10485760", BrokerName: "log.index.size.max.bytes", Doc: noLogFiles,
 	},
 	"segment.jitter.ms": {
-		kind: longFrom(0), byDefault: "0", doc: noLogFiles,
+		Kind: configdef.LongFrom(0), Default: "0", Doc: noLogFiles,
 	},
 	"segment.ms": {
-		kind: longFrom(1), byDefault: "604800000", doc: noLogFiles,
+		Kind: configdef.LongFrom(1), Default: "604800000", Doc: noLogFiles,
 	},
 
 	// Replication between brokers.
 	"min.insync.replicas": {
-		kind: intFrom(1), byDefault: "1", brokerName: "min.insync.replicas", doc: noReplicas,
+		Kind: configdef.IntFrom(1), Default: "1", BrokerName: "min.insync.replicas", Doc: noReplicas,
 	},
 	"unclean.leader.election.enable": {
-		kind: boolean, byDefault: "false", brokerName: "unclean.leader.election.enable", doc: noReplicas,
+		Kind: configdef.Boolean, Default: "false", BrokerName: "unclean.leader.election.enable", Doc: noReplicas,
 	},
 	"leader.replication.throttled.replicas": {
-		kind: replicaList, doc: noReplicas,
+		Kind: replicaList, Doc: noReplicas,
 	},
 	"follower.replication.throttled.replicas": {
-		kind: replicaList, doc: noReplicas,
+		Kind: replicaList, Doc: noReplicas,
 	},
 
 	// Tiered storage.
 	"remote.storage.enable": {
-		kind:      boolean.except("true", "Silt has no tiered storage, as all records are in the bucket already"),
-		byDefault: "false",
-		doc:       "Always false: Silt keeps all records in the bucket, without tiers.",
+		Kind:    configdef.Boolean.Except("true", "Silt has no tiered storage, as all records are in the bucket already"),
+		Default: "false",
+		Doc:     "Always false: Silt keeps all records in the bucket, without tiers.",
 	},
 	"remote.log.copy.disable": {
-		kind: boolean, byDefault: "false", doc: noTiers,
+		Kind: configdef.Boolean, Default: "false", Doc: noTiers,
 	},
 	"remote.log.delete.on.disable": {
-		kind: boolean, byDefault: "false", doc: noTiers,
+		Kind: configdef.Boolean, Default: "false", Doc: noTiers,
 	},
 	"remote.copy.lag.ms": {
-		kind: longFrom(-1), byDefault: "0", brokerName: "log.remote.copy.lag.ms", doc: noTiers,
+		Kind: configdef.LongFrom(-1), Default: "0", BrokerName: "log.remote.copy.lag.ms", Doc: noTiers,
 	},
 	"remote.copy.lag.bytes": {
-		kind: longFrom(-1), byDefault: "-1", brokerName: "log.remote.copy.lag.bytes", doc: noTiers,
+		Kind: configdef.LongFrom(-1), Default: "-1", BrokerName: "log.remote.copy.lag.bytes", Doc: noTiers,
 	},
 	"local.retention.ms": {
-		kind: longFrom(-2), byDefault: "-2", brokerName: "log.local.retention.ms", doc: noTiers,
+		Kind: configdef.LongFrom(-2), Default: "-2", BrokerName: "log.local.retention.ms", Doc: noTiers,
 	},
 	"local.retention.bytes": {
-		kind: longFrom(-2), byDefault: "-2", brokerName: "log.local.retention.bytes", doc: noTiers,
+		Kind: configdef.LongFrom(-2), Default: "-2", BrokerName: "log.local.retention.bytes", Doc: noTiers,
 	},
 
 	// Share groups.
 	"errors.deadletterqueue.group.enable": {
-		kind: boolean, byDefault: "false", doc: "No effect: Silt has no share groups.",
+		Kind: configdef.Boolean, Default: "false", Doc: "No effect: Silt has no share groups.",
 	},
 }

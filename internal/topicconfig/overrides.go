@@ -5,77 +5,51 @@
 package topicconfig
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/configdef"
 )
 
 // Overrides are the configs that were set on a topic, in normal form. Nil means none.
 // Names and values are bounded, printable ASCII.
 type Overrides map[string]string
 
-// Error is why configs were refused, in the terms of a Kafka response.
-type Error struct {
-	Code    *kerr.Error
-	Message string
-}
+type (
+	// Change is one step of an IncrementalAlterConfigs request.
+	Change = configdef.Change
+	// Entry is one config as DescribeConfigs reports it.
+	Entry = configdef.Entry
+	// Synonym is one of the places that a config's value can come from.
+	Synonym = configdef.Synonym
+	// Error is why configs were refused.
+	Error = configdef.Error
+)
 
-func (e *Error) Error() string { return e.Message }
-
-// Unwrap lets errors.Is match the code.
-func (e *Error) Unwrap() error { return e.Code }
-
-func refuse(code *kerr.Error, format string, args ...any) error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+var schema = configdef.Schema{
+	Resource:      "topic",
+	Source:        kmsg.ConfigSourceDynamicTopicConfig,
+	Definitions:   definitions,
+	CheckTogether: checkCompactionLags,
 }
 
 // New validates the configs of a new topic. Every error is an *Error.
 //
 // The AlterConfigs request differs: it refuses a null value and a repeated name as an invalid request.
 // Apply on empty Overrides, with every config as a SET, does that.
-func New(raw map[string]*string) (Overrides, error) {
-	o := Overrides{}
-	for _, name := range slices.Sorted(maps.Keys(raw)) { // Sorted, so that the same request gets the same error.
-		if raw[name] == nil {
-			return nil, refuse(kerr.InvalidConfig, "topic config %.100q cannot be null", name)
-		}
-		if err := o.set(name, *raw[name]); err != nil {
-			return nil, err
-		}
-	}
-	if err := o.checkTogether(); err != nil {
-		return nil, err
-	}
-	return o, nil
-}
+func New(raw map[string]*string) (Overrides, error) { return schema.New(raw) }
 
-func (o Overrides) set(name, value string) error {
-	def, known := definitions[name]
-	if !known {
-		return refuse(kerr.InvalidConfig, "unknown topic config %.100q", name)
-	}
-	normal, err := def.kind.normalize(value)
-	if err != nil {
-		return refuse(kerr.InvalidConfig, "invalid value %.100q for %s: %v", value, name, err)
-	}
-	o[name] = normal
-	return nil
-}
+// Apply returns a copy of o with all the changes made, or an *Error.
+func (o Overrides) Apply(changes []Change) (Overrides, error) { return schema.Apply(o, changes) }
 
-// checkTogether holds the rules that span configs. Kafka's others apply only with tiered storage.
-func (o Overrides) checkTogether() error {
-	if least, most := o.number(minCompactionLagMs), o.number(maxCompactionLagMs); least > most {
-		return refuse(kerr.InvalidConfig, "%s (%d) exceeds %s (%d)", minCompactionLagMs, least, maxCompactionLagMs, most)
+// Describe lists the topic's configs, set or not, sorted by name.
+func (o Overrides) Describe() []Entry { return schema.Describe(o) }
+
+// checkCompactionLags is the one rule that spans configs. Kafka's others apply only with tiered storage.
+func checkCompactionLags(s configdef.Schema, o map[string]string) error {
+	if least, most := s.Number(o, minCompactionLagMs), s.Number(o, maxCompactionLagMs); least > most {
+		return configdef.Refuse(kerr.InvalidConfig,
+			"%s (%d) exceeds %s (%d)", minCompactionLagMs, least, maxCompactionLagMs, most)
 	}
 	return nil
-}
-
-// value is the override, or else the default.
-func (o Overrides) value(name string) string {
-	if value, set := o[name]; set {
-		return value
-	}
-	return definitions[name].byDefault
 }

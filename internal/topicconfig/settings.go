@@ -2,7 +2,8 @@ package topicconfig
 
 import (
 	"slices"
-	"strconv"
+
+	"github.com/silt/silt/internal/configdef"
 )
 
 // Settings are the configs that the write path obeys.
@@ -19,16 +20,11 @@ type Settings struct {
 // Settings parses the values each time, so keep the result with the topic.
 func (o Overrides) Settings() Settings {
 	return Settings{
-		MaxMessageBytes:      int(o.number(maxMessageBytes)),
-		MaxDecompressedBytes: int(o.number(maxDecompressedBytes)),
-		Compacted:            slices.Contains(splitList(o.value(cleanupPolicy)), compact),
-		LogAppendTime:        o.value(timestampType) == logAppendTime,
-		TimestampBeforeMaxMs: o.number(timestampBeforeMaxMs),
-		TimestampAfterMaxMs:  o.number(timestampAfterMaxMs),
+		MaxMessageBytes:      int(schema.Number(o, maxMessageBytes)),
+		MaxDecompressedBytes: int(schema.Number(o, maxDecompressedBytes)),
+		Compacted:            slices.Contains(configdef.SplitList(schema.Value(o, cleanupPolicy)), compact),
+		LogAppendTime:        schema.Value(o, timestampType) == logAppendTime,
+		TimestampBeforeMaxMs: schema.Number(o, timestampBeforeMaxMs),
+		TimestampAfterMaxMs:  schema.Number(o, timestampAfterMaxMs),
 	}
-}
-
-func (o Overrides) number(name string) int64 {
-	n, _ := strconv.ParseInt(o.value(name), 10, 64) // A value in normal form always parses.
-	return n
 }

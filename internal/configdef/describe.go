@@ -1,4 +1,4 @@
-package topicconfig
+package configdef
 
 import (
 	"maps"
@@ -22,30 +22,28 @@ type Synonym struct {
 	Source      kmsg.ConfigSource
 }
 
-// Describe lists the topic's configs, set or not, sorted by name.
-func (o Overrides) Describe() []Entry {
-	entries := make([]Entry, 0, len(definitions))
-	for _, name := range sortedNames {
-		def := definitions[name]
+// Describe lists a resource's configs, set or not, sorted by name.
+func (s Schema) Describe(overrides map[string]string) []Entry {
+	entries := make([]Entry, 0, len(s.Definitions))
+	for _, name := range slices.Sorted(maps.Keys(s.Definitions)) {
+		def := s.Definitions[name]
 		entry := Entry{
 			Name:          name,
-			Value:         o.value(name),
-			Type:          def.kind.configType,
+			Value:         s.Value(overrides, name),
+			Type:          def.Kind.Type,
 			Source:        kmsg.ConfigSourceDefaultConfig,
-			Documentation: def.doc,
+			Documentation: def.Doc,
 		}
-		if _, set := o[name]; set {
-			entry.Source = kmsg.ConfigSourceDynamicTopicConfig
+		if _, set := overrides[name]; set {
+			entry.Source = s.Source
 			entry.Synonyms = append(entry.Synonyms, Synonym{name, entry.Value, entry.Source})
-		} else if def.onlyWhereSet {
+		} else if def.OnlyWhereSet {
 			continue
 		}
-		if def.brokerName != "" {
-			entry.Synonyms = append(entry.Synonyms, Synonym{def.brokerName, def.byDefault, kmsg.ConfigSourceDefaultConfig})
+		if def.BrokerName != "" {
+			entry.Synonyms = append(entry.Synonyms, Synonym{def.BrokerName, def.Default, kmsg.ConfigSourceDefaultConfig})
 		}
 		entries = append(entries, entry)
 	}
 	return entries
 }
-
-var sortedNames = slices.Sorted(maps.Keys(definitions))
