@@ -1,0 +1,163 @@
+package group
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// phase is stored, so its values are fixed.
+type phase int8
+
+const (
+	empty      phase = iota
+	preparing        // Joins are held until every member has sent one.
+	completing       // Syncs are held until the leader has sent the assignments.
+	stable
+)
+
+type classicState struct {
+	phase        phase
+	protocolType string
+	protocol     string
+	leader       string
+
+	pending   map[string]*timer // The ids that were handed out and not used yet, with their expiry.
+	deadline  timer             // Of the joins while preparing, and of the syncs afterwards.
+	joined    int               // How many members have a held join.
+	gathering bool              // The initial delay is running.
+}
+
+// rebalance starts a rebalance, or ends the wait for joins if one is under way and none is missing.
+func (g *Group) rebalance(env Env) {
+	from := g.classic.phase
+	if from != preparing {
+		g.classic.phase, g.dirty = preparing, true
+		for _, m := range g.sortedMembers() {
+			if m.heldSync != nil {
+				g.refuseSync(m.takeSync(), kerr.RebalanceInProgress)
+				g.keepAlive(env, m)
+			}
+		}
+		g.awaitJoins(env)
+	}
+	switch {
+	case from != empty:
+		g.completeJoinsIfAllIn(env)
+	case env.InitialDelay > 0:
+		g.gather(env, env.InitialDelay, g.rebalanceTimeout()-env.InitialDelay)
+	default:
+		g.completeJoins(env)
+	}
+}
+
+// gather waits for more members, and again for as long as they keep coming and there is time to spare.
+func (g *Group) gather(env Env, delay, spare time.Duration) {
+	g.classic.gathering = true
+	before := len(g.members)
+	g.timers.start(&g.classic.deadline, env.Now, delay, func(env Env) {
+		if len(g.members) > before && spare > 0 {
+			g.gather(env, min(env.InitialDelay, spare), spare-delay)
+		} else {
+			g.completeJoins(env)
+		}
+	})
+}
+
+func (g *Group) awaitJoins(env Env) {
+	g.timers.start(&g.classic.deadline, env.Now, g.rebalanceTimeout(), g.completeJoins)
+}
+
+func (g *Group) completeJoinsIfAllIn(env Env) {
+	c := &g.classic
+	if c.phase == preparing && !c.gathering && c.joined == len(g.members) && len(c.pending) == 0 {
+		g.completeJoins(env)
+	}
+}
+
+// completeJoins starts the next generation. A static member that has not rejoined stays until its session ends.
+func (g *Group) completeJoins(env Env) {
+	c := &g.classic
+	c.gathering = false
+	g.timers.stop(&c.deadline)
+	var joined []*member
+	for _, m := range g.sortedMembers() {
+		if m.heldJoin != nil {
+			joined = append(joined, m)
+		} else if m.instanceID == nil {
+			g.remove(m)
+		}
+	}
+	switch {
+	case len(g.members) == 0:
+		g.epoch, g.emptySince, g.dirty = g.epoch+1, env.Now, true
+		c.phase, c.protocol, c.leader = empty, "", ""
+	case len(joined) == 0:
+		g.awaitJoins(env) // Nobody could lead.
+	default:
+		g.startGeneration(env, joined)
+	}
+}
+
+func (g *Group) startGeneration(env Env, joined []*member) {
+	c := &g.classic
+	g.epoch, g.dirty = g.epoch+1, true
+	c.phase, c.protocol = completing, g.electProtocol()
+	if !slices.Contains(joined, g.members[c.leader]) {
+		c.leader = joined[0].id
+	}
+	for _, m := range joined {
+		g.reply(g.takeJoin(m), g.joinResponse(m))
+		g.keepAlive(env, m)
+	}
+	g.awaitSyncs(env)
+}
+
+// electProtocol lets each member vote for its favourite among the protocols that all support.
+func (g *Group) electProtocol() string {
+	votes := map[string]int{}
+	for _, m := range g.members {
+		name, _ := g.census.commonProtocol(m.protocols)
+		votes[name]++
+	}
+	return slices.MaxFunc(slices.Sorted(maps.Keys(votes)), func(a, b string) int { return votes[a] - votes[b] })
+}
+
+func (g *Group) awaitSyncs(env Env) {
+	for _, m := range g.members {
+		m.owesSync = true
+	}
+	g.timers.start(&g.classic.deadline, env.Now, g.rebalanceTimeout(), g.evictUnsynced)
+}
+
+func (g *Group) evictUnsynced(env Env) {
+	before := len(g.members)
+	for _, m := range g.sortedMembers() {
+		if m.owesSync {
+			g.remove(m)
+		}
+	}
+	if len(g.members) < before {
+		g.rebalance(env)
+	}
+}
+
+// resumeRebalance sets the deadline of a rebalance that was restored without one.
+func (g *Group) resumeRebalance(env Env) {
+	switch {
+	case g.classic.deadline.running:
+	case g.classic.phase == preparing:
+		g.awaitJoins(env)
+	case g.classic.phase == completing:
+		g.awaitSyncs(env)
+	}
+}
+
+func (g *Group) rebalanceTimeout() (longest time.Duration) {
+	for _, m := range g.members {
+		longest = max(longest, m.rebalanceTimeout)
+	}
+	return longest
+}

@@ -1,0 +1,175 @@
+package group
+
+import (
+	"maps"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// The member epochs that stand for something else.
+const (
+	joinEpoch        = 0
+	leaveEpoch       = -1
+	staticLeaveEpoch = -2 // The member will be back, so its partitions wait for it until its session ends.
+)
+
+const unchangedTimeout = -1
+
+type (
+	consumerRequest  = kmsg.ConsumerGroupHeartbeatRequest
+	consumerResponse = kmsg.ConsumerGroupHeartbeatResponse
+)
+
+// ConsumerHeartbeat serves ConsumerGroupHeartbeat, by which a KIP-848 member joins, stays and leaves.
+func (g *Group) ConsumerHeartbeat(
+	env Env, client Client, req *kmsg.ConsumerGroupHeartbeatRequest,
+) *kmsg.ConsumerGroupHeartbeatResponse {
+	resp := kmsg.NewPtrConsumerGroupHeartbeatResponse()
+	resp.Version = req.Version
+	refused := g.validateHeartbeat(req)
+	switch {
+	case refused != nil:
+	case req.MemberEpoch == joinEpoch:
+		refused = g.consumerJoin(env, client, req, resp)
+	case g.kind != consumerGroup:
+		refused = g.notAConsumerGroup()
+	case req.MemberEpoch < 0:
+		refused = g.consumerLeave(env, req, resp)
+	default:
+		refused = g.consumerStay(env, client, req, resp)
+	}
+	if refused != nil {
+		resp.ErrorCode, resp.ErrorMessage = refused.err.Code, &refused.message
+	}
+	return resp
+}
+
+func (g *Group) consumerJoin(env Env, client Client, req *consumerRequest, resp *consumerResponse) *refusal {
+	id := req.MemberID
+	if id == "" {
+		id = env.NewID()
+	}
+	known := g.lookUp(id, req.InstanceID)
+	switch namesake := g.members[id]; {
+	case namesake != nil && namesake != known:
+		return refuse(kerr.FencedInstanceID, "The member id is in use with another instance id.")
+	case known != nil && known.id != id && !known.isClassic() && known.epoch != staticLeaveEpoch:
+		return refuse(kerr.UnreleasedInstanceID, "The instance id belongs to a member that has not left.")
+	}
+	p, refused := g.nextProfile(known, client, req)
+	if refused != nil {
+		return refused
+	}
+	if g.kind == classicGroup && !g.Empty() {
+		if refused := g.upgrade(env); refused != nil {
+			return refused
+		}
+	}
+	g.startAs(env, consumerGroup)
+	g.answerHeartbeat(env, g.seat(known, id, req.InstanceID), p, req, resp)
+	return nil
+}
+
+func (g *Group) consumerStay(env Env, client Client, req *consumerRequest, resp *consumerResponse) *refusal {
+	m, err := g.identify(req.MemberID, req.InstanceID)
+	if err != nil {
+		return plainRefusal(err)
+	}
+	// A member is one epoch behind when an answer was lost, which is harmless if it owns nothing that it should not.
+	if req.MemberEpoch != m.epoch &&
+		(req.MemberEpoch > m.epoch || req.MemberEpoch != m.previousEpoch || !claimOf(req).within(m.assigned)) {
+		return refuse(kerr.FencedMemberEpoch,
+			"The member sent epoch %d but has epoch %d. It must give up its partitions and rejoin.", req.MemberEpoch, m.epoch)
+	}
+	p, refused := g.nextProfile(m, client, req)
+	if refused != nil {
+		return refused
+	}
+	g.answerHeartbeat(env, m, p, req, resp)
+	return nil
+}
+
+func (g *Group) consumerLeave(env Env, req *consumerRequest, resp *consumerResponse) *refusal {
+	m, err := g.identify(req.MemberID, req.InstanceID)
+	if err != nil {
+		return plainRefusal(err)
+	}
+	if req.MemberEpoch == staticLeaveEpoch {
+		g.suspend(m, staticLeaveEpoch)
+	} else {
+		g.evict(env, m)
+	}
+	resp.MemberID, resp.MemberEpoch = new(m.id), req.MemberEpoch
+	return nil
+}
+
+// nextProfile applies a heartbeat, whose null fields mean "unchanged", to the profile of m, which may be nil.
+func (g *Group) nextProfile(m *member, client Client, req *consumerRequest) (profile, *refusal) {
+	var p profile
+	if m != nil {
+		p = m.profile
+	}
+	p.client, p.protocols, p.sessionTimeout = client, nil, 0
+	if req.RebalanceTimeoutMillis != unchangedTimeout {
+		p.rebalanceTimeout = millis(req.RebalanceTimeoutMillis)
+	}
+	if req.SubscribedTopicNames != nil {
+		p.topics = sortedSet(req.SubscribedTopicNames)
+	}
+	if req.SubscribedTopicRegex != nil {
+		p.regex = *req.SubscribedTopicRegex
+	}
+	if req.RackID != nil {
+		p.rack = *req.RackID
+	}
+	// A client that joins has no earlier choice to leave unchanged, though its static predecessor may have had one.
+	if req.ServerAssignor != nil || req.MemberEpoch == joinEpoch {
+		p.assignor = orZero(req.ServerAssignor)
+	}
+	if err := g.checkRoom(m, req.InstanceID, p); err != nil {
+		return p, refuse(err, "A group holds at most %d members, %d bytes for each and %d bytes in all.",
+			maxMembers, maxMemberBytes, maxGroupBytes)
+	}
+	return p, g.validateRegex(p.regex)
+}
+
+func (g *Group) answerHeartbeat(env Env, m *member, p profile, req *consumerRequest, resp *consumerResponse) {
+	before := m.progress
+	g.enrol(env, m, p, claimOf(req))
+	if len(m.revoking) == 0 {
+		g.timers.stop(&m.rebalance)
+	} else if !maps.Equal(m.revoking, before.revoking) {
+		g.startRebalanceTimer(env, m)
+	}
+
+	resp.MemberID, resp.MemberEpoch = new(m.id), m.epoch
+	resp.HeartbeatIntervalMillis = int32(env.Settings.HeartbeatInterval.Milliseconds())
+	if isFull(req) || !maps.Equal(m.assigned, before.assigned) {
+		resp.Assignment = new(kmsg.NewConsumerGroupHeartbeatResponseAssignment())
+		for id, indexes := range byTopic(m.assigned.assignment()) {
+			topic := kmsg.NewConsumerGroupHeartbeatResponseAssignmentTopic()
+			topic.TopicID, topic.Partitions = id, indexes
+			resp.Assignment.Topics = append(resp.Assignment.Topics, topic)
+		}
+	}
+}
+
+// isFull recognises the heartbeat that a client sends to join, and after any error or lost answer.
+func isFull(req *consumerRequest) bool {
+	return req.RebalanceTimeoutMillis != unchangedTimeout && req.Topics != nil &&
+		(req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)
+}
+
+func claimOf(req *consumerRequest) claim {
+	if req.Topics == nil {
+		return nil
+	}
+	owned := claim{}
+	for _, topic := range req.Topics {
+		for _, index := range topic.Partitions {
+			owned = append(owned, partition{topic.TopicID, index})
+		}
+	}
+	return owned
+}

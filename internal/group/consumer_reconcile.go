@@ -1,0 +1,111 @@
+package group
+
+import (
+	"maps"
+	"slices"
+)
+
+// progress is how far a member of a consumer group has come towards its target. Its maps are never modified.
+type progress struct {
+	epoch         int32
+	previousEpoch int32
+	assigned      grants
+	revoking      grants // Taken from assigned, and held until the member reports having let go.
+	awaiting      bool   // Part of its target was still held by others.
+}
+
+func (g *Group) reconciled(m *member) bool {
+	return m.epoch == g.consumer.assignmentEpoch && len(m.revoking) == 0 && !m.awaiting
+}
+
+// reconcile takes one step. A member first gives up what it must, in its old epoch, and only then gains.
+func (g *Group) reconcile(m *member, owned claim, resubscribed bool) {
+	subscribed := func(p partition) bool { return g.census.interests.covers(m.subscription, p.topic) }
+	if owned.mayInclude(m.revoking) {
+		if resubscribed {
+			kept, lost := m.assigned.split(subscribed)
+			maps.Copy(lost, m.revoking)
+			g.setProgress(m, progress{epoch: m.epoch, assigned: kept, revoking: lost})
+		}
+		return
+	}
+	if g.reconciled(m) && !resubscribed {
+		return
+	}
+	kept, lost := m.assigned.split(func(p partition) bool {
+		_, targeted := slices.BinarySearch(m.target[p.topic], p.index)
+		return targeted && subscribed(p)
+	})
+	if owned.mayInclude(lost) {
+		g.setProgress(m, progress{epoch: m.epoch, assigned: kept, revoking: lost})
+		return
+	}
+	next := progress{epoch: g.consumer.assignmentEpoch, assigned: kept}
+	for _, p := range g.missing(m) {
+		if g.heldByOthers(m, p) {
+			next.awaiting = true
+		} else {
+			next.assigned[p] = next.epoch
+		}
+	}
+	g.setProgress(m, next)
+}
+
+// missing returns, in no order, the partitions that the member is to get and has not got.
+func (g *Group) missing(m *member) (missing []partition) {
+	for topic, indexes := range m.target {
+		if !g.census.interests.covers(m.subscription, topic) {
+			continue // The target predates the subscription.
+		}
+		for _, index := range indexes {
+			if p := (partition{topic, index}); !m.assigned.has(p) {
+				missing = append(missing, p)
+			}
+		}
+	}
+	return missing
+}
+
+func (g *Group) heldByOthers(m *member, p partition) bool {
+	if m.revoking.has(p) {
+		return g.consumer.holders[p] > 1
+	}
+	return g.consumer.holders[p] > 0
+}
+
+// suspend frees what a static member was revoking when it stopped, and keeps the rest for its next incarnation.
+func (g *Group) suspend(m *member, epoch int32) {
+	kept := grants{}
+	for p := range m.assigned {
+		kept[p] = joinEpoch
+	}
+	// Awaiting makes the next incarnation reconcile, whatever the assignment epoch is by then.
+	g.setProgress(m, progress{epoch: epoch, assigned: kept, awaiting: true})
+	g.timers.stop(&m.rebalance)
+}
+
+// setProgress fills in the previous epoch.
+func (g *Group) setProgress(m *member, next progress) {
+	if next.epoch == m.epoch && next.awaiting == m.awaiting &&
+		maps.Equal(next.assigned, m.assigned) && maps.Equal(next.revoking, m.revoking) {
+		return
+	}
+	next.previousEpoch = m.epoch
+	g.countHolder(m, -1)
+	m.progress = next
+	g.countHolder(m, +1)
+	g.save(m)
+}
+
+func (g *Group) countHolder(m *member, delta int) {
+	for p := range m.assigned {
+		tally(g.consumer.holders, p, delta)
+	}
+	for p := range m.revoking {
+		tally(g.consumer.holders, p, delta)
+	}
+}
+
+func (g *Group) startRebalanceTimer(env Env, m *member) {
+	g.timers.start(&m.rebalance, env.Now, m.rebalanceTimeout, func(env Env) { g.evict(env, m) })
+}

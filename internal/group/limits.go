@@ -1,0 +1,78 @@
+package group
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+const (
+	minSessionTimeout = 6 * time.Second
+	maxSessionTimeout = 30 * time.Minute
+
+	maxMembers     = 10_000   // Counting the ids that were handed out and not used yet.
+	maxMemberBytes = 1 << 20  // Of one member's metadata, and again of its assignment.
+	maxGroupBytes  = 64 << 20 // Of all members' metadata and assignments.
+
+	maxMemberIDBytes = 1024          // An id is a key in storage.
+	maxStringBytes   = math.MaxInt16 // Old versions of the protocol could not repeat a longer one to other members.
+	itemBytes        = 16            // What an item of a list counts besides its content, so that empty ones are not free.
+)
+
+// errTooLarge is what Kafka answers when a group's record does not fit its log.
+var errTooLarge = kerr.UnknownServerError
+
+// checkRoom says whether the group can take a profile, in place of old's unless that is nil.
+func (g *Group) checkRoom(old *member, instanceID *string, p profile) *kerr.Error {
+	growth := p.size()
+	if growth > maxMemberBytes || p.hasLongString() || len(orZero(instanceID)) > maxStringBytes {
+		return errTooLarge
+	}
+	if old != nil {
+		growth -= old.size()
+	} else if len(g.members) >= maxMembers {
+		return kerr.GroupMaxSizeReached
+	}
+	if growth > 0 && g.census.profileBytes+g.census.assignmentBytes+growth > maxGroupBytes {
+		return kerr.GroupMaxSizeReached
+	}
+	return nil
+}
+
+// size leaves out a classic member's subscription, which only repeats its metadata.
+func (p *profile) size() int {
+	size := len(p.client.ID) + len(p.client.Host)
+	if p.isClassic() {
+		for _, offer := range p.protocols {
+			size += itemBytes + len(offer.name) + len(offer.metadata)
+		}
+		return size
+	}
+	for _, name := range p.topics {
+		size += itemBytes + len(name)
+	}
+	return size + len(p.regex) + len(p.rack)
+}
+
+func (p *profile) hasLongString() bool {
+	for _, offer := range p.protocols {
+		if len(offer.name) > maxStringBytes {
+			return true
+		}
+	}
+	return len(p.regex) > maxStringBytes || len(p.rack) > maxStringBytes
+}
+
+// newMemberID starts with the instance id, by which some clients recognise a static leader, or else the client id.
+func newMemberID(env Env, client Client, instanceID *string) string {
+	prefix, suffix := client.ID, "-"+env.NewID()
+	if instanceID != nil {
+		prefix = *instanceID
+	}
+	if room := maxMemberIDBytes - len(suffix); len(prefix) > room {
+		prefix = strings.ToValidUTF8(prefix[:room], "")
+	}
+	return prefix + suffix
+}

@@ -1,0 +1,95 @@
+package group
+
+import (
+	"maps"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// upgrade turns a live classic group into a consumer group in which everyone keeps what they have.
+func (g *Group) upgrade(env Env) *refusal {
+	if g.classic.protocolType != consumerProtocolType {
+		return refuse(kerr.GroupIDNotFound, "Cannot upgrade classic group %s: its members are not consumers.", g.id)
+	}
+	members := g.sortedMembers()
+	profiles, progresses := make([]profile, len(members)), make([]progress, len(members))
+	for i, m := range members {
+		metadata, readable := m.readMetadata(g.classic.protocol)
+		assigned, standard := readAssignment(m.assignment, env.Topics)
+		if !readable || !standard {
+			return refuse(kerr.GroupIDNotFound,
+				"Cannot upgrade classic group %s: its metadata is malformed, or it uses a custom assignor.", g.id)
+		}
+		profiles[i] = m.subscribedAs(metadata)
+		progresses[i] = inheritedProgress(g.epoch, assigned, claimIn(metadata, env.Topics))
+	}
+
+	for _, m := range members {
+		g.dismiss(m, kerr.RebalanceInProgress)
+	}
+	g.switchTo(consumerGroup)
+	for i, m := range members {
+		g.setAssignment(m, nil)
+		g.setProfile(m, profiles[i])
+		g.setProgress(m, progresses[i])
+		m.target = m.assigned.assignment()
+		g.save(m)
+		g.keepAlive(env, m)
+	}
+	return nil
+}
+
+// inheritedProgress counts what a cooperative member owned beyond its assignment as not revoked yet,
+// for the member may not have fetched that assignment, or had time to act on it.
+func inheritedProgress(generation int32, assigned []partition, owned claim) progress {
+	next := progress{epoch: generation, assigned: grants{}, revoking: grants{}}
+	for _, p := range assigned {
+		next.assigned[p] = generation
+	}
+	for _, p := range owned {
+		if !next.assigned.has(p) {
+			next.revoking[p] = generation
+		}
+	}
+	return next
+}
+
+func (g *Group) onlyClassicMembers() bool {
+	return len(g.members) > 0 && g.census.classicMembers == len(g.members)
+}
+
+// downgrade turns a consumer group of classic members into a stable classic group. Each member's assignment is all
+// that it holds, revoked or not, so that an upgrade before the next generation frees nothing too early.
+func (g *Group) downgrade(env Env) {
+	members, topics := g.sortedMembers(), indexByID(env.Topics)
+	for _, m := range members {
+		held := grants{}
+		maps.Copy(held, m.assigned)
+		maps.Copy(held, m.revoking)
+		g.setAssignment(m, writeAssignment(m, held, topics))
+		p := m.profile
+		p.subscription, p.rack = subscription{}, ""
+		g.setProfile(m, p)
+		m.progress, m.target, m.owesSync = progress{}, nil, false
+		g.timers.stop(&m.rebalance)
+		g.save(m)
+	}
+	g.switchTo(classicGroup)
+	c := &g.classic
+	c.phase, c.protocolType, c.protocol, c.leader = stable, consumerProtocolType, g.electProtocol(), members[0].id
+}
+
+// downgradeOnJoin follows the join by which m took the place of the last KIP-848 member.
+// If everyone had reached their target, the group goes on without a rebalance.
+func (g *Group) downgradeOnJoin(env Env, m *member, r request) {
+	settled := g.consumerStateName() == stateStable
+	g.downgrade(env)
+	if !settled {
+		g.holdJoin(env, m, r)
+		g.rebalance(env)
+		return
+	}
+	resp := g.joinResponse(m)
+	resp.LeaderID, resp.Members = "", nil // There is nothing to assign.
+	g.reply(r, resp)
+}

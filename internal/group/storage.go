@@ -1,0 +1,56 @@
+package group
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrUnreadable means that a stored group is damaged, or was written by a newer version.
+var ErrUnreadable = errors.New("unreadable")
+
+// Changes is what must be stored, in one transaction, before the answers given so far are passed on.
+type Changes struct {
+	Generation int32 // Or the group epoch. It starts again when an empty group changes protocol.
+	Header     []byte
+	Members    map[string][]byte // By id, only those that changed. Nil means removed.
+}
+
+// Dirty reports whether there are changes to store.
+func (g *Group) Dirty() bool { return g.dirty }
+
+// Changes returns what has changed since the last call.
+func (g *Group) Changes() Changes {
+	changes := Changes{Generation: g.epoch, Header: g.packHeader(), Members: make(map[string][]byte, len(g.unsaved))}
+	for id := range g.unsaved {
+		changes.Members[id] = nil
+		if m := g.members[id]; m != nil {
+			changes.Members[id] = m.pack()
+		}
+	}
+	g.dirty, g.unsaved = false, map[string]struct{}{}
+	return changes
+}
+
+func (g *Group) save(m *member) {
+	g.dirty, g.unsaved[m.id] = true, struct{}{}
+}
+
+// Restore rebuilds a group from the sum of its changes. No timer runs until RestartTimers is called.
+func Restore(id string, header []byte, members map[string][]byte) (*Group, error) {
+	g := New(id)
+	if err := g.unpackHeader(header); err != nil {
+		return nil, fmt.Errorf("restore group %q: %w", id, err)
+	}
+	for memberID, data := range members {
+		m, err := unpackMember(memberID, data)
+		if err == nil && g.kind == classicGroup && !m.isClassic() {
+			err = fmt.Errorf("%w: it offers no protocol", ErrUnreadable)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("restore group %q, member %q: %w", id, memberID, err)
+		}
+		g.add(m)
+	}
+	g.dirty, g.unsaved = false, map[string]struct{}{}
+	return g, nil
+}

@@ -1,0 +1,138 @@
+package group
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"regexp"
+	"slices"
+)
+
+// A subscription is the topics that a member of a consumer group wants: those it names and those its regex matches.
+type subscription struct {
+	topics []string // Sorted, without repeats.
+	regex  string
+}
+
+func (s *subscription) sameSubscription(other subscription) bool {
+	return s.regex == other.regex && slices.Equal(s.topics, other.topics)
+}
+
+func sortedSet(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// interests is the union of all subscriptions, resolved against the cluster's topics.
+type interests struct {
+	names   map[string]int // How many members name each topic.
+	regexes map[string]int // How many members use each regex.
+	current bool           // No name or regex has come or gone since resolve.
+
+	// What resolve found.
+	version int64
+	matches map[string]map[string]Topic // By regex, then by name.
+	byName  map[string]Topic
+	byID    map[[16]byte]Topic
+	digest  uint64 // Of the topics. Unlike version, it means the same to every coordinator.
+}
+
+func newInterests() interests {
+	return interests{names: map[string]int{}, regexes: map[string]int{}}
+}
+
+func (in *interests) count(s subscription, delta int) {
+	for _, name := range s.topics {
+		if tally(in.names, name, delta) {
+			in.current = false
+		}
+	}
+	if s.regex != "" && tally(in.regexes, s.regex, delta) {
+		in.current = false
+	}
+}
+
+// resolve does nothing unless the topics or the subscriptions have changed.
+func (in *interests) resolve(topics Topics) {
+	version := topics.Version()
+	if in.current && in.version == version {
+		return
+	}
+	known := in.matches
+	if in.version != version {
+		known = nil
+	}
+	in.current, in.version, in.digest = true, version, 0
+	in.matches, in.byName, in.byID = map[string]map[string]Topic{}, map[string]Topic{}, map[[16]byte]Topic{}
+	for name := range in.names {
+		if topic, ok := topics.ByName(name); ok {
+			in.include(topic)
+		}
+	}
+	for regex := range in.regexes {
+		matched, ok := known[regex]
+		if !ok {
+			matched = match(regex, topics.All())
+		}
+		in.matches[regex] = matched
+		for _, topic := range matched {
+			in.include(topic)
+		}
+	}
+}
+
+func (in *interests) include(topic Topic) {
+	if _, ok := in.byName[topic.Name]; ok {
+		return
+	}
+	in.byName[topic.Name], in.byID[topic.ID] = topic, topic
+	hash := sha256.Sum256(binary.BigEndian.AppendUint32(topic.ID[:], uint32(topic.Partitions)))
+	in.digest += binary.BigEndian.Uint64(hash[:]) // A sum does not depend on the order.
+}
+
+// match returns the topics whose whole name matches.
+func match(regex string, topics []Topic) map[string]Topic {
+	re, err := regexp.Compile(regex)
+	if err != nil {
+		return nil // It compiled when it was accepted, so only another release can have stored it.
+	}
+	// Wrapping the regex in anchors would fail for one that ends inside \Q.
+	re.Longest()
+	matched := map[string]Topic{}
+	for _, topic := range topics {
+		if re.FindString(topic.Name) == topic.Name {
+			matched[topic.Name] = topic
+		}
+	}
+	return matched
+}
+
+// wanted reports whether any member subscribes to the topic.
+func (in *interests) wanted(name string) bool {
+	_, exists := in.byName[name]
+	return exists || in.names[name] > 0
+}
+
+// covers reports whether the topic exists and is part of s.
+func (in *interests) covers(s subscription, id [16]byte) bool {
+	topic, exists := in.byID[id]
+	_, named := slices.BinarySearch(s.topics, topic.Name)
+	_, matched := in.matches[s.regex][topic.Name]
+	return exists && (named || matched)
+}
+
+// topicIDs returns the existing topics of s, sorted.
+func (in *interests) topicIDs(s subscription) [][16]byte {
+	var ids [][16]byte
+	for _, name := range s.topics {
+		if topic, ok := in.byName[name]; ok {
+			ids = append(ids, topic.ID)
+		}
+	}
+	for _, topic := range in.matches[s.regex] {
+		ids = append(ids, topic.ID)
+	}
+	slices.SortFunc(ids, compareIDs)
+	return slices.Compact(ids)
+}
+
+func compareIDs(a, b [16]byte) int { return bytes.Compare(a[:], b[:]) }
