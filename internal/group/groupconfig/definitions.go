@@ -22,10 +22,10 @@ const (
 
 var (
 	offsetReset = configdef.Matching(kmsg.ConfigTypeString,
-		`latest|earliest|by_duration:(?i:P(\d+D|(\d+D)?T(\d+H)?(\d+M)?(\d+(\.\d{0,9})?S)?))`,
+		`latest|earliest|by_duration:(?i:P(\d+D|(\d+D)?T(\d+[HM]|\d+(\.\d*)?S)+))`,
 		"latest, earliest or by_duration:PnDTnHnMn.nS")
 	topicName = configdef.Matching(kmsg.ConfigTypeString, `[\w.-]{0,249}`, "a topic's name")
-	tagList   = configdef.Matching(kmsg.ConfigTypeList, `[ -~]*`, "printable ASCII")
+	tagList   = configdef.Matching(kmsg.ConfigTypeList, `([\w.-]+(,[\w.-]+)*)?`, "a list of names")
 )
 
 // definitions are the group configs of Kafka 4.4, within the bounds that its brokers have by default.
@@ -99,19 +99,25 @@ var definitions = map[string]configdef.Definition{
 		Doc:        noShare,
 	},
 	"share.auto.offset.reset": {
-		Kind: offsetReset, Default: "latest", Doc: noShare,
+		Kind: offsetReset, Default: "latest", BrokerName: "share.auto.offset.reset", Doc: noShare,
 	},
 	"share.isolation.level": {
-		Kind: configdef.OneOf("read_committed", "read_uncommitted"), Default: "read_uncommitted", Doc: noShare,
+		Kind:       configdef.OneOf("read_committed", "read_uncommitted"),
+		Default:    "read_uncommitted",
+		BrokerName: "share.isolation.level",
+		Doc:        noShare,
 	},
 	"share.renew.acknowledge.enable": {
-		Kind: configdef.Boolean, Default: "true", Doc: noShare,
+		Kind: configdef.Boolean, Default: "true", BrokerName: "share.renew.acknowledge.enable", Doc: noShare,
 	},
 	"errors.deadletterqueue.topic.name": {
-		Kind: topicName, Doc: noShare,
+		Kind: topicName, BrokerName: "errors.deadletterqueue.topic.name", Doc: noShare,
 	},
 	"errors.deadletterqueue.copy.record.enable": {
-		Kind: configdef.Boolean, Default: "false", Doc: noShare,
+		Kind:       configdef.Boolean,
+		Default:    "false",
+		BrokerName: "errors.deadletterqueue.copy.record.enable",
+		Doc:        noShare,
 	},
 
 	// Streams groups.
