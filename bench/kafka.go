@@ -13,7 +13,8 @@ import (
 
 var kafkaVersionLine = regexp.MustCompile(`Kafka version: (\S+)`)
 
-// kafka is one broker that differs from the defaults only in how soon it removes a deleted topic's files.
+// kafka is one broker that differs from the defaults only in how soon it removes a deleted topic's files,
+// and in the timing of groups.
 type kafka struct {
 	broker  *kafkatest.Broker
 	dataDir string
@@ -26,6 +27,10 @@ func startKafka(ctx context.Context, dir string) (system, error) {
 		"log.dirs":                    dataDir,
 		"log.initial.task.delay.ms":   "0",
 		"log.segment.delete.delay.ms": "1000",
+
+		"group.initial.rebalance.delay.ms":         millis(initialDelay),
+		"group.consumer.heartbeat.interval.ms":     millis(heartbeatInterval),
+		"group.consumer.min.heartbeat.interval.ms": millis(heartbeatInterval),
 	}})
 	if err != nil {
 		return nil, err

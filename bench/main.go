@@ -19,10 +19,12 @@ import (
 )
 
 type flags struct {
-	Partitions  int32    `default:"16" help:"Partitions of each round's topic."`
-	RecordBytes int      `default:"1024" help:"The size of a record's value."`
-	RoundBytes  byteSize `default:"2GiB" help:"How much a round writes and reads."`
-	Warmups     int      `default:"2" help:"Rounds that come first and do not count."`
+	Work        []string `default:"stream,groups,commits" enum:"stream,groups,commits" help:"The workloads to run."`
+	Partitions  int32    `default:"16" help:"stream: partitions of each round's topic."`
+	RecordBytes int      `default:"1024" help:"stream: the size of a record's value."`
+	RoundBytes  byteSize `default:"2GiB" help:"stream: how much a round writes and reads."`
+	Members     int      `default:"1000" help:"groups: members of a group, and partitions of its topic."`
+	Warmups     int      `default:"4" help:"Rounds that come first and do not count."`
 	Rounds      int      `default:"3" help:"Rounds that are measured."`
 	Only        string   `default:"" enum:",silt,kafka" placeholder:"silt|kafka" help:"Measure one system alone."`
 	Dir         string   `type:"existingdir" help:"A folder on the disk to measure (the temporary folder). Nothing is left in it."`
@@ -34,12 +36,14 @@ func (f flags) Validate() error {
 	switch {
 	case f.Partitions < 1 || f.RecordBytes < 1 || f.Rounds < 1:
 		return errors.New("--partitions, --record-bytes and --rounds must be at least 1")
+	case f.Members < 2:
+		return errors.New("--members must be at least 2")
 	case f.Warmups < 0:
 		return errors.New("--warmups cannot be negative")
 	case int64(f.RoundBytes) < int64(f.RecordBytes):
 		return errors.New("--round-bytes must hold at least one record")
-	case f.Profile != "" && f.Only == "kafka":
-		return errors.New("--profile needs Silt to run")
+	case f.Profile != "" && (f.Only == "kafka" || len(f.Work) != 1):
+		return errors.New("--profile needs Silt to run, and a single workload in --work")
 	}
 	return nil
 }
@@ -71,13 +75,14 @@ func run(ctx context.Context, f flags) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("it needs Linux, whose /proc tells the servers' CPU time and memory")
 	}
-	workloads := []workload{newStream(f)}
+	workloads := map[string]workload{"stream": newStream(f), "groups": groups{members: f.Members}, "commits": commits{}}
 	systems := []struct {
 		name  string
 		start startFunc
 	}{{"silt", startSilt}, {"kafka", startKafka}}
 
-	for _, w := range workloads {
+	for _, name := range f.Work {
+		w := workloads[name]
 		var results []result
 		for _, s := range systems {
 			if f.Only != "" && f.Only != s.name {

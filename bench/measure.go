@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+const roundTimeout = 15 * time.Minute
+
 // A system is a running server under test.
 type system interface {
 	name() string
@@ -30,17 +32,31 @@ type profiler interface {
 	profile(ctx context.Context, length time.Duration, path string) error
 }
 
-// A workload is what clients do in a round. It knows a system only by its address.
+// A workload is what clients do in a round. It treats all systems alike.
 type workload interface {
 	fmt.Stringer
-	// run works on an empty topic, checks the outcome, and returns how many bytes of values went through.
-	run(ctx context.Context, addr, topic string) (bytes int64, err error)
+	layout() layout
+	// prepare makes what all rounds share.
+	prepare(ctx context.Context, addr string) error
+	// run does one round and checks its outcome. The name is new, for a topic or a group.
+	run(ctx context.Context, sys system, name string) (round, error)
+}
+
+// A round is what one run of a workload measured.
+type round struct {
+	figures []float64 // One for each column.
+	parts   []part
+}
+
+// A part is one component's contribution to the last few figures of a round.
+type part struct {
+	name    string
+	figures []float64
 }
 
 // A result is how one system fared under one workload.
 type result struct {
 	name, version string
-	components    []component
 	rounds        []round // Without the warm-ups.
 }
 
@@ -57,27 +73,36 @@ func measure(ctx context.Context, f flags, w workload, start startFunc) (_ resul
 	}
 	defer func() { err = errors.Join(err, sys.stop()) }()
 
+	if err := w.prepare(ctx, sys.addr()); err != nil {
+		return result{}, fmt.Errorf("prepare: %w", err)
+	}
+	rounds, err := runRounds(ctx, f, w, sys)
+	return result{name: sys.name(), version: sys.version(), rounds: rounds}, err
+}
+
+func runRounds(ctx context.Context, f flags, w workload, sys system) ([]round, error) {
 	var rounds []round
-	var previous round
+	var previous time.Duration
 	total := f.Warmups + f.Rounds
 	for n := 1; n <= total; n++ {
 		g, ctx := errgroup.WithContext(ctx)
 		if p, ok := sys.(profiler); ok && f.Profile != "" && n == total {
 			// A profile's length is fixed at its start, so the previous round has to stand in for this one.
-			length := previous.elapsed + settleTime
-			g.Go(func() error { return p.profile(ctx, length, f.Profile) })
+			g.Go(func() error { return p.profile(ctx, max(previous, time.Second), f.Profile) })
 		}
+		began := time.Now()
 		var r round
 		g.Go(func() (err error) {
-			r, err = runRound(ctx, sys, w, fmt.Sprintf("round-%d", n), f.Partitions)
+			ctx, cancel := context.WithTimeout(ctx, roundTimeout)
+			defer cancel()
+			r, err = w.run(ctx, sys, fmt.Sprintf("round-%d", n))
 			return err
 		})
 		if err := g.Wait(); err != nil {
-			return result{}, fmt.Errorf("round %d: %w", n, err)
+			return nil, fmt.Errorf("round %d: %w", n, err)
 		}
-		log.Printf("round %d of %d (%d to warm up): %.0f MiB/s, %.2f CPU s/GiB",
-			n, total, f.Warmups, r.mibPerSecond(), r.cpuPerGiB())
-		rounds, previous = append(rounds, r), r
+		log.Printf("round %d of %d (%d to warm up): %s", n, total, f.Warmups, w.layout().line(r))
+		rounds, previous = append(rounds, r), time.Since(began)
 	}
-	return result{name: sys.name(), version: sys.version(), components: sys.components(), rounds: rounds[f.Warmups:]}, nil
+	return rounds[f.Warmups:], nil
 }

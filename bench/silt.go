@@ -20,7 +20,7 @@ import (
 	"github.com/silt/silt/localstack/postgres"
 )
 
-// silt is one gateway with default flags, on a folder, with a Postgres of its own.
+// silt is one gateway on a folder, with a Postgres of its own. Only its groups' initial delay is not the default.
 type silt struct {
 	gateway         *silttest.Gateway
 	db              *postgres.Server
@@ -40,7 +40,10 @@ func startSilt(ctx context.Context, dir string) (_ system, err error) {
 	if s.postgresVersion, err = postgresVersion(ctx, s.db.URL()); err != nil {
 		return nil, errors.Join(err, s.db.Stop())
 	}
-	cfg := silttest.Config{Binary: binary, Postgres: s.db.URL(), Bucket: bucket.Folder(s.bucketDir)}
+	cfg := silttest.Config{
+		Binary: binary, Postgres: s.db.URL(), Bucket: bucket.Folder(s.bucketDir),
+		Args: []string{"--group-initial-delay", initialDelay.String()},
+	}
 	if s.gateway, err = silttest.StartGateway(ctx, cfg); err != nil {
 		return nil, errors.Join(err, s.db.Stop())
 	}

@@ -30,11 +30,11 @@ func (s stream) String() string {
 		s.partitions, humanize.IBytes(uint64(s.records.totalBytes())), humanize.IBytes(uint64(s.records.valueBytes)))
 }
 
-func (s stream) run(ctx context.Context, addr, topic string) (int64, error) {
+func (s stream) transfer(ctx context.Context, addr, topic string) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return s.produce(ctx, addr, topic) })
 	g.Go(func() error { return s.consume(ctx, addr, topic) })
-	return s.records.totalBytes(), g.Wait()
+	return g.Wait()
 }
 
 func (s stream) produce(ctx context.Context, addr, topic string) error {

@@ -31,6 +31,14 @@ func createTopic(ctx context.Context, addr, topic string, partitions int32) erro
 	})
 }
 
+func topicID(ctx context.Context, admin *kadm.Client, topic string) ([16]byte, error) {
+	topics, err := admin.ListTopics(ctx, topic)
+	if err != nil {
+		return [16]byte{}, err
+	}
+	return topics[topic].ID, topics.Error()
+}
+
 func deleteTopic(ctx context.Context, addr, topic string) error {
 	admin, err := kadm.NewOptClient(kgo.SeedBrokers(addr))
 	if err != nil {
