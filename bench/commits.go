@@ -14,7 +14,7 @@ const (
 	commitTopic      = "commits"
 	committers       = 16
 	commitPartitions = 32
-	commitTime       = 2 * time.Second
+	commitTime       = 4 * time.Second
 )
 
 // commits is the workload of consumers that do nothing but commit, each as soon as its last commit is answered.
