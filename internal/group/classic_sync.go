@@ -7,11 +7,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+const syncVersionProtocol = 5 // From here on SyncGroup must name the protocol.
+
 // Sync serves SyncGroup. The answer comes through Replies, at once or when the leader has sent the assignments.
 func (g *Group) Sync(env Env, ticket Ticket, req *kmsg.SyncGroupRequest) {
 	r := request{ticket, req.Version}
 	m, err := g.identifyClassic(req.MemberID, req.InstanceID, req.Generation)
 	switch {
+	case req.Version >= syncVersionProtocol && (req.ProtocolType == nil || req.Protocol == nil):
+		err = kerr.InconsistentGroupProtocol
 	case err != nil:
 	case g.kind == consumerGroup:
 		err = g.syncConsumerGroup(env, m, r, req)

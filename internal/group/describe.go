@@ -60,9 +60,9 @@ func (g *Group) Describe(version int16) kmsg.DescribeGroupsResponseGroup {
 	for _, m := range g.sortedMembers() {
 		d := kmsg.NewDescribeGroupsResponseGroupMember()
 		d.MemberID, d.InstanceID, d.ClientID, d.ClientHost = m.id, m.instanceID, m.client.ID, m.client.Host
+		d.MemberAssignment = m.assignment
 		if c.phase == stable {
 			d.ProtocolMetadata, _ = m.metadata(c.protocol)
-			d.MemberAssignment = m.assignment
 		}
 		entry.Members = append(entry.Members, d)
 	}
