@@ -4,6 +4,8 @@ export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/.tools/conda/bin:$(PATH)
 # With any other shell than the default, macOS's old make also looks commands up in that PATH.
 SHELL := bash
 
+# Tests run with -count=1, because the test cache does not see the sources of the silt that some of them build.
+
 # The race detector needs a C compiler.
 RACE = $(shell go build -race runtime/cgo 2>/dev/null && echo -race)
 
@@ -22,7 +24,7 @@ run: build ## Run all of Silt on this machine; flags go in ARGS="..."
 test: ## Run the tests, with the conformance suite on Silt
 	@scripts/install postgres
 	@scripts/install minio || { [ "$$CI" != true ] && echo "The S3 tests will use an in-process server instead."; }
-	go test $(RACE) ./...
+	go test -count=1 $(RACE) ./...
 
 lint: ## Check the Go code, the scripts and go.mod
 	@scripts/install lint

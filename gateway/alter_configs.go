@@ -1,15 +1,19 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/configdef"
+	"github.com/silt/silt/internal/group/groupconfig"
 	"github.com/silt/silt/internal/topicconfig"
+	"github.com/silt/silt/metadata"
 )
 
-// AlterConfigs, v0-2, replaces all of a topic's configs. IncrementalAlterConfigs, v0-1, changes some.
+// AlterConfigs, v0-2, replaces all of a topic's or group's configs. IncrementalAlterConfigs, v0-1, changes some.
 
 type configResource struct {
 	kind kmsg.ConfigResourceType
@@ -19,7 +23,7 @@ type configResource struct {
 // An alteration is what either API asks of one resource.
 type alteration struct {
 	configResource
-	changes []topicconfig.Change
+	changes []configdef.Change
 	replace bool
 }
 
@@ -29,7 +33,7 @@ func (c *conn) alterConfigs(ctx context.Context, req *kmsg.AlterConfigsRequest) 
 		asks[i] = alteration{configResource: configResource{r.ResourceType, r.ResourceName}, replace: true}
 		for _, config := range r.Configs {
 			asks[i].changes = append(asks[i].changes,
-				topicconfig.Change{Name: config.Name, Op: kmsg.IncrementalAlterConfigOpSet, Value: config.Value})
+				configdef.Change{Name: config.Name, Op: kmsg.IncrementalAlterConfigOpSet, Value: config.Value})
 		}
 	}
 	resp := responseTo[*kmsg.AlterConfigsResponse](req)
@@ -42,7 +46,7 @@ func (c *conn) incrementalAlterConfigs(ctx context.Context, req *kmsg.Incrementa
 	for i, r := range req.Resources {
 		asks[i].configResource = configResource{r.ResourceType, r.ResourceName}
 		for _, config := range r.Configs {
-			asks[i].changes = append(asks[i].changes, topicconfig.Change{Name: config.Name, Op: config.Op, Value: config.Value})
+			asks[i].changes = append(asks[i].changes, configdef.Change{Name: config.Name, Op: config.Op, Value: config.Value})
 		}
 	}
 	resp := responseTo[*kmsg.IncrementalAlterConfigsResponse](req)
@@ -61,8 +65,10 @@ func (c *conn) alter(ctx context.Context, asks []alteration, dryRun bool) []kmsg
 		switch {
 		case repeated[ask.configResource]:
 			err = refuse(kerr.InvalidRequest, "the resource is named twice")
+		case ask.kind == kmsg.ConfigResourceTypeGroupConfig:
+			err = c.alterGroup(ctx, ask, dryRun)
 		case ask.kind != kmsg.ConfigResourceTypeTopic:
-			err = refuse(kerr.InvalidRequest, "only topics' configs can be changed; a gateway takes its own from its flags")
+			err = refuse(kerr.InvalidRequest, "only topics' and groups' configs can be changed; a gateway takes its own from its flags")
 		default:
 			err = c.alterTopic(ctx, l, ask, dryRun)
 		}
@@ -93,4 +99,35 @@ func (c *conn) alterTopic(ctx context.Context, l lookup, ask alteration, dryRun 
 	ctx, cancel := context.WithTimeout(ctx, adminPatience)
 	defer cancel()
 	return c.store.ConfigureTopic(ctx, t.ID, dryRun, edit)
+}
+
+func (c *conn) alterGroup(ctx context.Context, ask alteration, dryRun bool) error {
+	if err := checkGroupConfigName(ask.name); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	defer cancel()
+	edit := func(configs groupconfig.Overrides) (groupconfig.Overrides, error) {
+		if ask.replace {
+			configs = nil
+		}
+		return configs.Apply(ask.changes)
+	}
+	if dryRun {
+		configs, err := c.store.GroupConfigs(ctx, ask.name)
+		_, invalid := edit(configs)
+		return cmp.Or(err, invalid)
+	}
+	if err := c.store.ConfigureGroup(ctx, ask.name, edit); err != nil {
+		return err
+	}
+	_ = c.groups.ReloadSettings(ctx, metadata.SlotOf(ask.name)) // The change stands, and is picked up within a second.
+	return nil
+}
+
+func checkGroupConfigName(name string) error {
+	if name == "" {
+		return refuse(kerr.InvalidRequest, "groups have no default configs to change or describe")
+	}
+	return checkGroupIDLength(name)
 }

@@ -24,6 +24,15 @@ func init() {
 		kmsg.Fetch:                   {4, 18, handle((*conn).fetch)},
 		kmsg.ListOffsets:             {0, 11, handle((*conn).listOffsets)},
 		kmsg.Metadata:                {0, 13, handle((*conn).metadata)},
+		kmsg.OffsetCommit:            {0, 10, handle((*conn).offsetCommit)},
+		kmsg.OffsetFetch:             {0, 10, handle((*conn).offsetFetch)},
+		kmsg.FindCoordinator:         {0, 6, handle((*conn).findCoordinator)},
+		kmsg.JoinGroup:               {0, 9, handle((*conn).joinGroup)},
+		kmsg.Heartbeat:               {0, 4, handle((*conn).heartbeat)},
+		kmsg.LeaveGroup:              {0, 5, handle((*conn).leaveGroup)},
+		kmsg.SyncGroup:               {0, 5, handle((*conn).syncGroup)},
+		kmsg.DescribeGroups:          {0, 6, handle((*conn).describeGroups)},
+		kmsg.ListGroups:              {0, 5, handle((*conn).listGroups)},
 		kmsg.ApiVersions:             {0, 5, handle((*conn).apiVersions)},
 		kmsg.CreateTopics:            {0, 7, handle((*conn).createTopics)},
 		kmsg.DeleteTopics:            {0, 6, handle((*conn).deleteTopics)},
@@ -32,8 +41,12 @@ func init() {
 		kmsg.DescribeConfigs:         {0, 4, handle((*conn).describeConfigs)},
 		kmsg.AlterConfigs:            {0, 2, handle((*conn).alterConfigs)},
 		kmsg.CreatePartitions:        {0, 3, handle((*conn).createPartitions)},
+		kmsg.DeleteGroups:            {0, 3, handle((*conn).deleteGroups)},
 		kmsg.IncrementalAlterConfigs: {0, 1, handle((*conn).incrementalAlterConfigs)},
+		kmsg.OffsetDelete:            {0, 0, handle((*conn).offsetDelete)},
 		kmsg.DescribeCluster:         {0, 2, handle((*conn).describeCluster)},
+		kmsg.ConsumerGroupHeartbeat:  {0, 1, handle((*conn).consumerGroupHeartbeat)},
+		kmsg.ConsumerGroupDescribe:   {0, 1, handle((*conn).consumerGroupDescribe)},
 		kmsg.DescribeTopicPartitions: {0, 0, handle((*conn).describeTopicPartitions)},
 	}
 }
@@ -41,6 +54,7 @@ func init() {
 // handle serves a request all at once, in its turn.
 func handle[R kmsg.Request](serve func(*conn, context.Context, R) kmsg.Response) func(context.Context, *conn, *call) func() kmsg.Response {
 	return func(ctx context.Context, c *conn, call *call) func() kmsg.Response {
+		c.clientID = call.clientID
 		return func() kmsg.Response { return serve(c, ctx, call.request.(R)) }
 	}
 }

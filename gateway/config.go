@@ -14,7 +14,8 @@ import (
 	"github.com/silt/silt/internal/disk"
 )
 
-// Config says how a gateway runs. Postgres and Bucket are required; any other field left zero has its flag's default.
+// Config says how a gateway runs. Postgres and Bucket are required; unless it says otherwise,
+// any other field left zero has its flag's default.
 type Config struct {
 	Postgres string // A connection URL.
 	Bucket   string // An s3://, minio:// or file:// URL.
@@ -29,6 +30,7 @@ type Config struct {
 	MaxBufferedBytes int64 // Reaching it stops reading from producers.
 	CacheBytes       int64
 
+	GroupInitialDelay  time.Duration // Zero means none.
 	DefaultPartitions  int
 	NoAutoCreateTopics bool
 	NoMigrate          bool
@@ -64,8 +66,8 @@ func (cfg *Config) complete() error {
 		return errors.New("--postgres is required")
 	case len(cfg.Advertise) > len(cfg.Listen):
 		return fmt.Errorf("%d --advertise addresses for %d listeners", len(cfg.Advertise), len(cfg.Listen))
-	case cfg.NodeID < 0, cfg.DefaultPartitions < 0, cfg.DrainTimeout < 0:
-		return errors.New("--node-id, --default-partitions and --drain-timeout cannot be negative")
+	case cfg.NodeID < 0, cfg.DefaultPartitions < 0, cfg.DrainTimeout < 0, cfg.GroupInitialDelay < 0:
+		return errors.New("--node-id, --default-partitions, --drain-timeout and --group-initial-delay cannot be negative")
 	case cfg.FlushInterval < 0 || cfg.FlushInterval > maxFlushInterval:
 		return fmt.Errorf("--flush-interval must be between 0 and %s, or producers would time out", maxFlushInterval)
 	case cfg.MaxBufferedBytes < minMemoryBytes || cfg.CacheBytes < minMemoryBytes:

@@ -34,6 +34,7 @@ type conn struct {
 	listener int
 	session  segmenter.Session
 	hangUp   func()
+	clientID string // Of the request that is being served alone.
 
 	unanswered chan struct{}
 	answered   chan struct{} // Closed once every request so far is answered.
@@ -100,14 +101,14 @@ func (c *conn) clientGone() (gone bool) {
 func (c *conn) readRequests(ctx context.Context) error {
 	for overlaps := true; ; {
 		// Waiting here, rather than for the last answer, notices a client that leaves during a long fetch.
-		if err := c.socket.SetReadDeadline(time.Now().Add(idleTimeout)); err != nil {
-			return err
-		}
-		if _, err := c.in.Peek(1); err != nil {
+		if err := c.awaitRequest(); err != nil {
 			return err
 		}
 		if !overlaps {
 			<-c.answered
+		}
+		if err := c.socket.SetReadDeadline(time.Now().Add(idleTimeout)); err != nil {
+			return err
 		}
 		call, err := readCall(c.in)
 		if err != nil {
@@ -116,6 +117,18 @@ func (c *conn) readRequests(ctx context.Context) error {
 		c.unanswered <- struct{}{}
 		c.answerInTurn(call, call.api.begin(ctx, c, call))
 		overlaps = call.key == kmsg.Produce
+	}
+}
+
+// awaitRequest returns once a request has begun. A connection is not idle while it waits for an answer.
+func (c *conn) awaitRequest() error {
+	for {
+		if err := c.socket.SetReadDeadline(time.Now().Add(idleTimeout)); err != nil {
+			return err
+		}
+		if _, err := c.in.Peek(1); !errors.Is(err, os.ErrDeadlineExceeded) || len(c.unanswered) == 0 {
+			return err
+		}
 	}
 }
 

@@ -8,10 +8,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/configdef"
 	"github.com/silt/silt/internal/topicconfig"
 )
 
-// DescribeConfigs, v0-4, for topics and brokers. A broker has the few configs that tools read, from this gateway's flags.
+// DescribeConfigs, v0-4, for topics, groups and brokers. A broker has the few configs that tools read, from this gateway's flags.
 
 // maxDescribedResources bounds a response, in which a few bytes of the request become several KiB.
 const maxDescribedResources = 20_000
@@ -20,12 +21,14 @@ var errTooManyResources = refuse(kerr.InvalidRequest, "a request can describe %d
 
 func (c *conn) describeConfigs(ctx context.Context, req *kmsg.DescribeConfigsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.DescribeConfigsResponse](req)
+	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	defer cancel()
 	l := c.confirmTopics(ctx)
 	for i, ask := range req.Resources {
 		resource := kmsg.DescribeConfigsResponseResource{ResourceType: ask.ResourceType, ResourceName: ask.ResourceName}
-		entries, err := []topicconfig.Entry(nil), errTooManyResources
+		entries, err := []configdef.Entry(nil), errTooManyResources
 		if i < maxDescribedResources {
-			entries, err = c.configsOf(l, ask)
+			entries, err = c.configsOf(ctx, l, ask)
 		}
 		resource.ErrorCode, resource.ErrorMessage = adminCodes.explain(err)
 		for _, e := range entries {
@@ -40,7 +43,7 @@ func (c *conn) describeConfigs(ctx context.Context, req *kmsg.DescribeConfigsReq
 	return resp
 }
 
-func (c *conn) configsOf(l lookup, ask kmsg.DescribeConfigsRequestResource) ([]topicconfig.Entry, error) {
+func (c *conn) configsOf(ctx context.Context, l lookup, ask kmsg.DescribeConfigsRequestResource) ([]configdef.Entry, error) {
 	switch ask.ResourceType {
 	case kmsg.ConfigResourceTypeTopic:
 		t, err := l.findNamed(ask.ResourceName)
@@ -48,23 +51,32 @@ func (c *conn) configsOf(l lookup, ask kmsg.DescribeConfigsRequestResource) ([]t
 			return nil, err
 		}
 		return t.Configs.Describe(), nil
+	case kmsg.ConfigResourceTypeGroupConfig:
+		if err := checkGroupConfigName(ask.ResourceName); err != nil {
+			return nil, err
+		}
+		configs, err := c.store.GroupConfigs(ctx, ask.ResourceName)
+		if err != nil {
+			return nil, err
+		}
+		return configs.Describe(), nil
 	case kmsg.ConfigResourceTypeBroker:
 		return c.brokerConfigs(ask.ResourceName)
 	}
 	return nil, refuse(kerr.InvalidRequest, "resources of type %d have no configs", ask.ResourceType)
 }
 
-func (c *conn) brokerConfigs(name string) ([]topicconfig.Entry, error) {
+func (c *conn) brokerConfigs(name string) ([]configdef.Entry, error) {
 	if name == "" {
 		return nil, nil // The defaults that were set for all brokers.
 	}
 	if _, err := strconv.ParseInt(name, 10, 32); err != nil {
 		return nil, refuse(kerr.InvalidRequest, "a broker's name is its node id, not %.100q", name)
 	}
-	static := func(name string, kind kmsg.ConfigType, value string) topicconfig.Entry {
-		return topicconfig.Entry{Name: name, Value: value, Type: kind, Source: kmsg.ConfigSourceStaticBrokerConfig}
+	static := func(name string, kind kmsg.ConfigType, value string) configdef.Entry {
+		return configdef.Entry{Name: name, Value: value, Type: kind, Source: kmsg.ConfigSourceStaticBrokerConfig}
 	}
-	return []topicconfig.Entry{
+	return []configdef.Entry{
 		static("auto.create.topics.enable", kmsg.ConfigTypeBoolean, strconv.FormatBool(!c.cfg.NoAutoCreateTopics)),
 		static("broker.id", kmsg.ConfigTypeInt, name),
 		static("default.replication.factor", kmsg.ConfigTypeInt, strconv.Itoa(defaultReplicationFactor)),
@@ -75,7 +87,7 @@ func (c *conn) brokerConfigs(name string) ([]topicconfig.Entry, error) {
 	}, nil
 }
 
-func describedConfig(req *kmsg.DescribeConfigsRequest, e topicconfig.Entry) kmsg.DescribeConfigsResponseResourceConfig {
+func describedConfig(req *kmsg.DescribeConfigsRequest, e configdef.Entry) kmsg.DescribeConfigsResponseResourceConfig {
 	config := kmsg.DescribeConfigsResponseResourceConfig{
 		Name: e.Name, Value: &e.Value, Source: e.Source, ConfigType: e.Type,
 		IsDefault: e.Source == kmsg.ConfigSourceDefaultConfig,

@@ -41,6 +41,16 @@ func (d drain) turnsAway() bool {
 	return true
 }
 
+// untilSentAway is the context of a wait that a drain cuts short.
+func (s *server) untilSentAway(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(s.drain.sendingAway, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
 // drainClients moves the clients to other gateways, and returns once every request that was read is answered.
 func (s *server) drainClients(running context.Context) error {
 	ctx, cancel := context.WithTimeout(running, s.cfg.DrainTimeout)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/silt/silt/internal/coordinator"
 	"github.com/silt/silt/internal/reader"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/segmenter"
@@ -27,6 +28,14 @@ func refuse(code *kerr.Error, format string, args ...any) error {
 
 func (r *refusal) Error() string { return r.message }
 func (r *refusal) Unwrap() error { return r.code }
+
+// asError keeps a nil code from becoming an error that is not nil.
+func asError(code *kerr.Error) error {
+	if code == nil {
+		return nil
+	}
+	return code
+}
 
 // A codes table maps errors to the codes of one kind of API. Clients act on few codes, and on different
 // ones for each kind: one that they do not expect fails a record for good, or is thrown at the application.
@@ -50,6 +59,10 @@ var (
 	metadataCodes = codes{otherwise: kerr.LeaderNotAvailable, known: map[error]*kerr.Error{
 		metadata.ErrNameCollides:      kerr.InvalidTopicException,
 		metadata.ErrTooManyPartitions: kerr.PolicyViolation,
+	}}
+	groupCodes = codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
+		coordinator.ErrElsewhere: kerr.NotCoordinator,
+		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
 	}}
 	adminCodes = codes{otherwise: kerr.RequestTimedOut, known: map[error]*kerr.Error{
 		metadata.ErrNotFound:          kerr.UnknownTopicOrPartition,

@@ -14,8 +14,8 @@ import (
 
 // Fetch, v4-18. v13 names topics by id. There are no sessions, and leader epochs are ignored.
 
-// maxFetchWait keeps a waiting fetch's connection from counting as idle.
-const maxFetchWait = idleTimeout / 2
+// maxFetchWait ends the wait of a client that has vanished without closing its connection.
+const maxFetchWait = 5 * time.Minute
 
 type fetchTarget = target[kmsg.FetchRequestTopicPartition]
 
@@ -41,9 +41,8 @@ func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response 
 		})
 	}
 
-	reading, cancel := context.WithCancel(ctx)
+	reading, cancel := c.untilSentAway(ctx)
 	defer cancel()
-	defer context.AfterFunc(c.drain.sendingAway, cancel)()
 	read, release := c.reader.Fetch(reading, f)
 
 	leaving := c.drain.turnsAway()

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type call struct {
 	key           kmsg.Key
 	api           api
 	correlationID int32
+	clientID      string
 	request       kmsg.Request
 	arrived       time.Time
 	// release gives the frame back for reuse. The request's byte slices point into it.
@@ -81,7 +83,7 @@ func (c *call) decode(frame []byte) error {
 		}
 		return fmt.Errorf("%w: %s v%d is not served", errBadFrame, c.key.Name(), version)
 	}
-	r.UnsafeNullableString() // The client id.
+	c.clientID = *cmp.Or(r.NullableString(), new(string))
 	if c.request.IsFlexible() {
 		kmsg.SkipTags(&r)
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/internal/coordinator"
 	"github.com/silt/silt/internal/reader"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/segmenter"
@@ -36,6 +37,7 @@ type server struct {
 	members   *cluster.Membership
 	segmenter *segmenter.Segmenter
 	reader    *reader.Reader
+	groups    *coordinator.Coordinator
 
 	conns sync.WaitGroup
 	drain drain
@@ -111,8 +113,13 @@ func (s *server) open(ctx context.Context) error {
 	for _, l := range s.listeners {
 		join.Addresses = append(join.Addresses, l.advertised)
 	}
-	s.members, err = cluster.Join(ctx, join)
-	return err
+	if s.members, err = cluster.Join(ctx, join); err != nil {
+		return err
+	}
+	s.groups = coordinator.New(coordinator.Config{
+		Store: s.store, RoutedHere: s.members.RoutedHere, InitialDelay: s.cfg.GroupInitialDelay, Logger: s.log, Metrics: s.registry,
+	})
+	return nil
 }
 
 // serve runs the gateway's parts. They outlive ctx, because the drain needs them.
@@ -123,6 +130,7 @@ func (s *server) serve(ctx context.Context, httpAddress string) error {
 	parts.Go(func() error { return s.members.Run(running) })
 	parts.Go(func() error { return s.segmenter.Run(running) })
 	parts.Go(func() error { return s.reader.Run(running) })
+	parts.Go(func() error { return s.groups.Run(running) })
 
 	err := s.createOffsetsTopic(running)
 	if err == nil {

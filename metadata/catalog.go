@@ -136,3 +136,10 @@ func (s *Store) Topics() []*Topic {
 	defer s.catalog.mu.RUnlock()
 	return slices.SortedFunc(maps.Values(s.catalog.byID), func(a, b *Topic) int { return strings.Compare(a.Name, b.Name) })
 }
+
+// TopicsVersion changes whenever this process learns of a change to any topic.
+func (s *Store) TopicsVersion() int64 {
+	s.catalog.mu.RLock()
+	defer s.catalog.mu.RUnlock()
+	return s.catalog.version
+}

@@ -16,7 +16,8 @@ import (
 
 const (
 	commitConnections  = 1
-	workConnections    = 11
+	groupConnections   = 1
+	workConnections    = 10
 	controlConnections = 4
 	connectTimeout     = 5 * time.Second
 )

@@ -37,6 +37,8 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"selectUnfoldedShards": selectUnfoldedShards, "selectUnfolded": selectUnfolded, "trimJournal": trimJournal,
 		"deleteProducers": deleteProducers, "selectSlices": selectSlices, "selectRowAtTime": selectRowAtTime,
 		"selectMaxTimestamp": selectMaxTimestamp, "selectSimilarName": selectSimilarName, "selectTopic": selectTopic,
+		"selectUnexpectedGenerations": selectUnexpectedGenerations, "deleteGroup": deleteGroup, "deleteMember": deleteMember,
+		"selectOffsets": selectOffsets, "selectAllOffsets": selectAllOffsets, "deleteOffset": deleteOffset,
 	} {
 		statement, err := db.conn.Prepare(t.Context(), strings.ToLower(name), sql)
 		check(t, err)

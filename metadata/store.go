@@ -1,7 +1,7 @@
 // Package metadata is Silt's state in Postgres: topics, leases, and the sharded journal with this
 // process's live views of it. It holds all of Silt's SQL and never calls the bucket.
 //
-// Every transaction locks in this order, each kind sorted: the cluster's row, writers, shards,
+// Every transaction locks in this order, each kind sorted: the cluster's row, writers, coordinators, groups, shards,
 // producer ids, fold marks, index rows, segments.
 package metadata
 
@@ -39,8 +39,8 @@ type Config struct {
 
 // A Store is one process's access to Postgres. Its views and topics follow the database while Run runs.
 type Store struct {
-	// Commits have a pool of their own, and so do leases and looks: no amount of other work can starve them.
-	commits, control, work *pgxpool.Pool
+	// Commits, groups' writes, and leases and looks each have a pool, so that no other work can starve them.
+	commits, groupWrites, control, work *pgxpool.Pool
 
 	log     *slog.Logger
 	metrics metrics
@@ -71,6 +71,9 @@ func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 	if s.commits, err = connect(ctx, cfg.URL, commitConnections); err != nil {
 		return nil, err
 	}
+	if s.groupWrites, err = connect(ctx, cfg.URL, groupConnections); err != nil {
+		return nil, err
+	}
 	if s.work, err = connect(ctx, cfg.URL, workConnections); err != nil {
 		return nil, err
 	}
@@ -88,7 +91,7 @@ func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 
 // Close releases the connections, once Run has returned.
 func (s *Store) Close() {
-	for _, pool := range []*pgxpool.Pool{s.commits, s.control, s.work} {
+	for _, pool := range []*pgxpool.Pool{s.commits, s.groupWrites, s.control, s.work} {
 		if pool != nil {
 			pool.Close()
 		}

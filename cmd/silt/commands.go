@@ -30,8 +30,9 @@ type gatewayFlags struct {
 	MaxBufferedBytes byteSize      `default:"128MiB" help:"Bytes on their way to the bucket at which producers are made to wait."`
 	CacheBytes       byteSize      `default:"192MiB" help:"Memory for fresh segments and for readers that catch up, half each."`
 
-	DefaultPartitions int  `default:"1" help:"Partitions of a topic that is created without a count."`
-	AutoCreateTopics  bool `default:"true" negatable:"" help:"Create a topic when a client that allows it asks for one."`
+	GroupInitialDelay time.Duration `default:"3s" help:"How long a new classic group waits for more members before its first assignment."`
+	DefaultPartitions int           `default:"1" help:"Partitions of a topic that is created without a count."`
+	AutoCreateTopics  bool          `default:"true" negatable:"" help:"Create a topic when a client that allows it asks for one."`
 }
 
 func (f gatewayFlags) config() gateway.Config {
@@ -39,7 +40,7 @@ func (f gatewayFlags) config() gateway.Config {
 		Listen: f.Listen, Advertise: f.Advertise, HTTP: f.HTTP, NodeID: f.NodeID,
 		FlushInterval: f.FlushInterval, DrainTimeout: f.DrainTimeout,
 		MaxBufferedBytes: int64(f.MaxBufferedBytes), CacheBytes: int64(f.CacheBytes),
-		DefaultPartitions: f.DefaultPartitions, NoAutoCreateTopics: !f.AutoCreateTopics,
+		GroupInitialDelay: f.GroupInitialDelay, DefaultPartitions: f.DefaultPartitions, NoAutoCreateTopics: !f.AutoCreateTopics,
 	}
 }
 

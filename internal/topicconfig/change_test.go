@@ -8,30 +8,31 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/configdef"
 	"github.com/silt/silt/internal/topicconfig"
 )
 
-func set(name, value string) topicconfig.Change {
-	return topicconfig.Change{Name: name, Op: kmsg.IncrementalAlterConfigOpSet, Value: &value}
+func set(name, value string) configdef.Change {
+	return configdef.Change{Name: name, Op: kmsg.IncrementalAlterConfigOpSet, Value: &value}
 }
 
-func unset(name string) topicconfig.Change {
-	return topicconfig.Change{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete}
+func unset(name string) configdef.Change {
+	return configdef.Change{Name: name, Op: kmsg.IncrementalAlterConfigOpDelete}
 }
 
-func add(name, items string) topicconfig.Change {
-	return topicconfig.Change{Name: name, Op: kmsg.IncrementalAlterConfigOpAppend, Value: &items}
+func add(name, items string) configdef.Change {
+	return configdef.Change{Name: name, Op: kmsg.IncrementalAlterConfigOpAppend, Value: &items}
 }
 
-func subtract(name, items string) topicconfig.Change {
-	return topicconfig.Change{Name: name, Op: kmsg.IncrementalAlterConfigOpSubtract, Value: &items}
+func subtract(name, items string) configdef.Change {
+	return configdef.Change{Name: name, Op: kmsg.IncrementalAlterConfigOpSubtract, Value: &items}
 }
 
 func TestChangesBuildOnEachOther(t *testing.T) {
 	const policy = "cleanup.policy"
 	var o topicconfig.Overrides
 	for i, step := range []struct {
-		change topicconfig.Change
+		change configdef.Change
 		want   topicconfig.Overrides
 	}{
 		{unset("unknown"), nil},
@@ -44,7 +45,7 @@ func TestChangesBuildOnEachOther(t *testing.T) {
 		{unset(policy), topicconfig.Overrides{"retention.ms": "5"}},
 	} {
 		before := maps.Clone(o)
-		got, err := o.Apply([]topicconfig.Change{step.change})
+		got, err := o.Apply([]configdef.Change{step.change})
 		if err != nil || !maps.Equal(got, step.want) {
 			t.Fatalf("step %d: got %v (%v), want %v", i, got, err, step.want)
 		}
@@ -56,7 +57,7 @@ func TestChangesBuildOnEachOther(t *testing.T) {
 }
 
 func TestRefusesBadChanges(t *testing.T) {
-	type changes = []topicconfig.Change
+	type changes = []configdef.Change
 	for name, c := range map[string]struct {
 		changes changes
 		want    *kerr.Error

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/configdef"
 	"github.com/silt/silt/internal/topicconfig"
 )
 
@@ -28,18 +29,18 @@ func TestEveryDescribedDefaultCanBeSetUnchanged(t *testing.T) {
 	}
 }
 
-func find(o topicconfig.Overrides, name string) (topicconfig.Entry, bool) {
+func find(o topicconfig.Overrides, name string) (configdef.Entry, bool) {
 	for _, entry := range o.Describe() {
 		if entry.Name == name {
 			return entry, true
 		}
 	}
-	return topicconfig.Entry{}, false
+	return configdef.Entry{}, false
 }
 
 func TestOverrideIsDescribedAheadOfItsDefault(t *testing.T) {
 	entry, _ := find(topicconfig.Overrides{"max.message.bytes": "9"}, "max.message.bytes")
-	want := []topicconfig.Synonym{
+	want := []configdef.Synonym{
 		{Name: "max.message.bytes", Value: "9", Source: kmsg.ConfigSourceDynamicTopicConfig},
 		{Name: "message.max.bytes", Value: "1048588", Source: kmsg.ConfigSourceDefaultConfig},
 	}

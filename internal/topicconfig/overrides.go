@@ -15,17 +15,6 @@ import (
 // Names and values are bounded, printable ASCII.
 type Overrides map[string]string
 
-type (
-	// Change is one step of an IncrementalAlterConfigs request.
-	Change = configdef.Change
-	// Entry is one config as DescribeConfigs reports it.
-	Entry = configdef.Entry
-	// Synonym is one of the places that a config's value can come from.
-	Synonym = configdef.Synonym
-	// Error is why configs were refused.
-	Error = configdef.Error
-)
-
 var schema = configdef.Schema{
 	Resource:      "topic",
 	Source:        kmsg.ConfigSourceDynamicTopicConfig,
@@ -33,17 +22,19 @@ var schema = configdef.Schema{
 	CheckTogether: checkCompactionLags,
 }
 
-// New validates the configs of a new topic. Every error is an *Error.
+// New validates the configs of a new topic. Every error is a *configdef.Error.
 //
 // The AlterConfigs request differs: it refuses a null value and a repeated name as an invalid request.
 // Apply on empty Overrides, with every config as a SET, does that.
 func New(raw map[string]*string) (Overrides, error) { return schema.New(raw) }
 
-// Apply returns a copy of o with all the changes made, or an *Error.
-func (o Overrides) Apply(changes []Change) (Overrides, error) { return schema.Apply(o, changes) }
+// Apply returns a copy of o with all the changes made, or a *configdef.Error.
+func (o Overrides) Apply(changes []configdef.Change) (Overrides, error) {
+	return schema.Apply(o, changes)
+}
 
 // Describe lists the topic's configs, set or not, sorted by name.
-func (o Overrides) Describe() []Entry { return schema.Describe(o) }
+func (o Overrides) Describe() []configdef.Entry { return schema.Describe(o) }
 
 // checkCompactionLags is the one rule that spans configs. Kafka's others apply only with tiered storage.
 func checkCompactionLags(s configdef.Schema, o map[string]string) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/silt/silt/internal/configdef"
 	"github.com/silt/silt/internal/topicconfig"
 )
 
@@ -16,7 +17,7 @@ const throttled = "leader.replication.throttled.replicas"
 
 func wantRefusal(t *testing.T, err error, want *kerr.Error) {
 	t.Helper()
-	if _, ok := errors.AsType[*topicconfig.Error](err); !ok || !errors.Is(err, want) {
+	if _, ok := errors.AsType[*configdef.Error](err); !ok || !errors.Is(err, want) {
 		t.Errorf("got %v, want %s", err, want.Message)
 	}
 }
@@ -85,7 +86,7 @@ func TestMinCompactionLagCannotExceedMax(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = o.Apply([]topicconfig.Change{set("min.compaction.lag.ms", "6")})
+	_, err = o.Apply([]configdef.Change{set("min.compaction.lag.ms", "6")})
 	wantRefusal(t, err, kerr.InvalidConfig)
 	_, err = topicconfig.New(map[string]*string{"min.compaction.lag.ms": new("6"), "max.compaction.lag.ms": new("5")})
 	wantRefusal(t, err, kerr.InvalidConfig)

@@ -3,6 +3,7 @@ package conformance
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -54,7 +55,9 @@ func receive[Response kmsg.Response](c *client) Response {
 	c.t.Helper()
 	resp, err := c.conn.Receive()
 	must(c.t, err)
+	answeredMu.Lock()
 	answered[apiVersion{kmsg.Key(resp.Key()), resp.GetVersion()}] = true
+	answeredMu.Unlock()
 	typed, ok := resp.(Response)
 	if !ok {
 		c.t.Fatalf("the next answer is a %T, not a %T", resp, typed)
@@ -98,6 +101,8 @@ func (c *client) settle() {
 	if !broker.isKafka {
 		return
 	}
+	marker.Lock()
+	defer marker.Unlock()
 	if marker.topic == "" {
 		marker.topic = c.newTopic(1).name
 	}
@@ -113,6 +118,7 @@ func (c *client) settle() {
 
 // marker is the topic config that settle changes and watches.
 var marker struct {
+	sync.Mutex
 	topic string
 	value int
 }

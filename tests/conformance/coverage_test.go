@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -19,8 +20,11 @@ type apiVersion struct {
 	version int16
 }
 
-// answered holds what the cases sent and got an answer to. Cases run one at a time.
-var answered = map[apiVersion]bool{}
+// answered holds what the cases sent and got an answer to.
+var (
+	answered   = map[apiVersion]bool{}
+	answeredMu sync.Mutex
+)
 
 // checkCoverage fails unless the cases reached both ends of every API that Silt advertises.
 func checkCoverage(ctx context.Context) error {

@@ -26,6 +26,7 @@ var (
 	strictInput      = declare("Bad input always gets a proper error")
 	durabilityConfig = declare("Topics have a durability config")
 	brokerConfigs    = declare("Broker configs are read-only")
+	groupLimits      = declare("Groups have fixed limits")
 	transactionalIDs = declare("Transactional ids are refused")
 )
 

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -30,12 +31,11 @@ type partition struct {
 
 func (t topic) partition(index int32) partition { return partition{t, index} }
 
-var namesUsed int
+var namesUsed atomic.Int32
 
 // newName returns a topic name that is not in use. Later names sort after earlier ones.
 func newName() string {
-	namesUsed++
-	return fmt.Sprintf("topic-%06d", namesUsed)
+	return fmt.Sprintf("topic-%06d", namesUsed.Add(1))
 }
 
 // unknownTopic returns a name and an id that belong to no topic.

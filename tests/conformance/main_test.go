@@ -5,6 +5,8 @@
 //	SILT_TEST_BROKER=kafka go test ./tests/conformance
 //
 // Where Silt differs on purpose, a case states both expectations; see differences_test.go.
+//
+// Every case about groups is parallel, and so runs after the one that needs a Kafka with no offsets topic yet.
 package conformance
 
 import (
@@ -58,8 +60,14 @@ func run(ctx context.Context, m *testing.M) error {
 
 func runOnKafka(ctx context.Context, m *testing.M, dir string) error {
 	kafka, err := kafkatest.Start(ctx, kafkatest.Config{
-		Dir:        dir,
-		Properties: map[string]string{"transaction.state.log.num.partitions": "1"},
+		Dir: dir,
+		Properties: map[string]string{
+			"transaction.state.log.num.partitions": "1",
+			"group.initial.rebalance.delay.ms":     "0",
+			// Silt's fixed minimums.
+			"group.consumer.min.session.timeout.ms":    "6000",
+			"group.consumer.min.heartbeat.interval.ms": "100",
+		},
 	})
 	if err != nil {
 		return err
@@ -86,7 +94,12 @@ func runOnSilt(ctx context.Context, m *testing.M, dir string) (err error) {
 	}
 	defer func() { err = errors.Join(err, database.Stop()) }()
 
-	gateway, err := silttest.StartGateway(ctx, silttest.Config{Binary: binary, Postgres: database.URL(), Bucket: bucket.String()})
+	gateway, err := silttest.StartGateway(ctx, silttest.Config{
+		Binary:   binary,
+		Postgres: database.URL(),
+		Bucket:   bucket.String(),
+		Args:     []string{"--group-initial-delay", "0"},
+	})
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,95 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/group"
+)
+
+// ListGroups, DescribeGroups, ConsumerGroupDescribe and DeleteGroups. Each gateway answers for the groups routed to it.
+
+var groupOperations = operations(kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe,
+	kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
+
+func (c *conn) listGroups(ctx context.Context, req *kmsg.ListGroupsRequest) kmsg.Response {
+	resp := responseTo[*kmsg.ListGroupsResponse](req)
+	listed, err := c.groups.List(ctx)
+	resp.ErrorCode = groupCodes.code(err)
+	resp.Groups = slices.DeleteFunc(listed, func(g kmsg.ListGroupsResponseGroup) bool {
+		return !passes(req.StatesFilter, g.GroupState) || !passes(req.TypesFilter, g.GroupType)
+	})
+	slices.SortFunc(resp.Groups, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
+	return resp
+}
+
+func passes(filter []string, value string) bool {
+	return len(filter) == 0 || slices.ContainsFunc(filter, func(f string) bool { return strings.EqualFold(strings.TrimSpace(f), value) })
+}
+
+// Kafka answers a group as often as it is named. maxRepeats keeps a small request from getting a huge answer that way.
+const maxRepeats = 4
+
+// eachGroup calls fn for each id. One hold covers them all, however many find their coordinator unavailable.
+func eachGroup(ctx context.Context, ids []string, fn func(ctx context.Context, id string)) {
+	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	defer cancel()
+	answered := map[string]int{}
+	for _, id := range ids {
+		if answered[id]++; answered[id] <= maxRepeats {
+			fn(ctx, id)
+		}
+	}
+}
+
+func (c *conn) describeGroups(ctx context.Context, req *kmsg.DescribeGroupsRequest) kmsg.Response {
+	resp := responseTo[*kmsg.DescribeGroupsResponse](req)
+	eachGroup(ctx, req.Groups, func(ctx context.Context, id string) {
+		var described kmsg.DescribeGroupsResponseGroup
+		if err := c.groups.Do(ctx, id, func(g *group.Group, _ group.Env) { described = g.Describe(req.Version) }); err != nil {
+			described = kmsg.NewDescribeGroupsResponseGroup()
+			described.Group = id
+			described.ErrorCode, described.ErrorMessage = groupCodes.explain(err)
+		}
+		if req.IncludeAuthorizedOperations && described.ErrorCode == 0 {
+			described.AuthorizedOperations = groupOperations
+		}
+		resp.Groups = append(resp.Groups, described)
+	})
+	return resp
+}
+
+func (c *conn) consumerGroupDescribe(ctx context.Context, req *kmsg.ConsumerGroupDescribeRequest) kmsg.Response {
+	resp := responseTo[*kmsg.ConsumerGroupDescribeResponse](req)
+	eachGroup(ctx, req.Groups, func(ctx context.Context, id string) {
+		var described kmsg.ConsumerGroupDescribeResponseGroup
+		if err := c.inGroup(ctx, id, func(g *group.Group, env group.Env) { described = g.DescribeConsumer(env) }); err != nil {
+			described = kmsg.NewConsumerGroupDescribeResponseGroup()
+			described.Group = id
+			described.ErrorCode, described.ErrorMessage = groupCodes.explain(err)
+		}
+		if req.IncludeAuthorizedOperations && described.ErrorCode == 0 {
+			described.AuthorizedOperations = groupOperations
+		}
+		resp.Groups = append(resp.Groups, described)
+	})
+	return resp
+}
+
+func (c *conn) deleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRequest) kmsg.Response {
+	resp := responseTo[*kmsg.DeleteGroupsResponse](req)
+	ids, _ := distinct(req.Groups, func(id string) string { return id })
+	eachGroup(ctx, ids, func(ctx context.Context, id string) {
+		var refused *kerr.Error
+		err := c.groups.Do(ctx, id, func(g *group.Group, _ group.Env) { refused = g.Delete() })
+		deleted := kmsg.DeleteGroupsResponseGroup{Group: id}
+		deleted.ErrorCode, deleted.ErrorMessage = groupCodes.explain(cmp.Or(err, asError(refused)))
+		resp.Groups = append(resp.Groups, deleted)
+	})
+	return resp
+}

@@ -1,0 +1,123 @@
+package coordinator
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/group"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// Offsets is changes to a group's committed offsets. Nil deletes one.
+type Offsets = map[metadata.TopicPartition]*metadata.CommittedOffset
+
+// Do calls fn on a group, and returns once all that fn saw or did is stored. A group that does not exist is a new one.
+func (c *Coordinator) Do(ctx context.Context, id string, fn func(*group.Group, group.Env)) error {
+	return c.ChangeOffsets(ctx, id, func(g *group.Group, env group.Env) Offsets {
+		fn(g, env)
+		return nil
+	})
+}
+
+// ChangeOffsets is Do, and also stores the offsets that fn returns. They are stored no later than whatever the group
+// decides next, so the next owner of a partition cannot miss a commit that its last owner was allowed.
+func (c *Coordinator) ChangeOffsets(ctx context.Context, id string, fn func(*group.Group, group.Env) Offsets) error {
+	var stored *write
+	err := c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
+		offsets := fn(e.Group, env)
+		c.settle(sl, e)
+		if stored = e.state; len(offsets) == 0 {
+			return
+		}
+		if e.change.Offsets == nil {
+			e.change.Offsets = Offsets{}
+		}
+		maps.Copy(e.change.Offsets, offsets)
+		stored, e.offsetsAt = c.schedule(sl, e), env.Now
+	})
+	if err != nil {
+		return err
+	}
+	return stored.await(ctx)
+}
+
+// Await calls fn on a group, and returns the group's answer to the ticket, which may have to wait for other members.
+func (c *Coordinator) Await(ctx context.Context, id string, fn func(*group.Group, group.Env, group.Ticket)) (kmsg.Response, error) {
+	answered := make(chan answer, 1)
+	err := c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
+		if e.lastTicket++; e.waiting == nil {
+			e.waiting = map[group.Ticket]chan<- answer{}
+		}
+		e.waiting[e.lastTicket] = answered
+		fn(e.Group, env, e.lastTicket)
+		c.settle(sl, e)
+	})
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case a := <-answered:
+		return a.response, a.after.await(ctx)
+	case <-ctx.Done():
+		return nil, ErrUnavailable
+	}
+}
+
+// List returns the groups that are routed here, so that each comes from exactly one gateway.
+func (c *Coordinator) List(ctx context.Context) ([]kmsg.ListGroupsResponseGroup, error) {
+	ctx, cancel := context.WithTimeout(ctx, hold)
+	defer cancel()
+	var listed []kmsg.ListGroupsResponseGroup
+	for id := range ledger.Shard(ledger.Shards) {
+		err := c.withSlot(ctx, id, func(sl *slot, _ time.Time) error {
+			for _, e := range sl.groups {
+				if e.existed {
+					listed = append(listed, e.List())
+				}
+			}
+			return nil
+		})
+		if err != nil && c.cfg.RoutedHere(id) {
+			return nil, err
+		}
+	}
+	return listed, nil
+}
+
+func (c *Coordinator) withGroup(ctx context.Context, id string, fn func(*slot, *entry, group.Env)) error {
+	return c.withSlot(ctx, metadata.SlotOf(id), func(sl *slot, now time.Time) error {
+		e := sl.groups[id]
+		switch {
+		case e == nil && len(sl.groups) >= maxGroupsPerSlot:
+			return ErrTooMany
+		case e == nil:
+			e = &entry{Group: group.New(id), id: id}
+			sl.groups[id] = e
+		case e.unreadable != nil:
+			return e.unreadable
+		}
+		fn(sl, e, c.env(sl, id, now))
+		return nil
+	})
+}
+
+// withSlot calls fn with the slot locked and its claim live. It waits a while for one that is on its way here.
+func (c *Coordinator) withSlot(ctx context.Context, id ledger.Shard, fn func(*slot, time.Time) error) error {
+	sl := &c.slots[id]
+	for began := time.Now(); c.cfg.RoutedHere(id); {
+		sl.mu.Lock()
+		if now := time.Now(); sl.serving(now) {
+			defer sl.mu.Unlock()
+			return fn(sl, now)
+		}
+		sl.mu.Unlock()
+		if time.Since(began) > hold || !sleep(ctx, holdPoll) {
+			return ErrUnavailable
+		}
+	}
+	return ErrElsewhere
+}

@@ -1,0 +1,61 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	sweepInterval = 10 * time.Minute
+	// A group without members or offsets is deleted once it has been so for this long,
+	// which is longer than any commit can be on its way to Postgres.
+	emptyGrace = time.Minute
+)
+
+// sweep deletes the offsets of deleted topics, those that have expired, and the groups that have nothing left.
+func (c *Coordinator) sweep(ctx context.Context, now time.Time) {
+	for _, claim := range c.held() {
+		if err := c.sweepSlot(ctx, claim, now); err != nil {
+			c.warn(ctx, "cannot expire offsets", err)
+			return
+		}
+	}
+}
+
+func (c *Coordinator) sweepSlot(ctx context.Context, claim metadata.Claim, now time.Time) error {
+	ctx, cancel := context.WithTimeout(ctx, emptyGrace/2)
+	defer cancel()
+	ages, err := c.cfg.Store.OffsetAges(ctx, claim.Slot)
+	if err != nil {
+		return err
+	}
+	// A topic counts as deleted only if a look that began after its offsets were read does not find it.
+	if err := c.cfg.Store.ConfirmTopics(ctx, time.Now()); err != nil {
+		return err
+	}
+	c.withClaim(claim, func(sl *slot) {
+		for _, e := range sl.groups {
+			if e.existed {
+				c.sweepGroup(sl, e, ages[e.id], now)
+			}
+		}
+	})
+	return nil
+}
+
+func (c *Coordinator) sweepGroup(sl *slot, e *entry, ages []metadata.OffsetAge, now time.Time) {
+	env := c.env(sl, e.id, now)
+	for _, age := range ages {
+		topic := c.cfg.Store.TopicByID(age.Topic)
+		if topic == nil || age.Old && e.OffsetsExpire(env, topic.Name, now.Add(-metadata.OffsetRetention)) {
+			e.change.Expired = append(e.change.Expired, metadata.OffsetExpiry{Topic: age.Topic, All: topic == nil})
+			c.schedule(sl, e)
+		}
+	}
+	idleSince := now.Add(-emptyGrace)
+	if len(ages) == 0 && e.offsetsAt.Before(idleSince) && e.Empty() && e.OffsetsExpire(env, "", idleSince) && e.Delete() == nil {
+		c.settle(sl, e)
+	}
+}

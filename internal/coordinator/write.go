@@ -1,0 +1,81 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// writeChanges stores what the groups decide, one transaction at a time. All that comes meanwhile shares the next.
+func (c *Coordinator) writeChanges(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.toWrite:
+		}
+		var claims []metadata.Claim
+		var writes []*write
+		var changes []metadata.GroupWrite
+		for id := range ledger.Shard(ledger.Shards) {
+			sl := &c.slots[id]
+			sl.mu.Lock()
+			if sl.next != nil {
+				claims, writes = append(claims, metadata.Claim{Slot: id, Epoch: sl.epoch}), append(writes, sl.next)
+				for _, e := range sl.unwritten {
+					changes = append(changes, e.takeChange())
+				}
+				sl.unwritten, sl.next = nil, nil
+			}
+			sl.mu.Unlock()
+		}
+		if len(claims) == 0 {
+			continue
+		}
+
+		fenced, err := c.store(ctx, claims, changes)
+		for i, claim := range claims {
+			if err == nil && !slices.Contains(fenced, claim.Slot) {
+				writes[i].finish(nil)
+				continue
+			}
+			// The write may yet land. Whoever takes the slot next waits for it, and reads the outcome.
+			c.withClaim(claim, func(sl *slot) { sl.drop(ErrUnavailable) })
+			writes[i].finish(ErrUnavailable)
+		}
+	}
+}
+
+func (e *entry) takeChange() metadata.GroupWrite {
+	change := e.change
+	change.ID = e.id
+	e.change, e.queued = metadata.GroupWrite{Generation: change.Generation}, false
+	if change.Deleted {
+		e.change.Generation = nil
+	}
+	if e.Exists() && (e.Dirty() || e.change.Generation == nil) {
+		changes := e.Changes()
+		change.State = &metadata.StoredGroup{Generation: changes.Generation, Header: changes.Header, Members: changes.Members}
+		e.change.Generation = &changes.Generation
+	}
+	return change
+}
+
+// store holds changes through a short outage.
+func (c *Coordinator) store(ctx context.Context, claims []metadata.Claim, changes []metadata.GroupWrite) ([]ledger.Shard, error) {
+	for began := time.Now(); ; {
+		fenced, err := c.cfg.Store.WriteGroups(ctx, claims, changes)
+		if err == nil {
+			c.writeSeconds.Observe(time.Since(began).Seconds())
+			return fenced, nil
+		}
+		if !errors.Is(err, metadata.ErrUnavailable) || time.Since(began) > hold || !sleep(ctx, tickInterval) {
+			c.warn(ctx, "cannot store groups", err)
+			return nil, err
+		}
+	}
+}

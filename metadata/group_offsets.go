@@ -1,0 +1,125 @@
+package metadata
+
+import (
+	"context"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+)
+
+// OffsetRetention is how long a committed offset is kept once its group no longer uses it.
+const OffsetRetention = 7 * 24 * time.Hour
+
+const upsertOffsets = `
+INSERT INTO group_offsets (slot, group_id, topic_id, partition, next_offset, metadata, retained_from)
+SELECT slot, group_id, topic_id, partition, next_offset, metadata, now() + longer * interval '1 millisecond'
+FROM unnest($1::smallint[], $2::bytea[], $3::uuid[], $4::integer[], $5::bigint[], $6::bytea[], $7::bigint[])
+     AS o (slot, group_id, topic_id, partition, next_offset, metadata, longer)
+ON CONFLICT (slot, group_id, topic_id, partition) DO UPDATE
+SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_from = excluded.retained_from`
+
+const deleteOffset = `DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4`
+
+const deleteOldOffsets = `
+DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND ($4 OR retained_from < now() - $5::interval)`
+
+const selectAllOffsets = `
+SELECT topic_id, partition, next_offset, metadata FROM group_offsets WHERE slot = $1 AND group_id = $2`
+
+const selectOffsets = `
+SELECT k.topic_id, k.partition, o.next_offset, o.metadata
+FROM unnest($3::uuid[], $4::integer[]) AS k (topic_id, partition),
+     LATERAL (SELECT next_offset, metadata FROM group_offsets
+              WHERE slot = $1 AND group_id = $2 AND topic_id = k.topic_id AND partition = k.partition LIMIT 1) AS o`
+
+const selectOffsetAges = `
+SELECT group_id, topic_id, min(retained_from) < now() - $2::interval FROM group_offsets WHERE slot = $1
+GROUP BY group_id, topic_id`
+
+// A TopicPartition names a partition as groups do. A topic that is created again has another id, and so no offsets.
+type TopicPartition struct {
+	Topic     [16]byte
+	Partition int32
+}
+
+// A CommittedOffset is where a group will resume in a partition.
+type CommittedOffset struct {
+	Offset   ledger.Offset
+	Metadata string
+	// Retention replaces OffsetRetention if it is longer. It is not read back.
+	Retention time.Duration
+}
+
+// An OffsetExpiry deletes those of a group's offsets for a topic that are past their retention, or all of them.
+type OffsetExpiry struct {
+	Topic [16]byte
+	All   bool
+}
+
+func queueOffsets(tx *session, writes []GroupWrite) {
+	var slots []int16
+	var groups, metadata [][]byte
+	var topics [][16]byte
+	var partitions []int32
+	var offsets, longer []int64
+	for _, w := range writes {
+		slot, id := SlotOf(w.ID), []byte(w.ID)
+		for _, e := range w.Expired {
+			tx.queue(deleteOldOffsets, slot, id, e.Topic, e.All, OffsetRetention)
+		}
+		for p, o := range w.Offsets {
+			if o == nil {
+				tx.queue(deleteOffset, slot, id, p.Topic, p.Partition)
+				continue
+			}
+			slots, groups = append(slots, int16(slot)), append(groups, id)
+			topics, partitions = append(topics, p.Topic), append(partitions, p.Partition)
+			offsets, metadata = append(offsets, int64(o.Offset)), append(metadata, []byte(o.Metadata))
+			longer = append(longer, max(o.Retention-OffsetRetention, 0).Milliseconds())
+		}
+	}
+	if len(slots) > 0 {
+		tx.queue(upsertOffsets, slots, groups, topics, partitions, offsets, metadata, longer)
+	}
+}
+
+// Offsets returns what a group has committed for the partitions, or for all if that is nil.
+func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPartition) (map[TopicPartition]CommittedOffset, error) {
+	sql, args := selectAllOffsets, []any{SlotOf(group), []byte(group)}
+	if partitions != nil {
+		topics, indexes := make([][16]byte, len(partitions)), make([]int32, len(partitions))
+		for i, p := range partitions {
+			topics[i], indexes[i] = p.Topic, p.Partition
+		}
+		sql, args = selectOffsets, append(args, topics, indexes)
+	}
+	offsets := map[TopicPartition]CommittedOffset{}
+	var p TopicPartition
+	var offset int64
+	var metadata []byte
+	db := read(s.work)
+	eachRow(db.queue(sql, args...), []any{&p.Topic, &p.Partition, &offset, &metadata}, func() error {
+		offsets[p] = CommittedOffset{Offset: ledger.Offset(offset), Metadata: string(metadata)}
+		return nil
+	})
+	return offsets, db.send(ctx)
+}
+
+// An OffsetAge says that a group has offsets for a topic, and whether any is past its retention.
+type OffsetAge struct {
+	Topic [16]byte
+	Old   bool
+}
+
+// OffsetAges returns the topics for which each of a slot's groups has offsets.
+func (s *Store) OffsetAges(ctx context.Context, slot ledger.Shard) (map[string][]OffsetAge, error) {
+	ages := map[string][]OffsetAge{}
+	var group []byte
+	var age OffsetAge
+	db := read(s.work)
+	eachRow(db.queue(selectOffsetAges, slot, OffsetRetention), []any{&group, &age.Topic, &age.Old}, func() error {
+		ages[string(group)] = append(ages[string(group)], age)
+		return nil
+	})
+	return ages, db.send(ctx)
+}

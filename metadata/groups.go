@@ -1,0 +1,141 @@
+package metadata
+
+import (
+	"context"
+	"slices"
+
+	"github.com/silt/silt/internal/ledger"
+)
+
+const selectGroups = `SELECT group_id, generation, packed FROM groups WHERE slot = $1`
+
+const selectMembers = `SELECT group_id, member_id, packed FROM group_members WHERE slot = $1`
+
+const lockClaims = `
+SELECT slot FROM coordinators WHERE (slot, epoch) IN (SELECT * FROM unnest($1::smallint[], $2::bigint[]))
+ORDER BY slot FOR KEY SHARE`
+
+const selectUnexpectedGenerations = `
+SELECT k.slot FROM unnest($1::smallint[], $2::bytea[], $3::integer[]) AS k (slot, group_id, generation)
+WHERE k.generation IS DISTINCT FROM (SELECT generation FROM groups WHERE slot = k.slot AND group_id = k.group_id)`
+
+const deleteGroup = `
+WITH members AS (DELETE FROM group_members WHERE slot = $1 AND group_id = $2),
+     offsets AS (DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2)
+DELETE FROM groups WHERE slot = $1 AND group_id = $2`
+
+const upsertGroup = `
+INSERT INTO groups (slot, group_id, generation, packed) VALUES ($1, $2, $3, $4)
+ON CONFLICT (slot, group_id) DO UPDATE SET generation = excluded.generation, packed = excluded.packed`
+
+const upsertMembers = `
+INSERT INTO group_members (slot, group_id, member_id, packed) SELECT $1, $2, * FROM unnest($3::bytea[], $4::bytea[])
+ON CONFLICT (slot, group_id, sha256(member_id)) DO UPDATE SET packed = excluded.packed`
+
+const deleteMember = `DELETE FROM group_members WHERE slot = $1 AND group_id = $2 AND sha256(member_id) = sha256($3)`
+
+// A StoredGroup is a group's state machine as it was last written.
+type StoredGroup struct {
+	Generation int32
+	Header     []byte
+	Members    map[string][]byte
+}
+
+// Groups reads a slot's groups, by id. The caller has just claimed it, so nothing else writes them.
+func (s *Store) Groups(ctx context.Context, slot ledger.Shard) (map[string]StoredGroup, error) {
+	groups := map[string]StoredGroup{}
+	var id, member, packed []byte
+	var generation int32
+	db := read(s.work)
+	eachRow(db.queue(selectGroups, slot), []any{&id, &generation, &packed}, func() error {
+		groups[string(id)] = StoredGroup{Generation: generation, Header: packed, Members: map[string][]byte{}}
+		return nil
+	})
+	eachRow(db.queue(selectMembers, slot), []any{&id, &member, &packed}, func() error {
+		if g, ok := groups[string(id)]; ok {
+			g.Members[string(member)] = packed
+		}
+		return nil
+	})
+	return groups, db.send(ctx)
+}
+
+// A GroupWrite is what has happened to one group since it was last written. Its parts apply in the order of its fields.
+type GroupWrite struct {
+	ID string
+	// Generation is the one that the coordinator last stored, or nil if it has stored none.
+	Generation *int32
+
+	Deleted bool
+	// State has only the members that changed, with nil for one that left. It is nil if nothing changed.
+	State   *StoredGroup
+	Expired []OffsetExpiry
+	Offsets map[TopicPartition]*CommittedOffset // Nil deletes one.
+}
+
+// WriteGroups stores changes to the groups of claimed slots, in one transaction. It returns the slots for which it
+// wrote nothing, because they have been taken over or do not hold the generations that the caller believes.
+func (s *Store) WriteGroups(ctx context.Context, claims []Claim, writes []GroupWrite) (fenced []ledger.Shard, err error) {
+	err = transact(ctx, s.groupWrites, func(tx *session) error {
+		allowed := queueGroupChecks(tx, claims, writes)
+		if err := tx.send(ctx); err != nil {
+			return err
+		}
+		for _, c := range claims {
+			if !allowed[c.Slot] {
+				fenced = append(fenced, c.Slot)
+			}
+		}
+		writes = slices.DeleteFunc(slices.Clone(writes), func(w GroupWrite) bool { return !allowed[SlotOf(w.ID)] })
+		for _, w := range writes {
+			queueGroupState(tx, w)
+		}
+		queueOffsets(tx, writes)
+		return nil
+	})
+	return fenced, err
+}
+
+// queueGroupChecks returns the slots that may be written, once tx has been sent.
+func queueGroupChecks(tx *session, claims []Claim, writes []GroupWrite) (allowed map[ledger.Shard]bool) {
+	allowed = map[ledger.Shard]bool{}
+	var slot ledger.Shard
+	claimed, epochs := claimColumns(claims)
+	eachRow(tx.queue(lockClaims, claimed, epochs), []any{&slot}, func() error {
+		allowed[slot] = true
+		return nil
+	})
+	var slots []int16
+	var ids [][]byte
+	var generations []*int32
+	for _, w := range writes {
+		slots, ids, generations = append(slots, int16(SlotOf(w.ID))), append(ids, []byte(w.ID)), append(generations, w.Generation)
+	}
+	eachRow(tx.queue(selectUnexpectedGenerations, slots, ids, generations), []any{&slot}, func() error {
+		delete(allowed, slot)
+		return nil
+	})
+	return allowed
+}
+
+func queueGroupState(tx *session, w GroupWrite) {
+	slot, id := SlotOf(w.ID), []byte(w.ID)
+	if w.Deleted {
+		tx.queue(deleteGroup, slot, id)
+	}
+	if w.State == nil {
+		return
+	}
+	tx.queue(upsertGroup, slot, id, w.State.Generation, w.State.Header)
+	var members, packed [][]byte
+	for member, state := range w.State.Members {
+		if state == nil {
+			tx.queue(deleteMember, slot, id, []byte(member))
+		} else {
+			members, packed = append(members, []byte(member)), append(packed, state)
+		}
+	}
+	if len(members) > 0 {
+		tx.queue(upsertMembers, slot, id, members, packed)
+	}
+}
