@@ -90,7 +90,7 @@ func (db *database) start() *node {
 	n.Coordinator = New(Config{Store: n.store, RoutedHere: routed, Logger: quiet})
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = n.store.Run(db.Context(), routed) })
-	wg.Go(func() { _ = n.Coordinator.Run(db.Context()) })
+	wg.Go(func() { _ = n.Run(db.Context()) })
 	db.Cleanup(func() { wg.Wait(); n.store.Close() })
 	return n
 }
