@@ -27,9 +27,28 @@ func (c *conn) apiVersions(_ context.Context, req *kmsg.ApiVersionsRequest) kmsg
 	case req.ClusterID != nil && (*req.ClusterID != c.clusterID || req.NodeID != c.members.NodeID()):
 		resp.ErrorCode, keys = kerr.RebootstrapRequired.Code, nil
 	}
+	if resp.ErrorCode == 0 {
+		addFeatures(resp)
+	}
 	for _, key := range keys {
 		resp.ApiKeys = append(resp.ApiKeys,
 			kmsg.ApiVersionsResponseApiKey{ApiKey: int16(key), MinVersion: apis[key].min, MaxVersion: apis[key].max})
 	}
 	return resp
+}
+
+// addFeatures announces KIP-848 and KIP-890 as Kafka does. Java uses the second only if it is finalized.
+func addFeatures(resp *kmsg.ApiVersionsResponse) {
+	resp.FinalizedFeaturesEpoch = 1
+	for _, f := range []kmsg.ApiVersionsResponseFinalizedFeature{
+		{Name: "group.version", MinVersionLevel: 1, MaxVersionLevel: 1},
+		{Name: "transaction.version", MinVersionLevel: 2, MaxVersionLevel: 2},
+	} {
+		resp.FinalizedFeatures = append(resp.FinalizedFeatures, f)
+		// Clients that send v3 fail on a feature whose lowest version is 0.
+		if resp.Version >= 4 {
+			resp.SupportedFeatures = append(resp.SupportedFeatures,
+				kmsg.ApiVersionsResponseSupportedFeature{Name: f.Name, MaxVersion: f.MaxVersionLevel})
+		}
+	}
 }

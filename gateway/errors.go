@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/silt/silt/internal/coordinator"
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/reader"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/segmenter"
@@ -52,6 +53,8 @@ var (
 		segmenter.ErrEarly:       kerr.NotEnoughReplicas,
 		segmenter.ErrOutOfOrder:  kerr.OutOfOrderSequenceNumber,
 		segmenter.ErrStaleEpoch:  kerr.InvalidProducerEpoch,
+		ledger.ErrWrongState:     kerr.InvalidTxnState,
+		ledger.ErrWrongProducer:  kerr.InvalidProducerIDMapping,
 	}}
 	readCodes = codes{otherwise: kerr.KafkaStorageError, known: map[error]*kerr.Error{
 		reader.ErrOutOfRange: kerr.OffsetOutOfRange,
@@ -63,6 +66,12 @@ var (
 	groupCodes = codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
 		coordinator.ErrElsewhere: kerr.NotCoordinator,
 		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
+	}}
+	transactionCodes = codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
+		ledger.ErrWrongProducer:  kerr.InvalidProducerIDMapping,
+		ledger.ErrFenced:         kerr.ProducerFenced,
+		ledger.ErrWrongState:     kerr.InvalidTxnState,
+		coordinator.ErrElsewhere: kerr.NotCoordinator,
 	}}
 	adminCodes = codes{otherwise: kerr.RequestTimedOut, known: map[error]*kerr.Error{
 		metadata.ErrNotFound:          kerr.UnknownTopicOrPartition,

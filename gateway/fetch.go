@@ -17,6 +17,9 @@ import (
 // maxFetchWait ends the wait of a client that has vanished without closing its connection.
 const maxFetchWait = 5 * time.Minute
 
+// readCommitted is the isolation level that sees only what transactions have ended.
+const readCommitted = 1
+
 type fetchTarget = target[kmsg.FetchRequestTopicPartition]
 
 func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response {
@@ -26,7 +29,7 @@ func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response 
 		return resp
 	}
 	f := reader.Fetch{
-		Arrived: time.Now(), MinBytes: int64(req.MinBytes), MaxBytes: int64(req.MaxBytes),
+		Arrived: time.Now(), MinBytes: int64(req.MinBytes), MaxBytes: int64(req.MaxBytes), ReadCommitted: req.IsolationLevel == readCommitted,
 		MaxWait: min(maxFetchWait, time.Duration(req.MaxWaitMillis)*time.Millisecond),
 	}
 	targets := fetchTargets(req)
@@ -57,7 +60,7 @@ func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response 
 	}
 	explainDeleted(ctx, c, targets, metadata.ErrNotFound)
 	answer := &fetchResponse{
-		FetchResponse: resp, readCommitted: req.IsolationLevel == 1, targets: targets, results: results, release: release,
+		FetchResponse: resp, readCommitted: f.ReadCommitted, targets: targets, results: results, release: release,
 	}
 	c.metrics.fetchedBytes.Add(float64(answer.bytes()))
 	return answer

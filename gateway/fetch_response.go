@@ -84,19 +84,23 @@ func (e *fetchEncoder) topic(ref topicRef) {
 
 func (e *fetchEncoder) partition(t fetchTarget, result reader.Result) {
 	if t.err != nil {
-		result = reader.Result{Start: -1, Head: -1}
+		result = reader.Result{Start: -1, Stable: -1, Head: -1}
 	}
 	e.open = kbin.AppendInt32(e.open, t.index)
 	e.open = kbin.AppendInt16(e.open, readCodes.code(t.err))
-	e.open = kbin.AppendInt64(e.open, int64(result.Head)) // The high watermark,
-	e.open = kbin.AppendInt64(e.open, int64(result.Head)) // and the last stable offset.
+	e.open = kbin.AppendInt64(e.open, int64(result.Head))
+	e.open = kbin.AppendInt64(e.open, int64(result.Stable))
 	if e.version >= 5 {
 		e.open = kbin.AppendInt64(e.open, int64(result.Start))
 	}
-	if e.readCommitted { // The aborted transactions: none, or null.
-		e.length(0)
+	if e.readCommitted {
+		e.length(len(result.Aborted))
 	} else {
 		e.length(-1)
+	}
+	for _, a := range result.Aborted {
+		e.open = kbin.AppendInt64(kbin.AppendInt64(e.open, int64(a.Producer)), int64(a.First))
+		e.noTags()
 	}
 	if e.version >= 11 {
 		e.open = kbin.AppendInt32(e.open, -1) // No preferred replica.

@@ -12,7 +12,10 @@ import (
 
 // FindCoordinator, v0-6. From v4 it takes many keys. The answer follows from the routes, so it needs no Postgres.
 
-const groupKey = 0
+const (
+	groupKey       = 0
+	transactionKey = 1
+)
 
 func (c *conn) findCoordinator(_ context.Context, req *kmsg.FindCoordinatorRequest) kmsg.Response {
 	resp := responseTo[*kmsg.FindCoordinatorResponse](req)
@@ -23,7 +26,7 @@ func (c *conn) findCoordinator(_ context.Context, req *kmsg.FindCoordinatorReque
 	brokers := c.brokers(routes)
 	for _, key := range req.CoordinatorKeys {
 		found := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}
-		if req.CoordinatorType == groupKey {
+		if req.CoordinatorType == groupKey || req.CoordinatorType == transactionKey {
 			leader := routes.Leader(metadata.SlotOf(key))
 			b := brokers[slices.IndexFunc(brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == leader })]
 			found.NodeID, found.Host, found.Port = b.NodeID, b.Host, b.Port

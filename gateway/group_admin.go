@@ -35,8 +35,8 @@ func passes(filter []string, value string) bool {
 // Kafka answers a group as often as it is named. maxRepeats keeps a small request from getting a huge answer that way.
 const maxRepeats = 4
 
-// eachGroup calls fn for each id. One hold covers them all, however many find their coordinator unavailable.
-func eachGroup(ctx context.Context, ids []string, fn func(ctx context.Context, id string)) {
+// eachID calls fn for each id. One hold covers them all, however many find their coordinator unavailable.
+func eachID(ctx context.Context, ids []string, fn func(ctx context.Context, id string)) {
 	ctx, cancel := context.WithTimeout(ctx, adminPatience)
 	defer cancel()
 	answered := map[string]int{}
@@ -49,7 +49,7 @@ func eachGroup(ctx context.Context, ids []string, fn func(ctx context.Context, i
 
 func (c *conn) describeGroups(ctx context.Context, req *kmsg.DescribeGroupsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.DescribeGroupsResponse](req)
-	eachGroup(ctx, req.Groups, func(ctx context.Context, id string) {
+	eachID(ctx, req.Groups, func(ctx context.Context, id string) {
 		var described kmsg.DescribeGroupsResponseGroup
 		if err := c.groups.Do(ctx, id, func(g *group.Group, _ group.Env) { described = g.Describe(req.Version) }); err != nil {
 			described = kmsg.NewDescribeGroupsResponseGroup()
@@ -66,7 +66,7 @@ func (c *conn) describeGroups(ctx context.Context, req *kmsg.DescribeGroupsReque
 
 func (c *conn) consumerGroupDescribe(ctx context.Context, req *kmsg.ConsumerGroupDescribeRequest) kmsg.Response {
 	resp := responseTo[*kmsg.ConsumerGroupDescribeResponse](req)
-	eachGroup(ctx, req.Groups, func(ctx context.Context, id string) {
+	eachID(ctx, req.Groups, func(ctx context.Context, id string) {
 		var described kmsg.ConsumerGroupDescribeResponseGroup
 		if err := c.inGroup(ctx, id, func(g *group.Group, env group.Env) { described = g.DescribeConsumer(env) }); err != nil {
 			described = kmsg.NewConsumerGroupDescribeResponseGroup()
@@ -84,7 +84,7 @@ func (c *conn) consumerGroupDescribe(ctx context.Context, req *kmsg.ConsumerGrou
 func (c *conn) deleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.DeleteGroupsResponse](req)
 	ids, _ := distinct(req.Groups, func(id string) string { return id })
-	eachGroup(ctx, ids, func(ctx context.Context, id string) {
+	eachID(ctx, ids, func(ctx context.Context, id string) {
 		var refused *kerr.Error
 		err := c.groups.Do(ctx, id, func(g *group.Group, _ group.Env) { refused = g.Delete() })
 		deleted := kmsg.DeleteGroupsResponseGroup{Group: id}

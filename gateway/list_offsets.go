@@ -59,7 +59,13 @@ func (c *conn) listOffsets(ctx context.Context, req *kmsg.ListOffsetsRequest) km
 			t.err = kerr.UnsupportedVersion
 		case t.err == nil:
 			searches.Go(func() error {
+				if req.IsolationLevel == readCommitted {
+					logs[i] = logs[i].Decided()
+				}
 				stamps[i], t.err = c.findOffset(ctx, t, logs[i], arrived)
+				if byTime := stamps[i].Timestamp >= 0; byTime && req.IsolationLevel == readCommitted && stamps[i].Offset >= logs[i].Head {
+					stamps[i] = reader.NoStamp
+				}
 				return nil
 			})
 		}

@@ -61,9 +61,9 @@ func (c *conn) fetchGroupOffsets(ctx context.Context, req *kmsg.OffsetFetchReque
 	switch err = cmp.Or(err, asError(refused)); {
 	case err != nil:
 	case ask.Topics == nil:
-		targets, err = c.allOffsets(ctx, ask.Group, byID)
+		targets, err = c.allOffsets(ctx, ask.Group, byID, req.RequireStable)
 	default:
-		err = c.readOffsets(ctx, ask.Group, targets)
+		err = c.readOffsets(ctx, ask.Group, targets, req.RequireStable)
 	}
 
 	fetched := kmsg.OffsetFetchResponseGroup{Group: ask.Group, ErrorCode: groupCodes.code(err)}
@@ -85,7 +85,7 @@ func (c *conn) fetchGroupOffsets(ctx context.Context, req *kmsg.OffsetFetchReque
 }
 
 // readOffsets gives each target its offset, if it has one.
-func (c *conn) readOffsets(ctx context.Context, group string, targets []offsetTarget) error {
+func (c *conn) readOffsets(ctx context.Context, group string, targets []offsetTarget, stable bool) error {
 	// A stale name could lead to the offsets of a topic that has been deleted.
 	l := c.confirmTopics(ctx)
 	if l.err != nil {
@@ -103,16 +103,25 @@ func (c *conn) readOffsets(ctx context.Context, group string, targets []offsetTa
 		if t := &targets[i]; errors.Is(t.err, kerr.UnknownTopicOrPartition) {
 			t.err = nil
 		} else if t.err == nil && err == nil {
-			if committed, ok := offsets[t.topicPartition()]; ok {
-				t.ask = &committed
-			}
+			t.ask, t.err = offsetOf(offsets, t.topicPartition(), stable)
 		}
 	}
 	return err
 }
 
+// offsetOf returns nil if nothing is committed. A client that wants stable offsets must wait for an open transaction.
+func offsetOf(offsets metadata.GroupOffsets, p metadata.TopicPartition, stable bool) (*metadata.CommittedOffset, error) {
+	if stable && offsets.Pending[p] {
+		return nil, kerr.UnstableOffsetCommit
+	}
+	if committed, ok := offsets.Committed[p]; ok {
+		return &committed, nil
+	}
+	return nil, nil
+}
+
 // allOffsets returns a target for each of a group's offsets whose topic still exists.
-func (c *conn) allOffsets(ctx context.Context, group string, byID bool) ([]offsetTarget, error) {
+func (c *conn) allOffsets(ctx context.Context, group string, byID, stable bool) ([]offsetTarget, error) {
 	offsets, err := c.store.Offsets(ctx, group, nil)
 	if err != nil {
 		return nil, err
@@ -121,9 +130,11 @@ func (c *conn) allOffsets(ctx context.Context, group string, byID bool) ([]offse
 		return nil, err
 	}
 	var targets []offsetTarget
-	for p, committed := range offsets {
+	for p := range offsets.Committed {
 		if t := c.store.TopicByID(p.Topic); t != nil {
-			targets = append(targets, offsetTarget{ref: topicRef{name: t.Name, id: t.ID, byID: byID}, index: p.Partition, ask: &committed})
+			target := offsetTarget{ref: topicRef{name: t.Name, id: t.ID, byID: byID}, index: p.Partition}
+			target.ask, target.err = offsetOf(offsets, p, stable)
+			targets = append(targets, target)
 		}
 	}
 	slices.SortFunc(targets, func(a, b offsetTarget) int {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,6 +25,9 @@ const (
 	// unacknowledgedHold is longer, because nobody will send those batches again.
 	unacknowledgedHold = 30 * time.Second
 	maxFlushInterval   = 2 * time.Second
+
+	// abortableProduce is the one version in which a write outside its transaction has a code of its own.
+	abortableProduce = 11
 )
 
 type produceTarget = target[kmsg.ProduceRequestTopicPartition]
@@ -37,13 +41,15 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 	write := segmenter.Request{
 		Session: &c.session, Deadline: call.arrived.Add(produceHold(req)), Unacknowledged: req.Acks == 0, Release: call.release,
 	}
+	var unbound error
+	write.Transaction, unbound = c.bindToTransaction(ctx, req, write.Deadline)
 	leaving := req.Acks != 0 && c.drain.turnsAway()
 	for i := range targets {
 		t := &targets[i]
 		if t.err == nil && leaving {
 			t.err = kerr.NotLeaderForPartition
 		}
-		if t.err != nil {
+		if t.err = cmp.Or(t.err, unbound); t.err != nil {
 			continue
 		}
 		var b batch.Batch
@@ -65,6 +71,19 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 		}
 		return nil
 	}
+}
+
+// bindToTransaction ties a request of the older protocol to the transaction that is open now. Its epoch would also fit the next.
+func (c *conn) bindToTransaction(ctx context.Context, req *kmsg.ProduceRequest, deadline time.Time) (m *ledger.Membership, err error) {
+	if req.TransactionID == nil {
+		return nil, nil
+	}
+	if m = (&ledger.Membership{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce}); !m.Implicit {
+		ctx, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		m.Serial, err = c.store.TransactionSerial(ctx, m.ID)
+	}
+	return m, err
 }
 
 func produceTargets(req *kmsg.ProduceRequest) []produceTarget {
@@ -103,8 +122,8 @@ func acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now time.Time) (bat
 		RequireKeys: settings.Compacted, LogAppendTime: settings.LogAppendTime,
 		Now: now.UnixMilli(), BeforeMaxMs: settings.TimestampBeforeMaxMs, AfterMaxMs: settings.TimestampAfterMaxMs,
 	})
-	if err == nil && b.Transactional() {
-		return nil, refuse(kerr.TransactionalIDAuthorizationFailed, "transactions are not served")
+	if err == nil && b.Transactional() && req.TransactionID == nil {
+		return nil, refuse(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id")
 	}
 	return b, err
 }
@@ -134,6 +153,9 @@ func produceResponse(req *kmsg.ProduceRequest, targets []produceTarget, results 
 	byTopic(targets, func(ref topicRef, from, to int) {
 		topic := kmsg.ProduceResponseTopic{Topic: ref.name, TopicID: ref.id}
 		for i := from; i < to; i++ {
+			if req.Version == abortableProduce && errors.Is(targets[i].err, ledger.ErrWrongState) {
+				targets[i].err = kerr.TransactionAbortable
+			}
 			topic.Partitions = append(topic.Partitions, producedPartition(targets[i], results[i]))
 		}
 		resp.Topics = append(resp.Topics, topic)
@@ -152,7 +174,7 @@ func producedPartition(t produceTarget, result segmenter.Result) kmsg.ProduceRes
 		}
 	}
 	if t.err == nil {
-		p.BaseOffset, p.LogStartOffset = int64(result.Offset), 0
+		p.BaseOffset, p.LogStartOffset = int64(result.Offset), int64(result.Start)
 		if t.topic.Settings.LogAppendTime {
 			p.LogAppendTime = result.MaxTimestamp
 		}

@@ -16,10 +16,12 @@ FROM unnest($1::smallint[], $2::bigint[]) AS v (shard, seq),
 
 // One statement, so that the mark, the tables and the entries are of one moment.
 const selectShards = `
-SELECT f.shard, f.mark, l.ids, l.starts, l.heads, j.ids, j.entries
+SELECT f.shard, f.mark, l.ids, l.starts, l.heads, o.partitions, o.producers, o.firsts, j.ids, j.entries
 FROM folds AS f,
      LATERAL (SELECT array_agg(partition_id) AS ids, array_agg(start_offset) AS starts, array_agg(head) AS heads
               FROM logs WHERE shard = f.shard AND NOT deleted) AS l,
+     LATERAL (SELECT array_agg(partition_id) AS partitions, array_agg(producer_id) AS producers, array_agg(open_since) AS firsts
+              FROM producers WHERE shard = f.shard AND open_since IS NOT NULL) AS o,
      LATERAL (SELECT array_agg(id ORDER BY seq) AS ids, array_agg(entry ORDER BY seq) AS entries
               FROM journal WHERE shard = f.shard AND seq >= f.mark) AS j
 WHERE f.shard = ANY ($1)`
@@ -93,13 +95,19 @@ func (c *catchUp) queueRebuilds(db *session, shards []int16) {
 	var shard int16
 	var mark int64
 	var partitions, starts, heads, ids []int64
+	var openIn, openBy, openSince []int64
 	var entries [][]byte
-	dest := []any{&shard, &mark, &partitions, &starts, &heads, &ids, &entries}
+	dest := []any{&shard, &mark, &partitions, &starts, &heads, &openIn, &openBy, &openSince, &ids, &entries}
 	eachRow(db.queue(selectShards, shards), dest, func() error {
 		r := c.reports[ledger.Shard(shard)]
 		r.mark, r.logs = ledger.Seq(mark), make(map[ledger.PartitionID]*ledger.Log, len(partitions))
 		for i, id := range partitions {
 			r.logs[ledger.PartitionID(id)] = &ledger.Log{Start: ledger.Offset(starts[i]), Head: ledger.Offset(heads[i])}
+		}
+		for i, id := range openIn {
+			if l := r.logs[ledger.PartitionID(id)]; l != nil {
+				l.Open = append(l.Open, ledger.OpenTransaction{Producer: ledger.ProducerID(openBy[i]), First: ledger.Offset(openSince[i])})
+			}
 		}
 		for i, id := range ids {
 			r.add(ledger.Tip{Seq: r.mark + ledger.Seq(i), ID: id}, entries[i])

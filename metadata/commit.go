@@ -43,6 +43,7 @@ func (s *Store) Commit(ctx context.Context, chunks []ledger.Chunk, locked func()
 	err := transact(ctx, s.commits, func(tx *session) (err error) {
 		var allowed bool
 		scanRow(tx.queue(lockWriter, first.Writer, first.Number), &allowed)
+		transactions := queueTransactionLocks(tx, transactionsOf(chunks))
 		if t, err = s.takeTurn(ctx, tx, needsOf(chunks)); err != nil {
 			return err
 		}
@@ -50,7 +51,11 @@ func (s *Store) Commit(ctx context.Context, chunks []ledger.Chunk, locked func()
 			return fmt.Errorf("%w: chunk %s is too old to commit", ErrFenced, first)
 		}
 		locked()
+		t.scratch.Transactions = transactions
 		decision = ledger.Decide(t.scratch, chunks, t.now)
+		for id := range decision.Enrolled {
+			queueTransactionUpdate(tx, id, transactions[id])
+		}
 		queueChunks(tx, chunks, decision.Verdicts)
 		return t.append(tx, decision.Entries)
 	})

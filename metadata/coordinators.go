@@ -21,7 +21,7 @@ UPDATE coordinators SET epoch = epoch + 1, expires_at = now() + $2::interval
 WHERE slot = ANY (ARRAY(SELECT slot FROM coordinators WHERE slot = ANY ($1) AND expires_at <= now() ORDER BY slot FOR UPDATE))
 RETURNING slot, epoch`
 
-// SlotOf returns the slot of a group. Slots are numbered and routed as shards are.
+// SlotOf returns the slot of a group or a transactional id. Slots are numbered and routed as shards are.
 func SlotOf(id string) ledger.Shard {
 	return ledger.Shard(crc32.ChecksumIEEE([]byte(id)) % ledger.Shards)
 }

@@ -39,18 +39,21 @@ const advanceMark = `UPDATE folds SET mark = $2 WHERE shard = $1`
 const trimJournal = `DELETE FROM journal WHERE shard = $1 AND seq < $2`
 
 const upsertLogs = `
-INSERT INTO logs (shard, partition_id, head, deleted)
-SELECT $1, * FROM unnest($2::bigint[], $3::bigint[], $4::boolean[])
-ON CONFLICT (shard, partition_id) DO UPDATE SET head = greatest(logs.head, excluded.head), deleted = excluded.deleted`
+INSERT INTO logs (shard, partition_id, start_offset, head, deleted)
+SELECT $1, * FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::boolean[])
+ON CONFLICT (shard, partition_id) DO UPDATE
+SET start_offset = greatest(logs.start_offset, excluded.start_offset), head = greatest(logs.head, excluded.head),
+    deleted = excluded.deleted`
 
 const insertSlices = `
 INSERT INTO slices (partition_id, end_offset, bytes, max_timestamp, packed)
 SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])`
 
 const upsertProducers = `
-INSERT INTO producers (shard, partition_id, producer_id, written_at, packed)
-SELECT * FROM unnest($1::smallint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])
-ON CONFLICT (shard, partition_id, producer_id) DO UPDATE SET written_at = excluded.written_at, packed = excluded.packed`
+INSERT INTO producers (shard, partition_id, producer_id, written_at, open_since, packed)
+SELECT * FROM unnest($1::smallint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bytea[])
+ON CONFLICT (shard, partition_id, producer_id) DO UPDATE
+SET written_at = excluded.written_at, open_since = excluded.open_since, packed = excluded.packed`
 
 const deleteProducers = `
 DELETE FROM producers WHERE ctid = ANY (ARRAY(
@@ -117,6 +120,7 @@ func (s *Store) fold(ctx context.Context, shard ledger.Shard) error {
 		folded := ledger.Fold(entries)
 		tx.queue(advanceMark, shard, seq)
 		queueLogs(tx, shard, folded.Logs)
+		queueAborted(tx, folded.Logs)
 		queueProducerRows(tx, shard, folded.Producers)
 		tx.queue(trimJournal, shard, seq-int64(len(entries)))
 		return nil
@@ -129,12 +133,13 @@ func (s *Store) fold(ctx context.Context, shard ledger.Shard) error {
 }
 
 func queueLogs(tx *session, shard ledger.Shard, logs []ledger.FoldedLog) {
-	var ids, heads []int64
+	var ids, starts, heads []int64
 	var deleted []bool
 	var partitions, ends, sizes, timestamps []int64
 	var packed [][]byte
 	for _, l := range logs {
-		ids, heads, deleted = append(ids, int64(l.Partition)), append(heads, int64(l.Head)), append(deleted, l.Deleted)
+		ids, deleted = append(ids, int64(l.Partition)), append(deleted, l.Deleted)
+		starts, heads = append(starts, int64(l.Start)), append(heads, int64(l.Head))
 		for row := range slices.Chunk(l.Slices, maxSlicesPerRow) {
 			size, newest := int64(0), int64(math.MinInt64)
 			for _, slice := range row {
@@ -144,13 +149,14 @@ func queueLogs(tx *session, shard ledger.Shard, logs []ledger.FoldedLog) {
 			sizes, timestamps, packed = append(sizes, size), append(timestamps, newest), append(packed, ledger.PackSlices(row))
 		}
 	}
-	tx.queue(upsertLogs, shard, ids, heads, deleted)
+	tx.queue(upsertLogs, shard, ids, starts, heads, deleted)
 	tx.queue(insertSlices, partitions, ends, sizes, timestamps, packed)
 }
 
 func queueProducerRows(tx *session, shard ledger.Shard, changes []ledger.ProducerChange) {
 	var live, expired producerColumns
 	var writtenAt []int64
+	var openSince []*int64
 	var packed [][]byte
 	for _, c := range changes {
 		if !c.Producer.Known() {
@@ -158,9 +164,12 @@ func queueProducerRows(tx *session, shard ledger.Shard, changes []ledger.Produce
 			continue
 		}
 		live.add(shard, c.Key)
+		if openSince = append(openSince, nil); c.Producer.Open {
+			openSince[len(openSince)-1] = new(int64(c.Producer.OpenSince))
+		}
 		writtenAt, packed = append(writtenAt, c.Producer.WrittenAt), append(packed, c.Producer.Pack())
 	}
-	tx.queue(upsertProducers, live.shards, live.partitions, live.producers, writtenAt, packed)
+	tx.queue(upsertProducers, live.shards, live.partitions, live.producers, writtenAt, openSince, packed)
 	if len(expired.shards) > 0 {
 		tx.queue(deleteProducers, expired.shards, expired.partitions, expired.producers)
 	}

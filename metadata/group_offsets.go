@@ -16,25 +16,33 @@ SELECT slot, group_id, topic_id, partition, next_offset, metadata, now() + longe
 FROM unnest($1::smallint[], $2::bytea[], $3::uuid[], $4::integer[], $5::bigint[], $6::bytea[], $7::bigint[])
      AS o (slot, group_id, topic_id, partition, next_offset, metadata, longer)
 ON CONFLICT (slot, group_id, topic_id, partition) DO UPDATE
-SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_from = excluded.retained_from`
+SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_from = excluded.retained_from,
+    ordinal = excluded.ordinal`
 
-const deleteOffset = `DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4`
+const deleteOffset = `
+WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4)
+DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4`
 
 const deleteOldOffsets = `
 DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND ($4 OR retained_from < now() - $5::interval)`
 
-const selectAllOffsets = `
-SELECT topic_id, partition, next_offset, metadata FROM group_offsets WHERE slot = $1 AND group_id = $2`
+// Committed and pending offsets are read in one statement, because any gateway may turn the one into the other.
+const selectPendingOffsets = `
+SELECT topic_id, partition, -1, ''::bytea, true FROM pending_offsets WHERE slot = $1 AND group_id = $2`
 
-const selectOffsets = `
-SELECT k.topic_id, k.partition, o.next_offset, o.metadata
+const selectAllOffsets = selectPendingOffsets + ` UNION ALL
+SELECT topic_id, partition, next_offset, metadata, false FROM group_offsets WHERE slot = $1 AND group_id = $2`
+
+const selectOffsets = selectPendingOffsets + ` UNION ALL
+SELECT k.topic_id, k.partition, o.next_offset, o.metadata, false
 FROM unnest($3::uuid[], $4::integer[]) AS k (topic_id, partition),
      LATERAL (SELECT next_offset, metadata FROM group_offsets
               WHERE slot = $1 AND group_id = $2 AND topic_id = k.topic_id AND partition = k.partition LIMIT 1) AS o`
 
 const selectOffsetAges = `
 SELECT group_id, topic_id, min(retained_from) < now() - $2::interval FROM group_offsets WHERE slot = $1
-GROUP BY group_id, topic_id`
+GROUP BY group_id, topic_id
+UNION ALL SELECT group_id, topic_id, false FROM pending_offsets WHERE slot = $1 GROUP BY group_id, topic_id`
 
 // A TopicPartition names a partition as groups do. A topic that is created again has another id, and so no offsets.
 type TopicPartition struct {
@@ -83,8 +91,14 @@ func queueOffsets(tx *session, writes []GroupWrite) {
 	}
 }
 
-// Offsets returns what a group has committed for the partitions, or for all if that is nil.
-func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPartition) (map[TopicPartition]CommittedOffset, error) {
+// GroupOffsets is what a group has committed, and the partitions for which an open transaction holds an offset.
+type GroupOffsets struct {
+	Committed map[TopicPartition]CommittedOffset
+	Pending   map[TopicPartition]bool
+}
+
+// Offsets returns a group's offsets for the partitions, or for all if that is nil.
+func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPartition) (GroupOffsets, error) {
 	sql, args := selectAllOffsets, []any{SlotOf(group), []byte(group)}
 	if partitions != nil {
 		topics, indexes := make([][16]byte, len(partitions)), make([]int32, len(partitions))
@@ -93,13 +107,18 @@ func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPar
 		}
 		sql, args = selectOffsets, append(args, topics, indexes)
 	}
-	offsets := map[TopicPartition]CommittedOffset{}
+	offsets := GroupOffsets{Committed: map[TopicPartition]CommittedOffset{}, Pending: map[TopicPartition]bool{}}
+	var pending bool
 	var p TopicPartition
 	var offset int64
 	var metadata []byte
 	db := read(s.work)
-	eachRow(db.queue(sql, args...), []any{&p.Topic, &p.Partition, &offset, &metadata}, func() error {
-		offsets[p] = CommittedOffset{Offset: ledger.Offset(offset), Metadata: string(metadata)}
+	eachRow(db.queue(sql, args...), []any{&p.Topic, &p.Partition, &offset, &metadata, &pending}, func() error {
+		if pending {
+			offsets.Pending[p] = true
+		} else {
+			offsets.Committed[p] = CommittedOffset{Offset: ledger.Offset(offset), Metadata: string(metadata)}
+		}
 		return nil
 	})
 	return offsets, db.send(ctx)

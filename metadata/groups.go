@@ -15,13 +15,19 @@ const lockClaims = `
 SELECT slot FROM coordinators WHERE (slot, epoch) IN (SELECT * FROM unnest($1::smallint[], $2::bigint[]))
 ORDER BY slot FOR KEY SHARE`
 
+// A group's row is the lock on its offsets, which its coordinator and the end of a transaction both write.
+const lockGroups = `
+SELECT FROM (SELECT * FROM unnest($1::smallint[], $2::bytea[]) AS k (slot, group_id) ORDER BY group_id) AS k,
+     LATERAL (SELECT FROM groups WHERE slot = k.slot AND group_id = k.group_id FOR NO KEY UPDATE) AS g`
+
 const selectUnexpectedGenerations = `
 SELECT k.slot FROM unnest($1::smallint[], $2::bytea[], $3::integer[]) AS k (slot, group_id, generation)
 WHERE k.generation IS DISTINCT FROM (SELECT generation FROM groups WHERE slot = k.slot AND group_id = k.group_id)`
 
 const deleteGroup = `
 WITH members AS (DELETE FROM group_members WHERE slot = $1 AND group_id = $2),
-     offsets AS (DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2)
+     offsets AS (DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2),
+     pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2)
 DELETE FROM groups WHERE slot = $1 AND group_id = $2`
 
 const upsertGroup = `
@@ -105,17 +111,27 @@ func queueGroupChecks(tx *session, claims []Claim, writes []GroupWrite) (allowed
 		allowed[slot] = true
 		return nil
 	})
-	var slots []int16
-	var ids [][]byte
+	var ids []string
 	var generations []*int32
 	for _, w := range writes {
-		slots, ids, generations = append(slots, int16(SlotOf(w.ID))), append(ids, []byte(w.ID)), append(generations, w.Generation)
+		ids, generations = append(ids, w.ID), append(generations, w.Generation)
 	}
-	eachRow(tx.queue(selectUnexpectedGenerations, slots, ids, generations), []any{&slot}, func() error {
+	queueGroupLocks(tx, ids)
+	eachRow(tx.queue(selectUnexpectedGenerations, slotsOf(ids), byteStrings(ids), generations), []any{&slot}, func() error {
 		delete(allowed, slot)
 		return nil
 	})
 	return allowed
+}
+
+func queueGroupLocks(tx *session, ids []string) { tx.queue(lockGroups, slotsOf(ids), byteStrings(ids)) }
+
+func slotsOf(ids []string) []ledger.Shard {
+	slots := make([]ledger.Shard, len(ids))
+	for i, id := range ids {
+		slots[i] = SlotOf(id)
+	}
+	return slots
 }
 
 func queueGroupState(tx *session, w GroupWrite) {

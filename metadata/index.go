@@ -23,9 +23,10 @@ WITH RECURSIVE walk (i, partition_id, end_offset, wanted, step, packed) AS (
 )
 SELECT i - 1, packed FROM walk WHERE step > 0 ORDER BY step`
 
-const selectRowAtTime = `
+// The first row may owe its timestamp to a slice before the offset, so there are two.
+const selectRowsAtTime = `
 SELECT packed FROM slices WHERE partition_id = $1 AND end_offset > $2 AND max_timestamp >= $3
-ORDER BY end_offset LIMIT 1`
+ORDER BY end_offset LIMIT 2`
 
 const selectMaxTimestamp = `
 SELECT coalesce(max(max_timestamp), -1) FROM slices WHERE partition_id = $1 AND end_offset > $2`
@@ -72,22 +73,23 @@ func (s *Store) Locate(ctx context.Context, lookups []Lookup) ([][]ledger.Slice,
 	return runs, nil
 }
 
-// SliceAtTime returns the first slice of a confirmed log that has a record stamped at or after timestamp.
+// SliceAtTime returns the first slice of a confirmed log that ends after from and has a record stamped at or after timestamp.
 func (s *Store) SliceAtTime(
-	ctx context.Context, partition ledger.PartitionID, log ledger.Log, timestamp int64,
+	ctx context.Context, partition ledger.PartitionID, log ledger.Log, from ledger.Offset, timestamp int64,
 ) (_ ledger.Slice, found bool, _ error) {
 	var folded []ledger.Slice
 	var packed []byte
 	db := read(s.work)
-	eachRow(db.queue(selectRowAtTime, partition, log.Start, timestamp), []any{&packed}, func() (err error) {
-		folded, err = ledger.UnpackSlices(packed)
+	eachRow(db.queue(selectRowsAtTime, partition, from, timestamp), []any{&packed}, func() error {
+		row, err := ledger.UnpackSlices(packed)
+		folded = append(folded, row...)
 		return err
 	})
 	if err := db.send(ctx); err != nil {
 		return ledger.Slice{}, false, fmt.Errorf("partition %d: %w", partition, err)
 	}
 	for _, slice := range slices.Concat(folded, log.Recent) {
-		if slice.MaxTimestamp >= timestamp && slice.End <= log.Head {
+		if slice.MaxTimestamp >= timestamp && slice.End > from && slice.Start < log.Head {
 			return slice, true, nil
 		}
 	}
@@ -102,7 +104,7 @@ func (s *Store) MaxTimestamp(ctx context.Context, partition ledger.PartitionID, 
 	if err := db.send(ctx); err != nil {
 		return 0, fmt.Errorf("partition %d: %w", partition, err)
 	}
-	for _, slice := range log.Recent {
+	for _, slice := range log.RecentFrom(log.Start) {
 		largest = max(largest, slice.MaxTimestamp)
 	}
 	return largest, nil

@@ -89,7 +89,7 @@ func TestUnknownEntryVersionStopsOnlyItsShard(t *testing.T) {
 	partitions := p.createTopic("orders", 2).Partitions
 	stopped, healthy := partitions[0], partitions[1]
 	p.want(plain(stopped), ledger.Stored, 0)
-	db.exec(`INSERT INTO journal (shard, seq, id, entry) VALUES ($1, 3, 1, '\x0200000000')`, stopped.Shard)
+	db.exec(`INSERT INTO journal (shard, seq, id, entry) VALUES ($1, 3, 1, '\x02')`, stopped.Shard)
 
 	verdicts, err := p.try(plain(stopped), plain(healthy))
 	check(t, err)

@@ -35,10 +35,12 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"selectEntriesFrom": selectEntriesFrom, "selectShards": selectShards, "selectProducers": selectProducers,
 		"lockWriter": lockWriter, "raiseFloor": raiseFloor, "selectChangedTopics": selectChangedTopics,
 		"selectUnfoldedShards": selectUnfoldedShards, "selectUnfolded": selectUnfolded, "trimJournal": trimJournal,
-		"deleteProducers": deleteProducers, "selectSlices": selectSlices, "selectRowAtTime": selectRowAtTime,
+		"deleteProducers": deleteProducers, "selectSlices": selectSlices, "selectRowsAtTime": selectRowsAtTime,
 		"selectMaxTimestamp": selectMaxTimestamp, "selectSimilarName": selectSimilarName, "selectTopic": selectTopic,
 		"selectUnexpectedGenerations": selectUnexpectedGenerations, "deleteGroup": deleteGroup, "deleteMember": deleteMember,
 		"selectOffsets": selectOffsets, "selectAllOffsets": selectAllOffsets, "deleteOffset": deleteOffset,
+		"lockTransactions": lockTransactions, "selectTimedOut": selectTimedOut, "selectAborted": selectAborted,
+		"endPendingOffsets": endPendingOffsets, "lockGroups": lockGroups,
 	} {
 		statement, err := db.conn.Prepare(t.Context(), strings.ToLower(name), sql)
 		check(t, err)

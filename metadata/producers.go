@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
@@ -23,6 +24,34 @@ UPDATE producer_ids SET forgotten_through = greatest(forgotten_through, least($1
 const selectIdleProducers = `
 SELECT partition_id, producer_id FROM producers
 WHERE shard = $1 AND written_at < (extract(epoch FROM now() - $2::interval) * 1000)::bigint LIMIT $3`
+
+const selectPartitionProducers = `SELECT producer_id, packed FROM producers WHERE shard = $1 AND partition_id = $2`
+
+// Producers returns what a partition remembers of its producers. The caller has just confirmed its log.
+func (s *Store) Producers(ctx context.Context, p ledger.Partition) (map[ledger.ProducerID]ledger.Producer, error) {
+	// The view is read first: whatever it has evicted by then is in the rows.
+	sh := &s.shards[p.Shard]
+	sh.mu.Lock()
+	if sh.view == nil {
+		sh.mu.Unlock()
+		return nil, ErrUnavailable
+	}
+	producers := sh.view.Producers(p.ID)
+	sh.mu.Unlock()
+
+	var id ledger.ProducerID
+	var packed []byte
+	db := read(s.work)
+	eachRow(db.queue(selectPartitionProducers, p.Shard, p.ID), []any{&id, &packed}, func() (err error) {
+		if _, held := producers[id]; !held {
+			producers[id], err = ledger.UnpackProducer(packed)
+		}
+		return err
+	})
+	err := db.send(ctx)
+	maps.DeleteFunc(producers, func(_ ledger.ProducerID, p ledger.Producer) bool { return !p.Known() })
+	return producers, err
+}
 
 // NewProducerID returns an id that no producer has had.
 func (s *Store) NewProducerID(ctx context.Context) (id ledger.ProducerID, err error) {
@@ -86,15 +115,16 @@ func (s *Store) expireProducers(ctx context.Context, routedHere func(ledger.Shar
 // and every view has to forget it at the same point.
 func (s *Store) expire(ctx context.Context, shard ledger.Shard, keys []ledger.ProducerKey, idle time.Duration) error {
 	var highest ledger.ProducerID
+	n := &ledger.Needs{Producers: keys}
 	for _, key := range keys {
-		highest = max(highest, key.Producer)
+		highest, n.Partitions = max(highest, key.Producer), append(n.Partitions, key.Partition)
 	}
 	return transact(ctx, s.work, func(tx *session) error {
-		t, err := s.takeTurn(ctx, tx, needs{shard: {Producers: keys}})
+		tx.queue(forgetProducersThrough, highest)
+		t, err := s.takeTurn(ctx, tx, needs{shard: n})
 		if err != nil {
 			return err
 		}
-		tx.queue(forgetProducersThrough, highest)
 		return t.append(tx, ledger.Expire(t.scratch, shard, keys, t.now-idle.Milliseconds()))
 	})
 }

@@ -47,6 +47,9 @@ func (sh *shard) extend(run []link, mark ledger.Seq, began time.Time) error {
 		for _, a := range l.entry.Appends {
 			sh.wake(a.Partition)
 		}
+		for _, s := range l.entry.Starts {
+			sh.wake(s.Partition)
+		}
 		for _, id := range l.entry.Deleted {
 			sh.wake(id)
 		}

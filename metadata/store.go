@@ -1,8 +1,8 @@
 // Package metadata is Silt's state in Postgres: topics, leases, and the sharded journal with this
 // process's live views of it. It holds all of Silt's SQL and never calls the bucket.
 //
-// Every transaction locks in this order, each kind sorted: the cluster's row, writers, coordinators, groups, shards,
-// producer ids, fold marks, index rows, segments.
+// Every transaction locks in this order, each kind sorted: the cluster's row, writers, transactions,
+// producer ids, coordinators, groups, shards, fold marks, index rows, segments.
 package metadata
 
 import (
@@ -98,7 +98,7 @@ func (s *Store) Close() {
 	}
 }
 
-// Run follows the journal, folds it and expires old rows until ctx ends.
+// Run follows the journal, folds it, aborts late transactions and expires old rows until ctx ends.
 // routedHere says which shards this process folds without waiting for another to do it.
 func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) error {
 	var g errgroup.Group
@@ -112,6 +112,10 @@ func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) err
 	chore("expire producers", producerSweepInterval, func(ctx context.Context) error {
 		return s.expireProducers(ctx, routedHere, producerExpiry)
 	})
+	chore("abort transactions that have timed out", timeoutCheckInterval, func(ctx context.Context) error {
+		return s.abortTimedOut(ctx, routedHere)
+	})
+	chore("expire transactional ids", producerSweepInterval, s.expireTransactions)
 	return g.Wait()
 }
 

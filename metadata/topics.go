@@ -206,11 +206,8 @@ func (s *Store) DeleteTopic(ctx context.Context, id [16]byte) error {
 		}
 		c.queue(countPartitions, -len(t.Partitions))
 		c.queue(markTopicDeleted, id, c.version)
-		if err := c.record(ctx, entries); err != nil {
-			return err
-		}
 		// Any producer may go on to a new topic of the same name in the middle of its sequence.
 		c.queue(forgetProducersThrough, int64(math.MaxInt64))
-		return nil
+		return c.record(ctx, entries)
 	})
 }

@@ -82,7 +82,7 @@ CREATE TABLE journal (
     PRIMARY KEY (shard, seq)
 ) WITH (toast_tuple_target = 8160, vacuum_truncate = false);
 ALTER TABLE journal ALTER COLUMN entry SET STORAGE EXTERNAL;
-INSERT INTO journal (shard, seq, id, entry) SELECT shard, 0, (random() * 2 ^ 62)::bigint, '\x0100000000' FROM shards;
+INSERT INTO journal (shard, seq, id, entry) SELECT shard, 0, (random() * 2 ^ 62)::bigint, '\x01000000000000' FROM shards;
 
 -- The tables below hold the effect of each shard's entries up to its mark. Only a fold writes them.
 CREATE TABLE folds (

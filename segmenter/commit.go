@@ -120,10 +120,12 @@ func (s *Segmenter) fail(chunks []*chunk, err error) {
 }
 
 var refusals = map[ledger.Outcome]error{
-	ledger.Dropped:    ErrUnavailable,
-	ledger.OutOfOrder: ErrOutOfOrder,
-	ledger.StaleEpoch: ErrStaleEpoch,
-	ledger.Gone:       ErrGone,
+	ledger.Dropped:       ErrUnavailable,
+	ledger.OutOfOrder:    ErrOutOfOrder,
+	ledger.StaleEpoch:    ErrStaleEpoch,
+	ledger.Gone:          ErrGone,
+	ledger.NoTransaction: ledger.ErrWrongState,
+	ledger.WrongProducer: ledger.ErrWrongProducer,
 }
 
 func (s *Segmenter) settle(chunks []*chunk, verdicts [][]ledger.Verdict) {
@@ -134,7 +136,7 @@ func (s *Segmenter) settle(chunks []*chunk, verdicts [][]ledger.Verdict) {
 			w.inDoubt = false
 			switch v := verdicts[i][j]; v.Outcome {
 			case ledger.Stored, ledger.Duplicate:
-				s.finish(w, Result{Offset: v.Offset, MaxTimestamp: v.MaxTimestamp})
+				s.finish(w, Result{Offset: v.Offset, MaxTimestamp: v.MaxTimestamp, Start: v.Start})
 			case ledger.Early:
 				s.park(w, c.data[c.Batches[j].Position:][:w.Length], v.Offset)
 			default:

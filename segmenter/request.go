@@ -43,6 +43,8 @@ type Request struct {
 	Session  *Session
 	Batches  []Batch
 	Deadline time.Time // Nothing is committed after it.
+	// Transaction is what the transactional batches belong to.
+	Transaction *ledger.Membership
 	// Unacknowledged says that the client expects no answer, and may close its connection at once.
 	Unacknowledged bool
 	// Release is called once the batches' bytes are no longer needed.
@@ -60,6 +62,7 @@ type Result struct {
 	Err          error
 	Offset       ledger.Offset
 	MaxTimestamp int64
+	Start        ledger.Offset // The partition's.
 }
 
 // Pending is a request on its way to the log.
@@ -111,6 +114,9 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	next := parcel{writes: make([]*write, len(req.Batches)), release: req.Release}
 	for i, b := range req.Batches {
 		p.writes[i] = write{Batch: describe(b), data: b.Data, pending: p, result: &p.results[i]}
+		if b.Data.Transactional() {
+			p.writes[i].Transaction = req.Transaction
+		}
 		next.writes[i] = &p.writes[i]
 		next.bytes += int64(len(b.Data))
 	}

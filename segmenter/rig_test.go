@@ -103,7 +103,7 @@ func (r *rig) decide(chunks []ledger.Chunk) [][]ledger.Verdict {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.commits++
-	d := ledger.Decide(r.scratch, chunks, 0)
+	d := ledger.Decide(r.scratch, chunks, 1)
 	for _, a := range d.Entries.Of(0).Appends {
 		if r.objects[a.Slice.Segment.Key()] == nil {
 			r.Errorf("%s was committed before the bucket had it", a.Slice.Segment)

@@ -18,7 +18,7 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// What can become of a batch, other than that it is in the log.
+// What can become of a batch, other than that it is in the log or that the ledger refuses it for its transaction.
 var (
 	ErrUnavailable = errors.New("the batch was not written; send it again")
 	ErrUnknown     = errors.New("the batch may have been written; send it again")

@@ -45,6 +45,22 @@ func (c *Coordinator) ChangeOffsets(ctx context.Context, id string, fn func(*gro
 	return stored.await(ctx)
 }
 
+// Admit is Do for a commit that is stored elsewhere. The fence lets that write check that the group has not moved on.
+func (c *Coordinator) Admit(ctx context.Context, id string, fn func(*group.Group, group.Env)) (metadata.GroupFence, error) {
+	var fence metadata.GroupFence
+	var stored *write
+	err := c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
+		fn(e.Group, env)
+		c.settle(sl, e)
+		fence = metadata.GroupFence{Group: id, Claim: metadata.Claim{Slot: metadata.SlotOf(id), Epoch: sl.epoch}, Generation: e.Generation()}
+		stored, e.offsetsAt = e.state, env.Now
+	})
+	if err != nil {
+		return fence, err
+	}
+	return fence, stored.await(ctx)
+}
+
 // Await calls fn on a group, and returns the group's answer to the ticket, which may have to wait for other members.
 func (c *Coordinator) Await(ctx context.Context, id string, fn func(*group.Group, group.Env, group.Ticket)) (kmsg.Response, error) {
 	answered := make(chan answer, 1)

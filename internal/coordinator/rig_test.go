@@ -166,7 +166,7 @@ func (n *node) wantOffset(p metadata.TopicPartition, want ledger.Offset) {
 	n.Helper()
 	offsets, err := n.store.Offsets(n.Context(), groupID, nil)
 	n.check(err)
-	if got, ok := offsets[p]; ok != (want != ledger.NoOffset) || ok && got.Offset != want {
+	if got, ok := offsets.Committed[p]; ok != (want != ledger.NoOffset) || ok && got.Offset != want {
 		n.Errorf("got offsets %v, want %d", offsets, want)
 	}
 }

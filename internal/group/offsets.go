@@ -8,12 +8,13 @@ import (
 
 const commitVersionMemberEpoch = 9 // From here on OffsetCommit may come from a KIP-848 member.
 
-// Committer is the sender of an OffsetCommit.
+// Committer is the sender of an OffsetCommit or a TxnOffsetCommit.
 type Committer struct {
-	MemberID   string
-	InstanceID *string
-	Generation int32 // Or the member epoch. It is negative from a client that is no member.
-	Version    int16
+	MemberID      string
+	InstanceID    *string
+	Generation    int32 // Or the member epoch. It is negative from a client that is no member.
+	Version       int16 // Of OffsetCommit.
+	Transactional bool
 }
 
 // AdmitCommit validates a commit, which may create the group or count as a heartbeat. If allows refuses any of its
@@ -25,11 +26,13 @@ func (g *Group) AdmitCommit(env Env, c Committer) (allows func(topic [16]byte, p
 			g.startAs(env, classicGroup)
 		}
 		return anyPartition, nil
+	case c.Transactional && c.Generation < 0 && c.MemberID == "" && c.InstanceID == nil:
+		return anyPartition, nil // Older producers cannot name their consumer.
 	case g.kind == classicGroup:
 		return g.admitClassicCommit(env, c)
 	case g.kind == consumerGroup:
 		return g.admitConsumerCommit(c)
-	case c.Version >= commitVersionMemberEpoch:
+	case c.Transactional || c.Version >= commitVersionMemberEpoch:
 		return nil, kerr.GroupIDNotFound
 	}
 	return nil, kerr.IllegalGeneration
@@ -46,6 +49,8 @@ func (g *Group) admitClassicCommit(env Env, c Committer) (partitionFilter, *kerr
 		return nil, err
 	case c.Generation != g.epoch:
 		return nil, kerr.IllegalGeneration
+	case c.Transactional:
+		return anyPartition, nil
 	case g.classic.phase == completing:
 		return nil, kerr.RebalanceInProgress
 	}
@@ -58,7 +63,7 @@ func (g *Group) admitConsumerCommit(c Committer) (partitionFilter, *kerr.Error) 
 	switch {
 	case m == nil:
 		return nil, kerr.UnknownMemberID
-	case !m.isClassic() && c.Version < commitVersionMemberEpoch:
+	case !m.isClassic() && !c.Transactional && c.Version < commitVersionMemberEpoch:
 		return nil, kerr.UnsupportedVersion
 	case c.Generation == m.epoch:
 		return anyPartition, nil
@@ -81,6 +86,9 @@ func (m *member) wrongEpoch() *kerr.Error {
 	}
 	return kerr.StaleMemberEpoch
 }
+
+// Generation is the generation or epoch that Changes reports.
+func (g *Group) Generation() int32 { return g.epoch }
 
 // AdmitFetch validates an OffsetFetch. Only a consumer group checks its sender, and only one that names itself.
 func (g *Group) AdmitFetch(memberID *string, memberEpoch int32) *kerr.Error {

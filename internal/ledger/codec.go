@@ -22,8 +22,8 @@ func (e *Entry) Pack() []byte {
 	var last Append
 	for _, a := range e.Appends {
 		p.int(int64(a.Partition - last.Partition))
-		p.slice(a.Slice, last.Slice)
-		last = a
+		p.slice(a.Slice, &last.Slice)
+		last.Partition = a.Partition
 	}
 	p.int(int64(len(e.Producers)))
 	var before ProducerChange
@@ -32,6 +32,19 @@ func (e *Entry) Pack() []byte {
 		p.int(int64(c.Key.Producer - before.Key.Producer))
 		p.producer(c.Producer, before.Producer)
 		before = c
+	}
+	p.int(int64(len(e.Aborts)))
+	for _, a := range e.Aborts {
+		p.int(int64(a.Partition))
+		p.int(int64(a.Producer))
+		p.int(int64(a.First))
+		p.int(int64(a.Marker))
+		p.int(int64(a.Stable))
+	}
+	p.int(int64(len(e.Starts)))
+	for _, s := range e.Starts {
+		p.int(int64(s.Partition))
+		p.int(int64(s.Start))
 	}
 	p.partitions(e.Deleted)
 	return p
@@ -43,8 +56,8 @@ func UnpackEntry(data []byte) (*Entry, error) {
 	e := &Entry{Created: u.partitions()}
 	var last Append
 	e.Appends = list(u, func() Append {
-		last = Append{Partition: last.Partition + PartitionID(u.int()), Slice: u.slice(last.Slice)}
-		return last
+		last.Partition += PartitionID(u.int())
+		return Append{Partition: last.Partition, Slice: u.slice(&last.Slice)}
 	})
 	var before ProducerChange
 	e.Producers = list(u, func() ProducerChange {
@@ -53,6 +66,12 @@ func UnpackEntry(data []byte) (*Entry, error) {
 		before.Producer = u.producer(before.Producer)
 		return before
 	})
+	e.Aborts = list(u, func() Abort {
+		return Abort{PartitionID(u.int()), AbortedTransaction{
+			OpenTransaction: OpenTransaction{ProducerID(u.int()), Offset(u.int())}, Marker: Offset(u.int()), Stable: Offset(u.int()),
+		}}
+	})
+	e.Starts = list(u, func() NewStart { return NewStart{PartitionID(u.int()), Offset(u.int())} })
 	e.Deleted = u.partitions()
 	return e, u.finish("journal entry")
 }
@@ -63,8 +82,7 @@ func PackSlices(slices []Slice) []byte {
 	p.int(int64(len(slices)))
 	var last Slice
 	for _, s := range slices {
-		p.slice(s, last)
-		last = s
+		p.slice(s, &last)
 	}
 	return p
 }
@@ -73,10 +91,7 @@ func PackSlices(slices []Slice) []byte {
 func UnpackSlices(data []byte) ([]Slice, error) {
 	u := newUnpacker(data)
 	var last Slice
-	slices := list(u, func() Slice {
-		last = u.slice(last)
-		return last
-	})
+	slices := list(u, func() Slice { return u.slice(&last) })
 	return slices, u.finish("index row")
 }
 
@@ -110,8 +125,17 @@ func (p *packer) partitions(ids []PartitionID) {
 	}
 }
 
-func (p *packer) slice(s, last Slice) {
+// slice writes s relative to last, which it then moves on. A marker is written as a slice of no records.
+func (p *packer) slice(s Slice, last *Slice) {
+	defer last.moveTo(s)
 	p.int(int64(s.Start - last.End))
+	if s.IsMarker() {
+		p.int(0)
+		p.int(int64(s.Marker.Outcome))
+		p.identity(s.Marker.Identity)
+		p.int(s.CommittedAt - last.CommittedAt)
+		return
+	}
 	p.int(int64(s.End - s.Start))
 	p.int(int64(s.Segment.Writer - last.Segment.Writer))
 	p.int(s.Segment.Number - last.Segment.Number)
@@ -122,10 +146,24 @@ func (p *packer) slice(s, last Slice) {
 	p.int(s.CommittedAt - last.CommittedAt)
 }
 
+// moveTo makes s what the next slice is relative to. A marker leaves the segment as it was.
+func (s *Slice) moveTo(next Slice) {
+	if next.IsMarker() {
+		s.End, s.CommittedAt = next.End, next.CommittedAt
+	} else {
+		*s = next
+	}
+}
+
 func (p *packer) producer(state, before Producer) {
 	p.int(int64(state.Epoch))
 	p.int(int64(state.NextSequence))
 	p.int(state.WrittenAt - before.WrittenAt)
+	if state.Open {
+		p.int(int64(state.OpenSince))
+	} else {
+		p.int(int64(NoOffset))
+	}
 	last := before.recent[0]
 	for _, sent := range state.recent {
 		p.int(int64(sent.count))
@@ -161,6 +199,16 @@ func (u *unpacker) int() int64 {
 		return 0
 	}
 	u.data = u.data[n:]
+	return v
+}
+
+// below reads a number in [0, limit).
+func (u *unpacker) below(limit int64) int64 {
+	v := u.int()
+	if v < 0 || v >= limit {
+		u.fail()
+		return 0
+	}
 	return v
 }
 
@@ -204,10 +252,16 @@ func (u *unpacker) partitions() []PartitionID {
 	})
 }
 
-func (u *unpacker) slice(last Slice) Slice {
-	var s Slice
+func (u *unpacker) slice(last *Slice) (s Slice) {
+	defer func() { last.moveTo(s) }()
 	s.Start = last.End + Offset(u.int())
-	s.End = s.Start + Offset(u.int())
+	if s.End = s.Start + Offset(u.int()); s.End == s.Start {
+		m := Marker{Outcome: State(u.int()), Identity: u.identity()}
+		if m.Outcome != Committed && m.Outcome != Aborted {
+			u.fail()
+		}
+		return markerSlice(m, s.Start, last.CommittedAt+u.int())
+	}
 	s.Segment.Writer = last.Segment.Writer + segment.WriterID(u.int())
 	s.Segment.Number = last.Segment.Number + u.int()
 	s.SegmentBytes = last.SegmentBytes + u.int()
@@ -220,6 +274,9 @@ func (u *unpacker) slice(last Slice) Slice {
 
 func (u *unpacker) producer(before Producer) Producer {
 	p := Producer{Epoch: int16(u.int()), NextSequence: int32(u.int()), WrittenAt: before.WrittenAt + u.int()}
+	if since := Offset(u.int()); since != NoOffset {
+		p.Open, p.OpenSince = true, since
+	}
 	last := before.recent[0]
 	for i := range p.recent {
 		count := int32(u.int())

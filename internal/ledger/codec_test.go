@@ -11,18 +11,22 @@ import (
 
 func sampleEntry() *Entry {
 	first, second := sequenced(2, 0, 3), sequenced(2, 3, 4)
+	second.Transaction = &Membership{}
 	first.MaxTimestamp, second.MaxTimestamp = 1_700_000_000_000, -1
 	id := segment.ID{Writer: 0x0123456789abcdef, Number: 42}
 	return &Entry{
 		Created: []PartitionID{64, 128},
 		Appends: []Append{
-			{64, Slice{0, 7, id, 4096, 56, 200, 1_700_000_000_000, 1_700_000_000_123}},
-			{128, Slice{1 << 40, 1<<40 + 1, id, 4096, 256, 3836, -1, 1_700_000_000_123}},
+			{64, Slice{0, 7, id, 4096, 56, 200, 1_700_000_000_000, 1_700_000_000_123, Marker{}}},
+{64, markerSlice(Marker{Aborted, Identity{7, 3}}, 7, 1_700_000_000_123)},
+			{128, Slice{1 << 40, 1<<40 + 1, id, 4096, 256, 3836, -1, 1_700_000_000_123, Marker{}}},
 		},
 		Producers: []ProducerChange{
 			{ProducerKey{64, 7}, Producer{}.after(&first, 0, 5).after(&second, 3, 1_700_000_000_123)},
 			{Key: ProducerKey{128, 3}},
 		},
+		Aborts: []Abort{{64, AbortedTransaction{OpenTransaction{7, 0}, 7, 8}}},
+		Starts: []NewStart{{128, 9}},
 		Deleted: []PartitionID{192},
 	}
 }
@@ -37,10 +41,15 @@ func must[T any](v T, err error) T {
 func TestVersion1StaysReadable(t *testing.T) {
 	e := sampleEntry()
 	wantEqual(t, "entry", must(UnpackEntry(golden.Check(t, "v1.entry", e.Pack()))), e)
-	slices := []Slice{e.Appends[0].Slice, e.Appends[1].Slice}
+	slices := []Slice{e.Appends[0].Slice, e.Appends[1].Slice, e.Appends[2].Slice}
 	wantEqual(t, "slices", must(UnpackSlices(golden.Check(t, "v1.slices", PackSlices(slices)))), slices)
 	p := e.Producers[0].Producer
 	wantEqual(t, "producer", must(UnpackProducer(golden.Check(t, "v1.producer", p.Pack()))), p)
+	txn := &Transaction{
+		Identity: Identity{7, 3}, Last: Identity{7, 2}, Retired: 5, State: Ongoing, Serial: 9, TimeoutMs: 60_000,
+		StartedAt: 1_700_000_000_000, Partitions: []Partition{{64, 0}, {129, 1}}, Groups: []string{"", "billing"},
+	}
+	wantEqual(t, "transaction", must(UnpackTransaction(golden.Check(t, "v1.transaction", txn.Pack()))), txn)
 }
 
 func TestCutPaddedOrNewerEntryIsUnreadable(t *testing.T) {

@@ -1,6 +1,10 @@
 package ledger
 
-import "github.com/silt/silt/internal/segment"
+import (
+	"cmp"
+
+	"github.com/silt/silt/internal/segment"
+)
 
 // maxSliceBytes ends a slice, because a reader must load all of one to find an offset in it.
 const maxSliceBytes = 1 << 20
@@ -23,15 +27,23 @@ type Batch struct {
 	Count        int32
 	MaxTimestamp int64
 
-	Producer ProducerID // Negative for a batch without sequence numbers.
-	Epoch    int16
-	Sequence int32
-	Resume   bool // Store it at any sequence if the producer is unknown.
+	Producer    ProducerID // Negative for a batch without sequence numbers.
+	Epoch       int16
+	Sequence    int32
+	Resume      bool        // Store it at any sequence if the producer is unknown.
+	Transaction *Membership // Nil unless the batch is transactional.
 
 	// Stream is shared by the batches in flight from one connection to one partition.
 	Stream uint64
 	// Withdrawn batches are not stored: their request has timed out, or their sender is gone.
 	Withdrawn bool
+}
+
+// A Membership is the transaction that a batch claims to be part of. See Sender for the other fields.
+type Membership struct {
+	ID       string
+	Implicit bool
+	Serial   int64
 }
 
 // ProducerKey names the state that the batch's sequence is checked against, if it has one.
@@ -44,13 +56,15 @@ type Outcome uint8
 
 // The outcomes. Only Stored adds to the log.
 const (
-	Dropped    Outcome = iota // Withdrawn, behind a batch that failed, or for a shard that takes no writes.
-	Stored                    // Offset is its first record's.
-	Duplicate                 // Offset and MaxTimestamp are the original's.
-	Early                     // Its predecessor may be on its way. Offset is the producer's last batch, or NoOffset.
-	OutOfOrder                // Its sequence lies before the batches that are remembered.
-	StaleEpoch                // The producer has written with a higher epoch.
-	Gone                      // The partition was deleted.
+	Dropped       Outcome = iota // Withdrawn, behind a batch that failed, or for a shard that takes no writes.
+	Stored                       // Offset is its first record's.
+	Duplicate                    // Offset and MaxTimestamp are the original's.
+	Early                        // Its predecessor may be on its way. Offset is the producer's last batch, or NoOffset.
+	OutOfOrder                   // Its sequence lies before the batches that are remembered.
+	StaleEpoch                   // The producer has written with a higher epoch.
+	Gone                         // The partition was deleted.
+	NoTransaction                // It is outside its producer's open transaction, or there is none.
+	WrongProducer                // Its producer id does not belong to its transactional id.
 )
 
 // A Verdict is an outcome with its details.
@@ -58,30 +72,35 @@ type Verdict struct {
 	Outcome      Outcome
 	Offset       Offset
 	MaxTimestamp int64
+	Start        Offset // The partition's, if the batch was stored.
 }
 
 // Scratch is a copy of what a decision needs from the views. Deciding changes it and never them,
 // so a commit that fails leaves no trace.
 type Scratch struct {
 	open      [Shards]bool
-	heads     map[PartitionID]Offset
+	logs      map[PartitionID]Log
 	Producers map[ProducerKey]Producer
+	// Transactions holds the locked rows of the batches' transactional ids, where they have one.
+	Transactions map[string]*Transaction
 }
 
 // NewScratch returns a state in which no shard takes writes. View.CopyTo fills it.
 func NewScratch() *Scratch {
-	return &Scratch{heads: map[PartitionID]Offset{}, Producers: map[ProducerKey]Producer{}}
+	return &Scratch{logs: map[PartitionID]Log{}, Producers: map[ProducerKey]Producer{}}
 }
 
 // A Decision is the entries that a commit appends and the verdict on each batch of each chunk.
 type Decision struct {
 	Entries  Entries
 	Verdicts [][]Verdict
+	// Enrolled names the transactions that a batch has added a partition to.
+	Enrolled map[string]bool
 }
 
 // Decide orders the chunks' batches after what the scratch state holds. now is in milliseconds.
 func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
-	d := Decision{Entries: Entries{}, Verdicts: make([][]Verdict, len(chunks))}
+	d := Decision{Entries: Entries{}, Verdicts: make([][]Verdict, len(chunks)), Enrolled: map[string]bool{}}
 	failed := map[uint64]bool{}
 	for i := range chunks {
 		chunk := &chunks[i]
@@ -94,7 +113,10 @@ func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
 			}
 			switch v.Outcome {
 			case Stored:
-				v.Offset, v.MaxTimestamp = s.store(d.Entries.Of(b.Partition.Shard), chunk, b, now), b.MaxTimestamp
+				v = s.store(d.Entries.Of(b.Partition.Shard), chunk, b, now)
+				if m := b.Transaction; m != nil && s.Transactions[m.ID].enrol(b.Partition, now) {
+					d.Enrolled[m.ID] = true
+				}
 			case Duplicate, Early:
 			default:
 				failed[b.Stream] = true
@@ -105,12 +127,20 @@ func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
 	return d
 }
 
+var refusals = map[error]Outcome{ErrWrongProducer: WrongProducer, ErrFenced: StaleEpoch, ErrWrongState: NoTransaction}
+
 func (s *Scratch) judge(b *Batch) Verdict {
 	if b.Withdrawn || !s.open[b.Partition.Shard] {
 		return Verdict{Outcome: Dropped}
 	}
-	if _, ok := s.heads[b.Partition.ID]; !ok {
+	if _, ok := s.logs[b.Partition.ID]; !ok {
 		return Verdict{Outcome: Gone}
+	}
+	if m := b.Transaction; m != nil {
+		sender := Sender{Identity: Identity{b.Producer, b.Epoch}, Implicit: m.Implicit, Serial: m.Serial}
+		if err := cmp.Or(s.Transactions[m.ID], NewTransaction()).AdmitBatch(sender, b.Partition); err != nil {
+			return Verdict{Outcome: refusals[err]}
+		}
 	}
 	if key, ok := b.ProducerKey(); ok {
 		return s.Producers[key].Judge(b)
@@ -118,12 +148,13 @@ func (s *Scratch) judge(b *Batch) Verdict {
 	return Verdict{Outcome: Stored}
 }
 
-func (s *Scratch) store(e *Entry, chunk *Chunk, b *Batch, now int64) Offset {
-	base := s.heads[b.Partition.ID]
-	end := base + Offset(b.Count)
-	s.heads[b.Partition.ID] = end
+func (s *Scratch) store(e *Entry, chunk *Chunk, b *Batch, now int64) Verdict {
+	log := s.logs[b.Partition.ID]
+	base := log.Head
+	log.Head += Offset(b.Count)
+	s.logs[b.Partition.ID] = log
 	e.addSlice(b.Partition.ID, Slice{
-		Start: base, End: end,
+		Start: base, End: log.Head,
 		Segment: chunk.Segment, SegmentBytes: chunk.Bytes, Position: b.Position, Length: b.Length,
 		MaxTimestamp: b.MaxTimestamp, CommittedAt: now,
 	})
@@ -131,16 +162,41 @@ func (s *Scratch) store(e *Entry, chunk *Chunk, b *Batch, now int64) Offset {
 		s.Producers[key] = s.Producers[key].after(b, base, now)
 		e.setProducer(key, s.Producers[key])
 	}
-	return base
+	return Verdict{Outcome: Stored, Offset: base, MaxTimestamp: b.MaxTimestamp, Start: log.Start}
 }
 
 // Expire forgets those of a shard's producers that last wrote before the cutoff, in milliseconds.
+// One with a transaction open stays for as long as its partition does.
 func Expire(s *Scratch, shard Shard, keys []ProducerKey, cutoff int64) Entries {
 	entries := Entries{}
 	for _, key := range keys {
-		if p := s.Producers[key]; p.Known() && p.WrittenAt < cutoff {
+		_, exists := s.logs[key.Partition]
+		if p := s.Producers[key]; p.Known() && p.WrittenAt < cutoff && (!p.Open || !exists) {
 			entries.Of(shard).setProducer(key, Producer{})
 		}
 	}
 	return entries
+}
+
+// Trim moves a partition's start up to an offset, or to its head for NoOffset, and never down. The verdict's Start is
+// where it then is, and its outcome Stored, Gone, Dropped, or Early for an offset that the log has not reached.
+func Trim(s *Scratch, entries Entries, p Partition, to Offset) Verdict {
+	log, exists := s.logs[p.ID]
+	if to == NoOffset {
+		to = log.Head
+	}
+	switch {
+	case !s.open[p.Shard]:
+		return Verdict{Outcome: Dropped}
+	case !exists:
+		return Verdict{Outcome: Gone}
+	case to < 0 || to > log.Head:
+		return Verdict{Outcome: Early}
+	case to > log.Start:
+		log.Start = to
+		s.logs[p.ID] = log
+		e := entries.Of(p.Shard)
+		e.Starts = append(e.Starts, NewStart{Partition: p.ID, Start: to})
+	}
+	return Verdict{Outcome: Stored, Start: log.Start}
 }

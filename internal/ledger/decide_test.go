@@ -17,6 +17,7 @@ type shardTest struct {
 	*testing.T
 	view    *View
 	entries []*Entry
+	transactions map[string]*Transaction
 }
 
 func newShardTest(t *testing.T) *shardTest {
@@ -47,6 +48,7 @@ func (s *shardTest) decide(batches ...Batch) Decision {
 	if !s.view.CopyTo(scratch, orders.Shard, needs, rows) {
 		s.Fatal("the view lacks something")
 	}
+	scratch.Transactions = s.transactions
 	return Decide(scratch, []Chunk{{Segment: segment.ID{Writer: 1, Number: int64(len(s.entries))}, Batches: batches}}, 1000)
 }
 

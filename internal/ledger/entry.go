@@ -6,7 +6,15 @@ type Entry struct {
 	Created   []PartitionID
 	Appends   []Append
 	Producers []ProducerChange
+	Aborts    []Abort
+	Starts    []NewStart
 	Deleted   []PartitionID
+}
+
+// A NewStart drops a partition's records before an offset.
+type NewStart struct {
+	Partition PartitionID
+	Start     Offset
 }
 
 // An Append adds a slice at a partition's head.
@@ -56,4 +64,4 @@ func (e *Entry) setProducer(key ProducerKey, p Producer) {
 }
 
 // weight is what the entry counts against MaxBacklog.
-func (e *Entry) weight() int { return 1 + max(len(e.Appends), len(e.Producers)) }
+func (e *Entry) weight() int { return 1 + max(len(e.Appends), len(e.Producers), len(e.Starts)) }

@@ -16,7 +16,9 @@ type Folded struct {
 type FoldedLog struct {
 	Partition PartitionID
 	Head      Offset // 0 if nothing was appended.
+	Start     Offset // 0 if it did not move.
 	Slices    []Slice
+	Aborted   []AbortedTransaction
 	Deleted   bool
 }
 
@@ -40,6 +42,13 @@ func Fold(entries []*Entry) Folded {
 		}
 		for i, c := range e.Producers {
 			producers[c.Key] = &e.Producers[i]
+		}
+		for _, a := range e.Aborts {
+			l := log(a.Partition)
+			l.Aborted = append(l.Aborted, a.AbortedTransaction)
+		}
+		for _, s := range e.Starts {
+			log(s.Partition).Start = s.Start
 		}
 		for _, id := range e.Deleted {
 			log(id).Deleted = true

@@ -34,7 +34,7 @@ type Tip struct {
 	ID  int64
 }
 
-// A Slice is one partition's consecutive batches inside a segment.
+// A Slice is one partition's consecutive batches inside a segment, or a marker.
 type Slice struct {
 	Start, End   Offset // [Start, End)
 	Segment      segment.ID
@@ -43,4 +43,5 @@ type Slice struct {
 	Length       int64
 	MaxTimestamp int64 // The largest of its records' timestamps.
 	CommittedAt  int64 // Milliseconds, by Postgres's clock.
+	Marker       Marker
 }

@@ -7,6 +7,43 @@ type Log struct {
 	Start  Offset
 	Head   Offset
 	Recent []Slice // The slices not known to be folded. They end at Head.
+
+	Open []OpenTransaction
+	// Aborted holds the transactions whose markers are among the recent slices, in the order of those.
+	Aborted []AbortedTransaction
+}
+
+// Stable is the offset before which every transaction has ended.
+func (l Log) Stable() Offset {
+	stable := l.Head
+	for _, open := range l.Open {
+		stable = min(stable, open.First)
+	}
+	return max(stable, l.Start)
+}
+
+// Decided returns the log as a read_committed reader may see it. Its last slice can reach past its Head.
+func (l Log) Decided() Log {
+	l.Head = l.Stable()
+	l.Recent = l.Recent[:sort.Search(len(l.Recent), func(i int) bool { return l.Recent[i].Start >= l.Head })]
+	return l
+}
+
+// AbortedIn returns the aborted transactions that overlap [from, to), in the order of their markers.
+// indexed is those that the index has, which is needed only if from is folded.
+func (l Log) AbortedIn(indexed []AbortedTransaction, from, to Offset) []AbortedTransaction {
+	if len(indexed) > 0 {
+		from = indexed[len(indexed)-1].Marker + 1
+	}
+	for _, a := range l.Aborted[sort.Search(len(l.Aborted), func(i int) bool { return l.Aborted[i].Marker >= from }):] {
+		if a.First < to {
+			indexed = append(indexed, a)
+		}
+		if a.Stable >= to {
+			break
+		}
+	}
+	return indexed
 }
 
 // Folded reports whether only the index knows where a record of the log is.
@@ -15,7 +52,12 @@ func (l Log) Folded(offset Offset) bool {
 }
 
 // RecentFrom returns the recent slices that end after offset.
-func (l Log) RecentFrom(offset Offset) []Slice { return slicesFrom(l.Recent, offset) }
+func (l Log) RecentFrom(offset Offset) []Slice {
+	if offset >= l.Head {
+		return nil
+	}
+	return slicesFrom(l.Recent, offset)
+}
 
 // Join returns the unbroken run from offset that slices of the index and the recent ones make together.
 // The index may have been read after a later fold, so it can overlap them or reach past the head.

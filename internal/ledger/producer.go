@@ -17,6 +17,10 @@ type Producer struct {
 	NextSequence int32
 	WrittenAt    int64 // Milliseconds, by Postgres's clock.
 
+	// Open says that a transaction of the producer has records here and no marker yet, from OpenSince on.
+	Open      bool
+	OpenSince Offset
+
 	// recent holds the newest batches, newest first; the places not yet used have a count of 0.
 	recent [rememberedBatches]sentBatch
 }
@@ -28,7 +32,7 @@ type sentBatch struct {
 }
 
 // Known reports whether the partition remembers anything of the producer.
-func (p Producer) Known() bool { return p.recent[0].count > 0 }
+func (p Producer) Known() bool { return p.WrittenAt > 0 }
 
 // Judge says what becomes of a batch from this producer. If it is to be stored, the verdict lacks its offset.
 func (p Producer) Judge(b *Batch) Verdict {
@@ -40,6 +44,8 @@ func (p Producer) Judge(b *Batch) Verdict {
 		return Verdict{Outcome: Early, Offset: NoOffset}
 	case b.Epoch < p.Epoch:
 		return Verdict{Outcome: StaleEpoch}
+	case p.Open && b.Transaction == nil:
+		return Verdict{Outcome: NoTransaction}
 	case b.Epoch > p.Epoch && b.Sequence == 0, b.Epoch == p.Epoch && b.Sequence == p.NextSequence:
 		return Verdict{Outcome: Stored}
 	case b.Epoch > p.Epoch || addSequence(b.Sequence, -p.NextSequence) < math.MaxInt32/2:
@@ -63,7 +69,28 @@ func (p Producer) after(b *Batch, base Offset, now int64) Producer {
 	if b.Epoch == p.Epoch {
 		copy(next.recent[1:], p.recent[:])
 	}
+	if next.Open, next.OpenSince = p.Open, p.OpenSince; !p.Open && b.Transaction != nil {
+		next.Open, next.OpenSince = true, base
+	}
 	return next
+}
+
+// afterMarker returns the producer as it is once its transaction has ended. A new epoch begins at sequence 0.
+func (p Producer) afterMarker(epoch int16, now int64) Producer {
+	if epoch > p.Epoch {
+		p = Producer{Epoch: epoch}
+	}
+	p.Open, p.OpenSince, p.WrittenAt = false, 0, now
+	return p
+}
+
+// LastRecord returns the sequence number and the timestamp of the producer's last record.
+// If that is a marker of a new epoch, the sequence number is -1.
+func (p Producer) LastRecord() (sequence int32, timestamp int64) {
+	if p.recent[0].count == 0 {
+		return -1, p.WrittenAt
+	}
+	return addSequence(p.NextSequence, -1), p.recent[0].maxTimestamp
 }
 
 // addSequence adds as Kafka's sequence numbers do: 0 follows 2,147,483,647.

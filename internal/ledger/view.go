@@ -62,6 +62,17 @@ func (v *View) Producer(key ProducerKey) (Producer, bool) {
 	return p.Producer, ok
 }
 
+// Producers returns the producers of a partition that the view holds, expired ones too.
+func (v *View) Producers(id PartitionID) map[ProducerID]Producer {
+	producers := map[ProducerID]Producer{}
+	for key, p := range v.producers {
+		if key.Partition == id {
+			producers[key.Producer] = p.Producer
+		}
+	}
+	return producers
+}
+
 // Apply adds the committed entry that follows the tip. After an error the view must be discarded.
 func (v *View) Apply(at Tip, e *Entry) error {
 	if at.Seq != v.tip.Seq+1 {
@@ -81,6 +92,19 @@ func (v *View) Apply(at Tip, e *Entry) error {
 	}
 	for _, c := range e.Producers {
 		v.producers[c.Key] = changedProducer{Producer: c.Producer, at: at.Seq}
+		if l := v.logs[c.Key.Partition]; l != nil {
+			l.Open = withProducer(l.Open, c.Key.Producer, c.Producer)
+		}
+	}
+	for _, a := range e.Aborts {
+		if l := v.logs[a.Partition]; l != nil {
+			l.Aborted = append(l.Aborted, a.AbortedTransaction)
+		}
+	}
+	for _, s := range e.Starts {
+		if l := v.logs[s.Partition]; l != nil {
+			l.Start = s.Start
+		}
 	}
 	for _, id := range e.Deleted {
 		delete(v.logs, id)
@@ -108,6 +132,7 @@ func (v *View) Evict(mark Seq) {
 	for id, n := range folded {
 		if l := v.logs[id]; l != nil {
 			l.Recent = append([]Slice(nil), l.Recent[n:]...)
+			l.Aborted = slices.DeleteFunc(slices.Clone(l.Aborted), func(a AbortedTransaction) bool { return l.Folded(a.Marker) })
 		}
 	}
 	v.unfolded = slices.Delete(v.unfolded, 0, int(mark-v.mark))
@@ -141,7 +166,7 @@ func (v *View) CopyTo(s *Scratch, shard Shard, needs Needs, rows Rows) bool {
 	}
 	for _, id := range needs.Partitions {
 		if l := v.logs[id]; l != nil {
-			s.heads[id] = l.Head
+			s.logs[id] = *l
 		}
 	}
 	s.open[shard] = v.backlog < MaxBacklog

@@ -33,6 +33,8 @@ type Fetch struct {
 	MaxWait  time.Duration
 	// MaxBytes is spent in the order of Wants. The very first batch is served whatever its size.
 	MaxBytes int64
+	// ReadCommitted stops at each partition's stable offset, and lists the aborted transactions.
+	ReadCommitted bool
 }
 
 // A Want is one partition of a Fetch.
@@ -44,9 +46,10 @@ type Want struct {
 
 // A Result answers a Want with an unbroken run of batches, from the one that holds its offset.
 type Result struct {
-	Err         error
-	Start, Head ledger.Offset
-	Batches     []Batch
+	Err                 error
+	Start, Stable, Head ledger.Offset
+	Batches             []Batch
+	Aborted             []ledger.AbortedTransaction
 }
 
 // Fetch answers each of the wants. The caller calls release once it has sent the batches.
@@ -66,27 +69,62 @@ func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, planned 
 	logs, err := r.await(ctx, f)
 	for i, w := range f.Wants {
 		if results[i].Err = err; err == nil {
-			results[i] = Result{Err: check(w, logs[i]), Start: logs[i].Start, Head: logs[i].Head}
+			results[i] = Result{Err: check(w, logs[i]), Start: logs[i].Start, Stable: logs[i].Stable(), Head: logs[i].Head}
+			logs[i].Log = f.visible(logs[i].Log)
 		}
 	}
 	if err != nil {
 		return results, 0
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	loading, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	budget := min(f.MaxBytes, maxResponseBytes, max(maxAnsweringBytes-r.answering.Load(), minResponseBytes))
-	p := r.plan(ctx, f.Wants, logs, results, budget)
+	p := r.plan(loading, f.Wants, logs, results, budget)
 	r.answering.Add(p.bytes)
 	r.request(slices.Concat(p.runs...))
 	r.readAhead(p.ahead)
 
 	first := true
 	for i, run := range p.runs {
-		budget -= r.fill(ctx, &results[i], run, f.Wants[i].Offset, min(f.Wants[i].MaxBytes, budget), first)
+		budget -= r.fill(loading, &results[i], run, f.Wants[i].Offset, logs[i].Head, min(f.Wants[i].MaxBytes, budget), first)
 		first = first && len(results[i].Batches) == 0
 	}
+	if f.ReadCommitted {
+		r.listAborted(ctx, f.Wants, logs, results)
+	}
 	return results, p.bytes
+}
+
+func (f Fetch) visible(log ledger.Log) ledger.Log {
+	if f.ReadCommitted {
+		return log.Decided()
+	}
+	return log
+}
+
+// listAborted gives each result the aborted transactions among its batches. Without them it cannot be served.
+func (r *Reader) listAborted(ctx context.Context, wants []Want, logs []metadata.LogState, results []Result) {
+	var served []*Result
+	var ranges []metadata.Range
+	for i, w := range wants {
+		if batches := results[i].Batches; len(batches) > 0 {
+			served = append(served, &results[i])
+			ranges = append(ranges, metadata.Range{
+				Partition: w.Partition.ID, Log: logs[i].Log, From: w.Offset, To: batches[len(batches)-1].end(),
+			})
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	aborted, err := r.store.Aborted(ctx, ranges)
+	for i, res := range served {
+		if err != nil {
+			*res = Result{Err: err}
+		} else {
+			res.Aborted = aborted[i]
+		}
+	}
 }
 
 func check(w Want, log metadata.LogState) error {
@@ -142,10 +180,11 @@ func (r *Reader) Logs(ctx context.Context, partitions []ledger.Partition, arrive
 func (f Fetch) satisfiedBy(logs []metadata.LogState) bool {
 	var bytes int64
 	for i, w := range f.Wants {
-		if check(w, logs[i]) != nil || logs[i].Folded(w.Offset) {
+		log := f.visible(logs[i].Log)
+		if check(w, logs[i]) != nil || log.Folded(w.Offset) {
 			return true
 		}
-		for _, s := range logs[i].RecentFrom(w.Offset) {
+		for _, s := range log.RecentFrom(w.Offset) {
 			if bytes += bytesFrom(s, w.Offset); bytes >= f.MinBytes {
 				return true
 			}
@@ -154,8 +193,8 @@ func (f Fetch) satisfiedBy(logs []metadata.LogState) bool {
 	return f.MinBytes <= 0 || len(f.Wants) == 0
 }
 
-// fill gives a result the run's batches from offset on, as far as the limit and the first unreadable slice.
-func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, offset ledger.Offset, limit int64, first bool) (bytes int64) {
+// fill gives a result the run's batches in [offset, end), as far as the limit and the first unreadable slice.
+func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, offset, end ledger.Offset, limit int64, first bool) (bytes int64) {
 	var batches []Batch
 	for _, p := range run {
 		var err error
@@ -166,10 +205,10 @@ func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, offset led
 			return bytes
 		}
 		for _, b := range batches {
-			if b.Base+ledger.Offset(b.Count()) <= offset {
+			if b.end() <= offset {
 				continue
 			}
-			if bytes+int64(len(b.Batch)) > limit && (!first || bytes > 0) {
+			if b.Base >= end || bytes+int64(len(b.Batch)) > limit && (!first || bytes > 0) {
 				return bytes
 			}
 			res.Batches, bytes = append(res.Batches, b), bytes+int64(len(b.Batch))

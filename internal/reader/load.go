@@ -27,6 +27,8 @@ type Batch struct {
 	batch.Batch
 }
 
+func (b Batch) end() ledger.Offset { return b.Base + ledger.Offset(b.Count()) }
+
 // A piece is a slice and where its bytes are, or soon will be.
 type piece struct {
 	ledger.Slice
@@ -37,7 +39,7 @@ func (p *piece) key() key { return key{p.Segment, p.Position} }
 
 // request finds each piece's extent, and starts the loads that are missing.
 func (r *Reader) request(pieces []*piece) {
-	behind := r.requestFresh(pieces)
+	behind := r.requestFresh(slices.DeleteFunc(pieces, (*piece).IsMarker))
 	c := r.catchUp
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -79,7 +81,9 @@ func (r *Reader) requestFresh(pieces []*piece) (behind []*piece) {
 // as far as there are idle loaders and half of their cache allows.
 func (r *Reader) readAhead(pieces []*piece) {
 	r.tail.mu.Lock()
-	pieces = slices.DeleteFunc(pieces, func(p *piece) bool { return r.tail.extents[key{p.Segment, wholeSegment}] != nil })
+	pieces = slices.DeleteFunc(pieces, func(p *piece) bool {
+		return p.IsMarker() || r.tail.extents[key{p.Segment, wholeSegment}] != nil
+	})
 	r.tail.mu.Unlock()
 
 	c := r.catchUp
@@ -119,6 +123,9 @@ func coalesce(pieces []*piece) []*extent {
 
 // batches waits for a piece's bytes and appends all of its batches to dst, or none if any is damaged.
 func (r *Reader) batches(ctx context.Context, dst []Batch, p *piece) ([]Batch, error) {
+	if m := p.Marker; p.IsMarker() {
+		return append(dst, Batch{p.Start, batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == ledger.Committed, p.CommittedAt)}), nil
+	}
 	err := p.extent.await(ctx)
 	if err == nil {
 		var all []Batch

@@ -2,11 +2,9 @@ package reader
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/segment"
 )
 
 // A Stamp is a record's offset and timestamp.
@@ -26,25 +24,32 @@ func (r *Reader) FirstAtOrAfter(ctx context.Context, partition ledger.Partition,
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	slice, found, err := r.store.SliceAtTime(ctx, partition.ID, log, timestamp)
-	if err != nil || !found {
-		return NoStamp, err
+	// A second round is for a slice that owes its timestamp to a record before the log's start.
+	for from := log.Start; ; {
+		slice, found, err := r.store.SliceAtTime(ctx, partition.ID, log, from, timestamp)
+		if err != nil || !found {
+			return NoStamp, err
+		}
+		if stamp, err := r.search(ctx, slice, from, timestamp); err != nil || stamp != NoStamp {
+			return stamp, err
+		}
+		from = slice.End
 	}
+}
+
+func (r *Reader) search(ctx context.Context, slice ledger.Slice, from ledger.Offset, timestamp int64) (Stamp, error) {
 	p := &piece{Slice: slice}
 	r.request([]*piece{p})
 	batches, err := r.batches(ctx, nil, p)
-	if err != nil {
-		return NoStamp, err
-	}
 	for _, b := range batches {
-		if b.MaxTimestamp() < timestamp {
+		if b.MaxTimestamp() < timestamp || b.end() <= from {
 			continue
 		}
-		if delta, stamped, found, err := b.FirstAtOrAfter(timestamp, 0); err != nil || found {
+		if delta, stamped, found, err := b.FirstAtOrAfter(timestamp, int32(max(from-b.Base, 0))); err != nil || found {
 			return Stamp{Offset: b.Base + ledger.Offset(delta), Timestamp: stamped}, err
 		}
 	}
-	return NoStamp, fmt.Errorf("%w: %s lacks a timestamp that the index names", segment.ErrCorrupt, slice.Segment)
+	return NoStamp, err
 }
 
 // Newest finds the first of the records that have a partition's largest timestamp.
