@@ -11,10 +11,11 @@ import (
 	"github.com/silt/silt/internal/testkit/wire"
 )
 
-// versions are those at which requests name topics rather than give their ids.
+// versions are those at which requests name topics rather than give their ids. The rest go at v0.
 var versions = map[kmsg.Key]int16{
 	kmsg.Produce: 12, kmsg.Fetch: 12, kmsg.ListOffsets: 7, kmsg.Metadata: 12, kmsg.InitProducerID: 4,
 	kmsg.CreateTopics: 7, kmsg.DeleteTopics: 5, kmsg.CreatePartitions: 3, kmsg.IncrementalAlterConfigs: 1,
+	kmsg.FindCoordinator: 3, kmsg.JoinGroup: 9, kmsg.ConsumerGroupHeartbeat: 1, kmsg.OffsetCommit: 8, kmsg.OffsetFetch: 7,
 }
 
 const (
@@ -122,8 +123,13 @@ func (c *client) deleteTopic(name string) {
 
 func (c *client) configureTopic(name, key, value string) {
 	c.t.Helper()
+	c.configure(kmsg.ConfigResourceTypeTopic, name, key, value)
+}
+
+func (c *client) configure(kind kmsg.ConfigResourceType, name, key, value string) {
+	c.t.Helper()
 	resp := ask(c, &kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name,
+		ResourceType: kind, ResourceName: name,
 		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: key, Value: &value}},
 	}}})
 	wantCode(c.t, resp.Resources[0].ErrorCode, noError)

@@ -53,7 +53,7 @@ func (c *cluster) wantCodecKept(codec wire.Codec) {
 
 func TestKcatStoresAndReadsEachCodec(t *testing.T) {
 	t.Parallel()
-	for _, codec := range []wire.Codec{wire.Uncompressed, wire.Gzip, wire.Snappy, wire.Zstd} {
+	for _, codec := range []wire.Codec{wire.Uncompressed, wire.Gzip, wire.Snappy, wire.LZ4, wire.Zstd} {
 		t.Run(codec.String(), func(t *testing.T) { newCluster(t).wantCodecKept(codec) })
 	}
 }

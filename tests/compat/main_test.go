@@ -1,12 +1,13 @@
 //go:build compat
 
-// Package compat runs the programs that Kafka's users already have against Silt: kcat and Kafka's own tools.
-// `make compat` installs them and runs it.
+// Package compat runs the programs that Kafka's users already have against Silt: kcat, Kafka's own tools and
+// franz-go's own tests. `make compat` installs them and runs it.
 package compat
 
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"log"
 	"net/url"
 	"os"
@@ -68,6 +69,21 @@ func (c *cluster) start() *silttest.Gateway {
 		}
 	})
 	return g
+}
+
+// startAll starts some gateways and waits until they know of each other.
+func (c *cluster) startAll(n int) (gateways []*silttest.Gateway) {
+	c.t.Helper()
+	for range n {
+		gateways = append(gateways, c.start())
+	}
+	for _, g := range gateways {
+		c.eventually("the list of brokers", func() bool {
+			listing, _ := c.run(c.kcat(g.Addr(), "-L"), "")
+			return strings.Contains(listing, fmt.Sprint(n, " brokers"))
+		})
+	}
+	return gateways
 }
 
 func (c *cluster) admin(g *silttest.Gateway) *kadm.Client {
