@@ -129,5 +129,5 @@ func checkGroupConfigName(name string) error {
 	if name == "" {
 		return refuse(kerr.InvalidRequest, "groups have no default configs to change or describe")
 	}
-	return checkGroupIDLength(name)
+	return checkGroupID(name)
 }

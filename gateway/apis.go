@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -88,4 +89,14 @@ func distinct[T any, K comparable](items []T, key func(T) K) (kept []T, repeated
 		kept = append(kept, item)
 	}
 	return kept, repeated
+}
+
+// fewRepeats is for what Kafka answers as often as it is named. It keeps a small request from getting a huge answer that way.
+func fewRepeats[T any, K comparable](items []T, key func(T) K) []T {
+	const maxRepeats = 4
+	seen := map[K]int{}
+	return slices.DeleteFunc(items, func(item T) bool {
+		seen[key(item)]++
+		return seen[key(item)] > maxRepeats
+	})
 }

@@ -77,6 +77,7 @@ var (
 		metadata.ErrNotFound:          kerr.UnknownTopicOrPartition,
 		metadata.ErrTopicExists:       kerr.TopicAlreadyExists,
 		metadata.ErrNameCollides:      kerr.InvalidTopicException,
+		metadata.ErrTooManyConfigs:    kerr.PolicyViolation,
 		metadata.ErrNotMorePartitions: kerr.InvalidPartitions,
 		metadata.ErrTooManyPartitions: kerr.PolicyViolation,
 	}}

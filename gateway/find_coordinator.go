@@ -24,7 +24,7 @@ func (c *conn) findCoordinator(_ context.Context, req *kmsg.FindCoordinatorReque
 	}
 	routes := c.members.Routes()
 	brokers := c.brokers(routes)
-	for _, key := range req.CoordinatorKeys {
+	for _, key := range fewRepeats(req.CoordinatorKeys, func(key string) string { return key }) {
 		found := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}
 		if req.CoordinatorType == groupKey || req.CoordinatorType == transactionKey {
 			leader := routes.Leader(metadata.SlotOf(key))

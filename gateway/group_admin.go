@@ -32,18 +32,12 @@ func passes(filter []string, value string) bool {
 	return len(filter) == 0 || slices.ContainsFunc(filter, func(f string) bool { return strings.EqualFold(strings.TrimSpace(f), value) })
 }
 
-// Kafka answers a group as often as it is named. maxRepeats keeps a small request from getting a huge answer that way.
-const maxRepeats = 4
-
 // eachID calls fn for each id. One hold covers them all, however many find their coordinator unavailable.
 func eachID(ctx context.Context, ids []string, fn func(ctx context.Context, id string)) {
 	ctx, cancel := context.WithTimeout(ctx, adminPatience)
 	defer cancel()
-	answered := map[string]int{}
-	for _, id := range ids {
-		if answered[id]++; answered[id] <= maxRepeats {
-			fn(ctx, id)
-		}
+	for _, id := range fewRepeats(ids, func(id string) string { return id }) {
+		fn(ctx, id)
 	}
 }
 

@@ -18,15 +18,7 @@ const maxGroupID = 1000
 
 var errLongGroupID = refuse(kerr.InvalidGroupID, "a group's id can have %d bytes", maxGroupID)
 
-// checkGroupID is for the APIs that refuse an empty id. Offsets can be committed under one.
 func checkGroupID(id string) error {
-	if id == "" {
-		return refuse(kerr.InvalidGroupID, "the group's id is empty")
-	}
-	return checkGroupIDLength(id)
-}
-
-func checkGroupIDLength(id string) error {
 	if len(id) > maxGroupID {
 		return errLongGroupID
 	}
@@ -37,7 +29,6 @@ func (c *conn) groupClient() group.Client {
 	return group.Client{ID: c.clientID, Host: "/" + c.socket.RemoteAddr().(*net.TCPAddr).IP.String()}
 }
 
-// inGroup calls fn on a group whose id must not be empty.
 func (c *conn) inGroup(ctx context.Context, id string, fn func(*group.Group, group.Env)) error {
 	if err := checkGroupID(id); err != nil {
 		return err
@@ -97,12 +88,7 @@ func (c *conn) leaveGroup(ctx context.Context, req *kmsg.LeaveGroupRequest) kmsg
 
 func (c *conn) consumerGroupHeartbeat(ctx context.Context, req *kmsg.ConsumerGroupHeartbeatRequest) kmsg.Response {
 	var resp *kmsg.ConsumerGroupHeartbeatResponse
-	err := checkGroupIDLength(req.Group)
-	if err == nil {
-		err = c.groups.Do(ctx, req.Group, func(g *group.Group, env group.Env) {
-			resp = g.ConsumerHeartbeat(env, c.groupClient(), req)
-		})
-	}
+	err := c.inGroup(ctx, req.Group, func(g *group.Group, env group.Env) { resp = g.ConsumerHeartbeat(env, c.groupClient(), req) })
 	if err != nil {
 		resp = responseTo[*kmsg.ConsumerGroupHeartbeatResponse](req)
 		resp.ErrorCode, resp.ErrorMessage = groupCodes.explain(err)

@@ -3,7 +3,6 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -47,14 +46,11 @@ func (c *conn) offsetCommit(ctx context.Context, req *kmsg.OffsetCommitRequest) 
 	resolve(ctx, c, targets)
 
 	committer := group.Committer{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation, Version: req.Version}
-	err := checkGroupIDLength(req.Group)
-	if err == nil && slices.ContainsFunc(targets, func(t offsetTarget) bool { return t.err == nil }) {
-		var refused error
-		err = c.groups.ChangeOffsets(ctx, req.Group, func(g *group.Group, env group.Env) (offsets coordinator.Offsets) {
-			offsets, refused = admitOffsets(g, env, committer, targets)
-			return offsets
+	var err error
+	if anyCommittable(targets) {
+		err = c.changeOffsets(ctx, req.Group, func(g *group.Group, env group.Env) (coordinator.Offsets, error) {
+			return admitOffsets(g, env, committer, targets)
 		})
-		err = cmp.Or(err, refused)
 	}
 
 	resp := responseTo[*kmsg.OffsetCommitResponse](req)
@@ -69,18 +65,45 @@ func (c *conn) offsetCommit(ctx context.Context, req *kmsg.OffsetCommitRequest) 
 	return resp
 }
 
-// admitOffsets returns the offsets that a group takes, or why it takes none. It fails a target whose metadata is too long.
+// anyCommittable fails the targets whose metadata is too long, and reports whether any is left.
+// A commit of nothing must not reach its group, which it would create.
+func anyCommittable(targets []offsetTarget) (left bool) {
+	for i := range targets {
+		if t := &targets[i]; t.err == nil && len(t.ask.Metadata) > maxOffsetMetadata {
+			t.err = kerr.OffsetMetadataTooLarge
+		}
+		left = left || targets[i].err == nil
+	}
+	return left
+}
+
+func (c *conn) changeOffsets(ctx context.Context, id string, admit func(*group.Group, group.Env) (coordinator.Offsets, error)) error {
+	if err := checkGroupID(id); err != nil {
+		return err
+	}
+	var refused error
+	err := c.groups.ChangeOffsets(ctx, id, func(g *group.Group, env group.Env) (offsets coordinator.Offsets) {
+		// A client that gave up on this connection may since have committed newer offsets on another.
+		if c.clientGone() {
+			refused = coordinator.ErrUnavailable
+			return nil
+		}
+		offsets, refused = admit(g, env)
+		return offsets
+	})
+	return cmp.Or(err, refused)
+}
+
+// admitOffsets returns the offsets that a group takes, or why it takes none.
 func admitOffsets(g *group.Group, env group.Env, committer group.Committer, targets []offsetTarget) (coordinator.Offsets, error) {
 	allows, refused := g.AdmitCommit(env, committer)
 	if refused != nil {
 		return nil, refused
 	}
 	offsets := coordinator.Offsets{}
-	for i := range targets {
-		switch t := &targets[i]; {
+	for _, t := range targets {
+		switch {
 		case t.err != nil:
-		case len(t.ask.Metadata) > maxOffsetMetadata:
-			t.err = kerr.OffsetMetadataTooLarge
 		case !allows(t.topic.ID, t.index):
 			return nil, kerr.StaleMemberEpoch
 		default:
@@ -99,15 +122,9 @@ func (c *conn) offsetDelete(ctx context.Context, req *kmsg.OffsetDeleteRequest) 
 	}
 	resolve(ctx, c, targets)
 
-	err := checkGroupID(req.Group)
-	if err == nil {
-		var refused error
-		err = c.groups.ChangeOffsets(ctx, req.Group, func(g *group.Group, env group.Env) (offsets coordinator.Offsets) {
-			offsets, refused = admitDeletions(g, env, targets)
-			return offsets
-		})
-		err = cmp.Or(err, refused)
-	}
+	err := c.changeOffsets(ctx, req.Group, func(g *group.Group, env group.Env) (coordinator.Offsets, error) {
+		return admitDeletions(g, env, targets)
+	})
 
 	resp := responseTo[*kmsg.OffsetDeleteResponse](req)
 	if resp.ErrorCode = groupCodes.code(err); err != nil {

@@ -23,7 +23,7 @@ func (c *conn) offsetFetch(ctx context.Context, req *kmsg.OffsetFetchRequest) km
 	defer cancel()
 	resp := responseTo[*kmsg.OffsetFetchResponse](req)
 	if req.Version >= 8 {
-		for _, ask := range req.Groups {
+		for _, ask := range fewRepeats(req.Groups, func(g kmsg.OffsetFetchRequestGroup) string { return g.Group }) {
 			resp.Groups = append(resp.Groups, c.fetchGroupOffsets(ctx, req, ask))
 		}
 		return resp
@@ -56,6 +56,7 @@ func (c *conn) fetchGroupOffsets(ctx context.Context, req *kmsg.OffsetFetchReque
 			targets = append(targets, offsetTarget{ref: topicRef{name: t.Topic, id: t.TopicID, byID: byID}, index: p})
 		}
 	}
+	targets = fewRepeats(targets, offsetTarget.key)
 	var refused *kerr.Error
 	err := c.groups.Do(ctx, ask.Group, func(g *group.Group, _ group.Env) { refused = g.AdmitFetch(ask.MemberID, ask.MemberEpoch) })
 	switch err = cmp.Or(err, asError(refused)); {

@@ -74,7 +74,7 @@ func (c *conn) endTxn(ctx context.Context, req *kmsg.EndTxnRequest) kmsg.Respons
 }
 
 func (c *conn) addOffsetsToTxn(ctx context.Context, req *kmsg.AddOffsetsToTxnRequest) kmsg.Response {
-	err := checkGroupIDLength(req.Group)
+	err := checkGroupID(req.Group)
 	if err == nil {
 		err = inTransaction(ctx, req.TransactionalID, func(ctx context.Context) error {
 			return c.store.Enrol(ctx, req.TransactionalID, identity(req.ProducerID, req.ProducerEpoch), nil, []string{req.Group})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,7 +24,7 @@ func (c *conn) txnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 			targets = append(targets, newOffsetTarget(ref, p.Partition, p.Offset, p.Metadata))
 		}
 	}
-	err := checkGroupIDLength(req.Group)
+	err := checkGroupID(req.Group)
 	if err == nil {
 		err = inTransaction(ctx, req.TransactionalID, func(ctx context.Context) error { return c.commitInTransaction(ctx, req, targets) })
 	}
@@ -52,7 +51,7 @@ func (c *conn) commitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCommi
 			return err
 		}
 	}
-	if resolve(ctx, c, targets); !slices.ContainsFunc(targets, func(t offsetTarget) bool { return t.err == nil }) {
+	if resolve(ctx, c, targets); !anyCommittable(targets) {
 		return nil
 	}
 	committer := group.Committer{

@@ -9,8 +9,9 @@ import (
 )
 
 // Only the claim itself counts, not whether it has run out: one that nobody took over is renewed late.
-const renewClaims = `
-UPDATE coordinators SET expires_at = now() + $3::interval
+// Giving one up raises the epoch, so that a renewal that is still on its way cannot bring it back.
+const extendClaims = `
+UPDATE coordinators SET expires_at = now() + $3::interval, epoch = epoch + ($3 < '0')::integer
 WHERE slot = ANY (ARRAY(SELECT slot FROM coordinators WHERE (slot, epoch) IN (SELECT * FROM unnest($1::smallint[], $2::bigint[]))
                         ORDER BY slot FOR NO KEY UPDATE))
 RETURNING slot, configs_version`
@@ -75,7 +76,7 @@ func (s *Store) extendClaims(ctx context.Context, claims []Claim, term time.Dura
 		var slot ledger.Shard
 		var version int64
 		slots, epochs := claimColumns(claims)
-		eachRow(tx.queue(renewClaims, slots, epochs, term), []any{&slot, &version}, func() error {
+		eachRow(tx.queue(extendClaims, slots, epochs, term), []any{&slot, &version}, func() error {
 			versions[slot] = version
 			return nil
 		})

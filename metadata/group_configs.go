@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"context"
+	"errors"
 
 	"github.com/silt/silt/internal/group/groupconfig"
 	"github.com/silt/silt/internal/ledger"
@@ -17,6 +18,14 @@ const selectSlotConfigs = `SELECT group_id, configs FROM group_configs WHERE slo
 const selectGroupConfigs = `SELECT coalesce((SELECT configs FROM group_configs WHERE slot = $1 AND group_id = $2), '{}')`
 
 const deleteGroupConfigs = `DELETE FROM group_configs WHERE slot = $1 AND group_id = $2`
+
+const countSlotConfigs = `SELECT count(*) FROM group_configs WHERE slot = $1 AND group_id <> $2`
+
+// maxConfiguredGroups bounds a slot's configs, which never expire and which its coordinator holds in memory.
+const maxConfiguredGroups = 1024
+
+// ErrTooManyConfigs means that no further group can be given configs.
+var ErrTooManyConfigs = errors.New("too many groups have configs")
 
 const insertGroupConfigs = `INSERT INTO group_configs (slot, group_id, configs) VALUES ($1, $2, $3)`
 
@@ -48,12 +57,17 @@ func (s *Store) ConfigureGroup(ctx context.Context, group string, edit func(grou
 	slot, id := SlotOf(group), []byte(group)
 	return transact(ctx, s.work, func(tx *session) error {
 		var configs groupconfig.Overrides
+		var others int
 		tx.queue(raiseConfigsVersion, slot)
+		scanRow(tx.queue(countSlotConfigs, slot, id), &others)
 		scanRow(tx.queue(selectGroupConfigs, slot, id), &configs)
 		if err := tx.send(ctx); err != nil {
 			return err
 		}
 		configs, err := edit(configs)
+		if len(configs) > 0 && others >= maxConfiguredGroups {
+			return ErrTooManyConfigs
+		}
 		tx.queue(deleteGroupConfigs, slot, id)
 		if len(configs) > 0 {
 			tx.queue(insertGroupConfigs, slot, id, configs)

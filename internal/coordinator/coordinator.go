@@ -9,6 +9,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -35,6 +36,9 @@ const (
 	hold     = 5 * time.Second
 	holdPoll = 10 * time.Millisecond
 
+	// stall is how old the last renewal, or the write in flight, must be for the timers to pause.
+	stall = 2500 * time.Millisecond
+
 	maxGroupsPerSlot = 1 << 14
 )
 
@@ -49,10 +53,11 @@ type Config struct {
 
 // A Coordinator serves groups while Run runs.
 type Coordinator struct {
-	cfg      Config
-	slots    [ledger.Shards]slot
-	toWrite  chan struct{}
-	complain rate.Sometimes
+	cfg          Config
+	slots        [ledger.Shards]slot
+	toWrite      chan struct{}
+	writingSince atomic.Pointer[time.Time] // Nil between writes.
+	complain     rate.Sometimes
 
 	writeSeconds prometheus.Histogram
 	takeovers    prometheus.Counter
@@ -110,17 +115,23 @@ func (c *Coordinator) warn(ctx context.Context, msg string, err error) {
 	}
 }
 
-// tick runs the groups' timers. Without a live claim it expires nobody: their heartbeats were being refused.
+// tick runs the groups' timers. While Postgres stalls it expires nobody, and afterwards it restarts them:
+// heartbeats were being refused, or were stuck on their connections behind commits.
 func (c *Coordinator) tick() {
+	writing := c.writingSince.Load()
 	for i := range c.slots {
 		sl := &c.slots[i]
 		sl.mu.Lock()
-		if now := time.Now(); sl.serving(now) {
-			for _, e := range sl.groups {
-				if e.unreadable == nil {
-					e.Tick(c.env(sl, e.id, now))
-					c.settle(sl, e)
-				}
+		now, wasPaused := time.Now(), sl.paused
+		renewed := sl.validUntil.Add(-metadata.LeaseTerm)
+		sl.paused = now.Sub(renewed) > stall || writing != nil && now.Sub(*writing) > stall
+		if wasPaused && !sl.paused {
+			c.restartTimers(sl)
+		}
+		for _, e := range sl.groups {
+			if !sl.paused && e.unreadable == nil {
+				e.Tick(c.env(sl, e.id, now))
+				c.settle(sl, e)
 			}
 		}
 		sl.mu.Unlock()

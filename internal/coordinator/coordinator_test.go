@@ -3,8 +3,11 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/silt/silt/internal/group"
 	"github.com/silt/silt/internal/ledger"
@@ -58,6 +61,34 @@ func TestNobodyExpiresWhileThereIsNoClaim(t *testing.T) {
 	n.eventually("the claim is renewed", func() bool { _, err := n.List(t.Context()); return err == nil })
 	n.tick()
 	n.wantStable(m)
+}
+
+func TestNobodyExpiresWhileACommitIsStuck(t *testing.T) {
+	n := newDatabase(t).start()
+	m, orders := n.join(), n.createTopic("orders")
+	n.exec(`CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(6.5); RETURN NULL; END';
+		CREATE TRIGGER dawdle AFTER INSERT ON group_offsets EXECUTE FUNCTION dawdle()`)
+	n.check(n.commit(m, orders, offset(1)))
+	n.tick()
+	n.wantStable(m)
+}
+
+func TestFullSlotRefusesOnlyNewGroups(t *testing.T) {
+	n := newDatabase(t).start()
+	orders := n.createTopic("orders")
+	n.check(n.withSlot(t.Context(), metadata.SlotOf(groupID), func(sl *slot, _ time.Time) error {
+		for i := range maxGroupsPerSlot {
+			sl.groups[strconv.Itoa(i)] = &entry{unreadable: group.ErrUnreadable}
+		}
+		return nil
+	}))
+	if code, err := n.heartbeat(t.Context(), member{id: "m"}); err != nil || code != kerr.UnknownMemberID.Code {
+		t.Errorf("a heartbeat got code %d and error %v", code, err)
+	}
+	if err := n.commit(member{generation: -1}, orders, offset(1)); !errors.Is(err, ErrTooMany) {
+		t.Errorf("a commit got %v", err)
+	}
+	n.wantOffset(orders, ledger.NoOffset)
 }
 
 func TestSilentMemberExpires(t *testing.T) {

@@ -30,7 +30,7 @@ func (c *Coordinator) ChangeOffsets(ctx context.Context, id string, fn func(*gro
 	err := c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
 		offsets := fn(e.Group, env)
 		c.settle(sl, e)
-		if stored = e.state; len(offsets) == 0 {
+		if stored = e.state; len(offsets) == 0 || e.homeless {
 			return
 		}
 		if e.change.Offsets == nil {
@@ -109,7 +109,7 @@ func (c *Coordinator) withGroup(ctx context.Context, id string, fn func(*slot, *
 		e := sl.groups[id]
 		switch {
 		case e == nil && len(sl.groups) >= maxGroupsPerSlot:
-			return ErrTooMany
+			e = &entry{Group: group.New(id), id: id, homeless: true}
 		case e == nil:
 			e = &entry{Group: group.New(id), id: id}
 			sl.groups[id] = e

@@ -20,6 +20,7 @@ type slot struct {
 
 	epoch      int64 // Of the claim, or 0 without one.
 	validUntil time.Time
+	paused     bool  // Its timers do not run.
 	dropped    int64 // The epoch of a claim that Postgres has yet to be told is given up.
 
 	groups          map[string]*entry // Nil until they are read.
@@ -36,6 +37,7 @@ type entry struct {
 	id         string
 	unreadable error // Its stored state is damaged or of a newer version, so it is left alone.
 
+	homeless  bool // The slot is full, so it may be asked about but must not come to exist.
 	existed   bool
 	queued    bool
 	change    metadata.GroupWrite
@@ -103,17 +105,27 @@ func (sl *slot) drop(cause error) {
 	}
 	failed.finish(cause)
 	for _, e := range sl.groups {
-		for _, waiter := range e.waiting {
-			waiter <- answer{after: failed}
-		}
+		e.failWaiting(failed)
 	}
 	sl.dropped, sl.epoch = sl.epoch, 0
 	sl.groups, sl.unwritten, sl.next = nil, nil, nil
 }
 
+func (e *entry) failWaiting(failed *write) {
+	for _, waiter := range e.waiting {
+		waiter <- answer{after: failed}
+	}
+}
+
 // settle follows every call on a group: it has what changed stored, and passes on the answers that were held.
 func (c *Coordinator) settle(sl *slot, e *entry) {
 	exists := e.Exists()
+	if e.homeless && exists {
+		e.state = newWrite()
+		e.state.finish(ErrTooMany)
+		e.failWaiting(e.state)
+		return
+	}
 	if e.existed && !exists {
 		e.change = metadata.GroupWrite{Generation: e.change.Generation, Deleted: true}
 	}

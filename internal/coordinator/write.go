@@ -67,7 +67,10 @@ func (e *entry) takeChange() metadata.GroupWrite {
 
 // store holds changes through a short outage.
 func (c *Coordinator) store(ctx context.Context, claims []metadata.Claim, changes []metadata.GroupWrite) ([]ledger.Shard, error) {
-	for began := time.Now(); ; {
+	began := time.Now()
+	c.writingSince.Store(&began)
+	defer c.writingSince.Store(nil)
+	for {
 		fenced, err := c.cfg.Store.WriteGroups(ctx, claims, changes)
 		if err == nil {
 			c.writeSeconds.Observe(time.Since(began).Seconds())

@@ -18,15 +18,15 @@ func sampleEntry() *Entry {
 		Created: []PartitionID{64, 128},
 		Appends: []Append{
 			{64, Slice{0, 7, id, 4096, 56, 200, 1_700_000_000_000, 1_700_000_000_123, Marker{}}},
-{64, markerSlice(Marker{Aborted, Identity{7, 3}}, 7, 1_700_000_000_123)},
+			{64, markerSlice(Marker{Aborted, Identity{7, 3}}, 7, 1_700_000_000_123)},
 			{128, Slice{1 << 40, 1<<40 + 1, id, 4096, 256, 3836, -1, 1_700_000_000_123, Marker{}}},
 		},
 		Producers: []ProducerChange{
 			{ProducerKey{64, 7}, Producer{}.after(&first, 0, 5).after(&second, 3, 1_700_000_000_123)},
 			{Key: ProducerKey{128, 3}},
 		},
-		Aborts: []Abort{{64, AbortedTransaction{OpenTransaction{7, 0}, 7, 8}}},
-		Starts: []NewStart{{128, 9}},
+		Aborts:  []Abort{{64, AbortedTransaction{OpenTransaction{7, 0}, 7, 8}}},
+		Starts:  []NewStart{{128, 9}},
 		Deleted: []PartitionID{192},
 	}
 }

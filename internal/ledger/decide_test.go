@@ -15,8 +15,8 @@ var orders = Partition{ID: 64, Shard: 0}
 // A shardTest commits to one view, as a gateway would.
 type shardTest struct {
 	*testing.T
-	view    *View
-	entries []*Entry
+	view         *View
+	entries      []*Entry
 	transactions map[string]*Transaction
 }
 
