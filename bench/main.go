@@ -19,7 +19,7 @@ import (
 )
 
 type flags struct {
-	Work        []string `default:"stream,groups,commits" enum:"stream,groups,commits" help:"The workloads to run."`
+	Work        []string `default:"stream,groups,commits,transactions" enum:"stream,groups,commits,transactions" help:"The workloads to run."`
 	Partitions  int32    `default:"16" help:"stream: partitions of each round's topic."`
 	RecordBytes int      `default:"1024" help:"stream: the size of a record's value."`
 	RoundBytes  byteSize `default:"2GiB" help:"stream: how much a round writes and reads."`
@@ -75,7 +75,9 @@ func run(ctx context.Context, f flags) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("it needs Linux, whose /proc tells the servers' CPU time and memory")
 	}
-	workloads := map[string]workload{"stream": newStream(f), "groups": groups{members: f.Members}, "commits": commits{}}
+	workloads := map[string]workload{
+		"stream": newStream(f), "groups": groups{members: f.Members}, "commits": commits{}, "transactions": transactions{},
+	}
 	systems := []struct {
 		name  string
 		start startFunc
