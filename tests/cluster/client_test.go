@@ -16,6 +16,7 @@ var versions = map[kmsg.Key]int16{
 	kmsg.Produce: 12, kmsg.Fetch: 12, kmsg.ListOffsets: 7, kmsg.Metadata: 12, kmsg.InitProducerID: 4,
 	kmsg.CreateTopics: 7, kmsg.DeleteTopics: 5, kmsg.CreatePartitions: 3, kmsg.IncrementalAlterConfigs: 1,
 	kmsg.FindCoordinator: 3, kmsg.JoinGroup: 9, kmsg.ConsumerGroupHeartbeat: 1, kmsg.OffsetCommit: 8, kmsg.OffsetFetch: 7,
+	kmsg.EndTxn: 5,
 }
 
 const (

@@ -12,9 +12,10 @@ import (
 	"github.com/silt/silt/internal/testkit/child"
 )
 
-// franzTests are the tests of franz-go's kgo package that use a broker. Those of transactions, SASL and share groups
+// franzTests are the tests of franz-go's kgo package that use a broker. Those of SASL and share groups
 // are left out, and so is the one that needs a broker whose ApiVersions does not list Produce v2.
 var franzTests = []string{
+	"TestTxnEtl",
 	"TestGroupETL", "TestGroupSimple", "Test848RegexBrokerResolves", "TestUnknownGroupOffsetFetchPinned",
 
 	"TestAddRemovePartitions", "TestConsumeMaxDecompressBatchBytes", "TestConsumeRegex", "TestConsumeTopicRetrieval",

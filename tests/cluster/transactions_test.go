@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"bytes"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/testkit/netfault"
+)
+
+const transactionalID = "payments"
+
+// A transaction is a producer's first, under KIP-890.
+type transaction struct{ producerID int64 }
+
+func (c *client) beginTransaction() transaction {
+	req := kmsg.NewPtrInitProducerIDRequest()
+	req.TransactionalID, req.TransactionTimeoutMillis = new(transactionalID), millis(patience)
+	resp := ask(c, req)
+	wantCode(c.t, resp.ErrorCode, noError)
+	return transaction{resp.ProducerID}
+}
+
+func (tx transaction) write(c *client, p partition) {
+	const transactional = 0x10
+	b := batchOf("in a transaction").From(tx.producerID, 0, 0)
+	b.Attributes |= transactional
+	req := produceRequest(p, b)
+	req.TransactionID = new(transactionalID)
+	c.send(req)
+	wantCode(c.t, c.produced().ErrorCode, noError)
+}
+
+func (tx transaction) commit(c *client) int16 {
+	return ask(c, &kmsg.EndTxnRequest{TransactionalID: transactionalID, ProducerID: tx.producerID, Commit: true}).ErrorCode
+}
+
+func (c *client) stableOffset(p partition) int64 {
+	req := fetchRequest(p, c.head(p), 0)
+	req.IsolationLevel = 1
+	return ask(c, req).Topics[0].Partitions[0].LastStableOffset
+}
+
+func TestATransactionOfDeadGatewaysEndsThroughAnotherWithoutTheBucket(t *testing.T) {
+	c := newCluster(t)
+	bucket := c.proxyBucket(drivers["minio"])
+	a, b := c.startPair()
+	orders, refunds := a.connect().createTopic("orders", 1), a.connect().createTopic("refunds", 1)
+	tx := a.connect().beginTransaction()
+	tx.write(a.connect(), orders)
+	tx.write(b.connect(), refunds)
+	a.Kill()
+	b.Kill()
+
+	stranger := c.start().connect()
+	bucket.Cut()
+	want(t, "the stable offset while it is open", stranger.stableOffset(orders), 0)
+	wantCode(t, tx.commit(stranger), noError)
+	want(t, "the stable offset of one topic", stranger.stableOffset(orders), 2)
+	want(t, "the stable offset of the other", stranger.stableOffset(refunds), 2)
+}
+
+func TestAnEndWhoseOutcomeIsUnknownCanBeRetried(t *testing.T) {
+	for name, fault := range map[string]netfault.Action{"committed": netfault.ForwardThenCut, "lost": netfault.DropAndCut} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t)
+			postgres := c.proxyPostgres()
+			// Statements are then sent as text each time, so the proxy can tell the one that writes the marker.
+			c.postgres += "&default_query_exec_mode=cache_describe"
+			client := c.start().connect()
+			orders, tx := client.createTopic("orders", 1), client.beginTransaction()
+			tx.write(client, orders)
+
+			var struck atomic.Bool
+			postgres.Intercept(func(toServer bool, data []byte) netfault.Action {
+				ends := bytes.Contains(data, []byte("INSERT INTO journal")) && bytes.Contains(data, []byte("COMMIT\x00"))
+				if toServer && ends && !struck.Swap(true) {
+					return fault
+				}
+				return netfault.Forward
+			})
+			wantCode(t, tx.commit(client), kerr.CoordinatorNotAvailable)
+			wantCode(t, tx.commit(client), noError)
+			want(t, "the stable offset", client.stableOffset(orders), 2)
+			want(t, "the head, after one record and one marker", client.head(orders), 2)
+		})
+	}
+}
