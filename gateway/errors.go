@@ -71,7 +71,9 @@ var (
 		ledger.ErrWrongProducer:  kerr.InvalidProducerIDMapping,
 		ledger.ErrFenced:         kerr.ProducerFenced,
 		ledger.ErrWrongState:     kerr.InvalidTxnState,
+		ledger.ErrTooManyGroups:  kerr.PolicyViolation,
 		coordinator.ErrElsewhere: kerr.NotCoordinator,
+		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
 	}}
 	adminCodes = codes{otherwise: kerr.RequestTimedOut, known: map[error]*kerr.Error{
 		metadata.ErrNotFound:          kerr.UnknownTopicOrPartition,

@@ -42,7 +42,10 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 		Session: &c.session, Deadline: call.arrived.Add(produceHold(req)), Unacknowledged: req.Acks == 0, Release: call.release,
 	}
 	var unbound error
-	write.Transaction, unbound = c.bindToTransaction(ctx, req, write.Deadline)
+	if req.TransactionID != nil {
+		b := c.bind(ctx, call, *req.TransactionID, ledger.Sender{Implicit: req.Version >= implicitProduce})
+		write.Transaction, unbound = &ledger.Membership{ID: b.id, Implicit: b.sender.Implicit, Serial: b.sender.Serial}, b.err
+	}
 	leaving := req.Acks != 0 && c.drain.turnsAway()
 	for i := range targets {
 		t := &targets[i]
@@ -71,19 +74,6 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 		}
 		return nil
 	}
-}
-
-// bindToTransaction ties a request of the older protocol to the transaction that is open now. Its epoch would also fit the next.
-func (c *conn) bindToTransaction(ctx context.Context, req *kmsg.ProduceRequest, deadline time.Time) (m *ledger.Membership, err error) {
-	if req.TransactionID == nil {
-		return nil, nil
-	}
-	if m = (&ledger.Membership{ID: *req.TransactionID, Implicit: req.Version >= implicitProduce}); !m.Implicit {
-		ctx, cancel := context.WithDeadline(ctx, deadline)
-		defer cancel()
-		m.Serial, err = c.store.TransactionSerial(ctx, m.ID)
-	}
-	return m, err
 }
 
 func produceTargets(req *kmsg.ProduceRequest) []produceTarget {

@@ -60,17 +60,53 @@ func inTransaction(ctx context.Context, id string, fn func(context.Context) erro
 	return fn(ctx)
 }
 
-func (c *conn) endTxn(ctx context.Context, req *kmsg.EndTxnRequest) kmsg.Response {
-	next := ledger.Nobody
-	err := inTransaction(ctx, req.TransactionalID, func(ctx context.Context) (err error) {
-		sender := ledger.Sender{Identity: identity(req.ProducerID, req.ProducerEpoch), Implicit: req.Version >= implicitEndTxn}
-		next, err = c.store.EndTransaction(ctx, req.TransactionalID, sender, req.Commit)
-		return err
-	})
-	resp := responseTo[*kmsg.EndTxnResponse](req)
-	resp.ErrorCode = transactionCode(err, req.Version >= fencedInOthers)
-	resp.ProducerID, resp.ProducerEpoch = int64(next.Producer), next.Epoch
-	return resp
+// A binding ties a request to the transaction that is newest when it arrives, and to a deadline from then.
+// Under the older protocol its epoch would also fit the next transaction, which may begin while it waits its turn.
+type binding struct {
+	id       string
+	sender   ledger.Sender
+	deadline time.Time
+	err      error
+}
+
+func (c *conn) bind(ctx context.Context, call *call, id string, sender ledger.Sender) binding {
+	b := binding{id: id, sender: sender, deadline: call.arrived.Add(maxHold)}
+	if !sender.Implicit {
+		ctx, cancel := context.WithDeadline(ctx, b.deadline)
+		defer cancel()
+		b.sender.Serial, b.err = c.store.TransactionSerial(ctx, id)
+	}
+	return b
+}
+
+// inBoundTransaction is inTransaction for a request that is not to take effect once its client has given up on it.
+func (c *conn) inBoundTransaction(ctx context.Context, b binding, fn func(context.Context) error) error {
+	if b.err == nil && c.clientGone() {
+		b.err = context.Canceled
+	}
+	if b.err != nil {
+		return b.err
+	}
+	ctx, cancel := context.WithDeadline(ctx, b.deadline)
+	defer cancel()
+	return inTransaction(ctx, b.id, fn)
+}
+
+func beginEndTxn(ctx context.Context, c *conn, call *call) func() kmsg.Response {
+	req := call.request.(*kmsg.EndTxnRequest)
+	b := c.bind(ctx, call, req.TransactionalID,
+		ledger.Sender{Identity: identity(req.ProducerID, req.ProducerEpoch), Implicit: req.Version >= implicitEndTxn})
+	return func() kmsg.Response {
+		next := ledger.Nobody
+		err := c.inBoundTransaction(ctx, b, func(ctx context.Context) (err error) {
+			next, err = c.store.EndTransaction(ctx, b.id, b.sender, req.Commit)
+			return err
+		})
+		resp := responseTo[*kmsg.EndTxnResponse](req)
+		resp.ErrorCode = transactionCode(err, req.Version >= fencedInOthers)
+		resp.ProducerID, resp.ProducerEpoch = int64(next.Producer), next.Epoch
+		return resp
+	}
 }
 
 func (c *conn) addOffsetsToTxn(ctx context.Context, req *kmsg.AddOffsetsToTxnRequest) kmsg.Response {

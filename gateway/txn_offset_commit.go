@@ -16,7 +16,14 @@ import (
 
 // TxnOffsetCommit, v0-6, goes to the group's coordinator. From v5 it joins the transaction by itself, and v6 names topics by id.
 
-func (c *conn) txnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitRequest) kmsg.Response {
+func beginTxnOffsetCommit(ctx context.Context, c *conn, call *call) func() kmsg.Response {
+	req := call.request.(*kmsg.TxnOffsetCommitRequest)
+	b := c.bind(ctx, call, req.TransactionalID,
+		ledger.Sender{Identity: identity(req.ProducerID, req.ProducerEpoch), Implicit: req.Version >= implicitTxnOffsetCommit})
+	return func() kmsg.Response { return c.txnOffsetCommit(ctx, req, b) }
+}
+
+func (c *conn) txnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, b binding) kmsg.Response {
 	var targets []offsetTarget
 	for _, t := range req.Topics {
 		ref := topicRef{name: t.Topic, id: t.TopicID, byID: req.Version >= 6}
@@ -26,7 +33,7 @@ func (c *conn) txnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 	}
 	err := checkGroupID(req.Group)
 	if err == nil {
-		err = inTransaction(ctx, req.TransactionalID, func(ctx context.Context) error { return c.commitInTransaction(ctx, req, targets) })
+		err = c.inBoundTransaction(ctx, b, func(ctx context.Context) error { return c.commitInTransaction(ctx, req, b.sender, targets) })
 	}
 	if req.Version < 6 && (errors.Is(err, kerr.StaleMemberEpoch) || errors.Is(err, kerr.GroupIDNotFound)) {
 		err = kerr.IllegalGeneration
@@ -44,31 +51,31 @@ func (c *conn) txnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 	return resp
 }
 
-func (c *conn) commitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, targets []offsetTarget) (err error) {
-	sender := ledger.Sender{Identity: identity(req.ProducerID, req.ProducerEpoch), Implicit: req.Version >= implicitTxnOffsetCommit}
-	if !sender.Implicit {
-		if sender.Serial, err = c.store.TransactionSerial(ctx, req.TransactionalID); err != nil {
-			return err
-		}
-	}
+func (c *conn) commitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, sender ledger.Sender, targets []offsetTarget) error {
 	if resolve(ctx, c, targets); !anyCommittable(targets) {
 		return nil
 	}
-	committer := group.Committer{
-		MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation, Transactional: true,
-	}
-	// If the group moves on before the write, it is asked again. ctx ends that at the latest.
-	for {
-		var offsets coordinator.Offsets
+	committer := group.Committer{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation, Transactional: true}
+	var offsets coordinator.Offsets
+	admit := func() (metadata.GroupFence, error) {
 		var refused error
 		fence, err := c.groups.Admit(ctx, req.Group, func(g *group.Group, env group.Env) {
 			offsets, refused = admitOffsets(g, env, committer, targets)
 		})
-		if err = cmp.Or(err, refused); err != nil {
-			return err
-		}
-		if err := c.store.CommitInTransaction(ctx, req.TransactionalID, sender, fence, offsets); !errors.Is(err, metadata.ErrFenced) {
-			return err
+		return fence, cmp.Or(err, refused)
+	}
+	// If the generation moves on before the write, the group is asked again. ctx ends that at the latest.
+	err := metadata.ErrFenced
+	for errors.Is(err, metadata.ErrFenced) {
+		var fence metadata.GroupFence
+		if fence, err = admit(); err == nil {
+			err = c.store.CommitInTransaction(ctx, req.TransactionalID, sender, fence, offsets)
 		}
 	}
+	if err == nil {
+		// A partition can also change hands within a generation, as when a static member is replaced. If it has not
+		// by now, its next owner will find the pending offsets. If it has, the producer is refused and aborts.
+		_, err = admit()
+	}
+	return err
 }

@@ -23,6 +23,9 @@ const insertAborted = `
 INSERT INTO aborted (partition_id, marker_offset, producer_id, first_offset, stable_offset)
 SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])`
 
+// A fetch never begins before its partition's start, so it needs no transaction whose marker does.
+const deleteAborted = `DELETE FROM aborted WHERE partition_id = $1 AND ($3 OR marker_offset < $2)`
+
 // A Range is offsets [From, To) of a confirmed log, all below its stable offset.
 type Range struct {
 	Partition ledger.PartitionID
@@ -70,5 +73,10 @@ func queueAborted(tx *session, logs []ledger.FoldedLog) {
 	}
 	if len(partitions) > 0 {
 		tx.queue(insertAborted, partitions, markers, producers, firsts, stables)
+	}
+	for _, l := range logs {
+		if l.Start > 0 || l.Deleted {
+			tx.queue(deleteAborted, l.Partition, l.Start, l.Deleted)
+		}
 	}
 }

@@ -149,10 +149,9 @@ func (s *Store) Enrol(ctx context.Context, id string, sender ledger.Identity, pa
 	return err
 }
 
-// EndTransaction commits or aborts, and returns the identity with which the producer goes on. It reads the sender's Serial itself.
+// EndTransaction commits or aborts, and returns the identity with which the producer goes on.
 func (s *Store) EndTransaction(ctx context.Context, id string, sender ledger.Sender, commit bool) (ledger.Identity, error) {
-	arrive := func(tx *session) { scanRow(tx.queue(selectSerial, []byte(id)), &sender.Serial) }
-	return s.changeTransaction(ctx, id, arrive, func(c *transactionChange) (*ledger.Ending, error) {
+	return s.changeTransaction(ctx, id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {
 		return c.End(sender, commit, c.spare)
 	})
 }

@@ -128,28 +128,6 @@ func TestEndWaitsForABatchThatIsCommittingAndRefusesTheNext(t *testing.T) {
 	writer.wantStable(partitions[1], 2)
 }
 
-func TestDelayedEndOfTheOlderProtocolMissesTheNextTransaction(t *testing.T) {
-	db := newDatabase(t)
-	p := db.start()
-	orders, pr := p.newPartition(), p.newProducer("t")
-	check(t, p.Enrol(t.Context(), pr.id, pr.Identity, []ledger.Partition{orders}, nil))
-
-	// While the request waits for the row, its retry commits and the next transaction begins.
-	var delayed sync.WaitGroup
-	var delayedErr error
-	_, err := p.changeTransaction(t.Context(), pr.id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {
-		delayed.Go(func() {
-			_, delayedErr = p.EndTransaction(t.Context(), pr.id, ledger.Sender{Identity: pr.Identity}, true)
-		})
-		db.awaitBackend(`wait_event_type = 'Lock'`)
-		ending, err := c.End(ledger.Sender{Identity: pr.Identity, Serial: c.Serial}, true, 0)
-		return ending, errors.Join(err, c.Enrol(pr.Identity, []ledger.Partition{orders}, nil, c.now))
-	})
-	delayed.Wait()
-	check(t, err)
-	wantEqual(t, "the delayed commit", delayedErr, ledger.ErrWrongState)
-}
-
 func TestOffsetsOfAGenerationThatHasEndedAreRefused(t *testing.T) {
 	db := newDatabase(t)
 	p := db.start()

@@ -7,6 +7,7 @@ func (t *Transaction) Pack() []byte {
 	p.identity(t.Last)
 	p.int(int64(t.Retired))
 	p.int(int64(t.State))
+	p.flag(t.TimedOut)
 	p.int(t.Serial)
 	p.int(int64(t.TimeoutMs))
 	p.int(t.StartedAt)
@@ -30,7 +31,8 @@ func UnpackTransaction(data []byte) (*Transaction, error) {
 	u := newUnpacker(data)
 	t := &Transaction{
 		Identity: u.identity(), Last: u.identity(), Retired: ProducerID(u.int()),
-		State: State(u.below(int64(Aborted) + 1)), Serial: u.int(), TimeoutMs: int32(u.int()), StartedAt: u.int(),
+		State: State(u.below(int64(Aborted) + 1)), TimedOut: u.below(2) == 1,
+		Serial: u.int(), TimeoutMs: int32(u.int()), StartedAt: u.int(),
 	}
 	var last PartitionID
 	t.Partitions = list(u, func() Partition {
@@ -48,6 +50,14 @@ func UnpackTransaction(data []byte) (*Transaction, error) {
 		return text
 	})
 	return t, u.finish("transaction")
+}
+
+func (p *packer) flag(set bool) {
+	if set {
+		p.int(1)
+	} else {
+		p.int(0)
+	}
 }
 
 func (p *packer) identity(id Identity) {

@@ -12,7 +12,11 @@ var (
 	ErrWrongProducer = errors.New("the producer id does not belong to the transactional id")
 	ErrFenced        = errors.New("another producer has taken the transactional id, or the transaction timed out")
 	ErrWrongState    = errors.New("the request does not fit the state of the transaction")
+	ErrTooManyGroups = errors.New("the transaction has the offsets of too many groups")
 )
+
+// maxGroups keeps a transaction small enough to be ended in one round trip.
+const maxGroups = 1000
 
 // lastEpoch is the highest that a producer is given. The one above it is for the markers that fence it.
 const lastEpoch = math.MaxInt16 - 1
@@ -46,6 +50,7 @@ type Transaction struct {
 	Retired ProducerID
 
 	State     State
+	TimedOut  bool  // It was aborted for that, and not by its producer.
 	Serial    int64 // Counts the transactions that have begun.
 	TimeoutMs int32
 	StartedAt int64 // Milliseconds, by Postgres's clock.
@@ -91,7 +96,7 @@ func (t *Transaction) Init(expected Identity, timeoutMs int32, spare ProducerID)
 	case expected != t.Last || t.State == Ongoing:
 		return nil, ErrFenced
 	}
-	t.State, t.TimeoutMs = Empty, timeoutMs
+	t.State, t.TimedOut, t.TimeoutMs = Empty, false, timeoutMs
 	return ending, nil
 }
 
@@ -100,13 +105,16 @@ func (t *Transaction) Enrol(sender Identity, partitions []Partition, groups []st
 	if err := t.check(sender); err != nil {
 		return err
 	}
+	groups = slices.DeleteFunc(groups, func(g string) bool { return slices.Contains(t.Groups, g) })
+	if len(t.Groups)+len(groups) > maxGroups {
+		return ErrTooManyGroups
+	}
 	for _, p := range partitions {
 		t.enrol(p, now)
 	}
-	for _, g := range groups {
-		if t.begin(now); !slices.Contains(t.Groups, g) {
-			t.Groups = append(t.Groups, g)
-		}
+	if len(groups) > 0 {
+		t.begin(now)
+		t.Groups = append(t.Groups, groups...)
 	}
 	return nil
 }
@@ -146,7 +154,10 @@ func (t *Transaction) End(sender Sender, commit bool, spare ProducerID) (*Ending
 	if commit {
 		outcome = Committed
 	}
-	if ended := t.State == Committed || t.State == Aborted; sender.Implicit && ended && sender.Identity == t.Last {
+	if ended := t.State == Committed || t.State == Aborted; ended && sender.Implicit && sender.Identity == t.Last && t.Last != Nobody {
+		if commit && t.TimedOut {
+			return nil, ErrFenced // Clients recover from this, and take ErrWrongState for a bug.
+		}
 		return nil, t.expect(outcome)
 	}
 	if err := t.check(sender.Identity); err != nil {
@@ -159,7 +170,7 @@ func (t *Transaction) End(sender Sender, commit bool, spare ProducerID) (*Ending
 		return nil, t.expect(outcome)
 	}
 	ending := t.close(outcome, sender.Implicit)
-	if t.State = outcome; sender.Implicit {
+	if t.State, t.TimedOut = outcome, false; sender.Implicit {
 		t.bump(spare)
 	}
 	return ending, nil
@@ -175,6 +186,7 @@ func (t *Transaction) TimeOut(now int64, spare ProducerID) *Ending {
 	}
 	ending := t.close(Aborted, true)
 	t.bump(spare)
+	t.TimedOut = true
 	return ending
 }
 
@@ -197,7 +209,7 @@ func (t *Transaction) expect(state State) error {
 
 func (t *Transaction) begin(now int64) {
 	if t.State != Ongoing {
-		t.State, t.Serial, t.StartedAt = Ongoing, t.Serial+1, now
+		t.State, t.TimedOut, t.Serial, t.StartedAt = Ongoing, false, t.Serial+1, now
 	}
 }
 

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"errors"
+	"strconv"
 	"testing"
 )
 
@@ -79,7 +80,8 @@ func TestTimeoutFencesTheProducerButLetsItRecover(t *testing.T) {
 	wantEqual(t, "marker", txn.TimeOut(10, spareID).Marker, Marker{Aborted, Identity{7, 1}})
 	wantError(t, "a commit", errorOf(txn.End(late, true, spareID)), ErrFenced)
 	late.Implicit = true
-	wantError(t, "a commit under KIP-890", errorOf(txn.End(late, true, spareID)), ErrWrongState)
+	wantError(t, "a commit under KIP-890", errorOf(txn.End(late, true, spareID)), ErrFenced)
+	wantError(t, "an abort under KIP-890", errorOf(txn.End(late, false, spareID)), nil)
 	wantError(t, "recovering", errorOf(txn.Init(late.Identity, 10, spareID)), nil)
 }
 
@@ -96,6 +98,15 @@ func TestLastEpochIsFollowedByANewProducerID(t *testing.T) {
 		wantEqual(t, name+": identity", txn.Identity, Identity{spareID, 0})
 		wantError(t, name+": a late write", txn.AdmitBatch(sender, orders), ErrFenced)
 	}
+}
+
+func TestGroupsOfATransactionAreBounded(t *testing.T) {
+	txn := begun(t, 0)
+	for i := 1; i < maxGroups; i++ {
+		wantError(t, "a group", txn.AdmitOffsets(implicit(txn), strconv.Itoa(i), 0), nil)
+	}
+	wantError(t, "one that it has", txn.AdmitOffsets(implicit(txn), "billing", 0), nil)
+	wantError(t, "one more", txn.AdmitOffsets(implicit(txn), "more", 0), ErrTooManyGroups)
 }
 
 func inTransaction(id string, producer ProducerID, sequence int32) Batch {

@@ -65,8 +65,24 @@ func (r *Reader) Newest(ctx context.Context, partition ledger.Partition, arrived
 	if stamp, err := r.FirstAtOrAfter(ctx, partition, largest, arrived); stamp != NoStamp || err != nil {
 		return stamp, err
 	}
-	// The record was committed and folded after the view was confirmed.
-	return r.FirstAtOrAfter(ctx, partition, largest, time.Now())
+	// That timestamp is of a record before the log's start, or of one that was folded after the view was confirmed.
+	// Bisecting finds the largest among the others, in as many searches as a timestamp has bits.
+	best := NoStamp
+	for low, high := int64(0), largest; low <= high; {
+		middle := low + (high-low)/2
+		stamp, err := r.FirstAtOrAfter(ctx, partition, middle, arrived)
+		switch {
+		case err != nil:
+			return NoStamp, err
+		case stamp == NoStamp:
+			high = middle - 1
+		case stamp.Timestamp >= high:
+			return stamp, nil
+		default:
+			best, low = stamp, stamp.Timestamp+1
+		}
+	}
+	return best, nil
 }
 
 func (r *Reader) confirmedLog(ctx context.Context, partition ledger.Partition, arrived time.Time) (ledger.Log, error) {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -88,4 +89,38 @@ func TestAnEndWhoseOutcomeIsUnknownCanBeRetried(t *testing.T) {
 			want(t, "the head, after one record and one marker", client.head(orders), 2)
 		})
 	}
+}
+
+func TestADelayedEndOfTheOlderProtocolMissesTheNextTransaction(t *testing.T) {
+	c := newCluster(t)
+	quick := c.proxyBucket(drivers["minio"])
+	b := c.start().connect()
+	slow := netfault.New(t, quick.Addr())
+	c.bucket = strings.Replace(c.bucket, quick.Addr(), slow.Addr(), 1)
+	gatewayA := c.start()
+	a := gatewayA.connect()
+	orders, other, tx := b.createTopic("orders", 1), b.createTopic("other", 1), b.beginTransaction()
+	enrol := &kmsg.AddPartitionsToTxnRequest{
+		TransactionalID: transactionalID, ProducerID: tx.producerID,
+		Topics: []kmsg.AddPartitionsToTxnRequestTopic{{Topic: orders.topic, Partitions: []int32{0}}},
+	}
+	commit := &kmsg.EndTxnRequest{Version: 3, TransactionalID: transactionalID, ProducerID: tx.producerID, Commit: true}
+	wantCode(t, ask(b, enrol).Topics[0].Partitions[0].ErrorCode, noError)
+
+	// On A the commit waits behind a produce whose upload is stuck. A binds it before it waits.
+	slow.Stall()
+	a.send(produceRequest(other, batchOf("stuck")))
+	must(t, a.conn.Send(commit))
+	eventually(t, "A's commit waits its turn", func() bool {
+		_, stacks := gatewayA.get("/debug/pprof/goroutine?debug=2")
+		return strings.Count(stacks, "answerInTurn.func") == 2
+	})
+
+	must(t, b.conn.Send(commit))
+	wantCode(t, receive[*kmsg.EndTxnResponse](b).ErrorCode, noError)
+	wantCode(t, ask(b, enrol).Topics[0].Partitions[0].ErrorCode, noError)
+	slow.Heal()
+	a.produced()
+	wantCode(t, receive[*kmsg.EndTxnResponse](a).ErrorCode, kerr.InvalidTxnState)
+	want(t, "the head, after one marker", b.head(orders), 1)
 }
