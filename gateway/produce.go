@@ -25,9 +25,6 @@ const (
 	// unacknowledgedHold is longer, because nobody will send those batches again.
 	unacknowledgedHold = 30 * time.Second
 	maxFlushInterval   = 2 * time.Second
-
-	// abortableProduce is the one version in which a write outside its transaction has a code of its own.
-	abortableProduce = 11
 )
 
 type produceTarget = target[kmsg.ProduceRequestTopicPartition]
@@ -143,9 +140,7 @@ func produceResponse(req *kmsg.ProduceRequest, targets []produceTarget, results 
 	byTopic(targets, func(ref topicRef, from, to int) {
 		topic := kmsg.ProduceResponseTopic{Topic: ref.name, TopicID: ref.id}
 		for i := from; i < to; i++ {
-			if req.Version == abortableProduce && errors.Is(targets[i].err, ledger.ErrWrongState) {
-				targets[i].err = kerr.TransactionAbortable
-			}
+			targets[i].err = abortableAt(req.Version, implicitProduce, targets[i].err)
 			topic.Partitions = append(topic.Partitions, producedPartition(targets[i], results[i]))
 		}
 		resp.Topics = append(resp.Topics, topic)

@@ -46,6 +46,14 @@ func transactionCode(err error, knowsFenced bool) int16 {
 	return transactionCodes.code(err)
 }
 
+// abortableAt gives a write outside its transaction the code that it has in the last version before KIP-890's.
+func abortableAt(version, firstImplicit int16, err error) error {
+	if version == firstImplicit-1 && errors.Is(err, ledger.ErrWrongState) {
+		return kerr.TransactionAbortable
+	}
+	return err
+}
+
 func identity(producerID int64, epoch int16) ledger.Identity {
 	return ledger.Identity{Producer: ledger.ProducerID(producerID), Epoch: epoch}
 }

@@ -38,6 +38,7 @@ func (c *conn) txnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 	if req.Version < 6 && (errors.Is(err, kerr.StaleMemberEpoch) || errors.Is(err, kerr.GroupIDNotFound)) {
 		err = kerr.IllegalGeneration
 	}
+	err = abortableAt(req.Version, implicitTxnOffsetCommit, err)
 
 	resp := responseTo[*kmsg.TxnOffsetCommitResponse](req)
 	byTopic(targets, func(ref topicRef, from, to int) {

@@ -11,6 +11,9 @@ import (
 // Version is the first byte of every packed value. docs/storage-format.md lays out the rest.
 const Version = 1
 
+// endsInMarker stands in the place of the offset at which a producer's open transaction begins.
+const endsInMarker Offset = -2
+
 // ErrUnreadable means that a packed value is damaged, or was written by a newer version.
 var ErrUnreadable = errors.New("unreadable")
 
@@ -159,9 +162,12 @@ func (p *packer) producer(state, before Producer) {
 	p.int(int64(state.Epoch))
 	p.int(int64(state.NextSequence))
 	p.int(state.WrittenAt - before.WrittenAt)
-	if state.Open {
+	switch {
+	case state.Open:
 		p.int(int64(state.OpenSince))
-	} else {
+	case state.marked:
+		p.int(int64(endsInMarker))
+	default:
 		p.int(int64(NoOffset))
 	}
 	last := before.recent[0]
@@ -274,8 +280,10 @@ func (u *unpacker) slice(last *Slice) (s Slice) {
 
 func (u *unpacker) producer(before Producer) Producer {
 	p := Producer{Epoch: int16(u.int()), NextSequence: int32(u.int()), WrittenAt: before.WrittenAt + u.int()}
-	if since := Offset(u.int()); since != NoOffset {
+	if since := Offset(u.int()); since >= 0 {
 		p.Open, p.OpenSince = true, since
+	} else {
+		p.marked = since == endsInMarker
 	}
 	last := before.recent[0]
 	for i := range p.recent {

@@ -20,6 +20,7 @@ type Producer struct {
 	// Open says that a transaction of the producer has records here and no marker yet, from OpenSince on.
 	Open      bool
 	OpenSince Offset
+	marked    bool // Its last record here is a marker.
 
 	// recent holds the newest batches, newest first; the places not yet used have a count of 0.
 	recent [rememberedBatches]sentBatch
@@ -80,17 +81,20 @@ func (p Producer) afterMarker(epoch int16, now int64) Producer {
 	if epoch > p.Epoch {
 		p = Producer{Epoch: epoch}
 	}
-	p.Open, p.OpenSince, p.WrittenAt = false, 0, now
+	p.Open, p.OpenSince, p.marked, p.WrittenAt = false, 0, true, now
 	return p
 }
 
-// LastRecord returns the sequence number and the timestamp of the producer's last record.
-// If that is a marker of a new epoch, the sequence number is -1.
+// LastRecord returns the producer's last sequence number in its epoch, or -1, and the timestamp of its last record or marker.
 func (p Producer) LastRecord() (sequence int32, timestamp int64) {
+	sequence, timestamp = addSequence(p.NextSequence, -1), p.recent[0].maxTimestamp
 	if p.recent[0].count == 0 {
-		return -1, p.WrittenAt
+		sequence = -1
 	}
-	return addSequence(p.NextSequence, -1), p.recent[0].maxTimestamp
+	if p.marked {
+		timestamp = p.WrittenAt
+	}
+	return sequence, timestamp
 }
 
 // addSequence adds as Kafka's sequence numbers do: 0 follows 2,147,483,647.

@@ -96,7 +96,7 @@ func (t *Transaction) Init(expected Identity, timeoutMs int32, spare ProducerID)
 	case expected != t.Last || t.State == Ongoing:
 		return nil, ErrFenced
 	}
-	t.State, t.TimedOut, t.TimeoutMs = Empty, false, timeoutMs
+	t.State, t.TimedOut, t.StartedAt, t.TimeoutMs = Empty, false, 0, timeoutMs
 	return ending, nil
 }
 

@@ -17,6 +17,10 @@ const someTime int64 = 1_700_000_000_000
 // keepForever stops retention from removing records dated someTime while a case runs.
 const keepForever = "retention.ms=-1"
 
+// oneSegment stops Kafka from starting a segment at a marker, which is years younger than someTime.
+// A fetch ends where its segment does.
+const oneSegment = "segment.ms=" + maxLong
+
 type topicID = [16]byte
 
 type topic struct {
@@ -76,7 +80,7 @@ func (c *client) newTopicNamed(name string, partitions int32, configs ...string)
 // newPartition returns the only partition of a new topic.
 func (c *client) newPartition(configs ...string) partition {
 	c.t.Helper()
-	return c.newTopic(1, append([]string{keepForever}, configs...)...).partition(0)
+	return c.newTopic(1, append([]string{keepForever, oneSegment}, configs...)...).partition(0)
 }
 
 // wantNoTopic checks that a name does not exist, and is not about to.

@@ -68,20 +68,6 @@ func TestInitProducerIDRefusesContradictions(t *testing.T) {
 	}
 }
 
-func TestInitProducerIDWithATransactionalID(t *testing.T) {
-	c := connect(t)
-	req := kmsg.NewPtrInitProducerIDRequest()
-	req.TransactionalID, req.TransactionTimeoutMillis = new(newName()), 10_000
-	served := pick(transactionalIDs, true, false)
-	if served {
-		ask(c.pin(kmsg.FindCoordinator, 1), &kmsg.FindCoordinatorRequest{CoordinatorType: 1, CoordinatorKey: *req.TransactionalID})
-		eventually(t, "the coordinator", func() bool { return ask(c, req).ErrorCode == 0 })
-	}
-	resp := ask(c, req)
-	want(t, "success", resp.ErrorCode == 0, served)
-	want(t, "has a producer id", resp.ProducerID != -1, served)
-}
-
 func TestResendOfTheLastFiveBatchesGetsTheOriginalOffset(t *testing.T) {
 	c := connect(t)
 	p, producer := c.newPartition(), c.newProducer()

@@ -64,7 +64,10 @@ func runOnKafka(ctx context.Context, m *testing.M, dir string) error {
 		Properties: map[string]string{
 			"transaction.state.log.num.partitions": "1",
 			"group.initial.rebalance.delay.ms":     "0",
-			// Silt's fixed minimums.
+			// Kafka looks for expired transactions only this often.
+			"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200",
+			// Silt's fixed limits.
+			"transaction.max.timeout.ms":               fmt.Sprint(maxTransactionTimeoutMillis),
 			"group.consumer.min.session.timeout.ms":    "6000",
 			"group.consumer.min.heartbeat.interval.ms": "100",
 		},
