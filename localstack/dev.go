@@ -16,6 +16,9 @@ import (
 	"github.com/silt/silt/localstack/postgres"
 )
 
+// connectionsEach is the most that a gateway opens to Postgres. As many again are left for people and tools.
+const connectionsEach = 16
+
 // Config says how the local cluster runs.
 type Config struct {
 	Dir      string // Holds Postgres and the bucket, between runs too.
@@ -32,7 +35,11 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
-	db, err := postgres.Start(ctx, postgres.Config{Dir: filepath.Join(dir, "postgres")})
+	gateways := max(cfg.Gateways, 1)
+	db, err := postgres.Start(ctx, postgres.Config{
+		Dir:      filepath.Join(dir, "postgres"),
+		Settings: map[string]string{"max_connections": strconv.Itoa(connectionsEach * (gateways + 1))},
+	})
 	if err != nil {
 		return err
 	}
@@ -49,7 +56,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		}
 	})
 	var infos []gateway.Info
-	for i := range max(cfg.Gateways, 1) {
+	for i := range gateways {
 		ready := make(chan gateway.Info, 1)
 		nth := nthGateway(cfg.Gateway, i)
 		nth.Ready = func(info gateway.Info) { ready <- info }
