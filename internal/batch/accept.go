@@ -98,7 +98,7 @@ func (b Batch) checkHeader(rules Rules) error {
 		return refuse(kerr.InvalidRecord, "the batch claims %d records", b.Count())
 	case b.LastOffsetDelta() != b.Count()-1:
 		return refuse(kerr.InvalidRecord, "%d records cannot end at offset delta %d", b.Count(), b.LastOffsetDelta())
-	case b.has(controlFlag):
+	case b.Control():
 		return refuse(kerr.InvalidRecord, "a producer may not write a control batch")
 	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
 		return refuse(kerr.InvalidRecord, "producer %d sent the negative sequence %d", b.ProducerID(), b.BaseSequence())

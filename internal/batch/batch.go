@@ -1,4 +1,4 @@
-// Package batch reads and validates Kafka record batches of format 2.
+// Package batch reads, validates and filters Kafka record batches of format 2.
 //
 // A batch is a big-endian header, then its records, which may be compressed as a whole:
 //
@@ -51,6 +51,7 @@ const (
 	logAppendTimeFlag = 0x08
 	transactionalFlag = 0x10
 	controlFlag       = 0x20
+	deleteHorizonFlag = 0x40
 )
 
 const (
@@ -93,8 +94,11 @@ func (b Batch) Verify() error {
 	return nil
 }
 
-// BaseOffset is the offset of the first record.
+// BaseOffset is the offset of the first record, even if Filter has removed that record.
 func (b Batch) BaseOffset() int64 { return b.int64At(baseOffsetAt) }
+
+// SetBaseOffset moves the batch in place. The CRC stays valid.
+func (b Batch) SetBaseOffset(offset int64) { b.setInt64(baseOffsetAt, offset) }
 
 // LastOffsetDelta is the distance from the base offset to the batch's last offset.
 func (b Batch) LastOffsetDelta() int32 { return b.int32At(lastOffsetDeltaAt) }
@@ -117,6 +121,9 @@ func (b Batch) BaseSequence() int32 { return b.int32At(baseSequenceAt) }
 // Transactional reports whether the batch belongs to a transaction.
 func (b Batch) Transactional() bool { return b.has(transactionalFlag) }
 
+// Control reports whether the batch is a transaction's marker. Accept refuses a producer's batch that claims to be.
+func (b Batch) Control() bool { return b.has(controlFlag) }
+
 // Codec is the compression of the records.
 func (b Batch) Codec() Codec { return Codec(b.attributes() & codecMask) }
 
@@ -124,6 +131,12 @@ func (b Batch) attributes() int16   { return b.int16At(attributesAt) }
 func (b Batch) has(flag int16) bool { return b.attributes()&flag != 0 }
 func (b Batch) checksum() uint32    { return crc32.Checksum(b[attributesAt:], castagnoli) }
 func (b Batch) updateChecksum()     { binary.BigEndian.PutUint32(b[crcAt:], b.checksum()) }
+
+// seal writes the length and the CRC, once all else is in place.
+func (b Batch) seal() {
+	b.setInt32(lengthAt, int32(len(b)-prefixSize))
+	b.updateChecksum()
+}
 
 func (b Batch) int16At(at int) int16 { return int16(binary.BigEndian.Uint16(b[at:])) }
 func (b Batch) int32At(at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }

@@ -1,15 +1,11 @@
 package batch
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
 )
 
 // Codec is a way to compress the records of a batch.
@@ -89,30 +85,4 @@ func decodeZstd(dst, src []byte) (int, error) {
 		return 0, errNoRoom
 	}
 	return len(decoded), err
-}
-
-// appendCompressed serves the conversion of message sets, which predate zstd.
-func appendCompressed(dst []byte, codec Codec, records []byte) ([]byte, error) {
-	out := bytes.NewBuffer(dst)
-	var encoder io.WriteCloser
-	switch codec {
-	case Gzip:
-		encoder = gzip.NewWriter(out)
-	case LZ4:
-		frame := lz4.NewWriter(out)
-		// Consumers allocate a whole block for each batch, and the default is 4 MiB.
-		if err := frame.Apply(lz4.BlockSizeOption(lz4.Block64Kb)); err != nil {
-			return nil, err
-		}
-		encoder = frame
-	case Snappy:
-		return append(dst, snappy.Encode(nil, records)...), nil
-	default:
-		return append(dst, records...), nil
-	}
-	if _, err := encoder.Write(records); err != nil {
-		return nil, err
-	}
-	err := encoder.Close()
-	return out.Bytes(), err
 }

@@ -78,13 +78,12 @@ func appendNullable(dst, field []byte) []byte {
 }
 
 func (c *converter) batch() (Batch, error) {
-	encoded, err := appendCompressed(make([]byte, HeaderSize), c.codec, c.records)
+	encoded, err := c.workspace.encoders.appendCompressed(make([]byte, HeaderSize), c.codec, c.records)
 	if err != nil {
 		return nil, err
 	}
 	b := Batch(encoded)
 	b[magicAt] = currentMagic
-	b.setInt32(lengthAt, int32(len(b)-prefixSize))
 	b.setInt16(attributesAt, int16(c.codec))
 	b.setInt32(lastOffsetDeltaAt, c.count-1)
 	b.setInt64(baseTimestampAt, c.baseTimestamp)
@@ -92,6 +91,6 @@ func (c *converter) batch() (Batch, error) {
 	b.setInt16(producerEpochAt, none)
 	b.setInt32(baseSequenceAt, none)
 	b.setInt32(countAt, c.count)
-	b.updateChecksum()
+	b.seal()
 	return b, nil
 }

@@ -2,6 +2,7 @@ package batch
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -20,7 +21,37 @@ func Marker(producerID int64, epoch int16, commit bool, timestamp int64) Batch {
 		ProducerID: producerID, ProducerEpoch: epoch, FirstSequence: -1,
 		NumRecords: 1, Records: record.AppendTo(nil),
 	}).AppendTo(nil))
-	binary.BigEndian.PutUint32(b[lengthAt:], uint32(len(b)-lengthAt-4))
-	b.updateChecksum()
+	b.seal()
 	return b
+}
+
+// DeleteHorizon is the time stamped on a marker by WithDeleteHorizon, if any.
+// The attribute means nothing on other batches, where a producer may have set it.
+func (b Batch) DeleteHorizon() (ms int64, ok bool) {
+	if !b.Control() || !b.has(deleteHorizonFlag) {
+		return 0, false
+	}
+	return b.int64At(baseTimestampAt), true
+}
+
+// WithDeleteHorizon returns a copy of a marker that says when it may be removed. As in Kafka, the horizon replaces the
+// base timestamp and the record's delta makes up for it, so the copy may be a few bytes longer.
+// Anything but a sound marker is copied as it is, because a new CRC would hide the damage.
+func (b Batch) WithDeleteHorizon(ms int64) Batch {
+	var r record
+	rest, err := r.read(b[HeaderSize:])
+	if err != nil || len(rest) > 0 || !b.Control() || b.Verify() != nil {
+		return slices.Clone(b)
+	}
+	c := cursor{data: b[len(b)-r.size:]}
+	c.skip(1)
+	c.varint64()
+	fields := binary.AppendVarint([]byte{0}, b.createTime(r)-ms)
+	fields = append(fields, c.data[c.at:]...)
+
+	stamped := slices.Concat(b[:HeaderSize], binary.AppendVarint(nil, int64(len(fields))), fields)
+	stamped.setInt16(attributesAt, b.attributes()|deleteHorizonFlag)
+	stamped.setInt64(baseTimestampAt, ms)
+	stamped.seal()
+	return stamped
 }

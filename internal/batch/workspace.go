@@ -24,6 +24,7 @@ type workspace struct {
 	buffer     []byte
 	gzip       gzip.Reader
 	gzipSource bytes.Reader
+	encoders   encoders
 }
 
 // withRecords lends the batch's decompressed records to use.

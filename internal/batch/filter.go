@@ -1,0 +1,116 @@
+package batch
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Record is what compaction needs to know of one. Key is valid only during the call that was given the Record.
+type Record struct {
+	OffsetDelta int32
+	Key         []byte // Nil if null, and not nil if empty.
+	Tombstone   bool   // The value is null.
+}
+
+// EachRecord checks the CRC and visits the records in order.
+// It holds a workspace that producers need too, so visit must neither block nor read the records of another batch.
+func (b Batch) EachRecord(visit func(Record)) error {
+	if err := b.Verify(); err != nil {
+		return err
+	}
+	return b.withRecords(func(records []byte) error {
+		return b.walk(records, func(r record, encoded []byte) { visit(r.describe(encoded)) })
+	})
+}
+
+// Filter returns the batch with only the records that keep accepts: b itself if that is all, nil if none, else a new
+// batch. It calls keep once for each record, on the terms of EachRecord.
+//
+// As in Kafka, the new batch spans the same offsets and sequence numbers and has the same codec.
+// It can be larger than b, if the producer compressed harder.
+func (b Batch) Filter(keep func(Record) bool) (filtered Batch, err error) {
+	if err := b.Verify(); err != nil { // A new CRC would hide the damage.
+		return nil, err
+	}
+	if b.Codec() == Uncompressed {
+		return b.filter(b[HeaderSize:], keep, new(encoders))
+	}
+	err = withWorkspace(func(w *workspace) error {
+		records, err := w.decompress(b.Codec(), b[HeaderSize:], currentMagic)
+		if err != nil {
+			return err
+		}
+		filtered, err = b.filter(records, keep, &w.encoders)
+		return err
+	})
+	return filtered, err
+}
+
+// filter closes the gaps in place if records are a decompressed copy.
+func (b Batch) filter(records []byte, keep func(Record) bool, e *encoders) (Batch, error) {
+	kept, count, maxTimestamp := records[:0], int32(0), int64(none)
+	gap := false
+	err := b.walk(records, func(r record, encoded []byte) {
+		if !keep(r.describe(encoded)) {
+			if !gap && b.Codec() == Uncompressed {
+				kept = slices.Clip(kept) // The next append must leave b alone.
+			}
+			gap = true
+			return
+		}
+		if gap {
+			kept = append(kept, encoded...)
+		} else {
+			kept = records[:len(kept)+len(encoded)]
+		}
+		count++
+		maxTimestamp = max(maxTimestamp, b.timestampOf(r))
+	})
+	switch {
+	case err != nil || count == 0:
+		return nil, err
+	case !gap:
+		return b, nil
+	}
+
+	encoded, err := e.appendCompressed(slices.Clone(b[:HeaderSize]), b.Codec(), kept)
+	if err != nil {
+		return nil, fmt.Errorf("compress %v: %w", b.Codec(), err)
+	}
+	filtered := Batch(encoded)
+	filtered.setInt32(countAt, count)
+	filtered.setInt64(maxTimestampAt, maxTimestamp)
+	filtered.seal()
+	return filtered, nil
+}
+
+// walk visits each of the batch's decompressed records, along with its bytes.
+func (b Batch) walk(records []byte, visit func(r record, encoded []byte)) error {
+	for i := range b.Count() {
+		var r record
+		rest, err := r.read(records)
+		if err != nil {
+			return fmt.Errorf("record %d of %d: %w", i, b.Count(), err)
+		}
+		visit(r, records[:len(records)-len(rest)])
+		records = rest
+	}
+	if len(records) > 0 {
+		return fmt.Errorf("%d bytes follow the last of %d records", len(records), b.Count())
+	}
+	return nil
+}
+
+// describe goes over the bytes that r was read from again, so that producers do not pay for what only compaction needs.
+func (r record) describe(encoded []byte) Record {
+	c := cursor{data: encoded[len(encoded)-r.size:]}
+	c.skip(1)
+	c.varint64()
+	described := Record{OffsetDelta: c.varint32()}
+	if size := c.varint32(); size != none {
+		described.Key = slices.Clip(c.data[c.at:][:size])
+		c.skip(size)
+	}
+	described.Tombstone = c.varint32() == none
+	return described
+}
