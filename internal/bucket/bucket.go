@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,7 +18,8 @@ import (
 )
 
 // Bucket is an object store. It is safe for concurrent use. Keys are slash-separated relative paths.
-// Every call ends within 10 s plus 250 ms per MiB, or sooner with its context.
+// Every call ends within 10 s plus 250 ms per MiB, or sooner with its context. List and Delete
+// may take 18 s for each 1,000 objects.
 type Bucket interface {
 	// Put stores body durably under key. After an error the object may or may not appear, whole.
 	// An abandoned request may still read body after Put returns, so callers never modify it.
@@ -26,6 +28,19 @@ type Bucket interface {
 	GetRange(ctx context.Context, key string, position, length int64) ([]byte, error)
 	// Get returns a whole object of at most 1 MiB.
 	Get(ctx context.Context, key string) ([]byte, error)
+	// List yields every object under a folder such as "segments/", at any depth and in no order, a page
+	// at a time (bounded memory). It ends after an error.
+	List(ctx context.Context, folder string) iter.Seq2[Object, error]
+	// Delete removes objects, any number of them, and returns the keys that are gone, including those
+	// that never existed. A key that fails does not stop the others; the error names it.
+	Delete(ctx context.Context, keys []string) (gone []string, err error)
+}
+
+// An Object is what a listing says of one object.
+type Object struct {
+	Key      string
+	Size     int64
+	Modified time.Time
 }
 
 // Options are the parts of a bucket's configuration that its URL does not hold.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"strings"
+	"unicode"
 )
 
 const (
@@ -19,13 +21,19 @@ type driver interface {
 	// read returns the part of the range that the object has: fewer than length bytes, or none, only
 	// if the object ends first. The length is positive.
 	read(ctx context.Context, key string, position, length int64) ([]byte, error)
+	// list returns the first page of what is under a folder.
+	list(ctx context.Context, folder string) (page, error)
+	// remove deletes up to maxKeys keys. An error is about the whole request, and voids the verdicts.
+	remove(ctx context.Context, keys []string) (verdicts, error)
 }
 
 // client makes a Bucket of a driver.
 type client struct {
 	driver     driver
 	metrics    *metrics
-	puts, gets *sender
+	puts, gets *sender[[]byte]
+	lists      *sender[page]
+	deletes    *sender[struct{}]
 }
 
 func newClient(store driver, hedge bool) *client {
@@ -33,14 +41,20 @@ func newClient(store driver, hedge bool) *client {
 	return &client{
 		driver:  store,
 		metrics: m,
-		puts:    &sender{metrics: m.of("put"), hedger: newHedger(hedge)},
-		gets:    &sender{metrics: m.of("get"), hedger: newHedger(hedge)},
+		puts:    &sender[[]byte]{metrics: m.of("put"), hedger: newHedger(hedge)},
+		gets:    &sender[[]byte]{metrics: m.of("get"), hedger: newHedger(hedge)},
+		lists:   &sender[page]{metrics: m.of("list"), hedger: newHedger(false)},
+		deletes: &sender[struct{}]{metrics: m.of("delete"), hedger: newHedger(false)},
 	}
 }
 
-var errBadKey = errors.New("a key is a relative path without empty, . or .. parts")
+var errBadKey = errors.New("a key is a relative path without control characters or empty, . or .. parts")
 
-func validKey(key string) bool { return fs.ValidPath(key) && key != "." }
+// validKey refuses the characters that the XML of a bulk delete would turn into those of another key.
+func validKey(key string) bool {
+	return fs.ValidPath(key) && key != "." &&
+		!strings.ContainsFunc(key, unicode.IsControl) && !strings.ContainsAny(key, "\ufffe\uffff")
+}
 
 func (c *client) Put(ctx context.Context, key string, body []byte) error {
 	if err := c.put(ctx, key, body); err != nil {

@@ -52,6 +52,14 @@ func (s *scriptedStore) read(ctx context.Context, key string, _, length int64) (
 	return make([]byte, length), s.put(ctx, key, nil)
 }
 
+func (s *scriptedStore) list(ctx context.Context, folder string) (page, error) {
+	return page{}, s.put(ctx, folder, nil)
+}
+
+func (s *scriptedStore) remove(ctx context.Context, keys []string) (verdicts, error) {
+	return verdicts{keys[0]: nil}, s.put(ctx, keys[0], nil)
+}
+
 type clientTest struct {
 	*testing.T
 	client *client
@@ -230,21 +238,34 @@ func TestMetricsCountEveryRequest(t *testing.T) {
 		c.put(100, step{err: errFlaky}, step{after: forever}, step{})
 		c.get(7, step{after: forever}, step{after: forever}, step{})
 		c.get(7, step{err: ErrNotFound})
+		c.play([]step{{after: forever}, {}}, func() error { return c.client.list(c.Context(), "folder/", nil) })
+		c.play([]step{{after: forever}, {}}, func() error {
+			_, err := c.client.Delete(c.Context(), []string{"key"})
+			return err
+		})
 
 		const want = `
 # HELP silt_bucket_bytes_total Bytes moved by successful requests to the bucket.
 # TYPE silt_bucket_bytes_total counter
+silt_bucket_bytes_total{op="delete"} 0
 silt_bucket_bytes_total{op="get"} 7
+silt_bucket_bytes_total{op="list"} 0
 silt_bucket_bytes_total{op="put"} 100
 # HELP silt_bucket_hedges_total Second requests sent to the bucket because the first was slow.
 # TYPE silt_bucket_hedges_total counter
+silt_bucket_hedges_total{op="delete"} 0
 silt_bucket_hedges_total{op="get"} 1
+silt_bucket_hedges_total{op="list"} 0
 silt_bucket_hedges_total{op="put"} 1
 # HELP silt_bucket_requests_total Requests sent to the bucket, retries and hedges included.
 # TYPE silt_bucket_requests_total counter
+silt_bucket_requests_total{op="delete",result="ok"} 1
+silt_bucket_requests_total{op="delete",result="timeout"} 1
 silt_bucket_requests_total{op="get",result="not_found"} 1
 silt_bucket_requests_total{op="get",result="ok"} 1
 silt_bucket_requests_total{op="get",result="timeout"} 2
+silt_bucket_requests_total{op="list",result="ok"} 1
+silt_bucket_requests_total{op="list",result="timeout"} 1
 silt_bucket_requests_total{op="put",result="canceled"} 1
 silt_bucket_requests_total{op="put",result="error"} 1
 silt_bucket_requests_total{op="put",result="ok"} 1

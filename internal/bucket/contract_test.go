@@ -48,6 +48,20 @@ func TestContract(t *testing.T) {
 		for behaviour, check := range contract {
 			t.Run(driver+"/"+behaviour, func(t *testing.T) { check(t, open(t, newStore(t)(""))) })
 		}
+		for behaviour, check := range listContract {
+			t.Run(driver+"/"+behaviour, func(t *testing.T) { check(t, open(t, newStore(t)("a prefix"))) })
+		}
+		t.Run(driver+"/a sibling prefix is neither listed nor touched", func(t *testing.T) {
+			urlOf := newStore(t)
+			one, sibling := open(t, urlOf("one")), open(t, urlOf("one-more"))
+			putAll(t, one, "a/both")
+			putAll(t, sibling, "a/both", "a/theirs")
+
+			wantListed(t, one, "a/", "a/both")
+			wantDeleted(t, one, "a/both", "a/theirs")
+			wantListed(t, sibling, "a/", "a/both", "a/theirs")
+			wantListed(t, open(t, urlOf("")), "one/")
+		})
 		t.Run(driver+"/prefixes are separate buckets", func(t *testing.T) {
 			urlOf := newStore(t)
 			put(t, open(t, urlOf("one prefix")), "cluster.json", []byte("one"))

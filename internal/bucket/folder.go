@@ -173,7 +173,7 @@ func (d *folderDriver) read(ctx context.Context, key string, position, length in
 	return data, nil
 }
 
-// unlessRootIsGone returns err, which is about a missing path, if the bucket itself is still there.
+// unlessRootIsGone returns err, which may be nil, if the bucket itself is still there.
 func (d *folderDriver) unlessRootIsGone(err error) error {
 	_, rootErr := d.disk.List(d.root)
 	if errors.Is(rootErr, fs.ErrNotExist) {

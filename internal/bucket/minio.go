@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net/http"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -13,8 +15,9 @@ import (
 
 // minioDriver serves minio:// through minio-go, whose Core makes one request of one call.
 type minioDriver struct {
-	core *minio.Core
-	loc  Location
+	core    *minio.Core
+	options minio.Options
+	loc     Location
 }
 
 func openMinIO(loc Location) (*minioDriver, error) {
@@ -27,17 +30,18 @@ func openMinIO(loc Location) (*minioDriver, error) {
 		return nil, err
 	}
 	tuneTransport(transport)
-	core, err := minio.NewCore(loc.endpoint, &minio.Options{
+	options := minio.Options{
 		Creds:      keys,
 		Secure:     loc.tls,
 		Region:     loc.region,
 		Transport:  transport,
 		MaxRetries: 1, // It counts the first attempt.
-	})
+	}
+	core, err := minio.NewCore(loc.endpoint, &options)
 	if err != nil {
 		return nil, err
 	}
-	return &minioDriver{core: core, loc: loc}, nil
+	return &minioDriver{core: core, options: options, loc: loc}, nil
 }
 
 func (d *minioDriver) put(ctx context.Context, key string, body []byte) error {
@@ -59,6 +63,79 @@ func (d *minioDriver) read(ctx context.Context, key string, position, length int
 	}
 	defer body.Close()
 	return readRange(body, header.Get("Content-Range"), position, length)
+}
+
+func (d *minioDriver) list(ctx context.Context, folder string) (page, error) {
+	return d.listPage(ctx, folder, "")
+}
+
+func (d *minioDriver) listPage(ctx context.Context, folder, token string) (page, error) {
+	core, err := d.coreBoundTo(ctx)
+	if err != nil {
+		return page{}, minioError(err)
+	}
+	answer, err := core.ListObjectsV2(d.loc.bucket, d.loc.keyPrefix()+folder, "", token, "", maxKeys)
+	if err != nil {
+		return page{}, minioError(err)
+	}
+	if answer.Name == "" {
+		return page{}, errNoListing
+	}
+	var listed page
+	for _, object := range answer.Contents {
+		if key, ours := strings.CutPrefix(object.Key, d.loc.keyPrefix()); ours {
+			listed.objects = append(listed.objects, Object{key, object.Size, object.LastModified})
+		}
+	}
+	if next := answer.NextContinuationToken; answer.IsTruncated {
+		listed.next = func(ctx context.Context) (page, error) { return d.listPage(ctx, folder, next) }
+	}
+	return listed, nil
+}
+
+// coreBoundTo returns a Core whose requests end with ctx, and which shares the driver's connections.
+// The only call of minio-go that lists a single page takes no context.
+func (d *minioDriver) coreBoundTo(ctx context.Context) (*minio.Core, error) {
+	region, err := d.core.GetBucketLocation(ctx, d.loc.bucket) // Known since Open.
+	if err != nil {
+		return nil, err
+	}
+	options := d.options
+	options.Region = region
+	options.Transport = roundTripFunc(func(r *http.Request) (*http.Response, error) {
+		return d.options.Transport.RoundTrip(r.WithContext(ctx))
+	})
+	return minio.NewCore(d.loc.endpoint, &options)
+}
+
+type roundTripFunc func(*http.Request) (*http.Response, error)
+
+func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (d *minioDriver) remove(ctx context.Context, keys []string) (verdicts, error) {
+	prefix := d.loc.keyPrefix()
+	objects := make([]minio.ObjectInfo, len(keys))
+	for i, key := range keys {
+		objects[i].Key = prefix + key
+	}
+	results, err := d.core.RemoveObjectsWithIter(ctx, d.loc.bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
+	if err != nil {
+		return nil, minioError(err)
+	}
+	answers := verdicts{}
+	for result := range results {
+		key := strings.TrimPrefix(result.ObjectName, prefix)
+		// minio-go reports a failed request as a failure of each key. A key's own has no status.
+		switch failed, ok := errors.AsType[minio.ErrorResponse](result.Err); {
+		case result.Err == nil:
+			answers[key] = nil
+		case ok && failed.StatusCode == 0:
+			answers[key] = keyError(failed.Code, failed.Message)
+		default:
+			return nil, minioError(result.Err)
+		}
+	}
+	return answers, nil
 }
 
 func minioError(err error) error {

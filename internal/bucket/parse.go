@@ -128,7 +128,7 @@ func parseRemote(path string, options url.Values) (Location, error) {
 		return Location{}, errors.New(strings.ToLower(err.Error()))
 	}
 	if prefix != "" && !validKey(prefix) {
-		return Location{}, errors.New("the prefix has an empty, . or .. part")
+		return Location{}, errors.New("the prefix has an empty, . or .. part, or a control character")
 	}
 	checksum, err := parseSwitch(options, "checksum")
 	return Location{bucket: name, prefix: prefix, region: options.Get("region"), checksum: checksum}, err

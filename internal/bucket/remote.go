@@ -97,6 +97,34 @@ func isTransient(status int, code string) bool {
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 }
 
+// keyError translates the failure of one key inside the 200 of a bulk delete.
+func keyError(code, message string) error {
+	answer := oneLine(fmt.Sprintf("%s: %.200s", code, message))
+	switch code {
+	case "NoSuchKey":
+		return nil
+	case "NoSuchBucket":
+		return errNoBucket
+	case "AccessDenied":
+		return fmt.Errorf("%w: %s", errDenied, answer)
+	case "InternalError", "ServiceUnavailable", "SlowDown", "SlowDownWrite", "RequestTimeout", "OperationAborted":
+		return errors.New(answer)
+	default:
+		return fmt.Errorf("%w: %s", errRejected, answer)
+	}
+}
+
+// errNoListing keeps a 200 from something other than the store from passing for an empty folder.
+var errNoListing = errors.New("the answer is not a listing")
+
+// keyPrefix is what precedes every key in the store.
+func (l Location) keyPrefix() string {
+	if l.prefix == "" {
+		return ""
+	}
+	return l.prefix + "/"
+}
+
 // transportError strips the SDK's wrapping from a failure to get any response.
 func transportError(err error) error {
 	if failure, ok := errors.AsType[*url.Error](err); ok {

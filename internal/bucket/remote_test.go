@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/pem"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,8 +23,10 @@ func TestRemoteContract(t *testing.T) {
 	server := s3test.Start(t)
 	server.Setenv(t)
 	t.Setenv("AWS_MAX_ATTEMPTS", "4") // Must not multiply the attempts.
+	checks := maps.Clone(remoteContract)
+	maps.Copy(checks, remoteListContract)
 	for driver, urlOf := range remoteDrivers {
-		for behaviour, check := range remoteContract {
+		for behaviour, check := range checks {
 			t.Run(driver+"/"+behaviour, func(t *testing.T) {
 				p := startProxy(t, server)
 				p.missingURL = urlOf(p.server, "no-such-bucket")
@@ -147,6 +150,18 @@ var remoteContract = map[string]func(*testing.T, *proxy){
 			p.forward.ServeHTTP(w, r)
 		})
 		put(t, b, key, randomBytes(3<<20))
+	},
+	// The parts of an abandoned multipart upload are billed, and no listing shows them.
+	"the largest object goes in one PUT": func(t *testing.T, p *proxy) {
+		b, body := open(t, p.url), make([]byte, 160<<20)
+		p.inject(always, func(w http.ResponseWriter, r *http.Request) {
+			if r.Method != http.MethodPut || r.URL.Query().Has("uploadId") || r.ContentLength != int64(len(body)) {
+				t.Errorf("got %s %s with %d bytes", r.Method, r.URL, r.ContentLength)
+			}
+			_, _ = io.Copy(io.Discard, r.Body)
+			w.Header().Set("ETag", `"0"`)
+		})
+		put(t, b, key, body)
 	},
 	"TLS trusts the given authority and avoids HTTP2": func(t *testing.T, p *proxy) {
 		secure := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

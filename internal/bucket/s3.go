@@ -7,15 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"path"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
+	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
@@ -83,6 +87,71 @@ func (d *s3Driver) read(ctx context.Context, key string, position, length int64)
 	}
 	defer object.Body.Close()
 	return readRange(object.Body, aws.ToString(object.ContentRange), position, length)
+}
+
+func (d *s3Driver) list(ctx context.Context, folder string) (page, error) {
+	return d.listPage(ctx, folder, nil)
+}
+
+func (d *s3Driver) listPage(ctx context.Context, folder string, token *string) (page, error) {
+	answer, err := d.client.ListObjectsV2(ctx, &s3.ListObjectsV2Input{
+		Bucket:            &d.loc.bucket,
+		Prefix:            new(d.loc.keyPrefix() + folder),
+		ContinuationToken: token,
+		EncodingType:      types.EncodingTypeUrl, // Else one key that XML cannot hold spoils its page.
+	})
+	if err != nil {
+		return page{}, s3Error(err)
+	}
+	more, next := aws.ToBool(answer.IsTruncated), answer.NextContinuationToken
+	if answer.Name == nil || more && aws.ToString(next) == "" {
+		return page{}, errNoListing
+	}
+	var listed page
+	for _, object := range answer.Contents {
+		name := aws.ToString(object.Key)
+		if answer.EncodingType == types.EncodingTypeUrl {
+			if name, err = url.QueryUnescape(name); err != nil {
+				return page{}, err
+			}
+		}
+		if key, ours := strings.CutPrefix(name, d.loc.keyPrefix()); ours {
+			listed.objects = append(listed.objects, Object{key, aws.ToInt64(object.Size), aws.ToTime(object.LastModified)})
+		}
+	}
+	if more {
+		listed.next = func(ctx context.Context) (page, error) { return d.listPage(ctx, folder, next) }
+	}
+	return listed, nil
+}
+
+func (d *s3Driver) remove(ctx context.Context, keys []string) (verdicts, error) {
+	prefix := d.loc.keyPrefix()
+	objects := make([]types.ObjectIdentifier, len(keys))
+	for i, key := range keys {
+		objects[i].Key = new(prefix + key)
+	}
+	answer, err := d.client.DeleteObjects(ctx,
+		&s3.DeleteObjectsInput{Bucket: &d.loc.bucket, Delete: &types.Delete{Objects: objects}},
+		s3.WithAPIOptions(useContentMD5))
+	if err != nil {
+		return nil, s3Error(err)
+	}
+	answers := verdicts{}
+	for _, deleted := range answer.Deleted {
+		answers[strings.TrimPrefix(aws.ToString(deleted.Key), prefix)] = nil
+	}
+	for _, failed := range answer.Errors {
+		answers[strings.TrimPrefix(aws.ToString(failed.Key), prefix)] = keyError(aws.ToString(failed.Code), aws.ToString(failed.Message))
+	}
+	return answers, nil
+}
+
+// useContentMD5 replaces the SDK's CRC32 with the checksum that older stores demand of a bulk delete.
+func useContentMD5(stack *middleware.Stack) error {
+	// Should the SDK rename this step, the request carries both checksums.
+	_, _ = stack.Finalize.Remove("AWSChecksum:ComputeInputPayloadChecksum")
+	return smithyhttp.AddContentChecksumMiddleware(stack)
 }
 
 func s3Error(err error) error {

@@ -17,17 +17,18 @@ const (
 	firstBackoff = 50 * time.Millisecond // Doubles with every attempt.
 )
 
-// request asks the store once and returns the bytes that it moved. It may run twice at a time.
-type request func(ctx context.Context) ([]byte, error)
+// request asks the store once. It may run twice at a time. A result of bytes counts as bytes moved.
+type request[T any] func(ctx context.Context) (T, error)
 
 // sender sees the requests of one operation through: it times them out, hedges and retries them.
-type sender struct {
+type sender[T any] struct {
 	metrics opMetrics
 	hedger  *hedger
 }
 
 // call makes attempts until one succeeds, the store's answer is final, or attempts or time run out.
-func (s *sender) call(ctx context.Context, size int64, req request) ([]byte, error) {
+func (s *sender[T]) call(ctx context.Context, size int64, req request[T]) (T, error) {
+	var none T
 	transfer := time.Duration(size/mib) * timeoutPerMiB
 	deadline := time.Now().Add(callTimeout + transfer)
 
@@ -41,14 +42,14 @@ func (s *sender) call(ctx context.Context, size int64, req request) ([]byte, err
 		}
 		pause := backoff(attempts)
 		if attempts == maxAttempts || pause >= time.Until(deadline) {
-			return nil, fmt.Errorf("gave up after %d attempts: %w", attempts, err)
+			return none, fmt.Errorf("gave up after %d attempts: %w", attempts, err)
 		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
 	}
-	return nil, ctx.Err()
+	return none, ctx.Err()
 }
 
 // backoff is jittered so that gateways which failed together do not return together.
@@ -57,20 +58,21 @@ func backoff(attempts int) time.Duration {
 	return longest/2 + rand.N(longest/2)
 }
 
-type response struct {
-	data []byte
+type response[T any] struct {
+	data T
 	err  error
 }
 
 // attempt sends req, and once more if it is slow, and returns the first conclusive response. It does
 // not wait for the requests that it cancels, because a disk cannot be interrupted.
-func (s *sender) attempt(ctx context.Context, timeout time.Duration, size int64, req request) ([]byte, error) {
+func (s *sender[T]) attempt(ctx context.Context, timeout time.Duration, size int64, req request[T]) (T, error) {
+	var none T
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 
 	start := time.Now()
 	slow := time.After(s.hedger.threshold(size))
-	responses := make(chan response, 2)
+	responses := make(chan response[T], 2)
 	go s.send(ctx, req, responses)
 
 	for inFlight := 1; ; {
@@ -87,20 +89,21 @@ func (s *sender) attempt(ctx context.Context, timeout time.Duration, size int64,
 				return r.data, nil
 			}
 			if ctx.Err() != nil {
-				return nil, errNoAnswer
+				return none, errNoAnswer
 			}
 			if inFlight--; inFlight == 0 || isFinal(r.err) {
-				return nil, r.err
+				return none, r.err
 			}
 		case <-ctx.Done():
-			return nil, errNoAnswer
+			return none, errNoAnswer
 		}
 	}
 }
 
-func (s *sender) send(ctx context.Context, req request, responses chan<- response) {
+func (s *sender[T]) send(ctx context.Context, req request[T], responses chan<- response[T]) {
 	start := time.Now()
 	data, err := req(ctx)
-	s.metrics.observe(resultOf(ctx, err), len(data), time.Since(start))
-	responses <- response{data, err}
+	moved, _ := any(data).([]byte)
+	s.metrics.observe(resultOf(ctx, err), len(moved), time.Since(start))
+	responses <- response[T]{data, err}
 }

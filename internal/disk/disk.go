@@ -1,10 +1,14 @@
 // Package disk is the seam between Silt and the file system, so that tests can cut the power.
 //
 // Nothing is durable until it is synced. A file's bytes need a Sync of the file. Its name, whether it
-// came from Create, Rename or Mkdir, needs a Sync of the folder that holds the name.
+// came from Create, Rename or Mkdir, needs a Sync of the folder that holds the name, and so does a Remove.
 package disk
 
-import "io"
+import (
+	"io"
+	"io/fs"
+	"time"
+)
 
 // FS is a file system. Its errors match [io/fs.ErrNotExist] and its kin, as those of package os do.
 type FS interface {
@@ -16,10 +20,19 @@ type FS interface {
 	Mkdir(path string) error
 	// List returns the names in a folder, sorted.
 	List(path string) ([]string, error)
+	// Stat describes what is at a path. It does not follow a symbolic link there.
+	Stat(path string) (Info, error)
 	// Rename moves a file, atomically replacing any file at the new path.
 	Rename(oldPath, newPath string) error
 	// Remove deletes a file or an empty folder.
 	Remove(path string) error
+}
+
+// Info describes a file, a folder or anything else that has a name.
+type Info struct {
+	Type     fs.FileMode // Only the type bits.
+	Size     int64
+	Modified time.Time
 }
 
 // File is an open file or folder. Writes append.

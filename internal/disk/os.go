@@ -35,6 +35,15 @@ func (OS) List(path string) ([]string, error) {
 	return names, nil
 }
 
+// Stat implements [FS].
+func (OS) Stat(path string) (Info, error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return Info{}, err
+	}
+	return Info{Type: info.Mode().Type(), Size: info.Size(), Modified: info.ModTime()}, nil
+}
+
 // Rename implements [FS].
 func (OS) Rename(oldPath, newPath string) error { return os.Rename(oldPath, newPath) }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/silt/silt/internal/disk"
 )
@@ -47,7 +48,7 @@ func (f *FS) PowerLossAt(n int) {
 // Create implements [disk.FS].
 func (f *FS) Create(path string) (disk.File, error) {
 	return f.open("create", path, func() (*node, error) {
-		created := &node{}
+		created := &node{modified: time.Now()}
 		return created, f.add(path, created)
 	})
 }
@@ -73,6 +74,22 @@ func (f *FS) List(path string) (names []string, err error) {
 		return nil
 	})
 	return names, err
+}
+
+// Stat implements [disk.FS].
+func (f *FS) Stat(path string) (info disk.Info, err error) {
+	err = f.do("stat", path, func() error {
+		found, err := f.find(path)
+		if err != nil {
+			return err
+		}
+		info = disk.Info{Size: int64(len(found.data)), Modified: found.modified}
+		if found.entries != nil {
+			info.Type = fs.ModeDir
+		}
+		return nil
+	})
+	return info, err
 }
 
 // Rename implements [disk.FS].

@@ -3,6 +3,7 @@ package disktest
 import (
 	"bytes"
 	"io"
+	"time"
 )
 
 // file is an open file or folder.
@@ -14,7 +15,7 @@ type file struct {
 }
 
 func (f *file) Write(p []byte) (int, error) {
-	if err := f.do("write", func() { f.node.data = append(f.node.data, p...) }); err != nil {
+	if err := f.do("write", func() { f.node.data, f.node.modified = append(f.node.data, p...), time.Now() }); err != nil {
 		return 0, err
 	}
 	return len(p), nil

@@ -1,11 +1,15 @@
 package disktest
 
-import "maps"
+import (
+	"maps"
+	"time"
+)
 
 // node is a file or a folder, both as it is now and as a power loss would leave it.
 type node struct {
 	data       []byte
 	syncedSize int
+	modified   time.Time
 
 	entries       map[string]*node // Nil in a file.
 	syncedEntries map[string]*node

@@ -1,0 +1,162 @@
+package s3test
+
+import (
+	"context"
+	"io"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Kind is a kind of request.
+type Kind string
+
+// The kinds of request. A bulk delete is one request.
+const (
+	Put    Kind = "PUT"
+	Get    Kind = "GET"
+	List   Kind = "LIST"
+	Delete Kind = "DELETE"
+)
+
+// State is how a [Slow] treats new requests.
+type State int
+
+// The states of a [Slow]. In an outage nothing reaches the server.
+const (
+	Up      State = iota
+	Down          // Answers 503 at once.
+	Stalled       // Answers nothing until the state changes, and then 503.
+)
+
+// Slow is a proxy on loopback that makes an S3 server about as slow as AWS S3, by a lognormal model
+// fitted to published figures. It holds each response until the model's time has passed, so the
+// server's own time counts towards it.
+type Slow struct {
+	upstream  string
+	front     *httptest.Server
+	transport *http.Transport
+
+	mu      sync.Mutex
+	random  *rand.Rand
+	state   State
+	changed chan struct{} // Closed when the state is set.
+	counts  map[Kind]int
+}
+
+// StartSlow runs a proxy to the plain-HTTP server at HOST:PORT until Close. The seed fixes the sequence
+// of delays, which requests draw in the order of their arrival.
+func StartSlow(upstream string, seed uint64) *Slow {
+	s := &Slow{
+		upstream:  upstream,
+		transport: &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true},
+		random:    rand.New(rand.NewPCG(seed, 0)),
+		changed:   make(chan struct{}),
+		counts:    map[Kind]int{},
+	}
+	s.front = httptest.NewServer(http.HandlerFunc(s.serve))
+	return s
+}
+
+// Close stops the proxy and ends the requests in it.
+func (s *Slow) Close() {
+	s.Set(Down)
+	s.front.CloseClientConnections()
+	s.front.Close()
+	s.transport.CloseIdleConnections()
+}
+
+// Addr returns the proxy's HOST:PORT.
+func (s *Slow) Addr() string { return s.front.Listener.Addr().String() }
+
+// URL turns the s3:// or minio:// URL of a bucket on the server into one that leads through the proxy.
+func (s *Slow) URL(direct string) string {
+	if !strings.Contains(direct, s.upstream) {
+		panic("s3test: " + direct + " is not on " + s.upstream)
+	}
+	return strings.Replace(direct, s.upstream, s.Addr(), 1)
+}
+
+// Set starts or ends an outage.
+func (s *Slow) Set(state State) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	close(s.changed)
+	s.state, s.changed = state, make(chan struct{})
+}
+
+// Counts returns how many requests have arrived, those that met an outage included.
+func (s *Slow) Counts() map[Kind]int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.counts)
+}
+
+func (s *Slow) serve(w http.ResponseWriter, r *http.Request) {
+	kind, start := kindOf(r), time.Now()
+	s.mu.Lock()
+	s.counts[kind]++
+	state, changed, luck := s.state, s.changed, s.random.NormFloat64()
+	s.mu.Unlock()
+
+	if state != Up {
+		_, _ = io.Copy(io.Discard, r.Body) // Only then does the server notice a client that leaves.
+		if state == Stalled {
+			select {
+			case <-changed:
+			case <-r.Context().Done():
+			}
+		}
+		w.WriteHeader(http.StatusServiceUnavailable)
+		_, _ = io.WriteString(w, "<Error><Code>ServiceUnavailable</Code><Message>An outage.</Message></Error>")
+		return
+	}
+	// This proxy keeps the Host header, which the signature covers.
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: s.upstream})
+	proxy.Transport = s.transport
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	proxy.ModifyResponse = func(response *http.Response) error {
+		return sleepUntil(r.Context(), start.Add(delay(kind, r.ContentLength, response.ContentLength, luck)))
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+func kindOf(r *http.Request) Kind {
+	switch query := r.URL.Query(); {
+	case r.Method == http.MethodDelete || query.Has("delete"):
+		return Delete
+	case r.Method == http.MethodPut || r.Method == http.MethodPost:
+		return Put
+	case query.Has("list-type") || query.Has("prefix"):
+		return List
+	default:
+		return Get
+	}
+}
+
+// delay is the model, in which luck is a standard normal variate. It was fitted to PUTs and GETs: a
+// delete borrows the figures of the one and a listing those of the other.
+func delay(kind Kind, sent, received int64, luck float64) time.Duration {
+	mib := func(bytes int64) float64 { return float64(max(bytes, 0)) / (1 << 20) }
+	ms := 27*math.Exp(0.62*luck) + 12*mib(received)
+	if kind == Put || kind == Delete {
+		ms = (60 + 20*mib(sent)) * math.Exp(0.29*luck)
+	}
+	return time.Duration(ms * float64(time.Millisecond))
+}
+
+func sleepUntil(ctx context.Context, deadline time.Time) error {
+	select {
+	case <-time.After(time.Until(deadline)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
