@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// DeleteRecords, v0-2, moves partitions' starts. The bytes stay in the bucket.
+// DeleteRecords, v0-2, moves partitions' starts. The compactor then removes the bytes.
 
 type trimTarget = target[kmsg.DeleteRecordsRequestTopicPartition]
 

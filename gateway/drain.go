@@ -55,7 +55,7 @@ func (s *server) untilSentAway(ctx context.Context) (context.Context, context.Ca
 func (s *server) drainClients(running context.Context) error {
 	ctx, cancel := context.WithTimeout(running, s.cfg.DrainTimeout)
 	defer cancel()
-	s.ready.Store(false)
+	s.web.Ready.Store(false)
 	s.log.Info("draining")
 
 	othersServe := s.members.Drain(ctx)

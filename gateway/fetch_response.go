@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/reader"
 )
 
@@ -34,7 +35,7 @@ func (r *fetchResponse) bytes() (n int) {
 	return n
 }
 
-func batchBytes(batches []reader.Batch) (n int) {
+func batchBytes(batches []ledger.Placed) (n int) {
 	for _, b := range batches {
 		n += len(b.Batch)
 	}
@@ -113,7 +114,7 @@ func (e *fetchEncoder) partition(t fetchTarget, result reader.Result) {
 	e.noTags()
 }
 
-func (e *fetchEncoder) batch(b reader.Batch) {
+func (e *fetchEncoder) batch(b ledger.Placed) {
 	e.open = kbin.AppendInt64(e.open, int64(b.Base))
 	e.open = append(e.open, b.Batch[8:12]...)
 	e.open = kbin.AppendInt32(e.open, -1)

@@ -6,18 +6,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"strings"
 	"sync"
-	"sync/atomic"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/internal/console"
 	"github.com/silt/silt/internal/coordinator"
 	"github.com/silt/silt/internal/reader"
 	"github.com/silt/silt/metadata"
@@ -27,10 +24,9 @@ import (
 type server struct {
 	cfg       Config
 	log       *slog.Logger
-	registry  *prometheus.Registry
+	web       *console.Server
 	metrics   metrics
 	listeners []listener
-	ready     atomic.Bool
 
 	clusterID string
 	store     *metadata.Store
@@ -48,9 +44,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
-	s := &server{cfg: cfg, log: cfg.Logger, registry: prometheus.NewRegistry(), drain: newDrain()}
-	s.metrics = newMetrics(s.registry)
-
+	s := &server{cfg: cfg, log: cfg.Logger, drain: newDrain()}
 	defer s.closeListeners()
 	for i := range cfg.Listen {
 		l, err := cfg.listen(i)
@@ -59,11 +53,12 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 		s.listeners = append(s.listeners, l)
 	}
-	web, err := net.Listen("tcp", cfg.HTTP)
-	if err != nil {
-		return fmt.Errorf("--http: %w", err)
+	var err error
+	if s.web, err = console.Start(cfg.HTTP, s.log); err != nil {
+		return err
 	}
-	defer s.serveHTTP(web)()
+	defer s.web.Stop()
+	s.metrics = newMetrics(s.web.Metrics)
 
 	err = s.open(ctx)
 	if s.store != nil {
@@ -75,38 +70,26 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 		return err
 	}
-	return s.serve(ctx, web.Addr().String())
+	return s.serve(ctx)
 }
 
 // open connects to Postgres and the bucket, and joins the cluster.
 func (s *server) open(ctx context.Context) error {
-	location, err := bucket.Parse(s.cfg.Bucket)
+	conn, err := cluster.Connect(ctx, cluster.Endpoints{
+		Postgres: s.cfg.Postgres, Bucket: s.cfg.Bucket, NoMigrate: s.cfg.NoMigrate, Logger: s.log, Metrics: s.web.Metrics, Disk: s.cfg.disk,
+	})
 	if err != nil {
 		return err
 	}
-	if !s.cfg.NoMigrate {
-		if err := metadata.Migrate(ctx, s.cfg.Postgres); err != nil {
-			return err
-		}
-	}
-	if s.store, err = metadata.Open(ctx, metadata.Config{URL: s.cfg.Postgres, Logger: s.log, Metrics: s.registry}); err != nil {
-		return err
-	}
-	objects, err := bucket.Open(ctx, location, bucket.Options{Metrics: s.registry, Disk: s.cfg.disk})
-	if err != nil {
-		return err
-	}
-	if s.clusterID, err = cluster.Bind(ctx, s.store, objects, s.log); err != nil {
-		return err
-	}
+	s.store, s.clusterID = conn.Store, conn.ID
 
 	s.reader = reader.New(reader.Config{
-		Store: s.store, Bucket: objects, CacheBytes: s.cfg.CacheBytes, Logger: s.log, Metrics: s.registry,
+		Store: s.store, Bucket: conn.Bucket, CacheBytes: s.cfg.CacheBytes, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	s.segmenter = segmenter.New(segmenter.Config{
-		Journal: s.store, Bucket: objects, Uploaded: s.reader.Keep,
-		FlushInterval: cmp.Or(s.cfg.FlushInterval, location.FlushInterval()), MaxBufferedBytes: s.cfg.MaxBufferedBytes,
-		Logger: s.log, Metrics: s.registry,
+		Journal: s.store, Bucket: conn.Bucket, Uploaded: s.reader.Keep,
+		FlushInterval: cmp.Or(s.cfg.FlushInterval, conn.Location.FlushInterval()), MaxBufferedBytes: s.cfg.MaxBufferedBytes,
+		Logger: s.log, Metrics: s.web.Metrics,
 	})
 
 	join := cluster.Config{Store: s.store, NodeID: s.cfg.NodeID, Logger: s.log}
@@ -117,13 +100,13 @@ func (s *server) open(ctx context.Context) error {
 		return err
 	}
 	s.groups = coordinator.New(coordinator.Config{
-		Store: s.store, RoutedHere: s.members.RoutedHere, InitialDelay: s.cfg.GroupInitialDelay, Logger: s.log, Metrics: s.registry,
+		Store: s.store, RoutedHere: s.members.RoutedHere, InitialDelay: s.cfg.GroupInitialDelay, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	return nil
 }
 
 // serve runs the gateway's parts. They outlive ctx, because the drain needs them.
-func (s *server) serve(ctx context.Context, httpAddress string) error {
+func (s *server) serve(ctx context.Context) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var parts errgroup.Group
 	parts.Go(func() error { return s.store.Run(running, s.members.RoutedHere) })
@@ -137,7 +120,7 @@ func (s *server) serve(ctx context.Context, httpAddress string) error {
 		for i := range s.listeners {
 			s.conns.Go(func() { s.accept(running, i) })
 		}
-		s.announce(httpAddress)
+		s.announce()
 		<-ctx.Done()
 		err = s.drainClients(running)
 	}
@@ -146,8 +129,8 @@ func (s *server) serve(ctx context.Context, httpAddress string) error {
 	return errors.Join(err, parts.Wait())
 }
 
-func (s *server) announce(httpAddress string) {
-	info := Info{NodeID: s.members.NodeID(), HTTP: httpAddress}
+func (s *server) announce() {
+	info := Info{NodeID: s.members.NodeID(), HTTP: s.web.Addr}
 	for _, l := range s.listeners {
 		address := l.Addr().(*net.TCPAddr)
 		info.Listeners = append(info.Listeners, address.String())
@@ -155,7 +138,7 @@ func (s *server) announce(httpAddress string) {
 			s.log.Warn("anyone who can reach this address can read and write every topic", "listen", address)
 		}
 	}
-	s.ready.Store(true)
+	s.web.Ready.Store(true)
 	s.log.Info("gateway ready", "node", info.NodeID, "kafka", strings.Join(info.Listeners, ","), "http", info.HTTP)
 	if s.cfg.Ready != nil {
 		s.cfg.Ready(info)

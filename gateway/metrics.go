@@ -1,50 +1,9 @@
 package gateway
 
 import (
-	"errors"
-	"fmt"
-	"net"
-	"net/http"
-	"net/http/pprof"
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
-
-// serveHTTP serves the probes, metrics and profiles until stop is called.
-func (s *server) serveHTTP(l net.Listener) (stop func()) {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	// An outage of Postgres leaves a gateway ready: all are equally affected, and clients need one to retry with.
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.ready.Load() {
-			http.Error(w, "starting or draining", http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok")
-	})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
-	// Not pprof.Cmdline: the command line may hold passwords.
-	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
-
-	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if err := web.Serve(l); !errors.Is(err, http.ErrServerClosed) {
-			s.log.Error("stopped serving HTTP", "err", err)
-		}
-	}()
-	return func() {
-		_ = web.Close()
-		<-done
-	}
-}
 
 type metrics struct {
 	connections                 prometheus.Gauge
@@ -54,7 +13,6 @@ type metrics struct {
 }
 
 func newMetrics(r prometheus.Registerer) metrics {
-	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(r)
 	counter := func(name, help string) prometheus.Counter {
 		return with.NewCounter(prometheus.CounterOpts{Name: name, Help: help})

@@ -11,12 +11,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/silt/silt/compactor"
 	"github.com/silt/silt/gateway"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/localstack/postgres"
 )
 
-// connectionsEach is the most that a gateway opens to Postgres. As many again are left for people and tools.
+// connectionsEach is the most that a gateway or compactor opens to Postgres. As many again are left for people and tools.
 const connectionsEach = 16
 
 // Config says how the local cluster runs.
@@ -25,11 +26,13 @@ type Config struct {
 	Gateways int
 	// Gateway is the first gateway's config, without Postgres and Bucket. Each further one takes the next ports and node id.
 	Gateway gateway.Config
+	// Compactor is the compactor's config, without Postgres and Bucket.
+	Compactor compactor.Config
 	// Ready is called once every gateway serves.
 	Ready func([]gateway.Info)
 }
 
-// Run starts Postgres and the gateways, and stops them in the opposite order when ctx ends.
+// Run starts Postgres, a compactor and the gateways, and stops them in the opposite order when ctx ends.
 func Run(ctx context.Context, cfg Config) (err error) {
 	dir, err := filepath.Abs(cfg.Dir)
 	if err != nil {
@@ -38,7 +41,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	gateways := max(cfg.Gateways, 1)
 	db, err := postgres.Start(ctx, postgres.Config{
 		Dir:      filepath.Join(dir, "postgres"),
-		Settings: map[string]string{"max_connections": strconv.Itoa(connectionsEach * (gateways + 1))},
+		Settings: map[string]string{"max_connections": strconv.Itoa(connectionsEach * (gateways + 2))},
 	})
 	if err != nil {
 		return err
@@ -55,6 +58,15 @@ func Run(ctx context.Context, cfg Config) (err error) {
 			return nil
 		}
 	})
+	compacting := make(chan struct{})
+	cfg.Compactor.Postgres, cfg.Compactor.Bucket = cfg.Gateway.Postgres, cfg.Gateway.Bucket
+	cfg.Compactor.Ready = func(compactor.Info) { close(compacting) }
+	g.Go(func() error { return compactor.Run(ctx, cfg.Compactor) })
+	select {
+	case <-compacting:
+	case <-ctx.Done():
+		return g.Wait()
+	}
 	var infos []gateway.Info
 	for i := range gateways {
 		ready := make(chan gateway.Info, 1)

@@ -36,6 +36,10 @@ type Range struct {
 // Aborted returns the aborted transactions that overlap each range, in the order of their markers.
 // Each of them had ended when the log was confirmed, so the index has all that the log lacks, and no others.
 func (s *Store) Aborted(ctx context.Context, ranges []Range) ([][]ledger.AbortedTransaction, error) {
+	return readAborted(ctx, read(s.work), ranges)
+}
+
+func readAborted(ctx context.Context, db *session, ranges []Range) ([][]ledger.AbortedTransaction, error) {
 	var folded []int
 	var partitions, from, to []int64
 	for i, r := range ranges {
@@ -48,7 +52,6 @@ func (s *Store) Aborted(ctx context.Context, ranges []Range) ([][]ledger.Aborted
 	if len(folded) > 0 {
 		var i int
 		var a ledger.AbortedTransaction
-		db := read(s.work)
 		eachRow(db.queue(selectAborted, partitions, from, to), []any{&i, &a.Producer, &a.First, &a.Marker, &a.Stable}, func() error {
 			aborted[folded[i]] = append(aborted[folded[i]], a)
 			return nil

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-const selectBinding = `SELECT id, bound, deletion_counter FROM cluster WHERE one`
+const selectBinding = `SELECT id, bound, deletion_counter, deletion_stopped FROM cluster WHERE one`
 
 // Each claim draws a new id, so that a marker which an earlier claimant left in another bucket matches nothing.
 const claimBinding = `
@@ -17,17 +17,28 @@ const confirmBinding = `
 UPDATE cluster SET bound = true, deletion_stopped = deletion_stopped OR deletion_counter < $2 WHERE one AND id = $1
 RETURNING deletion_stopped`
 
+const raiseDeletionCounter = `
+UPDATE cluster SET deletion_stopped = deletion_stopped OR deletion_counter < $2,
+                   deletion_counter = deletion_counter + (NOT deletion_stopped AND deletion_counter >= $2)::int
+WHERE one AND id = $1 RETURNING CASE WHEN deletion_stopped THEN 0 ELSE deletion_counter END`
+
+const resumeDeletion = `
+UPDATE cluster SET deletion_stopped = false, deletion_counter = greatest(deletion_counter, $2) WHERE one AND id = $1
+RETURNING deletion_counter`
+
 // A Binding is the database's half of what ties it to one bucket.
 type Binding struct {
 	ClusterID [16]byte
 	Bound     bool  // A bucket has been given the other half.
 	Counter   int64 // Rises before anything is deleted from the bucket.
+	// DeletionStopped says that the bucket was found to be ahead, and that no operator has resumed deletion since.
+	DeletionStopped bool
 }
 
 // Binding returns the database's half of the binding.
 func (s *Store) Binding(ctx context.Context) (b Binding, err error) {
 	db := read(s.work)
-	scanRow(db.queue(selectBinding), &b.ClusterID, &b.Bound, &b.Counter)
+	scanRow(db.queue(selectBinding), &b.ClusterID, &b.Bound, &b.Counter, &b.DeletionStopped)
 	err = db.send(ctx)
 	return b, err
 }
@@ -45,6 +56,17 @@ func (s *Store) ClaimBinding(ctx context.Context, term time.Duration) (id [16]by
 func (s *Store) ConfirmBinding(ctx context.Context, id [16]byte, bucketCounter int64) (deletionStopped bool, err error) {
 	err = s.updateCluster(ctx, &deletionStopped, confirmBinding, id, bucketCounter)
 	return deletionStopped, err
+}
+
+// RaiseDeletionCounter returns the next counter, or 0 if deletion is stopped, as ConfirmBinding would have it.
+func (s *Store) RaiseDeletionCounter(ctx context.Context, id [16]byte, bucketCounter int64) (counter int64, err error) {
+	err = s.updateCluster(ctx, &counter, raiseDeletionCounter, id, bucketCounter)
+	return counter, err
+}
+
+// ResumeDeletion accepts the database as the truth about a bucket that is ahead of it.
+func (s *Store) ResumeDeletion(ctx context.Context, id [16]byte, bucketCounter int64) error {
+	return s.updateCluster(ctx, new(int64), resumeDeletion, id, bucketCounter)
 }
 
 func (s *Store) updateCluster(ctx context.Context, result any, sql string, args ...any) error {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
@@ -19,8 +17,6 @@ const (
 	overdueAge = 15 * time.Second
 	// A shard with this much unfolded is folded at once, well before it would have to refuse writes.
 	foldBacklog = ledger.MaxBacklog / 4
-
-	maxSlicesPerRow = 128
 )
 
 const selectUnfoldedShards = `
@@ -39,15 +35,11 @@ const advanceMark = `UPDATE folds SET mark = $2 WHERE shard = $1`
 const trimJournal = `DELETE FROM journal WHERE shard = $1 AND seq < $2`
 
 const upsertLogs = `
-INSERT INTO logs (shard, partition_id, start_offset, head, deleted)
-SELECT $1, * FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::boolean[])
+INSERT INTO logs (shard, partition_id, start_offset, head, deleted, bytes)
+SELECT $1, * FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::boolean[], $6::bigint[])
 ON CONFLICT (shard, partition_id) DO UPDATE
 SET start_offset = greatest(logs.start_offset, excluded.start_offset), head = greatest(logs.head, excluded.head),
-    deleted = excluded.deleted`
-
-const insertSlices = `
-INSERT INTO slices (partition_id, end_offset, bytes, max_timestamp, packed)
-SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[])`
+    deleted = excluded.deleted, bytes = logs.bytes + excluded.bytes`
 
 const upsertProducers = `
 INSERT INTO producers (shard, partition_id, producer_id, written_at, open_since, packed)
@@ -66,12 +58,19 @@ const vacuumJournal = `VACUUM (SKIP_LOCKED) journal`
 
 // foldDue folds the shards whose time has come.
 func (s *Store) foldDue(ctx context.Context, routedHere func(ledger.Shard) bool) error {
+	return s.Fold(ctx, func(shard ledger.Shard, age time.Duration) bool {
+		return age > overdueAge || age > foldAge && routedHere(shard) || s.shards[shard].backlog() > foldBacklog
+	})
+}
+
+// Fold folds the shards that isDue picks, given the age of their oldest unfolded entry.
+func (s *Store) Fold(ctx context.Context, isDue func(ledger.Shard, time.Duration) bool) error {
 	var due []ledger.Shard
 	var shard ledger.Shard
 	var age time.Duration
 	db := read(s.work)
 	eachRow(db.queue(selectUnfoldedShards), []any{&shard, &age}, func() error {
-		if age > overdueAge || age > foldAge && routedHere(shard) || s.shards[shard].backlog() > foldBacklog {
+		if isDue(shard, age) {
 			due = append(due, shard)
 		}
 		return nil
@@ -133,24 +132,17 @@ func (s *Store) fold(ctx context.Context, shard ledger.Shard) error {
 }
 
 func queueLogs(tx *session, shard ledger.Shard, logs []ledger.FoldedLog) {
-	var ids, starts, heads []int64
+	var ids, starts, heads, sizes []int64
 	var deleted []bool
-	var partitions, ends, sizes, timestamps []int64
-	var packed [][]byte
+	var rows []ledger.Row
 	for _, l := range logs {
 		ids, deleted = append(ids, int64(l.Partition)), append(deleted, l.Deleted)
 		starts, heads = append(starts, int64(l.Start)), append(heads, int64(l.Head))
-		for row := range slices.Chunk(l.Slices, maxSlicesPerRow) {
-			size, newest := int64(0), int64(math.MinInt64)
-			for _, slice := range row {
-				size, newest = size+slice.Length, max(newest, slice.MaxTimestamp)
-			}
-			partitions, ends = append(partitions, int64(l.Partition)), append(ends, int64(row[len(row)-1].End))
-			sizes, timestamps, packed = append(sizes, size), append(timestamps, newest), append(packed, ledger.PackSlices(row))
-		}
+		sizes = append(sizes, ledger.Row{Slices: l.Slices}.Bytes())
+		rows = append(rows, ledger.Rows(ledger.Partition{ID: l.Partition, Shard: shard}, l.Slices)...)
 	}
-	tx.queue(upsertLogs, shard, ids, starts, heads, deleted)
-	tx.queue(insertSlices, partitions, ends, sizes, timestamps, packed)
+	tx.queue(upsertLogs, shard, ids, starts, heads, deleted, sizes)
+	queueRows(tx, rows)
 }
 
 func queueProducerRows(tx *session, shard ledger.Shard, changes []ledger.ProducerChange) {

@@ -9,19 +9,20 @@ import (
 )
 
 // Each step is one probe, and the walk ends once it has the bytes: the work follows the answer, not the lag.
-// The first row counts for nothing, because the offset may be at its very end.
+// The first row counts for nothing, because the offset may be at its very end. Rows that compaction emptied are no step.
 const selectSlices = `
 WITH RECURSIVE walk (i, partition_id, end_offset, wanted, step, packed) AS (
     SELECT i, partition_id, from_offset, wanted, 0, NULL::bytea
     FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) WITH ORDINALITY AS w (partition_id, from_offset, wanted, i)
   UNION ALL
-    SELECT w.i, w.partition_id, s.end_offset, w.wanted - CASE WHEN w.step > 0 THEN s.bytes ELSE 0 END, w.step + 1, s.packed
+    SELECT w.i, w.partition_id, s.end_offset, w.wanted - CASE WHEN w.step > 0 THEN s.bytes ELSE 0 END,
+           w.step + (s.bytes > 0)::int, s.packed
     FROM walk AS w,
          LATERAL (SELECT end_offset, bytes, packed FROM slices
                   WHERE partition_id = w.partition_id AND end_offset > w.end_offset ORDER BY end_offset LIMIT 1) AS s
     WHERE w.wanted > 0 AND w.step < $4
 )
-SELECT i - 1, packed FROM walk WHERE step > 0 ORDER BY step`
+SELECT i - 1, packed FROM walk WHERE packed IS NOT NULL ORDER BY end_offset`
 
 // The first row may owe its timestamp to a slice before the offset, so there are two.
 const selectRowsAtTime = `

@@ -114,7 +114,7 @@ func (t *turn) copyShard(id ledger.Shard, r *report, n ledger.Needs, rows map[le
 		return true
 	}
 	if r == nil || sh.view == nil || sh.view.Tip() != r.newest() ||
-		!sh.view.CopyTo(t.scratch, id, n, ledger.Rows{Mark: r.mark, Producers: rows}) {
+		!sh.view.CopyTo(t.scratch, id, n, ledger.StoredProducers{Mark: r.mark, Producers: rows}) {
 		return false
 	}
 	t.reports[id] = r

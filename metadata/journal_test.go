@@ -32,7 +32,7 @@ func TestFoldChangesNothingThatAReaderSees(t *testing.T) {
 	db := newDatabase(t)
 	p := db.start()
 	orders := p.newPartition()
-	for i := range ledger.Offset(maxSlicesPerRow + 10) {
+	for i := range ledger.Offset(138) {
 		p.want(plain(orders), ledger.Stored, i)
 	}
 	before := p.slices(orders)

@@ -18,8 +18,8 @@ const (
 
 const selectForgottenThrough = `SELECT forgotten_through FROM producer_ids WHERE one`
 
-// follow looks at Postgres whenever a request needs it, and at every pollInterval.
-func (s *Store) follow(ctx context.Context) error {
+// keepLooking looks at Postgres whenever a request needs it, and at every pollInterval.
+func (s *Store) keepLooking(ctx context.Context) error {
 	for failing := false; ; {
 		began := time.Now()
 		err := s.look(ctx)

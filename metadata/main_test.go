@@ -104,7 +104,7 @@ func (db *database) startAt(url string) *process {
 	check(db, err)
 	ctx, cancel := context.WithCancel(db.Context())
 	var wg sync.WaitGroup
-	wg.Go(func() { _ = s.follow(ctx) })
+	wg.Go(func() { _ = s.keepLooking(ctx) })
 	wg.Go(func() { _ = s.every(ctx, "end stalled transactions", time.Second, s.endStalled) })
 	p := &process{TB: db, Store: s, stop: func() { cancel(); wg.Wait() }}
 	db.Cleanup(func() { p.stop(); s.Close() })

@@ -41,6 +41,11 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"selectOffsets": selectOffsets, "selectAllOffsets": selectAllOffsets, "deleteOffset": deleteOffset,
 		"lockTransactions": lockTransactions, "selectTimedOut": selectTimedOut, "selectAborted": selectAborted,
 		"endPendingOffsets": endPendingOffsets, "lockGroups": lockGroups,
+		"selectUnmergedRows": selectUnmergedRows, "selectRowsAfter": selectRowsAfter, "selectRowsIn": selectRowsIn,
+		"selectDirtyRowsBefore": selectDirtyRowsBefore, "selectStandings": selectStandings, "selectFronts": selectFronts,
+		"selectDirt": selectDirt, "deleteEmptiedLogs": deleteEmptiedLogs, "lockSegments": lockSegments,
+		"markDeadSegments": markDeadSegments, "selectDeadSegments": selectDeadSegments, "deleteSegments": deleteSegments,
+		"claimRewrites": claimRewrites, "selectUnknownSegments": selectUnknownSegments, "selectLiveSegments": selectLiveSegments,
 	} {
 		statement, err := db.conn.Prepare(t.Context(), strings.ToLower(name), sql)
 		check(t, err)

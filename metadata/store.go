@@ -1,8 +1,8 @@
 // Package metadata is Silt's state in Postgres: topics, leases, and the sharded journal with this
 // process's live views of it. It holds all of Silt's SQL and never calls the bucket.
 //
-// Every transaction locks in this order, each kind sorted: the cluster's row, writers, transactions,
-// producer ids, coordinators, groups, shards, fold marks, index rows, segments.
+// Every transaction locks in this order, each kind sorted: the cluster's row, writers, topics, transactions,
+// producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments.
 package metadata
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/ledger"
 )
@@ -42,11 +43,12 @@ type Store struct {
 	// Commits, groups' writes, and leases and looks each have a pool, so that no other work can starve them.
 	commits, groupWrites, control, work *pgxpool.Pool
 
-	log     *slog.Logger
-	metrics metrics
-	writer  atomic.Pointer[writer]
-	catalog catalog
-	shards  [ledger.Shards]shard
+	log      *slog.Logger
+	complain rate.Sometimes
+	metrics  metrics
+	writer   atomic.Pointer[writer]
+	catalog  catalog
+	shards   [ledger.Shards]shard
 
 	lookWanted chan struct{}
 	looked     broadcast
@@ -56,7 +58,10 @@ type Store struct {
 
 // Open connects to a database that Migrate has prepared.
 func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
-	s := &Store{log: cfg.Logger, metrics: newMetrics(cfg.Metrics), lookWanted: make(chan struct{}, 1)}
+	s := &Store{
+		log: cfg.Logger, complain: rate.Sometimes{Interval: time.Minute},
+		metrics: newMetrics(cfg.Metrics), lookWanted: make(chan struct{}, 1),
+	}
 	if s.log == nil {
 		s.log = slog.Default()
 	}
@@ -105,10 +110,8 @@ func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) err
 	chore := func(name string, interval time.Duration, do func(context.Context) error) {
 		g.Go(func() error { return s.every(ctx, name, interval, do) })
 	}
-	g.Go(func() error { return s.follow(ctx) })
+	g.Go(func() error { return s.Follow(ctx) })
 	chore("fold the journal", foldCheckInterval, func(ctx context.Context) error { return s.foldDue(ctx, routedHere) })
-	chore("end stalled transactions", time.Second, s.endStalled)
-	chore("expire chunks and writers", writerInterval, s.expireRows)
 	chore("expire producers", producerSweepInterval, func(ctx context.Context) error {
 		return s.expireProducers(ctx, routedHere, producerExpiry)
 	})
@@ -116,6 +119,15 @@ func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) err
 		return s.abortTimedOut(ctx, routedHere)
 	})
 	chore("expire transactional ids", producerSweepInterval, s.expireTransactions)
+	return g.Wait()
+}
+
+// Follow is the part of Run that every process needs: it keeps topics, views and the writer's row up to date.
+func (s *Store) Follow(ctx context.Context) error {
+	var g errgroup.Group
+	g.Go(func() error { return s.keepLooking(ctx) })
+	g.Go(func() error { return s.every(ctx, "end stalled transactions", time.Second, s.endStalled) })
+	g.Go(func() error { return s.every(ctx, "expire chunks and writers", writerInterval, s.expireRows) })
 	return g.Wait()
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -53,6 +55,26 @@ const updateConfigs = `UPDATE topics SET version = $2, configs = coalesce($3::js
 
 const markTopicDeleted = `
 UPDATE topics SET version = $2, deleted_at = now(), partition_ids = '{}', shards = '{}' WHERE id = $1`
+
+const lockTopicVersions = `SELECT count(*) FROM (SELECT FROM topics WHERE version = ANY ($1) FOR SHARE) AS unchanged`
+
+// queueTopicLocks keeps topics as they are until tx ends. Once that is sent, check fails if one had changed already.
+func queueTopicLocks(tx *session, topics []*Topic) (check func() error) {
+	versions := map[int64]bool{}
+	for _, t := range topics {
+		versions[t.version] = true
+	}
+	var unchanged int
+	if len(versions) > 0 {
+		scanRow(tx.queue(lockTopicVersions, slices.Collect(maps.Keys(versions))), &unchanged)
+	}
+	return func() error {
+		if unchanged < len(versions) {
+			return fmt.Errorf("%w: a topic has changed", ErrFenced)
+		}
+		return nil
+	}
+}
 
 // A topicChange is a transaction that holds the lock on all topics.
 type topicChange struct {

@@ -13,7 +13,8 @@ type Trim struct {
 }
 
 // Trim moves the starts of partitions, in one transaction, and returns ledger.Trim's verdict on each.
-func (s *Store) Trim(ctx context.Context, trims []Trim) ([]ledger.Verdict, error) {
+// It fails with ErrFenced if one of the topics on whose configs the trims rest has changed.
+func (s *Store) Trim(ctx context.Context, trims []Trim, unchanged ...*Topic) ([]ledger.Verdict, error) {
 	n := needs{}
 	for _, trim := range trims {
 		shard := n.of(trim.Partition.Shard)
@@ -22,7 +23,11 @@ func (s *Store) Trim(ctx context.Context, trims []Trim) ([]ledger.Verdict, error
 	verdicts := make([]ledger.Verdict, len(trims))
 	var t *turn
 	err := transact(ctx, s.work, func(tx *session) (err error) {
+		checkTopics := queueTopicLocks(tx, unchanged)
 		if t, err = s.takeTurn(ctx, tx, n); err != nil {
+			return err
+		}
+		if err := checkTopics(); err != nil {
 			return err
 		}
 		entries := ledger.Entries{}

@@ -28,6 +28,9 @@ SELECT set_config('enable_seqscan', 'off', true),
        set_config('idle_in_transaction_session_timeout', '5s', true),
        CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
 
+// Joins to unnest are safe only if they are planned for the tables as they are now, which suits rare and large statements.
+const planAfresh = `SELECT set_config('plan_cache_mode', 'force_custom_plan', true)`
+
 // A session sends queued statements in one round trip.
 type session struct {
 	db interface {
@@ -66,6 +69,15 @@ func (s *session) send(ctx context.Context) error {
 
 // transact runs fn in a transaction. What fn leaves queued is sent with the COMMIT, in one round trip.
 func transact(ctx context.Context, pool *pgxpool.Pool, fn func(*session) error) error {
+	return transactAs(ctx, pool, begin, fn)
+}
+
+// snapshot runs fn in a transaction whose reads are all of one moment.
+func snapshot(ctx context.Context, pool *pgxpool.Pool, fn func(*session) error) error {
+	return transactAs(ctx, pool, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`, fn)
+}
+
+func transactAs(ctx context.Context, pool *pgxpool.Pool, begin string, fn func(*session) error) error {
 	acquiring, cancel := context.WithTimeout(ctx, roundTripTimeout)
 	defer cancel()
 	conn, err := pool.Acquire(acquiring)

@@ -8,6 +8,7 @@ CREATE TABLE cluster (
     bound             boolean NOT NULL DEFAULT false,           -- A bucket holds the marker.
     deletion_counter  bigint NOT NULL DEFAULT 0,                -- The marker has it too, and is never ahead.
     deletion_stopped  boolean NOT NULL DEFAULT false,           -- It was ahead: this database was restored.
+    swept_at          timestamptz NOT NULL DEFAULT '-infinity', -- When a search for orphans last began.
     topics_version    bigint NOT NULL DEFAULT 0,
     next_partition_id bigint NOT NULL DEFAULT 0,
     live_partitions   bigint NOT NULL DEFAULT 0
@@ -61,10 +62,15 @@ CREATE TABLE segments (
     writer     bigint NOT NULL,
     number     bigint NOT NULL,
     bytes      bigint NOT NULL,
-    live_bytes bigint NOT NULL, -- Those that a slice refers to, folded or not.
+    live_bytes bigint NOT NULL CONSTRAINT segments_live_bytes CHECK (live_bytes >= 0), -- Those that a slice refers to, folded or not.
+    merged     boolean NOT NULL DEFAULT false,
     created_at timestamptz NOT NULL DEFAULT now(),
+    rewrite_at timestamptz, -- When a merged segment's live slices are to move, so that its dead bytes can go.
+    dead_since timestamptz, -- When it was first found without live bytes.
     PRIMARY KEY (writer, number)
-);
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+CREATE INDEX segments_to_rewrite ON segments (rewrite_at) WHERE rewrite_at IS NOT NULL;
+CREATE INDEX segments_dead ON segments (dead_since) WHERE live_bytes = 0;
 
 -- These rows are only ever locked: whoever holds one may append to that shard's journal.
 CREATE TABLE shards (
@@ -84,7 +90,7 @@ CREATE TABLE journal (
 ALTER TABLE journal ALTER COLUMN entry SET STORAGE EXTERNAL;
 INSERT INTO journal (shard, seq, id, entry) SELECT shard, 0, (random() * 2 ^ 62)::bigint, '\x01000000000000' FROM shards;
 
--- The tables below hold the effect of each shard's entries up to its mark. Only a fold writes them.
+-- The tables below hold the effect of each shard's entries up to its mark. Only folds and the compactor write them.
 CREATE TABLE folds (
     shard smallint PRIMARY KEY,
     mark  bigint NOT NULL DEFAULT 0
@@ -97,18 +103,28 @@ CREATE TABLE logs (
     start_offset bigint NOT NULL DEFAULT 0,
     head         bigint NOT NULL,
     deleted      boolean NOT NULL,
+    bytes        bigint NOT NULL, -- Of its index rows.
     PRIMARY KEY (shard, partition_id)
 ) WITH (fillfactor = 50);
 
 -- An index row: consecutive slices of one partition.
 CREATE TABLE slices (
     partition_id  bigint NOT NULL,
+    start_offset  bigint NOT NULL,
     end_offset    bigint NOT NULL,
     bytes         bigint NOT NULL,
     max_timestamp bigint NOT NULL,
+    first_stamp   bigint NOT NULL,
+    committed_at  bigint NOT NULL, -- Of its first slice, in milliseconds.
+    writer        bigint NOT NULL, -- With the number, the segment of a merged row. Otherwise 0.
+    number        bigint NOT NULL,
+    shard         smallint NOT NULL,
+    tier          smallint NOT NULL, -- 0 until it is merged.
     packed        bytea NOT NULL,
     PRIMARY KEY (partition_id, end_offset)
-) WITH (toast_tuple_target = 8160);
+) WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.02);
+CREATE INDEX slices_unmerged ON slices (committed_at) WHERE tier = 0;
+CREATE INDEX slices_merged ON slices (writer, number) WHERE tier > 0;
 
 CREATE TABLE producers (
     shard        smallint NOT NULL,

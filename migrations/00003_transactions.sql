@@ -15,7 +15,6 @@ CREATE INDEX transactions_open ON transactions (deadline) WHERE deadline IS NOT 
 ALTER TABLE producers ADD COLUMN open_since bigint;
 CREATE INDEX producers_open ON producers (shard) WHERE open_since IS NOT NULL;
 
--- Only a fold writes this.
 CREATE TABLE aborted (
     partition_id  bigint NOT NULL,
     marker_offset bigint NOT NULL,

@@ -51,7 +51,7 @@ func story(t *testing.T, tell func(r *rig)) {
 			onPut: func(int) error { return nil }, beforeLock: func() error { return nil }, afterDecide: func() {},
 		}
 		ledger.NewView(ledger.Tip{}, map[ledger.PartitionID]*ledger.Log{0: {}, 1: {}}).
-			CopyTo(r.scratch, 0, ledger.Needs{Partitions: []ledger.PartitionID{0, 1}}, ledger.Rows{})
+			CopyTo(r.scratch, 0, ledger.Needs{Partitions: []ledger.PartitionID{0, 1}}, ledger.StoredProducers{})
 		r.Segmenter = New(Config{
 			Journal: r, Bucket: r, Uploaded: func(segment.ID, []byte) {},
 			FlushInterval: flushInterval, MaxBufferedBytes: bufferBytes, Logger: slog.New(slog.DiscardHandler),

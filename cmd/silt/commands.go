@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/silt/silt/compactor"
 	"github.com/silt/silt/gateway"
 	"github.com/silt/silt/localstack"
 	"github.com/silt/silt/metadata"
@@ -16,6 +17,14 @@ import (
 
 type postgresFlag struct {
 	Postgres string `required:"" placeholder:"URL" help:"The database: postgres://USER:PASSWORD@HOST:PORT/NAME."`
+}
+
+type bucketFlag struct {
+	Bucket string `required:"" placeholder:"URL" help:"Where records are kept: s3://BUCKET/PREFIX, minio://HOST:PORT/BUCKET/PREFIX or file:///DIR."`
+}
+
+type migrateFlag struct {
+	NoMigrate bool `help:"Leave the Postgres schema to silt migrate."`
 }
 
 // gatewayFlags are those that silt gateway and silt dev share.
@@ -58,15 +67,35 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 
 type gatewayCommand struct {
 	postgresFlag
-	Bucket string `required:"" placeholder:"URL" help:"Where records are kept: s3://BUCKET/PREFIX, minio://HOST:PORT/BUCKET/PREFIX or file:///DIR."`
+	bucketFlag
 	gatewayFlags
-	NoMigrate bool `help:"Leave the Postgres schema to silt migrate."`
+	migrateFlag
 }
 
 func (c *gatewayCommand) Run(ctx context.Context) error {
 	cfg := c.config()
 	cfg.Postgres, cfg.Bucket, cfg.NoMigrate = c.Postgres, c.Bucket, c.NoMigrate
 	return gateway.Run(ctx, cfg)
+}
+
+// compactorFlags are those that silt compactor and silt dev share.
+type compactorFlags struct {
+	CompactInterval time.Duration `default:"30s" help:"The compactor's pace: segments are merged, and expired records dropped, within 20 of these."`
+	DeleteGrace     time.Duration `default:"10m" help:"How long an object stays in the bucket once nothing refers to it; at least 2s."`
+}
+
+type compactorCommand struct {
+	postgresFlag
+	bucketFlag
+	HTTP string `default:"127.0.0.1:8079" help:"Where /healthz, /readyz, /metrics and /debug/pprof/ are served."`
+	compactorFlags
+	migrateFlag
+}
+
+func (c *compactorCommand) Run(ctx context.Context) error {
+	return compactor.Run(ctx, compactor.Config{
+		Postgres: c.Postgres, Bucket: c.Bucket, HTTP: c.HTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, NoMigrate: c.NoMigrate,
+	})
 }
 
 type migrateCommand struct {
@@ -85,13 +114,18 @@ type devCommand struct {
 	Data     string `default:"silt-data" type:"path" help:"The folder that keeps the data between runs."`
 	Gateways int    `default:"1" help:"How many gateways to run, on consecutive ports."`
 	gatewayFlags
+	compactorFlags
+	CompactorHTTP string `default:"127.0.0.1:0" placeholder:"HOST:PORT" help:"Where the compactor's metrics are served (any free port)."`
 }
 
 func (c *devCommand) Run(ctx context.Context) error {
 	if c.Gateways < 1 {
 		return fmt.Errorf("--gateways must be at least 1, not %d", c.Gateways)
 	}
-	return localstack.Run(ctx, localstack.Config{Dir: c.Data, Gateways: c.Gateways, Gateway: c.config(), Ready: c.welcome})
+	return localstack.Run(ctx, localstack.Config{
+		Dir: c.Data, Gateways: c.Gateways, Gateway: c.config(), Ready: c.welcome,
+		Compactor: compactor.Config{HTTP: c.CompactorHTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace},
+	})
 }
 
 const welcome = `

@@ -13,9 +13,10 @@ import (
 )
 
 type cli struct {
-	Dev     devCommand     `cmd:"" help:"Run everything on this machine: Postgres, a folder as the bucket, and gateways."`
-	Gateway gatewayCommand `cmd:"" help:"Serve Kafka clients."`
-	Migrate migrateCommand `cmd:"" help:"Bring the Postgres schema up to date."`
+	Dev       devCommand       `cmd:"" help:"Run everything on this machine: Postgres, a folder as the bucket, gateways and a compactor."`
+	Gateway   gatewayCommand   `cmd:"" help:"Serve Kafka clients."`
+	Compactor compactorCommand `cmd:"" help:"Merge segments, enforce retention, compact keys and delete garbage."`
+	Migrate   migrateCommand   `cmd:"" help:"Bring the Postgres schema up to date."`
 
 	LogLevel slog.Level `default:"info" help:"The least that is logged: debug, info, warn or error."`
 }

@@ -79,14 +79,14 @@ func offerMarker(ctx context.Context, store *metadata.Store, b bucket.Bucket) er
 	if err != nil {
 		return err
 	}
-	return writeMarker(ctx, b, id)
+	return writeMarker(ctx, b, id, 0)
 }
 
 // formatID writes a cluster id as Kafka does.
 func formatID(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
 
-func writeMarker(ctx context.Context, b bucket.Bucket, id [16]byte) error {
-	data, err := json.Marshal(marker{Version: markerVersion, ClusterID: formatID(id)})
+func writeMarker(ctx context.Context, b bucket.Bucket, id [16]byte, counter int64) error {
+	data, err := json.Marshal(marker{Version: markerVersion, ClusterID: formatID(id), Counter: counter})
 	if err != nil {
 		return err
 	}

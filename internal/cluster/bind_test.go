@@ -72,7 +72,7 @@ func TestMismatchedPairIsRefused(t *testing.T) {
 func TestBindingThatWasCutShortIsFinished(t *testing.T) {
 	store, b := newStore(t, knownID), newBucket(t)
 	binding, err := store.Binding(t.Context())
-	check(t, errors.Join(err, writeMarker(t.Context(), b, binding.ClusterID)))
+	check(t, errors.Join(err, writeMarker(t.Context(), b, binding.ClusterID, 0)))
 	written, err := b.Get(t.Context(), markerKey)
 	check(t, err)
 	golden.Check(t, "v1.cluster.json", written)
@@ -84,7 +84,7 @@ func TestBindingThatWasCutShortIsFinished(t *testing.T) {
 func TestBucketOfAnAbandonedBindingIsRefused(t *testing.T) {
 	store, abandoned := newStore(t), newBucket(t)
 	id, err := store.ClaimBinding(t.Context(), 0)
-	check(t, errors.Join(err, writeMarker(t.Context(), abandoned, id)))
+	check(t, errors.Join(err, writeMarker(t.Context(), abandoned, id, 0)))
 	check(t, bind(t, store, newBucket(t)))
 	wantRefusal(t, bind(t, store, abandoned), "the bucket belongs to cluster")
 }

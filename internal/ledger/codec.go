@@ -128,7 +128,8 @@ func (p *packer) partitions(ids []PartitionID) {
 	}
 }
 
-// slice writes s relative to last, which it then moves on. A marker is written as a slice of no records.
+// slice writes s relative to last, which it then moves on. A marker is written as a slice of no offsets,
+// and a merged slice with its number of offsets negated.
 func (p *packer) slice(s Slice, last *Slice) {
 	defer last.moveTo(s)
 	p.int(int64(s.Start - last.End))
@@ -139,7 +140,13 @@ func (p *packer) slice(s Slice, last *Slice) {
 		p.int(s.CommittedAt - last.CommittedAt)
 		return
 	}
-	p.int(int64(s.End - s.Start))
+	if s.Merged {
+		p.int(int64(s.Start - s.End))
+		p.int(int64(s.Checksum))
+		p.int(s.Vacant)
+	} else {
+		p.int(int64(s.End - s.Start))
+	}
 	p.int(int64(s.Segment.Writer - last.Segment.Writer))
 	p.int(s.Segment.Number - last.Segment.Number)
 	p.int(s.SegmentBytes - last.SegmentBytes)
@@ -261,13 +268,19 @@ func (u *unpacker) partitions() []PartitionID {
 func (u *unpacker) slice(last *Slice) (s Slice) {
 	defer func() { last.moveTo(s) }()
 	s.Start = last.End + Offset(u.int())
-	if s.End = s.Start + Offset(u.int()); s.End == s.Start {
+	offsets := u.int()
+	if offsets == 0 {
 		m := Marker{Outcome: State(u.int()), Identity: u.identity()}
 		if m.Outcome != Committed && m.Outcome != Aborted {
 			u.fail()
 		}
 		return markerSlice(m, s.Start, last.CommittedAt+u.int())
 	}
+	if s.Merged = offsets < 0; s.Merged {
+		offsets = -offsets
+		s.Checksum, s.Vacant = uint32(u.below(1<<32)), u.below(offsets+1)
+	}
+	s.End = s.Start + Offset(offsets)
 	s.Segment.Writer = last.Segment.Writer + segment.WriterID(u.int())
 	s.Segment.Number = last.Segment.Number + u.int()
 	s.SegmentBytes = last.SegmentBytes + u.int()

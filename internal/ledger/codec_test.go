@@ -17,9 +17,9 @@ func sampleEntry() *Entry {
 	return &Entry{
 		Created: []PartitionID{64, 128},
 		Appends: []Append{
-			{64, Slice{0, 7, id, 4096, 56, 200, 1_700_000_000_000, 1_700_000_000_123, Marker{}}},
+			{64, Slice{End: 7, Segment: id, SegmentBytes: 4096, Position: 56, Length: 200, MaxTimestamp: 1_700_000_000_000, CommittedAt: 1_700_000_000_123}},
 			{64, markerSlice(Marker{Aborted, Identity{7, 3}}, 7, 1_700_000_000_123)},
-			{128, Slice{1 << 40, 1<<40 + 1, id, 4096, 256, 3836, -1, 1_700_000_000_123, Marker{}}},
+			{128, Slice{Start: 1 << 40, End: 1<<40 + 1, Segment: id, SegmentBytes: 4096, Position: 256, Length: 3836, MaxTimestamp: -1, CommittedAt: 1_700_000_000_123}},
 		},
 		Producers: []ProducerChange{
 			{ProducerKey{64, 7}, Producer{}.after(&first, 0, 5).after(&second, 3, 1_700_000_000_123)},
@@ -43,6 +43,9 @@ func TestVersion1StaysReadable(t *testing.T) {
 	wantEqual(t, "entry", must(UnpackEntry(golden.Check(t, "v1.entry", e.Pack()))), e)
 	slices := []Slice{e.Appends[0].Slice, e.Appends[1].Slice, e.Appends[2].Slice}
 	wantEqual(t, "slices", must(UnpackSlices(golden.Check(t, "v1.slices", PackSlices(slices)))), slices)
+	merged := slices[:1:1]
+	merged[0].SegmentBytes, merged[0].Merged, merged[0].Checksum, merged[0].Vacant = 0, true, 0xfedcba98, 2
+	wantEqual(t, "merged slice", must(UnpackSlices(golden.Check(t, "v1.merged-slice", PackSlices(merged)))), merged)
 	p := e.Producers[0].Producer
 	wantEqual(t, "producer", must(UnpackProducer(golden.Check(t, "v1.producer", p.Pack()))), p)
 	txn := &Transaction{

@@ -36,7 +36,7 @@ func (s *shardTest) apply(e *Entry) {
 
 func (s *shardTest) decide(batches ...Batch) Decision {
 	s.Helper()
-	needs, rows := Needs{Partitions: []PartitionID{orders.ID}}, Rows{Mark: math.MaxInt64, Producers: map[ProducerKey]Producer{}}
+	needs, rows := Needs{Partitions: []PartitionID{orders.ID}}, StoredProducers{Mark: math.MaxInt64, Producers: map[ProducerKey]Producer{}}
 	var position int64
 	for i := range batches {
 		batches[i].Position, position = position, position+batches[i].Length

@@ -4,8 +4,6 @@
 // a shard's entries, and Fold condenses them into the rows of the plain tables.
 package ledger
 
-import "github.com/silt/silt/internal/segment"
-
 // Shards is the number of journals that partitions are dealt to.
 const Shards = 64
 
@@ -32,16 +30,4 @@ type Partition struct {
 type Tip struct {
 	Seq Seq
 	ID  int64
-}
-
-// A Slice is one partition's consecutive batches inside a segment, or a marker.
-type Slice struct {
-	Start, End   Offset // [Start, End)
-	Segment      segment.ID
-	SegmentBytes int64
-	Position     int64
-	Length       int64
-	MaxTimestamp int64 // The largest of its records' timestamps.
-	CommittedAt  int64 // Milliseconds, by Postgres's clock.
-	Marker       Marker
 }

@@ -119,7 +119,7 @@ func (s *shardTest) end(id string, commit bool) {
 	txn := s.transactions[id]
 	ending := must(txn.End(implicit(txn), commit, spareID))
 	scratch := NewScratch()
-	s.view.CopyTo(scratch, orders.Shard, Needs{[]PartitionID{orders.ID}, []ProducerKey{ending.Key(orders)}}, Rows{})
+	s.view.CopyTo(scratch, orders.Shard, Needs{[]PartitionID{orders.ID}, []ProducerKey{ending.Key(orders)}}, StoredProducers{})
 	entries, _ := End(scratch, ending, 1000)
 	s.apply(entries[orders.Shard])
 }

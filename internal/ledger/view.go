@@ -146,15 +146,15 @@ type Needs struct {
 	Producers  []ProducerKey
 }
 
-// Rows is producers as the plain tables held them at the fold mark or later. One that has no row is there as unknown.
-type Rows struct {
+// StoredProducers is producers as the plain tables held them at the fold mark or later. One that has no row is there as unknown.
+type StoredProducers struct {
 	Mark      Seq
 	Producers map[ProducerKey]Producer
 }
 
 // CopyTo gives the scratch state what it needs of the shard. It reports false if a producer is in neither
 // the view nor the rows, or if the rows are older than what the view has evicted: they must then be read again.
-func (v *View) CopyTo(s *Scratch, shard Shard, needs Needs, rows Rows) bool {
+func (v *View) CopyTo(s *Scratch, shard Shard, needs Needs, rows StoredProducers) bool {
 	for _, key := range needs.Producers {
 		p, ok := v.Producer(key)
 		if !ok {

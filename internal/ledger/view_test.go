@@ -36,7 +36,7 @@ func TestRowsOlderThanAnEvictionAreNotTrusted(t *testing.T) {
 	key, _ := b.ProducerKey()
 	s.commit(b)
 	copies := func(rowsMark Seq) bool {
-		rows := Rows{Mark: rowsMark, Producers: map[ProducerKey]Producer{key: {}}}
+		rows := StoredProducers{Mark: rowsMark, Producers: map[ProducerKey]Producer{key: {}}}
 		return s.view.CopyTo(NewScratch(), orders.Shard, Needs{Producers: []ProducerKey{key}}, rows)
 	}
 	s.view.Evict(2)

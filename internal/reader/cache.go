@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -41,7 +42,7 @@ type extent struct {
 
 	loaded   chan struct{} // Closed once the rest is set.
 	data     []byte
-	verified bool // The data is known to be good, so its batches need no checking.
+	verified atomic.Bool // The data is known to be good, so its batches need no checking.
 	err      error
 }
 
@@ -99,7 +100,7 @@ func (c *cache) runLoader(ctx context.Context) {
 				c.discard(e)
 			} else if e.keys[0] == wholeSegment {
 				// If the segment is damaged, each batch's own checksum says which can still be served.
-				e.verified = segment.Verify(e.segment, e.data) == nil
+				e.verified.Store(segment.Verify(e.segment, e.data) == nil)
 			}
 			close(e.loaded)
 		}

@@ -48,20 +48,29 @@ type Want struct {
 type Result struct {
 	Err                 error
 	Start, Stable, Head ledger.Offset
-	Batches             []Batch
+	Batches             []ledger.Placed
 	Aborted             []ledger.AbortedTransaction
 }
 
 // Fetch answers each of the wants. The caller calls release once it has sent the batches.
 func (r *Reader) Fetch(ctx context.Context, f Fetch) (results []Result, release func()) {
 	results, bytes := r.fetch(ctx, f)
-	if slices.ContainsFunc(results, func(res Result) bool { return errors.Is(res.Err, bucket.ErrNotFound) }) {
-		// The slice may have moved since it was located.
+	if slices.ContainsFunc(results, Result.overtaken) {
 		r.answering.Add(-bytes)
 		f.Arrived, f.MaxWait = time.Now(), 0
 		results, bytes = r.fetch(ctx, f)
 	}
+	for _, res := range results {
+		if errors.Is(res.Err, errNotIndexed) {
+			r.fail("cannot locate a slice", res.Err)
+		}
+	}
 	return results, func() { r.answering.Add(-bytes) }
+}
+
+// overtaken reports whether the compactor may have moved or dropped a slice since the fetch looked at Postgres.
+func (res Result) overtaken() bool {
+	return errors.Is(res.Err, bucket.ErrNotFound) || errors.Is(res.Err, errNotIndexed)
 }
 
 func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, planned int64) {
@@ -111,7 +120,7 @@ func (r *Reader) listAborted(ctx context.Context, wants []Want, logs []metadata.
 		if batches := results[i].Batches; len(batches) > 0 {
 			served = append(served, &results[i])
 			ranges = append(ranges, metadata.Range{
-				Partition: w.Partition.ID, Log: logs[i].Log, From: w.Offset, To: batches[len(batches)-1].end(),
+				Partition: w.Partition.ID, Log: logs[i].Log, From: w.Offset, To: batches[len(batches)-1].End(),
 			})
 		}
 	}
@@ -195,7 +204,7 @@ func (f Fetch) satisfiedBy(logs []metadata.LogState) bool {
 
 // fill gives a result the run's batches in [offset, end), as far as the limit and the first unreadable slice.
 func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, offset, end ledger.Offset, limit int64, first bool) (bytes int64) {
-	var batches []Batch
+	var batches []ledger.Placed
 	for _, p := range run {
 		var err error
 		if batches, err = r.batches(ctx, batches[:0], p); err != nil {
@@ -205,7 +214,7 @@ func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, offset, en
 			return bytes
 		}
 		for _, b := range batches {
-			if b.end() <= offset {
+			if b.End() <= offset {
 				continue
 			}
 			if b.Base >= end || bytes+int64(len(b.Batch)) > limit && (!first || bytes > 0) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 )
@@ -20,14 +19,6 @@ const (
 	maxHole        = 64 << 10
 	maxExtentBytes = 4 << 20
 )
-
-// A Batch is a stored batch and its place in the partition. Its own base offset field is not set.
-type Batch struct {
-	Base ledger.Offset
-	batch.Batch
-}
-
-func (b Batch) end() ledger.Offset { return b.Base + ledger.Offset(b.Count()) }
 
 // A piece is a slice and where its bytes are, or soon will be.
 type piece struct {
@@ -65,7 +56,7 @@ func (r *Reader) requestFresh(pieces []*piece) (behind []*piece) {
 		if p.extent = c.claim(key{p.Segment, wholeSegment}); p.extent != nil {
 			continue
 		}
-		if p.CommittedAt < freshSince || p.Segment.Number <= c.evicted[p.Segment.Writer] || p.SegmentBytes > room {
+		if p.Merged || p.CommittedAt < freshSince || p.Segment.Number <= c.evicted[p.Segment.Writer] || p.SegmentBytes > room {
 			behind = append(behind, p)
 			continue
 		}
@@ -122,14 +113,14 @@ func coalesce(pieces []*piece) []*extent {
 }
 
 // batches waits for a piece's bytes and appends all of its batches to dst, or none if any is damaged.
-func (r *Reader) batches(ctx context.Context, dst []Batch, p *piece) ([]Batch, error) {
-	if m := p.Marker; p.IsMarker() {
-		return append(dst, Batch{p.Start, batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == ledger.Committed, p.CommittedAt)}), nil
+func (r *Reader) batches(ctx context.Context, dst []ledger.Placed, p *piece) ([]ledger.Placed, error) {
+	if p.IsMarker() {
+		return p.AppendBatches(dst, nil, true)
 	}
 	err := p.extent.await(ctx)
 	if err == nil {
-		var all []Batch
-		if all, err = p.appendBatches(dst); err == nil {
+		var all []ledger.Placed
+		if all, err = p.appendLoaded(dst); err == nil {
 			return all, nil
 		}
 		// The damage may have been done on the way here, and the next GET may be good.
@@ -142,25 +133,24 @@ func (r *Reader) batches(ctx context.Context, dst []Batch, p *piece) ([]Batch, e
 	return dst, err
 }
 
-func (p *piece) appendBatches(dst []Batch) ([]Batch, error) {
-	e, next := p.extent, p.Start
+func (p *piece) appendLoaded(dst []ledger.Placed) ([]ledger.Placed, error) {
+	e := p.extent
 	from := p.Position - e.position
 	if from < 0 || p.Length < 0 || from+p.Length > int64(len(e.data)) {
 		return nil, fmt.Errorf("%w: the slice at position %d lies outside it", segment.ErrCorrupt, p.Position)
 	}
-	for rest := e.data[from : from+p.Length]; len(rest) > 0; {
-		b, after, err := batch.Split(rest)
-		if err == nil && !e.verified {
-			err = b.Verify()
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%w: the batch at offset %d: %w", segment.ErrCorrupt, next, err)
-		}
-		dst, rest = append(dst, Batch{Base: next, Batch: b}), after
-		next += ledger.Offset(b.Count())
+	// A large slice serves several fetches, and is checked for the first.
+	alone := p.Length == e.length
+	all, err := p.AppendBatches(dst, e.data[from:from+p.Length], e.verified.Load())
+	if err == nil && alone {
+		e.verified.Store(true)
 	}
-	if next != p.End {
-		return nil, fmt.Errorf("%w: offsets [%d, %d) hold %d records", segment.ErrCorrupt, p.Start, p.End, next-p.Start)
-	}
-	return dst, nil
+	return all, err
+}
+
+// holds reports whether a slice's bytes are in memory, or on their way.
+func (r *Reader) holds(s ledger.Slice) bool {
+	r.catchUp.mu.Lock()
+	defer r.catchUp.mu.Unlock()
+	return r.catchUp.extents[key{s.Segment, s.Position}] != nil
 }

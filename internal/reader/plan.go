@@ -2,7 +2,9 @@ package reader
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
@@ -15,15 +17,22 @@ const (
 	// maxSegmentsPerFetch bounds the GETs of a fetch that is behind on partitions with tiny slices.
 	maxSegmentsPerFetch = 256
 
+	// maxMergedPerFetch bounds the bytes of merged slices that a fetch loads. They are larger than what it takes of
+	// each, and those of too many partitions would push each other out of the cache before their rest was read.
+	maxMergedPerFetch = 24 << 20
+
 	readAheadBytes  = 4 << 20 // For each partition.
 	readAheadSlices = 16
 )
+
+var errNotIndexed = errors.New("not in the index")
 
 // A plan is the slices that a fetch will load.
 type plan struct {
 	runs     [][]*piece // One for each want.
 	ahead    []*piece
 	bytes    int64 // About how much of the runs will be served.
+	merged   int64 // Of merged slices that are not yet in memory.
 	segments map[segment.ID]bool
 }
 
@@ -60,11 +69,18 @@ func (r *Reader) plan(ctx context.Context, wants []Want, logs []metadata.LogStat
 		if results[i].Err = err; err != nil {
 			continue
 		}
-		run := located[0]
+		run := slices.DeleteFunc(slices.Clone(located[0]), func(s ledger.Slice) bool { return !s.Reaches(w.Offset) })
+		if len(located[0]) == 0 {
+			results[i].Err = fmt.Errorf("offset %d of partition %d is %w", w.Offset, w.Partition.ID, errNotIndexed)
+		}
 		if located = located[1:]; len(run) == 0 {
-			results[i].Err = fmt.Errorf("the index lacks offset %d of partition %d", w.Offset, w.Partition.ID)
-			r.fail("cannot locate a slice", results[i].Err)
 			continue
+		}
+		if run[0].Merged && !r.holds(run[0]) {
+			if p.merged >= maxMergedPerFetch {
+				continue
+			}
+			p.merged += run[0].Length
 		}
 		p.lookAhead(p.take(i, run, w.Offset, limit))
 	}
@@ -89,10 +105,10 @@ func (p *plan) take(i int, run []ledger.Slice, offset ledger.Offset, limit int64
 func (p *plan) lookAhead(rest []ledger.Slice) {
 	var bytes int64
 	for _, s := range rest[:min(len(rest), readAheadSlices)] {
-		if bytes += s.Length; bytes > readAheadBytes {
+		p.ahead = append(p.ahead, &piece{Slice: s})
+		if bytes += s.Length; bytes >= readAheadBytes {
 			return
 		}
-		p.ahead = append(p.ahead, &piece{Slice: s})
 	}
 }
 

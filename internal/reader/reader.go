@@ -85,7 +85,8 @@ func (r *Reader) Run(ctx context.Context) error {
 // Keep puts a segment that this process wrote into the tail. The caller must not change data afterwards.
 func (r *Reader) Keep(id segment.ID, data []byte) {
 	e := newExtent(id, 0, int64(len(data)), wholeSegment)
-	e.data, e.verified = data, true
+	e.data = data
+	e.verified.Store(true)
 	close(e.loaded)
 	r.tail.mu.Lock()
 	defer r.tail.mu.Unlock()

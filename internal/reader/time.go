@@ -38,11 +38,14 @@ func (r *Reader) FirstAtOrAfter(ctx context.Context, partition ledger.Partition,
 }
 
 func (r *Reader) search(ctx context.Context, slice ledger.Slice, from ledger.Offset, timestamp int64) (Stamp, error) {
+	if !slice.Reaches(from) {
+		return NoStamp, nil
+	}
 	p := &piece{Slice: slice}
 	r.request([]*piece{p})
 	batches, err := r.batches(ctx, nil, p)
 	for _, b := range batches {
-		if b.MaxTimestamp() < timestamp || b.end() <= from {
+		if b.MaxTimestamp() < timestamp || b.End() <= from {
 			continue
 		}
 		if delta, stamped, found, err := b.FirstAtOrAfter(timestamp, int32(max(from-b.Base, 0))); err != nil || found {

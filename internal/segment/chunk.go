@@ -8,7 +8,7 @@ import (
 	"hash/crc32"
 )
 
-// A segment is a sequence of chunks. Integers are big-endian.
+// A gateway's segment is a sequence of chunks. Integers are big-endian.
 //
 //	bytes   field
 //	4       magic, "SILT"
@@ -23,10 +23,12 @@ import (
 const (
 	magic       = "SILT"
 	version     = 1
-	headerSize  = 32
 	runSize     = 12
 	trailerSize = 4
 )
+
+// HeaderSize is the size of the header with which a chunk, or a merged segment, begins.
+const HeaderSize = 32
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -51,11 +53,11 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 		directory = binary.BigEndian.AppendUint32(directory, uint32(length))
 	}
 
-	var header [headerSize]byte
+	var header [HeaderSize]byte
 	var trailer [trailerSize]byte
 	pieces := append(make([][]byte, 0, len(parts)+3), header[:], directory)
 	positions = make([]int64, len(parts))
-	end := headerSize + len(directory)
+	end := HeaderSize + len(directory)
 	for i, part := range parts {
 		pieces = append(pieces, part.Batch)
 		positions[i] = int64(end)
@@ -74,10 +76,13 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 	return chunk, positions
 }
 
-// Verify checks that data is whole chunks with good checksums, the first of which gave the segment its id.
+// Verify checks every checksum of a whole segment, and that it is the one with that id.
 func Verify(id ID, data []byte) error {
-	if len(data) < headerSize || !bytes.Equal(data[16:headerSize], id.appendTo(nil)) {
+	if len(data) < HeaderSize || !bytes.Equal(data[16:HeaderSize], id.appendTo(nil)) {
 		return fmt.Errorf("%w: it does not begin with its own id", ErrCorrupt)
+	}
+	if IsMerged(data) {
+		return verifyMerged(data)
 	}
 	for position := 0; position < len(data); {
 		length, err := verifyChunk(data[position:])
@@ -90,14 +95,14 @@ func Verify(id ID, data []byte) error {
 }
 
 func verifyChunk(data []byte) (length int, err error) {
-	if len(data) < headerSize+trailerSize || string(data[:len(magic)]) != magic {
+	if len(data) < HeaderSize+trailerSize || string(data[:len(magic)]) != magic {
 		return 0, errors.New("no header")
 	}
 	if v := binary.BigEndian.Uint32(data[4:]); v != version {
 		return 0, fmt.Errorf("unknown version %d", v)
 	}
 	length = int(binary.BigEndian.Uint32(data[8:]))
-	if length < headerSize+trailerSize || length > len(data) {
+	if length < HeaderSize+trailerSize || length > len(data) {
 		return 0, fmt.Errorf("length %d with %d bytes left", length, len(data))
 	}
 	end := length - trailerSize

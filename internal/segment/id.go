@@ -2,9 +2,11 @@
 package segment
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"path"
 )
 
 // WriterID names one incarnation of a process that writes segments. It is random.
@@ -20,9 +22,29 @@ func (id ID) String() string {
 	return fmt.Sprintf("%016x-%012d", int64(id.Writer), id.Number)
 }
 
+// Folder holds all segments.
+const Folder = "segments/"
+
+// ParseID is the inverse of ID.String.
+func ParseID(s string) (id ID, ok bool) {
+	_, err := fmt.Sscanf(s, "%16x-%d", &id.Writer, &id.Number)
+	return id, err == nil && id.Number > 0 && id.String() == s
+}
+
+// ParseKey is the inverse of ID.Key. It fails for any key that Silt cannot have written.
+func ParseKey(key string) (ID, bool) {
+	id, ok := ParseID(path.Base(key))
+	return id, ok && id.Key() == key
+}
+
+// Compare orders segments by writer and number, which is the order in which their rows are locked.
+func (id ID) Compare(other ID) int {
+	return cmp.Or(cmp.Compare(id.Writer, other.Writer), cmp.Compare(id.Number, other.Number))
+}
+
 // Key is the segment's name in the bucket. Its folder is a hash, because S3 limits requests per prefix.
 func (id ID) Key() string {
-	return fmt.Sprintf("segments/%02x/%s", byte(crc32.Checksum(id.appendTo(nil), castagnoli)), id)
+	return fmt.Sprintf("%s%02x/%s", Folder, byte(crc32.Checksum(id.appendTo(nil), castagnoli)), id)
 }
 
 func (id ID) appendTo(dst []byte) []byte {

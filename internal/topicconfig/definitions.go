@@ -14,6 +14,10 @@ const (
 	timestampType        = "message.timestamp.type"
 	timestampBeforeMaxMs = "message.timestamp.before.max.ms"
 	timestampAfterMaxMs  = "message.timestamp.after.max.ms"
+	retentionMs          = "retention.ms"
+	retentionBytes       = "retention.bytes"
+	deleteRetentionMs    = "delete.retention.ms"
+	minDirtyRatio        = "min.cleanable.dirty.ratio"
 	minCompactionLagMs   = "min.compaction.lag.ms"
 	maxCompactionLagMs   = "max.compaction.lag.ms"
 
@@ -24,7 +28,6 @@ const (
 
 // The documentation that several configs share.
 const (
-	notEnforced     = "No effect yet: Silt keeps every record."
 	noRecompression = "No effect: Silt stores batches as their producer compressed them."
 	noLogFiles      = "No effect: Silt keeps no log files per partition."
 	noReplicas      = "No effect: the bucket replicates Silt's records."
@@ -38,7 +41,7 @@ var definitions = map[string]configdef.Definition{
 		Kind:       configdef.SomeOf(compact, "delete"),
 		Default:    "delete",
 		BrokerName: "log.cleanup.policy",
-		Doc:        "With compact, every record needs a key; Silt neither compacts nor deletes records yet.",
+		Doc:        "With delete, old records go by age or size. With compact, every record needs a key, and goes once a newer one has it.",
 	},
 	maxMessageBytes: {
 		Kind:       configdef.IntFrom(0),
@@ -78,25 +81,29 @@ var definitions = map[string]configdef.Definition{
 	},
 
 	// Retention and key compaction.
-	"retention.ms": {
-		Kind: configdef.LongFrom(-1), Default: "604800000", Doc: notEnforced,
+	retentionMs: {
+		Kind: configdef.LongFrom(-1), Default: "604800000",
+		Doc: "The age at which the delete policy drops records, or -1 for none.",
 	},
-	"retention.bytes": {
-		Kind: configdef.LongFrom(math.MinInt64), Default: "-1", BrokerName: "log.retention.bytes", Doc: notEnforced,
+	retentionBytes: {
+		Kind: configdef.LongFrom(math.MinInt64), Default: "-1", BrokerName: "log.retention.bytes",
+		Doc: "How many of a partition's newest bytes the delete policy keeps, or -1 for all.",
 	},
-	"delete.retention.ms": {
+	deleteRetentionMs: {
 		Kind: configdef.LongFrom(0), Default: "86400000", BrokerName: "log.cleaner.delete.retention.ms",
-		Doc: notEnforced,
+		Doc: "How long key compaction keeps a tombstone after it has removed the key's older records.",
 	},
 	minCompactionLagMs: {
-		Kind: configdef.LongFrom(0), Default: "0", BrokerName: "log.cleaner.min.compaction.lag.ms", Doc: notEnforced,
+		Kind: configdef.LongFrom(0), Default: "0", BrokerName: "log.cleaner.min.compaction.lag.ms",
+		Doc: "The age below which key compaction leaves a record alone.",
 	},
 	maxCompactionLagMs: {
 		Kind: configdef.LongFrom(1), Default: maxLong, BrokerName: "log.cleaner.max.compaction.lag.ms",
-		Doc: notEnforced,
+		Doc: "The age at which a record makes its partition due for key compaction, whatever the dirty ratio.",
 	},
-	"min.cleanable.dirty.ratio": {
-		Kind: ratio, Default: "0.5", BrokerName: "log.cleaner.min.cleanable.ratio", Doc: notEnforced,
+	minDirtyRatio: {
+		Kind: ratio, Default: "0.5", BrokerName: "log.cleaner.min.cleanable.ratio",
+		Doc: "A partition is due for key compaction once more than this share of its bytes is new since the last.",
 	},
 
 	// Compression by the broker.

@@ -96,6 +96,7 @@ func TestSettings(t *testing.T) {
 	want := topicconfig.Settings{
 		MaxMessageBytes: 1048588, MaxDecompressedBytes: 2147483639,
 		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: 3_600_000,
+		RetentionMs: 604_800_000, RetentionBytes: -1, DeleteRetentionMs: 86_400_000, MaxCompactionLagMs: math.MaxInt64, MinDirtyRatio: 0.5,
 	}
 	if got := topicconfig.Overrides(nil).Settings(); got != want {
 		t.Errorf("by default: got %+v, want %+v", got, want)
@@ -108,12 +109,23 @@ func TestSettings(t *testing.T) {
 		"message.timestamp.type":          "LogAppendTime",
 		"message.timestamp.before.max.ms": "3",
 		"message.timestamp.after.max.ms":  "4",
+		"retention.ms":                    "5",
+		"retention.bytes":                 "6",
+		"delete.retention.ms":             "7",
+		"min.compaction.lag.ms":           "8",
+		"max.compaction.lag.ms":           "9",
+		"min.cleanable.dirty.ratio":       "0.25",
 	}
 	want = topicconfig.Settings{
 		MaxMessageBytes: 1, MaxDecompressedBytes: 2, Compacted: true, LogAppendTime: true,
 		TimestampBeforeMaxMs: 3, TimestampAfterMaxMs: 4,
+		RetentionMs: 5, RetentionBytes: 6, DeleteRetentionMs: 7, MinCompactionLagMs: 8, MaxCompactionLagMs: 9, MinDirtyRatio: 0.25,
 	}
 	if got := o.Settings(); got != want {
 		t.Errorf("overridden: got %+v, want %+v", got, want)
+	}
+	o["cleanup.policy"] = "compact"
+	if got := o.Settings(); got.RetentionMs >= 0 || got.RetentionBytes >= 0 {
+		t.Errorf("retention applies without the delete policy: %+v", got)
 	}
 }

@@ -2,11 +2,12 @@ package topicconfig
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/silt/silt/internal/configdef"
 )
 
-// Settings are the configs that the write path obeys.
+// Settings are the configs that Silt obeys.
 type Settings struct {
 	MaxMessageBytes      int // Of a batch, compressed.
 	MaxDecompressedBytes int // Of one record in a compressed batch.
@@ -16,12 +17,19 @@ type Settings struct {
 	LogAppendTime bool
 
 	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
+
+	// Each is negative for no limit, as both are without the delete policy.
+	RetentionMs, RetentionBytes int64
+
+	DeleteRetentionMs                      int64
+	MinCompactionLagMs, MaxCompactionLagMs int64
+	MinDirtyRatio                          float64
 }
 
 // Settings parses the values each time, so keep the result with the topic.
 func (o Overrides) Settings() Settings {
 	policy := configdef.SplitList(schema.Value(o, cleanupPolicy))
-	return Settings{
+	s := Settings{
 		MaxMessageBytes:      int(schema.Number(o, maxMessageBytes)),
 		MaxDecompressedBytes: int(schema.Number(o, maxDecompressedBytes)),
 		Compacted:            slices.Contains(policy, compact),
@@ -29,5 +37,15 @@ func (o Overrides) Settings() Settings {
 		LogAppendTime:        schema.Value(o, timestampType) == logAppendTime,
 		TimestampBeforeMaxMs: schema.Number(o, timestampBeforeMaxMs),
 		TimestampAfterMaxMs:  schema.Number(o, timestampAfterMaxMs),
+		RetentionMs:          -1,
+		RetentionBytes:       -1,
+		DeleteRetentionMs:    schema.Number(o, deleteRetentionMs),
+		MinCompactionLagMs:   schema.Number(o, minCompactionLagMs),
+		MaxCompactionLagMs:   schema.Number(o, maxCompactionLagMs),
 	}
+	if slices.Contains(policy, "delete") {
+		s.RetentionMs, s.RetentionBytes = schema.Number(o, retentionMs), schema.Number(o, retentionBytes)
+	}
+	s.MinDirtyRatio, _ = strconv.ParseFloat(schema.Value(o, minDirtyRatio), 64) // A value in normal form always parses.
+	return s
 }

@@ -1,4 +1,4 @@
-// Package silttest builds the silt binary and runs gateways as child processes, as an operator would.
+// Package silttest builds the silt binary and runs gateways and compactors as child processes, as an operator would.
 package silttest
 
 import (
@@ -22,7 +22,10 @@ const (
 	stopTimeout  = time.Minute // Well above the default drain timeout.
 )
 
-var readyLine = regexp.MustCompile(`msg="gateway ready" node=(\d+) kafka=(\S+) http=(\S+)\s`)
+var (
+	gatewayReady   = regexp.MustCompile(`msg="gateway ready" node=(\d+) kafka=(\S+) http=(\S+)\s`)
+	compactorReady = regexp.MustCompile(`msg="compactor ready" http=(\S+)\s`)
+)
 
 // Build compiles the silt binary into dir and returns its path.
 func Build(dir string) (binary string, err error) {
@@ -42,7 +45,7 @@ func Build(dir string) (binary string, err error) {
 	return binary, nil
 }
 
-// Config describes one gateway.
+// Config describes one process.
 type Config struct {
 	Binary   string   // From Build.
 	Postgres string   // The database's URL.
@@ -51,14 +54,11 @@ type Config struct {
 	Env      []string // More NAME=VALUE variables.
 }
 
-func (cfg Config) commandLine() []string {
-	args := []string{"gateway"}
-	for _, flag := range []struct{ name, value string }{
-		{"--postgres", cfg.Postgres},
-		{"--bucket", cfg.Bucket},
-		{"--listen", "127.0.0.1:0"},
-		{"--http", "127.0.0.1:0"},
-	} {
+type flag struct{ name, value string }
+
+func (cfg Config) commandLine(command string, more ...flag) []string {
+	args := []string{command}
+	for _, flag := range append([]flag{{"--postgres", cfg.Postgres}, {"--bucket", cfg.Bucket}, {"--http", "127.0.0.1:0"}}, more...) {
 		setsFlag := func(arg string) bool { return arg == flag.name || strings.HasPrefix(arg, flag.name+"=") }
 		if !slices.ContainsFunc(cfg.Args, setsFlag) {
 			args = append(args, flag.name, flag.value)
@@ -67,68 +67,78 @@ func (cfg Config) commandLine() []string {
 	return append(args, cfg.Args...)
 }
 
-// A Gateway is a running `silt gateway`.
-type Gateway struct {
-	process    *child.Process
-	nodeID     int32
-	addr, http string
+// A Process is a running `silt gateway` or `silt compactor`.
+type Process struct {
+	process *child.Process
+	http    string
 }
 
-// StartGateway starts a gateway on loopback and waits until it is ready. The context bounds only the start.
-// If the gateway exits instead, the error quotes its output.
-func StartGateway(ctx context.Context, cfg Config) (*Gateway, error) {
+// start waits for a log line that ends in the HTTP address, and returns what it matched.
+// If the process exits instead, the error quotes its output.
+func start(ctx context.Context, cfg Config, args []string, ready *regexp.Regexp) (*Process, []string, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), cfg.Binary, cfg.commandLine()...)
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), cfg.Binary, args...)
 	// Without this, an S3 client that finds no keys would ask the cloud's metadata service.
 	cmd.Env = slices.Concat(os.Environ(), []string{"AWS_EC2_METADATA_DISABLED=true"}, cfg.Env)
 	process, err := child.Start(cmd)
 	if err != nil {
-		return nil, fmt.Errorf("start gateway: %w", err)
+		return nil, nil, fmt.Errorf("start %s: %w", args[0], err)
 	}
-	gateway, err := awaitReady(ctx, process)
+	match, err := process.AwaitLog(ctx, ready)
 	if err != nil {
 		process.Kill()
-		return nil, fmt.Errorf("start gateway: %w", err)
+		return nil, nil, fmt.Errorf("start %s: %w", args[0], err)
 	}
-	return gateway, nil
+	return &Process{process: process, http: match[len(match)-1]}, match, nil
 }
 
-func awaitReady(ctx context.Context, process *child.Process) (*Gateway, error) {
-	match, err := process.AwaitLog(ctx, readyLine)
+// StartCompactor starts a compactor on loopback and waits until it is ready. The context bounds only the start.
+func StartCompactor(ctx context.Context, cfg Config) (*Process, error) {
+	p, _, err := start(ctx, cfg, cfg.commandLine("compactor"), compactorReady)
+	return p, err
+}
+
+// HTTP returns the HOST:PORT of the health and metrics endpoints.
+func (p *Process) HTTP() string { return p.http }
+
+// PID returns the process id.
+func (p *Process) PID() int { return p.process.PID() }
+
+// Log returns what the process has logged.
+func (p *Process) Log() string { return p.process.Log() }
+
+// Kill sends SIGKILL and waits until the process is gone. It does nothing to one that has ended.
+func (p *Process) Kill() { p.process.Kill() }
+
+// Stop sends SIGTERM and waits. It returns an error unless the process exited with status 0.
+func (p *Process) Stop() error {
+	if err := p.process.Stop(stopTimeout); err != nil {
+		return fmt.Errorf("stop process %d: %w", p.PID(), err)
+	}
+	return nil
+}
+
+// A Gateway is a running `silt gateway`.
+type Gateway struct {
+	*Process
+	nodeID int32
+	addr   string
+}
+
+// StartGateway starts a gateway on loopback and waits until it is ready. The context bounds only the start.
+func StartGateway(ctx context.Context, cfg Config) (*Gateway, error) {
+	p, match, err := start(ctx, cfg, cfg.commandLine("gateway", flag{"--listen", "127.0.0.1:0"}), gatewayReady)
 	if err != nil {
 		return nil, err
 	}
-	nodeID, err := strconv.ParseInt(match[1], 10, 32)
-	if err != nil {
-		return nil, err
-	}
-	return &Gateway{process: process, nodeID: int32(nodeID), addr: match[2], http: match[3]}, nil
+	nodeID, _ := strconv.ParseInt(match[1], 10, 32) // The pattern has matched digits.
+	return &Gateway{Process: p, nodeID: int32(nodeID), addr: match[2]}, nil
 }
 
 // Addr returns the HOST:PORT that Kafka clients connect to.
 func (g *Gateway) Addr() string { return g.addr }
 
-// HTTP returns the HOST:PORT of the health and metrics endpoints.
-func (g *Gateway) HTTP() string { return g.http }
-
 // NodeID returns the gateway's broker id.
 func (g *Gateway) NodeID() int32 { return g.nodeID }
-
-// PID returns the process id.
-func (g *Gateway) PID() int { return g.process.PID() }
-
-// Log returns what the gateway has logged.
-func (g *Gateway) Log() string { return g.process.Log() }
-
-// Kill sends SIGKILL and waits until the gateway is gone. It does nothing to one that has ended.
-func (g *Gateway) Kill() { g.process.Kill() }
-
-// Stop sends SIGTERM and waits for the drain. It returns an error unless the gateway exited with status 0.
-func (g *Gateway) Stop() error {
-	if err := g.process.Stop(stopTimeout); err != nil {
-		return fmt.Errorf("stop gateway %d: %w", g.nodeID, err)
-	}
-	return nil
-}

@@ -1,0 +1,168 @@
+// Package compactor merges small segments into large ones, enforces retention, compacts keys and deletes garbage.
+//
+// Any number may run. Each result replaces its inputs in one transaction that fails unless they are still there,
+// and an object is deleted only once Postgres has promised never to refer to it again. So a compactor may be killed
+// or paused at any point, and leases only keep two from doing the same work.
+package compactor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/internal/console"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+type compactor struct {
+	cfg     Config
+	sizes   sizes
+	log     *slog.Logger
+	metrics metrics
+	store   *metadata.Store
+	bucket  bucket.Bucket
+
+	holder   int64
+	shards   atomic.Pointer[[]ledger.Shard]
+	homes    homes
+	shunned  shunned
+	surveyed time.Time
+	failing  sync.Map // The tasks whose last try failed.
+}
+
+// Run compacts until ctx ends.
+func Run(ctx context.Context, cfg Config) error {
+	if err := cfg.complete(); err != nil {
+		return err
+	}
+	web, err := console.Start(cfg.HTTP, cfg.Logger)
+	if err != nil {
+		return err
+	}
+	defer web.Stop()
+	conn, err := cluster.Connect(ctx, cluster.Endpoints{
+		Postgres: cfg.Postgres, Bucket: cfg.Bucket, NoMigrate: cfg.NoMigrate, Logger: cfg.Logger, Metrics: web.Metrics,
+	})
+	if err != nil {
+		if ctx.Err() != nil {
+			return nil
+		}
+		return err
+	}
+	defer conn.Store.Close()
+
+	c := newCompactor(cfg, conn.Store, conn.Bucket, web.Metrics)
+	c.try(ctx, "renew the lease", c.renew)
+	web.Ready.Store(true)
+	c.log.Info("compactor ready", "http", web.Addr)
+	if cfg.Ready != nil {
+		cfg.Ready(Info{HTTP: web.Addr})
+	}
+	c.run(ctx)
+	return nil
+}
+
+func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {
+	c := &compactor{cfg: cfg, sizes: defaultSizes, log: cfg.Logger, metrics: newMetrics(r), store: store, bucket: b, holder: rand.Int64()}
+	c.shards.Store(new([]ledger.Shard))
+	return c
+}
+
+func (c *compactor) run(ctx context.Context) {
+	var wg sync.WaitGroup
+	wg.Go(func() { _ = c.store.Follow(ctx) })
+	wg.Go(func() { repeat(ctx, cluster.RenewInterval, func() { c.try(ctx, "renew the lease", c.renew) }) })
+	wg.Go(func() { repeat(ctx, c.cfg.Interval, func() { c.try(ctx, "delete dead segments", c.deleteDead) }) })
+	wg.Go(func() { repeat(ctx, c.cfg.Interval, func() { c.try(ctx, "delete orphans", c.deleteOrphans) }) })
+	// Whatever holds records in memory takes turns.
+	repeat(ctx, c.cfg.Interval, func() {
+		for c.round(ctx) {
+			c.log.Debug("more is waiting to be merged")
+		}
+	})
+	wg.Wait()
+	if err := c.store.ReleaseCompactor(context.WithoutCancel(ctx), c.holder); err != nil {
+		c.log.Warn("cannot give up the lease; it will run out", "err", err)
+	}
+}
+
+func (c *compactor) renew(ctx context.Context) error {
+	shards, err := c.store.RenewCompactor(ctx, c.holder)
+	if err == nil {
+		c.shards.Store(&shards)
+	}
+	return err
+}
+
+func (c *compactor) owns(shard ledger.Shard) bool { return slices.Contains(*c.shards.Load(), shard) }
+
+// round does what is due, and reports whether there is more.
+func (c *compactor) round(ctx context.Context) (more bool) {
+	if !c.try(ctx, "look at postgres", c.catchUp) {
+		return false
+	}
+	if time.Since(c.surveyed) >= c.cfg.wait(surveyWait)-c.cfg.Interval/2 {
+		c.try(ctx, "enforce topics' policies", c.enforce)
+		c.surveyed = time.Now()
+	}
+	c.try(ctx, "rewrite segments", c.rewriteSparse)
+	merged := c.try(ctx, "merge", func(ctx context.Context) (err error) {
+		more, err = c.merge(ctx)
+		return err
+	})
+	return merged && more
+}
+
+// catchUp also folds, which gateways do sooner unless the interval is very short or none is running.
+func (c *compactor) catchUp(ctx context.Context) error {
+	confirming, cancel := context.WithTimeout(ctx, metadata.LeaseTerm)
+	defer cancel()
+	if err := c.store.ConfirmTopics(confirming, time.Now()); err != nil {
+		return err
+	}
+	c.homes.refresh(c.store)
+	c.try(ctx, "fold the journal", func(ctx context.Context) error {
+		return c.store.Fold(ctx, func(shard ledger.Shard, age time.Duration) bool { return age > c.cfg.wait(foldWait) && c.owns(shard) })
+	})
+	return nil
+}
+
+// try reports whether a task succeeded, and logs only the first of a run of failures.
+func (c *compactor) try(ctx context.Context, task string, do func(context.Context) error) bool {
+	switch err := do(ctx); {
+	case err == nil:
+		c.failing.Delete(task)
+		return true
+	case ctx.Err() != nil:
+	case errors.Is(err, metadata.ErrFenced):
+		c.log.Debug("dropped work that was overtaken", "task", task, "err", err)
+	default:
+		c.metrics.failures.WithLabelValues(task).Inc()
+		if _, told := c.failing.Swap(task, true); !told {
+			c.log.Warn("cannot "+task, "err", err)
+		}
+	}
+	return false
+}
+
+func repeat(ctx context.Context, interval time.Duration, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		do()
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+}

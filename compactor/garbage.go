@@ -1,0 +1,85 @@
+package compactor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+// deletionsAtOnce segments are asked about, and deleted, in one pass.
+const deletionsAtOnce = 5000
+
+// deleteDead deletes the objects that no slice has referred to for the grace period. Their rows go last,
+// so a crash leaves them to be deleted again.
+func (c *compactor) deleteDead(ctx context.Context) error {
+	for c.owns(0) {
+		dead, err := c.store.DeadSegments(ctx, c.cfg.DeleteGrace, deletionsAtOnce)
+		if err != nil {
+			return err
+		}
+		gone, err := c.delete(ctx, dead, "dead")
+		if len(gone) > 0 {
+			err = errors.Join(err, c.store.ForgetSegments(ctx, gone))
+		}
+		if err != nil || len(dead) < deletionsAtOnce {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteOrphans deletes the objects that were uploaded and never committed. It waits for them to be old
+// only so as not to fail writes that are under way; what makes it safe is the fence.
+func (c *compactor) deleteOrphans(ctx context.Context) error {
+	age := max(c.cfg.wait(sweepWait), c.cfg.DeleteGrace)
+	if err := c.store.ClaimSweep(ctx, age); errors.Is(err, metadata.ErrFenced) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var old []segment.ID
+	sweep := func() error {
+		orphans, err := c.store.FenceOrphans(ctx, old)
+		if old = nil; err == nil {
+			_, err = c.delete(ctx, orphans, "orphan")
+		}
+		return err
+	}
+	for object, err := range c.bucket.List(ctx, segment.Folder) {
+		if id, ours := segment.ParseKey(object.Key); ours && time.Since(object.Modified) > age {
+			old = append(old, id)
+		}
+		if err == nil && len(old) == deletionsAtOnce {
+			err = sweep()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return sweep()
+}
+
+// delete is the only place that removes anything from the bucket.
+func (c *compactor) delete(ctx context.Context, ids []segment.ID, kind string) (gone []segment.ID, err error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	if err := cluster.BeginDeletion(ctx, c.store, c.bucket); err != nil {
+		return nil, err
+	}
+	keys := make([]string, len(ids))
+	for i, id := range ids {
+		keys[i] = id.Key()
+	}
+	keys, err = c.bucket.Delete(ctx, keys)
+	for _, key := range keys {
+		id, _ := segment.ParseKey(key)
+		gone = append(gone, id)
+	}
+	c.metrics.deleted.WithLabelValues(kind).Add(float64(len(gone)))
+	return gone, err
+}

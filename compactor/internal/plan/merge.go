@@ -1,0 +1,85 @@
+// Package plan decides what the compactor does. It does no I/O and reads no clock.
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/silt/silt/internal/ledger"
+)
+
+const (
+	// MaxSmallRows is how many small rows a partition may have in a row. The more there may be,
+	// the longer a slow partition goes before any of its bytes must be merged again.
+	MaxSmallRows = 18
+	// lastTier is that of a row that is merged again only to stay within MaxSmallRows.
+	lastTier = 3
+)
+
+// A Merge is adjacent rows that become one.
+type Merge []ledger.Row
+
+// Bytes is the size of the result.
+func (m Merge) Bytes() (n int64) {
+	for _, row := range m {
+		n += row.Bytes()
+	}
+	return n
+}
+
+// Tier is the highest among the rows.
+func (m Merge) Tier() (tier int16) {
+	for _, row := range m {
+		tier = max(tier, row.Tier)
+	}
+	return tier
+}
+
+// Merges takes every unmerged row among rows into a merge. The others are their small neighbours, which are
+// taken in when that makes a row of fullBytes, or when there would be too many. A full row is never merged again.
+func Merges(rows []ledger.Row, fullBytes int64) (merges []Merge) {
+	rows = slices.DeleteFunc(rows, func(r ledger.Row) bool { return r.Tier > 0 && r.Bytes() >= fullBytes })
+	slices.SortFunc(rows, func(a, b ledger.Row) int {
+		return cmp.Or(cmp.Compare(a.Partition.ID, b.Partition.ID), cmp.Compare(a.End(), b.End()))
+	})
+	rows = slices.CompactFunc(rows, func(a, b ledger.Row) bool { return a.Partition == b.Partition && a.End() == b.End() })
+	for len(rows) > 0 {
+		n := 1
+		for n < len(rows) && rows[n].Partition == rows[0].Partition && rows[n].Start() == rows[n-1].End() {
+			n++
+		}
+		merges, rows = append(merges, mergeRun(rows[:n], fullBytes)...), rows[n:]
+	}
+	return merges
+}
+
+// mergeRun merges a suffix of the run, which keeps the tiers falling from old to new. When there is no room for
+// another small row it takes all those of the lowest tier, which is the order that rewrites least.
+func mergeRun(run Merge, fullBytes int64) (merges []Merge) {
+	from := slices.IndexFunc(run, func(r ledger.Row) bool { return r.Tier == 0 })
+	if from < 0 {
+		return nil
+	}
+	below := func(tier int16) int {
+		i := from
+		for i > 0 && run[i-1].Tier < tier {
+			i--
+		}
+		return i
+	}
+	if young := below(lastTier); run[young:].Bytes() >= fullBytes {
+		from = young
+	}
+	for from >= MaxSmallRows {
+		from = below(run[from-1].Tier + 1)
+	}
+
+	var bytes int64
+	for i := from; i < len(run); i++ {
+		if bytes += run[i].Bytes(); bytes < fullBytes && i < len(run)-1 {
+			continue
+		}
+		merges, from, bytes = append(merges, run[from:i+1]), i+1, 0
+	}
+	return merges
+}

@@ -1,0 +1,200 @@
+package compactor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/silt/silt/compactor/internal/plan"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	// stepsAtOnce segments' worth of rows are loaded, laid out or uploaded at a time.
+	stepsAtOnce = 2
+	// partitionsPerQuery bounds the partitions that one statement asks about.
+	partitionsPerQuery = 2048
+	// rewritesPerRound bounds the segments that a round rewrites to be rid of their dead bytes.
+	rewritesPerRound = 32
+)
+
+// merge takes the oldest unmerged rows once they have waited long enough or fill a round, and reports whether they filled it.
+func (c *compactor) merge(ctx context.Context) (full bool, err error) {
+	now, err := c.store.Now(ctx)
+	if err != nil {
+		return false, err
+	}
+	var rows []ledger.Row
+	var bytes int64
+	var count int
+	err = c.store.UnmergedRows(ctx, *c.shards.Load(), func(row ledger.Row) bool {
+		if _, known := c.homes.of[row.Partition.ID]; !known || c.shuns(placeOf(row)) {
+			return true
+		}
+		rows, bytes, count = append(rows, row), bytes+row.Bytes(), count+1+len(row.Slices)
+		full = bytes >= c.sizes.roundBytes || count >= c.sizes.roundRows
+		return !full
+	})
+	var age time.Duration
+	if len(rows) > 0 {
+		age = time.Duration(now-rows[0].Slices[0].CommittedAt) * time.Millisecond
+	}
+	c.metrics.backlog.Set(age.Seconds())
+	if err != nil || !full && age < c.cfg.wait(mergeWait) {
+		return false, err
+	}
+	merges, err := c.planMerges(ctx, rows)
+	if err != nil {
+		return false, err
+	}
+	return full, c.carryOut(ctx, merging, merges)
+}
+
+// planMerges looks up the small rows before the unmerged ones, for some partitions at a time.
+func (c *compactor) planMerges(ctx context.Context, rows []ledger.Row) (jobs []job, err error) {
+	slices.SortFunc(rows, func(a, b ledger.Row) int {
+		return cmp.Or(cmp.Compare(a.Partition.ID, b.Partition.ID), cmp.Compare(a.End(), b.End()))
+	})
+	for len(rows) > 0 {
+		var places []metadata.Place
+		n := 0
+		for ; n < len(rows); n++ {
+			if n > 0 && rows[n].Partition == rows[n-1].Partition {
+				continue
+			}
+			if len(places) == partitionsPerQuery {
+				break
+			}
+			places = append(places, metadata.Place{Partition: rows[n].Partition.ID, Offset: rows[n].Start()})
+		}
+		before, err := c.store.DirtyRowsBefore(ctx, places, plan.MaxSmallRows)
+		if err != nil {
+			return nil, err
+		}
+		before = slices.DeleteFunc(before, func(row ledger.Row) bool { return row.Tier == 0 || c.shuns(placeOf(row)) })
+		for _, m := range plan.Merges(append(before, rows[:n]...), c.sizes.fullSlice) {
+			jobs = append(jobs, job{Merge: slices.Clone(m), tier: m.Tier() + 1})
+		}
+		rows = rows[n:]
+	}
+	return jobs, nil
+}
+
+// rewriteSparse moves the live slices out of segments whose dead bytes are due to leave the bucket.
+func (c *compactor) rewriteSparse(ctx context.Context) error {
+	for began := time.Now(); time.Since(began) < c.cfg.Interval; {
+		ids, err := c.store.ClaimRewrites(ctx, max(c.cfg.wait(retryWait), metadata.LeaseTerm), rewritesPerRound)
+		if err != nil || len(ids) == 0 {
+			return err
+		}
+		rows, err := c.store.RowsIn(ctx, ids)
+		if err != nil {
+			return err
+		}
+		var jobs []job
+		for _, row := range rows {
+			if _, known := c.homes.of[row.Partition.ID]; known {
+				jobs = append(jobs, job{Merge: plan.Merge{row}, tier: row.Tier})
+			}
+		}
+		if err := c.carryOut(ctx, rewriting, jobs); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A job makes one merged row of some rows.
+type job struct {
+	plan.Merge
+	tier int16
+	from ledger.Offset // Batches before it are left out.
+}
+
+// A fate is shared by slices that will die at about the same time. A segment of one fate seldom needs rewriting.
+type fate struct {
+	retentionMs int64
+	compacted   bool
+	smallTier   int16 // 0 for a full slice, which is not merged again.
+}
+
+func (c *compactor) fateOf(j job) fate {
+	s := c.homes.of[j.Merge[0].Partition.ID].topic.Settings
+	f := fate{retentionMs: s.RetentionMs, compacted: s.Compacted}
+	if j.Bytes() < c.sizes.fullSlice {
+		f.smallTier = j.tier
+	}
+	return f
+}
+
+// carryOut does the jobs in steps. Neighbouring partitions are neighbours in the segments too, so they share GETs.
+func (c *compactor) carryOut(ctx context.Context, w work, jobs []job) error {
+	slices.SortStableFunc(jobs, func(a, b job) int { return cmp.Compare(a.Merge[0].Partition.ID, b.Merge[0].Partition.ID) })
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(stepsAtOnce)
+	overtaken := make(chan error, 1)
+	for len(jobs) > 0 && ctx.Err() == nil {
+		n := 0
+		for bytes := int64(0); n < len(jobs) && bytes < c.sizes.segment; n++ {
+			bytes += jobs[n].Bytes()
+		}
+		step := jobs[:n]
+		g.Go(func() error {
+			err := c.step(ctx, w, step)
+			if errors.Is(err, metadata.ErrFenced) { // The other steps do not depend on it.
+				select {
+				case overtaken <- err:
+				default:
+				}
+				return nil
+			}
+			return err
+		})
+		jobs = jobs[n:]
+	}
+	err := g.Wait()
+	close(overtaken)
+	return cmp.Or(err, <-overtaken)
+}
+
+func (c *compactor) step(ctx context.Context, w work, jobs []job) error {
+	var rows []ledger.Row
+	for _, j := range jobs {
+		rows = append(rows, j.Merge...)
+	}
+	all, err := c.load(ctx, rows)
+	if err != nil {
+		return err
+	}
+	outputs := map[fate]*output{}
+	for _, j := range jobs {
+		inputs := all[:len(j.Merge)]
+		if all = all[len(j.Merge):]; slices.ContainsFunc(inputs, func(l loaded) bool { return l.damaged }) {
+			continue // The next round merges around it.
+		}
+		d := draft{old: j.Merge, from: j.from, tier: j.tier}
+		for _, l := range inputs {
+			for _, b := range l.batches {
+				d.keep(b)
+			}
+		}
+		f := c.fateOf(j)
+		if outputs[f] == nil {
+			outputs[f] = &output{compactor: c, work: w}
+		}
+		if err := outputs[f].add(ctx, d); err != nil {
+			return err
+		}
+	}
+	for _, o := range outputs {
+		if err := o.flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,41 @@
+package compactor
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	written, deleted, failures *prometheus.CounterVec
+	damaged, cleanings         prometheus.Counter
+	backlog, stopped           prometheus.Gauge
+}
+
+func newMetrics(r prometheus.Registerer) metrics {
+	with := promauto.With(r)
+	counters := func(name, help, label string, values ...string) *prometheus.CounterVec {
+		v := with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+		for _, value := range values {
+			v.WithLabelValues(value)
+		}
+		return v
+	}
+	return metrics{
+		written: counters("silt_compactor_written_bytes_total", "Bytes of batches that were written to merged segments.",
+			"work", string(merging), string(rewriting), string(cleaning)),
+		deleted:  counters("silt_compactor_deleted_segments_total", "Objects deleted from the bucket.", "kind", "dead", "orphan"),
+		failures: counters("silt_compactor_failures_total", "Tasks that failed and will be tried again.", "task", "merge"),
+		damaged: with.NewCounter(prometheus.CounterOpts{
+			Name: "silt_compactor_damaged_total", Help: "Reads of segments that were missing or corrupt.",
+		}),
+		cleanings: with.NewCounter(prometheus.CounterOpts{
+			Name: "silt_compactor_key_passes_total", Help: "Finished passes of key compaction over a partition.",
+		}),
+		backlog: with.NewGauge(prometheus.GaugeOpts{
+			Name: "silt_compactor_backlog_seconds", Help: "Age of the oldest slice that waits for this compactor to merge it.",
+		}),
+		stopped: with.NewGauge(prometheus.GaugeOpts{
+			Name: "silt_deletion_stopped", Help: "1 while nothing is deleted because the database is older than the bucket.",
+		}),
+	}
+}

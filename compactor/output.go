@@ -1,0 +1,147 @@
+package compactor
+
+import (
+	"context"
+	"slices"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+// maxReplaced bounds the rows, and a tenth of the slices, that one transaction replaces.
+const maxReplaced = 10_000
+
+// work is why a segment is written.
+type work string
+
+const (
+	merging   work = "merge"
+	rewriting work = "rewrite"
+	cleaning  work = "keys"
+)
+
+// A draft is adjacent rows, and the batches of the one that is to replace them.
+type draft struct {
+	old     []ledger.Row
+	from    ledger.Offset // The partition's start, if the batches before it were left out.
+	tier    int16
+	batches []ledger.Placed
+	bytes   int64
+	markers []metadata.Place // Those that were left out.
+}
+
+func (d *draft) keep(b ledger.Placed) {
+	if b.End() > d.from {
+		d.batches, d.bytes = append(d.batches, b), d.bytes+int64(len(b.Batch))
+	}
+}
+
+// row describes the result, but for its place in a segment.
+func (d *draft) row() ledger.Row {
+	s := ledger.Slice{Start: max(d.old[0].Start(), d.from), End: d.old[len(d.old)-1].End(), Merged: true, MaxTimestamp: -1}
+	for _, row := range d.old {
+		s.CommittedAt = max(s.CommittedAt, row.Slices[len(row.Slices)-1].CommittedAt)
+	}
+	s.Vacant = int64(s.End - s.Start)
+	for _, b := range d.batches {
+		s.MaxTimestamp, s.Vacant = max(s.MaxTimestamp, b.MaxTimestamp()), int64(s.End-b.End())
+	}
+	row := ledger.Row{Partition: d.old[0].Partition, Tier: d.tier, Slices: []ledger.Slice{s}}
+	if len(d.batches) > 0 {
+		row.FirstStamp = s.StampOf(d.batches[0])
+	}
+	return row
+}
+
+// An output gathers drafts into segments.
+type output struct {
+	*compactor
+	work work
+
+	drafts []draft
+	bytes  int64
+	weight int
+}
+
+// add takes a draft, and stores the segment if that fills it.
+func (o *output) add(ctx context.Context, d draft) error {
+	o.drafts, o.bytes = append(o.drafts, d), o.bytes+d.bytes
+	for _, row := range d.old {
+		o.weight += 1 + len(row.Slices)/10
+	}
+	if o.bytes < o.sizes.segment && o.weight < maxReplaced {
+		return nil
+	}
+	return o.flush(ctx)
+}
+
+// flush stores the drafts. The PUT precedes the transaction: a crash between them leaves an orphan.
+// Nor is the object deleted if the transaction fails, since it may have committed all the same.
+func (o *output) flush(ctx context.Context) error {
+	if len(o.drafts) == 0 {
+		return nil
+	}
+	r, data := o.encode()
+	written := o.bytes
+	o.drafts, o.bytes, o.weight = nil, 0, 0
+	if len(data) > 0 {
+		if err := o.bucket.Put(ctx, r.Segment.Key(), data); err != nil {
+			return err
+		}
+	}
+	if err := o.store.Replace(ctx, r); err != nil {
+		return err
+	}
+	o.metrics.written.WithLabelValues(string(o.work)).Add(float64(written))
+	return nil
+}
+
+func (o *output) encode() (r metadata.Replacement, data []byte) {
+	r = o.replacement(o.work)
+	var labels []segment.Label
+	var contents [][][]byte
+	var placed []*ledger.Slice
+	for _, d := range o.drafts {
+		row := d.row()
+		h := o.homes.of[row.Partition.ID]
+		r.Old, r.New, r.Markers = append(r.Old, d.old...), append(r.New, row), append(r.Markers, d.markers...)
+		if o.work == cleaning && !slices.Contains(r.Unchanged, h.topic) {
+			r.Unchanged = append(r.Unchanged, h.topic)
+		}
+		if len(d.batches) == 0 {
+			continue
+		}
+		content := make([][]byte, len(d.batches))
+		for i, b := range d.batches {
+			content[i] = b.Batch
+		}
+		contents, placed = append(contents, content), append(placed, &row.Slices[0])
+		labels = append(labels, segment.Label{
+			TopicID: h.topic.ID, Topic: h.topic.Name, Partition: h.index, Start: int64(row.Start()), End: int64(row.End()),
+		})
+	}
+	if len(labels) == 0 {
+		return r, nil
+	}
+	r.Segment = o.store.NextSegment()
+	data = segment.EncodeMerged(r.Segment, labels, contents)
+	r.SegmentBytes = int64(len(data))
+	for i, s := range placed {
+		s.Segment, s.Position, s.Length, s.Checksum = r.Segment, labels[i].Position, labels[i].Length, labels[i].Checksum
+	}
+	return r, data
+}
+
+// replacement says when the segments that it takes bytes from are to be rewritten. Even bytes that
+// only moved must go in time, because the records may expire afterwards.
+func (c *compactor) replacement(w work) metadata.Replacement {
+	r := metadata.Replacement{
+		RewriteMostlyDead: c.cfg.wait(expiredRewriteWait),
+		RewritePartlyDead: min(c.cfg.wait(deadBytesWait), maxDeadBytes),
+	}
+	if w == merging {
+		r.RewriteMostlyDead = min(c.cfg.wait(movedRewriteWait), maxDeadBytes)
+	}
+	return r
+}

@@ -1,0 +1,142 @@
+package compactor
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/compactor/internal/plan"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/topicconfig"
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	// frontsAtOnce partitions share frontRows rows in one look at their fronts.
+	frontsAtOnce = 256
+	frontRows    = 2048
+	// maxLaps bounds the looks at one shard in one survey.
+	maxLaps = 64
+)
+
+// expire moves the starts of a shard's partitions as retention asks, and drops the rows before their starts and those
+// of deleted partitions. It returns how the partitions then stand. Only a start that is folded frees rows,
+// and readers learn of a start from the journal, so none is told of a record whose row is gone.
+func (c *compactor) expire(ctx context.Context, shard ledger.Shard) (standings []metadata.Standing, now int64, err error) {
+	for lap, again := 0, true; ; lap++ {
+		if standings, now, err = c.store.Survey(ctx, shard); err != nil || !again || lap == maxLaps {
+			return standings, now, err
+		}
+		var due []ledger.PartitionID
+		for _, st := range standings {
+			if st.Deleted || st.FirstEnd <= st.Start || c.retention(st.Partition, st.Bytes, now).Concerns(st.FirstStamp) {
+				due = append(due, st.Partition.ID)
+			}
+		}
+		if len(due) == 0 {
+			return standings, now, nil
+		}
+		again = false
+		for some := range slices.Chunk(due, frontsAtOnce) {
+			trimmed, more, err := c.expireFronts(ctx, shard, some, now)
+			if err != nil {
+				return standings, now, err
+			}
+			again = again || more || trimmed && lap == 0
+		}
+	}
+}
+
+func (c *compactor) retention(p ledger.Partition, bytes, now int64) plan.Retention {
+	settings := topicconfig.Settings{RetentionMs: -1, RetentionBytes: -1}
+	if h, known := c.homes.of[p.ID]; known {
+		settings = h.topic.Settings
+	}
+	return plan.NewRetention(settings, bytes, now, min(c.cfg.wait(slackWait), maxSlack).Milliseconds())
+}
+
+// A front is the beginning of a partition, and what retention makes of it.
+type front struct {
+	metadata.Front
+	retention plan.Retention
+	expiry    plan.Expiry
+}
+
+// expireFronts reports whether it moved a start, and whether a partition may have more to drop than it looked at.
+func (c *compactor) expireFronts(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, now int64) (trimmed, more bool, _ error) {
+	limit := frontRows / len(ids)
+	found, err := c.store.Fronts(ctx, shard, ids, limit)
+	if err != nil {
+		return false, false, err
+	}
+	drop := c.replacement(rewriting)
+	var fronts []*front
+	var deleted []ledger.PartitionID
+	for _, f := range found {
+		if f.Deleted {
+			f.Start, deleted = math.MaxInt64, append(deleted, f.Partition.ID)
+		}
+		r := c.retention(f.Partition, f.Bytes, now)
+		e := r.Expire(f.Rows, f.Start)
+		fronts, drop.Old = append(fronts, &front{f, r, e}), append(drop.Old, e.Dead...)
+		more = more || len(f.Rows) == limit && e.Start >= f.Rows[limit-1].End()
+	}
+	if len(drop.Old) > 0 {
+		if err := c.store.Replace(ctx, drop); err != nil {
+			return false, false, err
+		}
+	}
+	if len(deleted) > 0 {
+		if err := c.store.ForgetPartitions(ctx, shard, deleted); err != nil {
+			return false, false, err
+		}
+	}
+	if err := c.expireInside(ctx, fronts); err != nil {
+		return false, false, err
+	}
+	trimmed, err = c.trim(ctx, shard, fronts)
+	return trimmed, more, err
+}
+
+// expireInside reads the merged slices that have expired in part, to find where.
+func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
+	fronts = slices.DeleteFunc(slices.Clone(fronts), func(f *front) bool {
+		return f.expiry.Inside == nil || c.shuns(placeOf(*f.expiry.Inside))
+	})
+	for len(fronts) > 0 {
+		var rows []ledger.Row
+		for bytes := int64(0); len(rows) < len(fronts) && bytes < c.sizes.segment; {
+			rows = append(rows, *fronts[len(rows)].expiry.Inside)
+			bytes += rows[len(rows)-1].Bytes()
+		}
+		all, err := c.load(ctx, rows)
+		if err != nil {
+			return err
+		}
+		for i, l := range all {
+			if f := fronts[i]; !l.damaged {
+				f.expiry.Start = f.retention.ExpireInside(l.Slices[0], l.batches)
+			}
+		}
+		fronts = fronts[len(rows):]
+	}
+	return nil
+}
+
+func (c *compactor) trim(ctx context.Context, shard ledger.Shard, fronts []*front) (trimmed bool, err error) {
+	var trims []metadata.Trim
+	var topics []*metadata.Topic
+	for _, f := range fronts {
+		if h, known := c.homes.of[f.Partition.ID]; known && f.expiry.Start > f.Start {
+			trims, topics = append(trims, metadata.Trim{Partition: f.Partition, Before: f.expiry.Start}), append(topics, h.topic)
+		}
+	}
+	if len(trims) == 0 {
+		return false, nil
+	}
+	if _, err := c.store.Trim(ctx, trims, topics...); err != nil {
+		return false, err
+	}
+	return true, c.store.Fold(ctx, func(s ledger.Shard, _ time.Duration) bool { return s == shard })
+}

@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/disk"
+	"github.com/silt/silt/metadata"
+)
+
+// Endpoints says where a cluster is.
+type Endpoints struct {
+	Postgres, Bucket string
+	NoMigrate        bool
+
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+	Disk    disk.FS // Holds a file:// bucket. Nil means the operating system's.
+}
+
+// A Connection is a database and the bucket that belongs to it. The caller closes the store.
+type Connection struct {
+	ID       string
+	Store    *metadata.Store
+	Bucket   bucket.Bucket
+	Location bucket.Location
+}
+
+// Connect opens the database and the bucket, and binds them if both are new.
+func Connect(ctx context.Context, e Endpoints) (c Connection, err error) {
+	if c.Location, err = bucket.Parse(e.Bucket); err != nil {
+		return c, err
+	}
+	if !e.NoMigrate {
+		if err := metadata.Migrate(ctx, e.Postgres); err != nil {
+			return c, err
+		}
+	}
+	if c.Store, err = metadata.Open(ctx, metadata.Config{URL: e.Postgres, Logger: e.Logger, Metrics: e.Metrics}); err != nil {
+		return c, err
+	}
+	if c.Bucket, err = bucket.Open(ctx, c.Location, bucket.Options{Metrics: e.Metrics, Disk: e.Disk}); err == nil {
+		c.ID, err = Bind(ctx, c.Store, c.Bucket, e.Logger)
+	}
+	if err != nil {
+		c.Store.Close()
+		return Connection{}, err
+	}
+	return c, nil
+}

@@ -1,0 +1,65 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/metadata"
+)
+
+// ErrDeletionStopped means that the database was restored from a backup, and may not know what the bucket should hold.
+var ErrDeletionStopped = errors.New("the database is older than the bucket, as after a restore, " +
+	"so nothing is deleted until silt resume-deletion is run")
+
+// BeginDeletion precedes each deletion from the bucket. It leaves a trace there, by which a backup
+// of the database from before now is known for one.
+func BeginDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket) error {
+	id, bucketCounter, err := readPair(ctx, store, b)
+	if err != nil {
+		return err
+	}
+	counter, err := store.RaiseDeletionCounter(ctx, id, bucketCounter)
+	if err != nil {
+		return err
+	}
+	if counter == 0 {
+		return ErrDeletionStopped
+	}
+	return writeMarker(ctx, b, id, counter)
+}
+
+// DeletionStopped changes nothing. It reports whether BeginDeletion would refuse, and fails unless the two belong together.
+func DeletionStopped(ctx context.Context, store *metadata.Store, b bucket.Bucket) (bool, error) {
+	_, bucketCounter, err := readPair(ctx, store, b)
+	if err != nil {
+		return false, err
+	}
+	binding, err := store.Binding(ctx)
+	return binding.DeletionStopped || binding.Counter < bucketCounter, err
+}
+
+// ResumeDeletion lets the compactor delete whatever a restored database does not refer to.
+func ResumeDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket) error {
+	id, bucketCounter, err := readPair(ctx, store, b)
+	if err != nil {
+		return err
+	}
+	return store.ResumeDeletion(ctx, id, bucketCounter)
+}
+
+func readPair(ctx context.Context, store *metadata.Store, b bucket.Bucket) (id [16]byte, bucketCounter int64, err error) {
+	found, err := readMarker(ctx, b)
+	if err != nil {
+		return id, 0, err
+	}
+	binding, err := store.Binding(ctx)
+	if err != nil {
+		return id, 0, err
+	}
+	if want := formatID(binding.ClusterID); found == nil || found.ClusterID != want {
+		return id, 0, fmt.Errorf("the bucket has no %s of the database's cluster, %q; check --bucket and --postgres", markerKey, want)
+	}
+	return binding.ClusterID, found.Counter, nil
+}

@@ -1,0 +1,63 @@
+package ledger
+
+import (
+	"math"
+
+	"github.com/silt/silt/internal/segment"
+)
+
+const maxSlicesPerRow = 128
+
+// A Row is one row of the index: consecutive slices of one partition. Rows never change. The compactor
+// replaces them whole, and each row that it writes has one merged slice.
+type Row struct {
+	Partition Partition
+	Slices    []Slice
+	// Tier is 0 in a row that a fold wrote. No byte of a row has been merged more often.
+	Tier int16
+	// FirstStamp is the Stamp of its first slice, or of a merged slice's first batch.
+	FirstStamp int64
+}
+
+// Rows cuts a partition's newly folded slices into rows, which are small enough to be the parts of a merged slice.
+func Rows(p Partition, slices []Slice) (rows []Row) {
+	for len(slices) > 0 {
+		n, bytes := 1, slices[0].Length
+		for ; n < min(len(slices), maxSlicesPerRow) && bytes+slices[n].Length <= maxSliceBytes; n++ {
+			bytes += slices[n].Length
+		}
+		rows, slices = append(rows, Row{Partition: p, Slices: slices[:n], FirstStamp: slices[0].Stamp()}), slices[n:]
+	}
+	return rows
+}
+
+// Start is the row's first offset.
+func (r Row) Start() Offset { return r.Slices[0].Start }
+
+// End is the offset after the row's last.
+func (r Row) End() Offset { return r.Slices[len(r.Slices)-1].End }
+
+// Bytes is the size of the row's batches.
+func (r Row) Bytes() (n int64) {
+	for _, s := range r.Slices {
+		n += s.Length
+	}
+	return n
+}
+
+// MaxTimestamp is the largest of the row's timestamps.
+func (r Row) MaxTimestamp() int64 {
+	largest := int64(math.MinInt64)
+	for _, s := range r.Slices {
+		largest = max(largest, s.MaxTimestamp)
+	}
+	return largest
+}
+
+// MergedInto is the segment of a merged row. It is zero in any other, and in one that has no bytes.
+func (r Row) MergedInto() segment.ID {
+	if r.Tier == 0 {
+		return segment.ID{}
+	}
+	return r.Slices[0].Segment
+}

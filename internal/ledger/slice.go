@@ -1,0 +1,84 @@
+package ledger
+
+import (
+	"fmt"
+
+	"github.com/silt/silt/internal/batch"
+	"github.com/silt/silt/internal/segment"
+)
+
+// A Slice is one partition's consecutive batches inside a segment, or a marker. Each begins where the last one ends.
+type Slice struct {
+	Start, End   Offset // [Start, End)
+	Segment      segment.ID
+	SegmentBytes int64 // 0 if it is merged.
+	Position     int64
+	Length       int64
+	MaxTimestamp int64 // The largest of its records' timestamps.
+	CommittedAt  int64 // Milliseconds, by Postgres's clock.
+	Marker       Marker
+
+	// The batches of a merged slice have their offsets written in. Key compaction leaves gaps among
+	// those, and may leave no batch at all. The first batch may begin before Start.
+	Merged   bool
+	Checksum uint32 // A batch's own does not cover its offset.
+	Vacant   int64  // How many offsets follow the last batch.
+}
+
+// InSegment reports whether the slice has bytes in its segment.
+func (s Slice) InSegment() bool { return !s.IsMarker() && s.Length > 0 }
+
+// Reaches reports whether the slice has a batch that ends after offset.
+func (s Slice) Reaches(offset Offset) bool { return max(offset, s.Start) < s.End-Offset(s.Vacant) }
+
+// Stamp is the time from which the slice's age counts.
+func (s Slice) Stamp() int64 { return s.stamp(s.MaxTimestamp) }
+
+// StampOf is the time from which the age of one of the slice's batches counts.
+func (s Slice) StampOf(b Placed) int64 { return s.stamp(b.MaxTimestamp()) }
+
+func (s Slice) stamp(timestamp int64) int64 {
+	if timestamp < 0 {
+		return s.CommittedAt
+	}
+	return timestamp
+}
+
+// Placed is a stored batch and its place in the partition. Its own base offset field may not be set.
+type Placed struct {
+	Base Offset
+	batch.Batch
+}
+
+// End is the offset after the batch's last, whether or not key compaction has kept that record.
+func (b Placed) End() Offset { return b.Base + Offset(b.LastOffsetDelta()) + 1 }
+
+// AppendBatches appends all of the slice's batches to dst, or fails with segment.ErrCorrupt.
+// data is the slice's bytes. Their checksums are checked unless verified says that they have been.
+func (s Slice) AppendBatches(dst []Placed, data []byte, verified bool) ([]Placed, error) {
+	if m := s.Marker; s.IsMarker() {
+		return append(dst, Placed{s.Start, batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == Committed, s.CommittedAt)}), nil
+	}
+	if s.Merged && !verified && segment.Checksum(data) != s.Checksum {
+		return nil, fmt.Errorf("%w: offsets [%d, %d) have the wrong checksum", segment.ErrCorrupt, s.Start, s.End)
+	}
+	next := s.Start
+	for len(data) > 0 {
+		b, rest, err := batch.Split(data)
+		if err == nil && !s.Merged && !verified {
+			err = b.Verify()
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: the batch at offset %d: %w", segment.ErrCorrupt, next, err)
+		}
+		if s.Merged {
+			next = Offset(b.BaseOffset())
+		}
+		dst, data = append(dst, Placed{next, b}), rest
+		next = dst[len(dst)-1].End()
+	}
+	if next+Offset(s.Vacant) != s.End {
+		return nil, fmt.Errorf("%w: the batches of offsets [%d, %d) end at %d", segment.ErrCorrupt, s.Start, s.End, next)
+	}
+	return dst, nil
+}

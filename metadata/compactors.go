@@ -1,0 +1,46 @@
+package metadata
+
+import (
+	"context"
+
+	"github.com/silt/silt/internal/ledger"
+)
+
+const renewCompactor = `
+INSERT INTO compactors (holder, expires_at) VALUES ($1, now() + $2::interval)
+ON CONFLICT (holder) DO UPDATE SET expires_at = excluded.expires_at`
+
+const deleteExpiredCompactors = `
+DELETE FROM compactors WHERE holder = ANY (ARRAY(SELECT holder FROM compactors WHERE expires_at < now() FOR UPDATE SKIP LOCKED))`
+
+const selectCompactorRank = `SELECT count(*) FILTER (WHERE holder < $1), count(*) FROM compactors WHERE expires_at >= now()`
+
+const deleteCompactor = `DELETE FROM compactors WHERE holder = $1`
+
+// RenewCompactor takes or renews a compactor's lease, and returns the shards that are its to work on.
+func (s *Store) RenewCompactor(ctx context.Context, holder int64) (shards []ledger.Shard, err error) {
+	var rank, live int
+	err = transact(ctx, s.control, func(tx *session) error {
+		tx.queue(renewCompactor, holder, LeaseTerm)
+		tx.queue(deleteExpiredCompactors)
+		scanRow(tx.queue(selectCompactorRank, holder), &rank, &live)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for shard := rank; shard < ledger.Shards; shard += live {
+		shards = append(shards, ledger.Shard(shard))
+	}
+	return shards, nil
+}
+
+// ReleaseCompactor gives up a compactor's lease, so that the others take its shards at once.
+func (s *Store) ReleaseCompactor(ctx context.Context, holder int64) error {
+	ctx, cancel := context.WithTimeout(ctx, leaseTimeout)
+	defer cancel()
+	return transact(ctx, s.control, func(tx *session) error {
+		tx.queue(deleteCompactor, holder)
+		return nil
+	})
+}
