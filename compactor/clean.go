@@ -14,11 +14,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-const (
-	pageRows = 64
-	// maxRowsPerDraft ends a slice in which key compaction keeps next to nothing.
-	maxRowsPerDraft = 1024
-)
+const pageRows = 64
 
 var errDamaged = errors.New("a segment is damaged")
 
@@ -183,7 +179,7 @@ func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 				d.markers = append(d.markers, metadata.Place{Partition: l.Partition.ID, Offset: b.Base})
 			}
 		}
-		if d.bytes < cl.sizes.fullSlice && len(d.old) < maxRowsPerDraft {
+		if d.bytes < cl.sizes.fullSlice && len(d.old) < cl.sizes.draftRows {
 			return nil
 		}
 		return finish()

@@ -63,10 +63,13 @@ type sizes struct {
 	segment    int64 // A merged segment is built in memory, and sent in one PUT.
 	roundBytes int64 // A round of merges takes this much at most,
 	roundRows  int   // and this many rows and slices.
-	keys       int   // A pass of key compaction ends where its keys fill this.
+	keys       int   // A pass of key compaction ends where its keys fill this,
+	draftRows  int   // and a slice of which it keeps next to nothing after this many rows.
 }
 
-var defaultSizes = sizes{fullSlice: 4 << 20, segment: 32 << 20, roundBytes: 1 << 30, roundRows: 300_000, keys: 128 << 20}
+var defaultSizes = sizes{
+	fullSlice: 4 << 20, segment: 32 << 20, roundBytes: 1 << 30, roundRows: 300_000, keys: 128 << 20, draftRows: 1024,
+}
 
 func (cfg *Config) complete() error {
 	cfg.HTTP = cmp.Or(strings.TrimSpace(cfg.HTTP), "127.0.0.1:8079")

@@ -87,7 +87,7 @@ func (c *compactor) planMerges(ctx context.Context, rows []ledger.Row) (jobs []j
 
 // rewriteSparse moves the live slices out of segments whose dead bytes are due to leave the bucket.
 func (c *compactor) rewriteSparse(ctx context.Context) error {
-	for began := time.Now(); time.Since(began) < c.cfg.Interval; {
+	for began := time.Now(); ; {
 		ids, err := c.store.ClaimRewrites(ctx, max(c.cfg.wait(retryWait), metadata.LeaseTerm), rewritesPerRound)
 		if err != nil || len(ids) == 0 {
 			return err
@@ -102,11 +102,10 @@ func (c *compactor) rewriteSparse(ctx context.Context) error {
 				jobs = append(jobs, job{Merge: plan.Merge{row}, tier: row.Tier})
 			}
 		}
-		if err := c.carryOut(ctx, rewriting, jobs); err != nil {
+		if err := c.carryOut(ctx, rewriting, jobs); err != nil || time.Since(began) >= c.cfg.Interval {
 			return err
 		}
 	}
-	return nil
 }
 
 // A job makes one merged row of some rows.

@@ -46,6 +46,7 @@ func (d *draft) row() ledger.Row {
 	s.Vacant = int64(s.End - s.Start)
 	for _, b := range d.batches {
 		s.MaxTimestamp, s.Vacant = max(s.MaxTimestamp, b.MaxTimestamp()), int64(s.End-b.End())
+		s.Undated = s.Undated || b.MaxTimestamp() < 0
 	}
 	row := ledger.Row{Partition: d.old[0].Partition, Tier: d.tier, Slices: []ledger.Slice{s}}
 	if len(d.batches) > 0 {

@@ -144,6 +144,7 @@ func (p *packer) slice(s Slice, last *Slice) {
 		p.int(int64(s.Start - s.End))
 		p.int(int64(s.Checksum))
 		p.int(s.Vacant)
+		p.flag(s.Undated)
 	} else {
 		p.int(int64(s.End - s.Start))
 	}
@@ -278,7 +279,7 @@ func (u *unpacker) slice(last *Slice) (s Slice) {
 	}
 	if s.Merged = offsets < 0; s.Merged {
 		offsets = -offsets
-		s.Checksum, s.Vacant = uint32(u.below(1<<32)), u.below(offsets+1)
+		s.Checksum, s.Vacant, s.Undated = uint32(u.below(1<<32)), u.below(offsets+1), u.below(2) == 1
 	}
 	s.End = s.Start + Offset(offsets)
 	s.Segment.Writer = last.Segment.Writer + segment.WriterID(u.int())

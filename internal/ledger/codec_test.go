@@ -45,6 +45,7 @@ func TestVersion1StaysReadable(t *testing.T) {
 	wantEqual(t, "slices", must(UnpackSlices(golden.Check(t, "v1.slices", PackSlices(slices)))), slices)
 	merged := slices[:1:1]
 	merged[0].SegmentBytes, merged[0].Merged, merged[0].Checksum, merged[0].Vacant = 0, true, 0xfedcba98, 2
+	merged[0].Undated = true
 	wantEqual(t, "merged slice", must(UnpackSlices(golden.Check(t, "v1.merged-slice", PackSlices(merged)))), merged)
 	p := e.Producers[0].Producer
 	wantEqual(t, "producer", must(UnpackProducer(golden.Check(t, "v1.producer", p.Pack()))), p)

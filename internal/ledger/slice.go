@@ -23,6 +23,7 @@ type Slice struct {
 	Merged   bool
 	Checksum uint32 // A batch's own does not cover its offset.
 	Vacant   int64  // How many offsets follow the last batch.
+	Undated  bool   // A batch has no timestamp.
 }
 
 // InSegment reports whether the slice has bytes in its segment.
@@ -32,7 +33,12 @@ func (s Slice) InSegment() bool { return !s.IsMarker() && s.Length > 0 }
 func (s Slice) Reaches(offset Offset) bool { return max(offset, s.Start) < s.End-Offset(s.Vacant) }
 
 // Stamp is the time from which the slice's age counts.
-func (s Slice) Stamp() int64 { return s.stamp(s.MaxTimestamp) }
+func (s Slice) Stamp() int64 {
+	if s.Undated {
+		return max(s.MaxTimestamp, s.CommittedAt)
+	}
+	return s.stamp(s.MaxTimestamp)
+}
 
 // StampOf is the time from which the age of one of the slice's batches counts.
 func (s Slice) StampOf(b Placed) int64 { return s.stamp(b.MaxTimestamp()) }

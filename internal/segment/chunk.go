@@ -68,7 +68,7 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 	binary.BigEndian.PutUint32(header[4:], version)
 	binary.BigEndian.PutUint32(header[8:], uint32(end+trailerSize))
 	binary.BigEndian.PutUint32(header[12:], uint32(len(directory)/runSize))
-	copy(header[16:], id.appendTo(nil))
+	copy(header[16:], id.bytes())
 
 	// Unlike make and append, Join does not zero the memory that it is about to fill.
 	chunk = bytes.Join(append(pieces, trailer[:]), nil)
@@ -78,7 +78,7 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 
 // Verify checks every checksum of a whole segment, and that it is the one with that id.
 func Verify(id ID, data []byte) error {
-	if len(data) < HeaderSize || !bytes.Equal(data[16:HeaderSize], id.appendTo(nil)) {
+	if len(data) < HeaderSize || !bytes.Equal(data[16:HeaderSize], id.bytes()) {
 		return fmt.Errorf("%w: it does not begin with its own id", ErrCorrupt)
 	}
 	if IsMerged(data) {

@@ -44,10 +44,9 @@ func (id ID) Compare(other ID) int {
 
 // Key is the segment's name in the bucket. Its folder is a hash, because S3 limits requests per prefix.
 func (id ID) Key() string {
-	return fmt.Sprintf("%s%02x/%s", Folder, byte(crc32.Checksum(id.appendTo(nil), castagnoli)), id)
+	return fmt.Sprintf("%s%02x/%s", Folder, byte(crc32.Checksum(id.bytes(), castagnoli)), id)
 }
 
-func (id ID) appendTo(dst []byte) []byte {
-	dst = binary.BigEndian.AppendUint64(dst, uint64(id.Writer))
-	return binary.BigEndian.AppendUint64(dst, uint64(id.Number))
+func (id ID) bytes() []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(id.Writer)), uint64(id.Number))
 }

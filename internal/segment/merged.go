@@ -58,7 +58,7 @@ func EncodeMerged(id ID, labels []Label, batches [][][]byte) []byte {
 	binary.BigEndian.PutUint32(header[4:], version)
 	binary.BigEndian.PutUint32(header[8:], uint32(int(end)+len(footer)+trailerSize))
 	binary.BigEndian.PutUint32(header[12:], uint32(end))
-	copy(header[16:], id.appendTo(nil))
+	copy(header[16:], id.bytes())
 	footer = binary.BigEndian.AppendUint32(footer, crc32.Update(Checksum(header[:]), castagnoli, footer))
 	return bytes.Join(append(pieces, footer), nil)
 }

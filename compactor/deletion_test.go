@@ -1,0 +1,180 @@
+package compactor
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+func (r *rig) exists(id segment.ID) bool { return len(r.objects.keys(id.Key())) > 0 }
+
+func TestSegmentOutlivesItsLastSliceByTheGracePeriod(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.topic("orders"), r.worker()
+	w.cfg.DeleteGrace = time.Hour
+	first := r.write(orders, nil, ancient, "a=1")
+	w.settle()
+	r.want("live bytes", r.number(`SELECT live_bytes FROM segments WHERE NOT merged`), 0)
+	r.want("there within the grace period", r.exists(first), true)
+	r.exec(`UPDATE segments SET dead_since = dead_since - interval '2 hours'`)
+	w.settle()
+	r.want("there after it", r.exists(first), false)
+	r.wantRecords(orders, "0:a=1")
+	r.wantNoGarbage()
+}
+
+func TestUnfoldedSliceKeepsItsSegment(t *testing.T) {
+	r := newRig(t)
+	merged, unfolded := r.topic("merged"), r.topic("unfolded")
+	r.shards = r.shards[:1]
+	r.produce(send{to: merged, records: []string{"a=1"}}, send{to: unfolded, records: []string{"b=2"}})
+	r.worker().settle()
+	r.want("merged rows", r.number(`SELECT count(*) FROM slices WHERE tier = 1`), 1)
+	r.wantRecords(unfolded, "0:b=2")
+}
+
+func TestWriterPausedPastTheSweepCannotCommit(t *testing.T) {
+	r := newRig(t)
+	orders := r.topic("orders")
+	late := r.upload(send{to: orders, records: []string{"a=1"}})
+	r.worker().collect()
+	r.want("the orphan is there", r.exists(late.Segment), false)
+	_, err := r.store.Commit(r.Context(), []ledger.Chunk{late}, func() {})
+	r.want("fenced", errors.Is(err, metadata.ErrFenced), true)
+	r.write(orders, nil, ancient, "b=2")
+	r.wantRecords(orders, "0:b=2")
+}
+
+func TestSweepWaitsForACommitInFlight(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.topic("orders"), r.worker()
+	swept := make(chan struct{})
+	_, err := r.store.Commit(r.Context(), []ledger.Chunk{r.upload(send{to: orders, records: []string{"a=1"}})}, func() {
+		go func() {
+			defer close(swept)
+			w.collect()
+		}()
+		const waiting = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`
+		for deadline := time.Now().Add(3 * time.Second); r.number(waiting) == 0 && time.Now().Before(deadline); {
+			time.Sleep(time.Millisecond)
+		}
+	})
+	<-swept
+	r.check(err)
+	r.wantRecords(orders, "0:a=1")
+}
+
+func TestCompactorPausedPastTheSweepCannotCommit(t *testing.T) {
+	r := newRig(t)
+	orders, paused, other := r.topic("orders"), r.worker(), r.worker()
+	r.write(orders, nil, ancient, "a=1", "b=2")
+	paused.once("put", other.collect)
+	paused.round()
+	r.want("merged rows", r.number(`SELECT count(*) FROM slices WHERE tier > 0`), 0)
+	paused.settle()
+	r.wantRecords(orders, "0:a=1", "1:b=2")
+	r.wantNoGarbage()
+}
+
+func TestOfTwoCompactorsWithTheSameRowsOnlyOneReplacesThem(t *testing.T) {
+	r := newRig(t)
+	table, paused, other := r.compacted("table"), r.worker(), r.worker()
+	r.produce(send{to: table, records: []string{"a=1"}}, send{to: table, records: []string{"a=2"}},
+		send{to: r.topic("unfolded"), records: []string{strings.Repeat("x", 1000)}})
+	r.shards = r.shards[:1]
+	paused.once("put", func() { other.round(); other.round() })
+	paused.round()
+	r.wantRecords(table, "1:a=2")
+}
+
+func TestRestoredDatabaseStopsAllDeletionUntilItIsResumed(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.topic("orders"), r.worker()
+	r.write(orders, nil, ancient, "a=1")
+	w.settle()
+	r.exec(`UPDATE cluster SET deletion_counter = 0`)
+	unknown := r.upload(send{to: orders, records: []string{"after the backup"}})
+	w.collect()
+	r.configure("orders", "retention.ms", "1")
+	w.settle()
+	r.want("the unknown segment is there", r.exists(unknown.Segment), true)
+	r.wantRecords(orders, "0:a=1")
+
+	r.check(cluster.ResumeDeletion(r.Context(), r.store, r.objects))
+	w.settle()
+	r.want("objects", r.objects.keys(segment.Folder), []string{})
+}
+
+func TestForeignFilesAreLeftAlone(t *testing.T) {
+	r := newRig(t)
+	key := segment.ID{Writer: 1, Number: 1}.Key()
+	foreign := []string{"notes.txt", "old/" + key, key + ".bak", segment.Folder + "notes.txt"}
+	for _, key := range append(foreign, key) {
+		r.check(r.objects.Put(r.Context(), key, []byte("x")))
+	}
+	r.worker().settle()
+	r.want("objects", r.objects.keys(""), append([]string{"cluster.json"}, foreign...))
+}
+
+func TestDamagedSegmentIsNamedAndKeptAndTheRestGoesOn(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"flipped": func(data []byte) []byte { data[len(data)-6] ^= 1; return data },
+		"cut":     func(data []byte) []byte { return data[:len(data)-10] },
+		"missing": func([]byte) []byte { return nil },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			orders, healthy, w := r.compacted("orders"), r.topic("healthy"), r.worker()
+			bad := r.write(orders, nil, ancient, "a=1", "a=2")
+			r.write(healthy, nil, ancient, "b=1")
+			good, err := r.objects.Get(r.Context(), bad.Key())
+			r.check(errors.Join(err, r.objects.Put(r.Context(), bad.Key(), damage([]byte(string(good))))))
+			w.settle()
+			r.want("named", strings.Contains(r.logged.String(), bad.Key()), true)
+			r.want("tier of the healthy partition", r.number(`SELECT tier FROM slices WHERE partition_id = $1`, healthy.ID), 1)
+
+			r.check(r.objects.Put(r.Context(), bad.Key(), good))
+			r.wantRecords(orders, "0:a=1", "1:a=2")
+			w.settle()
+			r.wantRecords(orders, "1:a=2")
+		})
+	}
+}
+
+func TestReaderInTheMiddleOfAFetchSurvivesAMerge(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.topic("orders"), r.worker()
+	r.write(orders, nil, ancient, "a=1")
+	r.write(orders, nil, ancient, "b=2")
+	r.reads.once("get", w.settle)
+	r.want("records", r.read(orders, 1), []record{{0, "a=1"}, {1, "b=2"}})
+	r.want("objects", len(r.objects.keys(segment.Folder)), 1)
+}
+
+func TestMergedSliceWithAWrongOffsetIsNotServed(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.compacted("orders"), r.worker()
+	r.write(orders, nil, ancient, "a=1", "b=1", "b=2", "c=1")
+	w.settle()
+	r.objects.objects[r.objects.keys(segment.Folder)[0]][segment.HeaderSize+7] ^= 1
+	_, err := r.reader.FirstAtOrAfter(r.Context(), orders, 0, time.Now())
+	r.want("corrupt", errors.Is(err, segment.ErrCorrupt), true)
+}
+
+func TestLiveCompactorsShareTheShards(t *testing.T) {
+	r := newRig(t)
+	a, b := r.worker(), r.worker()
+	r.check(errors.Join(a.renew(r.Context()), b.renew(r.Context()), a.renew(r.Context())))
+	for shard := range ledger.Shard(ledger.Shards) {
+		r.want("one owner", a.owns(shard) != b.owns(shard), true)
+	}
+	r.exec(`UPDATE compactors SET expires_at = now()`)
+	r.check(a.renew(r.Context()))
+	r.want("shards of the survivor", len(*a.shards.Load()), ledger.Shards)
+}
