@@ -1,6 +1,7 @@
 // Command bench measures one Silt gateway beside one Apache Kafka broker: in turn, on this machine, under the same load.
 //
 // A system is a server under test and a workload is what its clients do. Every workload runs against every system.
+// A trial measures Silt's compactor, which Kafka has no like of.
 package main
 
 import (
@@ -19,9 +20,9 @@ import (
 )
 
 type flags struct {
-	Work        []string `default:"stream,groups,commits,transactions" enum:"stream,groups,commits,transactions" help:"The workloads to run."`
-	Partitions  int32    `default:"16" help:"stream: partitions of each round's topic."`
-	RecordBytes int      `default:"1024" help:"stream: the size of a record's value."`
+	Work        []string `default:"stream,groups,commits,transactions,merge,trickle,keys,beside" enum:"stream,groups,commits,transactions,merge,trickle,keys,beside" help:"The workloads to run, of ${enum}."`
+	Partitions  int32    `default:"16" help:"stream, merge, beside: partitions of each round's topic."`
+	RecordBytes int      `default:"1024" help:"stream, merge, beside: the size of a record's value."`
 	RoundBytes  byteSize `default:"2GiB" help:"stream: how much a round writes and reads."`
 	Members     int      `default:"1000" help:"groups: members of a group, and partitions of its topic."`
 	Warmups     int      `default:"4" help:"Rounds that come first and do not count."`
@@ -29,6 +30,8 @@ type flags struct {
 	Only        string   `default:"" enum:",silt,kafka" placeholder:"silt|kafka" help:"Measure one system alone."`
 	Dir         string   `type:"existingdir" help:"A folder on the disk to measure (the temporary folder). Nothing is left in it."`
 	Profile     string   `type:"path" placeholder:"FILE" help:"Save a CPU profile of the gateway during the last round, for as long as the one before took."`
+
+	Trials trialFlags `embed:"" group:"The compactor (merge, trickle, keys, beside)"`
 }
 
 // Validate is called by kong.
@@ -44,8 +47,10 @@ func (f flags) Validate() error {
 		return errors.New("--round-bytes must hold at least one record")
 	case f.Profile != "" && (f.Only == "kafka" || len(f.Work) != 1):
 		return errors.New("--profile needs Silt to run, and a single workload in --work")
+	case f.Profile != "" && newTrials(f)[f.Work[0]] != nil:
+		return errors.New("--profile does not cover the compactor; use /debug/pprof/ at the address that is logged")
 	}
-	return nil
+	return f.Trials.validate(f.RecordBytes)
 }
 
 // A byteSize is a number of bytes, with or without a unit such as MiB.
@@ -83,7 +88,16 @@ func run(ctx context.Context, f flags) error {
 		start startFunc
 	}{{"silt", startSilt}, {"kafka", startKafka}}
 
+	trials := newTrials(f)
 	for _, name := range f.Work {
+		if t := trials[name]; t != nil {
+			if f.Only == "kafka" {
+				log.Printf("%s is left out: it measures only Silt", name)
+			} else if err := runTrial(ctx, f, t); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+			continue
+		}
 		w := workloads[name]
 		var results []result
 		for _, s := range systems {

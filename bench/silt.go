@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,13 +20,16 @@ import (
 
 // silt is one gateway on a folder, with a Postgres of its own. Only its groups' initial delay is not the default.
 type silt struct {
+	cfg             silttest.Config // Of the gateway.
 	gateway         *silttest.Gateway
 	db              *postgres.Server
 	bucketDir       string
 	postgresVersion string
 }
 
-func startSilt(ctx context.Context, dir string) (_ system, err error) {
+func startSilt(ctx context.Context, dir string) (system, error) { return newSilt(ctx, dir) }
+
+func newSilt(ctx context.Context, dir string) (*silt, error) {
 	binary, err := silttest.Build(dir)
 	if err != nil {
 		return nil, err
@@ -40,11 +41,11 @@ func startSilt(ctx context.Context, dir string) (_ system, err error) {
 	if s.postgresVersion, err = postgresVersion(ctx, s.db.URL()); err != nil {
 		return nil, errors.Join(err, s.db.Stop())
 	}
-	cfg := silttest.Config{
+	s.cfg = silttest.Config{
 		Binary: binary, Postgres: s.db.URL(), Bucket: bucket.Folder(s.bucketDir),
 		Args: []string{"--group-initial-delay", initialDelay.String()},
 	}
-	if s.gateway, err = silttest.StartGateway(ctx, cfg); err != nil {
+	if s.gateway, err = silttest.StartGateway(ctx, s.cfg); err != nil {
 		return nil, errors.Join(err, s.db.Stop())
 	}
 	return s, nil
@@ -76,7 +77,7 @@ func (s *silt) components() []component {
 	return []component{{"gateway", s.gateway.PID()}, {"Postgres", s.db.PID()}}
 }
 
-// reclaim removes all segments, which Silt itself never does. Their folders stay: the gateway has synced them once.
+// reclaim removes all segments, as no compactor runs here. Their folders stay: the gateway has synced them once.
 func (s *silt) reclaim(context.Context, string) error {
 	return filepath.WalkDir(filepath.Join(s.bucketDir, "segments"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -88,19 +89,7 @@ func (s *silt) reclaim(context.Context, string) error {
 
 func (s *silt) profile(ctx context.Context, length time.Duration, path string) error {
 	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", s.gateway.HTTP(), length.Seconds())
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("get %s: %s", url, response.Status)
-	}
-	profile, err := io.ReadAll(response.Body)
+	profile, err := get(ctx, url)
 	if err != nil {
 		return err
 	}

@@ -37,14 +37,26 @@ func (s stream) transfer(ctx context.Context, addr, topic string) error {
 	return g.Wait()
 }
 
+func newProducer(addr, topic string, more ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(more, kgo.SeedBrokers(addr), kgo.DefaultProduceTopic(topic),
+		kgo.ProducerBatchCompression(kgo.NoCompression()))...)
+}
+
 func (s stream) produce(ctx context.Context, addr, topic string) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.DefaultProduceTopic(topic),
-		kgo.ProducerBatchCompression(kgo.NoCompression()))
+	client, err := newProducer(addr, topic)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 
+	if err := produceAll(ctx, client, s.records.count, s.records.record); err != nil {
+		return err
+	}
+	return s.checkLength(ctx, client, topic)
+}
+
+// produceAll sends records at full speed, and returns once all are acknowledged.
+func produceAll(ctx context.Context, client *kgo.Client, count int64, record func(n int64) *kgo.Record) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	acknowledged := func(_ *kgo.Record, err error) {
@@ -52,14 +64,11 @@ func (s stream) produce(ctx context.Context, addr, topic string) error {
 			fail(fmt.Errorf("produce: %w", err))
 		}
 	}
-	for n := int64(0); n < s.records.count && ctx.Err() == nil; n++ {
-		client.Produce(ctx, s.records.record(n), acknowledged)
+	for n := int64(0); n < count && ctx.Err() == nil; n++ {
+		client.Produce(ctx, record(n), acknowledged)
 	}
 	_ = client.Flush(ctx) // It fails only when ctx ends, and the cause says more.
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
-	return s.checkLength(ctx, client, topic)
+	return context.Cause(ctx)
 }
 
 // checkLength finds duplicates at the very end of a partition, which the consumer may stop short of.

@@ -11,12 +11,16 @@ import (
 // createTopic returns once every partition serves. Kafka answers sooner, and a client that
 // came too early would spend its round backing off.
 func createTopic(ctx context.Context, addr, topic string, partitions int32) error {
+	return createTopicWith(ctx, addr, topic, partitions, nil)
+}
+
+func createTopicWith(ctx context.Context, addr, topic string, partitions int32, configs map[string]*string) error {
 	admin, err := kadm.NewOptClient(kgo.SeedBrokers(addr), kgo.MetadataMinAge(pollInterval))
 	if err != nil {
 		return err
 	}
 	defer admin.Close()
-	if _, err := admin.CreateTopic(ctx, partitions, 1, nil, topic); err != nil {
+	if _, err := admin.CreateTopic(ctx, partitions, 1, configs, topic); err != nil {
 		return err
 	}
 	return await(ctx, func() error {

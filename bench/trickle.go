@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	trickleTopic       = "trickle"
+	trickleRecordBytes = 100
+)
+
+// trickle is the trial of many partitions that never fill a slice. Each gets a record in every round of merges,
+// which is the most slices for the fewest bytes.
+type trickle struct {
+	partitions int32
+	merges     int
+}
+
+func (t trickle) String() string {
+	return fmt.Sprintf("%d partitions each get a record of %d bytes before each of %d rounds of merges",
+		t.partitions, trickleRecordBytes, t.merges)
+}
+
+func (trickle) layout() layout {
+	return layout{
+		columns: []column{
+			{"slices per partition at the end", 1}, {"most slices of a partition after any round", 0},
+			{"writes per byte: by merges", 2}, {"writes per byte: to free segments, done", 2}, {"writes per byte: to free segments, due", 2},
+			{"writes per byte: all", 2}, {"peak memory, MiB", 0}, {"CPU seconds per round", 2}, {"intervals per round", 0},
+		},
+		notes: fmt.Sprintf("A cluster's rounds are %d intervals apart. Slower ones here mean more writes to free segments.", mergeWait),
+	}
+}
+
+func (t trickle) run(ctx context.Context, r *rig) ([]float64, error) {
+	if err := createTopic(ctx, r.addr(), trickleTopic, t.partitions); err != nil {
+		return nil, fmt.Errorf("create the topic: %w", err)
+	}
+	client, err := newProducer(r.addr(), trickleTopic, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	if err := r.startCompactor(ctx); err != nil {
+		return nil, err
+	}
+
+	width, rounds := int64(t.partitions), int64(t.merges)
+	sent := newRecords(width*rounds, trickleRecordBytes)
+	var i index
+	var mostRows float64
+	began := time.Now()
+	for round := range rounds {
+		err := produceAll(ctx, client, width, func(partition int64) *kgo.Record {
+			record := sent.record(round*width + partition)
+			record.Partition = int32(partition)
+			return record
+		})
+		if err != nil {
+			return nil, err
+		}
+		if err := r.until(ctx, allMerged, (round+1)*width); err != nil {
+			return nil, err
+		}
+		if i, err = r.index(ctx); err != nil {
+			return nil, err
+		}
+		if mostRows = max(mostRows, i.mostRows); round%10 == 9 {
+			log.Printf("%.0f slices after %d rounds", i.rows, round+1)
+		}
+	}
+	intervals := float64(time.Since(began)) / float64(r.interval)
+	e, err := r.effort(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return []float64{
+		i.rows / float64(width), mostRows,
+		e.merged / i.bytes, e.rewritten / i.bytes, i.bytesToMove / i.bytes, (e.merged + e.rewritten + i.bytesToMove) / i.bytes,
+		e.peakMiB, e.cpuSeconds / float64(rounds), intervals / float64(rounds),
+	}, stream{partitions: t.partitions, records: sent}.consume(ctx, r.addr(), trickleTopic)
+}
