@@ -44,7 +44,7 @@ linters:
     #   gateway
     #   compactor
     #   segmenter
-    #   internal/{reader,cluster,coordinator,spool,auth,console}
+    #   internal/{reader,cluster,audit,coordinator,spool,auth,console}
     #   metadata
     #   migrations
     #   internal/{ledger,group}
@@ -87,10 +87,11 @@ linters:
             - "!$test"
             - *tools
             - *roles
-            - &services "!${base-path}/internal/{reader,cluster,coordinator,spool,auth,console}/**"
+            - &services "!${base-path}/internal/{reader,cluster,audit,coordinator,spool,auth,console}/**"
           deny:
             - { pkg: github.com/silt/silt/internal/reader, desc: *down }
             - { pkg: github.com/silt/silt/internal/cluster, desc: *down }
+            - { pkg: github.com/silt/silt/internal/audit, desc: *down }
             - { pkg: github.com/silt/silt/internal/coordinator, desc: *down }
             - { pkg: github.com/silt/silt/internal/spool, desc: *down }
             - { pkg: github.com/silt/silt/internal/auth, desc: *down }

@@ -18,6 +18,10 @@ type cli struct {
 	Compactor compactorCommand `cmd:"" help:"Merge segments, enforce retention, compact keys and delete garbage."`
 	Migrate   migrateCommand   `cmd:"" help:"Bring the Postgres schema up to date."`
 
+	Check          checkCommand          `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
+	Inspect        inspectCommand        `cmd:"" help:"Print what a segment holds."`
+	ResumeDeletion resumeDeletionCommand `cmd:"" help:"Let the compactor delete again after Postgres was restored from a backup."`
+
 	LogLevel slog.Level `default:"info" help:"The least that is logged: debug, info, warn or error."`
 }
 

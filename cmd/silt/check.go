@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/silt/silt/internal/audit"
+)
+
+type checkCommand struct {
+	postgresFlag
+	bucketFlag
+	Deep bool `help:"Also read every record and verify its checksums."`
+}
+
+func (c *checkCommand) Run(ctx context.Context) error {
+	cl, err := audit.Open(ctx, c.Postgres, c.Bucket)
+	if err != nil {
+		return err
+	}
+	defer cl.Store.Close()
+	var bar progress
+	r, err := audit.Check(ctx, cl, audit.Options{Deep: c.Deep, Progress: &bar, Found: func(damage string) {
+		bar.clear()
+		fmt.Println("DAMAGE", damage)
+	}})
+	bar.end()
+	if r.Unnamed > 0 {
+		fmt.Printf("DAMAGE in %s not shown\n", count(r.Unnamed, "more place"))
+	}
+	if err != nil {
+		return fmt.Errorf("the check did not finish: %w", err)
+	}
+	fmt.Printf("Checked %s, %s (%s) and %s.\n",
+		count(r.Partitions, "partition"), count(r.Slices, "slice"), humanize.IBytes(uint64(r.Bytes)), count(r.Segments, "segment"))
+	if r.Overtaken > 0 {
+		fmt.Printf("The compactor moved or dropped %s before the check could read them.\n", count(r.Overtaken, "slice"))
+	}
+	printTally("Dead segments, which the compactor will delete", r.Dead)
+	printTally("Orphans, which have no row (uploads under way, or left by a crash)", r.Orphans)
+	printTally("Foreign files, which Silt leaves alone", r.Foreign)
+	if cl.DeletionStopped {
+		fmt.Println("Deletion is stopped: the database is older than the bucket. See silt resume-deletion.")
+	}
+	switch {
+	case r.Findings > 0:
+		return fmt.Errorf("the cluster is damaged: %s", count(r.Findings, "finding"))
+	case c.Deep:
+		fmt.Println("No damage found.")
+	default:
+		fmt.Println("No damage found. Checksums were not verified; --deep does that.")
+	}
+	return nil
+}
+
+func count(n int64, noun string) string { return english.Plural(int(n), noun, "") }
+
+func printTally(title string, t audit.Tally) {
+	if t.Count == 0 {
+		fmt.Printf("%s: none\n", title)
+		return
+	}
+	fmt.Printf("%s: %d (%s)\n", title, t.Count, humanize.IBytes(uint64(t.Bytes)))
+	for _, key := range t.First {
+		fmt.Printf("  %q\n", key)
+	}
+	if more := t.Count - int64(len(t.First)); more > 0 {
+		fmt.Printf("  and %d more\n", more)
+	}
+}

@@ -1,0 +1,131 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+// MaxNamed bounds the damaged objects, and apart from them the other findings, that are named. The rest are counted.
+const MaxNamed = 1000
+
+// Progress is told how far the work has got, by one goroutine at a time. Totals are estimates, and -1 if unknown.
+type Progress interface {
+	Begin(stage string, total int64)
+	Advance(n int64)
+}
+
+// Options say how to check.
+type Options struct {
+	Deep     bool // Read every live byte.
+	Progress Progress
+	Found    func(damage string) // Called as Progress is.
+}
+
+// A Report is what a check has seen.
+type Report struct {
+	Listing
+	Segments           int64 // Those whose objects must exist.
+	Partitions, Slices int64
+	Bytes              int64 // Of the slices.
+	Overtaken          int64 // Slices that the compactor moved or dropped, and deleted, before they could be read.
+	Findings, Unnamed  int64
+}
+
+type checker struct {
+	Cluster
+	Options
+
+	mu                   sync.Mutex
+	report               Report
+	ofObjects, ofOffsets int
+	broken               map[segment.ID]string // What is wrong with the size of each object that was named for it.
+}
+
+// Check audits what was committed before the call. An error means that it could not finish; damage is in the report.
+func Check(ctx context.Context, cl Cluster, opts Options) (Report, error) {
+	c := &checker{Cluster: cl, Options: opts, broken: map[segment.ID]string{}}
+	// Objects come before logs, whose walk says which records the damaged ones held.
+	for _, stage := range []func(context.Context) error{c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs} {
+		if err := stage(ctx); err != nil {
+			return c.report, err
+		}
+	}
+	return c.report, nil
+}
+
+func (c *checker) locked(do func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	do()
+}
+
+func (c *checker) advance(n int64) { c.locked(func() { c.Progress.Advance(n) }) }
+
+// admit counts a finding, and reports whether its kind has room to name it.
+func (c *checker) admit(named *int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.report.Findings++; *named == MaxNamed {
+		c.report.Unnamed++
+		return false
+	}
+	*named++
+	return true
+}
+
+func (c *checker) say(format string, args ...any) {
+	c.locked(func() { c.Found(fmt.Sprintf(format, args...)) })
+}
+
+func (c *checker) blameObject(id segment.ID, problem string) (named bool) {
+	if named = c.admit(&c.ofObjects); named {
+		c.say("object %s: %s", id.Key(), problem)
+	}
+	return named
+}
+
+// blameSize is for an object that is missing, short or long. Every slice in it is named later.
+func (c *checker) blameSize(id segment.ID, problem string) {
+	if c.blameObject(id, problem) {
+		c.locked(func() { c.broken[id] = problem })
+	}
+}
+
+func (c *checker) blamePartition(ctx context.Context, id ledger.PartitionID, problem string) {
+	if !c.admit(&c.ofOffsets) {
+		return
+	}
+	switch topic, index, err := c.Store.PartitionName(ctx, id); {
+	case err != nil: // The finding matters more than its name.
+		c.say("partition id %d: %s", id, problem)
+	case topic == "":
+		c.say("partition id %d of a deleted topic: %s", id, problem)
+	default:
+		c.say("topic %q partition %d: %s", topic, index, problem)
+	}
+}
+
+func (c *checker) blameOffsets(ctx context.Context, id ledger.PartitionID, start, end ledger.Offset, problem string) {
+	c.blamePartition(ctx, id, fmt.Sprintf("offsets %d to %d: %s", start, end-1, problem))
+}
+
+// stillNeeded is asked once the bucket has failed to give an object: the compactor may have deleted it meanwhile.
+func (c *checker) stillNeeded(ctx context.Context, id segment.ID) (bool, error) {
+	rows, err := c.Store.SegmentRows(ctx, []segment.ID{id})
+	return rows[id].MustExist, err
+}
+
+func (c *checker) checkListing(ctx context.Context) (err error) {
+	c.report.Listing, err = list(ctx, c.Cluster, c.Progress, func(row metadata.SegmentRow, size int64) {
+		// One that is too short is found when its last byte is asked for.
+		if row.MustExist && size > row.Bytes {
+			c.blameSize(row.ID, fmt.Sprintf("it has %d bytes instead of %d", size, row.Bytes))
+		}
+	})
+	return err
+}

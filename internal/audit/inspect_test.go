@@ -1,0 +1,66 @@
+package audit
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/silt/silt/internal/batch/batchtest"
+	"github.com/silt/silt/internal/segment"
+)
+
+func samples() (chunk, merged []byte) {
+	id := segment.ID{Writer: 0xabc, Number: 42}
+	b := batchtest.Build(batchtest.Spec{Records: []batchtest.Record{{Key: []byte("a\x1b[2J\n"), Value: []byte("v")}, {Key: []byte("b")}}})
+	chunk, _ = segment.EncodeChunk(id, []segment.Part{{Partition: 7, Batch: b}, {Partition: 9, Batch: b}})
+	b.SetBaseOffset(5)
+	labels := []segment.Label{{Topic: "new\nline", Partition: 3, Start: 5, End: 7}}
+	return chunk, segment.EncodeMerged(id, labels, [][][]byte{{b}})
+}
+
+func wantPrinted(t *testing.T, data []byte, wantErr error, parts ...string) {
+	t.Helper()
+	var out strings.Builder
+	if err := Inspect(&out, data, true); !errors.Is(err, wantErr) {
+		t.Errorf("got %v, want %v", err, wantErr)
+	}
+	for _, part := range parts {
+		if !strings.Contains(out.String(), part) {
+			t.Errorf("%q is not in:\n%s", part, &out)
+		}
+	}
+}
+
+func TestInspectPrintsBothFormatsAndQuotesUsersText(t *testing.T) {
+	chunk, merged := samples()
+	wantPrinted(t, chunk, nil, "chunk 0000000000000abc-000000000042: position 0", "partition id 9", `record 0: key "a\x1b[2J\n"`)
+	wantPrinted(t, slices.Concat(chunk, chunk), nil, "-000000000042: position 0", "-000000000042: position 2")
+	wantPrinted(t, merged, nil, `topic "new\nline"`, "partition 3: offsets 5 to 6", `offset 6: key "b", tombstone`)
+}
+
+func TestInspectPrintsWhatPrecedesACut(t *testing.T) {
+	chunk, merged := samples()
+	wantPrinted(t, chunk[:len(chunk)-10], segment.ErrCorrupt, "partition id 7", `record 1: key "b"`, "the chunk claims")
+	wantPrinted(t, merged[:len(merged)-10], segment.ErrCorrupt, "no footer names the topics", `offset 6: key "b"`)
+}
+
+func TestInspectFindsAnyCutOrFlippedBit(t *testing.T) {
+	chunk, merged := samples()
+	for _, data := range [][]byte{chunk, merged} {
+		for i := range data {
+			if err := Inspect(io.Discard, data[:i], true); !errors.Is(err, segment.ErrCorrupt) {
+				t.Errorf("%s cut at %d: %v", data[:4], i, err)
+			}
+			for bit := range 8 {
+				flipped := bytes.Clone(data)
+				flipped[i] ^= 1 << bit
+				if err := Inspect(io.Discard, flipped, true); !errors.Is(err, segment.ErrCorrupt) {
+					t.Errorf("%s with bit %d of byte %d flipped: %v", data[:4], bit, i, err)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// partitionsAtOnce partitions share rowsAtOnce index rows in one read.
+const (
+	partitionsAtOnce = 256
+	rowsAtOnce       = 1024
+)
+
+// checkLogs walks every partition from its start to the head that it had when its shard's turn came.
+func (c *checker) checkLogs(ctx context.Context) error {
+	total, err := c.Store.IndexedBytes(ctx)
+	if err != nil {
+		return err
+	}
+	c.Progress.Begin("checking partitions", total)
+	for shard := range ledger.Shard(ledger.Shards) {
+		// The journal has what follows its heads, and the index is asked only for what precedes them.
+		j, err := c.Store.Journal(ctx, shard)
+		if err != nil {
+			return err
+		}
+		if err := c.checkJournal(ctx, shard, j); err != nil {
+			return err
+		}
+		for ids := range slices.Chunk(slices.Sorted(maps.Keys(j.Heads)), partitionsAtOnce) {
+			if err := c.checkIndex(ctx, shard, ids, j.Heads); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *checker) checkJournal(ctx context.Context, shard ledger.Shard, j metadata.Journal) error {
+	for _, fault := range j.Faults {
+		if c.admit(&c.ofOffsets) {
+			c.say("the journal of shard %d: %v", shard, fault)
+		}
+	}
+	var all []located
+	journaled := map[ledger.PartitionID]bool{}
+	for _, e := range j.Entries {
+		for _, id := range e.Created {
+			journaled[id] = true
+		}
+	}
+	for _, l := range ledger.Fold(j.Entries).Logs {
+		if l.Deleted {
+			continue
+		}
+		next := j.Heads[l.Partition]
+		for _, s := range l.Slices {
+			c.checkSeam(ctx, l.Partition, next, s.Start)
+			all, next = append(all, located{l.Partition, s}), s.End
+		}
+	}
+	for _, id := range j.Partitions {
+		c.report.Partitions++
+		if _, folded := j.Heads[id]; !folded && !journaled[id] {
+			c.blamePartition(ctx, id, "it has no log")
+		}
+	}
+	return c.checkSlices(ctx, all, j.Segments)
+}
+
+// checkSeam is given where one thing ends and where the next begins.
+func (c *checker) checkSeam(ctx context.Context, id ledger.PartitionID, end, start ledger.Offset) {
+	if start > end {
+		c.blameOffsets(ctx, id, end, start, "no slice holds them")
+	} else if start < end {
+		c.blameOffsets(ctx, id, start, end, "two slices hold them")
+	}
+}
+
+func (c *checker) checkIndex(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, until map[ledger.PartitionID]ledger.Offset) error {
+	places := make([]metadata.Place, len(ids))
+	for i, id := range ids {
+		places[i].Partition = id
+	}
+	for len(places) > 0 {
+		// Each read begins with the last row of the one before, so that every seam is seen at one moment.
+		limit := rowsAtOnce / len(places)
+		asked := map[ledger.PartitionID]ledger.Offset{}
+		for i, p := range places {
+			asked[p.Partition], places[i].Offset = p.Offset, max(p.Offset-1, 0)
+		}
+		stretches, segments, err := c.Store.Stretches(ctx, shard, places, limit)
+		if err != nil {
+			return err
+		}
+		var all []located
+		places = nil
+		for _, st := range stretches {
+			next := c.checkSeams(ctx, st, asked[st.Partition], len(st.Rows) < limit)
+			for _, row := range st.Rows {
+				for _, s := range row.Slices {
+					if s.End > max(st.From, asked[st.Partition]) && s.Start < until[st.Partition] {
+						all = append(all, located{st.Partition, s})
+					}
+				}
+			}
+			if len(st.Rows) == limit && next <= until[st.Partition] {
+				places = append(places, metadata.Place{Partition: st.Partition, Offset: next})
+			}
+		}
+		if err := c.checkSlices(ctx, all, segments); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkSeams returns where the stretch ends. Rows that end by the offset seen have been checked before.
+func (c *checker) checkSeams(ctx context.Context, st metadata.Stretch, seen ledger.Offset, last bool) ledger.Offset {
+	next := st.From
+	for i, row := range st.Rows {
+		if row.End > seen {
+			// The first row may begin earlier: the start can lie inside a row, and so can a place that has since been merged.
+			if i > 0 || row.Start > next {
+				c.checkSeam(ctx, st.Partition, next, row.Start)
+			}
+			c.checkRow(ctx, st.Partition, row)
+		}
+		next = row.End
+	}
+	// A start that was moved is folded together with the slices before it, so it is never past the head.
+	if last && next < st.Head {
+		c.checkSeam(ctx, st.Partition, next, st.Head)
+	} else if last && next > st.Head {
+		c.blameOffsets(ctx, st.Partition, st.Head, next, "they lie past the head")
+	}
+	return next
+}
+
+func (c *checker) checkRow(ctx context.Context, id ledger.PartitionID, row metadata.StoredRow) {
+	if row.Fault != nil {
+		c.blameOffsets(ctx, id, row.Start, row.End, fmt.Sprintf("their index row cannot be read: %v", row.Fault))
+		return
+	}
+	next, sound := row.Start, true
+	for _, s := range row.Slices {
+		next, sound = s.End, sound && s.Start == next
+	}
+	if !sound || next != row.End {
+		c.blameOffsets(ctx, id, row.Start, row.End, "the slices of their index row hold other offsets")
+	}
+}

@@ -1,0 +1,109 @@
+package audit
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	probesAtOnce = 32 // Each is of one byte.
+	readsAtOnce  = 8  // Each holds a segment, or less, in memory.
+)
+
+// checkObjects asks the bucket for every segment that it must have.
+func (c *checker) checkObjects(ctx context.Context) error {
+	c.Progress.Begin("checking objects", c.report.Live.Count)
+	return c.Store.EachSegment(ctx, func(page []metadata.CountedSegment) error {
+		g, ctx := errgroup.WithContext(ctx)
+		if g.SetLimit(probesAtOnce); c.Deep {
+			g.SetLimit(readsAtOnce)
+		}
+		for _, s := range page {
+			if s.Merged && s.LiveBytes != s.MergedBytes {
+				c.blameLiveBytes(s.ID, s.LiveBytes, s.MergedBytes)
+			}
+			if s.MustExist {
+				c.locked(func() { c.report.Segments++ })
+				g.Go(func() error { return c.checkObject(ctx, s.SegmentRow) })
+			}
+		}
+		return g.Wait()
+	})
+}
+
+func (c *checker) checkObject(ctx context.Context, row metadata.SegmentRow) error {
+	defer c.advance(1)
+	_, fault := c.Bucket.GetRange(ctx, row.ID.Key(), max(row.Bytes-1, 0), 1)
+	if fault == nil && c.Deep {
+		fault = c.verifyFrame(ctx, row)
+	}
+	if !isDamage(fault) {
+		return fault
+	}
+	if needed, err := c.stillNeeded(ctx, row.ID); !needed {
+		return err
+	}
+	if errors.Is(fault, segment.ErrCorrupt) {
+		c.blameObject(row.ID, describe(fault, row))
+	} else {
+		c.blameSize(row.ID, describe(fault, row))
+	}
+	return nil
+}
+
+// verifyFrame checks the checksums that belong to no slice: each chunk's, or that of a merged segment's header and footer.
+func (c *checker) verifyFrame(ctx context.Context, row metadata.SegmentRow) error {
+	key := row.ID.Key()
+	if row.Bytes > maxSegmentBytes {
+		return fmt.Errorf("%w: no segment has %d bytes", segment.ErrCorrupt, row.Bytes)
+	}
+	if !row.Merged {
+		data, err := c.Bucket.GetRange(ctx, key, 0, row.Bytes)
+		if err != nil {
+			return err
+		}
+		return segment.Verify(row.ID, data)
+	}
+	head, err := c.Bucket.GetRange(ctx, key, 0, segment.HeaderSize)
+	if err != nil {
+		return err
+	}
+	if id := idIn(head); id != row.ID {
+		return fmt.Errorf("%w: it holds segment %s", segment.ErrCorrupt, id)
+	}
+	footerAt := min(int64(binary.BigEndian.Uint32(head[footerPositionAt:])), row.Bytes)
+	footer, err := c.Bucket.GetRange(ctx, key, footerAt, row.Bytes-footerAt)
+	if err != nil {
+		return err
+	}
+	// The slices between the two are left as zeros: they are read once, when their logs are walked.
+	data := make([]byte, row.Bytes)
+	copy(data, head)
+	copy(data[footerAt:], footer)
+	_, err = segment.Labels(data)
+	return err
+}
+
+// isDamage tells the bucket's answers about an object from its failures to answer.
+func isDamage(err error) bool {
+	return errors.Is(err, bucket.ErrNotFound) || errors.Is(err, bucket.ErrTruncated) || errors.Is(err, segment.ErrCorrupt)
+}
+
+func describe(damage error, row metadata.SegmentRow) string {
+	switch {
+	case errors.Is(damage, bucket.ErrNotFound):
+		return "it is missing"
+	case errors.Is(damage, bucket.ErrTruncated):
+		return fmt.Sprintf("it is shorter than its %d bytes", row.Bytes)
+	default:
+		return damage.Error()
+	}
+}
