@@ -30,6 +30,8 @@ var (
 	atomicEnds        = declare("A transaction ends in one step")
 	gentleFencing     = declare("Fencing harms only the producer that is fenced")
 	transactionLimits = declare("Transactions have fixed limits")
+	noSegmentFiles    = declare("Cleanup waits for no segment file")
+	noEmptyBatches    = declare("Compaction leaves no empty batches")
 )
 
 var declared []string

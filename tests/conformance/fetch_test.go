@@ -115,6 +115,25 @@ func (c *client) readAll(p partition) []wire.Record {
 	}
 }
 
+// batchesFrom returns the batches from an offset to the end. Like a consumer, it needs each fetch to move it on.
+func (c *client) batchesFrom(p partition, offset int64) (batches []wire.Batch) {
+	c.t.Helper()
+	for {
+		result := c.fetch(p.from(offset))
+		more := batchesIn(c.t, result)
+		if offset == result.HighWatermark {
+			return batches
+		}
+		from := offset
+		for _, batch := range more {
+			batches, offset = append(batches, batch), batch.FirstOffset+int64(batch.LastOffsetDelta)+1
+		}
+		if offset <= from {
+			c.t.Fatalf("a reader is stuck at offset %d, before the end at %d", from, result.HighWatermark)
+		}
+	}
+}
+
 func (c *client) wantValues(p partition, values ...string) {
 	c.t.Helper()
 	want(c.t, "values", each(c.readAll(p), func(r wire.Record) string { return string(r.Value) }), values)

@@ -66,6 +66,11 @@ func runOnKafka(ctx context.Context, m *testing.M, dir string) error {
 			"group.initial.rebalance.delay.ms":     "0",
 			// Kafka looks for expired transactions only this often.
 			"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200",
+			// Retention and key compaction, as prompt as Silt's compactor is here.
+			"log.initial.task.delay.ms":       "0",
+			"log.retention.check.interval.ms": "200",
+			"log.cleaner.backoff.ms":          "200",
+			"log.cleaner.dedupe.buffer.size":  "2097152",
 			// Silt's fixed limits.
 			"transaction.max.timeout.ms":               fmt.Sprint(maxTransactionTimeoutMillis),
 			"group.consumer.min.session.timeout.ms":    "6000",
@@ -97,18 +102,21 @@ func runOnSilt(ctx context.Context, m *testing.M, dir string) (err error) {
 	}
 	defer func() { err = errors.Join(err, database.Stop()) }()
 
-	gateway, err := silttest.StartGateway(ctx, silttest.Config{
-		Binary:   binary,
-		Postgres: database.URL(),
-		Bucket:   bucket.String(),
-		Args:     []string{"--group-initial-delay", "0"},
-	})
+	config := silttest.Config{Binary: binary, Postgres: database.URL(), Bucket: bucket.String()}
+	config.Args = []string{"--group-initial-delay", "0"}
+	gateway, err := silttest.StartGateway(ctx, config)
 	if err != nil {
 		return err
 	}
+	// Every case runs beside a busy compactor, whose merges no client may notice.
+	config.Args = []string{"--compact-interval", "100ms", "--delete-grace", "2s"}
+	compactor, err := silttest.StartCompactor(ctx, config)
+	if err != nil {
+		return errors.Join(err, gateway.Stop())
+	}
 	broker.addr = gateway.Addr()
-	if err := errors.Join(runCases(ctx, m), gateway.Stop()); err != nil {
-		return fmt.Errorf("%w\nthe gateway's log:\n%s", err, gateway.Log())
+	if err := errors.Join(runCases(ctx, m), compactor.Stop(), gateway.Stop()); err != nil {
+		return fmt.Errorf("%w\nthe gateway's log:\n%s\nthe compactor's log:\n%s", err, gateway.Log(), compactor.Log())
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/testkit/wire"
 )
 
 const (
@@ -247,9 +249,14 @@ func (x *transactor) enrol(p partition) {
 }
 
 // tryWriteAt produces one transactional batch, without enrolling its partition first.
-func (x *transactor) tryWriteAt(p partition, sequence int32, values ...string) (result produceResult) {
+func (x *transactor) tryWriteAt(p partition, sequence int32, values ...string) produceResult {
 	x.t.Helper()
-	batch := batchOf(values...).From(x.id, x.epoch, sequence)
+	return x.tryBatchAt(p, sequence, batchOf(values...))
+}
+
+func (x *transactor) tryBatchAt(p partition, sequence int32, batch wire.Batch) (result produceResult) {
+	x.t.Helper()
+	batch = batch.From(x.id, x.epoch, sequence)
 	batch.Attributes |= transactionalBit
 	req := produceRequest(p, batch.Bytes())
 	req.TransactionID, req.TimeoutMillis = &x.name, longTimeoutMillis
@@ -274,10 +281,18 @@ func (x *transactor) tryWrite(p partition, values ...string) (code int16) {
 // add writes a batch in the transaction, as a client of its protocol would.
 func (x *transactor) add(p partition, values ...string) {
 	x.t.Helper()
+	x.addBatch(p, batchOf(values...))
+}
+
+func (x *transactor) addBatch(p partition, batch wire.Batch) (offset int64) {
+	x.t.Helper()
 	if x.protocol == olderProtocol {
 		x.enrol(p)
 	}
-	wantCode(x.t, x.tryWrite(p, values...), noError)
+	result := x.tryBatchAt(p, x.sequences[p], batch)
+	wantCode(x.t, result.ErrorCode, noError)
+	x.sequences[p] += batch.NumRecords
+	return result.BaseOffset
 }
 
 // tryEnd sends EndTxn, and changes nothing in x.
