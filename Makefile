@@ -26,11 +26,12 @@ test: ## Run the tests, with the conformance suite on Silt
 	@scripts/install minio || { [ "$$CI" != true ] && echo "The S3 tests will use an in-process server instead."; }
 	go test -count=1 $(RACE) ./...
 
-lint: ## Check the Go code, the scripts and go.mod
+lint: ## Check the Go code, the scripts and both go.mod files
 	@scripts/install lint
 	golangci-lint run
 	shellcheck scripts/* .ci/run
 	go mod tidy -diff
+	cd tests/clients && golangci-lint run && go mod tidy -diff
 
 compat: .tools/kafka ## Run the conformance suite on Apache Kafka and on Silt, then real clients on Silt
 	@scripts/install postgres minio java kcat

@@ -6,9 +6,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/testkit/silttest"
+	"github.com/silt/silt/internal/testkit/wire"
 )
 
 func addresses(gateways []*silttest.Gateway) (addrs []string) {
@@ -73,6 +76,55 @@ func (r *topicReader) toEnd() (records []*kgo.Record) {
 			records = append(records, r.arrived()...)
 			return r.next[partition] >= end.Offset
 		})
+	}
+	return records
+}
+
+// storedBatches returns all of a partition's batches as they are served, markers and aborted ones included.
+func (c *cluster) storedBatches(g *silttest.Gateway, topic string, partition int32) (batches []wire.Batch) {
+	c.t.Helper()
+	conn, err := wire.Dial(c.ctx, g.Addr())
+	must(c.t, err)
+	defer conn.Close()
+
+	from := kmsg.NewFetchRequestTopicPartition()
+	from.Partition, from.PartitionMaxBytes = partition, 1<<20
+	for {
+		req := kmsg.NewPtrFetchRequest()
+		req.Version = 12
+		req.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{from}}}
+		resp, err := req.RequestWith(c.ctx, conn)
+		must(c.t, err)
+		result := resp.Topics[0].Partitions[0]
+		must(c.t, kerr.ErrorForCode(result.ErrorCode))
+		if from.FetchOffset == result.HighWatermark {
+			return batches
+		}
+		more, _, err := wire.SplitBatches(result.RecordBatches)
+		must(c.t, err)
+		if len(more) == 0 {
+			c.t.Fatalf("%s has nothing at offset %d, before its end at %d", topic, from.FetchOffset, result.HighWatermark)
+		}
+		last := more[len(more)-1]
+		batches, from.FetchOffset = append(batches, more...), last.FirstOffset+int64(last.LastOffsetDelta)+1
+	}
+}
+
+// A storedRecord may be a transaction's marker.
+type storedRecord struct {
+	wire.Record
+	isMarker bool
+}
+
+func (c *cluster) storedRecords(g *silttest.Gateway, topic string, partition int32) (records []storedRecord) {
+	c.t.Helper()
+	const controlBit = 0x20
+	for _, batch := range c.storedBatches(g, topic, partition) {
+		decoded, err := batch.Decode()
+		must(c.t, err)
+		for _, r := range decoded {
+			records = append(records, storedRecord{r, batch.Attributes&controlBit != 0})
+		}
 	}
 	return records
 }

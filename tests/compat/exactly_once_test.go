@@ -31,14 +31,21 @@ func TestWordCountCompilesWithoutWarnings(t *testing.T) {
 
 func TestKafkaStreamsCountsExactlyThoughAnInstanceAndAGatewayAreKilled(t *testing.T) {
 	c := newCluster(t)
+	c.wantExactlyOnce(c.wordCount())
+}
+
+// wordCount is a Kafka Streams application. Each instance starts with an empty store.
+func (c *cluster) wordCount() application {
+	t := c.t
 	words := strings.Fields("clay loam marl mud peat sand silt")
 	start := time.Now().Add(-10 * time.Minute).UTC().Truncate(time.Minute)
 
-	c.wantExactlyOnce(application{
+	return application{
 		group: "wordcount", input: "lines", output: "word-counts",
 		command: func(brokers, _ string) *exec.Cmd {
 			dir := t.TempDir()
-			cmd := kafkatest.Tool(c.ctx, wordCountSource, "bootstrap.servers="+brokers, "state.dir="+dir, "session.timeout.ms=10000")
+			cmd := kafkatest.Tool(c.ctx, wordCountSource, "bootstrap.servers="+brokers, "state.dir="+dir, "session.timeout.ms=10000",
+				"topic.min.cleanable.dirty.ratio=0", "topic.delete.retention.ms=0")
 			cmd.Env = append(os.Environ(), "ROCKSDB_SHAREDLIB_DIR="+dir) // A killed JVM leaves the unpacked library behind.
 			return cmd
 		},
@@ -59,7 +66,7 @@ func TestKafkaStreamsCountsExactlyThoughAnInstanceAndAGatewayAreKilled(t *testin
 			}
 			got[string(r.Key)] = count
 		},
-	})
+	}
 }
 
 func TestUppercaseCopiesEachLineOnceThoughAnInstanceAndAGatewayAreKilled(t *testing.T) {

@@ -6,33 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/silt/silt/internal/testkit/silttest"
 	"github.com/silt/silt/internal/testkit/wire"
 )
-
-// storedBatches returns the batches at the start of a topic's first partition.
-func (c *cluster) storedBatches(g *silttest.Gateway, topic string) []wire.Batch {
-	c.t.Helper()
-	conn, err := wire.Dial(c.ctx, g.Addr())
-	must(c.t, err)
-	defer conn.Close()
-
-	from := kmsg.NewFetchRequestTopicPartition()
-	from.PartitionMaxBytes = 1 << 20
-	req := kmsg.NewPtrFetchRequest()
-	req.Version = 12
-	req.Topics = []kmsg.FetchRequestTopic{{Topic: topic, Partitions: []kmsg.FetchRequestTopicPartition{from}}}
-	resp, err := req.RequestWith(c.ctx, conn)
-	must(c.t, err)
-	batches, _, err := wire.SplitBatches(resp.Topics[0].Partitions[0].RecordBatches)
-	must(c.t, err)
-	if len(batches) == 0 {
-		c.t.Fatalf("%s has no batches", topic)
-	}
-	return batches
-}
 
 // wantCodecKept checks that kcat really uses a codec. librdkafka drops one, with only a notice, if it doubts the broker.
 func (c *cluster) wantCodecKept(codec wire.Codec) {
@@ -42,7 +17,7 @@ func (c *cluster) wantCodecKept(codec wire.Codec) {
 	g := c.start()
 	_, notices := c.run(c.kcat(g.Addr(), "-P", "-t", "echoes", "-d", "feature", "-X", "compression.codec="+codec.String()), text)
 
-	for _, b := range c.storedBatches(g, "echoes") {
+	for _, b := range c.storedBatches(g, "echoes", 0) {
 		if b.CodecID() != codec.ID() {
 			c.t.Fatalf("a batch has codec %d, want %d; kcat said:\n%s", b.CodecID(), codec.ID(), notices)
 		}

@@ -1,7 +1,7 @@
 //go:build compat
 
-// Package compat runs the programs that Kafka's users already have against Silt: kcat, Kafka's own tools and
-// franz-go's own tests. `make compat` installs them and runs it.
+// Package compat runs the programs that Kafka's users already have against Silt: kcat, Kafka's own tools,
+// franz-go's own tests and those in tests/clients. `make compat` installs them and runs it.
 package compat
 
 import (
@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -71,6 +72,22 @@ func (c *cluster) start() *silttest.Gateway {
 	return g
 }
 
+// startCompactor starts one that is as prompt as can be.
+func (c *cluster) startCompactor() *silttest.Process {
+	c.t.Helper()
+	config := c.config
+	config.Args = []string{"--compact-interval", "100ms", "--delete-grace", "2s"}
+	compactor, err := silttest.StartCompactor(c.ctx, config)
+	must(c.t, err)
+	c.t.Cleanup(func() {
+		compactor.Kill()
+		if c.t.Failed() {
+			c.t.Logf("the compactor logged:\n%s", compactor.Log())
+		}
+	})
+	return compactor
+}
+
 // startAll starts some gateways and waits until they know of each other.
 func (c *cluster) startAll(n int) (gateways []*silttest.Gateway) {
 	c.t.Helper()
@@ -107,6 +124,14 @@ func (c *cluster) kcat(brokers string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(c.ctx, "kcat", append([]string{"-F", os.DevNull, "-b", brokers}, args...)...)
 	child.DieWithParent(cmd)
 	return cmd
+}
+
+// buildClient compiles a program of tests/clients, and returns its path.
+func (c *cluster) buildClient(name string) string {
+	c.t.Helper()
+	program := filepath.Join(c.t.TempDir(), name)
+	c.run(exec.CommandContext(c.ctx, "go", "build", "-C", "../clients", "-o", program, "./"+name), "")
+	return program
 }
 
 // run feeds a command its input and returns what it prints. The command must exit 0.
