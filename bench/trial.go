@@ -19,7 +19,8 @@ type trialFlags struct {
 	CompactInterval time.Duration `default:"100ms" help:"The compactor's interval, of which all its waits are multiples."`
 	BacklogBytes    byteSize      `default:"4GiB" help:"merge, beside: how much is written before the compactor starts."`
 	SlowPartitions  int32         `default:"10000" help:"trickle: partitions."`
-	Merges          int           `default:"60" help:"trickle: rounds of merges, before each of which every partition gets a record."`
+	Merges          int           `default:"60" help:"trickle: rounds of merges."`
+	Slowest         int           `default:"1" placeholder:"N" help:"trickle: partitions get a record before every round, every 2nd, and so on up to every Nth (${default})."`
 	Keys            int64         `default:"10000000" help:"keys: distinct keys."`
 	KeyBytes        int           `default:"16" help:"keys: the size of a key."`
 	Pace            int           `default:"5000" help:"beside: records a second."`
@@ -28,8 +29,8 @@ type trialFlags struct {
 
 func (f trialFlags) validate(recordBytes int) error {
 	switch {
-	case f.Runs < 1 || f.SlowPartitions < 1 || f.Merges < 1 || f.Keys < 1 || f.Pace < 1:
-		return errors.New("--runs, --slow-partitions, --merges, --keys and --pace must be at least 1")
+	case f.Runs < 1 || f.SlowPartitions < 1 || f.Merges < 1 || f.Slowest < 1 || f.Keys < 1 || f.Pace < 1:
+		return errors.New("--runs, --slow-partitions, --merges, --slowest, --keys and --pace must be at least 1")
 	case f.KeyBytes < keyBytes:
 		return fmt.Errorf("--key-bytes must be at least %d", keyBytes)
 	case f.CompactInterval <= 0 || f.PacedFor <= 0:
@@ -53,7 +54,7 @@ func newTrials(f flags) map[string]trial {
 	backlog := stream{partitions: f.Partitions, records: newRecords(int64(t.BacklogBytes)/size, size)}
 	return map[string]trial{
 		"merge":   merge{backlog: backlog},
-		"trickle": trickle{partitions: t.SlowPartitions, merges: t.Merges},
+		"trickle": trickle{partitions: t.SlowPartitions, merges: t.Merges, slowest: t.Slowest},
 		"keys":    keys{count: t.Keys, keyBytes: t.KeyBytes},
 		"beside":  beside{backlog: backlog, pace: t.Pace, length: t.PacedFor},
 	}

@@ -14,16 +14,17 @@ const (
 	trickleRecordBytes = 100
 )
 
-// trickle is the trial of many partitions that never fill a slice. Each gets a record in every round of merges,
-// which is the most slices for the fewest bytes.
+// trickle is the trial of many partitions that never fill a slice. At one pace they make the most slices,
+// but their segments die whole. At several they leave segments partly dead, and those are rewritten.
 type trickle struct {
 	partitions int32
 	merges     int
+	slowest    int // Partition p gets a record every 1 + p%slowest rounds.
 }
 
 func (t trickle) String() string {
-	return fmt.Sprintf("%d partitions each get a record of %d bytes before each of %d rounds of merges",
-		t.partitions, trickleRecordBytes, t.merges)
+	return fmt.Sprintf("%d partitions each get a record of %d bytes once in 1 to %d rounds, for %d rounds of merges",
+		t.partitions, trickleRecordBytes, t.slowest, t.merges)
 }
 
 func (trickle) layout() layout {
@@ -35,6 +36,16 @@ func (trickle) layout() layout {
 		},
 		notes: fmt.Sprintf("A cluster's rounds are %d intervals apart. Slower ones here mean more writes to free segments.", mergeWait),
 	}
+}
+
+// due returns the partitions that get a record before a round.
+func (t trickle) due(round int) (partitions []int32) {
+	for p := range t.partitions {
+		if round%(1+int(p)%t.slowest) == 0 {
+			partitions = append(partitions, p)
+		}
+	}
+	return partitions
 }
 
 func (t trickle) run(ctx context.Context, r *rig) ([]float64, error) {
@@ -50,21 +61,22 @@ func (t trickle) run(ctx context.Context, r *rig) ([]float64, error) {
 		return nil, err
 	}
 
-	width, rounds := int64(t.partitions), int64(t.merges)
-	sent := newRecords(width*rounds, trickleRecordBytes)
+	sent := newRecords(0, trickleRecordBytes)
 	var i index
 	var mostRows float64
 	began := time.Now()
-	for round := range rounds {
-		err := produceAll(ctx, client, width, func(partition int64) *kgo.Record {
-			record := sent.record(round*width + partition)
-			record.Partition = int32(partition)
+	for round := range t.merges {
+		due := t.due(round)
+		err := produceAll(ctx, client, int64(len(due)), func(n int64) *kgo.Record {
+			record := sent.record(sent.count + n)
+			record.Partition = due[n]
 			return record
 		})
 		if err != nil {
 			return nil, err
 		}
-		if err := r.until(ctx, allMerged, (round+1)*width); err != nil {
+		sent.count += int64(len(due))
+		if err := r.until(ctx, allMerged, sent.count); err != nil {
 			return nil, err
 		}
 		if i, err = r.index(ctx); err != nil {
@@ -80,8 +92,8 @@ func (t trickle) run(ctx context.Context, r *rig) ([]float64, error) {
 		return nil, err
 	}
 	return []float64{
-		i.rows / float64(width), mostRows,
+		i.rows / float64(t.partitions), mostRows,
 		e.merged / i.bytes, e.rewritten / i.bytes, i.bytesToMove / i.bytes, (e.merged + e.rewritten + i.bytesToMove) / i.bytes,
-		e.peakMiB, e.cpuSeconds / float64(rounds), intervals / float64(rounds),
+		e.peakMiB, e.cpuSeconds / float64(t.merges), intervals / float64(t.merges),
 	}, stream{partitions: t.partitions, records: sent}.consume(ctx, r.addr(), trickleTopic)
 }
