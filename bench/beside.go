@@ -34,10 +34,15 @@ func (b beside) String() string {
 func (beside) layout() layout {
 	return layout{
 		columns: []column{
-			{"no compactor: p50, ms", 1}, {"no compactor: p99, ms", 1},
-			{"clearing a backlog: p50, ms", 1}, {"clearing a backlog: p99, ms", 1},
-			{"keeping up: p50, ms", 1}, {"keeping up: p99, ms", 1},
-			{"p99 clearing a backlog / p99 with none", 2}, {"p99 keeping up / p99 with none", 2}, {"seconds to clear the backlog", 1},
+			{"no compactor: p50, ms", 1},
+			{"no compactor: p99, ms", 1},
+			{"clearing a backlog: p50, ms", 1},
+			{"clearing a backlog: p99, ms", 1},
+			{"keeping up: p50, ms", 1},
+			{"keeping up: p99, ms", 1},
+			{"p99 clearing a backlog / p99 with none", 2},
+			{"p99 keeping up / p99 with none", 2},
+			{"seconds to clear the backlog", 1},
 		},
 		notes: "A record is timed from when it was due to be sent until it is acknowledged.",
 	}

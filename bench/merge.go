@@ -23,11 +23,17 @@ func (m merge) String() string {
 func (merge) layout() layout {
 	return layout{
 		columns: []column{
-			{"gateway: MiB/s ingested", 0}, {"gateway: MiB per CPU second", 0},
-			{"compactor: MiB/s merged", 0}, {"compactor: MiB per CPU second", 0},
-			{"merged / ingested, by the clock", 2}, {"merged / ingested, per CPU second", 2},
-			{"compactor: peak memory, MiB", 0}, {"bytes written / bytes ingested", 2},
-			{"slices per GiB", 0}, {"slices / (300 per GiB + 20 per partition)", 2}, {"replay: GETs per GiB", 0},
+			{"gateway: MiB/s ingested", 0},
+			{"gateway: MiB per CPU second", 0},
+			{"compactor: MiB/s merged", 0},
+			{"compactor: MiB per CPU second", 0},
+			{"merged / ingested, by the clock", 2},
+			{"merged / ingested, per CPU second", 2},
+			{"compactor: peak memory, MiB", 0},
+			{"bytes written / bytes ingested", 2},
+			{"slices per GiB", 0},
+			{"slices / (300 per GiB + 20 per partition)", 2},
+			{"replay: GETs per GiB", 0},
 		},
 		notes: "Bytes are those of batches, and CPU time is without Postgres's.",
 	}

@@ -30,9 +30,15 @@ func (t trickle) String() string {
 func (trickle) layout() layout {
 	return layout{
 		columns: []column{
-			{"slices per partition at the end", 1}, {"most slices of a partition after any round", 0},
-			{"writes per byte: by merges", 2}, {"writes per byte: to free segments, done", 2}, {"writes per byte: to free segments, due", 2},
-			{"writes per byte: all", 2}, {"peak memory, MiB", 0}, {"CPU seconds per round", 2}, {"intervals per round", 0},
+			{"slices per partition at the end", 1},
+			{"most slices of a partition after any round", 0},
+			{"writes per byte: by merges", 2},
+			{"writes per byte: to free segments, done", 2},
+			{"writes per byte: to free segments, due", 2},
+			{"writes per byte: all", 2},
+			{"peak memory, MiB", 0},
+			{"CPU seconds per round", 2},
+			{"intervals per round", 0},
 		},
 		notes: fmt.Sprintf("A cluster's rounds are %d intervals apart. Slower ones here mean more writes to free segments.", mergeWait),
 	}
