@@ -112,3 +112,26 @@ func TestLagsAndDirtyRatioSayWhenKeysAreCompacted(t *testing.T) {
 	w.settle()
 	r.wantRecords(table, "2:c=1", "3:d=1", "4:a=2", "5:b=2", "6:c=young")
 }
+
+func TestRecordWithoutATimestampWaitsTheMinimumLagFromItsCommit(t *testing.T) {
+	r := newRig(t)
+	table, w := r.compacted("table", "min.compaction.lag.ms", "3600000"), r.worker()
+	r.write(table, nil, -1, "a=1", "a=2")
+	w.settle()
+	r.wantRecords(table, "0:a=1", "1:a=2")
+	r.configure("table", "min.compaction.lag.ms", "1")
+	w.settle()
+	r.wantRecords(table, "1:a=2")
+}
+
+func TestPassThatIsDueStopsBeforeAnOpenTransaction(t *testing.T) {
+	r := newRig(t)
+	table, w, txn := r.topic("table", "min.cleanable.dirty.ratio", "0"), r.worker(), r.transactor("a")
+	r.write(table, nil, ancient, "k=1", "k=2")
+	w.settle()
+	r.write(table, txn, ancient, "k=open")
+	w.settle()
+	r.configure("table", "cleanup.policy", "compact")
+	w.settle()
+	r.wantRecords(table, "1:k=2")
+}

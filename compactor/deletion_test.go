@@ -178,3 +178,29 @@ func TestLiveCompactorsShareTheShards(t *testing.T) {
 	r.check(a.renew(r.Context()))
 	r.want("shards of the survivor", len(*a.shards.Load()), ledger.Shards)
 }
+
+func TestDatabaseRestoredUnderARunningCompactorExpiresNothing(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.topic("orders"), r.worker()
+	r.write(orders, nil, ancient, "a=1")
+	w.settle()
+	r.exec(`UPDATE cluster SET deletion_counter = 0`)
+	r.configure("orders", "retention.ms", "1")
+	w.settle()
+	r.wantRecords(orders, "0:a=1")
+}
+
+func TestRowThatExpiresDuringItsMergeIsNotSubtractedTwice(t *testing.T) {
+	r := newRig(t)
+	orders, neighbour, paused, other := r.topic("orders"), r.topic("neighbour"), r.worker(), r.worker()
+	r.shards = r.shards[:1]
+	r.produce(send{to: orders, records: []string{"a=1"}}, send{to: neighbour, records: []string{"b=2"}})
+	paused.once("put", func() {
+		r.configure("orders", "retention.ms", "1")
+		other.round()
+	})
+	paused.round()
+	r.want("rows", r.number(`SELECT count(*) FROM slices WHERE partition_id = $1`, orders.ID), 0)
+	paused.settle()
+	r.wantRecords(neighbour, "0:b=2")
+}

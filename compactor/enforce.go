@@ -5,18 +5,20 @@ import (
 	"errors"
 
 	"github.com/silt/silt/compactor/internal/plan"
+	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 )
 
 // enforce applies the topics' policies to every partition of this compactor's shards.
 func (c *compactor) enforce(ctx context.Context) error {
-	binding, err := c.store.Binding(ctx)
+	stopped, err := cluster.DeletionStopped(ctx, c.store, c.bucket)
 	if err != nil {
 		return err
 	}
-	// A restored database may hold configs that have since been changed.
-	if c.metrics.stopped.Set(0); binding.DeletionStopped {
+	// A restored database may hold configs that have since been changed. Its flag alone
+	// would not do: under a running compactor, that is set only by the next deletion.
+	if c.metrics.stopped.Set(0); stopped {
 		c.metrics.stopped.Set(1)
 		return nil
 	}

@@ -1,6 +1,7 @@
 package compactor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -42,12 +43,17 @@ func (c *compactor) deleteOrphans(ctx context.Context) error {
 		return err
 	}
 	var old []segment.ID
+	var undeleted error // An object that cannot be deleted must not keep those that are listed after it.
 	sweep := func() error {
 		orphans, err := c.store.FenceOrphans(ctx, old)
-		if old = nil; err == nil {
-			_, err = c.delete(ctx, orphans, "orphan")
+		if old = nil; err != nil {
+			return err
 		}
-		return err
+		if _, err = c.delete(ctx, orphans, "orphan"); errors.Is(err, cluster.ErrDeletionStopped) {
+			return err
+		}
+		undeleted = cmp.Or(undeleted, err)
+		return nil
 	}
 	for object, err := range c.bucket.List(ctx, segment.Folder) {
 		if id, ours := segment.ParseKey(object.Key); ours && time.Since(object.Modified) > age {
@@ -60,7 +66,8 @@ func (c *compactor) deleteOrphans(ctx context.Context) error {
 			return err
 		}
 	}
-	return sweep()
+	err := sweep()
+	return cmp.Or(err, undeleted)
 }
 
 // delete is the only place that removes anything from the bucket.

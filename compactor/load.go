@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 )
@@ -35,7 +36,7 @@ type piece struct {
 	err  error
 }
 
-// load reads rows with few GETs. A missing or corrupt segment spoils only the rows in it, and is reported.
+// load reads rows with few GETs. A missing, corrupt or unreadable segment spoils only the rows in it, and is reported.
 func (c *compactor) load(ctx context.Context, rows []ledger.Row) ([]loaded, error) {
 	var pieces []piece
 	for _, row := range rows {
@@ -103,7 +104,13 @@ func (c *compactor) getTogether(ctx context.Context, pieces []*piece) error {
 	from, to := pieces[0].Position, pieces[len(pieces)-1].end()
 	data, err := c.bucket.GetRange(ctx, pieces[0].Segment.Key(), from, to-from)
 	if err != nil && !errors.Is(err, bucket.ErrNotFound) && !errors.Is(err, bucket.ErrTruncated) {
-		return err
+		if !cluster.Reachable(ctx, c.bucket) {
+			return err
+		}
+		// An object that fails again while the bucket answers counts as damaged, or it would fail every round for good.
+		if data, err = c.bucket.GetRange(ctx, pieces[0].Segment.Key(), from, to-from); ctx.Err() != nil {
+			return ctx.Err()
+		}
 	}
 	var used int64
 	for _, p := range pieces {

@@ -19,7 +19,8 @@ FROM unnest($2::bigint[], $3::bigint[]) AS k (id, newest)
      LATERAL (SELECT sum(bytes)::bigint AS bytes, (sum(bytes) FILTER (WHERE ready))::bigint AS cleanable,
                      min(first_stamp) FILTER (WHERE ready) AS oldest
               FROM (SELECT bytes, first_stamp,
-                           bool_and(tier > 0 AND end_offset <= o.stable AND max_timestamp <= k.newest) OVER (ORDER BY end_offset) AS ready
+                           bool_and(tier > 0 AND end_offset <= o.stable AND greatest(max_timestamp, first_stamp) <= k.newest)
+                               OVER (ORDER BY end_offset) AS ready
                     FROM slices WHERE partition_id = k.id AND end_offset > coalesce(c.examined_to, 0)) AS dirty) AS d`
 
 // A slower compactor must not undo what a faster one has recorded. A partition that was deleted gets no row.

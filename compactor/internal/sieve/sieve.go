@@ -79,7 +79,7 @@ func (p *Pass) CleanTo() ledger.Offset { return p.cleanTo }
 // Notes reports whether the batches of the next row are to be noted. A record of an open transaction
 // must supersede nothing, because it may yet be aborted.
 func (p *Pass) Notes(row ledger.Row) bool {
-	return !p.full && row.Tier > 0 && row.End() <= p.dirt.Stable && row.MaxTimestamp() <= p.policy.Newest()
+	return !p.full && row.Tier > 0 && row.End() <= p.dirt.Stable && row.Slices[0].Stamp() <= p.policy.Newest()
 }
 
 // Full reports whether the pass ran out of room for keys, so that another has to follow.
