@@ -7,6 +7,7 @@ import (
 
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/reader"
 )
 
 func TestOpenOrAbortedRecordSupersedesNothing(t *testing.T) {
@@ -134,4 +135,26 @@ func TestPassThatIsDueStopsBeforeAnOpenTransaction(t *testing.T) {
 	r.configure("table", "cleanup.policy", "compact")
 	w.settle()
 	r.wantRecords(table, "1:k=2")
+}
+
+func TestMarkerStaysAsLongAsARecordOfItsTransaction(t *testing.T) {
+	r := newRig(t)
+	table, w, txn := r.compacted("table", "delete.retention.ms", "0"), r.worker(), r.transactor("a")
+	hasMarker := func() bool {
+		wants := []reader.Want{{Partition: table, Offset: 1, MaxBytes: 1}}
+		results, release := r.reader.Fetch(r.Context(), reader.Fetch{Wants: wants, Arrived: time.Now(), MaxBytes: 1})
+		defer release()
+		r.check(results[0].Err)
+		return results[0].Batches[0].Control()
+	}
+	r.write(table, txn, ancient, "k=1")
+	r.end(txn, true)
+	for range 3 { // Each tombstone brings a pass in which the marker's time has come.
+		r.write(table, nil, ancient, "other", "last=1")
+		w.settle()
+	}
+	r.want("the marker is there", hasMarker(), true)
+	r.write(table, nil, ancient, "k=2")
+	w.settle()
+	r.want("it is there without its record", hasMarker(), false)
 }
