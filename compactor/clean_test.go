@@ -130,11 +130,12 @@ func TestPassThatIsDueStopsBeforeAnOpenTransaction(t *testing.T) {
 	table, w, txn := r.topic("table", "min.cleanable.dirty.ratio", "0"), r.worker(), r.transactor("a")
 	r.write(table, nil, ancient, "k=1", "k=2")
 	w.settle()
+	r.write(table, nil, ancient, "other=1") // So the stable offset lies inside the next row.
 	r.write(table, txn, ancient, "k=open")
 	w.settle()
 	r.configure("table", "cleanup.policy", "compact")
 	w.settle()
-	r.wantRecords(table, "1:k=2")
+	r.wantRecords(table, "1:k=2", "2:other=1")
 }
 
 func TestMarkerStaysAsLongAsARecordOfItsTransaction(t *testing.T) {
