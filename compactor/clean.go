@@ -55,6 +55,12 @@ type cleaner struct {
 
 // cleanAll begins no pass after a survey's time, so that merges get their turn. Those left over only get more urgent.
 func (c *compactor) cleanAll(ctx context.Context, logs []dirtyLog) error {
+	if len(logs) == 0 {
+		return nil
+	}
+	if err := c.mayDrop(); err != nil {
+		return err
+	}
 	slices.SortFunc(logs, func(a, b dirtyLog) int { return cmp.Compare(b.policy.Urgency(b.Dirt), a.policy.Urgency(a.Dirt)) })
 	cl := &cleaner{output: output{compactor: c, work: cleaning}}
 	deadline := time.Now().Add(max(c.cfg.wait(surveyWait), time.Second))

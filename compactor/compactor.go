@@ -37,7 +37,10 @@ type compactor struct {
 	homes    homes
 	shunned  shunned
 	surveyed time.Time
-	failing  sync.Map // The tasks whose last try failed.
+	mayDrop  func() error // Set for each survey.
+	// fruitless is the merged rows whose first batch was larger than their partitions' excess, and that excess.
+	fruitless map[metadata.Place]int64
+	failing   sync.Map // The tasks whose last try failed.
 }
 
 // Run compacts until ctx ends.
@@ -74,6 +77,7 @@ func Run(ctx context.Context, cfg Config) error {
 
 func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {
 	c := &compactor{cfg: cfg, sizes: defaultSizes, log: cfg.Logger, metrics: newMetrics(r), store: store, bucket: b, holder: rand.Int64()}
+	c.fruitless = map[metadata.Place]int64{}
 	c.shards.Store(new([]ledger.Shard))
 	return c
 }

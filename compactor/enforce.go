@@ -3,6 +3,7 @@ package compactor
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/silt/silt/compactor/internal/plan"
 	"github.com/silt/silt/internal/cluster"
@@ -12,16 +13,17 @@ import (
 
 // enforce applies the topics' policies to every partition of this compactor's shards.
 func (c *compactor) enforce(ctx context.Context) error {
-	stopped, err := cluster.DeletionStopped(ctx, c.store, c.bucket)
+	binding, err := c.store.Binding(ctx)
 	if err != nil {
 		return err
 	}
-	// A restored database may hold configs that have since been changed. Its flag alone
-	// would not do: under a running compactor, that is set only by the next deletion.
-	if c.metrics.stopped.Set(0); stopped {
+	if c.metrics.stopped.Set(0); binding.DeletionStopped {
 		c.metrics.stopped.Set(1)
 		return nil
 	}
+	// A restored database may hold configs that have since been changed, and under a running compactor only
+	// the bucket tells of it. That is asked once there is something to drop, so an idle cluster never asks.
+	c.mayDrop = sync.OnceValue(func() error { return cluster.CheckDeletion(ctx, c.store, c.bucket) })
 	var ragged []metadata.Place
 	var dirty []dirtyLog
 	var failed error // One shard's failure must not keep the others' records.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,7 @@ import (
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
 )
 
 const (
@@ -44,6 +46,9 @@ func (c *compactor) load(ctx context.Context, rows []ledger.Row) ([]loaded, erro
 			pieces = append(pieces, piece{Slice: &row.Slices[i]})
 		}
 	}
+	if err := c.excludeUnstored(ctx, pieces); err != nil {
+		return nil, err
+	}
 	if err := c.get(ctx, pieces); err != nil {
 		return nil, err
 	}
@@ -55,7 +60,12 @@ func (c *compactor) load(ctx context.Context, rows []ledger.Row) ([]loaded, erro
 			if p.err == nil {
 				l.batches, p.err = p.AppendBatches(l.batches, p.data, false)
 			}
-			if p.err != nil {
+			switch {
+			case errors.Is(p.err, segment.ErrAbandoned):
+				l.batches = append(l.batches, p.StandIn())
+			case errors.Is(p.err, errUnstored):
+				l.damaged = true
+			case p.err != nil:
 				l.damaged, damage[p.Segment] = true, p.err
 			}
 		}
@@ -70,10 +80,34 @@ func (c *compactor) load(ctx context.Context, rows []ledger.Row) ([]loaded, erro
 	return all, c.report(ctx, damage)
 }
 
+var errUnstored = errors.New("only the spools have it")
+
+// excludeUnstored gives an error to each piece that the bucket does not owe.
+func (c *compactor) excludeUnstored(ctx context.Context, pieces []piece) error {
+	spooled := map[segment.ID]bool{}
+	for _, p := range pieces {
+		if p.Spooled {
+			spooled[p.Segment] = true
+		}
+	}
+	if len(spooled) == 0 {
+		return nil
+	}
+	known, err := c.store.Segments(ctx, slices.Collect(maps.Keys(spooled))...)
+	for i, p := range pieces {
+		if state := known[p.Segment].State; state == metadata.Abandoned {
+			pieces[i].err = segment.ErrAbandoned
+		} else if state.Spooled() {
+			pieces[i].err = errUnstored
+		}
+	}
+	return err
+}
+
 func (c *compactor) get(ctx context.Context, pieces []piece) error {
 	var wanted []*piece
 	for i := range pieces {
-		if pieces[i].InSegment() {
+		if pieces[i].InSegment() && pieces[i].err == nil {
 			wanted = append(wanted, &pieces[i])
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/silt/silt/compactor/internal/plan"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
 
@@ -29,11 +30,20 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	spooled, err := c.store.Spooled(ctx, 0)
+	if err != nil {
+		return false, err
+	}
+	unstored := map[segment.ID]bool{}
+	for _, s := range spooled {
+		unstored[s.ID] = true
+	}
 	var rows []ledger.Row
 	var bytes int64
 	var count int
 	err = c.store.UnmergedRows(ctx, *c.shards.Load(), func(row ledger.Row) bool {
-		if _, known := c.homes.of[row.Partition.ID]; !known || c.shuns(placeOf(row)) {
+		waits := slices.ContainsFunc(row.Slices, func(s ledger.Slice) bool { return unstored[s.Segment] })
+		if _, known := c.homes.of[row.Partition.ID]; !known || waits || c.shuns(placeOf(row)) {
 			return true
 		}
 		rows, bytes, count = append(rows, row), bytes+row.Bytes(), count+1+len(row.Slices)

@@ -102,7 +102,8 @@ func (c *compactor) expireFronts(ctx context.Context, shard ledger.Shard, ids []
 // expireInside reads the merged slices that have expired in part, to find where.
 func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
 	fronts = slices.DeleteFunc(slices.Clone(fronts), func(f *front) bool {
-		return f.expiry.Inside == nil || c.shuns(placeOf(*f.expiry.Inside))
+		e := f.expiry
+		return e.Inside == nil || c.shuns(placeOf(*e.Inside)) || e.Excess > 0 && c.fruitless[placeOf(*e.Inside)] == e.Excess
 	})
 	for len(fronts) > 0 {
 		var rows []ledger.Row
@@ -117,6 +118,12 @@ func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
 		for i, l := range all {
 			if f := fronts[i]; !l.damaged {
 				f.expiry.Start = f.retention.ExpireInside(l.Slices[0], l.batches)
+				if len(c.fruitless) >= maxShunned {
+					clear(c.fruitless)
+				}
+				if f.expiry.Start == l.Start() {
+					c.fruitless[placeOf(l.Row)] = f.expiry.Excess
+				}
 			}
 		}
 		fronts = fronts[len(rows):]
@@ -134,6 +141,9 @@ func (c *compactor) trim(ctx context.Context, shard ledger.Shard, fronts []*fron
 	}
 	if len(trims) == 0 {
 		return false, nil
+	}
+	if err := c.mayDrop(); err != nil {
+		return false, err
 	}
 	if _, err := c.store.Trim(ctx, trims, topics...); err != nil {
 		return false, err

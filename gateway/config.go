@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/disk"
 )
 
@@ -24,6 +25,12 @@ type Config struct {
 	Advertise []string // The nth is what clients of the nth listener are told.
 	HTTP      string
 	NodeID    int32
+	Zone      string
+
+	Peer          string // Where other gateways call this one.
+	PeerAdvertise string // The address that they are told.
+	Spool         string // A folder. Without one, every write waits for the bucket.
+	SpoolMaxBytes int64
 
 	FlushInterval    time.Duration
 	DrainTimeout     time.Duration
@@ -39,7 +46,7 @@ type Config struct {
 	// Ready is called once clients can be served.
 	Ready func(Info)
 
-	disk disk.FS // Lets tests cut the power of a file:// bucket.
+	disk disk.FS // Lets tests cut the power of the spool and of a file:// bucket.
 }
 
 // Info says where a running gateway is to be found.
@@ -47,6 +54,7 @@ type Info struct {
 	NodeID    int32
 	Listeners []string // As bound, so a port of 0 has been replaced.
 	HTTP      string
+	Peer      string
 }
 
 const minMemoryBytes = 1 << 20
@@ -56,11 +64,18 @@ func (cfg *Config) complete() error {
 		cfg.Listen = []string{"127.0.0.1:9092"}
 	}
 	cfg.HTTP = cmp.Or(strings.TrimSpace(cfg.HTTP), "127.0.0.1:8080")
+	cfg.Peer = cmp.Or(strings.TrimSpace(cfg.Peer), "127.0.0.1:0")
+	cfg.SpoolMaxBytes = cmp.Or(cfg.SpoolMaxBytes, 8<<30)
+	cfg.disk = cmp.Or[disk.FS](cfg.disk, disk.OS{})
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 20*time.Second)
 	cfg.MaxBufferedBytes = cmp.Or(cfg.MaxBufferedBytes, 128<<20)
 	cfg.CacheBytes = cmp.Or(cfg.CacheBytes, 192<<20)
 	cfg.DefaultPartitions = cmp.Or(cfg.DefaultPartitions, 1)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	var err error
+	if cfg.Zone, err = cluster.ParseZone(cfg.Zone); err != nil {
+		return fmt.Errorf("--zone: %w", err)
+	}
 	switch {
 	case strings.TrimSpace(cfg.Postgres) == "":
 		return errors.New("--postgres is required")
@@ -70,36 +85,36 @@ func (cfg *Config) complete() error {
 		return errors.New("--node-id, --default-partitions, --drain-timeout and --group-initial-delay cannot be negative")
 	case cfg.FlushInterval < 0 || cfg.FlushInterval > maxFlushInterval:
 		return fmt.Errorf("--flush-interval must be between 0 and %s, or producers would time out", maxFlushInterval)
-	case cfg.MaxBufferedBytes < minMemoryBytes || cfg.CacheBytes < minMemoryBytes:
-		return errors.New("--max-buffered-bytes and --cache-bytes must be at least 1MiB")
+	case cfg.MaxBufferedBytes < minMemoryBytes || cfg.CacheBytes < minMemoryBytes || cfg.SpoolMaxBytes < minMemoryBytes:
+		return errors.New("--max-buffered-bytes, --cache-bytes and --spool-max-bytes must be at least 1MiB")
 	}
 	return nil
 }
 
-// A listener is a bound Kafka port and the address under which clients are told of it.
+// A listener is a bound port and the address under which others are told of it.
 type listener struct {
 	net.Listener
 	advertised string
 }
 
-func (cfg *Config) listen(i int) (listener, error) {
-	address, err := plaintextAddress(cfg.Listen[i])
+// listen binds an address. If advertise is empty, that is also what others are told. The flags are for errors.
+func listen(address, advertise, addressFlag, advertiseFlag string) (listener, error) {
+	address, err := plaintextAddress(address)
 	if err != nil {
-		return listener{}, fmt.Errorf("--listen: %w", err)
+		return listener{}, fmt.Errorf("%s: %w", addressFlag, err)
 	}
 	l, err := net.Listen("tcp", address)
 	if err != nil {
-		return listener{}, fmt.Errorf("--listen: %w", err)
+		return listener{}, fmt.Errorf("%s: %w", addressFlag, err)
 	}
-	if i < len(cfg.Advertise) {
-		address = cfg.Advertise[i]
-	}
-	advertised, err := advertisedAddress(address, l.Addr().(*net.TCPAddr).Port)
+	advertised, err := advertisedAddress(cmp.Or(advertise, address), l.Addr().(*net.TCPAddr).Port)
 	if err != nil {
-		return listener{}, errors.Join(fmt.Errorf("--advertise: %w", err), l.Close())
+		return listener{}, errors.Join(fmt.Errorf("%s: %w", advertiseFlag, err), l.Close())
 	}
 	return listener{l, advertised}, nil
 }
+
+func (l listener) onLoopback() bool { return l.Addr().(*net.TCPAddr).IP.IsLoopback() }
 
 func plaintextAddress(s string) (string, error) {
 	scheme, address, found := strings.Cut(strings.TrimSpace(s), "://")

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sys/unix"
 
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/segmenter"
 )
 
@@ -41,6 +43,8 @@ type conn struct {
 
 	// usedTopics is those that a look at Postgres has confirmed for this connection.
 	usedTopics map[[16]byte]bool
+	producing  atomic.Int32 // Produces that have begun and whose answers are not yet known.
+	nudges     nudges
 }
 
 func (s *server) accept(ctx context.Context, listener int) {
@@ -57,6 +61,7 @@ func (s *server) accept(ctx context.Context, listener int) {
 		c := &conn{
 			server: s, socket: socket.(*net.TCPConn), in: bufio.NewReader(socket), listener: listener,
 			unanswered: make(chan struct{}, maxUnanswered), answered: make(chan struct{}), usedTopics: map[[16]byte]bool{},
+			nudges: nudges{opened: time.Now(), fetches: map[ledger.PartitionID]time.Time{}, produces: map[ledger.PartitionID]*nudge{}},
 		}
 		close(c.answered)
 		s.conns.Go(func() { c.serve(ctx) })

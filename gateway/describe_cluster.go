@@ -25,10 +25,10 @@ func (c *conn) describeCluster(_ context.Context, req *kmsg.DescribeClusterReque
 		resp.ErrorCode, resp.ErrorMessage = adminCodes.explain(kerr.UnsupportedEndpointType)
 		return resp
 	}
-	routes := c.members.Routes()
+	routes := c.routes()
 	resp.ClusterID, resp.ControllerID = c.clusterID, routes.Controller()
 	for _, b := range c.brokers(routes) {
-		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port})
+		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
 	}
 	if req.IncludeClusterAuthorizedOperations {
 		resp.ClusterAuthorizedOperations = clusterOperations

@@ -20,7 +20,7 @@ func (c *conn) describeTopicPartitions(ctx context.Context, req *kmsg.DescribeTo
 	l := c.confirmTopics(ctx)
 	names, cursor, badCursor := c.pageNames(req)
 	room := min(max(req.ResponsePartitionLimit, 1), maxPartitionsPerPage)
-	routes := c.members.Routes()
+	routes := c.routes()
 	for _, name := range names {
 		t, err := l.findNamed(name)
 		if badCursor {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -51,14 +52,20 @@ func (s *server) untilSentAway(ctx context.Context) (context.Context, context.Ca
 	}
 }
 
-// drainClients moves the clients to other gateways, and returns once every request that was read is answered.
-func (s *server) drainClients(running context.Context) error {
+// leave returns once the clients have moved to other gateways, and the cluster needs nothing in the spool.
+func (s *server) leave(running context.Context) error {
 	ctx, cancel := context.WithTimeout(running, s.cfg.DrainTimeout)
 	defer cancel()
 	s.web.Ready.Store(false)
 	s.log.Info("draining")
 
 	othersServe := s.members.Drain(ctx)
+	s.quorum.Leave()
+	return errors.Join(s.drainClients(ctx, othersServe), s.quorum.AwaitEmpty(ctx))
+}
+
+// drainClients returns once every request that was read is answered.
+func (s *server) drainClients(ctx context.Context, othersServe bool) error {
 	if othersServe {
 		sleep(ctx, min(routesSpread, s.cfg.DrainTimeout/4))
 	}

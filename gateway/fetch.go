@@ -34,7 +34,12 @@ func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response 
 	}
 	targets := fetchTargets(req)
 	resolve(ctx, c, targets)
-	for _, t := range targets {
+	zone := c.members.Routes().ZoneOf(c.clientID)
+	for i := range targets {
+		t := &targets[i]
+		if t.err == nil && c.nudgesFetch(zone, t.partition) {
+			t.err = kerr.NotLeaderForPartition
+		}
 		if t.err != nil {
 			f.MaxWait = 0
 			continue

@@ -1,22 +1,25 @@
 // Package gateway serves the Kafka protocol. A gateway keeps nothing that another could not replace:
-// records are in the bucket and their order is in Postgres.
+// records are in the bucket, or on several gateways until they are, and their order is in Postgres.
 package gateway
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
-	"net"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/console"
 	"github.com/silt/silt/internal/coordinator"
+	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/reader"
+	"github.com/silt/silt/internal/spool"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/segmenter"
 )
@@ -28,8 +31,15 @@ type server struct {
 	metrics   metrics
 	listeners []listener
 
+	peerListener listener
+	peerTLS      *tls.Config
+	peers        *peer.Client
+	folder       *spool.Folder // Nil without --spool.
+	quorum       *spool.Quorum
+
 	clusterID string
 	store     *metadata.Store
+	bucket    *cluster.Bucket
 	members   *cluster.Membership
 	segmenter *segmenter.Segmenter
 	reader    *reader.Reader
@@ -46,25 +56,30 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	s := &server{cfg: cfg, log: cfg.Logger, drain: newDrain()}
 	defer s.closeListeners()
-	for i := range cfg.Listen {
-		l, err := cfg.listen(i)
+	for i, address := range cfg.Listen {
+		var advertise string
+		if i < len(cfg.Advertise) {
+			advertise = cfg.Advertise[i]
+		}
+		l, err := listen(address, advertise, "--listen", "--advertise")
 		if err != nil {
 			return err
 		}
 		s.listeners = append(s.listeners, l)
 	}
 	var err error
+	if s.peerListener, err = listen(cfg.Peer, cfg.PeerAdvertise, "--peer", "--peer-advertise"); err != nil {
+		return err
+	}
+	defer s.peerListener.Close()
 	if s.web, err = console.Start(cfg.HTTP, s.log); err != nil {
 		return err
 	}
 	defer s.web.Stop()
 	s.metrics = newMetrics(s.web.Metrics)
 
-	err = s.open(ctx)
-	if s.store != nil {
-		defer s.store.Close()
-	}
-	if err != nil {
+	defer s.close()
+	if err = s.open(ctx); err != nil {
 		if ctx.Err() != nil {
 			return nil // Stopped before it served anyone.
 		}
@@ -73,47 +88,85 @@ func Run(ctx context.Context, cfg Config) error {
 	return s.serve(ctx)
 }
 
-// open connects to Postgres and the bucket, and joins the cluster.
+// open connects to Postgres, the bucket and the spool, and joins the cluster.
 func (s *server) open(ctx context.Context) error {
 	conn, err := cluster.Connect(ctx, cluster.Endpoints{
-		Postgres: s.cfg.Postgres, Bucket: s.cfg.Bucket, NoMigrate: s.cfg.NoMigrate, Logger: s.log, Metrics: s.web.Metrics, Disk: s.cfg.disk,
+		Postgres: s.cfg.Postgres, Bucket: s.cfg.Bucket, NoMigrate: s.cfg.NoMigrate, BucketMayBeDown: s.cfg.Spool != "",
+		Logger: s.log, Metrics: s.web.Metrics, Disk: s.cfg.disk,
 	})
 	if err != nil {
 		return err
 	}
-	s.store, s.clusterID = conn.Store, conn.ID
+	s.store, s.bucket, s.clusterID = conn.Store, conn.Bucket, conn.ID
+	secret, err := s.store.PeerSecret(ctx)
+	if err != nil {
+		return err
+	}
+	if s.peerTLS, err = peer.NewTLS(secret); err != nil {
+		return err
+	}
+	s.peers = peer.NewClient(s.peerTLS, s.cfg.Zone, s.web.Metrics)
 
-	s.reader = reader.New(reader.Config{
-		Store: s.store, Bucket: conn.Bucket, CacheBytes: s.cfg.CacheBytes, Logger: s.log, Metrics: s.web.Metrics,
-	})
-	s.segmenter = segmenter.New(segmenter.Config{
-		Journal: s.store, Bucket: conn.Bucket, Uploaded: s.reader.Keep,
-		FlushInterval: cmp.Or(s.cfg.FlushInterval, conn.Location.FlushInterval()), MaxBufferedBytes: s.cfg.MaxBufferedBytes,
-		Logger: s.log, Metrics: s.web.Metrics,
-	})
-
-	join := cluster.Config{Store: s.store, NodeID: s.cfg.NodeID, Logger: s.log}
+	join := cluster.Config{Store: s.store, NodeID: s.cfg.NodeID, Peer: s.peerListener.advertised, Zone: s.cfg.Zone, Logger: s.log}
 	for _, l := range s.listeners {
 		join.Addresses = append(join.Addresses, l.advertised)
+	}
+	if s.cfg.Spool != "" {
+		if s.folder, err = spool.OpenFolder(s.cfg.disk, s.cfg.Spool, s.clusterID, s.cfg.SpoolMaxBytes); err != nil {
+			return err
+		}
+		join.Spool = s.folder.ID()
 	}
 	if s.members, err = cluster.Join(ctx, join); err != nil {
 		return err
 	}
-	s.groups = coordinator.New(coordinator.Config{
-		Store: s.store, RoutedHere: s.members.RoutedHere, InitialDelay: s.cfg.GroupInitialDelay, Logger: s.log, Metrics: s.web.Metrics,
-	})
+	s.assemble(cmp.Or(s.cfg.FlushInterval, conn.Location.FlushInterval()))
 	return nil
 }
 
-// serve runs the gateway's parts. They outlive ctx, because the drain needs them.
+func (s *server) assemble(flushInterval time.Duration) {
+	s.quorum = spool.New(spool.Config{
+		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store, Bucket: s.bucket, Peers: s.peers, Gateways: s.members.Gateways,
+		BucketChecked: s.bucket.Checked, FlushInterval: flushInterval, Logger: s.log, Metrics: s.web.Metrics,
+	})
+	s.reader = reader.New(reader.Config{
+		Store: s.store, Bucket: s.bucket, Spools: s.quorum, Sharer: s.sharer, CacheBytes: s.cfg.CacheBytes, Logger: s.log, Metrics: s.web.Metrics,
+	})
+	writing := segmenter.Config{
+		Journal: s.store, Bucket: s.bucket, Durable: s.reader.Keep, FlushInterval: flushInterval, MaxBufferedBytes: s.cfg.MaxBufferedBytes,
+		Logger: s.log, Metrics: s.web.Metrics,
+	}
+	if s.folder != nil {
+		writing.Spools = s.quorum
+	}
+	s.segmenter = segmenter.New(writing)
+	s.groups = coordinator.New(coordinator.Config{
+		Store: s.store, RoutedHere: s.members.RoutedHere, InitialDelay: s.cfg.GroupInitialDelay, Logger: s.log, Metrics: s.web.Metrics,
+	})
+}
+
+func (s *server) close() {
+	if s.folder != nil {
+		_ = s.folder.Close() // All that it acknowledged is synced.
+	}
+	if s.peers != nil {
+		s.peers.Close()
+	}
+	if s.store != nil {
+		s.store.Close()
+	}
+}
+
+// serve runs the gateway's parts. They outlive ctx, because the drain needs them. If one fails, the gateway drains too.
 func (s *server) serve(ctx context.Context) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var parts errgroup.Group
+	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return s.store.Run(running, s.members.RoutedHere) })
-	parts.Go(func() error { return s.members.Run(running) })
-	parts.Go(func() error { return s.segmenter.Run(running) })
-	parts.Go(func() error { return s.reader.Run(running) })
-	parts.Go(func() error { return s.groups.Run(running) })
+	for _, run := range []func(context.Context) error{
+		s.members.Run, s.bucket.Await, s.servePeers, s.sendHints, s.quorum.Run, s.segmenter.Run, s.reader.Run, s.groups.Run,
+	} {
+		parts.Go(func() error { return run(running) })
+	}
 
 	err := s.createOffsetsTopic(running)
 	if err == nil {
@@ -122,7 +175,7 @@ func (s *server) serve(ctx context.Context) error {
 		}
 		s.announce()
 		<-ctx.Done()
-		err = s.drainClients(running)
+		err = s.leave(running)
 	}
 	stop()
 	s.conns.Wait()
@@ -130,16 +183,18 @@ func (s *server) serve(ctx context.Context) error {
 }
 
 func (s *server) announce() {
-	info := Info{NodeID: s.members.NodeID(), HTTP: s.web.Addr}
+	info := Info{NodeID: s.members.NodeID(), HTTP: s.web.Addr, Peer: s.peerListener.Addr().String()}
 	for _, l := range s.listeners {
-		address := l.Addr().(*net.TCPAddr)
-		info.Listeners = append(info.Listeners, address.String())
-		if !address.IP.IsLoopback() {
-			s.log.Warn("anyone who can reach this address can read and write every topic", "listen", address)
+		info.Listeners = append(info.Listeners, l.Addr().String())
+		if !l.onLoopback() {
+			s.log.Warn("anyone who can reach this address can read and write every topic", "listen", l.Addr())
 		}
 	}
+	if !s.listeners[0].onLoopback() && s.peerListener.onLoopback() && s.cfg.PeerAdvertise == "" {
+		s.log.Warn("gateways on other machines cannot reach this one; give it --peer", "peer", info.Peer)
+	}
 	s.web.Ready.Store(true)
-	s.log.Info("gateway ready", "node", info.NodeID, "kafka", strings.Join(info.Listeners, ","), "http", info.HTTP)
+	s.log.Info("gateway ready", "node", info.NodeID, "kafka", strings.Join(info.Listeners, ","), "http", info.HTTP, "peer", info.Peer)
 	if s.cfg.Ready != nil {
 		s.cfg.Ready(info)
 	}

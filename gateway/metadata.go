@@ -34,7 +34,7 @@ func operations(ops ...kmsg.ACLOperation) (bits int32) {
 
 func (c *conn) metadata(ctx context.Context, req *kmsg.MetadataRequest) kmsg.Response {
 	resp := responseTo[*kmsg.MetadataResponse](req)
-	routes := c.members.Routes()
+	routes := c.routes()
 	resp.Brokers, resp.ClusterID, resp.ControllerID = c.brokers(routes), &c.clusterID, routes.Controller()
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = clusterOperations
@@ -113,6 +113,9 @@ func (c *conn) brokers(routes *cluster.Routes) []kmsg.MetadataResponseBroker {
 		}
 		host, port, _ := splitAddress(address) // Its gateway has checked it.
 		brokers[i] = kmsg.MetadataResponseBroker{NodeID: g.NodeID, Host: host, Port: port}
+		if g.Zone != "" {
+			brokers[i].Rack = &g.Zone
+		}
 	}
 	return brokers
 }

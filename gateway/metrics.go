@@ -8,7 +8,7 @@ import (
 type metrics struct {
 	connections                 prometheus.Gauge
 	requestSeconds              *prometheus.HistogramVec
-	badFrames                   prometheus.Counter
+	badFrames, nudges           prometheus.Counter
 	producedBytes, fetchedBytes prometheus.Counter
 }
 
@@ -24,6 +24,7 @@ func newMetrics(r prometheus.Registerer) metrics {
 			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 16),
 		}, []string{"api"}),
 		badFrames:     counter("silt_bad_frames_total", "Connections closed for a frame that could not be served."),
+		nudges:        counter("silt_nudges_total", "Times that a client was told to find a partition's new gateway."),
 		producedBytes: counter("silt_produced_bytes_total", "Bytes of batches that were acknowledged."),
 		fetchedBytes:  counter("silt_fetched_bytes_total", "Bytes of batches that were served."),
 	}

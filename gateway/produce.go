@@ -43,7 +43,8 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 		b := c.bind(ctx, call, *req.TransactionID, ledger.Sender{Implicit: req.Version >= implicitProduce})
 		write.Transaction, unbound = &ledger.Membership{ID: b.id, Implicit: b.sender.Implicit, Serial: b.sender.Serial}, b.err
 	}
-	leaving := req.Acks != 0 && c.drain.turnsAway()
+	leaving, zone := req.Acks != 0 && c.drain.turnsAway(), c.members.Routes().ZoneOf(call.clientID)
+	c.nudges.pipelined = c.producing.Add(1) > 1 || c.in.Buffered() > 0 || c.nudges.pipelined
 	for i := range targets {
 		t := &targets[i]
 		if t.err == nil && leaving {
@@ -53,15 +54,21 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 			continue
 		}
 		var b batch.Batch
-		if b, t.err = acceptBatch(req, t, call.arrived); t.err == nil {
-			write.Batches = append(write.Batches, segmenter.Batch{Partition: t.partition, Data: b})
+		if b, t.err = acceptBatch(req, t, call.arrived); t.err != nil {
+			continue
 		}
+		if req.Acks != 0 && c.nudgesProduce(zone, t.partition, b) {
+			t.err = kerr.NotLeaderForPartition
+			continue
+		}
+		write.Batches = append(write.Batches, segmenter.Batch{Partition: t.partition, Data: b, Copies: t.topic.Settings.Copies})
 	}
 	// Not ctx: an acks=0 client may hang up before there is room for what it sent.
 	pending := c.segmenter.Submit(context.WithoutCancel(ctx), write)
 
 	return func() kmsg.Response {
 		results := c.settleProduce(ctx, targets, write.Batches, pending.Wait())
+		c.producing.Add(-1)
 		if req.Acks != 0 {
 			return produceResponse(req, targets, results)
 		}

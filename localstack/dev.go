@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -22,9 +25,9 @@ const connectionsEach = 16
 
 // Config says how the local cluster runs.
 type Config struct {
-	Dir      string // Holds Postgres and the bucket, between runs too.
+	Dir      string // Holds Postgres, the bucket and the spools, between runs too.
 	Gateways int
-	// Gateway is the first gateway's config, without Postgres and Bucket. Each further one takes the next ports and node id.
+	// Gateway is the first gateway's config, without Postgres, Bucket and Spool. Each further one takes the next ports and node id.
 	Gateway gateway.Config
 	// Compactor is the compactor's config, without Postgres and Bucket.
 	Compactor compactor.Config
@@ -39,6 +42,9 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	gateways := max(cfg.Gateways, 1)
+	if err := checkIdleSpools(dir, gateways); err != nil {
+		return err
+	}
 	db, err := postgres.Start(ctx, postgres.Config{
 		Dir:      filepath.Join(dir, "postgres"),
 		Settings: map[string]string{"max_connections": strconv.Itoa(connectionsEach * (gateways + 2))},
@@ -71,6 +77,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	for i := range gateways {
 		ready := make(chan gateway.Info, 1)
 		nth := nthGateway(cfg.Gateway, i)
+		nth.Spool = spoolOf(dir, i)
 		nth.Ready = func(info gateway.Info) { ready <- info }
 		g.Go(func() error { return gateway.Run(ctx, nth) })
 		select {
@@ -95,7 +102,29 @@ func nthGateway(cfg gateway.Config, n int) gateway.Config {
 	}
 	cfg.NodeID = cmp.Or(cfg.NodeID, 1) + int32(n)
 	cfg.Listen, cfg.Advertise, cfg.HTTP = shiftAll(cfg.Listen), shiftAll(cfg.Advertise), shiftPort(cfg.HTTP, n)
+	cfg.Peer, cfg.PeerAdvertise = shiftPort(cfg.Peer, n), shiftPort(cfg.PeerAdvertise, n)
 	return cfg
+}
+
+func spoolOf(dir string, n int) string { return filepath.Join(dir, "spool-"+strconv.Itoa(n+1)) }
+
+// checkIdleSpools refuses to leave out a gateway that may have the only copy of some records.
+func checkIdleSpools(dir string, gateways int) error {
+	needed := gateways
+	for n := gateways; ; n++ {
+		copies, err := fs.Glob(os.DirFS(spoolOf(dir, n)), "silt-*/*-*")
+		if len(copies) > 0 {
+			needed = n + 1
+		}
+		if _, absent := os.Stat(spoolOf(dir, n)); err != nil || absent != nil {
+			break
+		}
+	}
+	if needed > gateways {
+		return fmt.Errorf("the last run ended with records in %s that the bucket may lack; run once with --gateways %d",
+			spoolOf(dir, needed-1), needed)
+	}
+	return nil
 }
 
 // shiftPort leaves alone a port of 0, and an address that the gateway will refuse.

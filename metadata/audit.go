@@ -27,13 +27,13 @@ WHERE deleted_at IS NULL AND $1::bigint = ANY (partition_ids)`
 const selectIndexedBytes = `SELECT coalesce(sum(bytes), 0)::bigint FROM logs WHERE NOT deleted`
 
 // OpenToAudit connects without writing anything, so a role that may only read will do.
-// The store is no writer and has no topics or views: it serves the audit and the binding, and must not be run.
+// The store is no writer and has no topics or views: it serves the audit, the binding, leases and segments' states, and must not be run.
 func OpenToAudit(ctx context.Context, url string) (*Store, error) {
 	pool, err := connect(ctx, url, auditConnections)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{work: pool, log: slog.Default(), metrics: newMetrics(nil)}
+	s := &Store{work: pool, control: pool, log: slog.Default(), metrics: newMetrics(nil)}
 	if err := s.requireOwnSchema(ctx); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("postgres: %w", err)

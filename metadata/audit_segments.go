@@ -11,7 +11,7 @@ import (
 
 // objectMustExist is the audit's only test of whether the bucket owes a segment's object. A suspect is damage
 // if this holds both before and after the bucket was asked, so once it has ceased to hold it must never hold again.
-const objectMustExist = `live_bytes > 0`
+const objectMustExist = `live_bytes > 0 AND state = 'stored'`
 
 const segmentRowColumns = `writer, number, bytes, live_bytes, merged, (` + objectMustExist + `)`
 

@@ -6,7 +6,11 @@ import (
 	"time"
 )
 
-const selectBinding = `SELECT id, bound, deletion_counter, deletion_stopped FROM cluster WHERE one`
+const selectBinding = `SELECT id, bound, deletion_counter, deletion_stopped, buckets FROM cluster WHERE one`
+
+const selectPeerSecret = `SELECT peer_secret FROM cluster WHERE one`
+
+const recordBucket = `UPDATE cluster SET buckets = ($1::text || array_remove(buckets, $1))[:16] WHERE one RETURNING true`
 
 // Each claim draws a new id, so that a marker which an earlier claimant left in another bucket matches nothing.
 const claimBinding = `
@@ -33,20 +37,34 @@ type Binding struct {
 	Counter   int64 // Rises before anything is deleted from the bucket.
 	// DeletionStopped says that the bucket was found to be ahead, and that no operator has resumed deletion since.
 	DeletionStopped bool
+	Buckets         []string // The last few URLs under which the other half was found.
 }
 
 // Binding returns the database's half of the binding.
 func (s *Store) Binding(ctx context.Context) (b Binding, err error) {
 	db := read(s.work)
-	scanRow(db.queue(selectBinding), &b.ClusterID, &b.Bound, &b.Counter, &b.DeletionStopped)
+	scanRow(db.queue(selectBinding), &b.ClusterID, &b.Bound, &b.Counter, &b.DeletionStopped, &b.Buckets)
 	err = db.send(ctx)
 	return b, err
+}
+
+// RecordBucket notes a URL under which the bucket has been found to belong to the database.
+func (s *Store) RecordBucket(ctx context.Context, url string) error {
+	return s.updateOne(ctx, new(bool), recordBucket, url)
+}
+
+// PeerSecret returns what the cluster's gateways know each other by.
+func (s *Store) PeerSecret(ctx context.Context) (secret []byte, err error) {
+	db := read(s.work)
+	scanRow(db.queue(selectPeerSecret), &secret)
+	err = db.send(ctx)
+	return secret, err
 }
 
 // ClaimBinding returns the cluster id that the caller, and for that long nobody else, may give to a bucket.
 // It returns ErrFenced if the database is bound or claimed.
 func (s *Store) ClaimBinding(ctx context.Context, term time.Duration) (id [16]byte, err error) {
-	err = s.updateCluster(ctx, &id, claimBinding, term)
+	err = s.updateOne(ctx, &id, claimBinding, term)
 	return id, err
 }
 
@@ -54,22 +72,23 @@ func (s *Store) ClaimBinding(ctx context.Context, term time.Duration) (id [16]by
 // means that the database was restored from a backup: that stops all deletion, which the result reports.
 // It returns ErrFenced if the id is no longer the cluster's.
 func (s *Store) ConfirmBinding(ctx context.Context, id [16]byte, bucketCounter int64) (deletionStopped bool, err error) {
-	err = s.updateCluster(ctx, &deletionStopped, confirmBinding, id, bucketCounter)
+	err = s.updateOne(ctx, &deletionStopped, confirmBinding, id, bucketCounter)
 	return deletionStopped, err
 }
 
 // RaiseDeletionCounter returns the next counter, or 0 if deletion is stopped, as ConfirmBinding would have it.
 func (s *Store) RaiseDeletionCounter(ctx context.Context, id [16]byte, bucketCounter int64) (counter int64, err error) {
-	err = s.updateCluster(ctx, &counter, raiseDeletionCounter, id, bucketCounter)
+	err = s.updateOne(ctx, &counter, raiseDeletionCounter, id, bucketCounter)
 	return counter, err
 }
 
 // ResumeDeletion accepts the database as the truth about a bucket that is ahead of it.
 func (s *Store) ResumeDeletion(ctx context.Context, id [16]byte, bucketCounter int64) error {
-	return s.updateCluster(ctx, new(int64), resumeDeletion, id, bucketCounter)
+	return s.updateOne(ctx, new(int64), resumeDeletion, id, bucketCounter)
 }
 
-func (s *Store) updateCluster(ctx context.Context, result any, sql string, args ...any) error {
+// updateOne runs a statement that returns one value, and fails with ErrFenced if it finds no row.
+func (s *Store) updateOne(ctx context.Context, result any, sql string, args ...any) error {
 	outcome := ErrFenced
 	err := transact(ctx, s.work, func(tx *session) error {
 		eachRow(tx.queue(sql, args...), []any{result}, func() error {

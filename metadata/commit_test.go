@@ -154,6 +154,7 @@ func TestChunkRowsAndSilentWritersExpire(t *testing.T) {
 	orders := p.newPartition()
 	silent.want(plain(orders), ledger.Stored, 0)
 	p.want(plain(orders), ledger.Stored, 1)
+	p.Settled(p.NextSegment())
 	db.exec(`UPDATE writers SET seen_at = now() - interval '25 hours'`)
 	check(t, p.expireRows(t.Context()))
 	wantEqual(t, "writers", db.number(`SELECT count(*) FROM writers`), 1)

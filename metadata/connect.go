@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	commitConnections  = 1
+	commitConnections  = 2 // One for each lane.
 	groupConnections   = 1
-	workConnections    = 10
+	workConnections    = 9
 	controlConnections = 4
 	connectTimeout     = 5 * time.Second
 )

@@ -9,15 +9,15 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// No slice is ever added to a segment that has none, so the mark need never be taken back.
+// No slice is ever added to a segment that is not open, so the mark need never be taken back.
 const markDeadSegments = `
 UPDATE segments SET dead_since = now() WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM segments WHERE live_bytes = 0 AND dead_since IS NULL LIMIT 50000 FOR NO KEY UPDATE SKIP LOCKED))`
+    SELECT ctid FROM segments WHERE dead AND dead_since IS NULL LIMIT 50000 FOR NO KEY UPDATE SKIP LOCKED))`
 
 const selectDeadSegments = `
-SELECT writer, number FROM segments WHERE live_bytes = 0 AND dead_since < now() - $1::interval ORDER BY dead_since LIMIT $2`
+SELECT writer, number FROM segments WHERE dead AND dead_since < now() - $1::interval ORDER BY dead_since LIMIT $2`
 
-// "= 0" would let the planner walk all of segments_dead for each.
+// "AND dead" would let the planner walk all of segments_dead for each.
 const deleteSegments = `
 DELETE FROM segments WHERE ctid = ANY (ARRAY(
     SELECT (SELECT ctid FROM segments WHERE writer = k.writer AND number = k.number AND live_bytes < 1 FOR UPDATE SKIP LOCKED)
@@ -72,7 +72,7 @@ func (s *Store) ClaimRewrites(ctx context.Context, term time.Duration, limit int
 
 // ClaimSweep fails with ErrFenced if any process has begun a search for orphans within the period.
 func (s *Store) ClaimSweep(ctx context.Context, period time.Duration) error {
-	return s.updateCluster(ctx, new(bool), claimSweep, period)
+	return s.updateOne(ctx, new(bool), claimSweep, period)
 }
 
 // LiveSegments returns those of the segments that a slice refers to.

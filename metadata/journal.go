@@ -50,10 +50,16 @@ type turn struct {
 
 // takeTurn locks the shards and copies their newest state. It also sends whatever tx has queued.
 func (s *Store) takeTurn(ctx context.Context, tx *session, n needs) (*turn, error) {
+	return s.takeTurnAnd(ctx, tx, n, func() {})
+}
+
+// takeTurnAnd lets the caller queue the locks that come after the shards'.
+func (s *Store) takeTurnAnd(ctx context.Context, tx *session, n needs, lockMore func()) (*turn, error) {
 	t := &turn{store: s, scratch: ledger.NewScratch(), began: time.Now(), reports: map[ledger.Shard]*report{}}
 	pending := slices.Collect(maps.Keys(n))
 	// The lock is a statement of its own: one that also read would not see the last holder's entry.
 	tx.queue(lockShards, pending)
+	lockMore()
 	scanRow(tx.queue(selectClock), &t.now)
 	for range maxLockedReads {
 		views := s.queueCatchUp(tx, pending)
@@ -143,7 +149,10 @@ func (t *turn) append(tx *session, entries ledger.Entries) error {
 
 // publish shows the entries to this process's readers. Call it only once they are known to be committed.
 func (t *turn) publish() {
+	var shards ledger.ShardSet
+	defer func() { t.store.noteAppends(shards) }()
 	for id, added := range t.added {
+		shards = shards.With(id)
 		r, sh := t.reports[id], &t.store.shards[id]
 		sh.mu.Lock()
 		if err := sh.extend([]link{{tip: r.newest()}, added}, r.mark, t.began); err != nil {

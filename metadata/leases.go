@@ -3,16 +3,22 @@ package metadata
 import (
 	"context"
 	"time"
+
+	"github.com/silt/silt/internal/segment"
 )
 
 // A lease passes to another holder only once it has run out. A holder that comes back late keeps it.
 const upsertLease = `
-INSERT INTO gateways AS g (node_id, holder, addresses, draining, expires_at) VALUES ($1, $2, $3, $4, now() + $5::interval)
+INSERT INTO gateways AS g (node_id, holder, writer, addresses, peer, zone, spool, draining, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, now() + $9::interval)
 ON CONFLICT (node_id) DO UPDATE
-SET holder = excluded.holder, addresses = excluded.addresses, draining = excluded.draining, expires_at = excluded.expires_at
+SET (holder, writer, addresses, peer, zone, spool, draining, expires_at) =
+    (excluded.holder, excluded.writer, excluded.addresses, excluded.peer, excluded.zone, excluded.spool,
+     excluded.draining, excluded.expires_at)
 WHERE g.holder = excluded.holder OR g.expires_at < now()`
 
-const selectLeases = `SELECT node_id, holder, addresses, draining, expires_at < now() FROM gateways ORDER BY node_id`
+const selectLeases = `
+SELECT node_id, holder, writer, addresses, peer, zone, spool, draining, expires_at < now() FROM gateways ORDER BY node_id`
 
 const deleteLease = `DELETE FROM gateways WHERE holder = $1`
 
@@ -24,6 +30,10 @@ type Lease struct {
 	NodeID    int32
 	Holder    int64    // Random, and different in each process.
 	Addresses []string // What it advertises, one for each listener.
+	Peer      string   // Where other gateways call it.
+	Zone      string
+	Spool     segment.SpoolID  // 0 if it has none.
+	Writer    segment.WriterID // The store fills it in.
 	Draining  bool
 	Expired   bool // By Postgres's clock.
 }
@@ -35,10 +45,12 @@ func (s *Store) Leases(ctx context.Context, claim *Lease) ([]Lease, error) {
 	var leases []Lease
 	err := transact(ctx, s.control, func(tx *session) error {
 		if claim != nil {
-			tx.queue(upsertLease, claim.NodeID, claim.Holder, claim.Addresses, claim.Draining, LeaseTerm)
+			tx.queue(upsertLease, claim.NodeID, claim.Holder, s.Writer(), claim.Addresses, claim.Peer, claim.Zone, claim.Spool,
+				claim.Draining, LeaseTerm)
 		}
 		var l Lease
-		eachRow(tx.queue(selectLeases), []any{&l.NodeID, &l.Holder, &l.Addresses, &l.Draining, &l.Expired}, func() error {
+		dest := []any{&l.NodeID, &l.Holder, &l.Writer, &l.Addresses, &l.Peer, &l.Zone, &l.Spool, &l.Draining, &l.Expired}
+		eachRow(tx.queue(selectLeases), dest, func() error {
 			leases = append(leases, l)
 			return nil
 		})

@@ -76,10 +76,7 @@ func (s *Store) lookUntil(ctx context.Context, done func() bool) error {
 		if done() {
 			return nil
 		}
-		select {
-		case s.lookWanted <- struct{}{}:
-		default:
-		}
+		notify(s.lookWanted)
 		select {
 		case <-looked:
 		case <-ctx.Done():
@@ -135,6 +132,13 @@ func (s *Store) ConfirmedLogs(ctx context.Context, partitions []ledger.Partition
 		return nil, err
 	}
 	return logs, nil
+}
+
+func notify(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
 }
 
 // A broadcast wakes everyone who waits for its next signal.

@@ -15,7 +15,7 @@ type planNode struct {
 
 // wholeScans lists the tables that grow and that a plan reads without a condition on their index.
 func (n planNode) wholeScans() (tables []string) {
-	small := n.Relation == "" || n.Relation == "folds" || n.Relation == "shards"
+	small := n.Relation == "" || n.Relation == "folds" || n.Relation == "shards" || n.Relation == "gateways"
 	if !small && strings.HasSuffix(n.Type, "Scan") && n.Type != "Tid Scan" && n.IndexCond == "" {
 		tables = append(tables, n.Relation)
 	}
@@ -46,6 +46,8 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"selectDirt": selectDirt, "deleteEmptiedLogs": deleteEmptiedLogs, "lockSegments": lockSegments,
 		"markDeadSegments": markDeadSegments, "selectDeadSegments": selectDeadSegments, "deleteSegments": deleteSegments,
 		"claimRewrites": claimRewrites, "selectUnknownSegments": selectUnknownSegments, "selectLiveSegments": selectLiveSegments,
+		"lockOpenSegment": lockOpenSegment, "extendSegment": extendSegment, "selectSegments": selectSegments,
+		"updateHolders": updateHolders, "sealSegment": sealSegment, "finishSegment": finishSegment, "forgetUnusedSegment": forgetUnusedSegment,
 	} {
 		statement, err := db.conn.Prepare(t.Context(), strings.ToLower(name), sql)
 		check(t, err)

@@ -20,7 +20,8 @@ type shard struct {
 	view      *ledger.View // Nil until it is loaded.
 	confirmed time.Time    // When the newest look that the view agrees with began.
 	used      time.Time
-	stopped   error // Why the journal cannot be read, if it cannot.
+	watched   time.Time // When a fetch last stopped waiting.
+	stopped   error     // Why the journal cannot be read, if it cannot.
 	stoppedAt time.Time
 	waiters   map[ledger.PartitionID]map[*Watch]struct{}
 }
@@ -89,10 +90,7 @@ func (sh *shard) wanted() bool {
 
 func (sh *shard) wake(id ledger.PartitionID) {
 	for w := range sh.waiters[id] {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
+		notify(w.changed)
 	}
 }
 
@@ -126,9 +124,11 @@ func (w *Watch) Changed() <-chan struct{} { return w.changed }
 
 // Close ends the watch.
 func (w *Watch) Close() {
+	now := time.Now()
 	for _, p := range w.partitions {
 		sh := &w.store.shards[p.Shard]
 		sh.mu.Lock()
+		sh.watched = now
 		if delete(sh.waiters[p.ID], w); len(sh.waiters[p.ID]) == 0 {
 			delete(sh.waiters, p.ID)
 		}

@@ -2,7 +2,7 @@
 // process's live views of it. It holds all of Silt's SQL and never calls the bucket.
 //
 // Every transaction locks in this order, each kind sorted: the cluster's row, writers, topics, transactions,
-// producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments.
+// producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments, gateways, holders.
 package metadata
 
 import (
@@ -25,6 +25,7 @@ var (
 	ErrUnavailable = errors.New("postgres is unavailable")                  // Retry; nothing was written.
 	ErrUnknown     = errors.New("postgres did not say if it has committed") // Retry; it may have been written.
 	ErrFenced      = errors.New("fenced")                                   // Drop the work; it can never commit.
+	ErrSealed      = errors.New("the segment is sealed")                    // Make the chunks durable elsewhere; they are not committed.
 	ErrNotFound    = errors.New("not found")                                // Tell the user.
 )
 
@@ -52,6 +53,8 @@ type Store struct {
 
 	lookWanted chan struct{}
 	looked     broadcast
+	appended   atomic.Uint64 // The ShardSet that this process has appended to since NextAppends last returned.
+	appending  chan struct{}
 	// forgottenThrough is the highest producer id whose state a partition may have lost.
 	forgottenThrough atomic.Int64
 }
@@ -60,7 +63,7 @@ type Store struct {
 func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 	s := &Store{
 		log: cfg.Logger, complain: rate.Sometimes{Interval: time.Minute},
-		metrics: newMetrics(cfg.Metrics), lookWanted: make(chan struct{}, 1),
+		metrics: newMetrics(cfg.Metrics), lookWanted: make(chan struct{}, 1), appending: make(chan struct{}, 1),
 	}
 	if s.log == nil {
 		s.log = slog.Default()

@@ -36,14 +36,18 @@ DELETE FROM chunks WHERE writer = ANY (ARRAY(SELECT id FROM silent))`
 type writer struct {
 	id             segment.WriterID
 	issued         atomic.Int64
-	settledThrough atomic.Int64 // No chunk up to this number will be committed or asked about again.
+	settledThrough atomic.Int64
 }
 
-func (w *writer) settled(id segment.ID) {
-	if id.Writer == w.id {
-		w.settledThrough.Store(id.Number)
+// Settled promises that no chunk up to this one will be committed or asked about again, so their rows can go.
+func (s *Store) Settled(through segment.ID) {
+	if w := s.writer.Load(); through.Writer == w.id {
+		w.settledThrough.Store(through.Number)
 	}
 }
+
+// Writer is the name under which this process now numbers its segments.
+func (s *Store) Writer() segment.WriterID { return s.writer.Load().id }
 
 // NextSegment returns a name that no process has used or will use.
 func (s *Store) NextSegment() segment.ID {
@@ -63,7 +67,7 @@ func (s *Store) registerWriter(ctx context.Context) error {
 	return err
 }
 
-// expireRows forgets this writer's settled chunks, silent writers and deleted topics.
+// expireRows forgets this writer's settled chunks, silent writers, deleted topics and spooled segments that nothing refers to.
 // A process that finds itself expired goes on under a new name.
 func (s *Store) expireRows(ctx context.Context) error {
 	w := s.writer.Load()
@@ -72,6 +76,7 @@ func (s *Store) expireRows(ctx context.Context) error {
 		scanRow(tx.queue(raiseFloor, w.id, w.settledThrough.Load()), &alive)
 		tx.queue(deleteSilentWriters, writerExpiry)
 		tx.queue(purgeDeletedTopics, deletedTopicExpiry)
+		tx.queue(forgetUnusedSegments, unusedSegmentExpiry)
 		return nil
 	})
 	if err != nil || alive {

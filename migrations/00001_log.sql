@@ -6,6 +6,8 @@ CREATE TABLE cluster (
     id                uuid NOT NULL DEFAULT gen_random_uuid(),
     binding_until     timestamptz NOT NULL DEFAULT '-infinity', -- A process is writing the bucket's marker.
     bound             boolean NOT NULL DEFAULT false,           -- A bucket holds the marker.
+    buckets           text[] NOT NULL DEFAULT '{}',             -- The last few URLs under which it was found.
+    peer_secret       bytea NOT NULL DEFAULT sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())),
     deletion_counter  bigint NOT NULL DEFAULT 0,                -- The marker has it too, and is never ahead.
     deletion_stopped  boolean NOT NULL DEFAULT false,           -- It was ahead: this database was restored.
     swept_at          timestamptz NOT NULL DEFAULT '-infinity', -- When a search for orphans last began.
@@ -38,7 +40,11 @@ CREATE UNIQUE INDEX topics_name ON topics (replace(name, '.', '_')) WHERE delete
 CREATE TABLE gateways (
     node_id    integer PRIMARY KEY,
     holder     bigint NOT NULL,
+    writer     bigint NOT NULL,
     addresses  text[] NOT NULL,
+    peer       text NOT NULL,
+    zone       text NOT NULL,
+    spool      bigint NOT NULL, -- 0 if it has none.
     draining   boolean NOT NULL,
     expires_at timestamptz NOT NULL
 ) WITH (fillfactor = 50);
@@ -61,8 +67,11 @@ CREATE TABLE chunks (
 CREATE TABLE segments (
     writer     bigint NOT NULL,
     number     bigint NOT NULL,
-    bytes      bigint NOT NULL,
+    state      text NOT NULL DEFAULT 'stored' CONSTRAINT segments_state CHECK (state IN ('open', 'sealed', 'stored', 'abandoned')),
+    bytes      bigint NOT NULL, -- As far as it is committed.
     live_bytes bigint NOT NULL CONSTRAINT segments_live_bytes CHECK (live_bytes >= 0), -- Those that a slice refers to, folded or not.
+    -- An index that named live_bytes would make each commit to an open segment add an entry to it.
+    dead       boolean NOT NULL GENERATED ALWAYS AS (live_bytes = 0 AND state IN ('stored', 'abandoned')) STORED,
     merged     boolean NOT NULL DEFAULT false,
     created_at timestamptz NOT NULL DEFAULT now(),
     rewrite_at timestamptz, -- When a merged segment's live slices are to move, so that its dead bytes can go.
@@ -70,7 +79,16 @@ CREATE TABLE segments (
     PRIMARY KEY (writer, number)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 CREATE INDEX segments_to_rewrite ON segments (rewrite_at) WHERE rewrite_at IS NOT NULL;
-CREATE INDEX segments_dead ON segments (dead_since) WHERE live_bytes = 0;
+CREATE INDEX segments_dead ON segments (dead_since) WHERE dead;
+
+-- Who holds each open or sealed segment. Apart from those, which change at every commit, it is cheap to read whole.
+CREATE TABLE spooled (
+    writer  bigint NOT NULL,
+    number  bigint NOT NULL,
+    copies  smallint NOT NULL, -- How many holders it should have.
+    holders bigint[] NOT NULL, -- Spool ids.
+    PRIMARY KEY (writer, number)
+);
 
 -- These rows are only ever locked: whoever holds one may append to that shard's journal.
 CREATE TABLE shards (

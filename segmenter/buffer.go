@@ -64,6 +64,7 @@ func (b *buffer) release(bytes int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.held -= bytes
+	b.gauge.Sub(float64(bytes))
 	b.admit()
 }
 
@@ -87,8 +88,8 @@ func (b *buffer) admit() {
 			break
 		}
 		b.held += w.bytes
+		b.gauge.Add(float64(w.bytes))
 		b.waiting.Remove(next)
 		close(w.admitted)
 	}
-	b.gauge.Set(float64(b.held))
 }

@@ -12,88 +12,62 @@ import (
 // retryPause is the time between tries while Postgres or the bucket is unavailable.
 const retryPause = 100 * time.Millisecond
 
-// commitInOrder commits the lane's chunks in order, however their uploads finish. Those that are ready
-// together share a transaction, so a slower Postgres means larger commits and not a longer queue.
-func (s *Segmenter) commitInOrder(ctx context.Context, lane <-chan *chunk) {
-	var next *chunk
-	for {
-		var ok bool
-		if next == nil {
-			if next, ok = receive(ctx, lane); !ok {
-				return
-			}
-		}
-		if _, ok = receive(ctx, next.uploaded); !ok {
-			return
-		}
-		if next.err != nil {
-			s.warn(ctx, "cannot upload a segment", next.err)
-			s.fail([]*chunk{next}, ErrUnavailable)
-			next = nil
-			continue
-		}
-		var ready []*chunk
-		for next != nil && next.durable() && len(ready) < maxChunksInFlight {
-			ready = append(ready, next)
-			select {
-			case next = <-lane:
-			default:
-				next = nil
-			}
-		}
-		s.commit(ctx, ready)
-	}
-}
-
-func (c *chunk) durable() bool {
-	select {
-	case <-c.uploaded:
-		return c.err == nil
-	default:
-		return false
-	}
-}
-
 // commit finishes every write of the chunks, or parks it. It holds them through an outage until their deadlines.
-func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) {
+// It reports false, and does neither, if their segment is sealed: they are then to be made durable again.
+func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (over bool) {
 	described := make([]ledger.Chunk, len(chunks))
 	for i, c := range chunks {
-		described[i] = c.Chunk
+		described[i] = c.describe()
 	}
 	for {
-		verdicts, err := s.cfg.Journal.Commit(ctx, described, func() { s.admit(chunks) })
-		if err == nil {
+		verdicts, err := s.cfg.Journal.Commit(ctx, described, func() { s.admit(chunks, described) })
+		switch {
+		case err == nil:
 			s.settle(chunks, verdicts)
-			return
+			s.chunks.WithLabelValues(chunks[0].where()).Add(float64(len(chunks)))
+			return true
+		case errors.Is(err, metadata.ErrSealed):
+			s.clearDoubt(chunks)
+			return false
 		}
 		s.warn(ctx, "cannot commit", err)
 		if errors.Is(err, metadata.ErrUnknown) {
 			s.fail(chunks, ErrUnknown)
-			return
+			return true
 		}
-		if !errors.Is(err, metadata.ErrUnavailable) || !s.worthRetrying(ctx, chunks) {
+		if !errors.Is(err, metadata.ErrUnavailable) || !s.worthRetrying(ctx, retryPause, chunks...) {
 			s.fail(chunks, ErrUnavailable)
-			return
+			return true
 		}
 	}
 }
 
 // admit runs while the shards are locked, so a batch that it lets through precedes any copy that its client sends later.
-func (s *Segmenter) admit(chunks []*chunk) {
+func (s *Segmenter) admit(chunks []*chunk, described []ledger.Chunk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	for _, c := range chunks {
-		for i, w := range c.writes {
+	for i, c := range chunks {
+		for j, w := range c.writes {
 			w.inDoubt = !w.withdrawn(now)
-			c.Batches[i].Withdrawn = !w.inDoubt
+			described[i].Batches[j].Withdrawn = !w.inDoubt
+		}
+	}
+}
+
+func (s *Segmenter) clearDoubt(chunks []*chunk) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range chunks {
+		for _, w := range c.writes {
+			w.inDoubt = false
 		}
 	}
 }
 
 // worthRetrying pauses, and then reports whether any of the chunks' writes may still commit.
-func (s *Segmenter) worthRetrying(ctx context.Context, chunks []*chunk) bool {
-	if _, ok := receive(ctx, time.After(retryPause)); !ok {
+func (s *Segmenter) worthRetrying(ctx context.Context, pause time.Duration, chunks ...*chunk) bool {
+	if _, ok := receive(ctx, time.After(pause)); !ok {
 		return false
 	}
 	s.mu.Lock()
@@ -138,7 +112,7 @@ func (s *Segmenter) settle(chunks []*chunk, verdicts [][]ledger.Verdict) {
 			case ledger.Stored, ledger.Duplicate:
 				s.finish(w, Result{Offset: v.Offset, MaxTimestamp: v.MaxTimestamp, Start: v.Start})
 			case ledger.Early:
-				s.park(w, c.data[c.Batches[j].Position:][:w.Length], v.Offset)
+				s.park(w, c.data[c.positions[j]:][:w.Length], v.Offset)
 			default:
 				s.finish(w, Result{Err: refusals[v.Outcome]})
 			}

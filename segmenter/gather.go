@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/spool"
 )
 
 const (
@@ -18,127 +16,111 @@ const (
 	fullChunkBytes = 8 << 20
 	// putBurst is how many chunks may leave at once after a quiet spell.
 	putBurst = 4
-	// With this many chunks uploading or waiting to commit, batches gather into larger ones.
-	maxChunksInFlight = 16
 )
 
-// A chunk is on its way to the bucket and then to its commit. writes[i] is Batches[i].
+// A chunk is on its way to the spools or the bucket, and then to its commit. writes[i] is at positions[i] in data.
 type chunk struct {
-	ledger.Chunk
-	writes []*write
-	data   []byte
+	id        segment.ID // Its name, and its segment's if it goes to the bucket alone.
+	writes    []*write
+	positions []int64
+	data      []byte
 
-	uploaded chan struct{}
-	err      error // The upload's, once uploaded is closed.
+	// Only its lane's goroutine changes these.
+	copies    int
+	place     *spool.Place       // Set while it is durable on the spools.
+	stored    bool               // It is durable in the bucket.
+	uploading context.CancelFunc // Set while that is being tried.
+	hopeless  bool               // None of its writes may still commit.
+	over      bool               // It has left the lane.
 }
 
-// gather cuts the queue into chunks, and starts their uploads.
-func (s *Segmenter) gather(ctx context.Context, lane chan<- *chunk) {
-	var uploads sync.WaitGroup
-	defer uploads.Wait()
-	tokens := rate.NewLimiter(rate.Every(s.cfg.FlushInterval), putBurst)
-	for s.awaitFlush(ctx, tokens) {
-		c := s.cut()
-		if c == nil {
-			continue
-		}
-		// The PUT precedes the commit: a crash between them leaves an orphan, never an offset that points at nothing.
-		uploads.Go(func() { s.upload(ctx, c) })
-		select {
-		case lane <- c:
-		case <-ctx.Done():
-		}
+func (c *chunk) durable() bool { return c.stored || c.place != nil }
+
+func (c *chunk) wanting() bool { return !c.durable() && !c.hopeless && !c.over }
+
+func (c *chunk) where() string {
+	if c.place != nil {
+		return "spools"
+	}
+	return "bucket"
+}
+
+// commitsWith reports whether a durable chunk can share a transaction with the next.
+func (c *chunk) commitsWith(next *chunk) bool {
+	return c.stored && next.stored || c.place != nil && next.place != nil && c.place.Segment == next.place.Segment
+}
+
+func (c *chunk) describe() ledger.Chunk {
+	described := ledger.Chunk{Segment: c.id, Spooled: c.place != nil, Batches: make([]ledger.Batch, len(c.writes))}
+	var start int64
+	if c.place != nil {
+		described.Segment, start = c.place.Segment, c.place.Position
+	}
+	described.Bytes = start + int64(len(c.data))
+	for i, w := range c.writes {
+		described.Batches[i] = w.Batch
+		described.Batches[i].Position = start + c.positions[i]
+	}
+	return described
+}
+
+// enqueue needs the segmenter's lock.
+func (l *lane) enqueue(writes ...*write) {
+	first := len(l.queue) == 0
+	l.queue = append(l.queue, writes...)
+	for _, w := range writes {
+		l.queuedBytes += w.Length
+	}
+	if first || l.queuedBytes >= fullChunkBytes {
+		notify(l.queued)
 	}
 }
 
-// upload holds a chunk through an outage of the bucket for as long as any of its writes may still commit.
-func (s *Segmenter) upload(ctx context.Context, c *chunk) {
-	defer close(c.uploaded)
-	defer s.buffer.observe(c.Bytes, time.Now())
-	for {
-		if c.err = s.cfg.Bucket.Put(ctx, c.Segment.Key(), c.data); c.err == nil {
-			s.cfg.Uploaded(c.Segment, c.data)
-			return
-		}
-		if !s.worthRetrying(ctx, []*chunk{c}) {
-			return
-		}
-	}
+func (l *lane) backlog() (waiting, full bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queue) > 0, l.queuedBytes >= fullChunkBytes
 }
 
-// awaitFlush returns true once there is something to send and a token for it, or a full chunk, which needs none.
-func (s *Segmenter) awaitFlush(ctx context.Context, tokens *rate.Limiter) bool {
-	for ctx.Err() == nil {
-		s.mu.Lock()
-		waiting, full := len(s.queue) > 0, s.queuedBytes >= fullChunkBytes
-		s.mu.Unlock()
-		if full || waiting && tokens.Allow() {
-			return true
-		}
-		var token <-chan time.Time
-		if waiting {
-			token = time.After(time.Duration((1-tokens.Tokens())*float64(s.cfg.FlushInterval)) + time.Microsecond)
-		}
-		select {
-		case <-token:
-		case <-s.queued:
-		case <-ctx.Done():
-		}
+// cut adds a chunk of the oldest writes to the lane, unless none of them may still commit.
+func (l *lane) cut() {
+	c := l.dequeue()
+	if c == nil {
+		return
 	}
-	return false
-}
-
-// cut makes a chunk of the oldest parcels. It returns nil if none of their writes may still commit.
-func (s *Segmenter) cut() *chunk {
-	parcels, writes := s.dequeue()
-	defer func() {
-		for _, p := range parcels {
-			p.release()
-		}
-	}()
-	if len(writes) == 0 {
-		return nil
+	slices.SortStableFunc(c.writes, func(a, b *write) int { return cmp.Compare(a.Partition.ID, b.Partition.ID) })
+	parts := make([]segment.Part, len(c.writes))
+	for i, w := range c.writes {
+		parts[i], c.copies = segment.Part{Partition: int64(w.Partition.ID), Batch: w.data}, max(c.copies, w.copies)
 	}
-
-	slices.SortStableFunc(writes, func(a, b *write) int { return cmp.Compare(a.Partition.ID, b.Partition.ID) })
-	parts := make([]segment.Part, len(writes))
-	for i, w := range writes {
-		parts[i] = segment.Part{Partition: int64(w.Partition.ID), Batch: w.data}
+	c.data, c.positions = segment.EncodeChunk(c.id, parts)
+	for _, w := range c.writes {
 		w.data = nil
+		w.giveBack()
 	}
-	id := s.cfg.Journal.NextSegment()
-	data, positions := segment.EncodeChunk(id, parts)
-	c := &chunk{
-		Chunk:  ledger.Chunk{Segment: id, Bytes: int64(len(data)), Batches: make([]ledger.Batch, len(writes))},
-		writes: writes, data: data, uploaded: make(chan struct{}),
-	}
-	for i, w := range writes {
-		c.Batches[i] = w.Batch
-		c.Batches[i].Position = positions[i]
-	}
-	return c
+	l.inFlight = append(l.inFlight, c)
 }
 
-func (s *Segmenter) dequeue() (parcels []parcel, live []*write) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (l *lane) dequeue() *chunk {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var live []*write
 	var n int
 	var bytes int64
-	for ; n < len(s.queue) && bytes < fullChunkBytes; n++ {
-		bytes += s.queue[n].bytes
-	}
-	parcels = slices.Clone(s.queue[:n])
-	s.queue, s.queuedBytes = slices.Delete(s.queue, 0, n), s.queuedBytes-bytes
-
-	now := time.Now()
-	for _, p := range parcels {
-		for _, w := range p.writes {
-			if w.withdrawn(now) {
-				s.finish(w, Result{Err: ErrUnavailable})
-			} else {
-				live = append(live, w)
-			}
+	for now := time.Now(); n < len(l.queue) && bytes < fullChunkBytes; n++ {
+		w := l.queue[n]
+		if bytes += w.Length; w.withdrawn(now) {
+			w.giveBack()
+			l.finish(w, Result{Err: ErrUnavailable})
+		} else {
+			live = append(live, w)
 		}
 	}
-	return parcels, live
+	l.queue, l.queuedBytes = slices.Delete(l.queue, 0, n), l.queuedBytes-bytes
+	if len(live) == 0 {
+		return nil
+	}
+	l.lastChunk = l.cfg.Journal.NextSegment()
+	l.oldest = cmp.Or(l.oldest, l.lastChunk)
+	return &chunk{id: l.lastChunk, writes: live}
 }

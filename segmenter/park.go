@@ -45,7 +45,7 @@ func (s *Segmenter) park(w *write, data []byte, after ledger.Offset) {
 	w.data = bytes.Clone(data)
 	if lasting && w.Sequence == g.lowest {
 		w.Resume = true
-		s.requeue(w)
+		w.portion.enqueue(w)
 		return
 	}
 	if w.parkedAt.IsZero() {
@@ -69,10 +69,6 @@ func (s *Segmenter) noteGap(w *write, after ledger.Offset, now time.Time) *gap {
 		g.lowest, g.seen = w.Sequence, now
 	}
 	return g
-}
-
-func (s *Segmenter) requeue(w *write) {
-	s.enqueue(parcel{writes: []*write{w}, bytes: w.Length, release: func() {}})
 }
 
 func (s *Segmenter) watchParked(ctx context.Context) {
@@ -101,7 +97,7 @@ func (s *Segmenter) checkParked() bool {
 	s.parked = slices.DeleteFunc(s.parked, func(w *write) bool {
 		switch {
 		case due[w.stream]:
-			s.requeue(w)
+			w.portion.enqueue(w)
 		case w.withdrawn(now) || now.Sub(w.parkedAt) >= parkTime:
 			s.finish(w, Result{Err: ErrEarly})
 		default:

@@ -2,6 +2,8 @@ package segmenter
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/silt/silt/internal/batch"
@@ -36,6 +38,7 @@ type stream struct {
 	id       uint64
 	inFlight int
 	failed   bool
+	last     *portion // Has its newest write.
 }
 
 // A Request is the batches of one produce request. A session's requests must be submitted in order.
@@ -55,6 +58,7 @@ type Request struct {
 type Batch struct {
 	Partition ledger.Partition
 	Data      batch.Batch
+	Copies    int // How many spools may stand in for the bucket. 0 if none may.
 }
 
 // A Result is what became of a batch. A duplicate has its original's.
@@ -74,16 +78,33 @@ type Pending struct {
 
 	writes     []write
 	results    []Result
+	portions   [2]portion
 	unfinished int
-	held       int64 // Of the buffer, until the last write has left the pipeline.
-	abandoned  bool  // Wait has returned the results without them.
+	abandoned  bool // Wait has returned the results without them.
 	done       chan struct{}
+
+	borrowed atomic.Int64 // Writes whose bytes are still the request's.
+	release  func()
+}
+
+// A portion is the writes of a request that take one lane.
+type portion struct {
+	*lane
+	writes     []*write
+	bytes      int64
+	unfinished int
+	held       int64         // Of the lane's buffer, until the last write has left the pipeline.
+	done       chan struct{} // Closed then.
+	after      []*portion    // Those on the other lane that have earlier writes of the same streams.
 }
 
 // A write is one batch in the pipeline.
 type write struct {
 	ledger.Batch
 	data     []byte
+	borrowed bool
+	copies   int
+	portion  *portion
 	pending  *Pending
 	result   *Result
 	stream   *stream
@@ -92,56 +113,83 @@ type write struct {
 	parkedAt time.Time
 }
 
-// A parcel is writes that go into one chunk together.
-type parcel struct {
-	writes  []*write
-	bytes   int64
-	release func()
-}
-
-// Submit queues a request. While the buffer is full it waits, which stops the caller reading from its client.
+// Submit queues a request. While a buffer is full it waits, which stops the caller reading from its client.
 func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	p := &Pending{
 		segmenter: s, session: req.Session, deadline: req.Deadline, unacknowledged: req.Unacknowledged,
 		writes: make([]write, len(req.Batches)), results: make([]Result, len(req.Batches)),
-		unfinished: len(req.Batches), done: make(chan struct{}),
+		unfinished: len(req.Batches), done: make(chan struct{}), release: req.Release,
 	}
 	if len(req.Batches) == 0 {
 		req.Release()
 		close(p.done)
 		return p
 	}
-	next := parcel{writes: make([]*write, len(req.Batches)), release: req.Release}
+	p.borrowed.Store(int64(len(req.Batches)))
 	for i, b := range req.Batches {
-		p.writes[i] = write{Batch: describe(b), data: b.Data, pending: p, result: &p.results[i]}
-		if b.Data.Transactional() {
-			p.writes[i].Transaction = req.Transaction
+		nth, w := s.laneFor(b.Copies), &p.writes[i]
+		part := &p.portions[nth]
+		if part.lane == nil {
+			part.lane, part.done, part.writes = s.lanes[nth], make(chan struct{}), make([]*write, 0, len(req.Batches)-i)
 		}
-		next.writes[i] = &p.writes[i]
-		next.bytes += int64(len(b.Data))
+		*w = write{Batch: describe(b), data: b.Data, borrowed: true, copies: b.Copies, portion: part, pending: p, result: &p.results[i]}
+		if b.Data.Transactional() {
+			w.Transaction = req.Transaction
+		}
+		part.writes, part.bytes, part.unfinished = append(part.writes, w), part.bytes+w.Length, part.unfinished+1
 	}
 
 	s.mu.Lock()
-	for _, w := range next.writes {
-		s.join(w)
+	for i := range p.writes {
+		s.join(&p.writes[i])
 	}
 	s.mu.Unlock()
 	// A request that has spent half of its time waiting is refused, because its upload might be for nothing.
-	weight := next.bytes + writeOverhead*int64(len(next.writes))
-	admitted := s.buffer.acquire(ctx, weight, time.Now().Add(time.Until(p.deadline)/2))
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !admitted {
-		req.Release()
-		for _, w := range next.writes {
-			s.finish(w, Result{Err: ErrUnavailable})
+	latest := time.Now().Add(time.Until(p.deadline) / 2)
+	for _, nth := range []int{quorumLane, objectLane} {
+		if part := &p.portions[nth]; part.lane != nil {
+			part.enter(ctx, latest)
 		}
-		return p
 	}
-	p.held = weight
-	s.enqueue(next)
 	return p
+}
+
+// enter queues the writes, or fails them. The lanes commit independently, so a stream that changes lane
+// first waits for what it has in flight on the other.
+func (part *portion) enter(ctx context.Context, latest time.Time) {
+	admitted := true
+	for _, earlier := range part.after {
+		select {
+		case <-earlier.done:
+		case <-time.After(time.Until(latest)):
+			admitted = false
+		case <-part.stopped:
+			admitted = false
+		}
+	}
+	part.after = nil
+	weight := part.bytes + writeOverhead*int64(len(part.writes))
+	admitted = admitted && part.buffer.acquire(ctx, weight, latest)
+
+	part.mu.Lock()
+	defer part.mu.Unlock()
+	if admitted {
+		part.held = weight
+		part.enqueue(part.writes...)
+		return
+	}
+	for _, w := range part.writes {
+		w.giveBack()
+		part.finish(w, Result{Err: ErrUnavailable})
+	}
+}
+
+// giveBack says that the write no longer needs the request's bytes.
+func (w *write) giveBack() {
+	if w.borrowed && w.pending.borrowed.Add(-1) == 0 {
+		w.pending.release()
+	}
+	w.borrowed = false
 }
 
 func describe(b Batch) ledger.Batch {
@@ -191,15 +239,11 @@ func (s *Segmenter) join(w *write) {
 		w.stream = &stream{id: s.lastStream}
 		session.streams[w.Partition.ID] = w.stream
 	}
-	w.stream.inFlight++
-	w.Stream = w.stream.id
-}
-
-func (s *Segmenter) enqueue(p parcel) {
-	s.queue = append(s.queue, p)
-	if s.queuedBytes += p.bytes; len(s.queue) == 1 || s.queuedBytes >= fullChunkBytes {
-		notify(s.queued)
+	if last := w.stream.last; last != nil && last.lane != w.portion.lane && !slices.Contains(w.portion.after, last) {
+		w.portion.after = append(w.portion.after, last)
 	}
+	w.stream.inFlight, w.stream.last = w.stream.inFlight+1, w.portion
+	w.Stream = w.stream.id
 }
 
 // withdrawn reports whether the write must no longer commit.
@@ -221,8 +265,11 @@ func (s *Segmenter) finish(w *write, r Result) {
 	if w.stream.inFlight--; w.stream.inFlight == 0 {
 		w.endStream()
 	}
+	if w.portion.unfinished--; w.portion.unfinished == 0 {
+		w.portion.buffer.release(w.portion.held)
+		close(w.portion.done)
+	}
 	if p.unfinished--; p.unfinished == 0 {
-		s.buffer.release(p.held)
 		close(p.done)
 	}
 }

@@ -53,7 +53,7 @@ func story(t *testing.T, tell func(r *rig)) {
 		ledger.NewView(ledger.Tip{}, map[ledger.PartitionID]*ledger.Log{0: {}, 1: {}}).
 			CopyTo(r.scratch, 0, ledger.Needs{Partitions: []ledger.PartitionID{0, 1}}, ledger.StoredProducers{})
 		r.Segmenter = New(Config{
-			Journal: r, Bucket: r, Uploaded: func(segment.ID, []byte) {},
+			Journal: r, Bucket: r, Durable: func(segment.ID, int64, []byte) {},
 			FlushInterval: flushInterval, MaxBufferedBytes: bufferBytes, Logger: slog.New(slog.DiscardHandler),
 		})
 		ctx, cancel := context.WithCancel(t.Context())
@@ -112,6 +112,8 @@ func (r *rig) decide(chunks []ledger.Chunk) [][]ledger.Verdict {
 	}
 	return d.Verdicts
 }
+
+func (r *rig) Settled(segment.ID) {}
 
 func (r *rig) StillEarly(b *ledger.Batch) bool {
 	r.mu.Lock()
@@ -176,10 +178,13 @@ func (r *rig) wantLog(batches ...batch.Batch) {
 	}
 }
 
-func (r *rig) buffered() int64 {
-	r.buffer.mu.Lock()
-	defer r.buffer.mu.Unlock()
-	return r.buffer.held
+func (r *rig) buffered() (bytes int64) {
+	for _, l := range r.lanes {
+		l.buffer.mu.Lock()
+		bytes += l.buffer.held
+		l.buffer.mu.Unlock()
+	}
+	return bytes
 }
 
 func (r *rig) count(n *int) int {

@@ -1,5 +1,5 @@
-// Package segmenter is the write path. It gathers batches into chunks, makes each chunk durable in
-// the bucket, and commits the chunks in the order in which they were gathered.
+// Package segmenter is the write path. It gathers batches into chunks, makes each chunk durable on the
+// spools or in the bucket, and commits each lane's chunks in the order in which they were gathered.
 package segmenter
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/spool"
 )
 
 // What can become of a batch, other than that it is in the log or that the ledger refuses it for its transaction.
@@ -32,19 +33,27 @@ var (
 type Journal interface {
 	NextSegment() segment.ID
 	Commit(ctx context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error)
+	Settled(through segment.ID)
 	StillEarly(b *ledger.Batch) bool
 	MayHaveForgotten(id ledger.ProducerID) bool
 }
 
-// Config says how a Segmenter works. Only Metrics may be left out.
+// Spools makes chunks durable before the bucket has them. A *spool.Quorum is one, and documents the methods.
+type Spools interface {
+	Copies() int
+	Append(ctx context.Context, chunk []byte, copies int) (spool.Place, error)
+}
+
+// Config says how a Segmenter works. Only Spools and Metrics may be left out.
 type Config struct {
 	Journal Journal
 	Bucket  bucket.Bucket
-	// Uploaded is given each segment before it commits, so that readers find it in memory.
-	Uploaded func(id segment.ID, data []byte)
+	Spools  Spools
+	// Durable is given each chunk before it commits, so that readers find it in memory.
+	Durable func(id segment.ID, position int64, data []byte)
 
 	FlushInterval    time.Duration // The mean time between PUTs of chunks that are not full.
-	MaxBufferedBytes int64         // Reaching it makes Submit wait, as does less if the bucket is slow.
+	MaxBufferedBytes int64         // Reaching it makes Submit wait, as does less if the bucket is slow. The lanes have half each.
 
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -53,48 +62,75 @@ type Config struct {
 // A Segmenter takes writes while Run runs.
 type Segmenter struct {
 	cfg      Config
-	buffer   buffer
+	lanes    []*lane // The object lane, and then the quorum lane if there are spools.
+	tokens   *rate.Limiter
+	chunks   *prometheus.CounterVec
 	complain rate.Sometimes
 
-	queued, parking chan struct{} // Each says that there is news for one loop.
-	stopped         chan struct{}
+	parking chan struct{} // Says that a write was parked.
+	stopped chan struct{}
 
-	mu          sync.Mutex // Guards these, and the state of every write, stream and Pending.
-	queue       []parcel
-	queuedBytes int64
-	parked      []*write
-	gaps        map[ledger.ProducerKey]*gap
-	lastStream  uint64
+	mu         sync.Mutex // Guards these, the lanes' queues, and the state of every write, stream and Pending.
+	parked     []*write
+	gaps       map[ledger.ProducerKey]*gap
+	lastStream uint64
+	lastChunk  segment.ID
 }
+
+const (
+	objectLane = iota
+	quorumLane
+)
 
 // New returns a Segmenter that is not yet running.
 func New(cfg Config) *Segmenter {
-	return &Segmenter{
-		cfg: cfg,
-		buffer: buffer{
-			limit: min(firstLimit, cfg.MaxBufferedBytes), max: cfg.MaxBufferedBytes,
-			gauge: promauto.With(cfg.Metrics).NewGauge(prometheus.GaugeOpts{
-				Name: "silt_buffered_bytes", Help: "Bytes of batches that have arrived and are not yet committed or refused.",
-			}),
-		},
+	with := promauto.With(cfg.Metrics)
+	s := &Segmenter{
+		cfg: cfg, tokens: rate.NewLimiter(rate.Every(cfg.FlushInterval), putBurst),
+		chunks: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "silt_chunks_total", Help: "Chunks that were committed, by where they were durable then.",
+		}, []string{"durable"}),
 		complain: rate.Sometimes{Interval: 10 * time.Second},
-		queued:   make(chan struct{}, 1),
 		parking:  make(chan struct{}, 1),
 		stopped:  make(chan struct{}),
 		gaps:     map[ledger.ProducerKey]*gap{},
 	}
+	buffered := with.NewGauge(prometheus.GaugeOpts{
+		Name: "silt_buffered_bytes", Help: "Bytes of batches that have arrived and are not yet committed or refused.",
+	})
+	spools := []Spools{objectLane: nil}
+	if cfg.Spools != nil {
+		spools = append(spools, cfg.Spools)
+	}
+	// Each has its own buffer, or writes that wait for the bucket would leave no room for those that need not.
+	share := cfg.MaxBufferedBytes / int64(len(spools))
+	for _, itsSpools := range spools {
+		s.lanes = append(s.lanes, &lane{
+			Segmenter: s, spools: itsSpools, buffer: buffer{limit: min(firstLimit, share), max: share, gauge: buffered},
+			queued: make(chan struct{}, 1), ended: make(chan func()),
+		})
+	}
+	return s
 }
 
 // Run writes until ctx ends. What is pending then fails, so a caller that drains waits for its writes first.
 func (s *Segmenter) Run(ctx context.Context) error {
 	defer close(s.stopped)
-	lane := make(chan *chunk, maxChunksInFlight)
 	var wg sync.WaitGroup
-	wg.Go(func() { s.gather(ctx, lane) })
-	wg.Go(func() { s.commitInOrder(ctx, lane) })
+	for _, l := range s.lanes {
+		wg.Go(func() { l.run(ctx) })
+	}
 	wg.Go(func() { s.watchParked(ctx) })
 	wg.Wait()
 	return nil
+}
+
+// laneFor keeps a batch that needs more spools than there are from sending others to the bucket with it.
+func (s *Segmenter) laneFor(copies int) int {
+	if copies == 0 || s.cfg.Spools == nil || copies > minCopies && copies > s.cfg.Spools.Copies() {
+		return objectLane
+	}
+	return quorumLane
 }
 
 func (s *Segmenter) warn(ctx context.Context, msg string, err error) {

@@ -33,11 +33,16 @@ type gatewayFlags struct {
 	Advertise []string `placeholder:"HOST:PORT" help:"The address that clients of the nth listener are told, if not its own."`
 	HTTP      string   `default:"127.0.0.1:8080" help:"Where /healthz, /readyz, /metrics and /debug/pprof/ are served."`
 	NodeID    int32    `placeholder:"N" help:"The broker id that clients see (the lowest that is free)."`
+	Zone      string   `placeholder:"NAME" help:"The availability zone. Clients with silt_zone=NAME in their client.id stay in it."`
+
+	Peer          string   `default:"127.0.0.1:0" placeholder:"HOST:PORT" help:"Where other gateways call this one (any free port on loopback)."`
+	PeerAdvertise string   `placeholder:"HOST:PORT" help:"The address that other gateways are told, if not that one."`
+	SpoolMaxBytes byteSize `default:"8GiB" help:"The most that the spool holds, which bounds how long an outage of the bucket goes unnoticed."`
 
 	FlushInterval    time.Duration `placeholder:"DURATION" help:"The mean time between PUTs (250ms; 5ms for file:// and for minio:// without TLS)."`
 	DrainTimeout     time.Duration `default:"20s" help:"How long a stop may take to finish requests and move clients."`
 	MaxBufferedBytes byteSize      `default:"128MiB" help:"Bytes on their way to the bucket at which producers are made to wait."`
-	CacheBytes       byteSize      `default:"192MiB" help:"Memory for fresh segments and for readers that catch up, half each."`
+	CacheBytes       byteSize      `default:"192MiB" help:"Memory for fresh segments and for readers that catch up."`
 
 	GroupInitialDelay time.Duration `default:"3s" help:"How long a new classic group waits for more members before its first assignment."`
 	DefaultPartitions int           `default:"1" help:"Partitions of a topic that is created without a count."`
@@ -46,7 +51,8 @@ type gatewayFlags struct {
 
 func (f gatewayFlags) config() gateway.Config {
 	return gateway.Config{
-		Listen: f.Listen, Advertise: f.Advertise, HTTP: f.HTTP, NodeID: f.NodeID,
+		Listen: f.Listen, Advertise: f.Advertise, HTTP: f.HTTP, NodeID: f.NodeID, Zone: f.Zone,
+		Peer: f.Peer, PeerAdvertise: f.PeerAdvertise, SpoolMaxBytes: int64(f.SpoolMaxBytes),
 		FlushInterval: f.FlushInterval, DrainTimeout: f.DrainTimeout,
 		MaxBufferedBytes: int64(f.MaxBufferedBytes), CacheBytes: int64(f.CacheBytes),
 		GroupInitialDelay: f.GroupInitialDelay, DefaultPartitions: f.DefaultPartitions, NoAutoCreateTopics: !f.AutoCreateTopics,
@@ -68,13 +74,14 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 type gatewayCommand struct {
 	postgresFlag
 	bucketFlag
+	Spool string `placeholder:"DIR" help:"A folder for copies of records that the bucket does not have yet. With it, writes do not wait for the bucket."`
 	gatewayFlags
 	migrateFlag
 }
 
 func (c *gatewayCommand) Run(ctx context.Context) error {
 	cfg := c.config()
-	cfg.Postgres, cfg.Bucket, cfg.NoMigrate = c.Postgres, c.Bucket, c.NoMigrate
+	cfg.Postgres, cfg.Bucket, cfg.Spool, cfg.NoMigrate = c.Postgres, c.Bucket, strings.TrimSpace(c.Spool), c.NoMigrate
 	return gateway.Run(ctx, cfg)
 }
 

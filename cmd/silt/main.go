@@ -20,6 +20,7 @@ type cli struct {
 
 	Check          checkCommand          `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
 	Inspect        inspectCommand        `cmd:"" help:"Print what a segment holds."`
+	Segments       segmentsCommand       `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`
 	ResumeDeletion resumeDeletionCommand `cmd:"" help:"Let the compactor delete again after Postgres was restored from a backup."`
 
 	LogLevel slog.Level `default:"info" help:"The least that is logged: debug, info, warn or error."`

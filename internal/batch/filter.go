@@ -3,6 +3,8 @@ package batch
 import (
 	"fmt"
 	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A Record is what compaction needs to know of one. Key is valid only during the call that was given the Record.
@@ -113,4 +115,14 @@ func (r record) describe(encoded []byte) Record {
 	}
 	described.Tombstone = c.varint32() == none
 	return described
+}
+
+// Empty returns a batch of so many offsets and no records, as key compaction can leave on Kafka.
+func Empty(offsets int32, timestamp int64) Batch {
+	b := Batch((&kmsg.RecordBatch{
+		PartitionLeaderEpoch: -1, Magic: 2, LastOffsetDelta: offsets - 1, FirstTimestamp: -1, MaxTimestamp: timestamp,
+		ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1,
+	}).AppendTo(nil))
+	b.seal()
+	return b
 }

@@ -17,6 +17,9 @@ var (
 	errNoAnswer = errors.New("the store did not answer in time")
 )
 
+// Unreachable reports whether an error of Open or of a request may pass without anyone changing the configuration.
+func Unreachable(err error) bool { return !isFinal(err) }
+
 // isFinal reports whether err is the store's considered answer, which asking again would not change.
 func isFinal(err error) bool {
 	return errors.Is(err, ErrNotFound) || errors.Is(err, errNoBucket) || errors.Is(err, errDenied) ||

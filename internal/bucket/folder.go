@@ -44,7 +44,7 @@ func openFolder(fsys disk.FS, root string) (*folderDriver, error) {
 	}
 	// A root that exists is synced too, in case its maker crashed first, but only if that is
 	// possible: its parent may be unreadable or read-only.
-	if err := d.mkdir(root); err != nil && absent != nil {
+	if err := disk.MakeFolder(d.disk, root); err != nil && absent != nil {
 		return nil, fmt.Errorf("%w and cannot be created: %w", errNoBucket, err)
 	}
 	d.removeAbandoned()
@@ -88,25 +88,14 @@ func (d *folderDriver) publish(ctx context.Context, temp, path string, body []by
 			return err
 		}
 	}
-	if err := d.writeFile(temp, body); err != nil {
+	if err := disk.WriteFile(d.disk, temp, body); err != nil {
 		return err
 	}
 	// An attempt that was given up must not replace what a later Put stored.
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return d.changeFolder(filepath.Dir(path), func() error { return d.disk.Rename(temp, path) })
-}
-
-func (d *folderDriver) writeFile(path string, body []byte) error {
-	file, err := d.disk.Create(path)
-	if err != nil {
-		return err
-	}
-	if _, err = file.Write(body); err == nil {
-		err = file.Sync()
-	}
-	return cmp.Or(err, file.Close())
+	return disk.ChangeFolder(d.disk, filepath.Dir(path), func() error { return d.disk.Rename(temp, path) })
 }
 
 // ensureFolder makes dir and its parents durable. It never makes the root: that would hide a lost bucket.
@@ -117,35 +106,11 @@ func (d *folderDriver) ensureFolder(dir string) error {
 	if err := d.ensureFolder(filepath.Dir(dir)); err != nil {
 		return err
 	}
-	if err := d.mkdir(dir); err != nil {
+	if err := disk.MakeFolder(d.disk, dir); err != nil {
 		return err
 	}
 	d.durable.Store(dir, true)
 	return nil
-}
-
-// mkdir syncs the parent even if dir exists, because whoever made it may not have got that far.
-func (d *folderDriver) mkdir(dir string) error {
-	return d.changeFolder(filepath.Dir(dir), func() error {
-		if err := d.disk.Mkdir(dir); !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		return nil
-	})
-}
-
-// changeFolder makes a change to the names in dir durable. The folder is opened first so that the
-// sync fails if the disk went away, and took the change with it, in between.
-func (d *folderDriver) changeFolder(dir string, change func() error) error {
-	folder, err := d.disk.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	if err := change(); err != nil {
-		return err
-	}
-	return folder.Sync()
 }
 
 func (d *folderDriver) read(ctx context.Context, key string, position, length int64) ([]byte, error) {

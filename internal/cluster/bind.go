@@ -99,7 +99,7 @@ func readMarker(ctx context.Context, b bucket.Bucket) (*marker, error) {
 		return nil, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, markIfDown(err)
 	}
 	var m marker
 	if err := json.Unmarshal(data, &m); err != nil {

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -15,6 +17,8 @@ import (
 type Endpoints struct {
 	Postgres, Bucket string
 	NoMigrate        bool
+	// BucketMayBeDown lets Connect succeed without a bucket that the database has been used with before.
+	BucketMayBeDown bool
 
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -25,7 +29,7 @@ type Endpoints struct {
 type Connection struct {
 	ID       string
 	Store    *metadata.Store
-	Bucket   bucket.Bucket
+	Bucket   *Bucket
 	Location bucket.Location
 }
 
@@ -42,8 +46,13 @@ func Connect(ctx context.Context, e Endpoints) (c Connection, err error) {
 	if c.Store, err = metadata.Open(ctx, metadata.Config{URL: e.Postgres, Logger: e.Logger, Metrics: e.Metrics}); err != nil {
 		return c, err
 	}
-	if c.Bucket, err = bucket.Open(ctx, c.Location, bucket.Options{Metrics: e.Metrics, Disk: e.Disk}); err == nil {
-		c.ID, err = Bind(ctx, c.Store, c.Bucket, e.Logger)
+	c.Bucket = &Bucket{endpoints: e, location: c.Location, store: c.Store}
+	c.ID, err = c.Bucket.check(ctx)
+	if errors.Is(err, errBucketDown) && e.BucketMayBeDown {
+		if binding, unread := c.Store.Binding(ctx); unread == nil && slices.Contains(binding.Buckets, c.Location.String()) {
+			e.Logger.Warn("starting without the bucket", "err", err)
+			c.ID, err = formatID(binding.ClusterID), nil
+		}
 	}
 	if err != nil {
 		c.Store.Close()

@@ -30,6 +30,18 @@ func BeginDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket) 
 	return writeMarker(ctx, b, id, counter)
 }
 
+// CheckDeletion fails as BeginDeletion would, and stops deletion as that does, but leaves no trace in the bucket.
+func CheckDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket) error {
+	id, bucketCounter, err := readPair(ctx, store, b)
+	if err != nil {
+		return err
+	}
+	if stopped, err := store.ConfirmBinding(ctx, id, bucketCounter); err != nil || !stopped {
+		return err
+	}
+	return ErrDeletionStopped
+}
+
 // DeletionStopped changes nothing. It reports whether BeginDeletion would refuse, and fails unless the two belong together.
 func DeletionStopped(ctx context.Context, store *metadata.Store, b bucket.Bucket) (bool, error) {
 	_, bucketCounter, err := readPair(ctx, store, b)

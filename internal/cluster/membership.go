@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
 
@@ -31,6 +32,9 @@ type Config struct {
 	Store     *metadata.Store
 	NodeID    int32 // 0 means the lowest that is free.
 	Addresses []string
+	Peer      string
+	Zone      string
+	Spool     segment.SpoolID
 	Logger    *slog.Logger
 }
 
@@ -39,6 +43,7 @@ type Membership struct {
 	cfg    Config
 	nodeID atomic.Int32
 	routes atomic.Pointer[Routes]
+	led    atomic.Pointer[history]
 
 	mu    sync.Mutex // One renewal at a time, so that an older one cannot undo a drain.
 	lease metadata.Lease
@@ -47,7 +52,9 @@ type Membership struct {
 
 // Join takes a lease, waiting out the last holder of the node id if it must.
 func Join(ctx context.Context, cfg Config) (*Membership, error) {
-	m := &Membership{cfg: cfg, lease: metadata.Lease{Holder: rand.Int64(), Addresses: cfg.Addresses}}
+	m := &Membership{cfg: cfg, lease: metadata.Lease{
+		Holder: rand.Int64(), Addresses: cfg.Addresses, Peer: cfg.Peer, Zone: cfg.Zone, Spool: cfg.Spool,
+	}}
 	leases, err := cfg.Store.Leases(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -119,6 +126,7 @@ func (m *Membership) renew(ctx context.Context) error {
 		return fmt.Errorf("node id %d %w that advertises %v", leases[i].NodeID, errTaken, leases[i].Addresses)
 	}
 	m.nodeID.Store(m.lease.NodeID)
+	m.led.Store(m.led.Load().after(m.Routes(), m.lease.NodeID, time.Now()))
 	return nil
 }
 
@@ -138,6 +146,12 @@ func (m *Membership) NodeID() int32 { return m.nodeID.Load() }
 
 // Routes returns the current routes.
 func (m *Membership) Routes() *Routes { return m.routes.Load() }
+
+// Gateways returns the live gateways, by node id.
+func (m *Membership) Gateways() []metadata.Lease { return m.Routes().Gateways }
+
+// IsOwn reports whether a lease is this process's.
+func (m *Membership) IsOwn(l metadata.Lease) bool { return l.Holder == m.lease.Holder }
 
 // RoutedHere reports whether this gateway leads the shard.
 func (m *Membership) RoutedHere(shard ledger.Shard) bool {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
 
@@ -19,22 +20,33 @@ type Routes struct {
 
 	serving []int32
 	leaders [ledger.Shards]int // Indexes into serving.
+	zones   map[string]*Routes
 }
 
 // NewRoutes routes the shards to gateways, which are sorted by node id.
 func NewRoutes(gateways []metadata.Lease) *Routes {
-	r := &Routes{Gateways: gateways}
+	r := &Routes{Gateways: gateways, zones: map[string]*Routes{}}
 	anyStays := slices.ContainsFunc(gateways, func(g metadata.Lease) bool { return !g.Draining })
 	for _, g := range gateways {
 		if !g.Draining || !anyStays {
 			r.serving = append(r.serving, g.NodeID)
+			if g.Zone != "" {
+				r.zones[g.Zone] = cmp.Or(r.zones[g.Zone], &Routes{Gateways: gateways})
+				r.zones[g.Zone].serving = append(r.zones[g.Zone].serving, g.NodeID)
+			}
 		}
 	}
 	if len(r.serving) > 0 {
 		r.assign()
 	}
+	for _, zoned := range r.zones {
+		zoned.assign()
+	}
 	return r
 }
+
+// In returns the routes for the clients of a zone: among its own gateways, if it has any.
+func (r *Routes) In(zone string) *Routes { return cmp.Or(r.zones[zone], r) }
 
 // assign is rendezvous hashing with a cap. Pairs of shard and gateway are tried from the best liked down,
 // so few shards move when the list changes, and the cap keeps every gateway within one shard of the others.
@@ -87,3 +99,21 @@ func (r *Routes) Leader(shard ledger.Shard) int32 { return r.serving[r.leaders[s
 
 // Controller returns the gateway that admin clients should use.
 func (r *Routes) Controller() int32 { return r.serving[0] }
+
+// Sharer returns the gateway of a zone that loads a fresh segment for the others there: its writer, who has it
+// in memory, or else one that all of them agree on. It reports false if none is willing.
+func (r *Routes) Sharer(zone string, id segment.ID, willing func(metadata.Lease) bool) (sharer metadata.Lease, found bool) {
+	var best uint64
+	for _, g := range r.Gateways {
+		if g.Zone != zone || !willing(g) {
+			continue
+		}
+		if g.Writer == id.Writer {
+			return g, true
+		}
+		if score := mix(mix(uint64(id.Writer)+uint64(id.Number)) + uint64(g.NodeID)); !g.Draining && score >= best {
+			sharer, found, best = g, true, score
+		}
+	}
+	return sharer, found
+}

@@ -26,6 +26,8 @@ type FS interface {
 	Rename(oldPath, newPath string) error
 	// Remove deletes a file or an empty folder.
 	Remove(path string) error
+	// Lock keeps other processes from a folder until the result is closed, or this process ends.
+	Lock(path string) (io.Closer, error)
 }
 
 // Info describes a file, a folder or anything else that has a name.

@@ -1,6 +1,11 @@
 package disk
 
-import "os"
+import (
+	"errors"
+	"io"
+	"os"
+	"syscall"
+)
 
 // Records are private to their owner and its group.
 const (
@@ -66,4 +71,19 @@ func (f osFile) Size() (int64, error) {
 		return 0, err
 	}
 	return info.Size(), nil
+}
+
+// Lock implements [FS].
+func (OS) Lock(path string) (io.Closer, error) {
+	folder, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		err = errors.New("another running process has locked it")
+	}
+	if err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	return folder, nil
 }

@@ -147,6 +147,7 @@ func (p *packer) slice(s Slice, last *Slice) {
 		p.flag(s.Undated)
 	} else {
 		p.int(int64(s.End - s.Start))
+		p.flag(s.Spooled)
 	}
 	p.int(int64(s.Segment.Writer - last.Segment.Writer))
 	p.int(s.Segment.Number - last.Segment.Number)
@@ -280,6 +281,8 @@ func (u *unpacker) slice(last *Slice) (s Slice) {
 	if s.Merged = offsets < 0; s.Merged {
 		offsets = -offsets
 		s.Checksum, s.Vacant, s.Undated = uint32(u.below(1<<32)), u.below(offsets+1), u.below(2) == 1
+	} else {
+		s.Spooled = u.below(2) == 1
 	}
 	s.End = s.Start + Offset(offsets)
 	s.Segment.Writer = last.Segment.Writer + segment.WriterID(u.int())

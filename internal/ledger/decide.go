@@ -15,7 +15,8 @@ const NoOffset Offset = -1
 // A Chunk is the batches that one flush made durable, sorted by partition.
 type Chunk struct {
 	Segment segment.ID
-	Bytes   int64
+	Bytes   int64 // Of the segment, up to the chunk's end.
+	Spooled bool  // The segment is open on the spools. Otherwise the chunk is all of it, and in the bucket.
 	Batches []Batch
 }
 
@@ -155,7 +156,7 @@ func (s *Scratch) store(e *Entry, chunk *Chunk, b *Batch, now int64) Verdict {
 	s.logs[b.Partition.ID] = log
 	e.addSlice(b.Partition.ID, Slice{
 		Start: base, End: log.Head,
-		Segment: chunk.Segment, SegmentBytes: chunk.Bytes, Position: b.Position, Length: b.Length,
+		Segment: chunk.Segment, SegmentBytes: chunk.Bytes, Spooled: chunk.Spooled, Position: b.Position, Length: b.Length,
 		MaxTimestamp: b.MaxTimestamp, CommittedAt: now,
 	})
 	if key, ok := b.ProducerKey(); ok {

@@ -31,3 +31,9 @@ type Tip struct {
 	Seq Seq
 	ID  int64
 }
+
+// A ShardSet has one bit for each shard.
+type ShardSet uint64
+
+// With returns the set and one more shard.
+func (set ShardSet) With(shard Shard) ShardSet { return set | 1<<shard }

@@ -11,7 +11,8 @@ import (
 type Slice struct {
 	Start, End   Offset // [Start, End)
 	Segment      segment.ID
-	SegmentBytes int64 // 0 if it is merged.
+	SegmentBytes int64 // Up to the end of its chunk. 0 if it is merged.
+	Spooled      bool  // It was committed before the bucket had its segment.
 	Position     int64
 	Length       int64
 	MaxTimestamp int64 // The largest of its records' timestamps.
@@ -58,6 +59,11 @@ type Placed struct {
 
 // End is the offset after the batch's last, whether or not key compaction has kept that record.
 func (b Placed) End() Offset { return b.Base + Offset(b.LastOffsetDelta()) + 1 }
+
+// StandIn is what is served in place of a slice whose segment was abandoned: a batch that has its offsets and no records.
+func (s Slice) StandIn() Placed {
+	return Placed{s.Start, batch.Empty(int32(s.End-s.Start), s.MaxTimestamp)}
+}
 
 // AppendBatches appends all of the slice's batches to dst, or fails with segment.ErrCorrupt.
 // data is the slice's bytes. Their checksums are checked unless verified says that they have been.

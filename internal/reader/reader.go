@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
@@ -24,13 +25,23 @@ var ErrOutOfRange = errors.New("offset out of range")
 
 const (
 	tailLoaders    = 8
+	sharedLoaders  = 16
 	catchUpLoaders = 32
 )
 
-// Config says how a Reader works. Only Metrics may be left out.
+// Spools reads segments that were committed before the bucket had them. A *spool.Quorum is one, and documents the methods.
+type Spools interface {
+	Holds(r segment.Range) bool
+	Read(ctx context.Context, r segment.Range, onwards bool, check func([]byte) error) (data []byte, checked bool, err error)
+}
+
+// Config says how a Reader works. Sharer and Metrics may be left out, as may Spools if no gateway has one.
 type Config struct {
-	Store      *metadata.Store
-	Bucket     bucket.Bucket
+	Store  *metadata.Store
+	Bucket bucket.Bucket
+	Spools Spools
+	// Sharer returns the gateway that loads a fresh segment for this one's zone, unless that is this one.
+	Sharer     func(segment.ID) (_ peer.Peer, elsewhere bool)
 	CacheBytes int64
 	Logger     *slog.Logger
 	Metrics    prometheus.Registerer
@@ -38,13 +49,16 @@ type Config struct {
 
 // A Reader serves reads while Run runs.
 type Reader struct {
+	cfg   Config
 	store *metadata.Store
 	log   *slog.Logger
 
 	// The tail holds fresh segments whole. Readers that are behind it have their own memory and their own
 	// loaders, so they can neither evict it nor queue ahead of it.
-	tail, catchUp *cache
-	answering     atomic.Int64 // Bytes in responses that are not yet released.
+	// Shared holds slices of fresh segments that another gateway has loaded. Were its loaders the tail's,
+	// two gateways could each have all of theirs waiting for the other.
+	tail, shared, catchUp *cache
+	answering             atomic.Int64 // Bytes in responses that are not yet released.
 
 	failures prometheus.Counter
 	complain rate.Sometimes
@@ -57,11 +71,11 @@ func New(cfg Config) *Reader {
 		Name: "silt_cache_lookups_total", Help: "Slices that a read looked for in memory.",
 	}, []string{"cache", "result"})
 	named := func(name string, limit int64) *cache {
-		return newCache(cfg.Bucket, limit, lookups.WithLabelValues(name, "hit"), lookups.WithLabelValues(name, "miss"))
+		return newCache(limit, lookups.WithLabelValues(name, "hit"), lookups.WithLabelValues(name, "miss"))
 	}
 	return &Reader{
-		store: cfg.Store, log: cfg.Logger,
-		tail: named("tail", cfg.CacheBytes/2), catchUp: named("catch_up", cfg.CacheBytes/2),
+		cfg: cfg, store: cfg.Store, log: cfg.Logger,
+		tail: named("tail", cfg.CacheBytes/2), shared: named("shared", cfg.CacheBytes/8), catchUp: named("catch_up", cfg.CacheBytes/8*3),
 		failures: with.NewCounter(prometheus.CounterOpts{
 			Name: "silt_read_failures_total", Help: "Slices that were missing, corrupt or too slow to load.",
 		}),
@@ -73,24 +87,16 @@ func New(cfg Config) *Reader {
 func (r *Reader) Run(ctx context.Context) error {
 	var wg sync.WaitGroup
 	for range tailLoaders {
-		wg.Go(func() { r.tail.runLoader(ctx) })
+		wg.Go(func() { r.tail.runLoader(ctx, r.loadChunks) })
+	}
+	for range sharedLoaders {
+		wg.Go(func() { r.shared.runLoader(ctx, r.loadShared) })
 	}
 	for range catchUpLoaders {
-		wg.Go(func() { r.catchUp.runLoader(ctx) })
+		wg.Go(func() { r.catchUp.runLoader(ctx, r.loadSlices) })
 	}
 	wg.Wait()
 	return nil
-}
-
-// Keep puts a segment that this process wrote into the tail. The caller must not change data afterwards.
-func (r *Reader) Keep(id segment.ID, data []byte) {
-	e := newExtent(id, 0, int64(len(data)), wholeSegment)
-	e.data = data
-	e.verified.Store(true)
-	close(e.loaded)
-	r.tail.mu.Lock()
-	defer r.tail.mu.Unlock()
-	r.tail.add(e)
 }
 
 func (r *Reader) fail(msg string, err error) {

@@ -183,7 +183,7 @@ func TestOneFetchLoadsOnlyAPartOfTheTail(t *testing.T) {
 func TestOwnSegmentIsServedFromMemory(t *testing.T) {
 	r := newRig(t, 1)
 	id := r.write(record("a", 1))
-	r.Keep(id, r.objects[id.Key()])
+	r.Keep(id, 0, r.objects[id.Key()])
 	r.wantOffsets(r.read(0, 1<<20, r.partitions...)[0], 0)
 	r.wantGets(0)
 }
@@ -209,7 +209,7 @@ func TestReaderThatIsBehindIsReadAheadForAndEvictsNothingFresh(t *testing.T) {
 	}
 	r.fallBehind()
 	fresh := r.write(large)
-	r.Keep(fresh, r.objects[fresh.Key()])
+	r.Keep(fresh, 0, r.objects[fresh.Key()])
 	r.edit(func() { delete(r.objects, fresh.Key()) })
 
 	r.wantOffsets(r.read(0, 1, r.partitions...)[0], 0)

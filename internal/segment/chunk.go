@@ -8,7 +8,7 @@ import (
 	"hash/crc32"
 )
 
-// A gateway's segment is a sequence of chunks. Integers are big-endian.
+// A gateway's segment is a sequence of chunks, the first of which has the segment's own name. Integers are big-endian.
 //
 //	bytes   field
 //	4       magic, "SILT"
@@ -30,10 +30,17 @@ const (
 // HeaderSize is the size of the header with which a chunk, or a merged segment, begins.
 const HeaderSize = 32
 
+// OpeningSize is the size of an Opening.
+const OpeningSize = HeaderSize + trailerSize
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// ErrCorrupt means that the bytes are not a segment that this version wrote.
-var ErrCorrupt = errors.New("corrupt segment")
+var (
+	// ErrCorrupt means that the bytes are not a segment that this version wrote.
+	ErrCorrupt = errors.New("corrupt segment")
+	// ErrAbandoned means that an operator has given a segment up, so its records are to be skipped.
+	ErrAbandoned = errors.New("the segment was abandoned")
+)
 
 // A Part is one batch on its way into a chunk.
 type Part struct {
@@ -76,6 +83,13 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 	return chunk, positions
 }
 
+// Opening is the chunk without batches with which a spooled segment begins. The chunks that follow have names
+// of their own, so that one can go to another segment, or be one, unchanged.
+func Opening(id ID) []byte {
+	chunk, _ := EncodeChunk(id, nil)
+	return chunk
+}
+
 // Verify checks every checksum of a whole segment, and that it is the one with that id.
 func Verify(id ID, data []byte) error {
 	if len(data) < HeaderSize || !bytes.Equal(data[16:HeaderSize], id.bytes()) {
@@ -84,14 +98,28 @@ func Verify(id ID, data []byte) error {
 	if IsMerged(data) {
 		return verifyMerged(data)
 	}
-	for position := 0; position < len(data); {
-		length, err := verifyChunk(data[position:])
-		if err != nil {
-			return fmt.Errorf("%w: chunk at position %d: %w", ErrCorrupt, position, err)
+	_, err := VerifyChunks(id, 0, data)
+	return err
+}
+
+// VerifyChunks checks the part of a gateway's segment that begins at a chunk's position,
+// and says how many of its bytes precede any damage.
+func VerifyChunks(id ID, position int64, data []byte) (sound int, err error) {
+	for sound < len(data) {
+		name := id.bytes()
+		if position > 0 || sound > 0 {
+			name = name[:8] // The writer's.
 		}
-		position += length
+		length, err := verifyChunk(data[sound:])
+		if err == nil && !bytes.HasPrefix(data[sound+16:], name) {
+			err = errors.New("it belongs to another segment")
+		}
+		if err != nil {
+			return sound, fmt.Errorf("%w: chunk at position %d: %w", ErrCorrupt, position+int64(sound), err)
+		}
+		sound += length
 	}
-	return nil
+	return sound, nil
 }
 
 func verifyChunk(data []byte) (length int, err error) {

@@ -12,6 +12,11 @@ import (
 // WriterID names one incarnation of a process that writes segments. It is random.
 type WriterID int64
 
+// SpoolID names one spool for as long as its folder lasts. It is random, and never 0.
+type SpoolID int64
+
+func (id SpoolID) String() string { return fmt.Sprintf("%016x", int64(id)) }
+
 // ID names a segment. No two segments share one, so one key never has two contents.
 type ID struct {
 	Writer WriterID
@@ -50,3 +55,12 @@ func (id ID) Key() string {
 func (id ID) bytes() []byte {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(id.Writer)), uint64(id.Number))
 }
+
+// A Range is some of a segment's bytes.
+type Range struct {
+	Segment          ID
+	Position, Length int64
+}
+
+// End is the position after the range's last byte.
+func (r Range) End() int64 { return r.Position + r.Length }

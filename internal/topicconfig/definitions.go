@@ -20,7 +20,10 @@ const (
 	minDirtyRatio        = "min.cleanable.dirty.ratio"
 	minCompactionLagMs   = "min.compaction.lag.ms"
 	maxCompactionLagMs   = "max.compaction.lag.ms"
+	durability           = "durability"
+	minInsyncReplicas    = "min.insync.replicas"
 
+	quorum        = "quorum"
 	compact       = "compact"
 	logAppendTime = "LogAppendTime"
 	maxLong       = "9223372036854775807"
@@ -73,11 +76,17 @@ var definitions = map[string]configdef.Definition{
 		BrokerName: "log.message.timestamp.after.max.ms",
 		Doc:        "How far a producer's timestamp may lead the gateway's clock.",
 	},
-	"durability": {
-		Kind:         configdef.OneOf("object", "quorum").Except("quorum", "only object is available yet"),
-		Default:      "object",
-		Doc:          "Where a record must be before it is acknowledged; object means in the bucket.",
+	durability: {
+		Kind:         configdef.OneOf("object", quorum),
+		Default:      quorum,
+		Doc:          "Where a record must be before it is acknowledged: with object in the bucket, with quorum there or on several gateways' spools.",
 		OnlyWhereSet: true, // Mirroring tools copy every described name, and Kafka refuses Silt's own.
+	},
+	minInsyncReplicas: {
+		Kind:       configdef.IntFrom(1),
+		Default:    "1",
+		BrokerName: "min.insync.replicas",
+		Doc:        "How many spools make a quorum, if more than 2. With fewer, a record goes to the bucket before it is acknowledged.",
 	},
 
 	// Retention and key compaction.
@@ -160,9 +169,6 @@ var definitions = map[string]configdef.Definition{
 	},
 
 	// Replication between brokers.
-	"min.insync.replicas": {
-		Kind: configdef.IntFrom(1), Default: "1", BrokerName: "min.insync.replicas", Doc: noReplicas,
-	},
 	"unclean.leader.election.enable": {
 		Kind: configdef.Boolean, Default: "false", BrokerName: "unclean.leader.election.enable", Doc: noReplicas,
 	},

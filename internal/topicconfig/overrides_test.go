@@ -65,7 +65,7 @@ func TestRefusesInvalidValues(t *testing.T) {
 		"min.cleanable.dirty.ratio":      {"-0.1", "1.1", "NaN", "half"},
 		throttled:                        {"*,0:1", "0 : 1", "-1:1", "\xff", strings.Repeat("1:1,", 9000)},
 		"remote.storage.enable":          {"True"},
-		"durability":                     {"quorum", "disk"},
+		"durability":                     {"Quorum", "disk"},
 	} {
 		for _, value := range values {
 			t.Run(name, func(t *testing.T) {
@@ -94,7 +94,7 @@ func TestMinCompactionLagCannotExceedMax(t *testing.T) {
 
 func TestSettings(t *testing.T) {
 	want := topicconfig.Settings{
-		MaxMessageBytes: 1048588, MaxDecompressedBytes: 2147483639,
+		MaxMessageBytes: 1048588, MaxDecompressedBytes: 2147483639, Copies: 2,
 		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: 3_600_000,
 		RetentionMs: 604_800_000, RetentionBytes: -1, DeleteRetentionMs: 86_400_000, MaxCompactionLagMs: math.MaxInt64, MinDirtyRatio: 0.5,
 	}
@@ -115,9 +115,10 @@ func TestSettings(t *testing.T) {
 		"min.compaction.lag.ms":           "8",
 		"max.compaction.lag.ms":           "9",
 		"min.cleanable.dirty.ratio":       "0.25",
+		"min.insync.replicas":             "3",
 	}
 	want = topicconfig.Settings{
-		MaxMessageBytes: 1, MaxDecompressedBytes: 2, Compacted: true, LogAppendTime: true,
+		MaxMessageBytes: 1, MaxDecompressedBytes: 2, Copies: 3, Compacted: true, LogAppendTime: true,
 		TimestampBeforeMaxMs: 3, TimestampAfterMaxMs: 4,
 		RetentionMs: 5, RetentionBytes: 6, DeleteRetentionMs: 7, MinCompactionLagMs: 8, MaxCompactionLagMs: 9, MinDirtyRatio: 0.25,
 	}

@@ -12,6 +12,8 @@ type Settings struct {
 	MaxMessageBytes      int // Of a batch, compressed.
 	MaxDecompressedBytes int // Of one record in a compressed batch.
 
+	Copies int // How many spools may stand in for the bucket. 0 if none may.
+
 	Compacted     bool
 	OnlyCompacted bool // Its records are not deleted by age or on request.
 	LogAppendTime bool
@@ -45,6 +47,9 @@ func (o Overrides) Settings() Settings {
 	}
 	if slices.Contains(policy, "delete") {
 		s.RetentionMs, s.RetentionBytes = schema.Number(o, retentionMs), schema.Number(o, retentionBytes)
+	}
+	if schema.Value(o, durability) == quorum {
+		s.Copies = max(2, int(schema.Number(o, minInsyncReplicas)))
 	}
 	s.MinDirtyRatio, _ = strconv.ParseFloat(schema.Value(o, minDirtyRatio), 64) // A value in normal form always parses.
 	return s

@@ -48,6 +48,7 @@ type Expiry struct {
 	Start ledger.Offset // Where the start belongs, as far as the index tells.
 	// Inside is a merged row that begins there, some of whose batches have expired too.
 	Inside *ledger.Row
+	Excess int64 // The bytes that are too many, if only they make it so. Its first batch may be larger.
 }
 
 // Expire walks a partition's first rows.
@@ -67,7 +68,9 @@ func (r *Retention) Expire(rows []ledger.Row, start ledger.Offset) Expiry {
 				e.Start = s.End
 			default:
 				if s.Merged && s.Start == e.Start && (row.FirstStamp < r.longBefore || r.excess > r.muchExcess) {
-					e.Inside = &rows[i]
+					if e.Inside = &rows[i]; row.FirstStamp >= r.longBefore {
+						e.Excess = r.excess
+					}
 				}
 				return e
 			}

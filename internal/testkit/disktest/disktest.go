@@ -3,6 +3,7 @@ package disktest
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"path/filepath"
@@ -57,6 +58,9 @@ func (f *FS) Create(path string) (disk.File, error) {
 func (f *FS) Open(path string) (disk.File, error) {
 	return f.open("open", path, func() (*node, error) { return f.find(path) })
 }
+
+// Lock implements [disk.FS]. No other process can reach the folder.
+func (f *FS) Lock(path string) (io.Closer, error) { return f.Open(path) }
 
 // Mkdir implements [disk.FS].
 func (f *FS) Mkdir(path string) error {

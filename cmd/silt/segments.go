@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/silt/silt/internal/audit"
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+type segmentsCommand struct {
+	postgresFlag
+	Bucket string `placeholder:"URL" help:"The cluster's bucket. With it, abandon keeps a segment that turns out to be there."`
+
+	List    listSegmentsCommand `cmd:"" default:"1" help:"List the segments that only the spools have, oldest first."`
+	Abandon abandonCommand      `cmd:"" help:"Give up a segment whose copies are all lost. Readers skip its records."`
+}
+
+type listSegmentsCommand struct{}
+
+func (listSegmentsCommand) Run(ctx context.Context, parent *segmentsCommand) error {
+	store, err := metadata.OpenToAudit(ctx, parent.Postgres)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	spooled, err := store.Spooled(ctx, 0)
+	if err != nil {
+		return err
+	}
+	// A writer opens its next segment ahead of need.
+	if spooled = slices.DeleteFunc(spooled, func(s metadata.Segment) bool { return s.LiveBytes == 0 }); len(spooled) == 0 {
+		fmt.Println("Every record is in the bucket.")
+		return nil
+	}
+	return printSegments(ctx, store, spooled...)
+}
+
+func printSegments(ctx context.Context, store *metadata.Store, segments ...metadata.Segment) error {
+	leases, err := store.Leases(ctx, nil)
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "SEGMENT\tSTATE\tSIZE\tAGE\tHOLDERS")
+	for _, s := range segments {
+		var holders []string
+		for _, id := range s.Holders {
+			where := "down"
+			if i := slices.IndexFunc(leases, func(l metadata.Lease) bool { return l.Spool == id && !l.Expired }); i >= 0 {
+				where = fmt.Sprint("node ", leases[i].NodeID)
+			}
+			holders = append(holders, fmt.Sprintf("%s (%s)", id, where))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+			s.ID, s.State, humanize.IBytes(uint64(s.Bytes)), s.Age.Round(time.Second), strings.Join(holders, ", "))
+	}
+	return table.Flush()
+}
+
+type abandonCommand struct {
+	ID string `arg:"" help:"The segment, as listed."`
+	consentFlag
+}
+
+const abandonWarning = `Its records were acknowledged, and will be lost for good: readers skip their offsets, and a
+transaction that had some of them is seen in part. If any holder's disk can be had, start a gateway on it instead.
+`
+
+func (c *abandonCommand) Run(ctx context.Context, parent *segmentsCommand) error {
+	id, ok := segment.ParseID(path.Base(strings.ToLower(strings.TrimSpace(c.ID))))
+	if !ok {
+		return fmt.Errorf("%q is not a segment's id; silt segments lists them", c.ID)
+	}
+	cl, err := parent.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer cl.Store.Close()
+	known, err := cl.Store.Segments(ctx, id)
+	switch state := known[id].State; {
+	case err != nil:
+		return err
+	case state == metadata.Forgotten:
+		return fmt.Errorf("there is no segment %s", id)
+	case !state.Spooled():
+		return fmt.Errorf("segment %s is already %s", id, state)
+	}
+	if err := printSegments(ctx, cl.Store, known[id]); err != nil {
+		return err
+	}
+	fmt.Print(abandonWarning)
+	if err := c.confirm(ctx, "abandon it"); err != nil {
+		return fmt.Errorf("the segment is kept: %w", err)
+	}
+	return abandon(ctx, cl, id)
+}
+
+func (c *segmentsCommand) open(ctx context.Context) (cl audit.Cluster, err error) {
+	if c.Bucket != "" {
+		return audit.Open(ctx, c.Postgres, c.Bucket)
+	}
+	cl.Store, err = metadata.OpenToAudit(ctx, c.Postgres)
+	return cl, err
+}
+
+func abandon(ctx context.Context, cl audit.Cluster, id segment.ID) error {
+	sealed, err := cl.Store.Seal(ctx, id)
+	if err != nil {
+		return err
+	}
+	state, told := metadata.Abandoned, "The segment is abandoned."
+	if cl.Bucket != nil {
+		data, err := cl.Bucket.GetRange(ctx, id.Key(), 0, sealed.Bytes)
+		switch {
+		case err == nil && segment.Verify(id, data) == nil:
+			state, told = metadata.Stored, "A holder had uploaded the segment. It is now recorded as stored, and nothing is lost."
+		case err != nil && !errors.Is(err, bucket.ErrNotFound) && !errors.Is(err, bucket.ErrTruncated):
+			return err
+		}
+	}
+	if err := cl.Store.Finish(ctx, sealed, state); errors.Is(err, metadata.ErrFenced) {
+		told = "A holder has finished with the segment in the meantime, so it was not abandoned."
+	} else if err != nil {
+		return err
+	}
+	fmt.Println(told)
+	return nil
+}

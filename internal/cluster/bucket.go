@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync/atomic"
+	"time"
+
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/metadata"
+)
+
+var errBucketDown = errors.New("the bucket cannot be reached")
+
+func markIfDown(err error) error {
+	if bucket.Unreachable(err) {
+		return fmt.Errorf("%w: %w", errBucketDown, err)
+	}
+	return err
+}
+
+// A Bucket is the cluster's bucket. It passes no request on until it has been found to belong to the database.
+type Bucket struct {
+	endpoints Endpoints
+	location  bucket.Location
+	store     *metadata.Store
+
+	opened  bucket.Bucket
+	checked atomic.Bool
+}
+
+func (b *Bucket) check(ctx context.Context) (clusterID string, err error) {
+	if b.opened == nil {
+		if b.opened, err = bucket.Open(ctx, b.location, bucket.Options{Metrics: b.endpoints.Metrics, Disk: b.endpoints.Disk}); err != nil {
+			return "", markIfDown(err)
+		}
+	}
+	if clusterID, err = Bind(ctx, b.store, b.opened, b.endpoints.Logger); err == nil {
+		err = b.store.RecordBucket(ctx, b.location.String())
+	}
+	b.checked.Store(err == nil)
+	return clusterID, err
+}
+
+// Checked reports whether the bucket has been compared with the database.
+func (b *Bucket) Checked() bool { return b.checked.Load() }
+
+// Await returns once the bucket is checked or ctx ends. An error means that it is the wrong one, or refuses access.
+func (b *Bucket) Await(ctx context.Context) error {
+	for !b.Checked() {
+		select {
+		case <-time.After(RenewInterval):
+		case <-ctx.Done():
+			return nil
+		}
+		switch _, err := b.check(ctx); {
+		case err == nil:
+			b.endpoints.Logger.Info("the bucket is back")
+		case ctx.Err() != nil, errors.Is(err, errBucketDown), errors.Is(err, metadata.ErrUnavailable), errors.Is(err, metadata.ErrUnknown):
+		default:
+			return err
+		}
+	}
+	return nil
+}
+
+// Put implements bucket.Bucket.
+func (b *Bucket) Put(ctx context.Context, key string, body []byte) error {
+	if !b.Checked() {
+		return errBucketDown
+	}
+	return b.opened.Put(ctx, key, body)
+}
+
+// GetRange implements bucket.Bucket.
+func (b *Bucket) GetRange(ctx context.Context, key string, position, length int64) ([]byte, error) {
+	if !b.Checked() {
+		return nil, errBucketDown
+	}
+	return b.opened.GetRange(ctx, key, position, length)
+}
+
+// Get implements bucket.Bucket.
+func (b *Bucket) Get(ctx context.Context, key string) ([]byte, error) {
+	if !b.Checked() {
+		return nil, errBucketDown
+	}
+	return b.opened.Get(ctx, key)
+}
+
+// List implements bucket.Bucket.
+func (b *Bucket) List(ctx context.Context, folder string) iter.Seq2[bucket.Object, error] {
+	if !b.Checked() {
+		return func(yield func(bucket.Object, error) bool) { yield(bucket.Object{}, errBucketDown) }
+	}
+	return b.opened.List(ctx, folder)
+}
+
+// Delete implements bucket.Bucket.
+func (b *Bucket) Delete(ctx context.Context, keys []string) ([]string, error) {
+	if !b.Checked() {
+		return nil, errBucketDown
+	}
+	return b.opened.Delete(ctx, keys)
+}

@@ -1,0 +1,165 @@
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/silt/silt/internal/segment"
+)
+
+const (
+	idleTimeout = time.Minute
+	// silenceMemory is how long a peer that gave no answer is avoided. By then a dead one's lease has run out.
+	silenceMemory = 5 * time.Second
+)
+
+// A Client calls other gateways. Every call needs a context with a deadline.
+type Client struct {
+	transport *http.Transport
+	zone      string
+	bytes     *prometheus.CounterVec
+
+	mu     sync.Mutex
+	silent map[string]time.Time // When each address last failed to answer.
+}
+
+// NewClient returns the client of a gateway in a zone. metrics may be nil.
+func NewClient(config *tls.Config, zone string, metrics prometheus.Registerer) *Client {
+	return &Client{
+		transport: &http.Transport{
+			TLSClientConfig: config, TLSHandshakeTimeout: 5 * time.Second,
+			MaxIdleConnsPerHost: 32, IdleConnTimeout: idleTimeout, DisableCompression: true, WriteBufferSize: 64 << 10,
+		},
+		zone: zone, silent: map[string]time.Time{},
+		bytes: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "silt_peer_bytes_total", Help: "Bytes of segments that this gateway sent to a peer's spool, or read from a peer.",
+		}, []string{"call", "zone"}),
+	}
+}
+
+// Close releases the connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// A Peer is another gateway, and its spool if it has one.
+type Peer struct {
+	client        *Client
+	address, zone string
+	spool         segment.SpoolID
+}
+
+// At names a peer.
+func (c *Client) At(address, zone string, spool segment.SpoolID) Peer {
+	return Peer{client: c, address: address, zone: zone, spool: spool}
+}
+
+// Silent reports whether a call has just gone unanswered.
+func (p Peer) Silent() bool {
+	p.client.mu.Lock()
+	defer p.client.mu.Unlock()
+	return time.Since(p.client.silent[p.address]) < silenceMemory
+}
+
+// Append implements Spool.
+func (p Peer) Append(ctx context.Context, r segment.Range, body io.Reader) error {
+	_, err := p.call(ctx, http.MethodPost, fmt.Sprintf("spools/%s/%s?position=%d", p.spool, r.Segment, r.Position), body, r.Length)
+	if err == nil {
+		p.count("append", r.Length)
+	}
+	return err
+}
+
+// Read implements Spool.
+func (p Peer) Read(ctx context.Context, r segment.Range) ([]byte, error) {
+	data, err := p.call(ctx, http.MethodGet, fmt.Sprintf("spools/%s/%s?position=%d&length=%d", p.spool, r.Segment, r.Position, r.Length), nil, 0)
+	p.count("read", int64(len(data)))
+	return data, err
+}
+
+// Mend implements Spool.
+func (p Peer) Mend(ctx context.Context, id segment.ID) error {
+	_, err := p.call(ctx, http.MethodPost, fmt.Sprintf("spools/%s/%s/mend", p.spool, id), nil, 0)
+	return err
+}
+
+// Probe implements Spool.
+func (p Peer) Probe(ctx context.Context) error {
+	_, err := p.call(ctx, http.MethodPost, fmt.Sprintf("spools/%s/probe", p.spool), nil, 0)
+	return err
+}
+
+// Fresh reads through the peer's cache, which loads the segment for its whole zone.
+func (p Peer) Fresh(ctx context.Context, f Fresh) ([]byte, error) {
+	path := fmt.Sprintf("fresh/%s?position=%d&length=%d&through=%d&spooled=%t", f.Segment, f.Position, f.Length, f.Through, f.Spooled)
+	data, err := p.call(ctx, http.MethodGet, path, nil, 0)
+	p.count("fresh", int64(len(data)))
+	return data, err
+}
+
+// Hint tells the peer of shards that were appended to, and returns those of which it wants to be told.
+func (p Peer) Hint(ctx context.Context, appended uint64) (watched uint64, err error) {
+	answer, err := p.call(ctx, http.MethodPost, fmt.Sprintf("hint?shards=%x", appended), nil, 0)
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseUint(string(answer), 16, 64)
+}
+
+func (p Peer) count(call string, bytes int64) {
+	zone := "other"
+	if p.zone == p.client.zone {
+		zone = "same"
+	}
+	p.client.bytes.WithLabelValues(call, zone).Add(float64(bytes))
+}
+
+func (p Peer) call(ctx context.Context, method, path string, body io.Reader, length int64) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, "https://"+p.address+"/v1/"+path, body)
+	if err != nil {
+		return nil, err
+	}
+	req.ContentLength = length
+	answer, err := p.client.exchange(req)
+	if err == nil {
+		return answer, nil
+	}
+	if !errors.Is(err, ErrRefused) && !errors.Is(err, context.Canceled) {
+		p.client.noteSilence(p.address)
+	}
+	return nil, fmt.Errorf("call %s: %w", p.address, err)
+}
+
+func (c *Client) exchange(req *http.Request) ([]byte, error) {
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK || resp.ContentLength < 0 || resp.ContentLength > maxBytes {
+		reason, _ := io.ReadAll(io.LimitReader(resp.Body, 1024))
+		return nil, fmt.Errorf("%w: %q", ErrRefused, reason)
+	}
+	answer := make([]byte, resp.ContentLength)
+	_, err = io.ReadFull(resp.Body, answer)
+	return answer, err
+}
+
+func (c *Client) noteSilence(address string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for other, at := range c.silent {
+		if time.Since(at) > silenceMemory {
+			delete(c.silent, other)
+		}
+	}
+	c.silent[address] = time.Now()
+}

@@ -1,0 +1,128 @@
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/silt/silt/internal/segment"
+)
+
+// callTimeout ends a call whose other side has stopped.
+const callTimeout = 30 * time.Second
+
+// A Server is what a gateway does for its peers.
+type Server struct {
+	TLS    *tls.Config
+	Logger *slog.Logger
+
+	SpoolID segment.SpoolID // 0 if the gateway has no spool.
+	Spool   Spool
+	Fresh   func(context.Context, Fresh) (net.Buffers, error)
+	Hint    func(appended uint64) (watched uint64)
+}
+
+// Run serves until ctx ends.
+func (s *Server) Run(ctx context.Context, l net.Listener) error {
+	mux := http.NewServeMux()
+	mux.Handle("POST /v1/spools/{spool}/{segment}", s.handle(func(c *call) (net.Buffers, error) {
+		return nil, s.Spool.Append(c.Context(), segment.Range{Segment: c.segment, Position: c.position, Length: c.ContentLength}, c.Body)
+	}))
+	mux.Handle("GET /v1/spools/{spool}/{segment}", s.handle(func(c *call) (net.Buffers, error) {
+		data, err := s.Spool.Read(c.Context(), c.wanted())
+		return net.Buffers{data}, err
+	}))
+	mux.Handle("POST /v1/spools/{spool}/{segment}/mend", s.handle(func(c *call) (net.Buffers, error) {
+		return nil, s.Spool.Mend(c.Context(), c.segment)
+	}))
+	mux.Handle("POST /v1/spools/{spool}/probe", s.handle(func(c *call) (net.Buffers, error) {
+		return nil, s.Spool.Probe(c.Context())
+	}))
+	mux.Handle("GET /v1/fresh/{segment}", s.handle(func(c *call) (net.Buffers, error) {
+		return s.Fresh(c.Context(), Fresh{Range: c.wanted(), Through: c.through, Spooled: c.spooled})
+	}))
+	mux.Handle("POST /v1/hint", s.handle(func(c *call) (net.Buffers, error) {
+		return net.Buffers{strconv.AppendUint(nil, s.Hint(c.shards), 16)}, nil
+	}))
+	server := &http.Server{
+		Handler: mux, ReadTimeout: callTimeout, WriteTimeout: callTimeout, IdleTimeout: 2 * idleTimeout,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog:    slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug),
+	}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(tls.NewListener(l, s.TLS)); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve peers: %w", err)
+	}
+	return nil
+}
+
+// A call is a request and its parameters. One that is left out is zero.
+type call struct {
+	*http.Request
+	segment                   segment.ID
+	position, length, through int64
+	spooled                   bool
+	shards                    uint64
+}
+
+func (c *call) wanted() segment.Range {
+	return segment.Range{Segment: c.segment, Position: c.position, Length: c.length}
+}
+
+func (s *Server) parse(r *http.Request) (c *call, err error) {
+	// An address can pass to another gateway, whose spool must not answer for the old one.
+	if spool := r.PathValue("spool"); spool != "" && (s.SpoolID == 0 || spool != s.SpoolID.String()) {
+		return nil, fmt.Errorf("spool %q is not here", spool)
+	}
+	query := r.URL.Query()
+	number := func(name string, base int, limit uint64) uint64 {
+		n, bad := strconv.ParseUint("0"+query.Get(name), base, 64)
+		if bad != nil || n > limit {
+			err = fmt.Errorf("%s is out of range", name)
+		}
+		return n
+	}
+	size := func(name string) int64 { return int64(number(name, 10, maxBytes)) }
+	c = &call{
+		Request: r, position: size("position"), length: size("length"), through: size("through"),
+		spooled: query.Get("spooled") == "true", shards: number("shards", 16, 1<<64-1),
+	}
+	if name := r.PathValue("segment"); name != "" {
+		var ok bool
+		if c.segment, ok = segment.ParseID(name); !ok {
+			return nil, fmt.Errorf("%q is not a segment", name)
+		}
+	}
+	if r.ContentLength < 0 || r.ContentLength > maxBytes {
+		return nil, errors.New("the body's length is missing or out of range")
+	}
+	return c, err
+}
+
+func (s *Server) handle(serve func(*call) (net.Buffers, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c, err := s.parse(r)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		body, err := serve(c)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusConflict)
+			return
+		}
+		length := 0
+		for _, b := range body {
+			length += len(b)
+		}
+		w.Header().Set("Content-Length", strconv.Itoa(length))
+		w.Header().Set("Content-Type", "application/octet-stream")
+		_, _ = body.WriteTo(w) // The caller notices a short answer.
+	}
+}

@@ -1,0 +1,148 @@
+package reader
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/silt/silt/internal/peer"
+	"github.com/silt/silt/internal/segment"
+)
+
+const (
+	// A segment younger than this is loaded whole, by one gateway of each zone, because the readers
+	// of its other partitions are about to ask.
+	freshAge = 10 * time.Second
+	// sharerPatience leaves a fetch the time to load for itself.
+	sharerPatience = 1500 * time.Millisecond
+)
+
+var errNotShared = errors.New("the segment has left the cache, or is damaged")
+
+// Keep puts chunks that are known to be good into the tail. The caller must not change data afterwards.
+func (r *Reader) Keep(id segment.ID, position int64, data []byte) {
+	e := r.tail.newExtent(segment.Range{Segment: id, Position: position, Length: int64(len(data))}, false)
+	e.data = data
+	e.verified.Store(true)
+	close(e.loaded)
+	r.tail.mu.Lock()
+	defer r.tail.mu.Unlock()
+	if held, gap := r.tail.around(id, position, e.End()); held == nil && gap.End() == e.End() {
+		r.tail.add(e)
+	}
+}
+
+// isFresh needs the tail's lock.
+func (r *Reader) isFresh(p *piece, now time.Time) bool {
+	return !p.Merged && p.CommittedAt >= now.Add(-freshAge).UnixMilli() && p.Segment.Number > r.tail.evicted[p.Segment.Writer]
+}
+
+// requestFresh serves what it can from the tail. It returns the pieces that another gateway is to load, and the rest.
+func (r *Reader) requestFresh(pieces []*piece) (shared, behind []*piece) {
+	c, now := r.tail, time.Now()
+	through := map[segment.ID]int64{}
+	for _, p := range pieces {
+		through[p.Segment] = max(through[p.Segment], p.SegmentBytes)
+	}
+	elsewhere := map[segment.ID]bool{}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// A reader of tiny slices in many large segments must not load them all, and flush the tail doing so.
+	room := c.limit / 4
+	for _, p := range pieces {
+		var gap segment.Range
+		if p.extent, gap = c.around(p.Segment, p.Position, through[p.Segment]); p.extent != nil {
+			c.hits.Inc()
+			continue
+		}
+		fresh := r.isFresh(p, now)
+		if _, asked := elsewhere[p.Segment]; fresh && !asked {
+			elsewhere[p.Segment] = r.loadedElsewhere(gap, p.Spooled)
+		}
+		switch {
+		case fresh && elsewhere[p.Segment]:
+			shared = append(shared, p)
+		case !fresh || gap.Length > room:
+			behind = append(behind, p)
+		default:
+			room -= gap.Length
+			p.extent = c.newExtent(gap, p.Spooled)
+			c.misses.Inc()
+			c.load(p.extent)
+		}
+	}
+	return shared, behind
+}
+
+func (r *Reader) loadedElsewhere(wanted segment.Range, spooled bool) (elsewhere bool) {
+	if r.cfg.Sharer != nil && (!spooled || !r.cfg.Spools.Holds(wanted)) {
+		_, elsewhere = r.cfg.Sharer(wanted.Segment)
+	}
+	return elsewhere
+}
+
+// loadChunks leaves damaged ones unverified. Each batch's own checksum then says which can still be served.
+func (r *Reader) loadChunks(ctx context.Context, e *extent) {
+	check := func(data []byte) error {
+		_, err := segment.VerifyChunks(e.Segment, e.Position, data)
+		return err
+	}
+	if r.read(ctx, e, true, check); e.err != nil || e.verified.Load() {
+		return
+	}
+	if e.verified.Store(check(e.data) == nil); e.verified.Load() && int64(len(e.data)) > e.Length {
+		r.Keep(e.Segment, e.End(), e.data[e.Length:])
+	}
+}
+
+func (r *Reader) loadShared(ctx context.Context, e *extent) {
+	if sharer, elsewhere := r.cfg.Sharer(e.Segment); elsewhere {
+		fresh := peer.Fresh{Range: e.Range, Spooled: e.spooled}
+		for _, s := range e.slices {
+			fresh.Through = max(fresh.Through, s.SegmentBytes)
+		}
+		asking, cancel := context.WithTimeout(ctx, sharerPatience)
+		defer cancel()
+		if e.data, e.err = sharer.Fresh(asking, fresh); e.err == nil {
+			return
+		}
+	}
+	r.loadSlices(ctx, e)
+}
+
+// Share serves another gateway of the zone from the tail. It never asks a third, so gateways that disagree
+// about who shares a segment only load it twice.
+func (r *Reader) Share(ctx context.Context, f peer.Fresh) (parts net.Buffers, _ error) {
+	for position := f.Position; position < f.End(); {
+		e := r.claimChunks(f, position)
+		if e == nil {
+			return nil, errNotShared
+		}
+		if err := e.await(ctx); err != nil {
+			return nil, err
+		}
+		if !e.verified.Load() {
+			return nil, errNotShared
+		}
+		end := min(e.End(), f.End())
+		parts, position = append(parts, e.data[position-e.Position:end-e.Position]), end
+	}
+	return parts, nil
+}
+
+func (r *Reader) claimChunks(f peer.Fresh, position int64) *extent {
+	c := r.tail
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, gap := c.around(f.Segment, position, f.Through)
+	switch {
+	case e != nil:
+		c.hits.Inc()
+	case f.Through >= f.End() && f.Segment.Number > c.evicted[f.Segment.Writer] && gap.Length <= c.limit/4:
+		c.misses.Inc()
+		e = c.newExtent(gap, f.Spooled)
+		c.load(e)
+	}
+	return e
+}

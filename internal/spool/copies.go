@@ -1,0 +1,263 @@
+package spool
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/silt/silt/internal/disk"
+	"github.com/silt/silt/internal/segment"
+)
+
+const (
+	// maxCopies fills a spool whatever their size. In an outage of the bucket, that takes a trickle of writes nine hours.
+	maxCopies = 16384
+	// A spool that was full takes writes again once it has this much room, or a quarter of its size.
+	roomToResume = 16 << 20
+)
+
+var (
+	errFull = errors.New("the spool is full")
+	errShut = errors.New("the spool's gateway is leaving")
+	errBusy = errors.New("the copy is being written")
+)
+
+var appendBuffers = sync.Pool{New: func() any { return new([1 << 20]byte) }}
+
+// A Folder is this gateway's spool.
+type Folder struct {
+	disk    disk.FS
+	dir     string
+	id      segment.SpoolID
+	limit   int64
+	lock    io.Closer
+	probing chan struct{} // One at a time, so that probes do not pile up on a disk that hangs.
+
+	mu     sync.Mutex
+	copies map[segment.ID]*file
+	bytes  int64
+	shut   bool
+}
+
+type file struct {
+	size int64     // Counts a write from its beginning, even if it fails.
+	busy bool      // Whoever sets it may use out without the lock.
+	out  disk.File // Nil once nothing more may be appended.
+}
+
+func (c *file) endAppends() {
+	if c.out != nil && !c.busy {
+		_ = c.out.Close() // All that was acknowledged is synced.
+		c.out = nil
+	}
+}
+
+func (f *Folder) path(id segment.ID) string { return filepath.Join(f.dir, id.String()) }
+
+// claim makes a copy busy, at the size that it is about to have.
+func (f *Folder) claim(id segment.ID, size int64, allowed func(*file) error) (*file, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c := f.copies[id]
+	if err := allowed(c); err != nil {
+		return nil, err
+	}
+	switch {
+	case f.shut:
+		return nil, errShut
+	case c == nil && (len(f.copies) >= maxCopies || f.bytes+size > f.limit), c != nil && size > c.size && f.bytes+size-c.size > f.limit:
+		return nil, errFull
+	case c == nil:
+		c = &file{}
+		f.copies[id] = c
+	case c.busy:
+		return nil, errBusy
+	}
+	f.bytes, c.size, c.busy = f.bytes+size-c.size, size, true
+	return c, nil
+}
+
+func (f *Folder) release(c *file, appendable bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c.busy = false; !appendable || f.shut {
+		c.endAppends()
+	}
+}
+
+// Append implements peer.Spool. After a failure or a restart the copy takes no more, because its end is in doubt.
+func (f *Folder) Append(_ context.Context, r segment.Range, body io.Reader) error {
+	c, err := f.claim(r.Segment, r.End(), func(c *file) error {
+		if c == nil && r.Position == 0 || c != nil && !c.busy && c.out != nil && c.size == r.Position {
+			return nil
+		}
+		return fmt.Errorf("the copy of %s cannot go on at position %d", r.Segment, r.Position)
+	})
+	if err != nil {
+		return err
+	}
+	if r.Position > 0 {
+		err = write(c.out, body, r.Length)
+	} else {
+		err = disk.ChangeFolder(f.disk, f.dir, func() (err error) {
+			if c.out, err = f.disk.Create(f.path(r.Segment)); err != nil {
+				return err
+			}
+			return write(c.out, body, r.Length)
+		})
+	}
+	f.release(c, err == nil)
+	return err
+}
+
+func write(out disk.File, body io.Reader, length int64) error {
+	var written int64
+	if inMemory, ok := body.(io.WriterTo); ok {
+		var err error
+		if written, err = inMemory.WriteTo(out); err != nil {
+			return err
+		}
+	}
+	buffer := appendBuffers.Get().(*[1 << 20]byte)
+	defer appendBuffers.Put(buffer)
+	for written < length { // io.Copy would write each TLS record on its own.
+		n, err := io.ReadFull(body, buffer[:min(length-written, int64(len(buffer)))])
+		if err == nil {
+			_, err = out.Write(buffer[:n])
+		}
+		if written += int64(n); err != nil {
+			return err
+		}
+	}
+	return out.Sync()
+}
+
+// Read implements peer.Spool.
+func (f *Folder) Read(_ context.Context, r segment.Range) ([]byte, error) {
+	in, err := f.disk.Open(f.path(r.Segment))
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	data := make([]byte, r.Length)
+	n, err := in.ReadAt(data, r.Position)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:n], err
+}
+
+// Probe implements peer.Spool.
+func (f *Folder) Probe(ctx context.Context) error {
+	if bytes, copies := f.usage(); bytes+min(roomToResume, f.limit/4) > f.limit || copies >= maxCopies {
+		return errFull
+	}
+	select {
+	case f.probing <- struct{}{}:
+		defer func() { <-f.probing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	temp := f.tempPath()
+	return errors.Join(disk.WriteFile(f.disk, temp, make([]byte, 4096)), f.disk.Remove(temp))
+}
+
+func (f *Folder) tempPath() string { return filepath.Join(f.dir, tempPrefix+rand.Text()) }
+
+// replace makes data the copy of a sealed segment. A crash leaves the old one or the new.
+func (f *Folder) replace(id segment.ID, data []byte) error {
+	c, err := f.claim(id, int64(len(data)), func(*file) error { return nil })
+	if err != nil {
+		return err
+	}
+	defer f.release(c, false)
+	temp := f.tempPath()
+	if err = disk.WriteFile(f.disk, temp, data); err == nil {
+		err = disk.ChangeFolder(f.disk, f.dir, func() error { return f.disk.Rename(temp, f.path(id)) })
+	}
+	if err != nil {
+		_ = f.disk.Remove(temp) // If this fails too, the next start removes it.
+	}
+	return err
+}
+
+// confirm makes a copy durable. One that reads well may not be, if the process that wrote it crashed.
+func (f *Folder) confirm(id segment.ID) error {
+	return disk.ChangeFolder(f.disk, f.dir, func() error {
+		in, err := f.disk.Open(f.path(id))
+		if err != nil {
+			return err
+		}
+		return errors.Join(in.Sync(), in.Close())
+	})
+}
+
+// sizes lists the copies.
+func (f *Folder) sizes() map[segment.ID]int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	sizes := make(map[segment.ID]int64, len(f.copies))
+	for id, c := range f.copies {
+		sizes[id] = c.size
+	}
+	return sizes
+}
+
+func (f *Folder) has(r segment.Range) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	c := f.copies[r.Segment]
+	return c != nil && c.size >= r.End()
+}
+
+func (f *Folder) usage() (bytes int64, copies int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.bytes, len(f.copies)
+}
+
+func (f *Folder) endAppends(id segment.ID) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c := f.copies[id]; c != nil {
+		c.endAppends()
+	}
+}
+
+// drop removes a copy. Should a power loss bring it back, it is dropped again.
+func (f *Folder) drop(id segment.ID) error {
+	f.mu.Lock()
+	c := f.copies[id]
+	if c == nil || c.busy {
+		f.mu.Unlock()
+		return nil
+	}
+	c.endAppends()
+	c.busy = true
+	f.mu.Unlock()
+
+	err := f.disk.Remove(f.path(id))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if c.busy = false; err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	f.bytes -= c.size
+	delete(f.copies, id)
+	return nil
+}
+
+// shutIfOnly makes the spool refuse all further copies, if it has none but those.
+func (f *Folder) shutIfOnly(unneeded map[segment.ID]bool) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.shut = f.shut || !slices.ContainsFunc(slices.Collect(maps.Keys(f.copies)), func(id segment.ID) bool { return !unneeded[id] })
+	return f.shut
+}

@@ -1,0 +1,153 @@
+package spool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	// scrubInterval is how often a copy that waits for the bucket is checked.
+	scrubInterval = 10 * time.Minute
+	mendPatience  = 5 * time.Second
+)
+
+var errNoCopy = errors.New("no holder that can be reached has a sound copy")
+
+// assemble returns a sealed segment, checked, and whether this gateway's copy alone gave it.
+// Where one copy is damaged it goes on in another, so copies that are all damaged can still add up.
+func (q *Quorum) assemble(ctx context.Context, s metadata.Segment) (data []byte, ownIsSound bool, _ error) {
+	holders := q.reach(s.Holders)
+	var failures error
+	for i, stuck := 0, 0; stuck < len(holders); i++ {
+		h := holders[i%len(holders)]
+		rest := segment.Range{Segment: s.ID, Position: int64(len(data)), Length: s.Bytes - int64(len(data))}
+		part, err := read(ctx, h, rest)
+		sound, damage := segment.VerifyChunks(s.ID, rest.Position, part)
+		if int64(sound) == rest.Length && i == 0 {
+			return part, q.isOwn(h.id), nil
+		}
+		if data = append(data, part[:sound]...); int64(len(data)) == s.Bytes {
+			return data, false, nil
+		}
+		if err == nil {
+			err = errors.Join(damage, fmt.Errorf("its sound bytes end at %d of %d", len(data), s.Bytes))
+			q.fail(ctx, damaged, "a spooled copy is damaged", "segment", s.ID, "spool", h.id, "err", err)
+		}
+		if failures, stuck = errors.Join(failures, fmt.Errorf("spool %s: %w", h.id, err)), stuck+1; sound > 0 {
+			stuck = 1
+		}
+	}
+	return nil, false, errors.Join(errNoCopy, failures)
+}
+
+// mend implements peer.Spool's Mend.
+func (q *Quorum) mend(ctx context.Context, id segment.ID) error {
+	// A pass that looked before the segment named this spool would drop the copy after it was vouched for.
+	q.keeper.dropping.Lock()
+	q.keeper.dropping.Unlock() //nolint:staticcheck,gocritic // It only waits for that pass.
+
+	known, err := q.cfg.Store.Segments(ctx, id)
+	s := known[id]
+	switch {
+	case err != nil || !s.State.Spooled():
+		return err
+	case s.State != metadata.Sealed || !slices.Contains(s.Holders, q.cfg.Folder.id):
+		return fmt.Errorf("%s is open, or does not name this spool", id)
+	}
+	data, ownIsSound, err := q.assemble(ctx, s)
+	switch {
+	case err != nil:
+		return q.unlessFinished(ctx, id, err)
+	case ownIsSound:
+		return q.cfg.Folder.confirm(id)
+	}
+	return q.cfg.Folder.replace(id, data)
+}
+
+// needsCare is asked of a segment that the bucket has been slow to take.
+func (q *Quorum) needsCare(s metadata.Segment, t *task) bool {
+	return slices.Contains(s.Holders, q.cfg.Folder.id) && (time.Since(t.scrubbed) > scrubInterval || q.lacksHolders(s))
+}
+
+// lacksHolders reports whether a holder is gone, or is this gateway and leaving.
+func (q *Quorum) lacksHolders(s metadata.Segment) bool {
+	gateways := q.cfg.Gateways()
+	return q.keeper.leaving.Load() || len(s.Holders) > s.Copies || slices.ContainsFunc(s.Holders, func(id segment.SpoolID) bool {
+		return !slices.ContainsFunc(gateways, func(g metadata.Lease) bool { return g.Spool == id })
+	})
+}
+
+// lookAfter repairs this gateway's copy and replaces lost holders. It returns how long to wait before it is called again.
+func (q *Quorum) lookAfter(ctx context.Context, id segment.ID, t *task) time.Duration {
+	s, err := q.cfg.Store.Seal(ctx, id)
+	switch {
+	case err != nil:
+	case s.State != metadata.Sealed:
+		return never
+	case s.LiveBytes == 0:
+		err = q.cfg.Store.ForgetUnused(ctx, id)
+	case slices.Contains(s.Holders, q.cfg.Folder.id):
+		if time.Since(t.scrubbed) > scrubInterval && !q.keeper.leaving.Load() {
+			// Without a sound copy to give, a handover would only get healthy spools shunned.
+			if err = q.mend(ctx, id); err != nil {
+				break
+			}
+			t.scrubbed = time.Now()
+		}
+		if q.lacksHolders(s) {
+			err = q.handOver(ctx, s)
+		}
+	}
+	if err != nil && !errors.Is(err, metadata.ErrFenced) {
+		q.fail(ctx, mending, "cannot give a spooled segment all its copies", "segment", id, "err", err)
+	}
+	return retryAfter
+}
+
+// handOver names new holders, has each fetch its copy, and only then releases the old ones.
+// In any other order a new holder could drop its copy, or an old one go too soon.
+func (q *Quorum) handOver(ctx context.Context, s metadata.Segment) error {
+	staying := q.staying(s.Holders)
+	staying = q.choose(staying[:min(len(staying), s.Copies)], s.Copies)
+	ids := idsOf(staying)
+	added := slices.DeleteFunc(slices.Clone(ids), func(id segment.SpoolID) bool { return slices.Contains(s.Holders, id) })
+	if len(added) > 0 {
+		all := slices.Concat(s.Holders, added)
+		if err := q.cfg.Store.ChangeHolders(ctx, s, all, added); err != nil {
+			return err
+		}
+		s.Holders = all
+	} else if len(staying) < s.Copies {
+		return fmt.Errorf("%w: %d of %d", ErrTooFew, len(staying), s.Copies)
+	}
+	for _, h := range staying {
+		if _, err := within(ctx, mendPatience, func(ctx context.Context) (any, error) { return nil, h.Mend(ctx, s.ID) }); err != nil {
+			q.suspect(h)
+			return fmt.Errorf("spool %s: %w", h.id, err)
+		}
+	}
+	if len(staying) < s.Copies {
+		return fmt.Errorf("%w: %d of %d", ErrTooFew, len(staying), s.Copies)
+	}
+	return q.cfg.Store.ChangeHolders(ctx, s, ids, ids)
+}
+
+// staying returns the holders that can be relied on, in their order. One that is shunned is among them only
+// if no other spool could take its place: it may be full, and have its copy all the same.
+func (q *Quorum) staying(ids []segment.SpoolID) (holders []holder) {
+	usable, gateways := idsOf(q.usable(ids)), q.cfg.Gateways()
+	spare := len(q.choose(nil, len(ids)+1)) > len(usable)
+	for _, id := range ids {
+		i := slices.IndexFunc(gateways, func(g metadata.Lease) bool { return g.Spool == id && !g.Draining })
+		if i >= 0 && (!spare || slices.Contains(usable, id)) {
+			holders = append(holders, q.holderAt(gateways[i]))
+		}
+	}
+	return holders
+}

@@ -1,0 +1,164 @@
+// Package spool makes chunks durable on several gateways' disks, until the bucket has them.
+//
+// A writer appends to one open segment at a time, whose holders are fixed and each have every committed chunk.
+// Postgres knows the segment's holders and committed length, so any holder can finish what a writer has begun:
+// it seals the segment, which ends all commits to it, and uploads exactly that length.
+package spool
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
+
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/peer"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+// Config says how a Quorum works. Only Folder and Metrics may be left out.
+type Config struct {
+	Folder   *Folder // Without one, the gateway only reads the others' spools.
+	Zone     string
+	Store    *metadata.Store
+	Bucket   bucket.Bucket
+	Peers    *peer.Client
+	Gateways func() []metadata.Lease // The live ones.
+	// BucketChecked reports whether the bucket has been compared with the database, which shows up a restore.
+	BucketChecked func() bool
+	FlushInterval time.Duration
+
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// A Quorum is one gateway's part in the spools: as writer, holder and reader.
+type Quorum struct {
+	cfg      Config
+	failures *prometheus.CounterVec
+	backlog  prometheus.Gauge
+	complain map[string]*rate.Sometimes
+
+	roster roster
+	writer writer
+	keeper keeper
+	places places
+}
+
+// What can go wrong, as a metric's label.
+const (
+	appending = "append"
+	uploading = "upload"
+	mending   = "mend"
+	damaged   = "damaged"
+)
+
+// New returns a Quorum that is not yet running.
+func New(cfg Config) *Quorum {
+	with := promauto.With(cfg.Metrics)
+	q := &Quorum{
+		cfg: cfg, complain: map[string]*rate.Sometimes{},
+		failures: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "silt_spool_failures_total", Help: "Appends, uploads and repairs that failed, and copies that were found damaged.",
+		}, []string{"kind"}),
+		backlog: with.NewGauge(prometheus.GaugeOpts{
+			Name: "silt_spool_backlog_seconds", Help: "The age of the oldest segment that this gateway holds and the bucket lacks.",
+		}),
+		roster: roster{suspects: map[int64]*suspicion{}},
+		writer: writer{active: map[segment.ID]bool{}, lives: make(chan func(context.Context), 1)},
+		keeper: keeper{wake: make(chan struct{}, 1), emptied: make(chan struct{}), tasks: map[segment.ID]*task{}},
+	}
+	for _, kind := range []string{appending, uploading, mending, damaged} {
+		q.complain[kind] = &rate.Sometimes{Interval: 10 * time.Second}
+		q.failures.WithLabelValues(kind)
+	}
+	if cfg.Folder != nil {
+		with.NewGaugeFunc(prometheus.GaugeOpts{Name: "silt_spool_bytes", Help: "Bytes in this gateway's spool."}, func() float64 {
+			bytes, _ := cfg.Folder.usage()
+			return float64(bytes)
+		})
+	}
+	return q
+}
+
+// Run opens, uploads, repairs and drops segments until ctx ends.
+func (q *Quorum) Run(ctx context.Context) error {
+	if q.cfg.Folder == nil {
+		return nil
+	}
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { q.watchSpools(ctx) })
+	wg.Go(func() { q.keep(ctx) })
+	for {
+		select {
+		case life := <-q.writer.lives:
+			wg.Go(func() { life(ctx) })
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// Own returns this gateway's spool as its peers call it.
+func (q *Quorum) Own() peer.Spool { return own{q.cfg.Folder, q} }
+
+type own struct {
+	*Folder
+	quorum *Quorum
+}
+
+func (o own) Mend(ctx context.Context, id segment.ID) error { return o.quorum.mend(ctx, id) }
+
+func (q *Quorum) fail(ctx context.Context, kind, msg string, args ...any) {
+	if ctx.Err() == nil {
+		q.failures.WithLabelValues(kind).Inc()
+		q.complain[kind].Do(func() { q.cfg.Logger.Warn(msg, args...) })
+	}
+}
+
+// within gives up on a call at a timeout, even if it is to this gateway's own disk, which cannot be interrupted.
+func within[T any](ctx context.Context, timeout time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var result T
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = call(ctx)
+		ended <- err
+	}()
+	select {
+	case err := <-ended:
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+// patienceFor is how long a holder may take over some bytes before it counts as slow.
+func patienceFor(bytes int64) time.Duration {
+	return 500*time.Millisecond + time.Duration(bytes)*100*time.Millisecond>>20
+}
+
+func notify(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

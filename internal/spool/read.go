@@ -1,0 +1,135 @@
+package spool
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+// maxPlaces segments are remembered at most. At that all are forgotten, which only has Postgres asked again.
+const maxPlaces = 4096
+
+// places remembers where segments were last known to be, so that a reader at the tail asks once for each.
+type places struct {
+	mu    sync.Mutex
+	known map[segment.ID]metadata.Segment
+}
+
+// Read returns committed bytes of a segment that was spooled, from wherever they are now, or segment.ErrAbandoned.
+// Bytes from a spool have passed check, which checked reports. If onwards is set and they come from the bucket,
+// they go on to the segment's end, which saves further GETs.
+func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check func([]byte) error) (data []byte, checked bool, err error) {
+	var failures error
+	tried := map[holder]bool{}
+	fromAny := func(holders []holder) bool {
+		for _, h := range holders {
+			if tried[h] {
+				continue
+			}
+			tried[h] = true
+			if data, err = q.readChecked(ctx, h, r, check); err == nil {
+				return true
+			}
+			failures = errors.Join(failures, fmt.Errorf("spool %s: %w", h.id, err))
+		}
+		return false
+	}
+	if q.Holds(r) && fromAny(q.reach([]segment.SpoolID{q.cfg.Folder.id})) {
+		return data, true, nil
+	}
+	s := q.places.recall(r.Segment)
+	if fromAny(q.reach(s.Holders)) {
+		return data, true, nil
+	}
+	if s.State != metadata.Stored {
+		if s, err = q.locate(ctx, r.Segment); err != nil {
+			return nil, false, err
+		}
+		if fromAny(q.reach(s.Holders)) {
+			return data, true, nil
+		}
+	}
+
+	if s.State == metadata.Abandoned {
+		return nil, false, segment.ErrAbandoned
+	}
+	if onwards && s.State == metadata.Stored {
+		r.Length = max(r.Length, s.Bytes-r.Position)
+	}
+	// A holder may have uploaded it a moment ago, or just before it died.
+	if data, err = q.cfg.Bucket.GetRange(ctx, r.Segment.Key(), r.Position, r.Length); err != nil && s.State.Spooled() {
+		err = fmt.Errorf("it is not stored yet (see silt segments), and %w", errors.Join(errNoCopy, failures, err))
+	}
+	return data, false, err
+}
+
+// Holds reports whether this gateway's spool has a range.
+func (q *Quorum) Holds(r segment.Range) bool { return q.cfg.Folder != nil && q.cfg.Folder.has(r) }
+
+func (q *Quorum) readChecked(ctx context.Context, h holder, r segment.Range, check func([]byte) error) ([]byte, error) {
+	data, err := read(ctx, h, r)
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(data)) != r.Length {
+		err = fmt.Errorf("%w: the copy ends before position %d", segment.ErrCorrupt, r.End())
+	} else {
+		err = check(data)
+	}
+	if err != nil {
+		q.fail(ctx, damaged, "a spooled copy is damaged", "segment", r.Segment, "spool", h.id, "err", err)
+	}
+	return data, err
+}
+
+func read(ctx context.Context, h holder, r segment.Range) ([]byte, error) {
+	return within(ctx, 2*patienceFor(r.Length), func(ctx context.Context) ([]byte, error) { return h.Read(ctx, r) })
+}
+
+// reach returns those of the spools that have a gateway: this one's, then those in its zone, and the silent ones last.
+func (q *Quorum) reach(ids []segment.SpoolID) (holders []holder) {
+	distance := map[holder]int{}
+	for _, g := range q.cfg.Gateways() {
+		if q.isOwn(g.Spool) || !slices.Contains(ids, g.Spool) {
+			continue
+		}
+		h := q.holderAt(g)
+		if holders = append(holders, h); q.cfg.Peers.At(g.Peer, g.Zone, g.Spool).Silent() {
+			distance[h] = 2
+		} else if g.Zone != q.cfg.Zone {
+			distance[h] = 1
+		}
+	}
+	slices.SortStableFunc(holders, func(a, b holder) int { return cmp.Compare(distance[a], distance[b]) })
+	if i := slices.IndexFunc(ids, q.isOwn); i >= 0 {
+		holders = slices.Insert(holders, 0, holder{Spool: q.Own(), id: ids[i]})
+	}
+	return holders
+}
+
+func (q *Quorum) locate(ctx context.Context, id segment.ID) (metadata.Segment, error) {
+	known, err := q.cfg.Store.Segments(ctx, id)
+	if err != nil {
+		return metadata.Segment{}, err
+	}
+	p := &q.places
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.known == nil || len(p.known) >= maxPlaces {
+		p.known = map[segment.ID]metadata.Segment{}
+	}
+	p.known[id] = known[id]
+	return known[id], nil
+}
+
+func (p *places) recall(id segment.ID) metadata.Segment {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.known[id]
+}

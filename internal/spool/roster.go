@@ -1,0 +1,175 @@
+package spool
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/silt/silt/internal/peer"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	rosterInterval = 100 * time.Millisecond
+	// A spool that has failed is probed after minShun, or after twice as long as the last time if that was recent.
+	minShun, maxShun = 250 * time.Millisecond, 16 * time.Second
+	probeInterval    = time.Second
+)
+
+// A holder is a spool and the gateway through which it is reached.
+type holder struct {
+	peer.Spool
+	id    segment.SpoolID
+	lease int64
+	zone  string
+}
+
+func idsOf(holders []holder) []segment.SpoolID {
+	ids := make([]segment.SpoolID, len(holders))
+	for i, h := range holders {
+		ids[i] = h.id
+	}
+	return ids
+}
+
+func (q *Quorum) holderAt(g metadata.Lease) holder {
+	h := holder{Spool: q.cfg.Peers.At(g.Peer, g.Zone, g.Spool), id: g.Spool, lease: g.Holder, zone: g.Zone}
+	if q.isOwn(g.Spool) {
+		h.Spool = q.Own()
+	}
+	return h
+}
+
+func (q *Quorum) isOwn(id segment.SpoolID) bool { return q.cfg.Folder != nil && id == q.cfg.Folder.id }
+
+// A roster knows which spools can be given a segment. One that has failed gets only probes until it passes one,
+// so it costs producers one pause and not one each time that it is tried.
+type roster struct {
+	mu       sync.Mutex
+	usable   []holder
+	zones    int // Those with a spool that is staying, usable or not.
+	suspects map[int64]*suspicion
+}
+
+type suspicion struct {
+	shunned, probing bool
+	shun             time.Duration
+	probeAt, cleared time.Time
+}
+
+// Copies returns how many spools can take a chunk now. Where other zones have spools, those of one zone count for none.
+func (q *Quorum) Copies() int {
+	r := &q.roster
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.zones > 1 && !slices.ContainsFunc(r.usable, func(h holder) bool { return h.zone != r.usable[0].zone }) {
+		return 0
+	}
+	return len(r.usable)
+}
+
+// choose adds usable spools to those that are chosen, until there are n or no more: this gateway's own,
+// and then any of the zone that has the fewest.
+func (q *Quorum) choose(chosen []holder, n int) []holder {
+	q.roster.mu.Lock()
+	others := slices.Clone(q.roster.usable)
+	q.roster.mu.Unlock()
+	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
+	crowding := func(h holder) (n int) {
+		for _, c := range chosen {
+			if c.zone == h.zone {
+				n += 2
+			}
+		}
+		if !q.isOwn(h.id) {
+			n++
+		}
+		return n
+	}
+	for len(chosen) < n {
+		if others = slices.DeleteFunc(others, func(h holder) bool { return slices.Contains(idsOf(chosen), h.id) }); len(others) == 0 {
+			break
+		}
+		chosen = append(chosen, slices.MinFunc(others, func(a, b holder) int { return crowding(a) - crowding(b) }))
+	}
+	return chosen
+}
+
+// usable returns those of the spools that can be given a segment.
+func (q *Quorum) usable(ids []segment.SpoolID) []holder {
+	q.roster.mu.Lock()
+	defer q.roster.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(q.roster.usable), func(h holder) bool { return !slices.Contains(ids, h.id) })
+}
+
+func (q *Quorum) suspect(h holder) {
+	r := &q.roster
+	r.mu.Lock()
+	if r.suspects[h.lease] == nil {
+		r.suspects[h.lease] = &suspicion{}
+	}
+	if s := r.suspects[h.lease]; !s.shunned {
+		if s.shun = min(2*s.shun, maxShun); time.Since(s.cleared) > maxShun {
+			s.shun = minShun
+		}
+		s.shunned, s.probeAt = true, time.Now().Add(s.shun)
+	}
+	r.mu.Unlock()
+	q.review()
+}
+
+// review brings the roster up to date, and returns the spools that are to be probed.
+func (q *Quorum) review() (due []holder) {
+	r, gateways := &q.roster, q.cfg.Gateways()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.suspects, func(lease int64, _ *suspicion) bool {
+		return !slices.ContainsFunc(gateways, func(g metadata.Lease) bool { return g.Holder == lease })
+	})
+	zones := map[string]bool{}
+	r.usable = r.usable[:0]
+	for _, g := range gateways {
+		if g.Spool == 0 || g.Draining {
+			continue
+		}
+		zones[g.Zone] = true
+		switch s := r.suspects[g.Holder]; {
+		case s != nil && s.shunned:
+			if !s.probing && time.Now().After(s.probeAt) {
+				due = append(due, q.holderAt(g))
+			}
+		case !slices.Contains(idsOf(r.usable), g.Spool):
+			r.usable = append(r.usable, q.holderAt(g))
+		}
+	}
+	r.zones = len(zones)
+	return due
+}
+
+func (q *Quorum) watchSpools(ctx context.Context) {
+	var probes sync.WaitGroup
+	defer probes.Wait()
+	for running := true; running; running = sleep(ctx, rosterInterval) {
+		for _, h := range q.review() {
+			q.roster.update(h, func(s *suspicion) { s.probing = true })
+			probes.Go(func() {
+				_, err := within(ctx, patienceFor(0)/2, func(ctx context.Context) (any, error) { return nil, h.Probe(ctx) })
+				q.roster.update(h, func(s *suspicion) {
+					s.probing, s.shunned, s.probeAt, s.cleared = false, err != nil, time.Now().Add(probeInterval), time.Now()
+				})
+			})
+		}
+	}
+}
+
+func (r *roster) update(h holder, change func(*suspicion)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s := r.suspects[h.lease]; s != nil {
+		change(s)
+	}
+}

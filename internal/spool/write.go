@@ -1,0 +1,242 @@
+package spool
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	fullSegmentBytes = 8 << 20
+	// A segment takes chunks for the flush interval, but for no less than minSpan: no producer waits for its upload.
+	minSpan = 250 * time.Millisecond
+	// While uploads are behind, it takes them for longSpan, which keeps the backlog's segments few.
+	longSpan = 4 * time.Second
+	// The next segment is opened ahead of need, and given up after spareLife. With longSpan, that is less than overdue.
+	spareLife = 4 * time.Second
+)
+
+// ErrTooFew means that there are not enough spools for a chunk.
+var ErrTooFew = errors.New("too few spools")
+
+// A Place is where a chunk is durable.
+type Place struct {
+	Segment  segment.ID
+	Position int64
+
+	// Release says that the chunk is committed, or never will be in this place. The segment is sealed once all are.
+	Release func()
+	// Retire puts no more chunks into the segment, which turned out to be sealed.
+	Retire func()
+}
+
+type writer struct {
+	lives chan func(context.Context) // Each runs as long as its segment is open.
+
+	current, spare *open // Only Append uses these.
+
+	mu     sync.Mutex
+	active map[segment.ID]bool // Any other segment of this process can be sealed without harm.
+}
+
+// An open segment is one that this process may commit to.
+type open struct {
+	id      segment.ID
+	holders []holder
+	length  int64
+	needed  int // The most copies that a chunk in it needed.
+
+	ready, begun chan struct{} // Closed once err is set, and at its first chunk.
+	err          error
+
+	mu      sync.Mutex
+	retired chan struct{}
+	chunks  sync.WaitGroup
+}
+
+func (o *open) retire() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !closed(o.retired) {
+		close(o.retired)
+	}
+}
+
+// admit counts one more chunk, unless the segment is retired.
+func (o *open) admit() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if closed(o.retired) {
+		return false
+	}
+	o.chunks.Add(1)
+	return true
+}
+
+func closed(ch <-chan struct{}) bool {
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}
+
+// Append returns once a chunk is durable on so many spools. Calls must not overlap, and the caller must Release
+// the result. If a holder fails, the segment is retired and the holder shunned, so the next call goes elsewhere.
+func (q *Quorum) Append(ctx context.Context, chunk []byte, copies int) (Place, error) {
+	o, err := q.segmentFor(ctx, copies)
+	if err != nil {
+		return Place{}, err
+	}
+	place := Place{Segment: o.id, Position: o.length, Release: o.chunks.Done, Retire: o.retire}
+	if err := q.appendToAll(ctx, o, chunk); err != nil {
+		o.retire()
+		place.Release()
+		return Place{}, err
+	}
+	if o.needed = max(o.needed, copies); o.length >= fullSegmentBytes {
+		o.retire()
+	}
+	return place, nil
+}
+
+// segmentFor returns a segment that has admitted one more chunk.
+func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
+	w := &q.writer
+	suits := func(o *open) bool {
+		if o == nil {
+			return false
+		}
+		if len(o.holders) < copies || len(q.usable(idsOf(o.holders))) < len(o.holders) {
+			o.retire()
+		}
+		return o.admit()
+	}
+	if suits(w.current) {
+		return w.current, nil
+	}
+	// The next has as many holders as the last needed, or topics that need few and many would take turns to end them.
+	wanted := copies
+	if w.current != nil {
+		wanted = max(copies, w.current.needed)
+	}
+	next := w.spare
+	if w.current, w.spare = nil, nil; !suits(next) {
+		if next = q.begin(ctx, wanted); q.Copies() < copies || !suits(next) {
+			next.retire()
+			return nil, ErrTooFew
+		}
+	}
+	select {
+	case <-next.ready:
+	case <-ctx.Done():
+		next.chunks.Done()
+		return nil, ctx.Err()
+	}
+	if next.err != nil {
+		next.chunks.Done()
+		return nil, next.err
+	}
+	close(next.begun)
+	w.current, w.spare = next, q.begin(ctx, wanted)
+	return next, nil
+}
+
+// begin returns a segment that is being opened.
+func (q *Quorum) begin(ctx context.Context, copies int) *open {
+	o := &open{
+		id: q.cfg.Store.NextSegment(), holders: q.choose(nil, copies),
+		ready: make(chan struct{}), begun: make(chan struct{}), retired: make(chan struct{}),
+	}
+	if len(o.holders) < 2 || q.Copies() < len(o.holders) {
+		o.retire()
+		return o
+	}
+	select {
+	case q.writer.lives <- func(ctx context.Context) { q.live(ctx, o) }:
+	case <-ctx.Done():
+	}
+	return o
+}
+
+// live opens a segment, and hands it to the keeper once its time is up and its chunks are released.
+func (q *Quorum) live(ctx context.Context, o *open) {
+	q.writer.setActive(o.id, true)
+	if o.err = q.register(ctx, o); o.err != nil {
+		o.retire()
+	}
+	close(o.ready)
+	await := func(d time.Duration, also <-chan struct{}) {
+		select {
+		case <-also:
+		case <-o.retired:
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	if await(spareLife, o.begun); closed(o.begun) {
+		began := time.Now()
+		await(max(q.cfg.FlushInterval, minSpan), nil)
+		for q.keeper.behind.Load() && time.Since(began) < longSpan-minSpan && !closed(o.retired) && ctx.Err() == nil {
+			await(minSpan, nil)
+		}
+	}
+	o.retire()
+	o.chunks.Wait()
+	q.writer.setActive(o.id, false)
+	notify(q.keeper.wake)
+}
+
+func (q *Quorum) register(ctx context.Context, o *open) error {
+	err := q.cfg.Store.OpenSegment(ctx, o.id, idsOf(o.holders))
+	if unwilling, ok := errors.AsType[*metadata.UnwillingError](err); ok {
+		q.suspect(o.holders[slices.Index(idsOf(o.holders), unwilling.Spool)])
+	}
+	if err != nil {
+		return err
+	}
+	return q.appendToAll(ctx, o, segment.Opening(o.id))
+}
+
+func (q *Quorum) appendToAll(ctx context.Context, o *open, data []byte) error {
+	r := segment.Range{Segment: o.id, Position: o.length, Length: int64(len(data))}
+	o.length = r.End()
+	var g errgroup.Group
+	for _, h := range o.holders {
+		g.Go(func() error {
+			_, err := within(ctx, patienceFor(r.Length), func(ctx context.Context) (any, error) {
+				return nil, h.Append(ctx, r, bytes.NewReader(data))
+			})
+			// A copy that was sealed under its writer refuses too, and its spool passes the first probe.
+			if err != nil {
+				q.suspect(h)
+				q.fail(ctx, appending, "a spool cannot take writes; others take its place", "spool", h.id, "err", err)
+			}
+			return err
+		})
+	}
+	return g.Wait()
+}
+
+func (w *writer) setActive(id segment.ID, active bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.active[id] = true; !active {
+		delete(w.active, id)
+	}
+}
+
+func (w *writer) isActive(id segment.ID) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.active[id]
+}
