@@ -40,7 +40,7 @@ func must[T any](v T, err error) T {
 
 func TestVersion1StaysReadable(t *testing.T) {
 	e := sampleEntry()
-	e.Appends[1].Slice.Spooled = true
+	e.Appends[2].Slice.Spooled = true
 	wantEqual(t, "entry", must(UnpackEntry(golden.Check(t, "v1.entry", e.Pack()))), e)
 	slices := []Slice{e.Appends[0].Slice, e.Appends[1].Slice, e.Appends[2].Slice}
 	wantEqual(t, "slices", must(UnpackSlices(golden.Check(t, "v1.slices", PackSlices(slices)))), slices)
