@@ -14,11 +14,10 @@ import (
 	"github.com/silt/silt/internal/testkit/netfault"
 )
 
-// commitWithFault commits a batch, and does the action to the bytes that carry its COMMIT.
-func commitWithFault(p *process, proxy *netfault.Proxy, action netfault.Action, b ledger.Batch) ([][]ledger.Verdict, error) {
+// commitWithFault commits a chunk, and does the action to the bytes that carry its COMMIT.
+func commitWithFault(p *process, proxy *netfault.Proxy, action netfault.Action, chunks []ledger.Chunk) ([][]ledger.Verdict, error) {
 	// Only the round trip that commits has the size of the segment.
 	const marker = 0x5151_5151_5151
-	chunks := p.chunk(b)
 	chunks[0].Bytes = marker
 	var done atomic.Bool
 	proxy.Intercept(func(toServer bool, data []byte) netfault.Action {
@@ -34,32 +33,36 @@ func commitWithFault(p *process, proxy *netfault.Proxy, action netfault.Action, 
 	return verdicts, err
 }
 
-func TestLostCommitReplyIsSettledAsCommitted(t *testing.T) {
-	db := newDatabase(t)
-	p, proxy := db.startBehindProxy()
-	orders := p.newPartition()
-	// The commit is still in flight, with its chunk's row inserted, when the writer comes to settle it.
+// commitLosingTheReply fails the test unless the commit is settled as one that happened.
+func commitLosingTheReply(db *database, p *process, proxy *netfault.Proxy, chunks []ledger.Chunk) {
+	// The commit is still in flight, with its rows written, when the writer comes to settle it.
 	db.exec(`CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1); RETURN NULL; END';
 		CREATE TRIGGER dawdle AFTER INSERT ON journal EXECUTE FUNCTION dawdle()`)
 	var sent atomic.Bool
-	chunks := p.chunk(plain(orders))
 	go func() {
 		db.awaitBackend(`wait_event = 'PgSleep'`)
 		sent.Store(true)
 		proxy.Cut()
 		proxy.Heal()
 	}()
-	verdicts, err := p.Commit(t.Context(), chunks, func() {})
-	check(t, err)
-	wantEqual(t, "the connection was cut", sent.Load(), true)
-	wantEqual(t, "verdict", verdicts[0][0].Outcome, ledger.Stored)
+	verdicts, err := p.Commit(p.Context(), chunks, func() {})
+	check(p, err)
+	wantEqual(p, "the connection was cut", sent.Load(), true)
+	wantEqual(p, "verdict", verdicts[0][0].Outcome, ledger.Stored)
+}
+
+func TestLostCommitReplyIsSettledAsCommitted(t *testing.T) {
+	db := newDatabase(t)
+	p, proxy := db.startBehindProxy()
+	orders := p.newPartition()
+	commitLosingTheReply(db, p, proxy, p.chunk(plain(orders)))
 	p.want(plain(orders), ledger.Stored, 1)
 }
 
 func TestCommitThatNeverArrivedIsVoid(t *testing.T) {
 	p, proxy := newDatabase(t).startBehindProxy()
 	orders := p.newPartition()
-	if _, err := commitWithFault(p, proxy, netfault.DropAndCut, sequenced(orders, 0)); !errors.Is(err, ErrFenced) {
+	if _, err := commitWithFault(p, proxy, netfault.DropAndCut, p.chunk(sequenced(orders, 0))); !errors.Is(err, ErrFenced) {
 		t.Fatalf("got %v, want ErrFenced", err)
 	}
 	wantEqual(t, "head", p.confirmed(orders).Head, 0)

@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -48,6 +49,7 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"claimRewrites": claimRewrites, "selectUnknownSegments": selectUnknownSegments, "selectLiveSegments": selectLiveSegments,
 		"lockOpenSegment": lockOpenSegment, "extendSegment": extendSegment, "selectSegments": selectSegments,
 		"updateHolders": updateHolders, "sealSegment": sealSegment, "finishSegment": finishSegment, "forgetUnusedSegment": forgetUnusedSegment,
+		"insertOpenSegment": insertOpenSegment, "selectSpooled": selectSpooled, "forgetUnusedSegments": forgetUnusedSegments,
 	} {
 		statement, err := db.conn.Prepare(t.Context(), strings.ToLower(name), sql)
 		check(t, err)
@@ -57,7 +59,11 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		}
 		var plans []struct{ Plan planNode }
 		check(t, db.conn.QueryRow(t.Context(), explain).Scan(&plans))
-		if tables := plans[0].Plan.wholeScans(); len(tables) > 0 {
+		tables := plans[0].Plan.wholeScans()
+		if sql == selectSpooled || sql == forgetUnusedSegments { // They are about the whole backlog.
+			tables = slices.DeleteFunc(tables, func(table string) bool { return table == "spooled" })
+		}
+		if len(tables) > 0 {
 			t.Errorf("%s reads all of %v", name, tables)
 		}
 	}

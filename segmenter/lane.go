@@ -108,6 +108,11 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 			switch {
 			case err != nil:
 				c.hopeless = c.hopeless || hopeless
+			case place.Segment.Writer != c.id.Writer:
+				// This process has taken a new name. The segment would fail its checks if a commit reached past the chunk.
+				place.Retire()
+				place.Release()
+				c.hopeless = true
 			case !c.wanting() || reseals != l.reseals:
 				place.Release()
 			default:

@@ -33,10 +33,13 @@ type rig struct {
 	objects   map[string][]byte
 	puts      int
 	commits   int
+	writer    segment.WriterID
 	segments  int64
 	scratch   *ledger.Scratch
 	slices    map[ledger.PartitionID][]ledger.Slice
 	forgotten bool
+	spools    *spools
+	settled   segment.ID
 
 	// The hooks run without the lock, and may sleep.
 	onPut       func(nth int) error
@@ -44,18 +47,25 @@ type rig struct {
 	afterDecide func()
 }
 
-func story(t *testing.T, tell func(r *rig)) {
+func story(t *testing.T, tell func(r *rig)) { storyOn(t, nil, tell) }
+
+func storyOn(t *testing.T, spools *spools, tell func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{
 			T: t, objects: map[string][]byte{}, scratch: ledger.NewScratch(), slices: map[ledger.PartitionID][]ledger.Slice{},
 			onPut: func(int) error { return nil }, beforeLock: func() error { return nil }, afterDecide: func() {},
+			spools: spools, writer: 1,
 		}
 		ledger.NewView(ledger.Tip{}, map[ledger.PartitionID]*ledger.Log{0: {}, 1: {}}).
 			CopyTo(r.scratch, 0, ledger.Needs{Partitions: []ledger.PartitionID{0, 1}}, ledger.StoredProducers{})
-		r.Segmenter = New(Config{
+		cfg := Config{
 			Journal: r, Bucket: r, Durable: func(segment.ID, int64, []byte) {},
 			FlushInterval: flushInterval, MaxBufferedBytes: bufferBytes, Logger: slog.New(slog.DiscardHandler),
-		})
+		}
+		if spools != nil {
+			cfg.Spools, spools.rig = spools, r
+		}
+		r.Segmenter = New(cfg)
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { _ = r.Segmenter.Run(ctx) }()
 		defer func() { cancel(); <-r.stopped }()
@@ -63,6 +73,9 @@ func story(t *testing.T, tell func(r *rig)) {
 		time.Sleep(time.Minute)
 		if r.buffered() != 0 {
 			t.Error("some of the buffer was never given back")
+		}
+		if spools != nil && r.count(&spools.unreleased) != 0 {
+			t.Error("a place on the spools was not released exactly once")
 		}
 	})
 }
@@ -85,13 +98,20 @@ func (r *rig) Put(_ context.Context, key string, body []byte) error {
 }
 
 func (r *rig) NextSegment() segment.ID {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.segments++
-	return segment.ID{Writer: 1, Number: r.segments}
+	return segment.ID{Writer: r.writer, Number: r.segments}
 }
 
 func (r *rig) Commit(_ context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error) {
 	if err := r.beforeLock(); err != nil {
 		return nil, err
+	}
+	if chunks[0].Spooled {
+		if err := r.spools.extend(chunks); err != nil {
+			return nil, err
+		}
 	}
 	locked()
 	verdicts := r.decide(chunks)
@@ -105,15 +125,27 @@ func (r *rig) decide(chunks []ledger.Chunk) [][]ledger.Verdict {
 	r.commits++
 	d := ledger.Decide(r.scratch, chunks, 1)
 	for _, a := range d.Entries.Of(0).Appends {
-		if r.objects[a.Slice.Segment.Key()] == nil {
-			r.Errorf("%s was committed before the bucket had it", a.Slice.Segment)
+		if err := segment.Verify(a.Slice.Segment, r.bytesOf(a.Slice)); err != nil {
+			r.Errorf("%s was committed without being durable and sound: %v", a.Slice.Segment, err)
 		}
 		r.slices[a.Partition] = append(r.slices[a.Partition], a.Slice)
 	}
 	return d.Verdicts
 }
 
-func (r *rig) Settled(segment.ID) {}
+// bytesOf returns a slice's segment as far as its chunk. It needs the lock.
+func (r *rig) bytesOf(s ledger.Slice) []byte {
+	if s.Spooled {
+		return r.spools.segments[s.Segment].data[:s.SegmentBytes]
+	}
+	return r.objects[s.Segment.Key()]
+}
+
+func (r *rig) Settled(through segment.ID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.settled = through
+}
 
 func (r *rig) StillEarly(b *ledger.Batch) bool {
 	r.mu.Lock()
@@ -171,7 +203,7 @@ func (r *rig) wantLog(batches ...batch.Batch) {
 	defer r.mu.Unlock()
 	var got batch.Batch
 	for _, s := range r.slices[0] {
-		got = append(got, r.objects[s.Segment.Key()][s.Position:][:s.Length]...)
+		got = append(got, r.bytesOf(s)[s.Position:][:s.Length]...)
 	}
 	if want := slices.Concat(batches...); !slices.Equal(got, want) {
 		r.Errorf("the log holds\n%q, want\n%q", got, want)

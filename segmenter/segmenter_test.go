@@ -12,7 +12,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-func slowFirstPut(d time.Duration, err error) func(int) error {
+func slowFirst(d time.Duration, err error) func(int) error {
 	return func(nth int) error {
 		if nth > 1 {
 			return nil
@@ -68,7 +68,7 @@ func TestFullChunkNeedsNoToken(t *testing.T) {
 
 func TestChunksCommitInOrderHoweverTheirUploadsFinish(t *testing.T) {
 	story(t, func(r *rig) {
-		r.onPut = slowFirstPut(time.Second, nil)
+		r.onPut = slowFirst(time.Second, nil)
 		session := &Session{}
 		first, second, third := r.send(session, plain("a")), r.send(session, plain("b")), r.send(session, plain("c"))
 		if puts := r.count(&r.puts); puts != 3 {
@@ -102,7 +102,7 @@ func TestChunkThatIsNotDurableJoinsNoCommit(t *testing.T) {
 
 func TestFailedBatchFailsThoseBehindItOnItsConnectionAndPartition(t *testing.T) {
 	story(t, func(r *rig) {
-		r.onPut = slowFirstPut(time.Second, errors.New("the bucket is down"))
+		r.onPut = slowFirst(time.Second, errors.New("the bucket is down"))
 		session := &Session{}
 		failed, behind := r.submit(hurried(session, plain("a"))), r.send(session, plain("b"))
 		otherPartition, otherSession := r.submit(request(session, 1, plain("c"))), r.send(&Session{}, plain("d"))
@@ -151,7 +151,7 @@ func TestClosedConnectionWithdrawsOnlyWhatCouldBeRepeated(t *testing.T) {
 
 func TestShortOutageIsRiddenOut(t *testing.T) {
 	story(t, func(r *rig) {
-		r.onPut = slowFirstPut(time.Second, errors.New("the bucket is down"))
+		r.onPut = slowFirst(time.Second, errors.New("the bucket is down"))
 		back := time.Now().Add(hold / 2)
 		r.beforeLock = func() error {
 			if time.Now().Before(back) {
@@ -165,7 +165,7 @@ func TestShortOutageIsRiddenOut(t *testing.T) {
 
 func TestFullBufferMakesProducersWaitAndThenRefusesThem(t *testing.T) {
 	story(t, func(r *rig) {
-		r.onPut = slowFirstPut(3*hold, nil)
+		r.onPut = slowFirst(3*hold, nil)
 		large := plain(strings.Repeat("x", bufferBytes*2/3))
 		r.send(&Session{}, large)
 		began := time.Now()

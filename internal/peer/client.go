@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"sync"
@@ -19,6 +20,8 @@ import (
 
 const (
 	idleTimeout = time.Minute
+	// connectTimeout ends a dial or handshake, which outlives the call that began it.
+	connectTimeout = 5 * time.Second
 	// silenceMemory is how long a peer that gave no answer is avoided. By then a dead one's lease has run out.
 	silenceMemory = 5 * time.Second
 )
@@ -37,7 +40,7 @@ type Client struct {
 func NewClient(config *tls.Config, zone string, metrics prometheus.Registerer) *Client {
 	return &Client{
 		transport: &http.Transport{
-			TLSClientConfig: config, TLSHandshakeTimeout: 5 * time.Second,
+			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout,
 			MaxIdleConnsPerHost: 32, IdleConnTimeout: idleTimeout, DisableCompression: true, WriteBufferSize: 64 << 10,
 		},
 		zone: zone, silent: map[string]time.Time{},

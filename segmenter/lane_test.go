@@ -1,0 +1,211 @@
+package segmenter
+
+import (
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/silt/silt/metadata"
+)
+
+func (r *rig) wantPuts(want int) {
+	r.Helper()
+	if got := r.count(&r.puts); got != want {
+		r.Errorf("%d PUTs, want %d", got, want)
+	}
+}
+
+func (r *rig) wantElapsed(since time.Time, atMost time.Duration) {
+	r.Helper()
+	if took := time.Since(since); took > atMost {
+		r.Errorf("it took %s, want at most %s", took, atMost)
+	}
+}
+
+// onFirstCommit has the first commit wait for a second, and then end as fate says.
+func (r *rig) onFirstCommit(fate func() error) {
+	var done atomic.Bool
+	r.beforeLock = func() error {
+		if done.Swap(true) {
+			return nil
+		}
+		time.Sleep(time.Second)
+		return fate()
+	}
+}
+
+func TestQuorumWritesWaitForNoTokenAndMakeNoPut(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		began, session := time.Now(), &Session{}
+		for range 10 * putBurst {
+			r.sendNeeding(2, session, plain("a"))
+		}
+		r.wantOffset(r.sendNeeding(2, session, plain("a")), 10*putBurst)
+		r.wantElapsed(began, 0)
+		r.wantPuts(0)
+	})
+}
+
+func TestChangingLaneKeepsTheOrder(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		r.onPut = slowFirst(time.Second, nil)
+		r.spools.onAppend = slowFirst(time.Second, nil)
+		session := &Session{}
+		first, second, third := r.send(session, plain("a")), r.sendNeeding(2, session, plain("b")), r.send(session, plain("c"))
+		r.wantOffset(first, 0)
+		r.wantOffset(second, 1)
+		r.wantOffset(third, 2)
+		r.wantLog(plain("a"), plain("b"), plain("c"))
+	})
+}
+
+func TestFailureOnOneLaneFailsTheBatchBehindItOnTheOther(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		r.onPut = slowFirst(time.Second, errors.New("the bucket is down"))
+		session := &Session{}
+		failed, behind := r.submit(hurried(session, plain("a"))), r.sendNeeding(2, session, plain("b"))
+		r.wantError(failed, ErrUnavailable)
+		r.wantError(behind, ErrUnavailable)
+		r.wantLog()
+	})
+}
+
+func TestStuckPutHoldsUpNoQuorumWrite(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		r.onPut = slowFirst(5*time.Second, nil)
+		began := time.Now()
+		stuck := r.send(&Session{}, plain(strings.Repeat("x", bufferBytes))) // It fills its lane's buffer too.
+		r.wantOffset(r.sendNeeding(2, &Session{}, plain("a")), 0)
+		r.wantElapsed(began, 0)
+		r.spools.change(func() {
+			if r.settled.Number != 0 {
+				r.Errorf("chunks through %s count as settled while the first is still to commit", r.settled)
+			}
+		})
+		r.wantOffset(stuck, 1)
+	})
+}
+
+func TestTooFewSpoolsMeanTheBucket(t *testing.T) {
+	for _, c := range []struct{ needed, available int }{{2, 0}, {2, 1}, {3, 2}} {
+		quorumStory(t, func(r *rig) {
+			r.spools.setAvailable(c.available)
+			r.wantOffset(r.sendNeeding(c.needed, &Session{}, plain("a")), 0)
+			r.wantPuts(1)
+			r.wantLog(plain("a"))
+		})
+	}
+}
+
+func TestBatchIsNeverAcknowledgedOnFewerSpoolsThanItNeeds(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		r.spools.onAppend = slowFirst(time.Second, nil)
+		r.sendNeeding(2, &Session{}, plain("a"))
+		session := &Session{}
+		demanding, modest := r.sendNeeding(3, session, plain("b")), r.sendNeeding(2, &Session{}, plain("c"))
+		r.spools.setAvailable(2)
+		r.wantError(demanding, ErrUnavailable)
+		r.wantOffset(modest, 1)
+		r.wantOffset(r.sendNeeding(3, session, plain("b")), 2)
+		r.wantPuts(1)
+		r.wantLog(plain("a"), plain("c"), plain("b"))
+	})
+}
+
+func TestFallbackWhosePutHangsIsSpooledWhenSpoolsReturn(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		r.onPut = slowFirst(30*time.Second, nil)
+		r.spools.setAvailable(1)
+		session := &Session{}
+		hanging, stored := r.sendNeeding(2, session, plain("a")), r.sendNeeding(2, session, plain("b"))
+		time.Sleep(time.Second)
+		r.spools.setAvailable(2)
+		returned := time.Now()
+		r.wantOffset(hanging, 0)
+		r.wantOffset(stored, 1)
+		r.wantElapsed(returned, retryPause)
+		r.wantLog(plain("a"), plain("b"))
+	})
+}
+
+func TestChunkThatBecomesDurableTwiceCommitsOnce(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		r.onPut, r.spools.onAppend = slowFirst(time.Second, nil), slowFirst(2*time.Second, nil)
+		r.spools.setAvailable(1)
+		p := r.sendNeeding(2, &Session{}, plain("a"))
+		r.spools.setAvailable(2)
+		r.wantOffset(p, 0)
+		r.wantLog(plain("a"))
+	})
+}
+
+func TestFailedAppendGoesToOtherHoldersInOrder(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		r.spools.onAppend = slowFirst(time.Second, errors.New("a holder is gone"))
+		session := &Session{}
+		first, second := r.sendNeeding(2, session, plain("a")), r.sendNeeding(2, session, plain("b"))
+		r.wantOffset(first, 0)
+		r.wantOffset(second, 1)
+		r.wantLog(plain("a"), plain("b"))
+	})
+}
+
+func TestUncommittedChunksOfASealedSegmentGoToTheNextInOrder(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		var sealed *spooled
+		r.onFirstCommit(func() error {
+			r.spools.change(func() { sealed.sealed = true })
+			return nil
+		})
+		r.spools.onAppend = func(nth int) error {
+			if nth == 4 {
+				time.Sleep(2 * time.Second)
+			}
+			return nil
+		}
+		// Two chunks are in the segment, one is in the next, and one is on its way there.
+		session := &Session{}
+		r.sendNeeding(2, session, plain("a"))
+		r.sendNeeding(2, session, plain("b"))
+		r.spools.change(func() { sealed, r.spools.current.retired = r.spools.current, true })
+		r.sendNeeding(2, session, plain("c"))
+		r.wantOffset(r.sendNeeding(2, session, plain("d")), 3)
+		r.wantLog(plain("a"), plain("b"), plain("c"), plain("d"))
+	})
+}
+
+func TestSpooledChunkWhoseCommitWasLostIsWrittenOnce(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		r.onFirstCommit(func() error {
+			r.spools.change(func() { r.spools.current.sealed = true })
+			return metadata.ErrSealed
+		})
+		r.wantOffset(r.sendNeeding(2, &Session{}, plain("a")), 0)
+		r.wantLog(plain("a"))
+	})
+}
+
+func TestSpooledChunkWithAnUnknownOutcomeIsNotWrittenAgain(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		r.onFirstCommit(func() error { return metadata.ErrUnknown })
+		session := &Session{}
+		unknown, behind := r.sendNeeding(2, session, plain("a")), r.sendNeeding(2, session, plain("b"))
+		r.wantError(unknown, ErrUnknown)
+		r.wantError(behind, ErrUnavailable)
+		r.wantLog()
+	})
+}
+
+// A process that was silent for a day goes on under a new name. A segment with chunks of both would fail its checks.
+func TestChunkNeverCommitsInAnotherWritersSegment(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		session := &Session{}
+		r.wantOffset(r.sendNeeding(2, session, plain("a")), 0)
+		r.spools.change(func() { r.writer++ })
+		r.wantError(r.sendNeeding(2, session, plain("b")), ErrUnavailable)
+		r.wantOffset(r.sendNeeding(2, session, plain("b")), 1)
+		r.wantLog(plain("a"), plain("b"))
+	})
+}

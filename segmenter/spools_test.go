@@ -1,0 +1,93 @@
+package segmenter
+
+import (
+	"context"
+	"testing"
+
+	"github.com/silt/silt/internal/batch"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/spool"
+	"github.com/silt/silt/metadata"
+)
+
+// spools are a rig's, in memory and under its lock.
+type spools struct {
+	*rig
+	available           int
+	segments            map[segment.ID]*spooled
+	current             *spooled
+	appends, unreleased int
+
+	onAppend func(nth int) error // It runs without the lock once the chunk has its place, and may sleep.
+}
+
+type spooled struct {
+	id              segment.ID
+	data            []byte
+	committed       int64
+	retired, sealed bool
+}
+
+func quorumStory(t *testing.T, tell func(r *rig)) {
+	storyOn(t, &spools{available: 3, segments: map[segment.ID]*spooled{}, onAppend: func(int) error { return nil }}, tell)
+}
+
+func (s *spools) change(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+}
+
+func (s *spools) setAvailable(n int) { s.change(func() { s.available = n }) }
+
+func (s *spools) Copies() int { return s.count(&s.available) }
+
+func (s *spools) Append(_ context.Context, chunk []byte, copies int) (spool.Place, error) {
+	if copies > s.Copies() {
+		return spool.Place{}, spool.ErrTooFew
+	}
+	var in *spooled
+	var position, nth int
+	next := s.NextSegment()
+	s.change(func() {
+		if s.current == nil || s.current.retired {
+			s.current = &spooled{id: next, data: segment.Opening(next)}
+			s.segments[next] = s.current
+		}
+		s.appends++
+		in, position, nth = s.current, len(s.current.data), s.appends
+		in.data = append(in.data, chunk...)
+	})
+	retire := func() { s.change(func() { in.retired = true }) }
+	if err := s.onAppend(nth); err != nil {
+		retire()
+		return spool.Place{}, err
+	}
+	s.change(func() { s.unreleased++ })
+	return spool.Place{Segment: in.id, Position: int64(position), Retire: retire, Release: func() { s.change(func() { s.unreleased-- }) }}, nil
+}
+
+// extend is a commit's part in its segment.
+func (s *spools) extend(chunks []ledger.Chunk) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	in := s.segments[chunks[0].Segment]
+	if in.sealed {
+		return metadata.ErrSealed
+	}
+	for _, c := range chunks {
+		if c.Segment != in.id || c.Bytes <= in.committed {
+			s.Errorf("a commit to %s, which has %d bytes, ends at position %d of %s", in.id, in.committed, c.Bytes, c.Segment)
+		}
+		in.committed = c.Bytes
+	}
+	return nil
+}
+
+// sendNeeding is send for a topic that needs so many spools.
+func (r *rig) sendNeeding(copies int, session *Session, b batch.Batch) *Pending {
+	req := request(session, 0, b)
+	req.Batches[0].Copies = copies
+	return r.submit(req)
+}
