@@ -40,7 +40,8 @@ func TestADamagedSegmentStopsItsReadersAndNobodyElse(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
-			producer := c.start().connect()
+			writer := c.start()
+			producer := writer.connect()
 			p, healthy := producer.createTopic("orders", 2), partition{"orders", 1}
 			for offset, value := range []string{"first", "second", "third"} {
 				producer.wantStored(p, batchOf(value), offset)
@@ -49,7 +50,8 @@ func TestADamagedSegmentStopsItsReadersAndNobodyElse(t *testing.T) {
 			path, content := c.segmentWith("second")
 			must(t, damage(path, content))
 
-			consumer := c.start().connect() // The first gateway still has the segment in memory.
+			writer.Kill() // It has the segment in memory, and would share it.
+			consumer := c.start().connect()
 			values, _ := consumer.fetch(p, 0)
 			want(t, "the records before the damage", values, []string{"first"})
 			values, code := consumer.fetch(p, 1)

@@ -29,6 +29,14 @@ func startDev(t *testing.T, folder string, args ...string) (*child.Process, []st
 	return process, strings.Split(printed[0], ",")
 }
 
+// createLastingTopic is for a cluster with a compactor, to which these tests' records are long expired.
+func (c *client) createLastingTopic() partition {
+	c.t.Helper()
+	p := c.createTopic("greetings", 1)
+	c.configureTopic(p.topic, "retention.ms", "-1")
+	return p
+}
+
 // postgresRuns looks for the file that Postgres removes as it exits.
 func postgresRuns(t *testing.T, folder string) bool {
 	t.Helper()
@@ -44,7 +52,7 @@ func TestDevSaysHowToConnectAndKeepsItsDataBetweenRuns(t *testing.T) {
 	dev, addrs := startDev(t, folder)
 	wantText(t, dev.Log(), "kcat -P -b "+addrs[0], folder)
 	client := connect(t, addrs[0])
-	p := client.createTopic("greetings", 1)
+	p := client.createLastingTopic()
 	client.wantStored(p, batchOf("hello"), 0)
 
 	must(t, dev.StopWith(syscall.SIGINT, patience))
@@ -58,7 +66,7 @@ func TestAKilledDevLeavesNoPostgresAndLosesNothing(t *testing.T) {
 	folder := devFolder(t)
 	dev, addrs := startDev(t, folder)
 	client := connect(t, addrs[0])
-	p := client.createTopic("greetings", 1)
+	p := client.createLastingTopic()
 	client.wantStored(p, batchOf("hello"), 0)
 	want(t, "Postgres runs", postgresRuns(t, folder), true)
 
@@ -76,7 +84,7 @@ func TestDevRunsSeveralGatewaysOnConsecutivePorts(t *testing.T) {
 	first, second := connect(t, addrs[0]), connect(t, addrs[1])
 	want(t, "brokers", second.brokers(), map[int32]string{1: "dev.test:9092", 2: "dev.test:9093"})
 
-	p := first.createTopic("greetings", 1)
+	p := first.createLastingTopic()
 	first.wantStored(p, batchOf("hello"), 0)
 	second.wantLog(p, "hello")
 	must(t, dev.Stop(patience))

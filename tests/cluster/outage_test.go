@@ -99,7 +99,7 @@ func TestWithoutTheBucketAGatewayStaysReadyFailsRetriablyAndRecovers(t *testing.
 		t.Run(scheme, func(t *testing.T) {
 			c := newCluster(t)
 			bucket := c.proxyBucket(urlOf)
-			a, b := c.startPair()
+			a, b := c.start("--zone=a"), c.start("--zone=b") // In one zone they would share what they have in memory.
 			producer, consumer := a.connect(), b.connect()
 			for topic, fault := range faults {
 				p := producer.createTopic(topic, 1)
