@@ -48,7 +48,17 @@ type keeper struct {
 type task struct {
 	since        time.Time
 	upload, mend chore
-	scrubbed     time.Time // When this gateway's copy was last found sound. Only its mend uses it.
+	scrubbed     time.Time   // When this gateway's copy was last found sound. Only its mend uses it.
+	doubted      atomic.Bool // A read of that copy has failed since.
+}
+
+// doubt has this gateway's copy repaired now, and not at its next scrub.
+func (k *keeper) doubt(id segment.ID) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if t := k.tasks[id]; t != nil {
+		t.doubted.Store(true)
+	}
 }
 
 type chore struct {

@@ -35,6 +35,9 @@ func (q *Quorum) assemble(ctx context.Context, s metadata.Segment) (data []byte,
 		if data = append(data, part[:sound]...); int64(len(data)) == s.Bytes {
 			return data, false, nil
 		}
+		if q.isOwn(h.id) {
+			q.keeper.doubt(s.ID)
+		}
 		if err == nil {
 			err = errors.Join(damage, fmt.Errorf("its sound bytes end at %d of %d", len(data), s.Bytes))
 			q.fail(ctx, damaged, "a spooled copy is damaged", "segment", s.ID, "spool", h.id, "err", err)
@@ -72,7 +75,7 @@ func (q *Quorum) mend(ctx context.Context, id segment.ID) error {
 
 // needsCare is asked of a segment that the bucket has been slow to take.
 func (q *Quorum) needsCare(s metadata.Segment, t *task) bool {
-	return slices.Contains(s.Holders, q.cfg.Folder.id) && (time.Since(t.scrubbed) > scrubInterval || q.lacksHolders(s))
+	return slices.Contains(s.Holders, q.cfg.Folder.id) && (t.doubted.Load() || time.Since(t.scrubbed) > scrubInterval || q.lacksHolders(s))
 }
 
 // lacksHolders reports whether a holder is gone, or is this gateway and leaving.
@@ -93,14 +96,16 @@ func (q *Quorum) lookAfter(ctx context.Context, id segment.ID, t *task) time.Dur
 	case s.LiveBytes == 0:
 		err = q.cfg.Store.ForgetUnused(ctx, id)
 	case slices.Contains(s.Holders, q.cfg.Folder.id):
-		if time.Since(t.scrubbed) > scrubInterval && !q.keeper.leaving.Load() {
-			// Without a sound copy to give, a handover would only get healthy spools shunned.
+		if t.doubted.Swap(false) || time.Since(t.scrubbed) > scrubInterval && !q.keeper.leaving.Load() {
 			if err = q.mend(ctx, id); err != nil {
-				break
+				t.doubted.Store(true)
+			} else {
+				t.scrubbed = time.Now()
 			}
-			t.scrubbed = time.Now()
 		}
-		if q.lacksHolders(s) {
+		// Without a sound copy to give, a handover would only get healthy spools shunned.
+		// A spool that cannot repair its own copy is as good as lost.
+		if !errors.Is(err, errNoCopy) && (err != nil || q.lacksHolders(s)) {
 			err = q.handOver(ctx, s)
 		}
 	}

@@ -36,7 +36,9 @@ func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check 
 			if data, err = q.readChecked(ctx, h, r, check); err == nil {
 				return true
 			}
-			failures = errors.Join(failures, fmt.Errorf("spool %s: %w", h.id, err))
+			if failures = errors.Join(failures, fmt.Errorf("spool %s: %w", h.id, err)); q.isOwn(h.id) {
+				q.keeper.doubt(r.Segment)
+			}
 		}
 		return false
 	}
