@@ -13,7 +13,7 @@ import (
 // if this holds both before and after the bucket was asked, so once it has ceased to hold it must never hold again.
 const objectMustExist = `live_bytes > 0 AND state = 'stored'`
 
-const segmentRowColumns = `writer, number, bytes, live_bytes, merged, (` + objectMustExist + `)`
+const segmentRowColumns = `writer, number, bytes, live_bytes, merged, state, (` + objectMustExist + `)`
 
 const selectSegmentRows = `
 SELECT s.* FROM unnest($1::bigint[], $2::bigint[]) AS k (w, n),
@@ -41,11 +41,12 @@ type SegmentRow struct {
 	ID               segment.ID
 	Bytes, LiveBytes int64
 	Merged           bool
+	State            SegmentState
 	MustExist        bool // The bucket has the object, or else it is lost.
 }
 
 func (r *SegmentRow) fields() []any {
-	return []any{&r.ID.Writer, &r.ID.Number, &r.Bytes, &r.LiveBytes, &r.Merged, &r.MustExist}
+	return []any{&r.ID.Writer, &r.ID.Number, &r.Bytes, &r.LiveBytes, &r.Merged, &r.State, &r.MustExist}
 }
 
 // SegmentRows returns the rows of those of the segments that have one.

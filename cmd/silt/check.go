@@ -39,6 +39,8 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	if r.Overtaken > 0 {
 		fmt.Printf("The compactor moved or dropped %s before the check could read them.\n", count(r.Overtaken, "slice"))
 	}
+	printTally("Spooled segments, whose bytes were not checked (see silt segments)", r.Spooled)
+	printTally("Abandoned segments, whose records readers skip", r.Abandoned)
 	printTally("Dead segments, which the compactor will delete", r.Dead)
 	printTally("Orphans, which have no row (uploads under way, or left by a crash)", r.Orphans)
 	printTally("Foreign files, which Silt leaves alone", r.Foreign)

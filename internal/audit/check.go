@@ -30,6 +30,7 @@ type Options struct {
 type Report struct {
 	Listing
 	Segments           int64 // Those whose objects must exist.
+	Spooled, Abandoned Tally // Segments that have records and no object to check.
 	Partitions, Slices int64
 	Bytes              int64 // Of the slices.
 	Overtaken          int64 // Slices that the compactor moved or dropped, and deleted, before they could be read.

@@ -30,9 +30,15 @@ func (c *checker) checkObjects(ctx context.Context) error {
 			if s.Merged && s.LiveBytes != s.MergedBytes {
 				c.blameLiveBytes(s.ID, s.LiveBytes, s.MergedBytes)
 			}
-			if s.MustExist {
+			switch {
+			case s.MustExist:
 				c.locked(func() { c.report.Segments++ })
 				g.Go(func() error { return c.checkObject(ctx, s.SegmentRow) })
+			case s.LiveBytes == 0:
+			case s.State.Spooled():
+				c.report.Spooled.add(s.ID.String(), s.Bytes)
+			case s.State == metadata.Abandoned:
+				c.report.Abandoned.add(s.ID.String(), s.Bytes)
 			}
 		}
 		return g.Wait()
