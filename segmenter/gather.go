@@ -38,11 +38,14 @@ func (c *chunk) durable() bool { return c.stored || c.place != nil }
 
 func (c *chunk) wanting() bool { return !c.durable() && !c.hopeless && !c.over }
 
+// Where a chunk can be durable, as a metric's label.
+const inSpools, inBucket = "spools", "bucket"
+
 func (c *chunk) where() string {
 	if c.place != nil {
-		return "spools"
+		return inSpools
 	}
-	return "bucket"
+	return inBucket
 }
 
 // commitsWith reports whether a durable chunk can share a transaction with the next.

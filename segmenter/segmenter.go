@@ -95,6 +95,8 @@ func New(cfg Config) *Segmenter {
 		stopped:  make(chan struct{}),
 		gaps:     map[ledger.ProducerKey]*gap{},
 	}
+	s.chunks.WithLabelValues(inSpools)
+	s.chunks.WithLabelValues(inBucket)
 	buffered := with.NewGauge(prometheus.GaugeOpts{
 		Name: "silt_buffered_bytes", Help: "Bytes of batches that have arrived and are not yet committed or refused.",
 	})

@@ -2,7 +2,9 @@
 package s3test
 
 import (
+	"bytes"
 	"crypto/rand"
+	"io"
 	"net/http/httptest"
 	"os"
 	"strings"
@@ -73,6 +75,23 @@ func (s *Server) NewBucket(tb testing.TB) string {
 		tb.Fatalf("create bucket %s: %v", name, err)
 	}
 	return name
+}
+
+// Swap replaces an object behind its users' backs, and returns what it held.
+func (s *Server) Swap(tb testing.TB, bucket, key string, content []byte) (old []byte) {
+	tb.Helper()
+	object, err := s.client.GetObject(tb.Context(), bucket, key, minio.GetObjectOptions{})
+	if err == nil {
+		defer object.Close()
+		old, err = io.ReadAll(object)
+	}
+	if err == nil {
+		_, err = s.client.PutObject(tb.Context(), bucket, key, bytes.NewReader(content), int64(len(content)), minio.PutObjectOptions{})
+	}
+	if err != nil {
+		tb.Fatalf("swap %s: %v", key, err)
+	}
+	return old
 }
 
 // MinIOURL returns the minio:// URL of a bucket. The name may be followed by /PREFIX.

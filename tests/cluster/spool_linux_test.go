@@ -1,0 +1,32 @@
+package cluster
+
+import (
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// limitFiles makes every write past a size fail. Unlike a file's mode, that binds root too.
+func (h holder) limitFiles(size uint64) {
+	h.t.Helper()
+	must(h.t, unix.Prlimit(h.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil))
+}
+
+func TestASpoolThatTakesNoWritesIsLeftOutAndStillGivesWhatItHas(t *testing.T) {
+	q := newQuorum(t)
+	a, b, l := q.startOutage()
+	a.limitFiles(0)
+	b.lose()
+	c, d := q.startHolder(), q.startHolder()
+	l.wantServedBy(c.gateway)
+	l.write(a.gateway, 3)
+	want(t, "copies of a new record on the broken disk", len(a.copiesWith(l.value(5))), 0)
+	q.awaitHeldBy(c, d)
+
+	a.limitFiles(unix.RLIM_INFINITY)
+	d.lose()
+	l.write(a.gateway, 1)
+	q.awaitHeldBy(a, c)
+	c.lose()
+	q.wantInBucket(l)
+}
