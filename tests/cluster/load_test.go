@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -29,11 +30,11 @@ type load struct {
 }
 
 // startLoad creates a topic and loads it. The clients know only of this gateway at first.
-func (g gateway) startLoad() *load {
+func (g gateway) startLoad(options ...kgo.Opt) *load {
 	g.t.Helper()
 	g.connect().createTopic(loadTopic, loadPartitions)
 	newClient := func(opts ...kgo.Opt) *kgo.Client {
-		client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(g.Addr()))...)
+		client, err := kgo.NewClient(slices.Concat(opts, options, []kgo.Opt{kgo.SeedBrokers(g.Addr())})...)
 		must(g.t, err)
 		g.t.Cleanup(client.Close)
 		return client
@@ -103,4 +104,17 @@ func (l *load) finish() {
 	eventually(l.t, "the producer's last answers", l.flushed.Load)
 	l.awaitConsumed(l.sent.Load())
 	want(l.t, "records consumed", l.consumed.Load(), l.sent.Load())
+}
+
+// wantWholeLoad reads a finished load again, from its start.
+func (g gateway) wantWholeLoad(l *load) {
+	g.t.Helper()
+	client, read := g.connect(), 0
+	for index := range int32(loadPartitions) {
+		for offset, value := range client.readAll(partition{loadTopic, index}) {
+			want(g.t, "a record", value, strconv.Itoa(offset))
+			read++
+		}
+	}
+	want(g.t, "records read", int64(read), l.sent.Load())
 }
