@@ -19,10 +19,14 @@ type memory struct {
 	objects map[string][]byte
 }
 
-func (m *memory) Put(_ context.Context, key string, body []byte) error {
+func (m *memory) Put(ctx context.Context, key string, body []byte) error {
+	return m.PutParts(ctx, key, [][]byte{body})
+}
+
+func (m *memory) PutParts(_ context.Context, key string, body [][]byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.objects[key] = bytes.Clone(body)
+	m.objects[key] = bytes.Join(body, nil)
 	return nil
 }
 
@@ -107,6 +111,10 @@ func (h *hooked) once(op string, do func()) {
 
 func (h *hooked) Put(ctx context.Context, key string, body []byte) error {
 	return h.done("put", h.memory.Put(ctx, key, body))
+}
+
+func (h *hooked) PutParts(ctx context.Context, key string, body [][]byte) error {
+	return h.Put(ctx, key, bytes.Join(body, nil))
 }
 
 func (h *hooked) GetRange(ctx context.Context, key string, position, length int64) ([]byte, error) {

@@ -83,11 +83,11 @@ func (o *output) flush(ctx context.Context) error {
 	if len(o.drafts) == 0 {
 		return nil
 	}
-	r, data := o.encode()
+	r, parts := o.encode()
 	written := o.bytes
 	o.drafts, o.bytes, o.weight = nil, 0, 0
-	if len(data) > 0 {
-		if err := o.bucket.Put(ctx, r.Segment.Key(), data); err != nil {
+	if len(parts) > 0 {
+		if err := o.bucket.PutParts(ctx, r.Segment.Key(), parts); err != nil {
 			return err
 		}
 	}
@@ -98,7 +98,7 @@ func (o *output) flush(ctx context.Context) error {
 	return nil
 }
 
-func (o *output) encode() (r metadata.Replacement, data []byte) {
+func (o *output) encode() (r metadata.Replacement, parts [][]byte) {
 	r = o.replacement(o.work)
 	var labels []segment.Label
 	var contents [][][]byte
@@ -126,12 +126,11 @@ func (o *output) encode() (r metadata.Replacement, data []byte) {
 		return r, nil
 	}
 	r.Segment = o.store.NextSegment()
-	data = segment.EncodeMerged(r.Segment, labels, contents)
-	r.SegmentBytes = int64(len(data))
+	parts, r.SegmentBytes = segment.EncodeMerged(r.Segment, labels, contents)
 	for i, s := range placed {
 		s.Segment, s.Position, s.Length, s.Checksum = r.Segment, labels[i].Position, labels[i].Length, labels[i].Checksum
 	}
-	return r, data
+	return r, parts
 }
 
 // replacement says when the segments that it takes bytes from are to be rewritten. Even bytes that

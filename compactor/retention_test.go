@@ -64,6 +64,31 @@ func TestRetentionBytesAreAlwaysLeft(t *testing.T) {
 	}
 }
 
+func TestSliceWhoseFirstBatchExceedsTheExcessIsReadOnceUntilThatChanges(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.topic("orders"), r.worker()
+	large := "a=" + strings.Repeat("x", 1000)
+	r.write(orders, nil, ancient, large, large)
+	w.settle()
+	bytes := r.number(`SELECT sum(bytes) FROM slices`)
+	gets := 0
+	w.after = func(op string) error {
+		if op == "get" {
+			gets++
+		}
+		return nil
+	}
+
+	r.configure("orders", "retention.bytes", fmt.Sprint(bytes/2+1))
+	w.settle()
+	r.want("GETs", gets, 1)
+	r.want("start, with one byte too few to drop", r.log(orders).Start, ledger.Offset(0))
+
+	r.configure("orders", "retention.bytes", fmt.Sprint(bytes/2))
+	w.settle()
+	r.want("start", r.log(orders).Start, ledger.Offset(1))
+}
+
 func TestCompactorPausedWhileAPolicyIsRelaxedDeletesNothing(t *testing.T) {
 	r := newRig(t)
 	orders, table, w := r.topic("orders"), r.topic("table", "min.cleanable.dirty.ratio", "0"), r.worker()

@@ -18,7 +18,8 @@ func samples() (chunk, merged []byte) {
 	chunk, _ = segment.EncodeChunk(id, []segment.Part{{Partition: 7, Batch: b}, {Partition: 9, Batch: b}})
 	b.SetBaseOffset(5)
 	labels := []segment.Label{{Topic: "new\nline", Partition: 3, Start: 5, End: 7}}
-	return chunk, segment.EncodeMerged(id, labels, [][][]byte{{b}})
+	parts, _ := segment.EncodeMerged(id, labels, [][][]byte{{b}})
+	return chunk, bytes.Join(parts, nil)
 }
 
 func wantPrinted(t *testing.T, data []byte, wantErr error, parts ...string) {

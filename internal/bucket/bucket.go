@@ -24,6 +24,8 @@ type Bucket interface {
 	// Put stores body durably under key. After an error the object may or may not appear, whole.
 	// An abandoned request may still read body after Put returns, so callers never modify it.
 	Put(ctx context.Context, key string, body []byte) error
+	// PutParts is Put for a body that lies in several places, and saves joining them.
+	PutParts(ctx context.Context, key string, body [][]byte) error
 	// GetRange returns exactly length bytes at position, in a fresh buffer of that size.
 	GetRange(ctx context.Context, key string, position, length int64) ([]byte, error)
 	// Get returns a whole object of at most 1 MiB.

@@ -17,7 +17,7 @@ const (
 
 // driver sends single requests to one kind of store.
 type driver interface {
-	put(ctx context.Context, key string, body []byte) error
+	put(ctx context.Context, key string, body parts) error
 	// read returns the part of the range that the object has: fewer than length bytes, or none, only
 	// if the object ends first. The length is positive.
 	read(ctx context.Context, key string, position, length int64) ([]byte, error)
@@ -29,11 +29,12 @@ type driver interface {
 
 // client makes a Bucket of a driver.
 type client struct {
-	driver     driver
-	metrics    *metrics
-	puts, gets *sender[[]byte]
-	lists      *sender[page]
-	deletes    *sender[struct{}]
+	driver  driver
+	metrics *metrics
+	puts    *sender[parts]
+	gets    *sender[[]byte]
+	lists   *sender[page]
+	deletes *sender[struct{}]
 }
 
 func newClient(store driver, hedge bool) *client {
@@ -41,7 +42,7 @@ func newClient(store driver, hedge bool) *client {
 	return &client{
 		driver:  store,
 		metrics: m,
-		puts:    &sender[[]byte]{metrics: m.of("put"), hedger: newHedger(hedge)},
+		puts:    &sender[parts]{metrics: m.of("put"), hedger: newHedger(hedge)},
 		gets:    &sender[[]byte]{metrics: m.of("get"), hedger: newHedger(hedge)},
 		lists:   &sender[page]{metrics: m.of("list"), hedger: newHedger(false)},
 		deletes: &sender[struct{}]{metrics: m.of("delete"), hedger: newHedger(false)},
@@ -57,6 +58,10 @@ func validKey(key string) bool {
 }
 
 func (c *client) Put(ctx context.Context, key string, body []byte) error {
+	return c.PutParts(ctx, key, parts{body})
+}
+
+func (c *client) PutParts(ctx context.Context, key string, body [][]byte) error {
 	if err := c.put(ctx, key, body); err != nil {
 		return fmt.Errorf("put %s: %w", key, err)
 	}
@@ -85,11 +90,11 @@ func (c *client) Get(ctx context.Context, key string) ([]byte, error) {
 	return data, nil
 }
 
-func (c *client) put(ctx context.Context, key string, body []byte) error {
+func (c *client) put(ctx context.Context, key string, body parts) error {
 	if !validKey(key) {
 		return errBadKey
 	}
-	_, err := c.puts.call(ctx, int64(len(body)), func(ctx context.Context) ([]byte, error) {
+	_, err := c.puts.call(ctx, body.size(), func(ctx context.Context) (parts, error) {
 		return body, c.driver.put(ctx, key, body)
 	})
 	return err

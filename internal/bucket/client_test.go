@@ -32,10 +32,10 @@ type step struct {
 type scriptedStore struct {
 	mu     sync.Mutex
 	script []step
-	bodies [][]byte // One for each request since the script was set.
+	bodies []parts // One for each request since the script was set.
 }
 
-func (s *scriptedStore) put(ctx context.Context, _ string, body []byte) error {
+func (s *scriptedStore) put(ctx context.Context, _ string, body parts) error {
 	s.mu.Lock()
 	next := s.script[min(len(s.bodies), len(s.script)-1)]
 	s.bodies = append(s.bodies, body)
@@ -163,7 +163,7 @@ func TestASlowRequestIsHedgedWithTheSameBytes(t *testing.T) {
 
 		c.accustom(1000, usual.after)
 		c.want(c.put(1000, step{after: forever}, usual), outcome{took: 3 * usual.after, requests: 2})
-		if !bytes.Equal(c.store.bodies[0], c.store.bodies[1]) {
+		if !slices.EqualFunc(c.store.bodies[0], c.store.bodies[1], bytes.Equal) {
 			c.Error("the hedge carried other bytes")
 		}
 	})

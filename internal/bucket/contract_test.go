@@ -74,6 +74,15 @@ func TestContract(t *testing.T) {
 }
 
 var contract = map[string]func(*testing.T, bucket.Bucket){
+	"parts make one object, and are left as they were": func(t *testing.T, b bucket.Bucket) {
+		large := bytes.Repeat([]byte("large"), 50_000)
+		parts := [][]byte{[]byte("small"), nil, large, []byte("last")}
+		if err := b.PutParts(t.Context(), key, parts); err != nil {
+			t.Fatal(err)
+		}
+		wantObject(t, b, key, []byte("small"+string(large)+"last"))
+		wantObject(t, b, key, bytes.Join(parts, nil))
+	},
 	"an object comes back as it was put": func(t *testing.T, b bucket.Bucket) {
 		for _, size := range []int{0, 1, 4096, 1 << 20} {
 			body := randomBytes(size)

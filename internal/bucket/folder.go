@@ -62,7 +62,7 @@ func (d *folderDriver) removeAbandoned() {
 	}
 }
 
-func (d *folderDriver) put(ctx context.Context, key string, body []byte) error {
+func (d *folderDriver) put(ctx context.Context, key string, body parts) error {
 	if err := d.requests.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -82,13 +82,13 @@ func (d *folderDriver) put(ctx context.Context, key string, body []byte) error {
 }
 
 // publish syncs the bytes before it gives them their name, so a crash leaves the object whole or absent.
-func (d *folderDriver) publish(ctx context.Context, temp, path string, body []byte) error {
+func (d *folderDriver) publish(ctx context.Context, temp, path string, body parts) error {
 	for _, dir := range []string{filepath.Dir(temp), filepath.Dir(path)} {
 		if err := d.ensureFolder(dir); err != nil {
 			return err
 		}
 	}
-	if err := disk.WriteFile(d.disk, temp, body); err != nil {
+	if err := disk.WriteFile(d.disk, temp, body...); err != nil {
 		return err
 	}
 	// An attempt that was given up must not replace what a later Put stored.

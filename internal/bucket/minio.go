@@ -1,7 +1,6 @@
 package bucket
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -44,13 +43,13 @@ func openMinIO(loc Location) (*minioDriver, error) {
 	return &minioDriver{core: core, options: options, loc: loc}, nil
 }
 
-func (d *minioDriver) put(ctx context.Context, key string, body []byte) error {
+func (d *minioDriver) put(ctx context.Context, key string, body parts) error {
 	opts := minio.PutObjectOptions{DisableContentSha256: true}
 	if d.loc.checksum {
-		opts.UserMetadata = map[string]string{minio.ChecksumCRC32C.Key(): checksumOf(body)}
+		opts.UserMetadata = map[string]string{minio.ChecksumCRC32C.Key(): body.checksum()}
 	}
 	_, err := d.core.PutObject(ctx, d.loc.bucket, path.Join(d.loc.prefix, key),
-		bytes.NewReader(body), int64(len(body)), "", "", opts)
+		body.reader(), body.size(), "", "", opts)
 	return minioError(err)
 }
 

@@ -1,11 +1,8 @@
 package bucket
 
 import (
-	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"net/http"
 	"net/url"
@@ -26,13 +23,6 @@ func tuneTransport(transport *http.Transport) {
 	if transport.TLSClientConfig != nil {
 		transport.TLSClientConfig.NextProtos = nil // The AWS SDK's already offers HTTP/2.
 	}
-}
-
-// checksumOf returns the value of the x-amz-checksum-crc32c header. It protects an unsigned payload
-// for a fraction of the cost of signing it.
-func checksumOf(body []byte) string {
-	sum := crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli))
-	return base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, sum))
 }
 
 func rangeHeader(position, length int64) string {

@@ -1,7 +1,6 @@
 package bucket
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -63,14 +62,15 @@ func tuneS3(o *s3.Options) {
 	}
 }
 
-func (d *s3Driver) put(ctx context.Context, key string, body []byte) error {
+func (d *s3Driver) put(ctx context.Context, key string, body parts) error {
 	input := &s3.PutObjectInput{
-		Bucket: &d.loc.bucket,
-		Key:    new(path.Join(d.loc.prefix, key)),
-		Body:   bytes.NewReader(body),
+		Bucket:        &d.loc.bucket,
+		Key:           new(path.Join(d.loc.prefix, key)),
+		Body:          body.reader(),
+		ContentLength: new(body.size()),
 	}
 	if d.loc.checksum {
-		input.ChecksumCRC32C = new(checksumOf(body))
+		input.ChecksumCRC32C = new(body.checksum())
 	}
 	_, err := d.client.PutObject(ctx, input, s3.WithAPIOptions(v4.SwapComputePayloadSHA256ForUnsignedPayloadMiddleware))
 	return s3Error(err)

@@ -103,7 +103,13 @@ func (s *sender[T]) attempt(ctx context.Context, timeout time.Duration, size int
 func (s *sender[T]) send(ctx context.Context, req request[T], responses chan<- response[T]) {
 	start := time.Now()
 	data, err := req(ctx)
-	moved, _ := any(data).([]byte)
-	s.metrics.observe(resultOf(ctx, err), len(moved), time.Since(start))
+	moved := 0
+	switch data := any(data).(type) {
+	case []byte:
+		moved = len(data)
+	case parts:
+		moved = int(data.size())
+	}
+	s.metrics.observe(resultOf(ctx, err), moved, time.Since(start))
 	responses <- response[T]{data, err}
 }

@@ -74,6 +74,14 @@ func (b *Bucket) Put(ctx context.Context, key string, body []byte) error {
 	return b.opened.Put(ctx, key, body)
 }
 
+// PutParts implements bucket.Bucket.
+func (b *Bucket) PutParts(ctx context.Context, key string, body [][]byte) error {
+	if !b.Checked() {
+		return errBucketDown
+	}
+	return b.opened.PutParts(ctx, key, body)
+}
+
 // GetRange implements bucket.Bucket.
 func (b *Bucket) GetRange(ctx context.Context, key string, position, length int64) ([]byte, error) {
 	if !b.Checked() {

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"io/fs"
@@ -8,12 +9,17 @@ import (
 )
 
 // WriteFile makes a new file and syncs its bytes, but not its name.
-func WriteFile(fsys FS, path string, data []byte) error {
+func WriteFile(fsys FS, path string, parts ...[]byte) error {
 	file, err := fsys.Create(path)
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(data); err == nil {
+	const gathered = 64 << 10 // Small parts share a system call.
+	w := bufio.NewWriterSize(file, gathered)
+	for _, part := range parts {
+		_, _ = w.Write(part) // Flush reports the first error.
+	}
+	if err = w.Flush(); err == nil {
 		err = file.Sync()
 	}
 	return cmp.Or(err, file.Close())

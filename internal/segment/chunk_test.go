@@ -29,7 +29,8 @@ func mergedSample() ([]byte, []Label) {
 		{TopicID: [16]byte{2}, Topic: "users", Partition: 0, Start: 0, End: 1},
 	}
 	batches := [][][]byte{{[]byte("first"), []byte("second")}, {[]byte("third")}, {[]byte("fourth")}}
-	return EncodeMerged(testID, labels, batches), labels
+	parts, _ := EncodeMerged(testID, labels, batches)
+	return slices.Concat(parts...), labels
 }
 
 func TestMergedVersion1StaysReadable(t *testing.T) {

@@ -42,14 +42,15 @@ type Label struct {
 }
 
 // EncodeMerged lays out the batches of each label, and sets its position, length and checksum.
-func EncodeMerged(id ID, labels []Label, batches [][][]byte) []byte {
+// The segment comes in parts, among which are the batches themselves.
+func EncodeMerged(id ID, labels []Label, batches [][][]byte) (parts [][]byte, size int64) {
 	var header [HeaderSize]byte
-	pieces, end := [][]byte{header[:]}, int64(HeaderSize)
+	parts, end := [][]byte{header[:]}, int64(HeaderSize)
 	for i := range labels {
 		l := &labels[i]
 		l.Position, l.Checksum = end, 0
 		for _, b := range batches[i] {
-			pieces, end, l.Checksum = append(pieces, b), end+int64(len(b)), crc32.Update(l.Checksum, castagnoli, b)
+			parts, end, l.Checksum = append(parts, b), end+int64(len(b)), crc32.Update(l.Checksum, castagnoli, b)
 		}
 		l.Length = end - l.Position
 	}
@@ -60,7 +61,7 @@ func EncodeMerged(id ID, labels []Label, batches [][][]byte) []byte {
 	binary.BigEndian.PutUint32(header[12:], uint32(end))
 	copy(header[16:], id.bytes())
 	footer = binary.BigEndian.AppendUint32(footer, crc32.Update(Checksum(header[:]), castagnoli, footer))
-	return bytes.Join(append(pieces, footer), nil)
+	return append(parts, footer), end + int64(len(footer))
 }
 
 func appendFooter(dst []byte, labels []Label) []byte {
