@@ -40,7 +40,7 @@ compat: .tools/kafka ## Run the conformance suite on Apache Kafka and on Silt, t
 	go test -count=1 -timeout 25m -tags compat ./tests/compat/...
 
 bench: .tools/kafka ## Measure Silt beside Apache Kafka, then the commit; flags go in ARGS="..."
-	@scripts/install postgres java
+	@scripts/install postgres java minio
 	go run ./bench $(ARGS)
 	go test -run '^$$' -bench . -benchtime 30x ./metadata
 

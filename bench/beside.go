@@ -3,12 +3,11 @@ package main
 import (
 	"context"
 	"fmt"
-	"sync"
+	"math"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -94,39 +93,13 @@ func (b beside) run(ctx context.Context, r *rig) ([]float64, error) {
 	}, r.checkCompactor(ctx)
 }
 
-// timeDuring produces until phase returns, and at least once. It keeps its pace however slow the answers,
-// or a stall would be counted only once.
-func (b beside) timeDuring(ctx context.Context, client *kgo.Client, phase func(context.Context) error) ([]time.Duration, error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	running, finish := context.WithCancel(ctx)
-	defer finish()
-	var g errgroup.Group
-	g.Go(func() error {
-		defer finish()
-		return phase(ctx)
-	})
-
-	var mu sync.Mutex
-	var times []time.Duration
-	began := time.Now()
-	for n, due := int64(0), began; n == 0 || sleep(running, time.Until(due)) == nil; {
-		sentAt := due
-		client.Produce(ctx, b.backlog.records.record(n), func(_ *kgo.Record, err error) {
-			if err != nil {
-				fail(fmt.Errorf("produce: %w", err))
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			times = append(times, time.Since(sentAt))
-		})
-		n++
-		due = began.Add(time.Duration(n) * time.Second / time.Duration(b.pace))
-	}
-	err := g.Wait()
-	_ = client.Flush(ctx) // It fails only when ctx ends, and the cause says more.
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+// timeDuring produces until phase returns, and at least once.
+func (b beside) timeDuring(ctx context.Context, client *kgo.Client, phase func(context.Context) error) (times []time.Duration, _ error) {
+	endless := b.backlog.records
+	endless.count = math.MaxInt64
+	timings, err := pace{endless, b.pace}.sendDuring(ctx, client, phase)
+	for _, t := range timings {
+		times = append(times, t.acknowledged.Sub(t.due))
 	}
 	return times, err
 }

@@ -2,59 +2,105 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/silt/silt/internal/testkit/kafkatest"
 )
 
 var kafkaVersionLine = regexp.MustCompile(`Kafka version: (\S+)`)
 
-// kafka is one broker that differs from the defaults only in how soon it removes a deleted topic's files,
+// A kafkaConfig differs from the defaults in its properties, in how soon a deleted topic's files are removed,
 // and in the timing of groups.
-type kafka struct {
-	broker  *kafkatest.Broker
-	dataDir string
-	release string
+type kafkaConfig struct {
+	title      string
+	replicated bool
+	properties map[string]string
 }
 
-func startKafka(ctx context.Context, dir string) (system, error) {
-	dataDir := filepath.Join(dir, "data")
-	broker, err := kafkatest.Start(ctx, kafkatest.Config{Dir: dir, Heap: "2g", Properties: map[string]string{
-		"log.dirs":                    dataDir,
+var (
+	plainKafka      = kafkaConfig{title: "Kafka"}
+	syncingKafka    = kafkaConfig{title: "Kafka, 1 broker, fsync", properties: map[string]string{"log.flush.interval.messages": "1"}}
+	replicatedKafka = kafkaConfig{title: "Kafka, 3 brokers", replicated: true, properties: map[string]string{
+		"default.replication.factor": "3", "min.insync.replicas": "2",
+	}}
+)
+
+// kafka is one broker or several. The first is also the controller.
+type kafka struct {
+	kafkaConfig
+	dir     string
+	brokers []*kafkatest.Broker
+}
+
+func (c kafkaConfig) start(ctx context.Context, dir string) (system, error) {
+	k := &kafka{kafkaConfig: c, dir: dir}
+	err := k.add(ctx)
+	if c.replicated {
+		for err == nil && len(k.brokers) < nodes {
+			err = k.add(ctx)
+		}
+		if err == nil {
+			err = awaitNodes(ctx, k.addr())
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, k.stop())
+	}
+	return k, nil
+}
+
+func (k *kafka) add(ctx context.Context) error {
+	id := fmt.Sprint(len(k.brokers) + 1)
+	cfg := kafkatest.Config{Dir: filepath.Join(k.dir, id), Heap: "2g", Properties: map[string]string{
+		"node.id":                     id,
+		"log.dirs":                    filepath.Join(k.dir, id, "data"),
 		"log.initial.task.delay.ms":   "0",
 		"log.segment.delete.delay.ms": "1000",
 
 		"group.initial.rebalance.delay.ms":         millis(initialDelay),
 		"group.consumer.heartbeat.interval.ms":     millis(heartbeatInterval),
 		"group.consumer.min.heartbeat.interval.ms": millis(heartbeatInterval),
-	}})
-	if err != nil {
-		return nil, err
+	}}
+	maps.Copy(cfg.Properties, k.properties)
+	if len(k.brokers) > 0 {
+		cfg.Controller = k.brokers[0]
 	}
-	return &kafka{broker: broker, dataDir: dataDir, release: find(kafkaVersionLine, broker.Log())}, nil
+	broker, err := kafkatest.Start(ctx, cfg)
+	if err == nil {
+		k.brokers = append(k.brokers, broker)
+	}
+	return err
 }
 
-func (k *kafka) name() string            { return "Kafka" }
-func (k *kafka) version() string         { return k.release }
-func (k *kafka) addr() string            { return k.broker.Addr() }
-func (k *kafka) components() []component { return []component{{"broker", k.broker.PID()}} }
+func (k *kafka) name() string    { return k.title }
+func (k *kafka) version() string { return find(kafkaVersionLine, k.brokers[0].Log()) }
+func (k *kafka) addr() string    { return k.brokers[0].Addr() }
+
+func (k *kafka) components() (all []component) {
+	for i, b := range k.brokers {
+		all = append(all, component{fmt.Sprint("broker ", i+1), b.PID()})
+	}
+	return all
+}
 
 func (k *kafka) stop() error {
-	k.broker.Stop()
+	for _, b := range k.brokers {
+		b.Stop()
+	}
 	return nil
 }
 
 func (k *kafka) reclaim(ctx context.Context, topic string) error {
 	return await(ctx, func() error {
-		folders, err := os.ReadDir(k.dataDir)
-		for _, folder := range folders {
-			if strings.HasPrefix(folder.Name(), topic+"-") {
-				return fmt.Errorf("%s is still there", folder.Name())
-			}
+		folders, err := fs.Glob(os.DirFS(k.dir), "*/data/"+topic+"-*")
+		if len(folders) > 0 {
+			return fmt.Errorf("%s is still there", folders[0])
 		}
 		return err
 	})

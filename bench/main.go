@@ -1,6 +1,6 @@
-// Command bench measures one Silt gateway beside one Apache Kafka broker: in turn, on this machine, under the same load.
+// Command bench measures Silt beside Apache Kafka: in turn, on this machine, under the same load.
 //
-// A system is a server under test and a workload is what its clients do. Every workload runs against every system.
+// A system is a server under test and a workload is what its clients do. A contest runs one on several systems.
 // A trial measures Silt's compactor, which Kafka has no like of.
 package main
 
@@ -14,22 +14,25 @@ import (
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 )
 
 type flags struct {
-	Work        []string `default:"stream,groups,commits,transactions,merge,trickle,keys,beside" enum:"stream,groups,commits,transactions,merge,trickle,keys,beside" help:"The workloads to run, of ${enum}."`
-	Partitions  int32    `default:"16" help:"stream, merge, beside: partitions of each round's topic."`
-	RecordBytes int      `default:"1024" help:"stream, merge, beside: the size of a record's value."`
-	RoundBytes  byteSize `default:"2GiB" help:"stream: how much a round writes and reads."`
-	Members     int      `default:"1000" help:"groups: members of a group, and partitions of its topic."`
-	Warmups     int      `default:"4" help:"Rounds that come first and do not count."`
-	Rounds      int      `default:"3" help:"Rounds that are measured."`
-	Only        string   `default:"" enum:",silt,kafka" placeholder:"silt|kafka" help:"Measure one system alone."`
-	Dir         string   `type:"existingdir" help:"A folder on the disk to measure (the temporary folder). Nothing is left in it."`
-	Profile     string   `type:"path" placeholder:"FILE" help:"Save a CPU profile of the gateway during the last round, for as long as the one before took."`
+	Work        []string      `default:"stream,groups,commits,transactions,replicated,acks,java,scale,merge,trickle,keys,beside" enum:"stream,groups,commits,transactions,replicated,acks,java,scale,merge,trickle,keys,beside" help:"The workloads to run, of ${enum}."`
+	Partitions  int32         `default:"16" help:"stream, replicated, acks, merge, beside: partitions of each round's topic."`
+	RecordBytes int           `default:"1024" help:"stream, replicated, acks, java, scale, merge, beside: the size of a record's value."`
+	RoundBytes  byteSize      `placeholder:"SIZE" help:"stream, replicated: how much a round writes and reads (2GiB, 512MiB)."`
+	RoundTime   time.Duration `default:"3s" help:"acks, java: how long a round is measured. scale: how long the load runs before a gateway joins."`
+	SlowBucket  bool          `help:"replicated: use MinIO behind the model of S3's delays, as acks, java and scale do, in place of a folder."`
+	Members     int           `default:"1000" help:"groups: members of a group, and partitions of its topic."`
+	Warmups     *int          `placeholder:"N" help:"Rounds that come first and do not count (up to 4, by workload)."`
+	Rounds      int           `default:"3" help:"Rounds that are measured."`
+	Only        string        `default:"" enum:",silt,kafka" placeholder:"silt|kafka" help:"Measure only Silt, or only Kafka."`
+	Dir         string        `type:"existingdir" help:"A folder on the disk to measure (the temporary folder). Nothing is left in it."`
+	Profile     string        `type:"path" placeholder:"FILE" help:"Save a CPU profile of the first gateway during the last round, for as long as the one before took."`
 
 	Trials trialFlags `embed:"" group:"The compactor (merge, trickle, keys, beside)"`
 }
@@ -41,9 +44,11 @@ func (f flags) Validate() error {
 		return errors.New("--partitions, --record-bytes and --rounds must be at least 1")
 	case f.Members < 2:
 		return errors.New("--members must be at least 2")
-	case f.Warmups < 0:
+	case f.RoundTime < time.Second:
+		return errors.New("--round-time must be at least 1s")
+	case f.Warmups != nil && *f.Warmups < 0:
 		return errors.New("--warmups cannot be negative")
-	case int64(f.RoundBytes) < int64(f.RecordBytes):
+	case f.RoundBytes != 0 && int64(f.RoundBytes) < int64(f.RecordBytes):
 		return errors.New("--round-bytes must hold at least one record")
 	case f.Profile != "" && (f.Only == "kafka" || len(f.Work) != 1):
 		return errors.New("--profile needs Silt to run, and a single workload in --work")
@@ -80,39 +85,19 @@ func run(ctx context.Context, f flags) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("it needs Linux, whose /proc tells the servers' CPU time and memory")
 	}
-	workloads := map[string]workload{
-		"stream": newStream(f), "groups": groups{members: f.Members}, "commits": commits{}, "transactions": transactions{},
-	}
-	systems := []struct {
-		name  string
-		start startFunc
-	}{{"silt", startSilt}, {"kafka", startKafka}}
-
-	trials := newTrials(f)
+	contests, trials := newContests(f), newTrials(f)
 	for _, name := range f.Work {
-		if t := trials[name]; t != nil {
-			if f.Only == "kafka" {
-				log.Printf("%s is left out: it measures only Silt", name)
-			} else if err := runTrial(ctx, f, t); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-			continue
+		var err error
+		switch t := trials[name]; {
+		case t == nil:
+			err = contests[name].run(ctx, f)
+		case f.Only == "kafka":
+			log.Printf("%s is left out: it measures only Silt", name)
+		default:
+			err = runTrial(ctx, f, t)
 		}
-		w := workloads[name]
-		var results []result
-		for _, s := range systems {
-			if f.Only != "" && f.Only != s.name {
-				continue
-			}
-			log.Printf("starting %s", s.name)
-			r, err := measure(ctx, f, w, s.start)
-			if err != nil {
-				return fmt.Errorf("%s: %w", s.name, err)
-			}
-			results = append(results, r)
-		}
-		if err := report(os.Stdout, w, results); err != nil {
-			return err
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return nil

@@ -42,6 +42,9 @@ type workload interface {
 	run(ctx context.Context, sys system, name string) (round, error)
 }
 
+// A finisher is a workload that leaves something running between rounds.
+type finisher interface{ finish() }
+
 // A round is what one run of a workload measured.
 type round struct {
 	figures []float64 // One for each column.
@@ -61,7 +64,7 @@ type result struct {
 }
 
 // measure starts a system, runs all rounds of a workload on it, and leaves nothing behind.
-func measure(ctx context.Context, f flags, w workload, start startFunc) (_ result, err error) {
+func (c contest) measure(ctx context.Context, f flags, start startFunc) (_ result, err error) {
 	dir, err := os.MkdirTemp(f.Dir, "silt-bench-")
 	if err != nil {
 		return result{}, err
@@ -73,17 +76,20 @@ func measure(ctx context.Context, f flags, w workload, start startFunc) (_ resul
 	}
 	defer func() { err = errors.Join(err, sys.stop()) }()
 
-	if err := w.prepare(ctx, sys.addr()); err != nil {
+	if w, ok := c.workload.(finisher); ok {
+		defer w.finish()
+	}
+	if err := c.workload.prepare(ctx, sys.addr()); err != nil {
 		return result{}, fmt.Errorf("prepare: %w", err)
 	}
-	rounds, err := runRounds(ctx, f, w, sys)
+	rounds, err := c.runRounds(ctx, f, sys)
 	return result{name: sys.name(), version: sys.version(), rounds: rounds}, err
 }
 
-func runRounds(ctx context.Context, f flags, w workload, sys system) ([]round, error) {
+func (c contest) runRounds(ctx context.Context, f flags, sys system) ([]round, error) {
 	var rounds []round
 	var previous time.Duration
-	total := f.Warmups + f.Rounds
+	total := c.warmups + f.Rounds
 	for n := 1; n <= total; n++ {
 		g, ctx := errgroup.WithContext(ctx)
 		if p, ok := sys.(profiler); ok && f.Profile != "" && n == total {
@@ -95,14 +101,14 @@ func runRounds(ctx context.Context, f flags, w workload, sys system) ([]round, e
 		g.Go(func() (err error) {
 			ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 			defer cancel()
-			r, err = w.run(ctx, sys, fmt.Sprintf("round-%d", n))
+			r, err = c.workload.run(ctx, sys, fmt.Sprintf("round-%d", n))
 			return err
 		})
 		if err := g.Wait(); err != nil {
 			return nil, fmt.Errorf("round %d: %w", n, err)
 		}
-		log.Printf("round %d of %d (%d to warm up): %s", n, total, f.Warmups, w.layout().line(r))
+		log.Printf("round %d of %d (%d to warm up): %s", n, total, c.warmups, c.workload.layout().line(r))
 		rounds, previous = append(rounds, r), time.Since(began)
 	}
-	return rounds[f.Warmups:], nil
+	return rounds[c.warmups:], nil
 }

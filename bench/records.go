@@ -35,6 +35,8 @@ func (rs records) record(n int64) *kgo.Record {
 	return &kgo.Record{Key: binary.BigEndian.AppendUint64(nil, uint64(n)), Value: rs.value(n)}
 }
 
+func numberOf(r *kgo.Record) int64 { return int64(binary.BigEndian.Uint64(r.Key)) }
+
 func (rs records) value(n int64) []byte {
 	return rs.noise[n*rs.valueBytes%noiseBytes:][:rs.valueBytes]
 }
@@ -55,7 +57,7 @@ func (c *checker) check(r *kgo.Record) error {
 	if len(r.Key) != keyBytes {
 		return fmt.Errorf("key %x was never sent", r.Key)
 	}
-	n := int64(binary.BigEndian.Uint64(r.Key))
+	n := numberOf(r)
 	switch {
 	case n < 0 || n >= c.sent.count:
 		return fmt.Errorf("record %d was never sent", n)

@@ -44,11 +44,11 @@ func report(out io.Writer, w workload, results []result) error {
 	for _, r := range results {
 		l.writeSystem(table, r)
 	}
-	if len(results) == 2 {
-		writeRatios(table, results[0], results[1])
+	for _, other := range results[1:] {
+		writeRatios(table, results[0], other)
 	}
 	fmt.Fprintf(table, "\n\nFigures are the median (and range) of %d rounds. %s\n", len(results[0].rounds), l.notes)
-	fmt.Fprint(table, "Silt fsyncs every write before it acknowledges it. Kafka, as by default, does not.\n\n")
+	fmt.Fprint(table, "Silt fsyncs every write before it acknowledges it. Kafka, as by default, does not, unless its row says so.\n\n")
 	return table.Flush()
 }
 
@@ -74,7 +74,9 @@ func writeRatios(table io.Writer, a, b result) {
 	fmt.Fprintf(table, "\n%s / %s", a.name, b.name)
 	divisors := b.spreads(totals)
 	for i, s := range a.spreads(totals) {
-		fmt.Fprintf(table, "\t%.2f", s.median/divisors[i].median)
+		if fmt.Fprint(table, "\t"); divisors[i].median != 0 {
+			fmt.Fprintf(table, "%.3f", s.median/divisors[i].median)
+		}
 	}
 }
 

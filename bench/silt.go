@@ -18,37 +18,51 @@ import (
 	"github.com/silt/silt/localstack/postgres"
 )
 
-// silt is one gateway on a folder, with a Postgres of its own. Only its groups' initial delay is not the default.
-type silt struct {
-	cfg             silttest.Config // Of the gateway.
-	gateway         *silttest.Gateway
+// A backend is what gateways share: a Postgres of their own, and a folder as the bucket.
+type backend struct {
+	cfg             silttest.Config // Of a gateway. Only its groups' initial delay is not the default.
 	db              *postgres.Server
 	bucketDir       string
 	postgresVersion string
 }
 
-func startSilt(ctx context.Context, dir string) (system, error) { return newSilt(ctx, dir) }
-
-func newSilt(ctx context.Context, dir string) (*silt, error) {
+func startBackend(ctx context.Context, dir string) (*backend, error) {
 	binary, err := silttest.Build(dir)
 	if err != nil {
 		return nil, err
 	}
-	s := &silt{bucketDir: filepath.Join(dir, "bucket")}
-	if s.db, err = postgres.Start(ctx, postgres.Config{Dir: filepath.Join(dir, "postgres")}); err != nil {
+	b := &backend{bucketDir: filepath.Join(dir, "bucket")}
+	if b.db, err = postgres.Start(ctx, postgres.Config{Dir: filepath.Join(dir, "postgres")}); err != nil {
 		return nil, err
 	}
-	if s.postgresVersion, err = postgresVersion(ctx, s.db.URL()); err != nil {
-		return nil, errors.Join(err, s.db.Stop())
+	if b.postgresVersion, err = postgresVersion(ctx, b.db.URL()); err != nil {
+		return nil, errors.Join(err, b.db.Stop())
 	}
-	s.cfg = silttest.Config{
-		Binary: binary, Postgres: s.db.URL(), Bucket: bucket.Folder(s.bucketDir),
+	b.cfg = silttest.Config{
+		Binary: binary, Postgres: b.db.URL(), Bucket: bucket.Folder(b.bucketDir),
 		Args: []string{"--group-initial-delay", initialDelay.String()},
 	}
-	if s.gateway, err = silttest.StartGateway(ctx, s.cfg); err != nil {
-		return nil, errors.Join(err, s.db.Stop())
+	return b, nil
+}
+
+// silt is one gateway on a folder.
+type silt struct {
+	*backend
+	gateway *silttest.Gateway
+}
+
+func startSilt(ctx context.Context, dir string) (system, error) { return newSilt(ctx, dir) }
+
+func newSilt(ctx context.Context, dir string) (*silt, error) {
+	b, err := startBackend(ctx, dir)
+	if err != nil {
+		return nil, err
 	}
-	return s, nil
+	gateway, err := silttest.StartGateway(ctx, b.cfg)
+	if err != nil {
+		return nil, errors.Join(err, b.db.Stop())
+	}
+	return &silt{b, gateway}, nil
 }
 
 func postgresVersion(ctx context.Context, url string) (string, error) {
@@ -65,12 +79,12 @@ func (s *silt) name() string { return "Silt" }
 func (s *silt) addr() string { return s.gateway.Addr() }
 func (s *silt) stop() error  { return errors.Join(s.gateway.Stop(), s.db.Stop()) }
 
-func (s *silt) version() string {
+func (b *backend) version() string {
 	commit, err := exec.Command("git", "describe", "--always", "--dirty").Output()
 	if err != nil {
 		commit = []byte(unknown)
 	}
-	return fmt.Sprintf("%s on Postgres %s", strings.TrimSpace(string(commit)), s.postgresVersion)
+	return fmt.Sprintf("%s on Postgres %s", strings.TrimSpace(string(commit)), b.postgresVersion)
 }
 
 func (s *silt) components() []component {
@@ -78,8 +92,8 @@ func (s *silt) components() []component {
 }
 
 // reclaim removes all segments, as no compactor runs here. Their folders stay: the gateway has synced them once.
-func (s *silt) reclaim(context.Context, string) error {
-	return filepath.WalkDir(filepath.Join(s.bucketDir, "segments"), func(path string, entry fs.DirEntry, err error) error {
+func (b *backend) reclaim(context.Context, string) error {
+	return filepath.WalkDir(filepath.Join(b.bucketDir, "segments"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -88,7 +102,11 @@ func (s *silt) reclaim(context.Context, string) error {
 }
 
 func (s *silt) profile(ctx context.Context, length time.Duration, path string) error {
-	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", s.gateway.HTTP(), length.Seconds())
+	return saveProfile(ctx, s.gateway, length, path)
+}
+
+func saveProfile(ctx context.Context, g *silttest.Gateway, length time.Duration, path string) error {
+	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", g.HTTP(), length.Seconds())
 	profile, err := get(ctx, url)
 	if err != nil {
 		return err

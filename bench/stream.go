@@ -20,11 +20,6 @@ type stream struct {
 	records    records
 }
 
-func newStream(f flags) stream {
-	size := int64(f.RecordBytes)
-	return stream{partitions: f.Partitions, records: newRecords(int64(f.RoundBytes)/size, size)}
-}
-
 func (s stream) String() string {
 	return fmt.Sprintf("An idempotent producer and a consumer following: %d partitions, %s a round in keyed records of %s",
 		s.partitions, humanize.IBytes(uint64(s.records.totalBytes())), humanize.IBytes(uint64(s.records.valueBytes)))
@@ -33,7 +28,7 @@ func (s stream) String() string {
 func (s stream) transfer(ctx context.Context, addr, topic string) error {
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error { return s.produce(ctx, addr, topic) })
-	g.Go(func() error { return s.consume(ctx, addr, topic) })
+	g.Go(func() error { return s.consume(ctx, addr, topic, func(int64) {}) })
 	return g.Wait()
 }
 
@@ -90,7 +85,8 @@ func (s stream) checkLength(ctx context.Context, client *kgo.Client, topic strin
 	return nil
 }
 
-func (s stream) consume(ctx context.Context, addr, topic string) error {
+// consume checks every record, and tells arrived its number.
+func (s stream) consume(ctx context.Context, addr, topic string, arrived func(n int64)) error {
 	starts := map[int32]kgo.Offset{}
 	for partition := range s.partitions {
 		starts[partition] = kgo.NewOffset().At(0)
@@ -112,6 +108,7 @@ func (s stream) consume(ctx context.Context, addr, topic string) error {
 			if err := c.check(r); err != nil {
 				return fmt.Errorf("partition %d, offset %d: %w", r.Partition, r.Offset, err)
 			}
+			arrived(numberOf(r))
 		}
 	}
 	return nil

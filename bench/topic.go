@@ -20,7 +20,7 @@ func createTopicWith(ctx context.Context, addr, topic string, partitions int32, 
 		return err
 	}
 	defer admin.Close()
-	if _, err := admin.CreateTopic(ctx, partitions, 1, configs, topic); err != nil {
+	if _, err := admin.CreateTopic(ctx, partitions, -1, configs, topic); err != nil {
 		return err
 	}
 	return await(ctx, func() error {

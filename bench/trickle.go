@@ -101,5 +101,5 @@ func (t trickle) run(ctx context.Context, r *rig) ([]float64, error) {
 		i.rows / float64(t.partitions), mostRows,
 		e.merged / i.bytes, e.rewritten / i.bytes, i.bytesToMove / i.bytes, (e.merged + e.rewritten + i.bytesToMove) / i.bytes,
 		e.peakMiB, e.cpuSeconds / float64(t.merges), intervals / float64(t.merges),
-	}, stream{partitions: t.partitions, records: sent}.consume(ctx, r.addr(), trickleTopic)
+	}, stream{partitions: t.partitions, records: sent}.consume(ctx, r.addr(), trickleTopic, func(int64) {})
 }

@@ -27,17 +27,19 @@ const (
 
 var readyLine = regexp.MustCompile(`Kafka Server started`)
 
-// Config describes a single node that is both broker and controller, with node id 1.
+// Config describes a node. By default it is both broker and controller, with node id 1.
 type Config struct {
 	Dir        string            // An empty folder for its settings and data.
 	Heap       string            // The JVM's heap, such as "2g". The default is "512m".
 	Properties map[string]string // Broker settings, which override this package's.
+	Controller *Broker           // A node whose cluster this one joins, as a broker only. Properties must then set node.id.
 }
 
 // A Broker is a running Kafka node.
 type Broker struct {
-	process *child.Process
-	addr    string
+	process        *child.Process
+	addr           string
+	controllerAddr string
 }
 
 // Start starts a broker on loopback and waits until it serves. The context bounds only the start.
@@ -49,11 +51,17 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find ports for Kafka: %w", err)
 	}
+	formatArgs := []string{"format", "-t", clusterID}
+	if cfg.Controller != nil {
+		addrs[1] = cfg.Controller.controllerAddr
+	} else {
+		formatArgs = append(formatArgs, "--standalone")
+	}
 	settings, err := writeSettings(cfg, addrs[0], addrs[1])
 	if err != nil {
 		return nil, fmt.Errorf("write Kafka's settings: %w", err)
 	}
-	format := Tool(ctx, "kafka.tools.StorageTool", "format", "--standalone", "-t", clusterID, "-c", settings)
+	format := Tool(ctx, "kafka.tools.StorageTool", append(formatArgs, "-c", settings)...)
 	if out, err := format.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("format Kafka's storage: %w\n%s", err, out)
 	}
@@ -67,7 +75,7 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 		process.Kill()
 		return nil, fmt.Errorf("start Kafka: %w", err)
 	}
-	return &Broker{process: process, addr: addrs[0]}, nil
+	return &Broker{process: process, addr: addrs[0], controllerAddr: addrs[1]}, nil
 }
 
 // Addr returns the HOST:PORT that clients connect to.
@@ -122,6 +130,9 @@ func writeSettings(cfg Config, brokerAddr, controllerAddr string) (path string, 
 		"transaction.state.log.replication.factor": "1",
 		"transaction.state.log.min.isr":            "1",
 		"group.initial.rebalance.delay.ms":         "0",
+	}
+	if cfg.Controller != nil {
+		settings["process.roles"], settings["listeners"] = "broker", "PLAINTEXT://"+brokerAddr
 	}
 	maps.Copy(settings, cfg.Properties)
 

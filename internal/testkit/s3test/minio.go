@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"testing"
 	"time"
 )
 
@@ -40,41 +39,46 @@ func findMinIO() string {
 	return ""
 }
 
-// startMinIO returns the address of a MinIO that is ready.
-func startMinIO(tb testing.TB, program string) (addr string) {
-	tb.Helper()
-	var err error
+// StartMinIO runs real MinIO, with its files under dir, until stop is called.
+func StartMinIO(ctx context.Context, dir string) (_ *Server, stop func(), err error) {
+	program := findMinIO()
+	if program == "" {
+		return nil, nil, errors.New("MinIO was not found: put it on the PATH or name it in SILT_TEST_MINIO")
+	}
 	for range startAttempts {
-		if addr, err = freeAddr(tb.Context()); err != nil {
+		var s *Server
+		if s, err = onFreeAddr(ctx); err != nil {
 			break
 		}
-		if err = runMinIO(tb, program, addr); err == nil {
-			return addr
+		if stop, err = runMinIO(ctx, program, s.addr, dir); err == nil {
+			return s, stop, nil
 		}
 	}
-	tb.Fatalf("start %s: %v", program, err)
-	return ""
+	return nil, nil, fmt.Errorf("start %s: %w", program, err)
 }
 
-func freeAddr(ctx context.Context) (string, error) {
+func onFreeAddr(ctx context.Context) (*Server, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return listener.Addr().String(), listener.Close()
+	defer listener.Close()
+	return newServer(listener.Addr().String(), true)
 }
 
-func runMinIO(tb testing.TB, program, addr string) error {
-	tb.Helper()
-	home := tb.TempDir()
+func runMinIO(ctx context.Context, program, addr, dir string) (stop func(), _ error) {
+	home, err := os.MkdirTemp(dir, "minio-")
+	if err != nil {
+		return nil, err
+	}
 	log, err := os.Create(filepath.Join(home, "log"))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer log.Close()
 
-	// Not the test's context, which ends before the cleanups of those who still use the server.
-	cmd := exec.CommandContext(context.Background(), "sh", "-c", untilStdinCloses, "sh",
+	// Not ctx: a test's ends before the cleanups of those who still use the server.
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), "sh", "-c", untilStdinCloses, "sh",
 		program, "server", "--quiet", "--address", addr, filepath.Join(home, "data"))
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = []string{
@@ -87,23 +91,24 @@ func runMinIO(tb testing.TB, program, addr string) error {
 	}
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := cmd.Start(); err != nil {
-		return err
+		return nil, err
 	}
 	running, exited := context.WithCancelCause(context.Background())
 	go func() { exited(errors.Join(errors.New("it exited"), cmd.Wait())) }()
-	tb.Cleanup(func() {
+	stop = func() {
 		_ = stdin.Close()
 		<-running.Done()
-	})
+	}
 
 	if err := awaitReady(running, addr); err != nil {
+		stop()
 		output, _ := os.ReadFile(log.Name())
-		return fmt.Errorf("%w\n%s", err, output)
+		return nil, fmt.Errorf("%w\n%s", err, output)
 	}
-	return nil
+	return stop, nil
 }
 
 func awaitReady(ctx context.Context, addr string) error {

@@ -3,6 +3,7 @@ package s3test
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"io"
 	"net/http/httptest"
@@ -33,25 +34,30 @@ type Server struct {
 // the repository's .tools folder. Without one it falls back on an in-process fake, except in CI.
 func Start(tb testing.TB) *Server {
 	tb.Helper()
-	s := &Server{}
-	switch program := findMinIO(); {
-	case program != "":
-		s.addr, s.isMinIO = startMinIO(tb, program), true
+	var s *Server
+	var stop func()
+	var err error
+	switch {
+	case findMinIO() != "":
+		s, stop, err = StartMinIO(tb.Context(), tb.TempDir())
 	case os.Getenv("CI") == "true":
 		tb.Fatal("MinIO was not found, and CI must use it: put it on the PATH or name it in SILT_TEST_MINIO")
 	default:
 		tb.Log("MinIO was not found: using gofakes3, an in-process S3 server that checks no keys or checksums")
 		fake := httptest.NewServer(gofakes3.New(s3mem.New()).Server())
-		tb.Cleanup(fake.Close)
-		s.addr = fake.Listener.Addr().String()
+		stop = fake.Close
+		s, err = newServer(fake.Listener.Addr().String(), false)
 	}
-
-	var err error
-	s.client, err = minio.New(s.addr, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: region})
 	if err != nil {
 		tb.Fatal(err)
 	}
+	tb.Cleanup(stop)
 	return s
+}
+
+func newServer(addr string, isMinIO bool) (*Server, error) {
+	client, err := minio.New(addr, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: region})
+	return &Server{addr: addr, client: client, isMinIO: isMinIO}, err
 }
 
 // Addr returns the server's HOST:PORT.
@@ -71,7 +77,7 @@ func (s *Server) Via(addr string) *Server {
 func (s *Server) NewBucket(tb testing.TB) string {
 	tb.Helper()
 	name := "silt-" + strings.ToLower(rand.Text())
-	if err := s.client.MakeBucket(tb.Context(), name, minio.MakeBucketOptions{}); err != nil {
+	if err := s.MakeBucket(tb.Context(), name); err != nil {
 		tb.Fatalf("create bucket %s: %v", name, err)
 	}
 	return name
@@ -92,6 +98,11 @@ func (s *Server) Swap(tb testing.TB, bucket, key string, content []byte) (old []
 		tb.Fatalf("swap %s: %v", key, err)
 	}
 	return old
+}
+
+// MakeBucket creates an empty bucket.
+func (s *Server) MakeBucket(ctx context.Context, name string) error {
+	return s.client.MakeBucket(ctx, name, minio.MakeBucketOptions{})
 }
 
 // MinIOURL returns the minio:// URL of a bucket. The name may be followed by /PREFIX.
