@@ -113,13 +113,13 @@ func (o *output) encode() (r metadata.Replacement, parts [][]byte) {
 		if len(d.batches) == 0 {
 			continue
 		}
-		content := make([][]byte, len(d.batches))
+		content, checksum := make([][]byte, len(d.batches)), uint32(0)
 		for i, b := range d.batches {
-			content[i] = b.Batch
+			content[i], checksum = b.Batch, b.ExtendChecksum(checksum)
 		}
 		contents, placed = append(contents, content), append(placed, &row.Slices[0])
 		labels = append(labels, segment.Label{
-			TopicID: h.topic.ID, Topic: h.topic.Name, Partition: h.index, Start: int64(row.Start()), End: int64(row.End()),
+			TopicID: h.topic.ID, Topic: h.topic.Name, Partition: h.index, Start: int64(row.Start()), End: int64(row.End()), Checksum: checksum,
 		})
 	}
 	if len(labels) == 0 {

@@ -29,6 +29,9 @@ func mergedSample() ([]byte, []Label) {
 		{TopicID: [16]byte{2}, Topic: "users", Partition: 0, Start: 0, End: 1},
 	}
 	batches := [][][]byte{{[]byte("first"), []byte("second")}, {[]byte("third")}, {[]byte("fourth")}}
+	for i := range labels {
+		labels[i].Checksum = Checksum(slices.Concat(batches[i]...))
+	}
 	parts, _ := EncodeMerged(testID, labels, batches)
 	return slices.Concat(parts...), labels
 }

@@ -41,16 +41,16 @@ type Label struct {
 	Checksum         uint32
 }
 
-// EncodeMerged lays out the batches of each label, and sets its position, length and checksum.
+// EncodeMerged lays out the batches of each label, which must have their checksum, and sets its position and length.
 // The segment comes in parts, among which are the batches themselves.
 func EncodeMerged(id ID, labels []Label, batches [][][]byte) (parts [][]byte, size int64) {
 	var header [HeaderSize]byte
 	parts, end := [][]byte{header[:]}, int64(HeaderSize)
 	for i := range labels {
 		l := &labels[i]
-		l.Position, l.Checksum = end, 0
+		l.Position = end
 		for _, b := range batches[i] {
-			parts, end, l.Checksum = append(parts, b), end+int64(len(b)), crc32.Update(l.Checksum, castagnoli, b)
+			parts, end = append(parts, b), end+int64(len(b))
 		}
 		l.Length = end - l.Position
 	}
