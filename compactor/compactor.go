@@ -17,6 +17,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/silt/silt/internal/auth"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/console"
@@ -48,6 +49,10 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
+	superusers, err := auth.ParseSuperusers(cfg.Superusers)
+	if err != nil {
+		return err
+	}
 	web, err := console.Start(cfg.HTTP, cfg.Logger)
 	if err != nil {
 		return err
@@ -63,6 +68,11 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer conn.Store.Close()
+	logins, err := auth.NewLogins(ctx, conn.Store, nil)
+	if err != nil {
+		return err
+	}
+	web.Guard(logins.PageGuard(superusers))
 
 	c := newCompactor(cfg, conn.Store, conn.Bucket, web.Metrics)
 	c.try(ctx, "renew the lease", c.renew)

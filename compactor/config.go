@@ -10,9 +10,10 @@ import (
 
 // Config says how a compactor runs. Postgres and Bucket are required; any other field left zero has its flag's default.
 type Config struct {
-	Postgres string // A connection URL.
-	Bucket   string // An s3://, minio:// or file:// URL.
-	HTTP     string
+	Postgres   string // A connection URL.
+	Bucket     string // An s3://, minio:// or file:// URL.
+	HTTP       string
+	Superusers []string // Principals besides User:admin who may see profiles.
 
 	Interval    time.Duration // Every other wait is a multiple of it.
 	DeleteGrace time.Duration // How long an object outlives the last slice in it.

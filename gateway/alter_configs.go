@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -68,7 +69,8 @@ func (c *conn) alter(ctx context.Context, asks []alteration, dryRun bool) []kmsg
 		case ask.kind == kmsg.ConfigResourceTypeGroupConfig:
 			err = c.alterGroup(ctx, ask, dryRun)
 		case ask.kind != kmsg.ConfigResourceTypeTopic:
-			err = refuse(kerr.InvalidRequest, "only topics' and groups' configs can be changed; a gateway takes its own from its flags")
+			err = cmp.Or(l.permit.cluster(),
+				refuse(kerr.InvalidRequest, "only topics' and groups' configs can be changed; a gateway takes its own from its flags"))
 		default:
 			err = c.alterTopic(ctx, l, ask, dryRun)
 		}
@@ -88,7 +90,7 @@ func (c *conn) alterTopic(ctx context.Context, l lookup, ask alteration, dryRun 
 	t, err := l.findNamed(ask.name)
 	if err != nil {
 		// Kafka reports a bad value before an unknown topic.
-		if _, invalid := edit(nil); invalid != nil {
+		if _, invalid := edit(nil); invalid != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			return invalid
 		}
 		return err
@@ -102,7 +104,7 @@ func (c *conn) alterTopic(ctx context.Context, l lookup, ask alteration, dryRun 
 }
 
 func (c *conn) alterGroup(ctx context.Context, ask alteration, dryRun bool) error {
-	if err := checkGroupConfigName(ask.name); err != nil {
+	if err := cmp.Or(permitOf(ctx).group(ask.name), checkGroupConfigName(ask.name)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, adminPatience)

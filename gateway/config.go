@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -21,7 +18,7 @@ type Config struct {
 	Postgres string // A connection URL.
 	Bucket   string // An s3://, minio:// or file:// URL.
 
-	Listen    []string // HOST:PORT, optionally after plaintext://.
+	Listen    []string // HOST:PORT, optionally after plaintext://, ssl://, sasl_plaintext:// or sasl_ssl://.
 	Advertise []string // The nth is what clients of the nth listener are told.
 	HTTP      string
 	NodeID    int32
@@ -34,13 +31,16 @@ type Config struct {
 
 	FlushInterval    time.Duration
 	DrainTimeout     time.Duration
-	MaxBufferedBytes int64 // Reaching it stops reading from producers.
+	MaxBufferedBytes int64 // For requests and responses. Reaching it stops reading from clients.
 	CacheBytes       int64
 
 	GroupInitialDelay  time.Duration // Zero means none.
 	DefaultPartitions  int
 	NoAutoCreateTopics bool
 	NoMigrate          bool
+
+	Security Security
+	Limits   Limits
 
 	Logger *slog.Logger
 	// Ready is called once clients can be served.
@@ -68,7 +68,7 @@ func (cfg *Config) complete() error {
 	cfg.SpoolMaxBytes = cmp.Or(cfg.SpoolMaxBytes, 8<<30)
 	cfg.disk = cmp.Or[disk.FS](cfg.disk, disk.OS{})
 	cfg.DrainTimeout = cmp.Or(cfg.DrainTimeout, 20*time.Second)
-	cfg.MaxBufferedBytes = cmp.Or(cfg.MaxBufferedBytes, 128<<20)
+	cfg.MaxBufferedBytes = cmp.Or(cfg.MaxBufferedBytes, 256<<20)
 	cfg.CacheBytes = cmp.Or(cfg.CacheBytes, 192<<20)
 	cfg.DefaultPartitions = cmp.Or(cfg.DefaultPartitions, 1)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
@@ -88,71 +88,5 @@ func (cfg *Config) complete() error {
 	case cfg.MaxBufferedBytes < minMemoryBytes || cfg.CacheBytes < minMemoryBytes || cfg.SpoolMaxBytes < minMemoryBytes:
 		return errors.New("--max-buffered-bytes, --cache-bytes and --spool-max-bytes must be at least 1MiB")
 	}
-	return nil
-}
-
-// A listener is a bound port and the address under which others are told of it.
-type listener struct {
-	net.Listener
-	advertised string
-}
-
-// listen binds an address. If advertise is empty, that is also what others are told. The flags are for errors.
-func listen(address, advertise, addressFlag, advertiseFlag string) (listener, error) {
-	address, err := plaintextAddress(address)
-	if err != nil {
-		return listener{}, fmt.Errorf("%s: %w", addressFlag, err)
-	}
-	l, err := net.Listen("tcp", address)
-	if err != nil {
-		return listener{}, fmt.Errorf("%s: %w", addressFlag, err)
-	}
-	advertised, err := advertisedAddress(cmp.Or(advertise, address), l.Addr().(*net.TCPAddr).Port)
-	if err != nil {
-		return listener{}, errors.Join(fmt.Errorf("%s: %w", advertiseFlag, err), l.Close())
-	}
-	return listener{l, advertised}, nil
-}
-
-func (l listener) onLoopback() bool { return l.Addr().(*net.TCPAddr).IP.IsLoopback() }
-
-func plaintextAddress(s string) (string, error) {
-	scheme, address, found := strings.Cut(strings.TrimSpace(s), "://")
-	if !found {
-		return scheme, nil
-	}
-	if !strings.EqualFold(scheme, "plaintext") {
-		return "", fmt.Errorf("%q: only plaintext:// is served", s)
-	}
-	return address, nil
-}
-
-// advertisedAddress fills in what a client could not dial: a port of 0, and a host that means every interface.
-func advertisedAddress(s string, boundPort int) (string, error) {
-	address, err := plaintextAddress(s)
-	if err != nil {
-		return "", err
-	}
-	host, port, err := splitAddress(address)
-	if err != nil {
-		return "", err
-	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		if host, err = os.Hostname(); err != nil {
-			return "", err
-		}
-	}
-	return net.JoinHostPort(host, strconv.Itoa(cmp.Or(int(port), boundPort))), nil
-}
-
-func splitAddress(address string) (host string, port int32, err error) {
-	host, digits, err := net.SplitHostPort(address)
-	if err != nil {
-		return "", 0, err
-	}
-	n, err := strconv.ParseUint(digits, 10, 16)
-	if err != nil {
-		return "", 0, fmt.Errorf("address %s: the port is not a number up to 65535", address)
-	}
-	return host, int32(n), nil
+	return cfg.Limits.complete()
 }

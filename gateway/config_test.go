@@ -16,7 +16,8 @@ func TestAdvertisedAddressIsOneThatAClientCanDial(t *testing.T) {
 		"0.0.0.0:0":                       host + ":1234",
 		"kafka.test":                      "",
 		"kafka.test:http":                 "",
-		"ssl://kafka.test:9093":           "",
+		"SASL_SSL://kafka.test:9093":      "kafka.test:9093",
+		"http://kafka.test:9093":          "",
 	} {
 		if got, err := advertisedAddress(typed, 1234); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q: got %q and error %v, want %q", typed, got, err, want)

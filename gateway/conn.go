@@ -2,8 +2,8 @@ package gateway
 
 import (
 	"bufio"
-	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"os"
@@ -13,33 +13,32 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sys/unix"
 
-	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/segmenter"
 )
 
+// Each unanswered request takes a place. A connection has a few of its own, and borrows from those that all share.
 const (
-	// idleTimeout closes a connection that takes this long to send a request or to read a response.
-	idleTimeout = 10 * time.Minute
-	// maxUnanswered is far above what any client pipelines. Bytes are what bounds a producer, in the segmenter.
-	maxUnanswered = 8192
-	// slowWrite is how long a response may keep whole cached segments alive for the few bytes that it needs of each.
-	slowWrite   = time.Second
-	acceptRetry = 100 * time.Millisecond
+	ownPlaces    = 8
+	sharedPlaces = 8192
 )
 
 // A conn is one client's connection. Produces overlap; any other request is served alone, after those before it.
 // Responses leave in the order of their requests.
 type conn struct {
 	*server
-	socket   *net.TCPConn
-	in       *bufio.Reader
-	listener int
-	session  segmenter.Session
-	hangUp   func()
-	clientID string // Of the request that is being served alone.
+	socket    *net.TCPConn
+	encrypted *tls.Conn // Nil without TLS.
+	in        *bufio.Reader
+	listener  int
+	opened    time.Time
+	login     login
+	session   segmenter.Session
+	hangUp    func()
+	clientID  string // Of the request that is being served alone.
 
-	unanswered chan struct{}
-	answered   chan struct{} // Closed once every request so far is answered.
+	places   chan struct{}
+	answered chan struct{} // Closed once every request so far is answered.
+	mute     mute
 
 	// usedTopics is those that a look at Postgres has confirmed for this connection.
 	usedTopics map[[16]byte]bool
@@ -47,26 +46,18 @@ type conn struct {
 	nudges     nudges
 }
 
-func (s *server) accept(ctx context.Context, listener int) {
-	for {
-		socket, err := s.listeners[listener].Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			s.log.Warn("cannot accept a connection", "err", err)
-			sleep(ctx, acceptRetry)
-			continue
-		}
-		c := &conn{
-			server: s, socket: socket.(*net.TCPConn), in: bufio.NewReader(socket), listener: listener,
-			unanswered: make(chan struct{}, maxUnanswered), answered: make(chan struct{}), usedTopics: map[[16]byte]bool{},
-			nudges: nudges{opened: time.Now(), fetches: map[ledger.PartitionID]time.Time{}, produces: map[ledger.PartitionID]*nudge{}},
-		}
-		close(c.answered)
-		s.conns.Go(func() { c.serve(ctx) })
-	}
-}
+// A fault is a reason to close a connection that lies with its client. Its text is a metric's label.
+type fault string
+
+func (f fault) Error() string { return string(f) }
+
+const (
+	errBadFrame    fault = "bad-frame"
+	errTooLarge    fault = "too-large"
+	errSlow        fault = "slow"
+	errTLS         fault = "tls"
+	errNotLoggedIn fault = "not-logged-in"
+)
 
 func (c *conn) serve(ctx context.Context) {
 	c.metrics.connections.Inc()
@@ -81,14 +72,25 @@ func (c *conn) serve(ctx context.Context) {
 	defer context.AfterFunc(ctx, c.hangUp)()
 	defer context.AfterFunc(c.drain.closing, func() { _ = c.socket.CloseRead() })()
 
-	err := c.readRequests(ctx)
-	if errors.Is(err, errBadFrame) {
-		c.metrics.badFrames.Inc()
-		c.log.Debug("closing a connection", "client", c.socket.RemoteAddr(), "err", err)
+	err := c.shakeHands(ctx)
+	if err == nil {
+		err = c.readRequests(ctx)
+	}
+	if f, ok := errors.AsType[fault](err); ok {
+		c.metrics.dropped.WithLabelValues(string(f)).Inc()
+		c.logDrop.Do(func() { c.log.Info("closing a connection", "client", c.socket.RemoteAddr(), "err", err) })
 	} else if c.drain.closing.Err() == nil {
 		c.hangUp() // The client has gone, so what it is waiting for is called off.
 	}
 	<-c.answered
+}
+
+// evict closes a connection that has stalled with memory that others need.
+func (c *conn) evict() {
+	if c.socket.Close() == nil {
+		c.metrics.dropped.WithLabelValues(string(errSlow)).Inc()
+	}
+	c.hangUp()
 }
 
 // clientGone asks the kernel, because a connection that waits for room in the segmenter is not reading.
@@ -112,69 +114,88 @@ func (c *conn) readRequests(ctx context.Context) error {
 		if !overlaps {
 			<-c.answered
 		}
-		if err := c.socket.SetReadDeadline(time.Now().Add(idleTimeout)); err != nil {
-			return err
+		c.awaitUnmuted(ctx)
+		if c.login.bare {
+			if err := c.exchangeBareToken(ctx); err != nil {
+				return err
+			}
+			continue
 		}
-		call, err := readCall(c.in)
+		places, err := c.takePlace(ctx)
 		if err != nil {
 			return err
 		}
-		c.unanswered <- struct{}{}
-		c.answerInTurn(call, call.api.begin(ctx, c, call))
-		overlaps = call.key == kmsg.Produce
+		call, err := c.readCall(ctx)
+		if err != nil {
+			<-places
+			return err
+		}
+		c.answerInTurn(call, places, call.api.begin(c.permit(call.api).into(ctx), c, call))
+		if overlaps = call.key == kmsg.Produce; c.login.failed {
+			return errNotLoggedIn
+		}
 	}
 }
 
 // awaitRequest returns once a request has begun. A connection is not idle while it waits for an answer.
 func (c *conn) awaitRequest() error {
 	for {
-		if err := c.socket.SetReadDeadline(time.Now().Add(idleTimeout)); err != nil {
+		if err := c.allowReading(c.cfg.Limits.IdleTimeout); err != nil {
 			return err
 		}
-		if _, err := c.in.Peek(1); !errors.Is(err, os.ErrDeadlineExceeded) || len(c.unanswered) == 0 {
+		_, err := c.in.Peek(1)
+		switch {
+		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return err
+		case c.login.pending:
+			return errSlow
+		}
+		select {
+		case <-c.answered:
+			return err
+		default:
 		}
 	}
 }
 
+// allowReading gives the client some time, but no more in all than it has for logging in.
+func (c *conn) allowReading(d time.Duration) error {
+	if c.login.pending {
+		return c.socket.SetReadDeadline(c.opened.Add(c.cfg.Limits.SlowTimeout))
+	}
+	return c.socket.SetReadDeadline(time.Now().Add(d))
+}
+
+// takePlace returns where the place is to be given back.
+func (c *conn) takePlace(ctx context.Context) (chan struct{}, error) {
+	select {
+	case c.places <- struct{}{}:
+		return c.places, nil
+	default:
+	}
+	select {
+	case c.places <- struct{}{}:
+		return c.places, nil
+	case c.sharedPlaces <- struct{}{}:
+		return c.sharedPlaces, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 // answerInTurn runs finish and sends its response once all earlier requests are answered.
-func (c *conn) answerInTurn(call *call, finish func() kmsg.Response) {
+func (c *conn) answerInTurn(call *call, places <-chan struct{}, finish func() kmsg.Response) {
 	earlier, answered := c.answered, make(chan struct{})
 	c.answered = answered
 	go func() {
 		defer close(answered)
 		<-earlier
-		if resp := finish(); resp != nil {
-			if err := c.send(call, resp); err != nil {
-				c.hangUp()
-			}
+		resp := finish()
+		call.served()
+		if resp != nil && c.send(call, resp) != nil {
+			c.hangUp()
 		}
 		c.metrics.requestSeconds.WithLabelValues(call.key.Name()).Observe(time.Since(call.arrived).Seconds())
-		<-c.unanswered
+		<-places
 	}()
-}
-
-func (c *conn) send(call *call, resp kmsg.Response) error {
-	if fetch, ok := resp.(*fetchResponse); ok {
-		defer fetch.release()
-	}
-	frame, err := encodeResponse(call, resp)
-	if err != nil {
-		c.log.Error("cannot encode a response", "api", call.key.Name(), "err", err)
-		return err
-	}
-	for began, copied := time.Now(), false; ; copied = true {
-		if err := c.socket.SetWriteDeadline(time.Now().Add(slowWrite)); err != nil {
-			return err
-		}
-		_, err := frame.WriteTo(c.socket)
-		if !errors.Is(err, os.ErrDeadlineExceeded) || c.drain.closing.Err() != nil || time.Since(began) > idleTimeout {
-			return err
-		}
-		if !copied {
-			rest := bytes.Join(frame, nil)
-			clear(frame)
-			frame = net.Buffers{rest}
-		}
-	}
 }

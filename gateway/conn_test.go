@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
 	"net"
 	"testing"
@@ -41,7 +39,7 @@ func TestProduceWithTooManyPartitionsIsRefusedBeforeItIsDecoded(t *testing.T) {
 		for partitions, want := range map[int]error{maxProduceParts/2 - 1: nil, maxProduceParts / 2: errBadFrame} {
 			topic := kmsg.ProduceRequestTopic{Topic: "t", Partitions: make([]kmsg.ProduceRequestTopicPartition, partitions)}
 			req := &kmsg.ProduceRequest{Version: version, Topics: []kmsg.ProduceRequestTopic{topic, topic}}
-			if _, err := readCall(bufio.NewReader(bytes.NewReader(wire.Frame(req, 1, "test")))); !errors.Is(err, want) {
+			if err := (&call{key: kmsg.Produce, api: apis[kmsg.Produce]}).decode(wire.Frame(req, 1, "test")[6:]); !errors.Is(err, want) {
 				t.Errorf("v%d with twice %d partitions: got %v, want %v", version, partitions, err, want)
 			}
 		}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -33,7 +34,7 @@ func (c *conn) createTopics(ctx context.Context, req *kmsg.CreateTopicsRequest) 
 func (c *conn) createTopic(
 	ctx context.Context, l lookup, ask kmsg.CreateTopicsRequestTopic, dryRun bool, answer *kmsg.CreateTopicsResponseTopic,
 ) error {
-	if err := checkTopicName(ask.Topic); err != nil {
+	if err := cmp.Or(l.permit.topic(ask.Topic), checkTopicName(ask.Topic)); err != nil {
 		return err
 	}
 	if l.err != nil {
@@ -53,7 +54,11 @@ func (c *conn) createTopic(
 	if err != nil {
 		return err
 	}
-	answer.TopicID, answer.NumPartitions, answer.ReplicationFactor = id, int32(t.Partitions), t.ReplicationFactor
+	if answer.TopicID = id; !l.permit.mayOnTopic(describeConfigs, t.Name) {
+		answer.ConfigErrorCode = kerr.TopicAuthorizationFailed.Code
+		return nil
+	}
+	answer.NumPartitions, answer.ReplicationFactor = int32(t.Partitions), t.ReplicationFactor
 	for _, e := range t.Configs.Describe() {
 		answer.Configs = append(answer.Configs,
 			kmsg.CreateTopicsResponseTopicConfig{Name: e.Name, Value: &e.Value, Source: int8(e.Source)})

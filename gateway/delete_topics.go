@@ -68,6 +68,15 @@ func planDeletion(l lookup, ask kmsg.DeleteTopicsRequestTopic) deletion {
 	if t, d.err = l.findToChange(d.ref); d.err == nil {
 		d.answer.Topic, d.answer.TopicID, d.found = &t.Name, t.ID, true
 	}
+	if !errors.Is(d.err, kerr.TopicAuthorizationFailed) {
+		return d
+	}
+	// A caller who may describe the topic is told its name, or that there is none.
+	if t = l.store.TopicByID(d.ref.id); t != nil && l.permit.mayOnTopic(describe, t.Name) {
+		d.answer.Topic = &t.Name
+	} else if !d.ref.byID && l.store.Topic(d.ref.name) == nil && l.permit.mayOnTopic(describe, d.ref.name) {
+		d.err = d.ref.unknown()
+	}
 	return d
 }
 

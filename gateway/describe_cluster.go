@@ -14,7 +14,7 @@ const (
 	controllerEndpoints = 2
 )
 
-func (c *conn) describeCluster(_ context.Context, req *kmsg.DescribeClusterRequest) kmsg.Response {
+func (c *conn) describeCluster(ctx context.Context, req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := responseTo[*kmsg.DescribeClusterResponse](req)
 	switch req.EndpointType {
 	case brokerEndpoints:
@@ -31,7 +31,7 @@ func (c *conn) describeCluster(_ context.Context, req *kmsg.DescribeClusterReque
 		resp.Brokers = append(resp.Brokers, kmsg.DescribeClusterResponseBroker{NodeID: b.NodeID, Host: b.Host, Port: b.Port, Rack: b.Rack})
 	}
 	if req.IncludeClusterAuthorizedOperations {
-		resp.ClusterAuthorizedOperations = clusterOperations
+		resp.ClusterAuthorizedOperations = permitOf(ctx).clusterOperations()
 	}
 	return resp
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -52,7 +53,7 @@ func (c *conn) configsOf(ctx context.Context, l lookup, ask kmsg.DescribeConfigs
 		}
 		return t.Configs.Describe(), nil
 	case kmsg.ConfigResourceTypeGroupConfig:
-		if err := checkGroupConfigName(ask.ResourceName); err != nil {
+		if err := cmp.Or(l.permit.group(ask.ResourceName), checkGroupConfigName(ask.ResourceName)); err != nil {
 			return nil, err
 		}
 		configs, err := c.store.GroupConfigs(ctx, ask.ResourceName)
@@ -61,9 +62,12 @@ func (c *conn) configsOf(ctx context.Context, l lookup, ask kmsg.DescribeConfigs
 		}
 		return configs.Describe(), nil
 	case kmsg.ConfigResourceTypeBroker:
+		if err := l.permit.cluster(); err != nil {
+			return nil, err
+		}
 		return c.brokerConfigs(ask.ResourceName)
 	}
-	return nil, refuse(kerr.InvalidRequest, "resources of type %d have no configs", ask.ResourceType)
+	return nil, cmp.Or(l.permit.cluster(), refuse(kerr.InvalidRequest, "resources of type %d have no configs", ask.ResourceType))
 }
 
 func (c *conn) brokerConfigs(name string) ([]configdef.Entry, error) {

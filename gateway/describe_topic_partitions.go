@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,7 +19,7 @@ const maxPartitionsPerPage = 2000
 func (c *conn) describeTopicPartitions(ctx context.Context, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.DescribeTopicPartitionsResponse](req)
 	l := c.confirmTopics(ctx)
-	names, cursor, badCursor := c.pageNames(req)
+	names, cursor, badCursor := pageNames(l, req)
 	room := min(max(req.ResponsePartitionLimit, 1), maxPartitionsPerPage)
 	routes := c.routes()
 	for _, name := range names {
@@ -27,7 +28,9 @@ func (c *conn) describeTopicPartitions(ctx context.Context, req *kmsg.DescribeTo
 			err = kerr.InvalidRequest
 		}
 		topic := kmsg.NewDescribeTopicPartitionsResponseTopic()
-		topic.Topic, topic.ErrorCode, topic.AuthorizedOperations = &name, metadataCodes.code(err), topicOperations
+		if topic.Topic, topic.ErrorCode = &name, metadataCodes.code(err); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+			topic.AuthorizedOperations = l.permit.operations(kmsg.ACLResourceTypeTopic, name)
+		}
 		if err != nil {
 			resp.Topics = append(resp.Topics, topic)
 			continue
@@ -53,7 +56,7 @@ func (c *conn) describeTopicPartitions(ctx context.Context, req *kmsg.DescribeTo
 }
 
 // pageNames returns the topics from the cursor on, sorted, or all that were asked for if the cursor makes no sense.
-func (c *conn) pageNames(req *kmsg.DescribeTopicPartitionsRequest) (names []string, cursor kmsg.DescribeTopicPartitionsRequestCursor, bad bool) {
+func pageNames(l lookup, req *kmsg.DescribeTopicPartitionsRequest) (names []string, cursor kmsg.DescribeTopicPartitionsRequestCursor, bad bool) {
 	for _, t := range req.Topics {
 		names = append(names, t.Topic)
 	}
@@ -64,7 +67,7 @@ func (c *conn) pageNames(req *kmsg.DescribeTopicPartitionsRequest) (names []stri
 		}
 	}
 	if len(names) == 0 {
-		for _, t := range c.store.Topics() {
+		for _, t := range l.all() {
 			names = append(names, t.Name)
 		}
 	}

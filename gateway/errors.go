@@ -80,6 +80,7 @@ var (
 		metadata.ErrTopicExists:       kerr.TopicAlreadyExists,
 		metadata.ErrNameCollides:      kerr.InvalidTopicException,
 		metadata.ErrTooManyConfigs:    kerr.PolicyViolation,
+		metadata.ErrPolicyFull:        kerr.PolicyViolation,
 		metadata.ErrNotMorePartitions: kerr.InvalidPartitions,
 		metadata.ErrTooManyPartitions: kerr.PolicyViolation,
 	}}

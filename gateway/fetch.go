@@ -1,12 +1,14 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/reader"
 	"github.com/silt/silt/metadata"
@@ -32,7 +34,12 @@ func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response 
 		Arrived: time.Now(), MinBytes: int64(req.MinBytes), MaxBytes: int64(req.MaxBytes), ReadCommitted: req.IsolationLevel == readCommitted,
 		MaxWait: min(maxFetchWait, time.Duration(req.MaxWaitMillis)*time.Millisecond),
 	}
-	targets := fetchTargets(req)
+	permit := permitOf(ctx)
+	if quota := c.allowanceOf(permit.caller.Principal, c.clientID, access.Fetched); quota.limit > 0 {
+		c.inheritThrottle(ctx, c.clientID, access.Fetched)
+		f.MaxBytes = int64(min(float64(f.MaxBytes), quota.limit*quotaFetch.Seconds()))
+	}
+	policy, targets := c.store.Policy(), fetchTargets(req)
 	resolve(ctx, c, targets)
 	zone := c.members.Routes().ZoneOf(c.clientID)
 	for i := range targets {
@@ -61,13 +68,18 @@ func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response 
 			if leaving {
 				t.err = kerr.NotLeaderForPartition
 			}
+			if c.store.Policy() != policy { // An ACL may have gone during the wait.
+				t.err = cmp.Or(permit.topic(t.topic.Name), t.err)
+			}
 		}
 	}
 	explainDeleted(ctx, c, targets, metadata.ErrNotFound)
 	answer := &fetchResponse{
 		FetchResponse: resp, readCommitted: f.ReadCommitted, targets: targets, results: results, release: release,
 	}
-	c.metrics.fetchedBytes.Add(float64(answer.bytes()))
+	bytes := answer.bytes()
+	c.metrics.fetchedBytes.Add(float64(bytes))
+	resp.ThrottleMillis = throttleMillis(c.throttle(ctx, c.clientID, access.Fetched, bytes))
 	return answer
 }
 

@@ -45,7 +45,7 @@ func batchBytes(batches []ledger.Placed) (n int) {
 // buffers encodes the response after its header. The buffers are then all that refers to the batches.
 func (r *fetchResponse) buffers(header []byte) net.Buffers {
 	e := fetchEncoder{version: r.Version, flexible: r.IsFlexible(), readCommitted: r.readCommitted, open: header}
-	e.open = kbin.AppendInt32(e.open, 0) // The throttle time.
+	e.open = kbin.AppendInt32(e.open, r.ThrottleMillis)
 	if e.version >= 7 {
 		e.open = kbin.AppendInt32(kbin.AppendInt16(e.open, 0), 0) // No error, and no session.
 	}

@@ -8,11 +8,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"net/netip"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/console"
@@ -45,8 +47,24 @@ type server struct {
 	reader    *reader.Reader
 	groups    *coordinator.Coordinator
 
+	security          security
+	allowances        allowances
+	memory            memory
+	census            census
+	sharedPlaces      chan struct{}
+	complain, logDrop rate.Sometimes
+
 	conns sync.WaitGroup
 	drain drain
+}
+
+func newServer(cfg Config) *server {
+	return &server{
+		cfg: cfg, log: cfg.Logger, drain: newDrain(), memory: divideMemory(cfg.MaxBufferedBytes),
+		allowances: allowances{paid: map[allowance]time.Time{}}, census: census{byAddress: map[netip.Addr]int{}},
+		sharedPlaces: make(chan struct{}, sharedPlaces),
+		complain:     rate.Sometimes{Interval: 10 * time.Second}, logDrop: rate.Sometimes{Interval: time.Second},
+	}
 }
 
 // Run serves clients until ctx ends, and then drains. It returns nil after a clean drain.
@@ -54,7 +72,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err := cfg.complete(); err != nil {
 		return err
 	}
-	s := &server{cfg: cfg, log: cfg.Logger, drain: newDrain()}
+	s := newServer(cfg)
 	defer s.closeListeners()
 	for i, address := range cfg.Listen {
 		var advertise string
@@ -67,7 +85,10 @@ func Run(ctx context.Context, cfg Config) error {
 		}
 		s.listeners = append(s.listeners, l)
 	}
-	var err error
+	err := s.prepareSecurity()
+	if err != nil {
+		return err
+	}
 	if s.peerListener, err = listen(cfg.Peer, cfg.PeerAdvertise, "--peer", "--peer-advertise"); err != nil {
 		return err
 	}
@@ -76,7 +97,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer s.web.Stop()
-	s.metrics = newMetrics(s.web.Metrics)
+	s.metrics = newMetrics(s.web.Metrics, s.memory)
 
 	defer s.close()
 	if err = s.open(ctx); err != nil {
@@ -98,6 +119,9 @@ func (s *server) open(ctx context.Context) error {
 		return err
 	}
 	s.store, s.bucket, s.clusterID = conn.Store, conn.Bucket, conn.ID
+	if err := s.recordSecurity(ctx); err != nil {
+		return err
+	}
 	secret, err := s.store.PeerSecret(ctx)
 	if err != nil {
 		return err
@@ -133,7 +157,7 @@ func (s *server) assemble(flushInterval time.Duration) {
 		Store: s.store, Bucket: s.bucket, Spools: s.quorum, Sharer: s.sharer, CacheBytes: s.cfg.CacheBytes, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	writing := segmenter.Config{
-		Journal: s.store, Bucket: s.bucket, Durable: s.reader.Keep, FlushInterval: flushInterval, MaxBufferedBytes: s.cfg.MaxBufferedBytes,
+		Journal: s.store, Bucket: s.bucket, Durable: s.reader.Keep, FlushInterval: flushInterval, MaxBufferedBytes: s.memory.segmenter,
 		Logger: s.log, Metrics: s.web.Metrics,
 	}
 	if s.folder != nil {
@@ -186,9 +210,7 @@ func (s *server) announce() {
 	info := Info{NodeID: s.members.NodeID(), HTTP: s.web.Addr, Peer: s.peerListener.Addr().String()}
 	for _, l := range s.listeners {
 		info.Listeners = append(info.Listeners, l.Addr().String())
-		if !l.onLoopback() {
-			s.log.Warn("anyone who can reach this address can read and write every topic", "listen", l.Addr())
-		}
+		s.warnOfExposure(l)
 	}
 	if !s.listeners[0].onLoopback() && s.peerListener.onLoopback() && s.cfg.PeerAdvertise == "" {
 		s.log.Warn("gateways on other machines cannot reach this one; give it --peer", "peer", info.Peer)

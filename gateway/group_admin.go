@@ -14,15 +14,14 @@ import (
 
 // ListGroups, DescribeGroups, ConsumerGroupDescribe and DeleteGroups. Each gateway answers for the groups routed to it.
 
-var groupOperations = operations(kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe,
-	kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
-
 func (c *conn) listGroups(ctx context.Context, req *kmsg.ListGroupsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.ListGroupsResponse](req)
 	listed, err := c.groups.List(ctx)
+	p := permitOf(ctx)
 	resp.ErrorCode = groupCodes.code(err)
 	resp.Groups = slices.DeleteFunc(listed, func(g kmsg.ListGroupsResponseGroup) bool {
-		return !passes(req.StatesFilter, g.GroupState) || !passes(req.TypesFilter, g.GroupType)
+		return !passes(req.StatesFilter, g.GroupState) || !passes(req.TypesFilter, g.GroupType) ||
+			!p.covers(p.needs.group, kmsg.ACLResourceTypeGroup, g.Group)
 	})
 	slices.SortFunc(resp.Groups, func(a, b kmsg.ListGroupsResponseGroup) int { return strings.Compare(a.Group, b.Group) })
 	return resp
@@ -45,13 +44,13 @@ func (c *conn) describeGroups(ctx context.Context, req *kmsg.DescribeGroupsReque
 	resp := responseTo[*kmsg.DescribeGroupsResponse](req)
 	eachID(ctx, req.Groups, func(ctx context.Context, id string) {
 		var described kmsg.DescribeGroupsResponseGroup
-		if err := c.groups.Do(ctx, id, func(g *group.Group, _ group.Env) { described = g.Describe(req.Version) }); err != nil {
+		if err := c.inAnyGroup(ctx, id, func(g *group.Group, _ group.Env) { described = g.Describe(req.Version) }); err != nil {
 			described = kmsg.NewDescribeGroupsResponseGroup()
 			described.Group = id
 			described.ErrorCode, described.ErrorMessage = groupCodes.explain(err)
 		}
 		if req.IncludeAuthorizedOperations && described.ErrorCode == 0 {
-			described.AuthorizedOperations = groupOperations
+			described.AuthorizedOperations = permitOf(ctx).operations(kmsg.ACLResourceTypeGroup, id)
 		}
 		resp.Groups = append(resp.Groups, described)
 	})
@@ -62,17 +61,29 @@ func (c *conn) consumerGroupDescribe(ctx context.Context, req *kmsg.ConsumerGrou
 	resp := responseTo[*kmsg.ConsumerGroupDescribeResponse](req)
 	eachID(ctx, req.Groups, func(ctx context.Context, id string) {
 		var described kmsg.ConsumerGroupDescribeResponseGroup
-		if err := c.inGroup(ctx, id, func(g *group.Group, env group.Env) { described = g.DescribeConsumer(env) }); err != nil {
+		err := c.inGroup(ctx, id, func(g *group.Group, env group.Env) { described = g.DescribeConsumer(env) })
+		if err = cmp.Or(err, checkAssignedTopics(permitOf(ctx), described.Members)); err != nil {
 			described = kmsg.NewConsumerGroupDescribeResponseGroup()
 			described.Group = id
 			described.ErrorCode, described.ErrorMessage = groupCodes.explain(err)
 		}
 		if req.IncludeAuthorizedOperations && described.ErrorCode == 0 {
-			described.AuthorizedOperations = groupOperations
+			described.AuthorizedOperations = permitOf(ctx).operations(kmsg.ACLResourceTypeGroup, id)
 		}
 		resp.Groups = append(resp.Groups, described)
 	})
 	return resp
+}
+
+func checkAssignedTopics(p permit, members []kmsg.ConsumerGroupDescribeResponseGroupMember) error {
+	for _, m := range members {
+		for _, t := range slices.Concat(m.Assignment.TopicPartitions, m.TargetAssignment.TopicPartitions) {
+			if err := p.topic(t.Topic); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (c *conn) deleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRequest) kmsg.Response {
@@ -80,7 +91,7 @@ func (c *conn) deleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRequest) 
 	ids, _ := distinct(req.Groups, func(id string) string { return id })
 	eachID(ctx, ids, func(ctx context.Context, id string) {
 		var refused *kerr.Error
-		err := c.groups.Do(ctx, id, func(g *group.Group, _ group.Env) { refused = g.Delete() })
+		err := c.inAnyGroup(ctx, id, func(g *group.Group, _ group.Env) { refused = g.Delete() })
 		deleted := kmsg.DeleteGroupsResponseGroup{Group: id}
 		deleted.ErrorCode, deleted.ErrorMessage = groupCodes.explain(cmp.Or(err, asError(refused)))
 		resp.Groups = append(resp.Groups, deleted)

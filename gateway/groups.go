@@ -1,8 +1,8 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
-	"net"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,12 +25,30 @@ func checkGroupID(id string) error {
 	return nil
 }
 
-func (c *conn) groupClient() group.Client {
-	return group.Client{ID: c.clientID, Host: "/" + c.socket.RemoteAddr().(*net.TCPAddr).IP.String()}
+// checkGroup says why a request cannot use a group.
+func checkGroup(ctx context.Context, id string) error {
+	return cmp.Or(permitOf(ctx).group(id), checkGroupID(id))
+}
+
+func (c *conn) groupClient(ctx context.Context) group.Client {
+	p := permitOf(ctx)
+	client := group.Client{ID: c.clientID, Host: "/" + p.caller.Host.String()}
+	if !p.unbound() {
+		client.Principal = p.caller.Principal
+	}
+	return client
 }
 
 func (c *conn) inGroup(ctx context.Context, id string, fn func(*group.Group, group.Env)) error {
-	if err := checkGroupID(id); err != nil {
+	if err := checkGroup(ctx, id); err != nil {
+		return err
+	}
+	return c.groups.Do(ctx, id, fn)
+}
+
+// inAnyGroup is for the requests that create no group, and so take an id of any length.
+func (c *conn) inAnyGroup(ctx context.Context, id string, fn func(*group.Group, group.Env)) error {
+	if err := permitOf(ctx).group(id); err != nil {
 		return err
 	}
 	return c.groups.Do(ctx, id, fn)
@@ -38,7 +56,7 @@ func (c *conn) inGroup(ctx context.Context, id string, fn func(*group.Group, gro
 
 // awaitGroup is inGroup for an answer that waits for other members. A drain does not wait for those.
 func (c *conn) awaitGroup(ctx context.Context, id string, fn func(*group.Group, group.Env, group.Ticket)) (kmsg.Response, error) {
-	if err := checkGroupID(id); err != nil {
+	if err := checkGroup(ctx, id); err != nil {
 		return nil, err
 	}
 	ctx, cancel := c.untilSentAway(ctx)
@@ -48,7 +66,7 @@ func (c *conn) awaitGroup(ctx context.Context, id string, fn func(*group.Group, 
 
 func (c *conn) joinGroup(ctx context.Context, req *kmsg.JoinGroupRequest) kmsg.Response {
 	answer, err := c.awaitGroup(ctx, req.Group, func(g *group.Group, env group.Env, t group.Ticket) {
-		g.Join(env, t, c.groupClient(), req)
+		g.Join(env, t, c.groupClient(ctx), req)
 	})
 	if err == nil {
 		return answer
@@ -88,7 +106,13 @@ func (c *conn) leaveGroup(ctx context.Context, req *kmsg.LeaveGroupRequest) kmsg
 
 func (c *conn) consumerGroupHeartbeat(ctx context.Context, req *kmsg.ConsumerGroupHeartbeatRequest) kmsg.Response {
 	var resp *kmsg.ConsumerGroupHeartbeatResponse
-	err := c.inGroup(ctx, req.Group, func(g *group.Group, env group.Env) { resp = g.ConsumerHeartbeat(env, c.groupClient(), req) })
+	err := permitOf(ctx).group(req.Group)
+	for i := 0; err == nil && i < len(req.SubscribedTopicNames); i++ {
+		err = permitOf(ctx).topic(req.SubscribedTopicNames[i])
+	}
+	if err == nil {
+		err = c.inGroup(ctx, req.Group, func(g *group.Group, env group.Env) { resp = g.ConsumerHeartbeat(env, c.groupClient(ctx), req) })
+	}
 	if err != nil {
 		resp = responseTo[*kmsg.ConsumerGroupHeartbeatResponse](req)
 		resp.ErrorCode, resp.ErrorMessage = groupCodes.explain(err)

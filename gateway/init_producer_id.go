@@ -24,6 +24,9 @@ func (c *conn) initProducerID(ctx context.Context, req *kmsg.InitProducerIDReque
 }
 
 func (c *conn) initProducer(ctx context.Context, req *kmsg.InitProducerIDRequest) (given ledger.Identity, err error) {
+	if err := checkProducer(permitOf(ctx), req.TransactionalID); err != nil {
+		return given, err
+	}
 	if (req.ProducerID == -1) != (req.ProducerEpoch == -1) {
 		return given, kerr.InvalidRequest
 	}
@@ -45,4 +48,15 @@ func (c *conn) initProducer(ctx context.Context, req *kmsg.InitProducerIDRequest
 		return err
 	})
 	return given, err
+}
+
+// checkProducer lets whoever may write to some topic be idempotent, as clients are by default.
+func checkProducer(p permit, transactionalID *string) error {
+	switch {
+	case transactionalID != nil:
+		return p.transaction(*transactionalID)
+	case p.server.store.Policy().AllowsAny(p.caller, write, kmsg.ACLResourceTypeTopic):
+		return nil
+	}
+	return p.cluster()
 }

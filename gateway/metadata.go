@@ -15,29 +15,12 @@ import (
 
 // Metadata, v0-13. While Postgres is away it is answered from memory, and no topic is called unknown.
 
-// There is no authorization, so a client may do all that can be done to a topic or a cluster.
-var (
-	topicOperations = operations(kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate,
-		kmsg.ACLOperationDelete, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe,
-		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs)
-	clusterOperations = operations(kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe,
-		kmsg.ACLOperationClusterAction, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
-		kmsg.ACLOperationIdempotentWrite)
-)
-
-func operations(ops ...kmsg.ACLOperation) (bits int32) {
-	for _, op := range ops {
-		bits |= 1 << op
-	}
-	return bits
-}
-
 func (c *conn) metadata(ctx context.Context, req *kmsg.MetadataRequest) kmsg.Response {
 	resp := responseTo[*kmsg.MetadataResponse](req)
 	routes := c.routes()
 	resp.Brokers, resp.ClusterID, resp.ControllerID = c.brokers(routes), &c.clusterID, routes.Controller()
 	if req.IncludeClusterAuthorizedOperations {
-		resp.AuthorizedOperations = clusterOperations
+		resp.AuthorizedOperations = permitOf(ctx).clusterOperations()
 	}
 	all := req.Topics == nil || req.Version == 0 && len(req.Topics) == 0
 	if !all && len(req.Topics) == 0 {
@@ -48,15 +31,15 @@ func (c *conn) metadata(ctx context.Context, req *kmsg.MetadataRequest) kmsg.Res
 	defer cancel()
 	l := c.confirmTopics(ctx)
 	if all {
-		for _, t := range c.store.Topics() {
-			resp.Topics = append(resp.Topics, metadataTopic(req, t, routes))
+		for _, t := range l.all() {
+			resp.Topics = append(resp.Topics, metadataTopic(req, t, routes, l.permit))
 		}
 	}
-	create := !c.cfg.NoAutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation)
+	creates := !c.cfg.NoAutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation)
 	for _, ref := range metadataRefs(req) {
-		t, err := c.findOrCreate(ctx, l, ref, create)
+		t, err := c.findOrCreate(ctx, l, ref, creates)
 		if err == nil {
-			resp.Topics = append(resp.Topics, metadataTopic(req, t, routes))
+			resp.Topics = append(resp.Topics, metadataTopic(req, t, routes, l.permit))
 			continue
 		}
 		missing := kmsg.NewMetadataResponseTopic()
@@ -84,12 +67,17 @@ func metadataRefs(req *kmsg.MetadataRequest) []topicRef {
 	return refs
 }
 
-func (c *conn) findOrCreate(ctx context.Context, l lookup, ref topicRef, create bool) (*metadata.Topic, error) {
-	if err := checkTopicName(ref.name); err != nil && !ref.byID {
-		return nil, err
+func (c *conn) findOrCreate(ctx context.Context, l lookup, ref topicRef, creates bool) (*metadata.Topic, error) {
+	if ref.byID {
+		return l.find(ref)
 	}
-	if t, err := l.find(ref); !create || !errors.Is(err, kerr.UnknownTopicOrPartition) {
+	if t, err := l.findNamed(ref.name); !creates || !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return t, err
+	}
+	creator := l.permit
+	creator.needs = apis[kmsg.CreateTopics].needs
+	if err := creator.topic(ref.name); err != nil {
+		return nil, err
 	}
 	_, err := c.store.CreateTopic(ctx, metadata.NewTopic{
 		Name: ref.name, Partitions: c.cfg.DefaultPartitions, ReplicationFactor: defaultReplicationFactor,
@@ -100,7 +88,8 @@ func (c *conn) findOrCreate(ctx context.Context, l lookup, ref topicRef, create 
 	if err != nil {
 		return nil, err
 	}
-	return lookup{store: c.store, err: kerr.LeaderNotAvailable}.find(ref)
+	l.err = kerr.LeaderNotAvailable
+	return l.find(ref)
 }
 
 // brokers lists each gateway under its address for this connection's listener, or its first if it has fewer.
@@ -120,11 +109,11 @@ func (c *conn) brokers(routes *cluster.Routes) []kmsg.MetadataResponseBroker {
 	return brokers
 }
 
-func metadataTopic(req *kmsg.MetadataRequest, t *metadata.Topic, routes *cluster.Routes) kmsg.MetadataResponseTopic {
+func metadataTopic(req *kmsg.MetadataRequest, t *metadata.Topic, routes *cluster.Routes, permit permit) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID, topic.IsInternal = &t.Name, t.ID, t.Name == offsetsTopic
 	if req.IncludeTopicAuthorizedOperations {
-		topic.AuthorizedOperations = topicOperations
+		topic.AuthorizedOperations = permit.operations(kmsg.ACLResourceTypeTopic, t.Name)
 	}
 	var replicas [ledger.Shards][]int32
 	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Partitions))

@@ -8,22 +8,31 @@ import (
 type metrics struct {
 	connections                 prometheus.Gauge
 	requestSeconds              *prometheus.HistogramVec
-	badFrames, nudges           prometheus.Counter
+	dropped, logins             *prometheus.CounterVec
+	nudges, denials, throttled  prometheus.Counter
 	producedBytes, fetchedBytes prometheus.Counter
 }
 
-func newMetrics(r prometheus.Registerer) metrics {
+func newMetrics(r prometheus.Registerer, m memory) metrics {
 	with := promauto.With(r)
 	counter := func(name, help string) prometheus.Counter {
 		return with.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
+	with.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "silt_connection_bytes", Help: "Memory for requests that are arriving or waiting, and for responses that are slow to leave.",
+	}, m.onConnections)
 	return metrics{
 		connections: with.NewGauge(prometheus.GaugeOpts{Name: "silt_connections", Help: "Open Kafka connections."}),
 		requestSeconds: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "silt_request_seconds", Help: "Time from a Kafka request's arrival until it is answered.",
 			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 16),
 		}, []string{"api"}),
-		badFrames:     counter("silt_bad_frames_total", "Connections closed for a frame that could not be served."),
+		dropped: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "silt_connections_dropped_total", Help: "Connections that the gateway closed for a limit or a fault of the client.",
+		}, []string{"reason"}),
+		logins:        with.NewCounterVec(prometheus.CounterOpts{Name: "silt_logins_total", Help: "SASL logins."}, []string{"result"}),
+		denials:       counter("silt_denials_total", "Uses of a resource that ACLs refused."),
+		throttled:     counter("silt_throttled_seconds_total", "Pauses that quotas imposed."),
 		nudges:        counter("silt_nudges_total", "Times that a client was told to find a partition's new gateway."),
 		producedBytes: counter("silt_produced_bytes_total", "Bytes of batches that were acknowledged."),
 		fetchedBytes:  counter("silt_fetched_bytes_total", "Bytes of batches that were served."),

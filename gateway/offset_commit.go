@@ -44,6 +44,7 @@ func (c *conn) offsetCommit(ctx context.Context, req *kmsg.OffsetCommitRequest) 
 		}
 	}
 	resolve(ctx, c, targets)
+	denyAll(targets, permitOf(ctx).group(req.Group))
 
 	committer := group.Committer{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation, Version: req.Version}
 	var err error
@@ -78,7 +79,7 @@ func anyCommittable(targets []offsetTarget) (left bool) {
 }
 
 func (c *conn) changeOffsets(ctx context.Context, id string, admit func(*group.Group, group.Env) (coordinator.Offsets, error)) error {
-	if err := checkGroupID(id); err != nil {
+	if err := checkGroup(ctx, id); err != nil {
 		return err
 	}
 	var refused error

@@ -58,7 +58,7 @@ func (c *conn) fetchGroupOffsets(ctx context.Context, req *kmsg.OffsetFetchReque
 	}
 	targets = fewRepeats(targets, offsetTarget.key)
 	var refused *kerr.Error
-	err := c.groups.Do(ctx, ask.Group, func(g *group.Group, _ group.Env) { refused = g.AdmitFetch(ask.MemberID, ask.MemberEpoch) })
+	err := c.inAnyGroup(ctx, ask.Group, func(g *group.Group, _ group.Env) { refused = g.AdmitFetch(ask.MemberID, ask.MemberEpoch) })
 	switch err = cmp.Or(err, asError(refused)); {
 	case err != nil:
 	case ask.Topics == nil:
@@ -127,12 +127,13 @@ func (c *conn) allOffsets(ctx context.Context, group string, byID, stable bool) 
 	if err != nil {
 		return nil, err
 	}
-	if err := c.confirmTopics(ctx).err; err != nil {
-		return nil, err
+	l := c.confirmTopics(ctx)
+	if l.err != nil {
+		return nil, l.err
 	}
 	var targets []offsetTarget
 	for p := range offsets.Committed {
-		if t := c.store.TopicByID(p.Topic); t != nil {
+		if t := c.store.TopicByID(p.Topic); t != nil && l.permit.mayOnTopic(describe, t.Name) {
 			target := offsetTarget{ref: topicRef{name: t.Name, id: t.ID, byID: byID}, index: p.Partition}
 			target.ask, target.err = offsetOf(offsets, p, stable)
 			targets = append(targets, target)

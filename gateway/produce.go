@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/segmenter"
@@ -33,6 +34,8 @@ type produceTarget = target[kmsg.ProduceRequestTopicPartition]
 func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response {
 	req := call.request.(*kmsg.ProduceRequest)
 	targets := produceTargets(req)
+	c.inheritThrottle(ctx, call.clientID, access.Produced)
+	throttled := c.throttle(ctx, call.clientID, access.Produced, call.size)
 	resolve(ctx, c, targets)
 
 	write := segmenter.Request{
@@ -42,6 +45,7 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 	if req.TransactionID != nil {
 		b := c.bind(ctx, call, *req.TransactionID, ledger.Sender{Implicit: req.Version >= implicitProduce})
 		write.Transaction, unbound = &ledger.Membership{ID: b.id, Implicit: b.sender.Implicit, Serial: b.sender.Serial}, b.err
+		denyAll(targets, b.denied)
 	}
 	leaving, zone := req.Acks != 0 && c.drain.turnsAway(), c.members.Routes().ZoneOf(call.clientID)
 	c.nudges.pipelined = c.producing.Add(1) > 1 || c.in.Buffered() > 0 || c.nudges.pipelined
@@ -54,7 +58,7 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 			continue
 		}
 		var b batch.Batch
-		if b, t.err = acceptBatch(req, t, call.arrived); t.err != nil {
+		if b, t.err = c.acceptBatch(req, t, call.arrived); t.err != nil {
 			continue
 		}
 		if req.Acks != 0 && c.nudgesProduce(zone, t.partition, b) {
@@ -70,7 +74,7 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 		results := c.settleProduce(ctx, targets, write.Batches, pending.Wait())
 		c.producing.Add(-1)
 		if req.Acks != 0 {
-			return produceResponse(req, targets, results)
+			return produceResponse(req, targets, results, throttled)
 		}
 		// Closing is the only way to tell such a client that something is wrong.
 		if slices.ContainsFunc(targets, func(t produceTarget) bool { return t.err != nil }) {
@@ -102,7 +106,7 @@ func produceHold(req *kmsg.ProduceRequest) time.Duration {
 	return min(maxHold, time.Duration(req.TimeoutMillis)*time.Millisecond)
 }
 
-func acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now time.Time) (batch.Batch, error) {
+func (c *conn) acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now time.Time) (batch.Batch, error) {
 	switch {
 	case req.Acks < -1 || req.Acks > 1:
 		return nil, kerr.InvalidRequiredAcks
@@ -111,8 +115,8 @@ func acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now time.Time) (bat
 	}
 	settings := t.topic.Settings
 	b, err := batch.Accept(t.ask.Records, batch.Rules{
-		ProduceVersion: req.Version,
-		MaxBytes:       settings.MaxMessageBytes, MaxDecompressedBytes: settings.MaxDecompressedBytes,
+		ProduceVersion: req.Version, MaxExpandedBytes: c.cfg.Limits.MaxDecompressedBytes,
+		MaxBytes: settings.MaxMessageBytes, MaxDecompressedBytes: settings.MaxDecompressedBytes,
 		RequireKeys: settings.Compacted, LogAppendTime: settings.LogAppendTime,
 		Now: now.UnixMilli(), BeforeMaxMs: settings.TimestampBeforeMaxMs, AfterMaxMs: settings.TimestampAfterMaxMs,
 	})
@@ -142,8 +146,9 @@ func (c *conn) settleProduce(
 	return results
 }
 
-func produceResponse(req *kmsg.ProduceRequest, targets []produceTarget, results []segmenter.Result) kmsg.Response {
+func produceResponse(req *kmsg.ProduceRequest, targets []produceTarget, results []segmenter.Result, throttled time.Time) kmsg.Response {
 	resp := responseTo[*kmsg.ProduceResponse](req)
+	resp.ThrottleMillis = throttleMillis(throttled)
 	byTopic(targets, func(ref topicRef, from, to int) {
 		topic := kmsg.ProduceResponseTopic{Topic: ref.name, TopicID: ref.id}
 		for i := from; i < to; i++ {

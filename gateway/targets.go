@@ -33,7 +33,7 @@ func (t target[Ask]) key() targetKey { return targetKey{t.ref, t.index} }
 // resolve finds the targets' partitions. It looks at Postgres if one is missing, and the first time that the
 // connection uses a topic, which another gateway may just have deleted and created again.
 func resolve[Ask any](ctx context.Context, c *conn, targets []target[Ask]) {
-	locate(lookup{store: c.store}, targets)
+	locate(c.knownTopics(ctx), targets)
 	if !slices.ContainsFunc(targets, func(t target[Ask]) bool { return t.err != nil || !c.usedTopics[t.topic.ID] }) {
 		return
 	}
@@ -61,6 +61,13 @@ func locate[Ask any](l lookup, targets []target[Ask]) {
 			}
 		}
 	})
+}
+
+// denyAll fails every target with a denial that concerns the whole request, which Kafka reports before any other fault.
+func denyAll[Ask any](targets []target[Ask], denied error) {
+	for i := range targets {
+		targets[i].err = cmp.Or(denied, targets[i].err)
+	}
 }
 
 // explainDeleted gives the right error to the targets whose partition turned out to be deleted.

@@ -1,9 +1,11 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -66,22 +68,43 @@ func (r topicRef) unknown() error {
 
 // A lookup finds topics for one request.
 type lookup struct {
-	store *metadata.Store
-	err   error // Why the topics may be stale.
+	store  *metadata.Store
+	permit permit
+	err    error // Why the topics may be stale.
+}
+
+// knownTopics returns a lookup that asks nothing of Postgres.
+func (s *server) knownTopics(ctx context.Context) lookup {
+	return lookup{store: s.store, permit: permitOf(ctx)}
 }
 
 // confirmTopics returns a lookup that rests on a look at Postgres begun after now, if there is one to be had.
 func (s *server) confirmTopics(ctx context.Context) lookup {
 	ctx, cancel := context.WithTimeout(ctx, lookPatience)
 	defer cancel()
-	return lookup{store: s.store, err: s.store.ConfirmTopics(ctx, time.Now())}
+	l := s.knownTopics(ctx)
+	l.err = s.store.ConfirmTopics(ctx, time.Now())
+	return l
+}
+
+// all returns the topics that the caller may know of, by name.
+func (l lookup) all() []*metadata.Topic {
+	return slices.DeleteFunc(slices.Clone(l.store.Topics()), func(t *metadata.Topic) bool { return !l.permit.mayOnTopic(l.permit.needs.topic, t.Name) })
 }
 
 // find says that a topic is unknown only if Postgres has confirmed it. Clients drop records on that answer.
+// A caller is refused a name whether or not a topic has it.
 func (l lookup) find(ref topicRef) (*metadata.Topic, error) {
-	t := l.store.Topic(ref.name)
+	t, name := l.store.Topic(ref.name), ref.name
 	if ref.byID {
-		t = l.store.TopicByID(ref.id)
+		if t = l.store.TopicByID(ref.id); t != nil {
+			name = t.Name
+		}
+	}
+	if t != nil || !ref.byID {
+		if err := l.permit.topic(name); err != nil {
+			return nil, err
+		}
 	}
 	switch {
 	case t != nil:
@@ -107,7 +130,7 @@ func (l lookup) findToChange(ref topicRef) (*metadata.Topic, error) {
 // findNamed is find for the APIs that tell an illegal name from an unknown one.
 func (l lookup) findNamed(name string) (*metadata.Topic, error) {
 	if err := checkTopicName(name); err != nil {
-		return nil, err
+		return nil, cmp.Or(l.permit.topic(name), err)
 	}
 	return l.find(topicRef{name: name})
 }

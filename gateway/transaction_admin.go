@@ -27,15 +27,16 @@ var passingStates = []string{"PrepareCommit", "PrepareAbort", "PrepareEpochFence
 func (c *conn) describeTransactions(ctx context.Context, req *kmsg.DescribeTransactionsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.DescribeTransactionsResponse](req)
 	found, err := c.store.Transactions(ctx, req.TransactionalIDs)
-	err = cmp.Or(err, c.confirmTopics(ctx).err)
+	l := c.confirmTopics(ctx)
+	err = cmp.Or(err, l.err)
 	eachID(ctx, req.TransactionalIDs, func(_ context.Context, id string) {
 		described := kmsg.NewDescribeTransactionsResponseTransactionState()
-		failed := cmp.Or(checkTransactionalID(id), err)
+		failed := cmp.Or(l.permit.transaction(id), checkTransactionalID(id), err)
 		if t := found[id]; failed == nil && t == nil {
 			failed = kerr.TransactionalIDNotFound
 		} else if failed == nil {
 			described.State, described.TimeoutMillis, described.StartTimestamp = stateNames[t.State], t.TimeoutMs, cmp.Or(t.StartedAt, -1)
-			described.ProducerID, described.ProducerEpoch, described.Topics = int64(t.Producer), t.Epoch, c.enrolledTopics(t)
+			described.ProducerID, described.ProducerEpoch, described.Topics = int64(t.Producer), t.Epoch, enrolledTopics(l, t)
 		}
 		described.TransactionalID, described.ErrorCode = id, transactionCodes.code(failed)
 		resp.TransactionStates = append(resp.TransactionStates, described)
@@ -44,11 +45,11 @@ func (c *conn) describeTransactions(ctx context.Context, req *kmsg.DescribeTrans
 }
 
 // enrolledTopics shows a transaction's groups as Kafka does, by the offsets topic.
-func (c *conn) enrolledTopics(t *ledger.Transaction) (topics []kmsg.DescribeTransactionsResponseTransactionStateTopic) {
+func enrolledTopics(l lookup, t *ledger.Transaction) (topics []kmsg.DescribeTransactionsResponseTransactionStateTopic) {
 	if t.State != ledger.Ongoing {
 		return nil
 	}
-	for _, topic := range c.store.Topics() {
+	for _, topic := range l.all() {
 		var indexes []int32
 		for i, p := range topic.Partitions {
 			if t.Has(p) || topic.Name == offsetsTopic && len(t.Groups) > 0 {
@@ -80,11 +81,12 @@ func (c *conn) listTransactions(ctx context.Context, req *kmsg.ListTransactionsR
 	}
 	found, err := c.store.SlotTransactions(ctx, slots)
 	resp.ErrorCode = transactionCodes.code(err)
-	now := time.Now().UnixMilli()
+	now, p := time.Now().UnixMilli(), permitOf(ctx)
 	for _, id := range slices.Sorted(maps.Keys(found)) {
 		t := found[id]
 		if allows(req.StateFilters, stateNames[t.State]) && allows(req.ProducerIDFilters, int64(t.Producer)) &&
-			(req.DurationFilterMillis < 0 || now-t.StartedAt > req.DurationFilterMillis) && pattern.MatchString(id) {
+			(req.DurationFilterMillis < 0 || now-t.StartedAt > req.DurationFilterMillis) && pattern.MatchString(id) &&
+			p.covers(p.needs.transaction, kmsg.ACLResourceTypeTransactionalId, id) {
 			resp.TransactionStates = append(resp.TransactionStates, kmsg.ListTransactionsResponseTransactionState{
 				TransactionalID: id, ProducerID: int64(t.Producer), TransactionState: stateNames[t.State],
 			})

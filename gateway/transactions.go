@@ -60,7 +60,7 @@ func identity(producerID int64, epoch int16) ledger.Identity {
 
 // inTransaction calls fn with the deadline after which a delayed request must not take effect.
 func inTransaction(ctx context.Context, id string, fn func(context.Context) error) error {
-	if err := checkTransactionalID(id); err != nil {
+	if err := cmp.Or(permitOf(ctx).transaction(id), checkTransactionalID(id)); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, adminPatience)
@@ -75,11 +75,13 @@ type binding struct {
 	sender   ledger.Sender
 	deadline time.Time
 	err      error
+	denied   error // Then err is the same.
 }
 
 func (c *conn) bind(ctx context.Context, call *call, id string, sender ledger.Sender) binding {
 	b := binding{id: id, sender: sender, deadline: call.arrived.Add(maxHold)}
-	if !sender.Implicit {
+	b.denied = permitOf(ctx).transaction(id)
+	if b.err = b.denied; b.err == nil && !sender.Implicit {
 		ctx, cancel := context.WithDeadline(ctx, b.deadline)
 		defer cancel()
 		b.sender.Serial, b.err = c.store.TransactionSerial(ctx, id)
@@ -118,7 +120,7 @@ func beginEndTxn(ctx context.Context, c *conn, call *call) func() kmsg.Response 
 }
 
 func (c *conn) addOffsetsToTxn(ctx context.Context, req *kmsg.AddOffsetsToTxnRequest) kmsg.Response {
-	err := checkGroupID(req.Group)
+	err := cmp.Or(permitOf(ctx).transaction(req.TransactionalID), checkGroup(ctx, req.Group))
 	if err == nil {
 		err = inTransaction(ctx, req.TransactionalID, func(ctx context.Context) error {
 			return c.store.Enrol(ctx, req.TransactionalID, identity(req.ProducerID, req.ProducerEpoch), nil, []string{req.Group})
@@ -133,8 +135,13 @@ func (c *conn) addOffsetsToTxn(ctx context.Context, req *kmsg.AddOffsetsToTxnReq
 func (c *conn) addPartitionsToTxn(ctx context.Context, req *kmsg.AddPartitionsToTxnRequest) kmsg.Response {
 	resp := responseTo[*kmsg.AddPartitionsToTxnResponse](req)
 	if req.Version >= 4 {
+		broker := permitOf(ctx)
+		if resp.ErrorCode = transactionCodes.code(broker.cluster()); resp.ErrorCode != 0 {
+			return resp
+		}
+		broker.needs.instead = broker.needs.cluster
 		for _, ask := range req.Transactions {
-			resp.Transactions = append(resp.Transactions, c.addPartitions(ctx, ask, true))
+			resp.Transactions = append(resp.Transactions, c.addPartitions(broker.into(ctx), ask, true))
 		}
 		return resp
 	}
@@ -165,11 +172,12 @@ func (c *conn) addPartitions(
 	}
 	targets, _ = distinct(targets, target[struct{}].key)
 	resolve(ctx, c, targets)
+	denyAll(targets, permitOf(ctx).transaction(ask.TransactionalID))
 
 	var err error = kerr.OperationNotAttempted
 	if i := slices.IndexFunc(targets, func(t target[struct{}]) bool { return t.err != nil }); i < 0 {
 		err = inTransaction(ctx, ask.TransactionalID, func(ctx context.Context) error { return c.enrol(ctx, ask, targets) })
-	} else if !errors.Is(targets[i].err, kerr.UnknownTopicOrPartition) {
+	} else if !errors.Is(targets[i].err, kerr.UnknownTopicOrPartition) && !errors.Is(targets[i].err, kerr.TopicAuthorizationFailed) {
 		err = targets[i].err
 	}
 

@@ -31,7 +31,7 @@ func (c *conn) txnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 			targets = append(targets, newOffsetTarget(ref, p.Partition, p.Offset, p.Metadata))
 		}
 	}
-	err := checkGroupID(req.Group)
+	err := cmp.Or(b.denied, checkGroup(ctx, req.Group))
 	if err == nil {
 		err = c.inBoundTransaction(ctx, b, func(ctx context.Context) error { return c.commitInTransaction(ctx, req, b.sender, targets) })
 	}

@@ -49,6 +49,7 @@ type Store struct {
 	metrics  metrics
 	writer   atomic.Pointer[writer]
 	catalog  catalog
+	policy   policyCopy
 	shards   [ledger.Shards]shard
 
 	lookWanted chan struct{}
@@ -94,6 +95,9 @@ func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 	if err := s.look(ctx); err != nil {
 		return nil, err
 	}
+	if err := s.refreshPolicy(ctx); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 
@@ -125,10 +129,16 @@ func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) err
 	return g.Wait()
 }
 
-// Follow is the part of Run that every process needs: it keeps topics, views and the writer's row up to date.
+// Follow is the part of Run that every process needs: it keeps topics, views, security settings and the writer's row up to date.
 func (s *Store) Follow(ctx context.Context) error {
 	var g errgroup.Group
 	g.Go(func() error { return s.keepLooking(ctx) })
+	g.Go(func() error {
+		return s.every(ctx, "read the security settings", policyInterval, func(ctx context.Context) error {
+			_, err := s.FreshPolicy(ctx)
+			return err
+		})
+	})
 	g.Go(func() error { return s.every(ctx, "end stalled transactions", time.Second, s.endStalled) })
 	g.Go(func() error { return s.every(ctx, "expire chunks and writers", writerInterval, s.expireRows) })
 	return g.Wait()

@@ -19,7 +19,8 @@ const (
 	quickUpload = time.Second
 )
 
-// A buffer counts the bytes in the pipeline, and admits more in the order in which they came.
+// A buffer counts the bytes in the pipeline. Each MiB puts a request a second further back in line for it,
+// so those who overload a gateway wait, and an ordinary producer does not.
 type buffer struct {
 	gauge prometheus.Gauge
 
@@ -31,14 +32,18 @@ type buffer struct {
 
 type waiter struct {
 	bytes    int64
+	turn     time.Time
 	admitted chan struct{}
 }
 
 // acquire reports whether there was room by the deadline. An empty buffer has room for anything.
 func (b *buffer) acquire(ctx context.Context, bytes int64, deadline time.Time) bool {
-	w := &waiter{bytes: bytes, admitted: make(chan struct{})}
+	w := &waiter{bytes: bytes, turn: time.Now().Add(time.Duration(bytes) * time.Microsecond), admitted: make(chan struct{})}
 	b.mu.Lock()
 	element := b.waiting.PushBack(w)
+	for ahead := element.Prev(); ahead != nil && ahead.Value.(*waiter).turn.After(w.turn); ahead = element.Prev() {
+		b.waiting.MoveBefore(element, ahead)
+	}
 	b.admit()
 	b.mu.Unlock()
 

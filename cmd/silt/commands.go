@@ -29,7 +29,7 @@ type migrateFlag struct {
 
 // gatewayFlags are those that silt gateway and silt dev share.
 type gatewayFlags struct {
-	Listen    []string `default:"127.0.0.1:9092" placeholder:"HOST:PORT" help:"Where Kafka clients connect (${default})."`
+	Listen    []string `default:"127.0.0.1:9092" placeholder:"HOST:PORT" help:"Where Kafka clients connect (${default}), optionally after ssl://, sasl_plaintext:// or sasl_ssl://."`
 	Advertise []string `placeholder:"HOST:PORT" help:"The address that clients of the nth listener are told, if not its own."`
 	HTTP      string   `default:"127.0.0.1:8080" help:"Where /healthz, /readyz, /metrics and /debug/pprof/ are served."`
 	NodeID    int32    `placeholder:"N" help:"The broker id that clients see (the lowest that is free)."`
@@ -41,22 +41,27 @@ type gatewayFlags struct {
 
 	FlushInterval    time.Duration `placeholder:"DURATION" help:"The mean time between PUTs (250ms; 5ms for file:// and for minio:// without TLS)."`
 	DrainTimeout     time.Duration `default:"20s" help:"How long a stop may take to finish requests and move clients."`
-	MaxBufferedBytes byteSize      `default:"128MiB" help:"Bytes on their way to the bucket at which producers are made to wait."`
+	MaxBufferedBytes byteSize      `default:"256MiB" help:"Memory for requests and responses. When it is full, producers are made to wait."`
 	CacheBytes       byteSize      `default:"192MiB" help:"Memory for fresh segments and for readers that catch up."`
 
 	GroupInitialDelay time.Duration `default:"3s" help:"How long a new classic group waits for more members before its first assignment."`
 	DefaultPartitions int           `default:"1" help:"Partitions of a topic that is created without a count."`
 	AutoCreateTopics  bool          `default:"true" negatable:"" help:"Create a topic when a client that allows it asks for one."`
+
+	Security securityFlags `embed:"" group:"Security"`
+	Limits   limitFlags    `embed:"" group:"Limits"`
 }
 
-func (f gatewayFlags) config() gateway.Config {
+func (f gatewayFlags) config() (gateway.Config, error) {
+	security, err := f.Security.config()
 	return gateway.Config{
+		Security: security, Limits: f.Limits.config(),
 		Listen: f.Listen, Advertise: f.Advertise, HTTP: f.HTTP, NodeID: f.NodeID, Zone: f.Zone,
 		Peer: f.Peer, PeerAdvertise: f.PeerAdvertise, SpoolMaxBytes: int64(f.SpoolMaxBytes),
 		FlushInterval: f.FlushInterval, DrainTimeout: f.DrainTimeout,
 		MaxBufferedBytes: int64(f.MaxBufferedBytes), CacheBytes: int64(f.CacheBytes),
 		GroupInitialDelay: f.GroupInitialDelay, DefaultPartitions: f.DefaultPartitions, NoAutoCreateTopics: !f.AutoCreateTopics,
-	}
+	}, err
 }
 
 // A byteSize is a number of bytes, with or without a unit such as MiB.
@@ -80,7 +85,10 @@ type gatewayCommand struct {
 }
 
 func (c *gatewayCommand) Run(ctx context.Context) error {
-	cfg := c.config()
+	cfg, err := c.config()
+	if err != nil {
+		return err
+	}
 	cfg.Postgres, cfg.Bucket, cfg.Spool, cfg.NoMigrate = c.Postgres, c.Bucket, strings.TrimSpace(c.Spool), c.NoMigrate
 	return gateway.Run(ctx, cfg)
 }
@@ -96,12 +104,14 @@ type compactorCommand struct {
 	bucketFlag
 	HTTP string `default:"127.0.0.1:8079" help:"Where /healthz, /readyz, /metrics and /debug/pprof/ are served."`
 	compactorFlags
+	superusersFlag
 	migrateFlag
 }
 
 func (c *compactorCommand) Run(ctx context.Context) error {
 	return compactor.Run(ctx, compactor.Config{
 		Postgres: c.Postgres, Bucket: c.Bucket, HTTP: c.HTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, NoMigrate: c.NoMigrate,
+		Superusers: c.Superusers,
 	})
 }
 
@@ -129,9 +139,13 @@ func (c *devCommand) Run(ctx context.Context) error {
 	if c.Gateways < 1 {
 		return fmt.Errorf("--gateways must be at least 1, not %d", c.Gateways)
 	}
+	cfg, err := c.config()
+	if err != nil {
+		return err
+	}
 	return localstack.Run(ctx, localstack.Config{
-		Dir: c.Data, Gateways: c.Gateways, Gateway: c.config(), Ready: c.welcome,
-		Compactor: compactor.Config{HTTP: c.CompactorHTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace},
+		Dir: c.Data, Gateways: c.Gateways, Gateway: cfg, Ready: c.welcome,
+		Compactor: compactor.Config{HTTP: c.CompactorHTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, Superusers: c.Security.Superusers},
 	})
 }
 

@@ -1,6 +1,10 @@
 package batch
 
-import "github.com/twmb/franz-go/pkg/kerr"
+import (
+	"cmp"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
 
 // The Produce versions that changed what a request may carry.
 const (
@@ -8,12 +12,13 @@ const (
 	firstVersionWithZstd           = 7
 )
 
-// Rules are what a request and its topic demand of a batch. A limit of zero is a limit, not an absent one.
+// Rules are what a request and its topic demand of a batch. A limit of zero is a limit, unless it says otherwise.
 type Rules struct {
 	ProduceVersion int16
 
 	MaxBytes             int // Of the batch, compressed.
-	MaxDecompressedBytes int // Of each record in a compressed batch, as Kafka counts it. See also MaxExpandedBytes.
+	MaxDecompressedBytes int // Of each record in a compressed batch, as Kafka counts it.
+	MaxExpandedBytes     int // Of them all. Zero stands for the constant of that name, which is the most that it can be.
 
 	RequireKeys   bool
 	LogAppendTime bool // Stamp the batch with Now and disregard the producer's timestamps.
@@ -22,12 +27,14 @@ type Rules struct {
 	BeforeMaxMs, AfterMaxMs int64 // How far from Now a record's timestamp may lie.
 }
 
+func (r Rules) room() int { return cmp.Or(r.MaxExpandedBytes, MaxExpandedBytes) }
+
 // Accept validates what a producer sent for one partition and returns the batch to store, with base offset 0,
 // no leader epoch and a true max timestamp. It rewrites that header in place and the result aliases records,
 // unless they were in an older format. Every error is an *Error, and leaves records as they were.
 func Accept(records []byte, rules Rules) (Batch, error) {
 	if rules.ProduceVersion < firstVersionWithoutMessageSets && isMessageSet(records) {
-		converted, err := convert(records)
+		converted, err := convert(records, rules.room())
 		if err != nil {
 			return nil, err
 		}

@@ -9,21 +9,21 @@ import (
 // checkRecords reads every record, so that nothing is stored that would stop a consumer,
 // and returns the largest timestamp.
 func (b Batch) checkRecords(rules Rules) (maxTimestamp int64, err error) {
-	err = b.withRecords(func(records []byte) error {
+	err = b.withRecords(rules.room(), func(records []byte) error {
 		maxTimestamp, err = b.checkPlainRecords(records, rules)
 		return err
 	})
-	return maxTimestamp, asRefusal(err)
+	return maxTimestamp, asRefusal(err, rules.room())
 }
 
 // asRefusal gives a code to the errors of decompression, which have none.
-func asRefusal(err error) error {
+func asRefusal(err error, room int) error {
 	if _, refused := errors.AsType[*Error](err); refused || err == nil {
 		return err
 	}
 	if errors.Is(err, errNoRoom) {
 		// On this code the Java producer splits the batch and sends the parts.
-		return refuse(kerr.MessageTooLarge, "the batch expands to more than %d bytes", MaxExpandedBytes)
+		return refuse(kerr.MessageTooLarge, "the batch expands to more than %d bytes", room)
 	}
 	return refuse(kerr.InvalidRecord, "%v", err)
 }

@@ -8,8 +8,8 @@ import (
 
 // convert turns a message set into one batch, compressed as its last wrapper was.
 // The batch's max timestamp and the topic's rules are left to Accept.
-func convert(set []byte) (converted Batch, err error) {
-	err = withWorkspace(func(w *workspace) error {
+func convert(set []byte, room int) (converted Batch, err error) {
+	err = withWorkspace(room, func(w *workspace) error {
 		c := converter{workspace: w}
 		if err := eachMessage(set, c.addOuter); err != nil {
 			return err
@@ -17,7 +17,7 @@ func convert(set []byte) (converted Batch, err error) {
 		converted, err = c.batch()
 		return err
 	})
-	return converted, asRefusal(err)
+	return converted, asRefusal(err, room)
 }
 
 type converter struct {

@@ -20,7 +20,7 @@ func (b Batch) EachRecord(visit func(Record)) error {
 	if err := b.Verify(); err != nil {
 		return err
 	}
-	return b.withRecords(func(records []byte) error {
+	return b.withRecords(MaxExpandedBytes, func(records []byte) error {
 		return b.walk(records, func(r record, encoded []byte) { visit(r.describe(encoded)) })
 	})
 }
@@ -37,7 +37,7 @@ func (b Batch) Filter(keep func(Record) bool) (filtered Batch, err error) {
 	if b.Codec() == Uncompressed {
 		return b.filter(b[HeaderSize:], keep, new(encoders))
 	}
-	err = withWorkspace(func(w *workspace) error {
+	err = withWorkspace(MaxExpandedBytes, func(w *workspace) error {
 		records, err := w.decompress(b.Codec(), b[HeaderSize:], currentMagic)
 		if err != nil {
 			return err

@@ -8,7 +8,7 @@ func (b Batch) FirstAtOrAfter(timestamp int64, fromDelta int32) (delta int32, ts
 	if b.MaxTimestamp() < timestamp || b.LastOffsetDelta() < fromDelta {
 		return 0, 0, false, nil
 	}
-	err = b.withRecords(func(records []byte) error {
+	err = b.withRecords(MaxExpandedBytes, func(records []byte) error {
 		for i := range b.Count() {
 			var r record
 			if records, err = r.read(records); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"weak"
 
@@ -28,11 +29,11 @@ type workspace struct {
 }
 
 // withRecords lends the batch's decompressed records to use.
-func (b Batch) withRecords(use func(records []byte) error) error {
+func (b Batch) withRecords(room int, use func(records []byte) error) error {
 	if b.Codec() == Uncompressed {
 		return use(b[HeaderSize:])
 	}
-	return withWorkspace(func(w *workspace) error {
+	return withWorkspace(room, func(w *workspace) error {
 		records, err := w.decompress(b.Codec(), b[HeaderSize:], currentMagic)
 		if err != nil {
 			return err
@@ -41,12 +42,18 @@ func (b Batch) withRecords(use func(records []byte) error) error {
 	})
 }
 
-// withWorkspace runs work, and once more with the most room there is if it returns errNoRoom.
+// withWorkspace runs work, and once more with all the room that it may have if it returns errNoRoom.
 // Decompression bombs thus queue behind each other, holding nothing that an ordinary batch needs.
-func withWorkspace(work func(*workspace) error) error {
-	err := withOrdinaryWorkspace(work)
-	if errors.Is(err, errNoRoom) {
-		return withLargeWorkspace(work)
+func withWorkspace(room int, work func(*workspace) error) error {
+	within := func(w *workspace) error {
+		whole := w.buffer
+		defer func() { w.buffer = whole }()
+		w.buffer = slices.Clip(whole[:min(room, len(whole))])
+		return work(w)
+	}
+	err := withOrdinaryWorkspace(within)
+	if errors.Is(err, errNoRoom) && room > ordinaryExpandedBytes {
+		return withLargeWorkspace(within)
 	}
 	return err
 }

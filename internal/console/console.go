@@ -14,7 +14,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
 )
+
+// maxConnections bounds the memory of HTTP clients. Those beyond it wait.
+const maxConnections = 1000
 
 // A Server answers HTTP requests between Start and Stop.
 type Server struct {
@@ -22,8 +26,9 @@ type Server struct {
 	Metrics *prometheus.Registry
 	Ready   atomic.Bool
 
-	web  http.Server
-	done chan struct{}
+	admits atomic.Pointer[func(*http.Request) bool]
+	web    http.Server
+	done   chan struct{}
 }
 
 // Start binds the address. The process is not ready until the caller says so.
@@ -34,14 +39,31 @@ func Start(address string, log *slog.Logger) (*Server, error) {
 	}
 	s := &Server{Addr: l.Addr().String(), Metrics: prometheus.NewRegistry(), done: make(chan struct{})}
 	s.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.web = http.Server{Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	s.web = http.Server{Handler: s.routes(), ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 32 << 10}
 	go func() {
 		defer close(s.done)
-		if err := s.web.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		if err := s.web.Serve(netutil.LimitListener(l, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("stopped serving HTTP", "err", err)
 		}
 	}()
 	return s, nil
+}
+
+// Guard says who may see the pages that show data or profiles. Until it is called, nobody may.
+func (s *Server) Guard(admits func(*http.Request) bool) { s.admits.Store(&admits) }
+
+func (s *Server) guarded(page http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch admits := s.admits.Load(); {
+		case admits == nil:
+			http.Error(w, "starting", http.StatusServiceUnavailable)
+		case !(*admits)(r):
+			w.Header().Set("WWW-Authenticate", `Basic realm="Silt", charset="UTF-8"`)
+			http.Error(w, "Log in as a superuser, such as admin with the password from --admin-password.", http.StatusUnauthorized)
+		default:
+			page(w, r)
+		}
+	}
 }
 
 // Stop closes every connection.
@@ -63,8 +85,8 @@ func (s *Server) routes() http.Handler {
 	})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{}))
 	// Not pprof.Cmdline: the command line may hold passwords.
-	mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-	mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-	mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	mux.HandleFunc("GET /debug/pprof/", s.guarded(pprof.Index))
+	mux.HandleFunc("GET /debug/pprof/profile", s.guarded(pprof.Profile))
+	mux.HandleFunc("GET /debug/pprof/trace", s.guarded(pprof.Trace))
 	return mux
 }

@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,8 +17,10 @@ import (
 	"github.com/google/uuid"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/time/rate"
 
+	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/group"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
@@ -149,7 +153,12 @@ func (c *Coordinator) env(sl *slot, id string, now time.Time) group.Env {
 // topics shows the catalog to the state machines.
 type topics struct{ store *metadata.Store }
 
-func (t topics) Version() int64 { return t.store.TopicsVersion() }
+func (t topics) Version() int64 { return t.store.TopicsVersion() + t.store.Policy().Version<<32 }
+
+func (t topics) Visible(principal, host, name string) bool {
+	address, _ := netip.ParseAddr(strings.TrimPrefix(host, "/"))
+	return t.store.Policy().Allows(access.Caller{Principal: principal, Host: address}, kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, name)
+}
 
 func (t topics) ByName(name string) (group.Topic, bool) {
 	if topic := t.store.Topic(name); topic != nil {

@@ -120,6 +120,7 @@ func (g *Group) nextProfile(m *member, client Client, req *consumerRequest) (pro
 	if req.SubscribedTopicRegex != nil {
 		p.regex = *req.SubscribedTopicRegex
 	}
+	p.pattern = patternOf(p.regex, client)
 	if req.RackID != nil {
 		p.rack = *req.RackID
 	}

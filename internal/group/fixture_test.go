@@ -25,6 +25,11 @@ const (
 type catalog struct {
 	version int64
 	topics  map[string]Topic
+	hidden  map[[2]string]bool // By principal and topic.
+}
+
+func (c *catalog) Visible(principal, _, name string) bool {
+	return !c.hidden[[2]string{principal, name}]
 }
 
 func (c *catalog) Version() int64 { return c.version }

@@ -100,6 +100,7 @@ func (p *packer) bytes(b []byte) {
 func (p *packer) profile(pr *profile) {
 	p.string(pr.client.ID)
 	p.string(pr.client.Host)
+	p.string(pr.client.Principal)
 	p.int(pr.rebalanceTimeout.Milliseconds())
 	p.int(pr.sessionTimeout.Milliseconds())
 	p.int(int64(len(pr.protocols)))
@@ -157,6 +158,7 @@ func (u *unpacker) bytes() []byte { return bytes.Clone(u.VarintBytes()) }
 func (u *unpacker) profile() (p profile) {
 	p.client.ID = u.VarintString()
 	p.client.Host = u.VarintString()
+	p.client.Principal = u.VarintString()
 	p.rebalanceTimeout = millis(u.Varint())
 	p.sessionTimeout = millis(u.Varint())
 	for range u.VarintArrayLen() {
@@ -165,7 +167,7 @@ func (u *unpacker) profile() (p profile) {
 	for range u.VarintArrayLen() {
 		p.topics = append(p.topics, u.VarintString())
 	}
-	p.regex = u.VarintString()
+	p.pattern = patternOf(u.VarintString(), p.client)
 	p.rack = u.VarintString()
 	p.assignor = u.VarintString()
 	return p

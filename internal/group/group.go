@@ -30,10 +30,11 @@ type Topic struct {
 
 // Topics is the cluster's list of topics.
 type Topics interface {
-	// Version changes whenever any topic does.
+	// Version changes whenever any topic does, or who may see it.
 	Version() int64
 	ByName(name string) (Topic, bool)
 	All() []Topic
+	Visible(principal, host, name string) bool
 }
 
 // Env is all that a group knows of the world during one call.
@@ -46,7 +47,10 @@ type Env struct {
 }
 
 // Client is the sender of a request.
-type Client struct{ ID, Host string }
+type Client struct {
+	ID, Host  string
+	Principal string // Empty if ACLs hide no topic from it.
+}
 
 // Ticket names a request whose answer may come later.
 type Ticket uint64

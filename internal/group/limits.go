@@ -43,7 +43,7 @@ func (g *Group) checkRoom(old *member, instanceID *string, p profile) *kerr.Erro
 
 // size leaves out a classic member's subscription, which only repeats its metadata.
 func (p *profile) size() int {
-	size := len(p.client.ID) + len(p.client.Host)
+	size := len(p.client.ID) + len(p.client.Host) + len(p.client.Principal)
 	if p.isClassic() {
 		for _, offer := range p.protocols {
 			size += itemBytes + len(offer.name) + len(offer.metadata)

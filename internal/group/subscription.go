@@ -11,11 +11,21 @@ import (
 // A subscription is the topics that a member of a consumer group wants: those it names and those its regex matches.
 type subscription struct {
 	topics []string // Sorted, without repeats.
-	regex  string
+	pattern
+}
+
+// A pattern is a regex, and who asks if it is to match only the topics that they may see.
+type pattern struct{ regex, principal, host string }
+
+func patternOf(regex string, client Client) pattern {
+	if regex == "" || client.Principal == "" {
+		return pattern{regex: regex}
+	}
+	return pattern{regex, client.Principal, client.Host}
 }
 
 func (s *subscription) sameSubscription(other subscription) bool {
-	return s.regex == other.regex && slices.Equal(s.topics, other.topics)
+	return s.pattern == other.pattern && slices.Equal(s.topics, other.topics)
 }
 
 func sortedSet(names []string) []string {
@@ -24,20 +34,22 @@ func sortedSet(names []string) []string {
 
 // interests is the union of all subscriptions, resolved against the cluster's topics.
 type interests struct {
-	names   map[string]int // How many members name each topic.
-	regexes map[string]int // How many members use each regex.
-	current bool           // No name or regex has come or gone since resolve.
+	names    map[string]int // How many members name each topic.
+	regexes  map[string]int // How many members use each regex.
+	patterns map[pattern]int
+	current  bool // No name or pattern has come or gone since resolve.
 
 	// What resolve found.
 	version int64
 	matches map[string]map[string]Topic // By regex, then by name.
+	visible map[pattern]map[string]Topic
 	byName  map[string]Topic
 	byID    map[[16]byte]Topic
 	digest  uint64 // Of the topics. Unlike version, it means the same to every coordinator.
 }
 
 func newInterests() interests {
-	return interests{names: map[string]int{}, regexes: map[string]int{}}
+	return interests{names: map[string]int{}, regexes: map[string]int{}, patterns: map[pattern]int{}}
 }
 
 func (in *interests) count(s subscription, delta int) {
@@ -46,7 +58,10 @@ func (in *interests) count(s subscription, delta int) {
 			in.current = false
 		}
 	}
-	if s.regex != "" && tally(in.regexes, s.regex, delta) {
+	if s.regex == "" {
+		return
+	}
+	if tally(in.regexes, s.regex, delta); tally(in.patterns, s.pattern, delta) {
 		in.current = false
 	}
 }
@@ -74,10 +89,30 @@ func (in *interests) resolve(topics Topics) {
 			matched = match(regex, topics.All())
 		}
 		in.matches[regex] = matched
-		for _, topic := range matched {
+	}
+	in.visible = map[pattern]map[string]Topic{}
+	for p := range in.patterns {
+		in.visible[p] = in.hide(in.matches[p.regex], p, topics)
+		for _, topic := range in.visible[p] {
 			in.include(topic)
 		}
 	}
+}
+
+// hide leaves out the matches that a pattern's asker may not see. They count in the digest, because
+// a change of ACLs can move a topic between members while the group as a whole keeps it.
+func (in *interests) hide(matched map[string]Topic, p pattern, topics Topics) map[string]Topic {
+	if p.principal == "" {
+		return matched
+	}
+	visible := map[string]Topic{}
+	for name, topic := range matched {
+		if topics.Visible(p.principal, p.host, name) {
+			hash := sha256.Sum256(slices.Concat(topic.ID[:], []byte(p.host+" "+p.principal)))
+			visible[name], in.digest = topic, in.digest+binary.BigEndian.Uint64(hash[:])
+		}
+	}
+	return visible
 }
 
 func (in *interests) include(topic Topic) {
@@ -116,7 +151,7 @@ func (in *interests) wanted(name string) bool {
 func (in *interests) covers(s subscription, id [16]byte) bool {
 	topic, exists := in.byID[id]
 	_, named := slices.BinarySearch(s.topics, topic.Name)
-	_, matched := in.matches[s.regex][topic.Name]
+	_, matched := in.visible[s.pattern][topic.Name]
 	return exists && (named || matched)
 }
 
@@ -128,7 +163,7 @@ func (in *interests) topicIDs(s subscription) [][16]byte {
 			ids = append(ids, topic.ID)
 		}
 	}
-	for _, topic := range in.matches[s.regex] {
+	for _, topic := range in.visible[s.pattern] {
 		ids = append(ids, topic.ID)
 	}
 	slices.SortFunc(ids, compareIDs)

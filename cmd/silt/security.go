@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/silt/silt/gateway"
+)
+
+type superusersFlag struct {
+	Superusers []string `sep:";" group:"Security" placeholder:"User:NAME" help:"Principals besides User:admin to whom no ACL applies, with semicolons between."`
+}
+
+type securityFlags struct {
+	TLSCert     string `name:"tls-cert" placeholder:"FILE" help:"The certificate chain of the ssl:// and sasl_ssl:// listeners, in PEM. It is read again when it changes."`
+	TLSKey      string `name:"tls-key" placeholder:"FILE" help:"Its key."`
+	TLSClientCA string `name:"tls-client-ca" placeholder:"FILE" help:"Clients of an ssl:// listener need a certificate from one of these authorities."`
+
+	AdminPassword     string `xor:"password" placeholder:"PASSWORD" help:"Create the superuser admin, or change its password."`
+	AdminPasswordFile string `xor:"password" placeholder:"FILE" help:"The same, from a file."`
+	ACLs              bool   `name:"acls" help:"Deny what no ACL allows, from now on and on every gateway of the cluster."`
+	superusersFlag
+
+	OAuthIssuer     string        `name:"oauth-issuer" placeholder:"URL" help:"Accept OAUTHBEARER logins with tokens from this OpenID Connect issuer."`
+	OAuthAudience   string        `name:"oauth-audience" placeholder:"NAME" help:"Whom a token must be meant for."`
+	OAuthClaim      string        `name:"oauth-claim" default:"sub" help:"The claim that names a token's user."`
+	SessionLifetime time.Duration `placeholder:"DURATION" help:"How often SASL clients must log in again (only when a token expires)."`
+}
+
+func (f securityFlags) config() (gateway.Security, error) {
+	if file := strings.TrimSpace(f.AdminPasswordFile); file != "" {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return gateway.Security{}, fmt.Errorf("--admin-password-file: %w", err)
+		}
+		// Editors add these. A space may be part of the password.
+		f.AdminPassword = strings.TrimPrefix(strings.TrimRight(string(text), "\r\n"), "\ufeff")
+		if strings.TrimSpace(f.AdminPassword) == "" || strings.ContainsAny(f.AdminPassword, "\r\n\x00") {
+			return gateway.Security{}, errors.New("--admin-password-file must hold one line of UTF-8, which is the password")
+		}
+	}
+	return gateway.Security{
+		TLSCert: strings.TrimSpace(f.TLSCert), TLSKey: strings.TrimSpace(f.TLSKey), TLSClientCA: strings.TrimSpace(f.TLSClientCA),
+		AdminPassword: f.AdminPassword, Superusers: f.Superusers, ACLs: f.ACLs,
+		OAuthIssuer: f.OAuthIssuer, OAuthAudience: f.OAuthAudience, OAuthClaim: f.OAuthClaim, SessionLifetime: f.SessionLifetime,
+	}, nil
+}
+
+type limitFlags struct {
+	MaxConnections           int           `default:"30000" help:"Open Kafka connections, beyond which new ones are closed."`
+	MaxConnectionsPerAddress int           `default:"15000" help:"The same for one client address."`
+	IdleTimeout              time.Duration `default:"10m" help:"Closes a connection that neither sends a request nor reads a response."`
+	SlowTimeout              time.Duration `default:"30s" help:"Closes a connection that stalls in a request, or has not logged in."`
+
+	MaxProduceBytes      byteSize `default:"100MiB" help:"The largest Produce request."`
+	MaxRequestBytes      byteSize `default:"8MiB" help:"The largest other request that lists topics, partitions or groups."`
+	MaxSmallRequestBytes byteSize `default:"64KiB" help:"The largest of the rest, which includes all that come before a login."`
+	MaxDecompressedBytes byteSize `default:"128MiB" help:"The most that a compressed batch may expand to."`
+}
+
+func (f limitFlags) config() gateway.Limits {
+	return gateway.Limits{
+		MaxConnections: f.MaxConnections, MaxConnectionsPerAddress: f.MaxConnectionsPerAddress,
+		IdleTimeout: f.IdleTimeout, SlowTimeout: f.SlowTimeout,
+		MaxProduceBytes: int(f.MaxProduceBytes), MaxRequestBytes: int(f.MaxRequestBytes),
+		MaxSmallRequestBytes: int(f.MaxSmallRequestBytes), MaxDecompressedBytes: int(f.MaxDecompressedBytes),
+	}
+}

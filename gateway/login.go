@@ -1,0 +1,179 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/access"
+	"github.com/silt/silt/internal/auth"
+)
+
+// SaslHandshake, v0-1, and SaslAuthenticate, v0-2. After a v0 handshake the tokens are bare frames.
+// Another handshake begins a re-authentication, which must keep the mechanism and the user.
+
+// failureDelay slows the guessing of passwords.
+const failureDelay = 100 * time.Millisecond
+
+// A login is who a connection's client is. Only the goroutine that reads requests changes it.
+type login struct {
+	caller    access.Caller
+	identity  auth.Identity
+	pending   bool // The client has yet to log in for the first time.
+	failed    bool
+	mechanism string
+	exchange  auth.Exchange // Set from a handshake until the last token.
+	bare      bool
+}
+
+func (c *conn) permit(a api) permit {
+	caller := c.login.caller
+	return permit{needs: a.needs, server: c.server, caller: caller, exempt: auth.IsSuperuser(caller.Principal, c.cfg.Security.Superusers)}
+}
+
+// shakeHands sets up TLS, and takes the principal from the client's certificate if the listener asks for one.
+func (c *conn) shakeHands(ctx context.Context) error {
+	if c.encrypted == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.cfg.Limits.SlowTimeout)
+	defer cancel()
+	err := c.encrypted.HandshakeContext(ctx)
+	if errors.Is(err, io.EOF) {
+		return err // A load balancer's probe.
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", errTLS, err)
+	}
+	if chain := c.encrypted.ConnectionState().PeerCertificates; len(chain) > 0 {
+		subject, err := auth.Subject(chain[0])
+		if err != nil {
+			return fmt.Errorf("%w: %w", errTLS, err)
+		}
+		c.login.caller.Principal = access.Principal(subject)
+	}
+	return nil
+}
+
+// admits says why a request is not served, as far as that follows from the login.
+func (c *conn) admits(key kmsg.Key) error {
+	var reason string
+	switch l := &c.login; {
+	case l.exchange != nil && key != kmsg.SASLAuthenticate:
+		reason = "a login is under way"
+	case l.exchange != nil, key == kmsg.SASLHandshake:
+	case l.pending && key != kmsg.ApiVersions:
+		reason = "this listener needs a SASL login"
+	case !l.identity.Expires.IsZero() && time.Now().After(l.identity.Expires):
+		reason = "the session has expired"
+	case l.identity.Stored && !c.store.Policy().HasUser(l.identity.User):
+		reason = "the user was deleted"
+	}
+	if reason != "" {
+		return fmt.Errorf("%w: %s refused: %s", errNotLoggedIn, key.Name(), reason)
+	}
+	return nil
+}
+
+// handleLogin serves a request before the next is read, because it decides how that one is treated.
+func handleLogin[R kmsg.Request](serve func(*conn, context.Context, R) kmsg.Response) beginFunc {
+	return func(ctx context.Context, c *conn, call *call) func() kmsg.Response {
+		resp := serve(c, ctx, call.request.(R))
+		return func() kmsg.Response { return resp }
+	}
+}
+
+func (c *conn) saslHandshake(_ context.Context, req *kmsg.SASLHandshakeRequest) kmsg.Response {
+	resp, l := responseTo[*kmsg.SASLHandshakeResponse](req), &c.login
+	if !c.listeners[c.listener].protocol.sasl {
+		resp.ErrorCode = kerr.IllegalSaslState.Code
+		return resp
+	}
+	resp.SupportedMechanisms = c.security.logins.Mechanisms()
+	if l.exchange = c.security.logins.Begin(req.Mechanism); l.exchange == nil {
+		resp.ErrorCode = kerr.UnsupportedSaslMechanism.Code
+		c.failLogin(fmt.Errorf("there is no mechanism %.50q", req.Mechanism))
+		return resp
+	}
+	if !l.pending && req.Mechanism != l.mechanism {
+		l.exchange = func(context.Context, []byte) ([]byte, *auth.Identity, error) {
+			return nil, nil, fmt.Errorf("%w: a re-authentication must keep the mechanism", auth.ErrRefused)
+		}
+	}
+	l.mechanism, l.bare = req.Mechanism, req.Version == 0
+	return resp
+}
+
+func (c *conn) saslAuthenticate(ctx context.Context, req *kmsg.SASLAuthenticateRequest) kmsg.Response {
+	resp, l := responseTo[*kmsg.SASLAuthenticateResponse](req), &c.login
+	if l.exchange == nil {
+		resp.ErrorCode, resp.ErrorMessage = adminCodes.explain(refuse(kerr.IllegalSaslState, "no SASL handshake has begun a login"))
+		return resp
+	}
+	answer, err := c.exchangeToken(ctx, req.SASLAuthBytes)
+	switch {
+	case errors.Is(err, auth.ErrRefused):
+		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new("Authentication failed: invalid credentials")
+	case err != nil:
+		return nil // Clients take any error code as final, and try again after a closed connection.
+	case l.exchange == nil && !l.identity.Expires.IsZero():
+		resp.SessionLifetimeMillis = max(time.Until(l.identity.Expires).Milliseconds(), 1)
+	}
+	resp.SASLAuthBytes = answer
+	return resp
+}
+
+func (c *conn) exchangeBareToken(ctx context.Context) error {
+	size, err := c.readSize(0, c.cfg.Limits.MaxSmallRequestBytes)
+	if err != nil {
+		return err
+	}
+	token, release, err := c.receiveOther(ctx, size)
+	if err != nil {
+		return err
+	}
+	answer, err := c.exchangeToken(ctx, token)
+	if release(); err != nil {
+		return err
+	}
+	return c.write(net.Buffers{append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...)})
+}
+
+func (c *conn) exchangeToken(ctx context.Context, token []byte) ([]byte, error) {
+	l := &c.login
+	checking, cancel := context.WithTimeout(ctx, c.cfg.Limits.SlowTimeout)
+	defer cancel()
+	answer, identity, err := l.exchange(checking, token)
+	if identity != nil && !l.pending && identity.User != l.identity.User {
+		err = fmt.Errorf("%w: a re-authentication must keep the user", auth.ErrRefused)
+	}
+	if err != nil {
+		c.failLogin(err)
+		sleep(ctx, failureDelay)
+		return nil, err
+	}
+	if identity == nil {
+		return answer, nil
+	}
+	if lifetime := c.cfg.Security.SessionLifetime; lifetime > 0 && time.Until(cmp.Or(identity.Expires, time.Now().Add(2*lifetime))) > lifetime {
+		identity.Expires = time.Now().Add(lifetime)
+	}
+	l.identity, l.caller.Principal = *identity, access.Principal(identity.User)
+	l.pending, l.exchange, l.bare = false, nil, false
+	c.metrics.logins.WithLabelValues("accepted").Inc()
+	return answer, nil
+}
+
+func (c *conn) failLogin(err error) {
+	c.login.failed = true
+	c.metrics.logins.WithLabelValues("refused").Inc()
+	c.security.logFailure.Do(func() { c.log.Info("a login failed", "client", c.socket.RemoteAddr(), "err", err) })
+}

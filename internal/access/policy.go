@@ -1,0 +1,93 @@
+// Package access is who may do what: users, ACLs and quotas, with Kafka's meaning. It does no I/O.
+package access
+
+import (
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Admin is the superuser that --admin-password creates.
+const Admin = "admin"
+
+// A Policy is one version of a cluster's security settings. It never changes once Index has been called.
+type Policy struct {
+	Version int64
+	// Enforced says that ACLs decide. Guarded says that some listener has asked clients who they are.
+	Enforced, Guarded bool
+
+	ACLs      []ACL
+	Verifiers map[Credential]Verifier
+	Quotas    map[Quota]float64 // Bytes a second.
+
+	rules         map[ruleKey][]rule
+	prefixLengths []int
+	byPrincipal   map[string][]rule
+}
+
+type ruleKey struct {
+	Pattern
+	principal string
+}
+
+// A Change is an edit of a policy. What it removes goes first.
+type Change struct {
+	Enforce, Guard bool // Neither is ever taken back.
+
+	RemoveACLs, AddACLs []ACL
+	Verifiers           map[Credential]*Verifier // Nil removes one.
+	Quotas              map[Quota]float64        // 0 removes one.
+}
+
+// Empty reports whether the change asks for nothing.
+func (c Change) Empty() bool {
+	return !c.Enforce && !c.Guard && len(c.RemoveACLs)+len(c.AddACLs)+len(c.Verifiers)+len(c.Quotas) == 0
+}
+
+// Index prepares the ACLs, so that a decision costs the same however many there are.
+func (p *Policy) Index() {
+	p.rules, p.byPrincipal = map[ruleKey][]rule{}, map[string][]rule{}
+	for _, a := range p.ACLs {
+		key, r := ruleKey{a.Pattern, a.Principal}, newRule(a)
+		p.rules[key], p.byPrincipal[a.Principal] = append(p.rules[key], r), append(p.byPrincipal[a.Principal], r)
+		if a.Kind == prefixed && !slices.Contains(p.prefixLengths, len(a.Name)) {
+			p.prefixLengths = append(p.prefixLengths, len(a.Name))
+		}
+	}
+}
+
+// Allows reports whether an ACL allows an operation and none denies it, or ACLs are not enforced.
+func (p *Policy) Allows(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	if !p.Enforced {
+		return true
+	}
+	var allowed, denied bool
+	consult := func(pattern Pattern) {
+		for _, principal := range []string{who.Principal, anyUser} {
+			for _, r := range p.rules[ruleKey{pattern, principal}] {
+				if r.applies(who.Host, op) {
+					allowed, denied = true, denied || r.Permission == kmsg.ACLPermissionTypeDeny
+				}
+			}
+		}
+	}
+	consult(Pattern{kind, literal, name})
+	consult(Pattern{kind, literal, wildcard})
+	for _, n := range p.prefixLengths {
+		if n <= len(name) {
+			consult(Pattern{kind, prefixed, name[:n]})
+		}
+	}
+	return allowed && !denied
+}
+
+// AllowsAny reports whether there is any resource of a type on which an operation is allowed.
+func (p *Policy) AllowsAny(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
+	return !p.Enforced || slices.ContainsFunc(slices.Concat(p.byPrincipal[who.Principal], p.byPrincipal[anyUser]), func(r rule) bool {
+		example := r.Name
+		if r.Kind == prefixed {
+			example += "\x00" // A name that only a denial of the whole prefix covers.
+		}
+		return r.Type == kind && p.Allows(who, op, kind, example)
+	})
+}

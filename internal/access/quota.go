@@ -1,0 +1,58 @@
+package access
+
+// A Rate is what a quota limits, by its name in the Kafka protocol.
+type Rate string
+
+// The rates.
+const (
+	Produced Rate = "producer_byte_rate"
+	Fetched  Rate = "consumer_byte_rate"
+)
+
+// A Scope is how a quota depends on the user, or on the client id.
+type Scope int8
+
+// The scopes.
+const (
+	Shared  Scope = iota // It does not: all share one allowance.
+	Default              // Each has an allowance of its own, unless it is named in another quota.
+	Named
+)
+
+// A Part is a quota's user or its client id.
+type Part struct {
+	Scope Scope
+	Name  string
+}
+
+// An Entity is whom a quota is for.
+type Entity struct{ User, Client Part }
+
+// A Quota names one limit.
+type Quota struct {
+	Entity
+	Rate Rate
+}
+
+// QuotaOf returns the limit on a client, or 0, and the allowance that it draws on. Kafka's order of precedence holds.
+func (p *Policy) QuotaOf(user, clientID string, rate Rate) (limit float64, allowance Quota) {
+	if len(p.Quotas) == 0 {
+		return 0, allowance
+	}
+	users, clients := []Part{{Named, user}, {Scope: Default}, {}}, []Part{{Named, clientID}, {Scope: Default}, {}}
+	for _, u := range users {
+		for _, c := range clients {
+			if limit = p.Quotas[Quota{Entity{u, c}, rate}]; limit == 0 {
+				continue
+			}
+			if allowance.Rate = rate; u.Scope != Shared {
+				allowance.User = users[0]
+			}
+			if c.Scope != Shared {
+				allowance.Client = clients[0]
+			}
+			return limit, allowance
+		}
+	}
+	return 0, allowance
+}

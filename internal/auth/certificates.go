@@ -1,0 +1,112 @@
+package auth
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// reloadInterval is how long the files are trusted not to have changed.
+const reloadInterval = time.Second
+
+// Certificates is a gateway's TLS files. They are read again as clients connect, so a renewal needs no restart.
+type Certificates struct {
+	certFile, keyFile, clientCAFile string
+	log                             *slog.Logger
+
+	mu      sync.Mutex
+	read    time.Time
+	failing bool
+	own     tls.Certificate
+	trusted *x509.CertPool
+}
+
+// LoadCertificates fails unless the files are good. clientCAFile may be empty.
+func LoadCertificates(certFile, keyFile, clientCAFile string, log *slog.Logger) (*Certificates, error) {
+	c := &Certificates{certFile: certFile, keyFile: keyFile, clientCAFile: clientCAFile, log: log}
+	return c, c.load()
+}
+
+func (c *Certificates) load() error {
+	c.read = time.Now()
+	own, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	if err != nil {
+		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	trusted := x509.NewCertPool()
+	if c.clientCAFile != "" {
+		pem, err := os.ReadFile(c.clientCAFile)
+		if err != nil {
+			return fmt.Errorf("--tls-client-ca: %w", err)
+		}
+		if !trusted.AppendCertsFromPEM(pem) {
+			return fmt.Errorf("--tls-client-ca: %s has no PEM certificate", c.clientCAFile)
+		}
+	}
+	c.own, c.trusted = own, trusted
+	return nil
+}
+
+// Config returns a listener's. If it is mutual, clients need a certificate.
+func (c *Certificates) Config(mutual bool) *tls.Config {
+	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if time.Since(c.read) > reloadInterval {
+			err := c.load()
+			if err != nil && !c.failing {
+				c.log.Warn("cannot reload the TLS files; the last good ones stay in use", "err", err)
+			}
+			c.failing = err != nil
+		}
+		config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{c.own}, DynamicRecordSizingDisabled: true}
+		if mutual {
+			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, c.trusted
+		}
+		return config, nil
+	}}
+}
+
+// keywords are the attributes that RFC 2253 names.
+var keywords = map[string]string{
+	"2.5.4.3": "CN", "2.5.4.6": "C", "2.5.4.7": "L", "2.5.4.8": "ST", "2.5.4.9": "STREET", "2.5.4.10": "O", "2.5.4.11": "OU",
+	"0.9.2342.19200300.100.1.25": "DC", "0.9.2342.19200300.100.1.1": "UID",
+}
+
+// The name's ending tells package asn1 that it is a set.
+type attributeSET []struct {
+	Type  asn1.ObjectIdentifier
+	Value asn1.RawValue
+}
+
+// Subject writes a certificate's subject as Kafka does, so that ACLs carry over. Go's own
+// String reorders the attributes, and drops or renames some.
+func Subject(cert *x509.Certificate) (string, error) {
+	var sets []attributeSET
+	if _, err := asn1.Unmarshal(cert.RawSubject, &sets); err != nil {
+		return "", err
+	}
+	var parts []string
+	for _, set := range slices.Backward(sets) {
+		var attributes []string
+		for _, a := range set {
+			text := fmt.Sprintf("%s=#%x", a.Type, a.Value.FullBytes)
+			var value string
+			if _, err := asn1.Unmarshal(a.Value.FullBytes, &value); err == nil && keywords[a.Type.String()] != "" {
+				escaped := pkix.Name{CommonName: value}.String()
+				text = keywords[a.Type.String()] + "=" + strings.TrimPrefix(escaped, "CN=")
+			}
+			attributes = append(attributes, text)
+		}
+		parts = append(parts, strings.Join(attributes, "+"))
+	}
+	return strings.Join(parts, ","), nil
+}

@@ -1,0 +1,44 @@
+package auth
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/silt/silt/internal/access"
+)
+
+// IsSuperuser reports whether ACLs do not apply to a principal.
+func IsSuperuser(principal string, superusers []string) bool {
+	return principal == access.Principal(access.Admin) || slices.Contains(superusers, principal)
+}
+
+// ParseSuperusers takes a name without a type for a user's.
+func ParseSuperusers(given []string) (principals []string, _ error) {
+	for _, text := range given {
+		text = strings.TrimSpace(text)
+		if kind, name, typed := strings.Cut(text, ":"); typed && strings.EqualFold(kind, "user") {
+			text = strings.TrimSpace(name)
+		}
+		if text == "*" {
+			return nil, errors.New("--superusers takes no wildcard")
+		}
+		if text != "" {
+			principals = append(principals, access.Principal(text))
+		}
+	}
+	return principals, nil
+}
+
+// PageGuard returns the test of a request for a page that shows data. A cluster that asks nothing of its Kafka clients
+// asks nothing here either.
+func (l *Logins) PageGuard(superusers []string) func(*http.Request) bool {
+	return func(r *http.Request) bool {
+		if p := l.policy(r.Context()); !p.Enforced && !p.Guarded {
+			return true
+		}
+		user, password, given := r.BasicAuth()
+		return given && l.CheckPassword(r.Context(), user, password) == nil && IsSuperuser(access.Principal(user), superusers)
+	}
+}

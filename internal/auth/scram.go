@@ -1,0 +1,66 @@
+package auth
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/silt/silt/internal/access"
+)
+
+// SCRAM is RFC 5802 without channel binding. Libraries for it refuse the nonce that librdkafka before 2.6.1 sends back.
+
+var (
+	clientFirst = regexp.MustCompile(`(?s)^([ny],(?:a=([^,]+))?,)(n=([^,]+),r=([^,]+)(?:,.*)?)$`)
+	clientFinal = regexp.MustCompile(`(?s)^(c=([^,]+),r=([^,]+)(?:,.*)?),p=([^,]+)$`)
+	unescape    = strings.NewReplacer("=2C", ",", "=3D", "=")
+	encode      = base64.StdEncoding.EncodeToString
+)
+
+type scram struct {
+	logins    *Logins
+	mechanism access.Mechanism
+
+	user, header, nonce string
+	transcript          string
+	verifier            access.Verifier
+	wrong               error
+}
+
+func (s *scram) step(ctx context.Context, message []byte) ([]byte, *Identity, error) {
+	if s.nonce == "" {
+		challenge, err := s.challenge(ctx, string(message))
+		return []byte(challenge), nil, err
+	}
+	parts := clientFinal.FindStringSubmatch(string(message))
+	if parts == nil || parts[2] != encode([]byte(s.header)) || !strings.HasSuffix(parts[3], s.nonce) {
+		return nil, nil, refusal("the last SCRAM message is malformed, or does not answer the challenge")
+	}
+	s.transcript += "," + parts[1]
+	key := s.mechanism.Sign(s.verifier.StoredKey, s.transcript)
+	proof, err := base64.StdEncoding.DecodeString(parts[4])
+	if err != nil || len(proof) != len(key) {
+		return nil, nil, refusal("the SCRAM proof is malformed")
+	}
+	if subtle.XORBytes(key, key, proof); !hmac.Equal(s.mechanism.Sum(key), s.verifier.StoredKey) {
+		return nil, nil, s.wrong
+	}
+	return []byte("v=" + encode(s.mechanism.Sign(s.verifier.ServerKey, s.transcript))), &Identity{User: s.user, Stored: true}, nil
+}
+
+func (s *scram) challenge(ctx context.Context, message string) (string, error) {
+	parts := clientFirst.FindStringSubmatch(message)
+	if parts == nil || parts[2] != "" && parts[2] != parts[4] {
+		return "", refusal("the first SCRAM message is malformed, or asks to act as another user")
+	}
+	s.header, s.user, s.nonce = parts[1], unescape.Replace(parts[4]), parts[5]+rand.Text()
+	s.verifier, s.wrong = s.logins.verifier(s.logins.policy(ctx), access.Credential{User: s.user, Mechanism: s.mechanism})
+	challenge := fmt.Sprintf("r=%s,s=%s,i=%d", s.nonce, encode(s.verifier.Salt), s.verifier.Iterations)
+	s.transcript = parts[3] + "," + challenge
+	return challenge, nil
+}
