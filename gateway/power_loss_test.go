@@ -152,7 +152,7 @@ func (b *bucketOutage) Create(path string) (disk.File, error) {
 func TestPowerLossOfAllHoldersAtOnceCostsNothingThatWasAcknowledged(t *testing.T) {
 	power := disktest.New()
 	outage := &bucketOutage{FS: power}
-	cfg := Config{Postgres: pgtest.Database(t), Bucket: "file:///bucket", disk: outage}
+	cfg := Config{Postgres: pgtest.Database(t), Bucket: "file:///bucket", DrainTimeout: time.Minute, disk: outage}
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 
 	hurried := cfg
