@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func must(t *testing.T, err error) {
 func want[T any](t *testing.T, what string, got, wanted T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, wanted) {
-		t.Fatalf("%s: got %.200v, want %.200v", what, got, wanted)
+		t.Fatalf("%s: got %.200s, want %.200s", what, fmt.Sprint(got), fmt.Sprint(wanted))
 	}
 }
 

@@ -158,8 +158,9 @@ func TestMinInsyncReplicasIsTheNumberOfCopies(t *testing.T) {
 	q.awaitUploads()
 
 	q.link.Cut()
-	q.startHolder()
+	c := q.startHolder()
 	careful.write(a.gateway, 3)
+	q.awaitHeldBy(a, b, c)
 	a.lose()
 	b.lose()
 	q.wantInBucket(careful, ordinary)
