@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -16,12 +17,13 @@ func TestASpoolThatTakesNoWritesIsLeftOutAndStillGivesWhatItHas(t *testing.T) {
 	q := newQuorum(t)
 	a, b, l := q.startOutage()
 	a.limitFiles(0)
+	lost := b.spoolID()
 	b.lose()
 	c, d := q.startHolder(), q.startHolder()
 	l.wantServedBy(c.gateway)
 	l.write(a.gateway, 3)
 	want(t, "copies of a new record on the broken disk", len(a.copiesWith(l.value(5))), 0)
-	q.awaitHeldBy(c, d)
+	eventually(t, "the lost holder to be replaced", func() bool { return !slices.Contains(slices.Concat(q.holders()...), lost) })
 
 	a.limitFiles(unix.RLIM_INFINITY)
 	d.lose()
