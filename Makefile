@@ -9,7 +9,11 @@ SHELL := bash
 # The race detector needs a C compiler.
 RACE = $(shell go build -race runtime/cgo 2>/dev/null && echo -race)
 
-.PHONY: help build run test lint compat bench clean
+# Each of these files lists a client's packages, which get a folder of their own.
+VENVS := $(patsubst tests/clients/venvs/%.txt,.tools/venvs/%/installed,$(wildcard tests/clients/venvs/*.txt))
+JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/*.xml))
+
+.PHONY: help build run test lint clients compat bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' Makefile
@@ -26,15 +30,20 @@ test: ## Run the tests, with the conformance suite on Silt
 	@scripts/install minio || { [ "$$CI" != true ] && echo "The S3 tests will use an in-process server instead."; }
 	go test -count=1 $(RACE) ./...
 
-lint: ## Check the Go code, the scripts and both go.mod files
+lint: .tools/venvs/ruff/installed ## Check the Go code, the scripts and both go.mod files
 	@scripts/install lint
 	golangci-lint run
 	shellcheck scripts/* .ci/run
 	go mod tidy -diff
 	cd tests/clients && golangci-lint run && go mod tidy -diff
+	.tools/venvs/ruff/bin/ruff check --no-cache tests/clients
+	.tools/venvs/ruff/bin/ruff format --no-cache --diff tests/clients
 
-compat: .tools/kafka ## Run the conformance suite on Apache Kafka and on Silt, then real clients on Silt
-	@scripts/install postgres minio java kcat
+clients: .tools/kafka $(VENVS) $(JARS) ## Install the clients that the compatibility suite runs
+	@scripts/install java kcat
+
+compat: clients ## Run the conformance suite on Apache Kafka and on Silt, then real clients on Silt
+	@scripts/install postgres minio
 	SILT_TEST_BROKER=kafka go test -count=1 -parallel 8 ./tests/conformance/...
 	SILT_TEST_BROKER=silt go test -count=1 -parallel 8 ./tests/conformance/...
 	go test -count=1 -timeout 25m -tags compat ./tests/compat/...
@@ -48,9 +57,23 @@ clean: ## Remove bin; data and tools stay
 	rm -rf bin
 
 # The folder is replaced whole, so that it never holds half a download or two versions of a jar.
-.tools/kafka: tests/kafka/pom.xml
+define fetch-jars
 	@scripts/install java maven
 	rm -rf $@.new
 	mvn -q -B -f $< org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies \
 		-DoutputDirectory="$(CURDIR)/$@.new"
 	rm -rf $@ && mv $@.new $@
+endef
+
+.tools/kafka: tests/kafka/pom.xml
+	$(fetch-jars)
+
+.tools/jars/%: tests/clients/jars/%.xml
+	$(fetch-jars)
+
+# A venv cannot be moved into place, so a file says that it is whole.
+.tools/venvs/%/installed: tests/clients/venvs/%.txt
+	@scripts/install python
+	python3.11 -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --only-binary :all: -r $<
+	touch $@
