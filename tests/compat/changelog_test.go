@@ -6,11 +6,13 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/silt/silt/internal/testkit/kafkatest"
 )
 
 func TestKafkaStreamsRestoresItsStoreExactlyFromACompactedChangelog(t *testing.T) {
 	c := newCluster(t)
-	p := newPipeline(c, c.wordCount())
+	p := newPipeline(c, c.wordCount(kafkatest.Current), c.startAll(2))
 	// The input repeats after 21 records, so a round adds to every count.
 	round := func() {
 		for p.feed(); p.fed%21 != 0; {

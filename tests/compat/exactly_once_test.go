@@ -31,11 +31,11 @@ func TestWordCountCompilesWithoutWarnings(t *testing.T) {
 
 func TestKafkaStreamsCountsExactlyThoughAnInstanceAndAGatewayAreKilled(t *testing.T) {
 	c := newCluster(t)
-	c.wantExactlyOnce(c.wordCount())
+	c.wantExactlyOnce(c.wordCount(kafkatest.Current))
 }
 
 // wordCount is a Kafka Streams application. Each instance starts with an empty store.
-func (c *cluster) wordCount() application {
+func (c *cluster) wordCount(jars kafkatest.Jars, settings ...string) application {
 	t := c.t
 	words := strings.Fields("clay loam marl mud peat sand silt")
 	start := time.Now().Add(-10 * time.Minute).UTC().Truncate(time.Minute)
@@ -44,9 +44,11 @@ func (c *cluster) wordCount() application {
 		group: "wordcount", input: "lines", output: "word-counts",
 		command: func(brokers, _ string) *exec.Cmd {
 			dir := t.TempDir()
-			cmd := kafkatest.Tool(c.ctx, wordCountSource, "bootstrap.servers="+brokers, "state.dir="+dir, "session.timeout.ms=10000",
-				"topic.min.cleanable.dirty.ratio=0", "topic.delete.retention.ms=0")
-			cmd.Env = append(os.Environ(), "ROCKSDB_SHAREDLIB_DIR="+dir) // A killed JVM leaves the unpacked library behind.
+			cmd := jars.Tool(c.ctx, wordCountSource, append([]string{
+				"bootstrap.servers=" + brokers, "state.dir=" + dir, "session.timeout.ms=10000",
+				"topic.min.cleanable.dirty.ratio=0", "topic.delete.retention.ms=0",
+			}, settings...)...)
+			cmd.Env = append(os.Environ(), lightJVM, "ROCKSDB_SHAREDLIB_DIR="+dir) // A killed JVM leaves the unpacked library behind.
 			return cmd
 		},
 		// Three windows stay in use throughout, so the counts from before a crash must be restored.
@@ -97,7 +99,7 @@ type application struct {
 
 // wantExactlyOnce kills one of two instances, and then one of two gateways, while records flow.
 func (c *cluster) wantExactlyOnce(app application) {
-	p := newPipeline(c, app)
+	p := newPipeline(c, app, c.startAll(2))
 	victim, survivor := p.startInstance("victim"), p.startInstance("survivor")
 	coordinator := p.awaitSharing(2)
 
@@ -108,11 +110,7 @@ func (c *cluster) wantExactlyOnce(app application) {
 	p.awaitOpenTransactions(1)
 	p.killGateway(coordinator)
 	p.flow("the other gateway to take over")
-	p.drain()
-
-	_ = survivor.Stop(patience) // A JVM exits 143 on SIGTERM.
-	p.count(p.reader.toEnd())
-	wantSame(c.t, p.got.String(), p.want.String())
+	p.finish(survivor)
 	written := c.read(p.gateways, app.output, kgo.ReadUncommitted()).toEnd()
 	c.t.Logf("%d records went in; %d came out, and %d more were aborted", p.fed, p.committed, len(written)-p.committed)
 }

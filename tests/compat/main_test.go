@@ -94,13 +94,18 @@ func (c *cluster) startAll(n int) (gateways []*silttest.Gateway) {
 	for range n {
 		gateways = append(gateways, c.start())
 	}
+	c.awaitMembers(gateways)
+	return gateways
+}
+
+func (c *cluster) awaitMembers(gateways []*silttest.Gateway) {
+	c.t.Helper()
 	for _, g := range gateways {
 		c.eventually("the list of brokers", func() bool {
 			listing, _ := c.run(c.kcat(g.Addr(), "-L"), "")
-			return strings.Contains(listing, fmt.Sprint(n, " brokers"))
+			return strings.Contains(listing, fmt.Sprint(len(gateways), " brokers"))
 		})
 	}
-	return gateways
 }
 
 func (c *cluster) admin(g *silttest.Gateway) *kadm.Client {

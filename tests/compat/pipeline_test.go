@@ -16,7 +16,7 @@ import (
 
 const pipelinePartitions = 4
 
-// A pipeline feeds an application on two gateways, and counts what it commits.
+// A pipeline feeds an application, and counts what it commits.
 type pipeline struct {
 	*cluster
 	app       application
@@ -28,9 +28,9 @@ type pipeline struct {
 	want, got tally
 }
 
-func newPipeline(c *cluster, app application) *pipeline {
+func newPipeline(c *cluster, app application, gateways []*silttest.Gateway) *pipeline {
 	c.t.Helper()
-	p := &pipeline{cluster: c, app: app, gateways: c.startAll(2), want: tally{}, got: tally{}}
+	p := &pipeline{cluster: c, app: app, gateways: gateways, want: tally{}, got: tally{}}
 	p.writer = c.connect(p.gateways, kgo.DefaultProduceTopic(app.input), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	c.createTopics(p.writer, pipelinePartitions, app.input, app.output)
 	p.reader = c.read(p.gateways, app.output, kgo.ReadCommitted())
@@ -39,15 +39,7 @@ func newPipeline(c *cluster, app application) *pipeline {
 
 func (p *pipeline) startInstance(name string) *child.Process {
 	p.t.Helper()
-	process, err := child.Start(p.app.command(strings.Join(addresses(p.gateways), ","), name))
-	must(p.t, err)
-	p.t.Cleanup(func() {
-		process.Kill()
-		if p.t.Failed() {
-			p.t.Logf("the %s printed:\n%s", name, process.Log())
-		}
-	})
-	return process
+	return p.background(name, p.app.command(strings.Join(addresses(p.gateways), ","), name))
 }
 
 // awaitSharing waits until so many members each have partitions, and returns their coordinator.
@@ -100,6 +92,15 @@ func (p *pipeline) awaitOpenTransactions(count int) {
 func (p *pipeline) drain() {
 	p.t.Helper()
 	p.eventually("the last records", func() bool { return p.reached(p.want) })
+}
+
+// finish drains, stops the last instance, and checks that each input was counted once.
+func (p *pipeline) finish(instance *child.Process) {
+	p.t.Helper()
+	p.drain()
+	_ = instance.Stop(patience) // A JVM exits 143 on SIGTERM.
+	p.count(p.reader.toEnd())
+	wantSame(p.t, p.got.String(), p.want.String())
 }
 
 // feed adds a record to each partition.

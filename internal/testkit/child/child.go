@@ -20,10 +20,12 @@ type Process struct {
 	exitErr error // Set before exited is closed.
 }
 
-// Start starts cmd, taking over its standard output and error.
+// Start starts cmd, taking over its standard error, and its standard output unless that is set.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, output: newOutput(), exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = p.output, p.output
+	if cmd.Stderr = p.output; cmd.Stdout == nil {
+		cmd.Stdout = p.output
+	}
 	DieWithParent(cmd)
 
 	started := make(chan error)
@@ -71,6 +73,16 @@ func (p *Process) AwaitLog(ctx context.Context, pattern *regexp.Regexp) ([]strin
 		case <-ctx.Done():
 			return nil, fmt.Errorf("wait for %q: %w:\n%s", pattern, ctx.Err(), lastLines(text))
 		}
+	}
+}
+
+// Ended reports whether the process has exited.
+func (p *Process) Ended() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
 	}
 }
 

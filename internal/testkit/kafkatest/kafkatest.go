@@ -4,12 +4,10 @@ package kafkatest
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,7 +15,6 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/testkit/child"
-	"github.com/silt/silt/internal/testkit/repo"
 )
 
 const (
@@ -67,7 +64,7 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 	}
 
 	heap := cmp.Or(cfg.Heap, "512m")
-	process, err := child.Start(java(context.WithoutCancel(ctx), "-Xms"+heap, "-Xmx"+heap, "kafka.Kafka", settings))
+	process, err := child.Start(Current.java(context.WithoutCancel(ctx), "-Xms"+heap, "-Xmx"+heap, "kafka.Kafka", settings))
 	if err != nil {
 		return nil, fmt.Errorf("start Kafka: %w", err)
 	}
@@ -89,33 +86,6 @@ func (b *Broker) Log() string { return b.process.Log() }
 
 // Stop kills the broker and waits until it is gone. Its data is never reopened, so a clean shutdown would only cost time.
 func (b *Broker) Stop() { b.process.Kill() }
-
-// Tool returns a command that runs one of Kafka's main classes, such as org.apache.kafka.tools.TopicCommand.
-// It needs no Broker. Several tools exit 0 after an error, so read their output.
-func Tool(ctx context.Context, class string, args ...string) *exec.Cmd {
-	return java(ctx, append([]string{"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", class}, args...)...)
-}
-
-// java returns a JVM with Kafka on its class path. If the jars are missing, starting it says so.
-func java(ctx context.Context, args ...string) *exec.Cmd {
-	jars, err := findJars()
-	cmd := exec.CommandContext(ctx, "java", append([]string{"-cp", filepath.Join(jars, "*")}, args...)...)
-	cmd.Err = errors.Join(cmd.Err, err)
-	child.DieWithParent(cmd)
-	return cmd
-}
-
-func findJars() (string, error) {
-	root, err := repo.Root()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(root, ".tools", "kafka")
-	if entries, err := os.ReadDir(dir); err != nil || len(entries) == 0 {
-		return "", fmt.Errorf("no Kafka jars in %s: run `make compat` to fetch them", dir)
-	}
-	return dir, nil
-}
 
 func writeSettings(cfg Config, brokerAddr, controllerAddr string) (path string, err error) {
 	settings := map[string]string{

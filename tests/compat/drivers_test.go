@@ -1,0 +1,73 @@
+//go:build compat
+
+package compat
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/silt/silt/internal/testkit/child"
+	"github.com/silt/silt/internal/testkit/kafkatest"
+)
+
+// lightJVM is for those that do little, where compiling their code well would cost more than it saves.
+const lightJVM = "JDK_JAVA_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+
+// A driver is a client library behind the command line that tests/clients/internal/cli describes.
+type driver struct {
+	name    string // It can be a topic's.
+	command func(args ...string) *exec.Cmd
+}
+
+// with adds settings, each NAME=VALUE in the library's own terms. The Go drivers take none.
+func (d driver) with(settings ...string) driver {
+	var flags []string
+	for _, setting := range settings {
+		flags = append(flags, "--set", setting)
+	}
+	return driver{d.name, func(args ...string) *exec.Cmd { return d.command(slices.Concat(args, flags)...) }}
+}
+
+// goDriver builds a program of tests/clients.
+func (c *cluster) goDriver(name string) driver {
+	c.t.Helper()
+	program := c.buildClient(name)
+	return driver{name, func(args ...string) *exec.Cmd { return exec.CommandContext(c.ctx, program, args...) }}
+}
+
+// pythonDriver runs tests/clients/LIBRARY/driver.py with the packages of tests/clients/venvs/LIBRARY-VERSION.txt.
+func (c *cluster) pythonDriver(library, version string) driver {
+	name := library + "-" + version
+	python, script := filepath.Join("../../.tools/venvs", name, "bin/python"), filepath.Join("../clients", library, "driver.py")
+	return driver{name, func(args ...string) *exec.Cmd {
+		return exec.CommandContext(c.ctx, python, append([]string{script}, args...)...)
+	}}
+}
+
+// javaDriver compiles tests/clients/java/Driver.java against one version of the client.
+func (c *cluster) javaDriver(jars kafkatest.Jars) driver {
+	c.t.Helper()
+	classes := c.t.TempDir()
+	c.run(jars.Tool(c.ctx, "com.sun.tools.javac.Main", "-Xlint:all", "-Werror", "-proc:none", "-d", classes, "../clients/java/Driver.java"), "")
+	return driver{"java", func(args ...string) *exec.Cmd {
+		cmd := jars.With(classes).Tool(c.ctx, "Driver", args...)
+		cmd.Env = append(os.Environ(), lightJVM)
+		return cmd
+	}}
+}
+
+// background runs a command until the test ends.
+func (c *cluster) background(name string, cmd *exec.Cmd) *child.Process {
+	c.t.Helper()
+	process, err := child.Start(cmd)
+	must(c.t, err)
+	c.t.Cleanup(func() {
+		process.Kill()
+		if c.t.Failed() {
+			c.t.Logf("the %s printed:\n%s", name, process.Log())
+		}
+	})
+	return process
+}
