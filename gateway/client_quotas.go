@@ -108,7 +108,7 @@ func (c *conn) alterClientQuotas(ctx context.Context, req *kmsg.AlterClientQuota
 		if invalid[i] = cmp.Or(err, badLimit); invalid[i] == nil && seen[entity] {
 			invalid[i] = refuse(kerr.InvalidRequest, "the entity is named twice")
 		}
-		if seen[entity] = true; invalid[i] == nil && !req.ValidateOnly {
+		if seen[entity] = seen[entity] || err == nil; invalid[i] == nil && !req.ValidateOnly {
 			maps.Copy(change.Quotas, limits)
 		}
 	}

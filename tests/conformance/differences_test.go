@@ -32,6 +32,8 @@ var (
 	transactionLimits = declare("Transactions have fixed limits")
 	noSegmentFiles    = declare("Cleanup waits for no segment file")
 	noEmptyBatches    = declare("Compaction leaves no empty batches")
+	byteRatesOnly     = declare("Quotas are byte rates")
+	bothMechanisms    = declare("One request can set both of a user's credentials")
 )
 
 var declared []string

@@ -45,6 +45,16 @@ var apis = map[kmsg.Key]struct{ siltMin, kafkaMin, max int16 }{
 	kmsg.ConsumerGroupHeartbeat:  {0, 0, 1},
 	kmsg.ConsumerGroupDescribe:   {0, 0, 1},
 	kmsg.DescribeTopicPartitions: {0, 0, 0},
+
+	kmsg.SASLHandshake:                {0, 0, 1},
+	kmsg.SASLAuthenticate:             {0, 0, 2},
+	kmsg.DescribeACLs:                 {0, 1, 3},
+	kmsg.CreateACLs:                   {0, 1, 3},
+	kmsg.DeleteACLs:                   {0, 1, 3},
+	kmsg.DescribeClientQuotas:         {0, 0, 1},
+	kmsg.AlterClientQuotas:            {0, 0, 1},
+	kmsg.DescribeUserSCRAMCredentials: {0, 0, 0},
+	kmsg.AlterUserSCRAMCredentials:    {0, 0, 0},
 }
 
 // versionRange includes both of its ends, as in ApiVersions.
