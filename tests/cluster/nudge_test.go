@@ -78,8 +78,9 @@ func TestANudgeNeverReordersOrDrops(t *testing.T) {
 	req := produceRequest(p, batchOf("first"))
 	req.Acks = 0
 	unacknowledged.send(req)
-	unacknowledged.brokers() // It is answered after the write, unless the gateway hangs up.
-	heir.connect().wantLog(p, "first")
+	// No request follows it, because that would spare it as one of two in flight.
+	reader := heir.connect()
+	eventually(t, "the record", func() bool { return reader.head(p) == 1 })
 
 	t.Log("A new connection is served, since its client may have no other way in.")
 	newcomer := old.connect()
