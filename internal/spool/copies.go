@@ -33,12 +33,13 @@ var appendBuffers = sync.Pool{New: func() any { return new([1 << 20]byte) }}
 
 // A Folder is this gateway's spool.
 type Folder struct {
-	disk    disk.FS
-	dir     string
-	id      segment.SpoolID
-	limit   int64
-	lock    io.Closer
-	probing chan struct{} // One at a time, so that probes do not pile up on a disk that hangs.
+	disk     disk.FS
+	dir      string
+	id       segment.SpoolID
+	limit    int64
+	lock     io.Closer
+	probing  chan struct{} // One at a time, so that probes do not pile up on a disk that hangs.
+	unsynced error         // Why a power loss could take the folder's own name. It then takes no copies.
 
 	mu     sync.Mutex
 	copies map[segment.ID]*file
@@ -70,6 +71,8 @@ func (f *Folder) claim(id segment.ID, size int64, allowed func(*file) error) (*f
 		return nil, err
 	}
 	switch {
+	case f.unsynced != nil:
+		return nil, f.unsynced
 	case f.shut:
 		return nil, errShut
 	case c == nil && (len(f.copies) >= maxCopies || f.bytes+size > f.limit), c != nil && size > c.size && f.bytes+size-c.size > f.limit:
@@ -158,6 +161,9 @@ func (f *Folder) Read(_ context.Context, r segment.Range) ([]byte, error) {
 func (f *Folder) Probe(ctx context.Context) error {
 	if bytes, copies := f.usage(); bytes+min(roomToResume, f.limit/4) > f.limit || copies >= maxCopies {
 		return errFull
+	}
+	if f.unsynced != nil {
+		return f.unsynced
 	}
 	select {
 	case f.probing <- struct{}{}:

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/silt/silt/internal/disk"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/testkit/disktest"
 )
@@ -49,6 +50,23 @@ func TestCopyWhoseEndIsInDoubtTakesNoMore(t *testing.T) {
 				t.Errorf("after a %s, the copy went on at position %d", name, position)
 			}
 		}
+	}
+}
+
+// forgetfulDisk makes the spool's folder, and fails before its name is synced.
+type forgetfulDisk struct{ disk.FS }
+
+func (d forgetfulDisk) Mkdir(path string) error {
+	if err := d.FS.Mkdir(path); err != nil || !strings.Contains(path, "silt-v") {
+		return err
+	}
+	return errors.New("input/output error")
+}
+
+func TestFolderWhoseNameMayBeLostTakesNoCopies(t *testing.T) {
+	f := openFolder(t, forgetfulDisk{disktest.New()})
+	if appendAt(t, f, 0, []byte("abc")) == nil || f.Probe(t.Context()) == nil {
+		t.Error("it acknowledged what a power loss would take")
 	}
 }
 

@@ -67,10 +67,10 @@ func (f *Folder) open(dir, cluster string) (err error) {
 	f.id = cmp.Or(f.id, segment.SpoolID(1+rand.Int64N(math.MaxInt64)))
 	f.dir = filepath.Join(dir, nameOf(f.id, cluster))
 	// On a disk that takes no writes this fails, and what it holds can be served all the same.
-	made := disk.MakeFolder(f.disk, f.dir)
+	f.unsynced = disk.MakeFolder(f.disk, f.dir)
 	names, err := f.disk.List(f.dir)
 	if err != nil {
-		return cmp.Or(made, err)
+		return cmp.Or(f.unsynced, err)
 	}
 	for _, name := range names {
 		path := filepath.Join(f.dir, name)
