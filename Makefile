@@ -12,11 +12,12 @@ RACE = $(shell go build -race runtime/cgo 2>/dev/null && echo -race)
 # Each of these files lists a client's packages, which get a folder of their own.
 VENVS := $(patsubst tests/clients/venvs/%.txt,.tools/venvs/%/installed,$(wildcard tests/clients/venvs/*.txt))
 JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/*.xml))
+FULL_JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/full/*.xml))
 
-.PHONY: help build run test lint clients compat bench clean
+.PHONY: help build run test lint clients compat compat-full bench clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/silt
 	go build -o bin/silt ./cmd/silt
@@ -47,6 +48,11 @@ compat: clients ## Run the conformance suite on Apache Kafka and on Silt, then r
 	SILT_TEST_BROKER=kafka go test -count=1 -parallel 8 ./tests/conformance/...
 	SILT_TEST_BROKER=silt go test -count=1 -parallel 8 ./tests/conformance/...
 	go test -count=1 -timeout 25m -tags compat ./tests/compat/...
+
+compat-full: clients $(FULL_JARS) ## Run the slow compatibility tests, which compat leaves out
+	@scripts/install postgres minio
+	quick=$$(go test -tags compat -list . ./tests/compat/... | grep ^Test | paste -s -d '|' -) && \
+		go test -count=1 -timeout 60m -tags compat,full -skip "^($$quick)$$" ./tests/compat/...
 
 bench: .tools/kafka ## Measure Silt beside Apache Kafka, then the commit; flags go in ARGS="..."
 	@scripts/install postgres java minio
