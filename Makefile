@@ -14,7 +14,7 @@ VENVS := $(patsubst tests/clients/venvs/%.txt,.tools/venvs/%/installed,$(wildcar
 JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/*.xml))
 FULL_JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/full/*.xml))
 
-.PHONY: help build run test lint clients compat compat-full bench clean
+.PHONY: help build run test lint clients compat compat-full fuzz bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -53,6 +53,10 @@ compat-full: clients $(FULL_JARS) ## Run the slow compatibility tests, which com
 	@scripts/install postgres minio
 	quick=$$(go test -tags compat -list . ./tests/compat/... | grep ^Test | paste -s -d '|' -) && \
 		go test -count=1 -timeout 60m -tags compat,full -skip "^($$quick)$$" ./tests/compat/...
+
+fuzz: ## Run every fuzz target for FUZZTIME (10m)
+	@scripts/install postgres
+	scripts/fuzz $(or $(FUZZTIME),10m)
 
 bench: .tools/kafka ## Measure Silt beside Apache Kafka, then the commit; flags go in ARGS="..."
 	@scripts/install postgres java minio
