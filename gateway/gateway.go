@@ -210,7 +210,9 @@ func (s *server) announce() {
 	info := Info{NodeID: s.members.NodeID(), HTTP: s.web.Addr, Peer: s.peerListener.Addr().String()}
 	for _, l := range s.listeners {
 		info.Listeners = append(info.Listeners, l.Addr().String())
-		s.warnOfExposure(l)
+		for _, text := range s.warnings(l, s.store.Policy()) {
+			s.log.Warn(text, "listen", l.Addr())
+		}
 	}
 	if !s.listeners[0].onLoopback() && s.peerListener.onLoopback() && s.cfg.PeerAdvertise == "" {
 		s.log.Warn("gateways on other machines cannot reach this one; give it --peer", "peer", info.Peer)

@@ -14,9 +14,10 @@ import (
 type protocol struct{ tls, sasl bool }
 
 var (
-	ssl       = protocol{tls: true}
-	saslSSL   = protocol{tls: true, sasl: true}
-	protocols = map[string]protocol{"plaintext": {}, "ssl": ssl, "sasl_plaintext": {sasl: true}, "sasl_ssl": saslSSL}
+	ssl           = protocol{tls: true}
+	saslPlaintext = protocol{sasl: true}
+	saslSSL       = protocol{tls: true, sasl: true}
+	protocols     = map[string]protocol{"plaintext": {}, "ssl": ssl, "sasl_plaintext": saslPlaintext, "sasl_ssl": saslSSL}
 )
 
 // A listener is a bound port and the address under which others are told of it.

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -163,7 +162,7 @@ func (c *conn) exchangeToken(ctx context.Context, token []byte) ([]byte, error) 
 	if identity == nil {
 		return answer, nil
 	}
-	if lifetime := c.cfg.Security.SessionLifetime; lifetime > 0 && time.Until(cmp.Or(identity.Expires, time.Now().Add(2*lifetime))) > lifetime {
+	if lifetime := c.cfg.Security.SessionLifetime; lifetime > 0 && (identity.Expires.IsZero() || time.Until(identity.Expires) > lifetime) {
 		identity.Expires = time.Now().Add(lifetime)
 	}
 	l.identity, l.caller.Principal = *identity, access.Principal(identity.User)

@@ -40,6 +40,7 @@ type security struct {
 // prepareSecurity checks all that needs no Postgres.
 func (s *server) prepareSecurity() (err error) {
 	cfg := &s.cfg.Security
+	cfg.OAuthIssuer, cfg.OAuthAudience = strings.TrimSpace(cfg.OAuthIssuer), strings.TrimSpace(cfg.OAuthAudience)
 	s.security.logDenial.Interval, s.security.logFailure.Interval = time.Second, time.Second
 	uses := func(protocols ...protocol) bool {
 		return slices.ContainsFunc(s.listeners, func(l listener) bool { return slices.Contains(protocols, l.protocol) })
@@ -51,6 +52,10 @@ func (s *server) prepareSecurity() (err error) {
 		return errors.New("--tls-cert and --tls-key would protect nothing; put ssl:// or sasl_ssl:// before a --listen address")
 	case !uses(ssl) && cfg.TLSClientCA != "":
 		return errors.New("--tls-client-ca needs an ssl:// listener; the clients of a sasl_ssl:// one log in instead")
+	case !uses(saslPlaintext, saslSSL) && cfg.OAuthIssuer != "":
+		return errors.New("--oauth-issuer would protect nothing; put sasl_ssl:// or sasl_plaintext:// before a --listen address")
+	case cfg.OAuthIssuer == "" && cfg.OAuthAudience != "":
+		return errors.New("--oauth-audience needs --oauth-issuer")
 	case cfg.SessionLifetime != 0 && cfg.SessionLifetime < time.Second:
 		return errors.New("--session-lifetime must be 0 or at least 1s")
 	case encrypts:
@@ -61,8 +66,8 @@ func (s *server) prepareSecurity() (err error) {
 	if cfg.Superusers, err = auth.ParseSuperusers(cfg.Superusers); err != nil {
 		return err
 	}
-	if issuer := strings.TrimSpace(cfg.OAuthIssuer); issuer != "" {
-		s.security.tokens, err = auth.NewTokens(issuer, strings.TrimSpace(cfg.OAuthAudience), cmp.Or(strings.TrimSpace(cfg.OAuthClaim), "sub"))
+	if cfg.OAuthIssuer != "" {
+		s.security.tokens, err = auth.NewTokens(cfg.OAuthIssuer, cfg.OAuthAudience, cmp.Or(strings.TrimSpace(cfg.OAuthClaim), "sub"))
 	}
 	return err
 }
@@ -103,17 +108,21 @@ func (s *server) recordSecurity(ctx context.Context) (err error) {
 	return err
 }
 
-// warnOfExposure says what a listener beyond loopback leaves open.
-func (s *server) warnOfExposure(l listener) {
+// warnings says what a listener leaves open beyond loopback, and whether it is closed to all.
+func (s *server) warnings(l listener, p *access.Policy) (texts []string) {
+	if l.protocol.sasl && len(p.Verifiers) == 0 && s.security.tokens == nil {
+		texts = append(texts, "nobody can log in, because there are no users; --admin-password creates the first")
+	}
 	switch {
 	case l.onLoopback():
-	case !s.identifies(l) && s.store.Policy().Enforced:
-		s.log.Warn("no authentication: anyone who can reach this address can do what ACLs allow "+access.Anonymous, "listen", l.Addr())
+	case !s.identifies(l) && p.Enforced:
+		texts = append(texts, "no authentication: anyone who can reach this address can do what ACLs allow "+access.Anonymous)
 	case !s.identifies(l):
-		s.log.Warn("no authentication: anyone who can reach this address can read and write every topic", "listen", l.Addr())
+		texts = append(texts, "no authentication: anyone who can reach this address can read and write every topic")
 	case !l.protocol.tls:
-		s.log.Warn("no TLS: passwords, tokens and records can be read on the network", "listen", l.Addr())
+		texts = append(texts, "no TLS: passwords, tokens and records can be read on the network")
 	}
+	return texts
 }
 
 // readPolicy returns the security settings as Postgres has them now, to a caller who may see them.

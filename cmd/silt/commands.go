@@ -148,25 +148,3 @@ func (c *devCommand) Run(ctx context.Context) error {
 		Compactor: compactor.Config{HTTP: c.CompactorHTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, Superusers: c.Security.Superusers},
 	})
 }
-
-const welcome = `
-Silt is running. Ctrl-C stops it.
-
-  Kafka    %[1]s
-  Metrics  http://%[2]s/metrics
-  Data     %[3]s
-
-Try it with any Kafka client:
-
-  echo hello | kcat -P -b %[4]s -t greetings
-  kcat -C -b %[4]s -t greetings -e
-
-`
-
-func (c *devCommand) welcome(gateways []gateway.Info) {
-	var addresses []string
-	for _, g := range gateways {
-		addresses = append(addresses, g.Listeners[0])
-	}
-	fmt.Printf(welcome, strings.Join(addresses, ","), gateways[0].HTTP, c.Data, addresses[0])
-}

@@ -3,10 +3,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -31,8 +33,10 @@ func main() {
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}
-	command := kong.Parse(&c, kong.Name("silt"), kong.DefaultEnvars("SILT"),
+	parser := kong.Must(&c, kong.Name("silt"), kong.DefaultEnvars("SILT"),
 		kong.Description("Silt speaks the Kafka protocol, keeps records in an object store and orders them in Postgres."))
+	command, err := parser.Parse(os.Args[1:])
+	parser.FatalIfErrorf(withoutStrayArgument(err))
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
 
 	// The first signal drains. A second one is no longer caught, and ends the process.
@@ -43,4 +47,13 @@ func main() {
 		fmt.Fprintln(os.Stderr, "silt:", err)
 		os.Exit(1)
 	}
+}
+
+// withoutStrayArgument keeps from the log what is often the rest of a password, or a URL that holds one.
+func withoutStrayArgument(err error) error {
+	failed, ok := errors.AsType[*kong.ParseError](err)
+	if !ok || failed.Context == nil || failed.Context.Selected() == nil || !strings.HasPrefix(err.Error(), "unexpected argument") {
+		return err
+	}
+	return errors.New("an argument belongs to no flag; put quotes around a value that has spaces")
 }

@@ -6,6 +6,9 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/silt/silt/gateway"
 )
@@ -19,9 +22,9 @@ type securityFlags struct {
 	TLSKey      string `name:"tls-key" placeholder:"FILE" help:"Its key."`
 	TLSClientCA string `name:"tls-client-ca" placeholder:"FILE" help:"Clients of an ssl:// listener need a certificate from one of these authorities."`
 
-	AdminPassword     string `xor:"password" placeholder:"PASSWORD" help:"Create the superuser admin, or change its password."`
-	AdminPasswordFile string `xor:"password" placeholder:"FILE" help:"The same, from a file."`
-	ACLs              bool   `name:"acls" help:"Deny what no ACL allows, from now on and on every gateway of the cluster."`
+	AdminPassword     password `placeholder:"PASSWORD" help:"Create the superuser admin, or change its password."`
+	AdminPasswordFile string   `placeholder:"FILE" help:"The same, from a file."`
+	ACLs              bool     `name:"acls" help:"Deny what no ACL allows, from now on and on every gateway of the cluster."`
 	superusersFlag
 
 	OAuthIssuer     string        `name:"oauth-issuer" placeholder:"URL" help:"Accept OAUTHBEARER logins with tokens from this OpenID Connect issuer."`
@@ -30,23 +33,48 @@ type securityFlags struct {
 	SessionLifetime time.Duration `placeholder:"DURATION" help:"How often SASL clients must log in again (only when a token expires)."`
 }
 
-func (f securityFlags) config() (gateway.Security, error) {
-	if file := strings.TrimSpace(f.AdminPasswordFile); file != "" {
-		text, err := os.ReadFile(file)
-		if err != nil {
-			return gateway.Security{}, fmt.Errorf("--admin-password-file: %w", err)
-		}
-		// Editors add these. A space may be part of the password.
-		f.AdminPassword = strings.TrimPrefix(strings.TrimRight(string(text), "\r\n"), "\ufeff")
-		if strings.TrimSpace(f.AdminPassword) == "" || strings.ContainsAny(f.AdminPassword, "\r\n\x00") {
-			return gateway.Security{}, errors.New("--admin-password-file must hold one line of UTF-8, which is the password")
-		}
+// A password is a flag whose value no error quotes.
+type password string
+
+func (p *password) Decode(ctx *kong.DecodeContext) error {
+	token, err := ctx.Scan.PopValue("password")
+	if err != nil {
+		return errors.New("expected a password; one that begins with a hyphen goes after an equals sign")
 	}
+	*p = password(token.String())
+	return nil
+}
+
+// adminPassword is empty if neither flag is given.
+func (f securityFlags) adminPassword() (string, error) {
+	flag, text, file := "--admin-password", string(f.AdminPassword), strings.TrimSpace(f.AdminPasswordFile)
+	switch {
+	case text == "" && file == "":
+		return "", nil
+	case text != "" && file != "":
+		return "", errors.New("give --admin-password or --admin-password-file, not both")
+	case file != "":
+		contents, err := os.ReadFile(file)
+		if err != nil {
+			return "", fmt.Errorf("--admin-password-file: %w", err)
+		}
+		flag, text = "--admin-password-file", string(contents)
+	}
+	// Editors and echo add these, and a variable is often made from a file. A space may be part of the password.
+	text = strings.Trim(strings.TrimPrefix(text, "\ufeff"), "\r\n")
+	if strings.TrimSpace(text) == "" || strings.ContainsAny(text, "\r\n\x00") || !utf8.ValidString(text) {
+		return "", errors.New(flag + " must hold one line of UTF-8, which is the password")
+	}
+	return text, nil
+}
+
+func (f securityFlags) config() (gateway.Security, error) {
+	adminPassword, err := f.adminPassword()
 	return gateway.Security{
 		TLSCert: strings.TrimSpace(f.TLSCert), TLSKey: strings.TrimSpace(f.TLSKey), TLSClientCA: strings.TrimSpace(f.TLSClientCA),
-		AdminPassword: f.AdminPassword, Superusers: f.Superusers, ACLs: f.ACLs,
+		AdminPassword: adminPassword, Superusers: f.Superusers, ACLs: f.ACLs,
 		OAuthIssuer: f.OAuthIssuer, OAuthAudience: f.OAuthAudience, OAuthClaim: f.OAuthClaim, SessionLifetime: f.SessionLifetime,
-	}, nil
+	}, err
 }
 
 type limitFlags struct {

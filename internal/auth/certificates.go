@@ -1,13 +1,15 @@
 package auth
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/asn1"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -37,15 +39,23 @@ func LoadCertificates(certFile, keyFile, clientCAFile string, log *slog.Logger) 
 
 func (c *Certificates) load() error {
 	c.read = time.Now()
-	own, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	chain, err := readPEM("--tls-cert", c.certFile)
+	if err != nil {
+		return err
+	}
+	key, err := readPEM("--tls-key", c.keyFile)
+	if err != nil {
+		return err
+	}
+	own, err := tls.X509KeyPair(chain, key)
 	if err != nil {
 		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
 	trusted := x509.NewCertPool()
 	if c.clientCAFile != "" {
-		pem, err := os.ReadFile(c.clientCAFile)
+		pem, err := readPEM("--tls-client-ca", c.clientCAFile)
 		if err != nil {
-			return fmt.Errorf("--tls-client-ca: %w", err)
+			return err
 		}
 		if !trusted.AppendCertsFromPEM(pem) {
 			return fmt.Errorf("--tls-client-ca: %s has no PEM certificate", c.clientCAFile)
@@ -53,6 +63,22 @@ func (c *Certificates) load() error {
 	}
 	c.own, c.trusted = own, trusted
 	return nil
+}
+
+func readPEM(flag, file string) ([]byte, error) {
+	// The error of opening it would quote the key.
+	if strings.Contains(file, "-----BEGIN") {
+		return nil, errors.New(flag + " takes the name of a file, not its contents")
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	if bytes.Contains(text, []byte("ENCRYPTED PRIVATE KEY-----")) || bytes.Contains(text, []byte("Proc-Type: 4,ENCRYPTED")) {
+		return nil, fmt.Errorf("%s: %s needs a passphrase; `openssl pkey` can remove it", flag, file)
+	}
+	// A byte order mark would hide the block that follows it, and joining files can leave one anywhere.
+	return bytes.ReplaceAll(text, []byte("\ufeff"), nil), nil
 }
 
 // Config returns a listener's. If it is mutual, clients need a certificate.
@@ -67,7 +93,10 @@ func (c *Certificates) Config(mutual bool) *tls.Config {
 			}
 			c.failing = err != nil
 		}
-		config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{c.own}, DynamicRecordSizingDisabled: true}
+		config := &tls.Config{
+			MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{c.own}, DynamicRecordSizingDisabled: true,
+			SessionTicketsDisabled: true, // So that every connection meets the files as they are now.
+		}
 		if mutual {
 			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, c.trusted
 		}
@@ -79,6 +108,14 @@ func (c *Certificates) Config(mutual bool) *tls.Config {
 var keywords = map[string]string{
 	"2.5.4.3": "CN", "2.5.4.6": "C", "2.5.4.7": "L", "2.5.4.8": "ST", "2.5.4.9": "STREET", "2.5.4.10": "O", "2.5.4.11": "OU",
 	"0.9.2342.19200300.100.1.25": "DC", "0.9.2342.19200300.100.1.1": "UID",
+}
+
+// special is what Java escapes, which is more than RFC 2253 asks for.
+var special = regexp.MustCompile(`^[ \r]+|[ \r]+$|[,=+<>#;"\\]`)
+
+func escape(value string) string {
+	value = special.ReplaceAllStringFunc(value, func(s string) string { return `\` + strings.Join(strings.Split(s, ""), `\`) })
+	return strings.ReplaceAll(value, "\x00", `\00`)
 }
 
 // The name's ending tells package asn1 that it is a set.
@@ -101,8 +138,7 @@ func Subject(cert *x509.Certificate) (string, error) {
 			text := fmt.Sprintf("%s=#%x", a.Type, a.Value.FullBytes)
 			var value string
 			if _, err := asn1.Unmarshal(a.Value.FullBytes, &value); err == nil && keywords[a.Type.String()] != "" {
-				escaped := pkix.Name{CommonName: value}.String()
-				text = keywords[a.Type.String()] + "=" + strings.TrimPrefix(escaped, "CN=")
+				text = keywords[a.Type.String()] + "=" + escape(value)
 			}
 			attributes = append(attributes, text)
 		}

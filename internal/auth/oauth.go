@@ -3,16 +3,10 @@ package auth
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
-	"net/http"
 	"net/url"
 	"regexp"
-	"sync"
-	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
-	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/access"
 )
@@ -24,11 +18,8 @@ var algorithms = []string{
 
 // Tokens checks the JWTs of an OpenID Connect issuer.
 type Tokens struct {
-	issuer, audience, claim string
-	client                  *http.Client
-
-	mu       sync.Mutex
-	verifier *oidc.IDTokenVerifier
+	keys            *issuerKeys
+	audience, claim string
 }
 
 // NewTokens asks nothing of the issuer until the first login, so a gateway starts while it is down.
@@ -40,47 +31,15 @@ func NewTokens(issuer, audience, claim string) (*Tokens, error) {
 	case audience == "":
 		return nil, errors.New("--oauth-issuer needs --oauth-audience, or a token for any other service would do")
 	}
-	return &Tokens{issuer: issuer, audience: audience, claim: claim, client: &http.Client{
-		Timeout: 5 * time.Second, Transport: paced{rate.NewLimiter(2, 4)},
-	}}, nil
-}
-
-func isSafe(u *url.URL) bool {
-	return u.Scheme == "https" || u.Scheme == "http" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
-}
-
-// paced keeps forged tokens, each of which has the keys fetched again, from flooding the issuer.
-type paced struct{ *rate.Limiter }
-
-func (p paced) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !isSafe(req.URL) {
-		return nil, errors.New("the issuer's keys are not served over TLS")
-	}
-	if err := p.Wait(req.Context()); err != nil {
-		return nil, err
-	}
-	return http.DefaultTransport.RoundTrip(req)
-}
-
-func (t *Tokens) discover(ctx context.Context) (*oidc.IDTokenVerifier, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.verifier == nil {
-		provider, err := oidc.NewProvider(oidc.ClientContext(ctx, t.client), t.issuer)
-		if err != nil {
-			return nil, fmt.Errorf("ask the issuer for its keys: %w", err)
-		}
-		t.verifier = provider.Verifier(&oidc.Config{ClientID: t.audience, SupportedSigningAlgs: algorithms})
-	}
-	return t.verifier, nil
+	return &Tokens{keys: newIssuerKeys(issuer), audience: audience, claim: claim}, nil
 }
 
 func (t *Tokens) check(ctx context.Context, raw, actAs string) (*Identity, error) {
-	verifier, err := t.discover(ctx)
-	if err != nil {
-		return nil, err
+	signature := &signatureCheck{keys: t.keys}
+	token, err := oidc.NewVerifier(t.keys.issuer, signature, &oidc.Config{ClientID: t.audience, SupportedSigningAlgs: algorithms}).Verify(ctx, raw)
+	if errors.Is(signature.err, errIssuerAway) {
+		return nil, signature.err
 	}
-	token, err := verifier.Verify(ctx, raw)
 	var claims map[string]any
 	if err == nil {
 		err = token.Claims(&claims)

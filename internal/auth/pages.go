@@ -24,6 +24,10 @@ func ParseSuperusers(given []string) (principals []string, _ error) {
 		if text == "*" {
 			return nil, errors.New("--superusers takes no wildcard")
 		}
+		// Only a certificate's subject is likely to have commas.
+		if strings.Contains(text, ",") && (!strings.Contains(text, "=") || strings.Contains(strings.ToLower(text), "user:")) {
+			return nil, errors.New("--superusers takes semicolons between its names, not commas")
+		}
 		if text != "" {
 			principals = append(principals, access.Principal(text))
 		}

@@ -143,12 +143,18 @@ func (g gateway) signal(s syscall.Signal) {
 
 func (g gateway) get(path string) (status int, body string) {
 	g.t.Helper()
+	return getAs(g.t, nil, g.HTTP(), path)
+}
+
+// getAs sends no login if user is nil.
+func getAs(t *testing.T, user *url.Userinfo, addr, path string) (status int, body string) {
+	t.Helper()
 	web := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
-	resp, err := web.Get("http://" + g.HTTP() + path)
-	must(g.t, err)
+	resp, err := web.Get((&url.URL{Scheme: "http", User: user, Host: addr}).String() + path)
+	must(t, err)
 	defer resp.Body.Close()
 	text, err := io.ReadAll(resp.Body)
-	must(g.t, err)
+	must(t, err)
 	return resp.StatusCode, string(text)
 }
 

@@ -1,0 +1,109 @@
+package auth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/time/rate"
+)
+
+// keyLifetime is how long a key is trusted after its issuer has withdrawn it.
+const keyLifetime = 5 * time.Minute
+
+// errIssuerAway is no verdict on a token, so its client may try again.
+var errIssuerAway = errors.New("cannot get the issuer's keys")
+
+// issuerKeys is the keys that an issuer publishes. An oidc.RemoteKeySet fetches them again only for a signature
+// that it cannot verify, and so would never notice that one is withdrawn.
+type issuerKeys struct {
+	issuer string
+	client *http.Client
+	loaded atomic.Pointer[oidc.RemoteKeySet] // The last that reached the issuer.
+
+	mu      sync.Mutex
+	url     string
+	newest  *oidc.RemoteKeySet
+	expires time.Time
+}
+
+func newIssuerKeys(issuer string) *issuerKeys {
+	return &issuerKeys{issuer: issuer, client: &http.Client{Timeout: 5 * time.Second, Transport: paced{rate.NewLimiter(2, 4)}}}
+}
+
+func (k *issuerKeys) current(ctx context.Context) (*oidc.RemoteKeySet, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.url == "" {
+		provider, err := oidc.NewProvider(oidc.ClientContext(ctx, k.client), k.issuer)
+		if err != nil {
+			return nil, err
+		}
+		var discovered struct {
+			URL string `json:"jwks_uri"`
+		}
+		if err := provider.Claims(&discovered); err != nil {
+			return nil, err
+		}
+		k.url = discovered.URL
+	}
+	if time.Now().After(k.expires) {
+		k.newest = oidc.NewRemoteKeySet(oidc.ClientContext(context.Background(), k.client), k.url)
+		k.expires = time.Now().Add(keyLifetime)
+	}
+	return k.newest, nil
+}
+
+// verify uses the keys that it last got for as long as the issuer is away.
+func (k *issuerKeys) verify(ctx context.Context, token string) ([]byte, error) {
+	keys, err := k.current(ctx)
+	if err == nil {
+		var payload []byte
+		// Only a failed fetch has a cause.
+		if payload, err = keys.VerifySignature(ctx, token); errors.Unwrap(err) == nil {
+			k.loaded.Store(keys)
+			return payload, err
+		}
+	}
+	if last := k.loaded.Load(); last != nil && last != keys {
+		if payload, err := last.VerifySignature(ctx, token); err == nil {
+			return payload, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: %.300s", errIssuerAway, err.Error())
+}
+
+// A signatureCheck is an oidc.KeySet that keeps its error, of which a verifier passes on only the text.
+type signatureCheck struct {
+	keys *issuerKeys
+	err  error
+}
+
+func (s *signatureCheck) VerifySignature(ctx context.Context, token string) (payload []byte, _ error) {
+	payload, s.err = s.keys.verify(ctx, token)
+	return payload, s.err
+}
+
+func isSafe(u *url.URL) bool {
+	return u.Scheme == "https" || u.Scheme == "http" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
+}
+
+// paced keeps forged tokens, each of which has the keys fetched again, from flooding the issuer.
+type paced struct{ *rate.Limiter }
+
+func (p paced) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !isSafe(req.URL) {
+		return nil, errors.New("they are not served over TLS")
+	}
+	if err := p.Wait(req.Context()); err != nil {
+		return nil, err
+	}
+	return http.DefaultTransport.RoundTrip(req)
+}
