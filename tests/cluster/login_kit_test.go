@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net"
 	"regexp"
 	"strings"
 	"testing"
@@ -135,7 +136,10 @@ func franzClient(t *testing.T, addr string, options ...kgo.Opt) *kgo.Client {
 
 func (g gateway) alterUsers(deletions []kadm.DeleteSCRAM, additions ...kadm.UpsertSCRAM) {
 	g.t.Helper()
-	admin := franzClient(g.t, g.listener(0), kgo.SASL(asAdmin))
+	here := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", g.listener(0))
+	}
+	admin := franzClient(g.t, g.listener(0), kgo.SASL(asAdmin), kgo.Dialer(here))
 	altered, err := kadm.NewClient(admin).AlterUserSCRAMs(g.t.Context(), deletions, additions)
 	must(g.t, err)
 	must(g.t, altered.Error())

@@ -21,7 +21,12 @@ func (c *cluster) tool(g *silttest.Gateway, name string, args ...string) string 
 
 func (c *cluster) toolWithInput(g *silttest.Gateway, input, name string, args ...string) string {
 	c.t.Helper()
-	stdout, stderr := c.run(kafkatest.Tool(c.ctx, tools+name, append([]string{"--bootstrap-server", g.Addr()}, args...)...), input)
+	return c.toolAt(g.Addr(), input, name, args...)
+}
+
+func (c *cluster) toolAt(addr, input, name string, args ...string) string {
+	c.t.Helper()
+	stdout, stderr := c.run(kafkatest.Tool(c.ctx, tools+name, append([]string{"--bootstrap-server", addr}, args...)...), input)
 	if strings.Contains(stderr, "ERROR") || strings.Contains(stderr, "Exception") {
 		c.t.Fatalf("%s %q:\n%s", name, args, stderr)
 	}
