@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"net"
 	"regexp"
 	"strings"
 	"testing"
@@ -136,10 +135,7 @@ func franzClient(t *testing.T, addr string, options ...kgo.Opt) *kgo.Client {
 
 func (g gateway) alterUsers(deletions []kadm.DeleteSCRAM, additions ...kadm.UpsertSCRAM) {
 	g.t.Helper()
-	here := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "tcp", g.listener(0))
-	}
-	admin := franzClient(g.t, g.listener(0), kgo.SASL(asAdmin), kgo.Dialer(here))
+	admin := franzClient(g.t, g.listener(0), kgo.SASL(asAdmin))
 	altered, err := kadm.NewClient(admin).AlterUserSCRAMs(g.t.Context(), deletions, additions)
 	must(g.t, err)
 	must(g.t, altered.Error())

@@ -201,12 +201,12 @@ func writeTemp(t *testing.T, contents ...[]byte) string {
 func TestTheAdminPasswordIsTakenAsPeopleWriteIt(t *testing.T) {
 	c := newCluster(t)
 	file := func(text string) string { return "--admin-password-file=" + writeTemp(t, []byte(text)) }
-	for password, flag := range map[string]string{
-		"echoed":      file("echoed\n"),
-		"nötepad":     file("\ufeffnötepad\r\n\r\n"),
-		" two words ": file(" two words "),
-		"-a,b;c$":     "--admin-password=-a,b;c$",
-		"variable":    "--admin-password=variable\n",
+	for flag, password := range map[string]string{
+		file("echoed\n"):              "echoed",
+		file("\ufeffnötepad\r\n\r\n"): "nötepad",
+		file(" two words "):           " two words ",
+		"--admin-password=-a,b;c$":    "-a,b;c$",
+		"--admin-password=from\r\n":   "from",
 	} {
 		c.env = []string{"SILT_ADMIN_PASSWORD=", "SILT_ADMIN_PASSWORD_FILE="} // As a template leaves them.
 		g := c.start(saslListener, flag)

@@ -17,7 +17,8 @@ import (
 func TestProfilesNeedASuperuserOnEveryProcessOnceAnyListenerNeedsALogin(t *testing.T) {
 	c := newCluster(t)
 	c.env = []string{"SILT_SUPERUSERS=User:ops"}
-	processes := []string{c.start().HTTP(), c.startCompactor().HTTP()}
+	open := c.start()
+	processes := []string{open.HTTP(), c.startCompactor().HTTP()}
 	wantEverywhere := func(user *url.Userinfo, status int, paths ...string) {
 		t.Helper()
 		for _, addr := range processes {
@@ -30,10 +31,11 @@ func TestProfilesNeedASuperuserOnEveryProcessOnceAnyListenerNeedsALogin(t *testi
 	wantEverywhere(nil, http.StatusOK, "/debug/pprof/heap")
 	wantEverywhere(nil, http.StatusNotFound, "/debug/pprof/cmdline")
 
+	must(t, open.Stop())
 	g := c.startWithLogins()
 	g.setPassword("ops", "theirs", kadm.ScramSha512)
 	g.setPassword("alice", "hers", kadm.ScramSha256)
-	processes = append(processes, g.HTTP())
+	processes = []string{g.HTTP(), c.start().HTTP(), processes[1]}
 	admin := url.UserPassword("admin", adminPassword)
 	for _, addr := range processes {
 		eventually(t, "the guard", func() bool {

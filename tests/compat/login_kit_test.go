@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -58,7 +59,7 @@ func (c *cluster) startSecured(args ...string) *secured {
 	for _, protocol := range protocols {
 		args = append(args, "--listen", protocol+"://127.0.0.1:0")
 	}
-	c.config.Args = append(args, s.issuer.Flags()...)
+	c.config.Args = slices.Concat(args, s.issuer.Flags())
 	s.gateway = c.start()
 	for i, addr := range strings.Split(s.gateway.Addr(), ",") {
 		s.addr[protocols[i]] = addr
@@ -90,7 +91,7 @@ func (s *secured) writeFile(text string) string {
 	return name
 }
 
-func (s *secured) javaSettings(w way, user, password string) []string {
+func (s *secured) javaSettings(w way, password string) []string {
 	settings := []string{"security.protocol=" + w.protocol, "ssl.truststore.type=PEM", "ssl.truststore.location=" + s.ca.File}
 	const jaas = "sasl.jaas.config=org.apache.kafka.common.security."
 	module := "scram.ScramLoginModule"
@@ -105,7 +106,7 @@ func (s *secured) javaSettings(w way, user, password string) []string {
 	case byPlain:
 		module = "plain.PlainLoginModule"
 	}
-	return append(settings, "sasl.mechanism="+w.mechanism, fmt.Sprintf("%s%s required username=%q password=%q;", jaas, module, user, password))
+	return append(settings, "sasl.mechanism="+w.mechanism, fmt.Sprintf("%s%s required username=admin password=%q;", jaas, module, password))
 }
 
 func (s *secured) librdkafkaSettings(w way) []string {

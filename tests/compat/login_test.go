@@ -55,8 +55,8 @@ func (s *secured) wantFailure(cmd *exec.Cmd, input, cause string) {
 func TestJavaLogsInEachWay(t *testing.T) {
 	s := newCluster(t).startSecured()
 	java := s.javaDriver(kafkatest.Current)
-	s.wantDriverToLogIn(java, func(w way) []string { return s.javaSettings(w, "admin", adminPassword) })
-	s.wantFailure(s.producer(java, bySCRAM256, s.javaSettings(bySCRAM256, "admin", "wrong")), "0\tx\n", "SaslAuthenticationException")
+	s.wantDriverToLogIn(java, func(w way) []string { return s.javaSettings(w, adminPassword) })
+	s.wantFailure(s.producer(java, bySCRAM256, s.javaSettings(bySCRAM256, "wrong")), "0\tx\n", "SaslAuthenticationException")
 }
 
 func TestConfluentKafkaLogsInEachWay(t *testing.T) {
@@ -130,7 +130,7 @@ func TestJavaLogsInAgainWhileItProduces(t *testing.T) {
 	}
 	// With no retries, a connection that is closed under a request fails the producer.
 	cmd := s.producer(s.javaDriver(kafkatest.Current), bySCRAM512,
-		append(s.javaSettings(bySCRAM512, "admin", adminPassword), "retries=0", "enable.idempotence=false"))
+		append(s.javaSettings(bySCRAM512, adminPassword), "retries=0", "enable.idempotence=false"))
 	input, err := cmd.StdinPipe()
 	must(t, err)
 	producer := s.background("producer", cmd)
@@ -175,7 +175,7 @@ func TestASubjectIsWrittenAsJavaWritesIt(t *testing.T) {
 
 func TestKafkasToolsManageUsersQuotasAndACLs(t *testing.T) {
 	s := newCluster(t).startSecured()
-	properties := s.writeFile(strings.Join(s.javaSettings(bySCRAM512, "admin", adminPassword), "\n"))
+	properties := s.writeFile(strings.Join(s.javaSettings(bySCRAM512, adminPassword), "\n"))
 	tool := func(name string, args ...string) string {
 		t.Helper()
 		return s.toolAt(s.addr[bySCRAM512.protocol], "", name, append(args, "--command-config", properties)...)
