@@ -64,6 +64,14 @@ func planDeletion(l lookup, ask kmsg.DeleteTopicsRequestTopic) deletion {
 		d.err = refuse(kerr.InvalidRequest, "give either a topic's name or its id")
 		return d
 	}
+	if !d.ref.byID {
+		// Delete implies Describe, but not where that is denied.
+		describer := l.permit
+		describer.needs.topic = describe
+		if d.err = describer.topic(d.ref.name); d.err != nil {
+			return d
+		}
+	}
 	var t *metadata.Topic
 	if t, d.err = l.findToChange(d.ref); d.err == nil {
 		d.answer.Topic, d.answer.TopicID, d.found = &t.Name, t.ID, true
@@ -74,7 +82,7 @@ func planDeletion(l lookup, ask kmsg.DeleteTopicsRequestTopic) deletion {
 	// A caller who may describe the topic is told its name, or that there is none.
 	if t = l.store.TopicByID(d.ref.id); t != nil && l.permit.mayOnTopic(describe, t.Name) {
 		d.answer.Topic = &t.Name
-	} else if !d.ref.byID && l.store.Topic(d.ref.name) == nil && l.permit.mayOnTopic(describe, d.ref.name) {
+	} else if !d.ref.byID && l.store.Topic(d.ref.name) == nil {
 		d.err = d.ref.unknown()
 	}
 	return d

@@ -26,7 +26,10 @@ var passingStates = []string{"PrepareCommit", "PrepareAbort", "PrepareEpochFence
 
 func (c *conn) describeTransactions(ctx context.Context, req *kmsg.DescribeTransactionsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.DescribeTransactionsResponse](req)
-	found, err := c.store.Transactions(ctx, req.TransactionalIDs)
+	p := permitOf(ctx)
+	found, err := c.store.Transactions(ctx, slices.DeleteFunc(slices.Clone(req.TransactionalIDs), func(id string) bool {
+		return !p.covers(p.needs.transaction, kmsg.ACLResourceTypeTransactionalId, id)
+	}))
 	l := c.confirmTopics(ctx)
 	err = cmp.Or(err, l.err)
 	eachID(ctx, req.TransactionalIDs, func(_ context.Context, id string) {

@@ -54,10 +54,18 @@ func (a ACL) Validate() error {
 		return fmt.Errorf("a resource needs a name, and the cluster's is %s", ClusterName)
 	case !typed || kind == "":
 		return fmt.Errorf("a principal looks like User:NAME, and %.100q does not", a.Principal)
+	case strings.Contains(a.Host, "/") && !isNetwork(a.Host):
+		return fmt.Errorf("a network looks like 10.0.0.0/8 or 2001:db8::/32, and %.100q does not", a.Host)
 	case len(a.Name)+len(a.Principal)+len(a.Host) > maxACLText:
 		return fmt.Errorf("an ACL's name, principal and host can have %d bytes together", maxACLText)
 	}
 	return nil
+}
+
+// isNetwork refuses IPv4 in IPv6's notation, which no caller's address is in. A denial of it would deny nothing.
+func isNetwork(host string) bool {
+	network, err := netip.ParsePrefix(host)
+	return err == nil && !network.Addr().Is4In6()
 }
 
 // lastOperation is TWO_PHASE_COMMIT, which kmsg does not name.

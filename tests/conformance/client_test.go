@@ -20,9 +20,18 @@ type client struct {
 	pinned map[kmsg.Key]int16
 }
 
+// connect returns a client that may do anything.
 func connect(t *testing.T) *client {
 	t.Helper()
-	conn, err := wire.Dial(t.Context(), broker.addr)
+	if s := siteOf(t); s.loginAddr != "" {
+		return dial(t, s.loginAddr).logIn(superuser)
+	}
+	return dial(t, broker.addr)
+}
+
+func dial(t *testing.T, addr string) *client {
+	t.Helper()
+	conn, err := wire.Dial(t.Context(), addr)
 	must(t, err)
 	conn.Timeout = patience
 	t.Cleanup(func() { _ = conn.Close() })
@@ -101,6 +110,7 @@ func (c *client) settle() {
 	if !broker.isKafka {
 		return
 	}
+	marker := &siteOf(c.t).marker
 	marker.Lock()
 	defer marker.Unlock()
 	if marker.topic == "" {
@@ -116,8 +126,8 @@ func (c *client) settle() {
 	}
 }
 
-// marker is the topic config that settle changes and watches.
-var marker struct {
+// A settleMarker is the topic config that settle changes and watches.
+type settleMarker struct {
 	sync.Mutex
 	topic string
 	value int

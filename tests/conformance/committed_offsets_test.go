@@ -62,16 +62,20 @@ func offsetQuery(group string, partitions ...partition) kmsg.OffsetFetchRequestG
 
 type committedOffset = kmsg.OffsetFetchResponseGroupTopicPartition
 
-// fetchOffsets returns the answer in the shape of v8, whatever the version.
-func (c *client) fetchOffsets(query kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
-	c.t.Helper()
-	resp := ask(c, &kmsg.OffsetFetchRequest{
+func offsetFetchRequest(query kmsg.OffsetFetchRequestGroup) *kmsg.OffsetFetchRequest {
+	return &kmsg.OffsetFetchRequest{
 		Groups: []kmsg.OffsetFetchRequestGroup{query},
 		Group:  query.Group,
 		Topics: each(query.Topics, func(t kmsg.OffsetFetchRequestGroupTopic) kmsg.OffsetFetchRequestTopic {
 			return kmsg.OffsetFetchRequestTopic{Topic: t.Topic, Partitions: t.Partitions}
 		}),
-	})
+	}
+}
+
+// fetchOffsets returns the answer in the shape of v8, whatever the version.
+func (c *client) fetchOffsets(query kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
+	c.t.Helper()
+	resp := ask(c, offsetFetchRequest(query))
 	if resp.Version >= 8 {
 		return only(c.t, resp.Groups)
 	}
@@ -115,12 +119,16 @@ func (c *client) wantOffsets(group string, positions ...position) {
 	want(c.t, "offsets", got, expected)
 }
 
+func offsetDeleteRequest(group string, p partition) *kmsg.OffsetDeleteRequest {
+	return &kmsg.OffsetDeleteRequest{Group: group, Topics: []kmsg.OffsetDeleteRequestTopic{
+		{Topic: p.name, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{Partition: p.index}}},
+	}}
+}
+
 // deleteOffset returns the request's code and the partition's.
 func (c *client) deleteOffset(group string, p partition) (codes []int16) {
 	c.t.Helper()
-	resp := ask(c, &kmsg.OffsetDeleteRequest{Group: group, Topics: []kmsg.OffsetDeleteRequestTopic{
-		{Topic: p.name, Partitions: []kmsg.OffsetDeleteRequestTopicPartition{{Partition: p.index}}},
-	}})
+	resp := ask(c, offsetDeleteRequest(group, p))
 	codes = []int16{resp.ErrorCode}
 	for _, topic := range resp.Topics {
 		codes = append(codes, only(c.t, topic.Partitions).ErrorCode)

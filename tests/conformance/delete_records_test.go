@@ -9,12 +9,16 @@ import (
 
 type trimResult = kmsg.DeleteRecordsResponseTopicPartition
 
+func deleteRecordsRequest(p partition, before int64) *kmsg.DeleteRecordsRequest {
+	return &kmsg.DeleteRecordsRequest{TimeoutMillis: longTimeoutMillis, Topics: []kmsg.DeleteRecordsRequestTopic{
+		{Topic: p.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: p.index, Offset: before}}},
+	}}
+}
+
 // deleteRecords asks to delete what lies before an offset.
 func (c *client) deleteRecords(p partition, before int64) trimResult {
 	c.t.Helper()
-	resp := ask(c, &kmsg.DeleteRecordsRequest{TimeoutMillis: longTimeoutMillis, Topics: []kmsg.DeleteRecordsRequestTopic{
-		{Topic: p.name, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: p.index, Offset: before}}},
-	}})
+	resp := ask(c, deleteRecordsRequest(p, before))
 	return only(c.t, only(c.t, resp.Topics).Partitions)
 }
 

@@ -34,6 +34,8 @@ var (
 	noEmptyBatches    = declare("Compaction leaves no empty batches")
 	byteRatesOnly     = declare("Quotas are byte rates")
 	bothMechanisms    = declare("One request can set both of a user's credentials")
+	regexFollowsACLs  = declare("A regex follows its own member's ACLs")
+	deletedOnce       = declare("A deleted ACL is listed once")
 )
 
 var declared []string

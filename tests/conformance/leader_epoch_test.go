@@ -7,13 +7,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// endOfEpoch asks where an epoch ended, as a client that believes in the epoch current.
-func (c *client) endOfEpoch(p partition, epoch, current int32) kmsg.OffsetForLeaderEpochResponseTopicPartition {
-	c.t.Helper()
-	req := &kmsg.OffsetForLeaderEpochRequest{ReplicaID: -1, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{
+func endOfEpochRequest(p partition, epoch, current int32) *kmsg.OffsetForLeaderEpochRequest {
+	return &kmsg.OffsetForLeaderEpochRequest{ReplicaID: -1, Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{
 		Topic:      p.name,
 		Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{{Partition: p.index, LeaderEpoch: epoch, CurrentLeaderEpoch: current}},
 	}}}
+}
+
+// endOfEpoch asks where an epoch ended, as a client that believes in the epoch current.
+func (c *client) endOfEpoch(p partition, epoch, current int32) kmsg.OffsetForLeaderEpochResponseTopicPartition {
+	c.t.Helper()
+	req := endOfEpochRequest(p, epoch, current)
 	return only(c.t, only(c.t, ask(c, req).Topics).Partitions)
 }
 

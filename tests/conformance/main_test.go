@@ -17,6 +17,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/silt/silt/internal/testkit/kafkatest"
@@ -27,11 +29,23 @@ import (
 // nodeID is the id of the only broker.
 const nodeID int32 = 1
 
+// A site is a running Kafka or Silt.
+type site struct {
+	addr      string // Its clients are anonymous.
+	loginAddr string // It has one if it enforces ACLs.
+	marker    settleMarker
+	stop      func() error
+	log       func() string
+}
+
 // broker is what the suite runs against.
 var broker struct {
-	addr    string
+	*site
 	isKafka bool
 }
+
+// securedSite is a second one, which enforces ACLs. It starts when a case first needs it.
+var securedSite func() (*site, error)
 
 func TestMain(m *testing.M) {
 	flag.Parse()
@@ -48,19 +62,39 @@ func run(ctx context.Context, m *testing.M) error {
 	}
 	defer os.RemoveAll(dir)
 
+	start := startSilt
 	switch name := os.Getenv("SILT_TEST_BROKER"); name {
 	case "", "silt":
-		return runOnSilt(ctx, m, dir)
 	case "kafka":
-		return runOnKafka(ctx, m, dir)
+		start, broker.isKafka = startKafka, true
 	default:
 		return fmt.Errorf("SILT_TEST_BROKER is %q, want silt or kafka", name)
 	}
+	if broker.site, err = start(ctx, dir, "open", ""); err != nil {
+		return err
+	}
+	sites := []*site{broker.site}
+	securedSite = sync.OnceValues(func() (*site, error) {
+		s, err := start(ctx, dir, "secured", password)
+		if err == nil {
+			sites = append(sites, s)
+		}
+		return s, err
+	})
+
+	err = runCases(ctx, m)
+	for _, s := range sites {
+		if err = errors.Join(err, s.stop()); err != nil && s.log != nil {
+			err = fmt.Errorf("%w\n%s", err, s.log())
+		}
+	}
+	return err
 }
 
-func runOnKafka(ctx context.Context, m *testing.M, dir string) error {
+// startKafka and startSilt enforce ACLs if they are given a password for the superuser.
+func startKafka(ctx context.Context, dir, name, adminPassword string) (*site, error) {
 	kafka, err := kafkatest.Start(ctx, kafkatest.Config{
-		Dir: dir,
+		Dir: filepath.Join(dir, name), AdminPassword: adminPassword,
 		Properties: map[string]string{
 			"transaction.state.log.num.partitions": "1",
 			"group.initial.rebalance.delay.ms":     "0",
@@ -78,47 +112,52 @@ func runOnKafka(ctx context.Context, m *testing.M, dir string) error {
 		},
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer kafka.Stop()
-
-	broker.addr, broker.isKafka = kafka.Addr(), true
-	return runCases(ctx, m)
+	return &site{addr: kafka.Addr(), loginAddr: kafka.LoginAddr(), stop: func() error { kafka.Stop(); return nil }}, nil
 }
 
-func runOnSilt(ctx context.Context, m *testing.M, dir string) (err error) {
-	binary, err := silttest.Build(dir)
-	if err != nil {
-		return err
+var siltBinary string
+
+func startSilt(ctx context.Context, dir, name, adminPassword string) (_ *site, err error) {
+	if siltBinary == "" {
+		if siltBinary, err = silttest.Build(dir); err != nil {
+			return nil, err
+		}
 	}
-	bucket := url.URL{Scheme: "file", Path: filepath.Join(dir, "bucket")}
+	bucket := url.URL{Scheme: "file", Path: filepath.Join(dir, name+"-bucket")}
 	// Under root, Postgres runs as another user, who must be able to pass through dir.
 	if err := errors.Join(os.Chmod(dir, 0o711), os.Mkdir(bucket.Path, 0o700)); err != nil {
-		return err
+		return nil, err
 	}
-	database, err := postgres.Start(ctx, postgres.Config{Dir: filepath.Join(dir, "postgres")})
+	database, err := postgres.Start(ctx, postgres.Config{Dir: filepath.Join(dir, name+"-postgres")})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { err = errors.Join(err, database.Stop()) }()
 
-	config := silttest.Config{Binary: binary, Postgres: database.URL(), Bucket: bucket.String()}
+	config := silttest.Config{Binary: siltBinary, Postgres: database.URL(), Bucket: bucket.String()}
 	config.Args = []string{"--group-initial-delay", "0"}
+	if adminPassword != "" {
+		config.Args = append(config.Args, "--acls", "--admin-password", adminPassword, "--listen", "127.0.0.1:0,sasl_plaintext://127.0.0.1:0")
+	}
 	gateway, err := silttest.StartGateway(ctx, config)
 	if err != nil {
-		return err
+		return nil, errors.Join(err, database.Stop())
 	}
 	// Every case runs beside a busy compactor, whose merges no client may notice.
 	config.Args = []string{"--compact-interval", "100ms", "--delete-grace", "2s"}
 	compactor, err := silttest.StartCompactor(ctx, config)
 	if err != nil {
-		return errors.Join(err, gateway.Stop())
+		return nil, errors.Join(err, gateway.Stop(), database.Stop())
 	}
-	broker.addr = gateway.Addr()
-	if err := errors.Join(runCases(ctx, m), compactor.Stop(), gateway.Stop()); err != nil {
-		return fmt.Errorf("%w\nthe gateway's log:\n%s\nthe compactor's log:\n%s", err, gateway.Log(), compactor.Log())
+	s := &site{
+		stop: func() error { return errors.Join(compactor.Stop(), gateway.Stop(), database.Stop()) },
+		log: func() string {
+			return fmt.Sprintf("the %s gateway's log:\n%s\nits compactor's log:\n%s", name, gateway.Log(), compactor.Log())
+		},
 	}
-	return nil
+	s.addr, s.loginAddr, _ = strings.Cut(gateway.Addr(), ",")
+	return s, nil
 }
 
 func runCases(ctx context.Context, m *testing.M) error {

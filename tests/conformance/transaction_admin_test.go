@@ -65,9 +65,13 @@ func (x *transactor) listedAs(req *kmsg.ListTransactionsRequest) (state string) 
 
 type activeProducer = kmsg.DescribeProducersResponseTopicPartitionActiveProducer
 
+func describeProducersRequest(p partition) *kmsg.DescribeProducersRequest {
+	return &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: p.name, Partitions: []int32{p.index}}}}
+}
+
 func (c *client) describeProducers(p partition) kmsg.DescribeProducersResponseTopicPartition {
 	c.t.Helper()
-	req := &kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: p.name, Partitions: []int32{p.index}}}}
+	req := describeProducersRequest(p)
 	return only(c.t, only(c.t, ask(c, req).Topics).Partitions)
 }
 

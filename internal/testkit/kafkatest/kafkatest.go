@@ -30,6 +30,9 @@ type Config struct {
 	Heap       string            // The JVM's heap, such as "2g". The default is "512m".
 	Properties map[string]string // Broker settings, which override this package's.
 	Controller *Broker           // A node whose cluster this one joins, as a broker only. Properties must then set node.id.
+
+	// AdminPassword turns on the standard authorizer, and adds a SASL listener for SCRAM users and, with PLAIN, the superuser admin.
+	AdminPassword string
 }
 
 // A Broker is a running Kafka node.
@@ -37,6 +40,7 @@ type Broker struct {
 	process        *child.Process
 	addr           string
 	controllerAddr string
+	loginAddr      string
 }
 
 // Start starts a broker on loopback and waits until it serves. The context bounds only the start.
@@ -44,7 +48,7 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 
-	addrs, err := freeAddrs(ctx, 2)
+	addrs, err := freeAddrs(ctx, 3)
 	if err != nil {
 		return nil, fmt.Errorf("find ports for Kafka: %w", err)
 	}
@@ -54,7 +58,11 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 	} else {
 		formatArgs = append(formatArgs, "--standalone")
 	}
-	settings, err := writeSettings(cfg, addrs[0], addrs[1])
+	b := &Broker{addr: addrs[0], controllerAddr: addrs[1]}
+	if cfg.AdminPassword != "" {
+		b.loginAddr = addrs[2]
+	}
+	settings, err := b.writeSettings(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("write Kafka's settings: %w", err)
 	}
@@ -72,11 +80,15 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 		process.Kill()
 		return nil, fmt.Errorf("start Kafka: %w", err)
 	}
-	return &Broker{process: process, addr: addrs[0], controllerAddr: addrs[1]}, nil
+	b.process = process
+	return b, nil
 }
 
 // Addr returns the HOST:PORT that clients connect to.
 func (b *Broker) Addr() string { return b.addr }
+
+// LoginAddr returns the SASL listener's HOST:PORT, if there is one.
+func (b *Broker) LoginAddr() string { return b.loginAddr }
 
 // PID returns the JVM's process id.
 func (b *Broker) PID() int { return b.process.PID() }
@@ -87,14 +99,14 @@ func (b *Broker) Log() string { return b.process.Log() }
 // Stop kills the broker and waits until it is gone. Its data is never reopened, so a clean shutdown would only cost time.
 func (b *Broker) Stop() { b.process.Kill() }
 
-func writeSettings(cfg Config, brokerAddr, controllerAddr string) (path string, err error) {
+func (b *Broker) writeSettings(cfg Config) (path string, err error) {
 	settings := map[string]string{
 		"process.roles":                       "broker,controller",
 		"node.id":                             "1",
 		"log.dirs":                            filepath.Join(cfg.Dir, "data"),
-		"listeners":                           "PLAINTEXT://" + brokerAddr + ",CONTROLLER://" + controllerAddr,
+		"listeners":                           "PLAINTEXT://" + b.addr + ",CONTROLLER://" + b.controllerAddr,
 		"controller.listener.names":           "CONTROLLER",
-		"controller.quorum.bootstrap.servers": controllerAddr,
+		"controller.quorum.bootstrap.servers": b.controllerAddr,
 
 		"offsets.topic.replication.factor":         "1",
 		"transaction.state.log.replication.factor": "1",
@@ -102,7 +114,11 @@ func writeSettings(cfg Config, brokerAddr, controllerAddr string) (path string, 
 		"group.initial.rebalance.delay.ms":         "0",
 	}
 	if cfg.Controller != nil {
-		settings["process.roles"], settings["listeners"] = "broker", "PLAINTEXT://"+brokerAddr
+		settings["process.roles"], settings["listeners"] = "broker", "PLAINTEXT://"+b.addr
+	}
+	if b.loginAddr != "" {
+		settings["listeners"] += ",LOGIN://" + b.loginAddr
+		maps.Copy(settings, securitySettings(cfg.AdminPassword))
 	}
 	maps.Copy(settings, cfg.Properties)
 
@@ -115,6 +131,25 @@ func writeSettings(cfg Config, brokerAddr, controllerAddr string) (path string, 
 	}
 	path = filepath.Join(cfg.Dir, "server.properties")
 	return path, os.WriteFile(path, []byte(text.String()), 0o600)
+}
+
+// securitySettings has the node log in to itself, so that anonymous clients need no rights.
+func securitySettings(password string) map[string]string {
+	plain := fmt.Sprintf(`org.apache.kafka.common.security.plain.PlainLoginModule required username="admin" password=%q user_admin=%[1]q;`, password)
+	return map[string]string{
+		"authorizer.class.name":                "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"super.users":                          "User:admin",
+		"listener.security.protocol.map":       "PLAINTEXT:PLAINTEXT,LOGIN:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+		"inter.broker.listener.name":           "LOGIN",
+		"sasl.mechanism.inter.broker.protocol": "PLAIN",
+		"sasl.mechanism.controller.protocol":   "PLAIN",
+		"sasl.enabled.mechanisms":              "PLAIN,SCRAM-SHA-256",
+
+		"listener.name.controller.sasl.enabled.mechanisms":   "PLAIN",
+		"listener.name.controller.plain.sasl.jaas.config":    plain,
+		"listener.name.login.plain.sasl.jaas.config":         plain,
+		"listener.name.login.scram-sha-256.sasl.jaas.config": "org.apache.kafka.common.security.scram.ScramLoginModule required;",
+	}
 }
 
 // freeAddrs returns n distinct loopback addresses that were free a moment ago.
