@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -60,12 +61,16 @@ func (f securityFlags) adminPassword() (string, error) {
 		}
 		flag, text = "--admin-password-file", string(contents)
 	}
-	// Editors and echo add these, and a variable is often made from a file. A space may be part of the password.
-	text = strings.Trim(strings.TrimPrefix(text, "\ufeff"), "\r\n")
-	if strings.TrimSpace(text) == "" || strings.ContainsAny(text, "\r\n\x00") || !utf8.ValidString(text) {
+	// Editors and echo add a mark and blank lines, and a variable is often made from a file.
+	lines := strings.FieldsFunc(strings.TrimPrefix(text, "\ufeff"), func(r rune) bool { return r == '\r' || r == '\n' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	switch {
+	case len(lines) != 1 || strings.Contains(text, "\x00") || !utf8.ValidString(text):
 		return "", errors.New(flag + " must hold one line of UTF-8, which is the password")
+	case lines[0] != strings.TrimSpace(lines[0]):
+		return "", errors.New(flag + ": the password begins or ends with a space, which may not be meant; remove it")
 	}
-	return text, nil
+	return lines[0], nil
 }
 
 func (f securityFlags) config() (gateway.Security, error) {

@@ -204,7 +204,7 @@ func TestTheAdminPasswordIsTakenAsPeopleWriteIt(t *testing.T) {
 	for flag, password := range map[string]string{
 		file("echoed\n"):              "echoed",
 		file("\ufeffnötepad\r\n\r\n"): "nötepad",
-		file(" two words "):           " two words ",
+		file("two words\n \n"):        "two words",
 		"--admin-password=-a,b;c$":    "-a,b;c$",
 		"--admin-password=from\r\n":   "from",
 	} {
@@ -216,6 +216,7 @@ func TestTheAdminPasswordIsTakenAsPeopleWriteIt(t *testing.T) {
 	for _, text := range []string{"", " \n", "admin\n" + secret + "\n", "\xff\xfep\x00w\x00", secret + "\xe9"} {
 		c.wantRefusal(flags(file(text)), "--admin-password-file", "one line of UTF-8")
 	}
+	c.wantRefusal(flags(file(secret+" \n")), "--admin-password-file", "ends with a space")
 	c.wantRefusal(flags("--admin-password-file", "absent"), "--admin-password-file", "no such file")
 	c.wantRefusal(flags(file(secret), "--admin-password", secret), "not both")
 }

@@ -3,6 +3,7 @@
 package compat
 
 import (
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,7 +27,9 @@ func (c *cluster) toolWithInput(g *silttest.Gateway, input, name string, args ..
 
 func (c *cluster) toolAt(addr, input, name string, args ...string) string {
 	c.t.Helper()
-	stdout, stderr := c.run(kafkatest.Tool(c.ctx, tools+name, append([]string{"--bootstrap-server", addr}, args...)...), input)
+	cmd := kafkatest.Tool(c.ctx, tools+name, append([]string{"--bootstrap-server", addr}, args...)...)
+	cmd.Env = append(os.Environ(), lightJVM)
+	stdout, stderr := c.run(cmd, input)
 	if strings.Contains(stderr, "ERROR") || strings.Contains(stderr, "Exception") {
 		c.t.Fatalf("%s %q:\n%s", name, args, stderr)
 	}
