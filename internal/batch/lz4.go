@@ -86,12 +86,16 @@ func (f *lz4Frame) decodeBlock(dst []byte, length uint64) (int, error) {
 		return 0, errLZ4Size
 	case f.flags&lz4BlockChecksumFlag != 0 && uint32(f.littleEndian(4)) != xxhash32(block):
 		return 0, errLZ4Checksum
-	case len(dst) < f.maxBlockSize: // A block does not say how large it will be.
+	case length&lz4StoredBlock != 0 && len(block) > len(dst):
 		return 0, errNoRoom
 	case length&lz4StoredBlock != 0:
 		return copy(dst, block), nil
 	}
-	return lz4.UncompressBlock(block, dst[:f.maxBlockSize])
+	n, err := lz4.UncompressBlock(block, dst[:min(len(dst), f.maxBlockSize)])
+	if err != nil && len(dst) < f.maxBlockSize { // A block does not say how large it will be.
+		return 0, errNoRoom
+	}
+	return n, err
 }
 
 func (f *lz4Frame) readTrailer(content []byte) error {
