@@ -19,29 +19,30 @@ const (
 	quickUpload = time.Second
 )
 
-// A buffer counts the bytes in the pipeline. Each MiB puts a request a second further back in line for it,
-// so those who overload a gateway wait, and an ordinary producer does not.
+// A buffer counts the bytes in the pipeline. A request's turn comes when an even share of what was admitted
+// while it waited would have covered it. So those who overload a gateway wait, and an ordinary producer does not.
 type buffer struct {
 	gauge prometheus.Gauge
 
 	mu               sync.Mutex
 	held, limit, max int64
 	waiting          list.List // Of *waiter.
+	share            int64     // What each in line would have had so far.
 	halved           time.Time
 }
 
 type waiter struct {
 	bytes    int64
-	turn     time.Time
+	turn     int64
 	admitted chan struct{}
 }
 
 // acquire reports whether there was room by the deadline. An empty buffer has room for anything.
 func (b *buffer) acquire(ctx context.Context, bytes int64, deadline time.Time) bool {
-	w := &waiter{bytes: bytes, turn: time.Now().Add(time.Duration(bytes) * time.Microsecond), admitted: make(chan struct{})}
 	b.mu.Lock()
+	w := &waiter{bytes: bytes, turn: b.share + bytes, admitted: make(chan struct{})}
 	element := b.waiting.PushBack(w)
-	for ahead := element.Prev(); ahead != nil && ahead.Value.(*waiter).turn.After(w.turn); ahead = element.Prev() {
+	for ahead := element.Prev(); ahead != nil && ahead.Value.(*waiter).turn > w.turn; ahead = element.Prev() {
 		b.waiting.MoveBefore(element, ahead)
 	}
 	b.admit()
@@ -92,7 +93,7 @@ func (b *buffer) admit() {
 		if b.held > 0 && b.held+w.bytes > b.limit {
 			break
 		}
-		b.held += w.bytes
+		b.held, b.share = b.held+w.bytes, b.share+w.bytes/int64(b.waiting.Len())+1
 		b.gauge.Add(float64(w.bytes))
 		b.waiting.Remove(next)
 		close(w.admitted)
