@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"sync/atomic"
@@ -38,6 +39,7 @@ type conn struct {
 
 	places   chan struct{}
 	answered chan struct{} // Closed once every request so far is answered.
+	lastUsed atomic.Int64  // How long after it was opened the latest answer left.
 	mute     mute
 
 	// usedTopics is those that a look at Postgres has confirmed for this connection.
@@ -55,6 +57,7 @@ const (
 	errBadFrame    fault = "bad-frame"
 	errTooLarge    fault = "too-large"
 	errSlow        fault = "slow"
+	errIdle        fault = "idle"
 	errTLS         fault = "tls"
 	errNotLoggedIn fault = "not-logged-in"
 )
@@ -85,7 +88,7 @@ func (c *conn) serve(ctx context.Context) {
 	<-c.answered
 }
 
-// evict closes a connection that has stalled with memory that others need.
+// evict closes a connection that has stalled.
 func (c *conn) evict() {
 	if c.socket.Close() == nil {
 		c.metrics.dropped.WithLabelValues(string(errSlow)).Inc()
@@ -111,6 +114,8 @@ func (c *conn) readRequests(ctx context.Context) error {
 		if err := c.awaitRequest(); err != nil {
 			return err
 		}
+		began := time.Now()
+		overlapped := c.producing.Load() > 0 // It may no longer by the time that it has been read.
 		if !overlaps {
 			<-c.answered
 		}
@@ -130,6 +135,9 @@ func (c *conn) readRequests(ctx context.Context) error {
 			<-places
 			return err
 		}
+		if call.key == kmsg.Produce {
+			c.nudges.arrived(overlapped, time.Since(began))
+		}
 		c.answerInTurn(call, places, call.api.begin(c.permit(call.api).into(ctx), c, call))
 		if overlaps = call.key == kmsg.Produce; c.login.failed {
 			return errNotLoggedIn
@@ -139,8 +147,8 @@ func (c *conn) readRequests(ctx context.Context) error {
 
 // awaitRequest returns once a request has begun. A connection is not idle while it waits for an answer.
 func (c *conn) awaitRequest() error {
-	for {
-		if err := c.allowReading(c.cfg.Limits.IdleTimeout); err != nil {
+	for left := c.cfg.Limits.IdleTimeout; left > 0; {
+		if err := c.allowReading(left); err != nil {
 			return err
 		}
 		_, err := c.in.Peek(1)
@@ -148,14 +156,16 @@ func (c *conn) awaitRequest() error {
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return err
 		case c.login.pending:
-			return errSlow
+			return fmt.Errorf("%w: no login within --slow-timeout", errSlow)
 		}
 		select {
 		case <-c.answered:
-			return err
+			left = c.cfg.Limits.IdleTimeout - (time.Since(c.opened) - time.Duration(c.lastUsed.Load()))
 		default:
+			left = c.cfg.Limits.IdleTimeout
 		}
 	}
+	return fmt.Errorf("%w: no request within --idle-timeout", errIdle)
 }
 
 // allowReading gives the client some time, but no more in all than it has for logging in.
@@ -192,9 +202,15 @@ func (c *conn) answerInTurn(call *call, places <-chan struct{}, finish func() km
 		<-earlier
 		resp := finish()
 		call.served()
-		if resp != nil && c.send(call, resp) != nil {
-			c.hangUp()
+		call.request, finish = nil, nil // Their memory no longer counts, and the response may be long in leaving.
+		if resp != nil {
+			if err := c.send(call, resp); errors.Is(err, os.ErrDeadlineExceeded) {
+				c.evict()
+			} else if err != nil {
+				c.hangUp()
+			}
 		}
+		c.lastUsed.Store(int64(time.Since(c.opened)))
 		c.metrics.requestSeconds.WithLabelValues(call.key.Name()).Observe(time.Since(call.arrived).Seconds())
 		<-places
 	}()

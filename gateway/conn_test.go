@@ -36,11 +36,27 @@ func TestClosedClientIsNoticedBehindUnreadRequests(t *testing.T) {
 
 func TestProduceWithTooManyPartitionsIsRefusedBeforeItIsDecoded(t *testing.T) {
 	for _, version := range []int16{0, 3, 9, 13} {
-		for partitions, want := range map[int]error{maxProduceParts/2 - 1: nil, maxProduceParts / 2: errBadFrame} {
+		for partitions, want := range map[int]error{maxItems/2 - 1: nil, maxItems / 2: errBadFrame} {
 			topic := kmsg.ProduceRequestTopic{Topic: "t", Partitions: make([]kmsg.ProduceRequestTopicPartition, partitions)}
 			req := &kmsg.ProduceRequest{Version: version, Topics: []kmsg.ProduceRequestTopic{topic, topic}}
 			if err := (&call{key: kmsg.Produce, api: apis[kmsg.Produce]}).decode(wire.Frame(req, 1, "test")[6:]); !errors.Is(err, want) {
 				t.Errorf("v%d with twice %d partitions: got %v, want %v", version, partitions, err, want)
+			}
+		}
+	}
+}
+
+func TestTaggedFieldsAndListsOfAnyRequestCountAsItems(t *testing.T) {
+	for items, want := range map[int]error{maxItems: nil, maxItems + 1: errBadFrame} {
+		produce, heartbeat := &kmsg.ProduceRequest{Version: 9}, &kmsg.HeartbeatRequest{Version: 4}
+		for tag := range uint32(items) {
+			produce.UnknownTags.Set(tag, nil)
+		}
+		heartbeat.UnknownTags = produce.UnknownTags
+		nested := &kmsg.OffsetFetchRequest{Topics: []kmsg.OffsetFetchRequestTopic{{Partitions: make([]int32, items-1)}}}
+		for _, req := range []kmsg.Request{produce, heartbeat, nested} {
+			if _, err := decodeFrame(wire.Frame(req, 1, "test")[4:]); !errors.Is(err, want) {
+				t.Errorf("%T with %d items: got %v, want %v", req, items, err, want)
 			}
 		}
 	}

@@ -36,7 +36,6 @@ func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response 
 	}
 	permit := permitOf(ctx)
 	if quota := c.allowanceOf(permit.caller.Principal, c.clientID, access.Fetched); quota.limit > 0 {
-		c.inheritThrottle(ctx, c.clientID, access.Fetched)
 		f.MaxBytes = int64(min(float64(f.MaxBytes), quota.limit*quotaFetch.Seconds()))
 	}
 	policy, targets := c.store.Policy(), fetchTargets(req)

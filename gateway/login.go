@@ -135,15 +135,15 @@ func (c *conn) exchangeBareToken(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	token, release, err := c.receiveOther(ctx, size)
+	token, hold, err := c.receiveOther(ctx, size)
 	if err != nil {
 		return err
 	}
 	answer, err := c.exchangeToken(ctx, token)
-	if release(); err != nil {
+	if hold.Release(); err != nil {
 		return err
 	}
-	return c.write(net.Buffers{append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...)})
+	return c.write(net.Buffers{append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...)}, c.cfg.Limits.SlowTimeout)
 }
 
 func (c *conn) exchangeToken(ctx context.Context, token []byte) ([]byte, error) {

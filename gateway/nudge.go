@@ -18,16 +18,22 @@ const maxNudge = 5 * time.Second
 // nudges belongs to whoever is beginning a produce or serving a fetch, which never overlap.
 type nudges struct {
 	opened    time.Time
-	pipelined bool // The connection has had two produces in flight.
+	pipelined bool          // The connection has had two produces in flight.
+	heldUp    time.Duration // How long its produces have taken to be read, in all.
 	fetches   map[ledger.PartitionID]time.Time
 	produces  map[ledger.PartitionID]*nudge
 }
 
 // A nudge refuses a batch and those behind it, until the client shows that it has gone back to that one.
 type nudge struct {
-	at    time.Time
-	batch uint32
-	over  bool
+	at     time.Time
+	heldUp time.Duration // The connection's, by then.
+	batch  uint32
+	over   bool
+}
+
+func (n *nudges) arrived(overlapped bool, took time.Duration) {
+	n.pipelined, n.heldUp = n.pipelined || overlapped, n.heldUp+took
 }
 
 // routes are those for the client whose request is being served alone.
@@ -56,7 +62,8 @@ func (c *conn) nudgesFetch(zone string, p ledger.Partition) bool {
 func (c *conn) nudgesProduce(zone string, p ledger.Partition, b batch.Batch) bool {
 	var last time.Time
 	if n := c.nudges.produces[p.ID]; n != nil {
-		if !n.over && time.Since(n.at) < maxNudge && n.batch != b.Fingerprint() {
+		// A batch that a quota or a lack of memory has kept unread is still behind the one that was refused.
+		if !n.over && time.Since(n.at)-(c.nudges.heldUp-n.heldUp) < maxNudge && n.batch != b.Fingerprint() {
 			return true
 		}
 		n.over, last = true, n.at
@@ -64,7 +71,7 @@ func (c *conn) nudgesProduce(zone string, p ledger.Partition, b batch.Batch) boo
 	if b.ProducerID() < 0 && c.nudges.pipelined || !c.routeLeft(zone, p.Shard, last) {
 		return false
 	}
-	c.nudges.produces[p.ID] = &nudge{at: time.Now(), batch: b.Fingerprint()}
+	c.nudges.produces[p.ID] = &nudge{at: time.Now(), heldUp: c.nudges.heldUp, batch: b.Fingerprint()}
 	c.metrics.nudges.Inc()
 	return true
 }

@@ -34,7 +34,6 @@ type produceTarget = target[kmsg.ProduceRequestTopicPartition]
 func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response {
 	req := call.request.(*kmsg.ProduceRequest)
 	targets := produceTargets(req)
-	c.inheritThrottle(ctx, call.clientID, access.Produced)
 	throttled := c.throttle(ctx, call.clientID, access.Produced, call.size)
 	resolve(ctx, c, targets)
 

@@ -24,8 +24,12 @@ const (
 	frameGrowth = 4
 	// progressBytes is how much a client must send or take for that to count as progress.
 	progressBytes = 64 << 10
-	// decodedWeight is about what a request of many small items grows to while it is served.
+	// decodedWeight is about what a request of many small items grows to when it is decoded.
 	decodedWeight = 16
+	// itemBytes is about what each item of a request's lists costs while it is served.
+	itemBytes = 256
+	// freeItems is how many topics and partitions a Produce may have before they count against the memory for produces.
+	freeItems = 64
 )
 
 // A frameKind says which limit holds for an API's requests.
@@ -58,7 +62,7 @@ func (c *conn) readCall(ctx context.Context) (*call, error) {
 	if err != nil {
 		return nil, stalled(err)
 	}
-	call := &call{key: kmsg.Key(binary.BigEndian.Uint16(head)), served: func() {}}
+	call := &call{key: kmsg.Key(binary.BigEndian.Uint16(head)), release: func() {}, served: func() {}, size: size}
 	var known bool
 	if call.api, known = apis[call.key]; !known {
 		return nil, fmt.Errorf("%w: there is no API %d", errBadFrame, call.key)
@@ -70,23 +74,79 @@ func (c *conn) readCall(ctx context.Context) (*call, error) {
 		return nil, fmt.Errorf("%w: %s of %d bytes is beyond %s", errTooLarge, call.key.Name(), size, flag)
 	}
 
-	var frame []byte
+	if call.patience = c.cfg.Limits.IdleTimeout; c.login.pending || call.key == kmsg.Produce {
+		call.patience = c.cfg.Limits.SlowTimeout // Only a consumer has a reason to put off reading.
+	}
+	if head, err = c.in.Peek(min(size, freeFrame)); err != nil {
+		return nil, stalled(err)
+	}
+	c.inheritThrottle(ctx, call, head)
+
 	if call.api.frame == records {
-		frame, call.release, err = c.receive(ctx, c.memory.produces.Hold(int64(size), c.evict), size, borrowFrame)
+		err = c.receiveProduce(ctx, call)
 	} else {
-		frame, call.served, err = c.receiveOther(ctx, size)
+		err = c.receiveRequest(ctx, call)
 	}
 	if err != nil {
-		return nil, err
-	}
-	call.size, call.arrived = size, time.Now()
-	if err := call.decode(frame[2:]); err != nil {
-		if call.served(); call.release != nil {
-			call.release()
-		}
+		call.release()
+		call.served()
 		return nil, err
 	}
 	return call, nil
+}
+
+// receiveProduce keeps the frame's memory until the segmenter has copied it, and that of its partitions until it is answered.
+func (c *conn) receiveProduce(ctx context.Context, call *call) error {
+	hold := c.memory.produces.Hold(int64(call.size), c.evict)
+	frame, free, err := c.receive(ctx, hold, call.size, borrowFrame)
+	if err != nil {
+		return err
+	}
+	held := heldFor(call.size)
+	call.arrived, call.release = time.Now(), func() {
+		free()
+		hold.Return(held)
+	}
+	if err := call.decode(frame[2:]); err != nil || call.items <= freeItems {
+		return err
+	}
+	weight := min(int64(call.items)*itemBytes, c.memory.part/2)
+	call.served = func() { hold.Return(weight) }
+	if err := hold.Grow(ctx, held+weight); err != nil {
+		return err
+	}
+	// By then its outcome is known, and only a client that leaves earlier answers unread holds it up.
+	hold.AwaitClient(time.Now().Add(max(maxHold, produceHold(call.request.(*kmsg.ProduceRequest)))))
+	return nil
+}
+
+// receiveRequest is for a request that keeps its memory until it is answered. It chooses how long that takes,
+// so it can be evicted as if it had stalled.
+func (c *conn) receiveRequest(ctx context.Context, call *call) error {
+	frame, hold, err := c.receiveOther(ctx, call.size)
+	if err != nil {
+		return err
+	}
+	held := heldFor(call.size)
+	worst := max(held, min(held*decodedWeight, c.memory.part/2))
+	call.arrived, call.served = time.Now(), hold.Release
+	if err := hold.Grow(ctx, worst); err != nil {
+		return err
+	}
+	if err := call.decode(frame[2:]); err != nil {
+		return err
+	}
+	hold.Return(max(worst-held-int64(call.items)*itemBytes, 0))
+	hold.AwaitClient(time.Now())
+	return nil
+}
+
+// heldFor returns what a frame takes of the memory that connections share.
+func heldFor(size int) int64 {
+	if size <= freeFrame {
+		return 0
+	}
+	return int64(size)
 }
 
 func (c *conn) readSize(least, most int) (int, error) {
@@ -117,44 +177,33 @@ func stalled(err error) error {
 	return err
 }
 
-// receiveOther is for a request that keeps its memory until it is answered. It chooses how long that takes,
-// so it can be evicted as if it had stalled.
-func (c *conn) receiveOther(ctx context.Context, size int) (frame []byte, release func(), err error) {
+// receiveOther does not use the pool, because a group keeps parts of its members' requests.
+func (c *conn) receiveOther(ctx context.Context, size int) ([]byte, *budget.Hold, error) {
 	hold := c.memory.requests.Hold(int64(size), c.evict)
-	// Not from the pool: a group keeps parts of its members' requests.
-	frame, release, err = c.receive(ctx, hold, size, func(n int) ([]byte, func()) { return make([]byte, n), func() {} })
-	if err == nil && size > progressBytes {
-		if err = hold.Resize(ctx, max(int64(size), min(int64(size)*decodedWeight, c.memory.part/2))); err != nil {
-			release()
-		}
-	}
-	hold.AwaitClient()
-	return frame, release, err
+	frame, _, err := c.receive(ctx, hold, size, func(n int) ([]byte, func()) { return make([]byte, n), func() {} })
+	return frame, hold, err
 }
 
 // receive reads a frame into memory that follows what has arrived, and not what was announced.
+// If it fails, nothing is held.
 func (c *conn) receive(
 	ctx context.Context, hold *budget.Hold, size int, allocate func(int) ([]byte, func()),
-) (frame []byte, release func(), err error) {
+) (frame []byte, free func(), err error) {
 	if _, err := c.in.Peek(min(size, freeFrame)); err != nil {
 		return nil, nil, stalled(err)
 	}
 	if size <= freeFrame {
-		frame, release = allocate(size)
-		_, err = io.ReadFull(c.in, frame)
-		return frame, release, err
+		frame, free = allocate(size)
+		_, _ = c.in.Read(frame) // It is all in the buffer.
+		return frame, free, nil
 	}
-	free := func() {}
-	release = func() {
-		free()
-		hold.Release()
-	}
+	free = func() {}
 	for len(frame) < size && err == nil {
 		next := size
 		for next/frameGrowth > max(len(frame)+frameGrowth, freeFrame) {
 			next /= frameGrowth
 		}
-		if err = hold.Resize(ctx, int64(next)); err != nil {
+		if err = hold.Grow(ctx, int64(next)); err != nil {
 			break
 		}
 		larger, freeLarger := allocate(next)
@@ -164,15 +213,16 @@ func (c *conn) receive(
 		err = c.fill(hold, frame[arrived:])
 	}
 	if hold.ClientDone(); err != nil {
-		release()
+		free()
+		hold.Release()
 		return nil, nil, stalled(err)
 	}
-	return frame, release, nil
+	return frame, free, nil
 }
 
 func (c *conn) fill(hold *budget.Hold, room []byte) error {
+	hold.AwaitClient(time.Now())
 	for arrived := 0; arrived < len(room); {
-		hold.AwaitClient()
 		if err := c.allowReading(c.cfg.Limits.SlowTimeout); err != nil {
 			return err
 		}
@@ -180,6 +230,7 @@ func (c *conn) fill(hold *budget.Hold, room []byte) error {
 		if arrived += n; err != nil {
 			return err
 		}
+		hold.Moved(n)
 	}
 	return nil
 }

@@ -1,16 +1,16 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"net"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/budget"
 )
 
 // slowWrite is how long a response may keep whole cached segments alive for the few bytes that it needs of each.
@@ -25,7 +25,7 @@ func (c *conn) send(call *call, resp kmsg.Response) error {
 		c.log.Error("cannot encode a response", "api", call.key.Name(), "err", err)
 		return err
 	}
-	return c.write(frame)
+	return c.write(frame, call.patience)
 }
 
 func encodeResponse(c *call, resp kmsg.Response) (net.Buffers, error) {
@@ -52,15 +52,9 @@ func sizeOf(frame net.Buffers) (size int) {
 }
 
 // write sends a frame straight from where its parts are, unless it must be encrypted or the client is slow to take it.
-func (c *conn) write(frame net.Buffers) error {
-	if c.encrypted != nil && len(frame) == 1 {
-		return c.writePatiently(c.encrypted, frame[0])
-	}
+func (c *conn) write(frame net.Buffers, patience time.Duration) error {
 	if c.encrypted != nil {
-		flat, release := borrowFrame(sizeOf(frame))
-		defer release()
-		_, _ = frame.Read(flat) // It takes all.
-		return c.writePatiently(c.encrypted, flat)
+		return c.writePatiently(c.encrypted, frame, patience)
 	}
 	if err := c.socket.SetWriteDeadline(time.Now().Add(slowWrite)); err != nil {
 		return err
@@ -68,31 +62,56 @@ func (c *conn) write(frame net.Buffers) error {
 	if _, err := frame.WriteTo(c.socket); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return err
 	}
-	rest := bytes.Join(frame, nil)
-	clear(frame)
-	return c.writePatiently(c.socket, rest)
+	return c.writePatiently(c.socket, frame, patience)
 }
 
 // writePatiently waits for a consumer that reads only between its polls, for as long as nobody else needs the memory.
-func (c *conn) writePatiently(to net.Conn, data []byte) error {
-	hold := c.memory.responses.Hold(int64(len(data)), c.evict)
-	if len(data) > freeFrame {
-		hold.Force(int64(len(data)))
-		defer hold.Release()
-	}
+// While there is none for a copy of its own, the frame stays where it is and has to keep moving.
+func (c *conn) writePatiently(to net.Conn, frame net.Buffers, patience time.Duration) error {
+	left := sizeOf(frame)
+	hold, hasRoom, free := c.memory.responses.Hold(int64(left), c.evict), false, func() {}
+	defer hold.Release()
+	defer func() { free() }()
 	defer context.AfterFunc(c.drain.closing, func() { _ = c.socket.SetWriteDeadline(time.Now().Add(slowWrite)) })()
-	for piece := range slices.Chunk(data, progressBytes) {
-		patience := c.cfg.Limits.IdleTimeout
-		if c.drain.closing.Err() != nil {
-			patience = slowWrite
+	for left > 0 {
+		if !hasRoom && hold.TryGrow(heldFor(left)) {
+			hasRoom = true
+			hold.AwaitClient(time.Now())
+			frame, free = flatten(frame)
 		}
-		hold.AwaitClient()
-		if err := c.socket.SetWriteDeadline(time.Now().Add(patience)); err != nil {
+		wait := patience
+		if !hasRoom {
+			wait = min(wait, budget.StallTime)
+		}
+		if err := c.allowWriting(wait); err != nil {
 			return err
 		}
-		if _, err := to.Write(piece); err != nil {
+		n, err := to.Write(frame[0][:min(len(frame[0]), progressBytes)])
+		if err != nil {
 			return err
+		}
+		hold.Moved(n)
+		if left, frame[0] = left-n, frame[0][n:]; len(frame[0]) == 0 {
+			frame[0], frame = nil, frame[1:]
 		}
 	}
 	return nil
+}
+
+// flatten lets go of the frame's parts. Its last is never in the cache, so a frame of one needs no copy.
+func flatten(frame net.Buffers) (_ net.Buffers, free func()) {
+	if len(frame) == 1 {
+		return frame, func() {}
+	}
+	flat, free := borrowFrame(sizeOf(frame))
+	_, _ = frame.Read(flat) // It takes all.
+	return net.Buffers{flat}, free
+}
+
+// allowWriting looks for a drain last, so that it cannot undo the deadline that the drain has set.
+func (c *conn) allowWriting(d time.Duration) error {
+	if err := c.socket.SetWriteDeadline(time.Now().Add(d)); err != nil || c.drain.closing.Err() == nil {
+		return err
+	}
+	return c.socket.SetWriteDeadline(time.Now().Add(slowWrite))
 }

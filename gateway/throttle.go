@@ -2,10 +2,13 @@ package gateway
 
 import (
 	"context"
+	"encoding/binary"
 	"maps"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/access"
 )
@@ -23,6 +26,8 @@ const (
 	maxAllowances = 50_000
 	mutePoll      = 250 * time.Millisecond
 )
+
+var rates = map[kmsg.Key]access.Rate{kmsg.Produce: access.Produced, kmsg.Fetch: access.Fetched}
 
 // allowances holds, for each that is in use, the time at which it will have paid for all its bytes.
 type allowances struct {
@@ -81,11 +86,16 @@ func (c *conn) throttle(ctx context.Context, clientID string, rate access.Rate, 
 }
 
 // inheritThrottle makes a connection's first use of a quota wait out what is owed, or reconnecting would evade it.
-func (c *conn) inheritThrottle(ctx context.Context, clientID string, rate access.Rate) {
-	if c.mute.until.IsZero() {
-		c.throttle(ctx, clientID, rate, 0)
-		c.awaitUnmuted(ctx)
+// It needs only the head of the frame, so the wait holds no memory that others could use.
+func (c *conn) inheritThrottle(ctx context.Context, call *call, head []byte) {
+	rate, limited := rates[call.key]
+	if !limited || !c.mute.until.IsZero() || len(c.store.Policy().Quotas) == 0 {
+		return
 	}
+	length := int(int16(binary.BigEndian.Uint16(head[minFrame-2:])))
+	clientID := head[minFrame:min(minFrame+max(length, 0), len(head))]
+	c.throttle(c.permit(call.api).into(ctx), string(clientID), rate, 0)
+	c.awaitUnmuted(ctx)
 }
 
 // awaitUnmuted also ends when the quota changes, the client leaves or the gateway drains.

@@ -1,7 +1,8 @@
 // Package budget bounds the memory that all connections together hold for one purpose.
 //
-// A hold grows as its bytes arrive, so holds can fill the budget with none of them complete. Then the first in line
-// may exceed it. And a client can stop half way, so those that have stalled are cut off when others need the room.
+// A hold grows as its bytes arrive, so holds can fill the budget with none of them complete, and one can be larger than
+// all of it. So one hold at a time is outside the limit. And a client can stop half way, so those that have stalled
+// are cut off when others need the room.
 package budget
 
 import (
@@ -13,10 +14,13 @@ import (
 	"time"
 )
 
+// StallTime is how long a hold may wait for its client while others need room.
+const StallTime = 2 * time.Second
+
 const (
-	// A hold has stalled if it has waited this long for its client.
-	stallTime = 2 * time.Second
-	evictPace = 100 * time.Millisecond
+	// A client that moves less than one part in so many of its hold has stalled too, or a trickle could keep it for hours.
+	progressParts = 16
+	evictPace     = 100 * time.Millisecond
 )
 
 // A Budget is safe for concurrent use.
@@ -25,9 +29,12 @@ type Budget struct {
 
 	mu      sync.Mutex
 	held    int64
-	stuck   int64 // What of that belongs to holds that wait for more.
 	holds   map[*Hold]struct{}
+	outside *Hold
 	waiting []*Hold // By turn.
+	// share is the bytes that each in line would have had so far, were they dealt evenly. A hold's turn comes when
+	// that has grown by its size. So a flood of large requests does not keep small ones waiting, and none waits for ever.
+	share   int64
 	evicted time.Time
 }
 
@@ -41,51 +48,62 @@ func (b *Budget) Held() int64 {
 	return b.held
 }
 
-// A Hold is the memory of one request or response. One goroutine at a time may use it.
+// A Hold is the memory of one request or response. One goroutine at a time may use it, except to give bytes back.
 type Hold struct {
 	budget *Budget
-	turn   time.Time
+	size   int64
 	evict  func()
 	since  atomic.Pointer[time.Time] // When it began to wait for its client, if it does.
+	moved  int64                     // Since then.
 
-	bytes, wanted int64
-	granted       chan struct{}
+	bytes, wanted, turn int64
+	granted             chan struct{}
 }
 
-// Hold returns an empty hold that will grow to about so many bytes. Each MiB puts it a second further back in line,
-// so a flood of large requests does not keep small ones waiting, and none waits for ever. evict must end its connection.
+// Hold returns an empty hold that will grow to about so many bytes. evict must end its connection.
 func (b *Budget) Hold(size int64, evict func()) *Hold {
-	return &Hold{budget: b, turn: time.Now().Add(time.Duration(size) * time.Microsecond), evict: evict}
+	return &Hold{budget: b, size: size, evict: evict}
 }
 
-// AwaitClient says that the hold needs its client to send or take some more. Calling it again says that it has.
-func (h *Hold) AwaitClient() { h.since.Store(new(time.Now())) }
+// AwaitClient says that, from that time, the hold lasts for as long as its client likes.
+func (h *Hold) AwaitClient(from time.Time) {
+	h.moved = 0
+	h.since.Store(&from)
+}
+
+// Moved says that the client has sent or taken so many more bytes.
+func (h *Hold) Moved(bytes int) {
+	if h.moved += int64(bytes); h.moved >= h.size/progressParts {
+		h.AwaitClient(time.Now())
+	}
+}
 
 // ClientDone says that the hold no longer needs its client.
 func (h *Hold) ClientDone() { h.since.Store(nil) }
 
-// Resize waits until the hold can have so many bytes in all.
-func (h *Hold) Resize(ctx context.Context, bytes int64) error {
+// Grow waits until the hold can have so many bytes in all. Meanwhile it does not need its client.
+func (h *Hold) Grow(ctx context.Context, bytes int64) error {
 	b := h.budget
 	h.ClientDone()
 	b.mu.Lock()
-	if bytes <= h.bytes || len(b.waiting) == 0 && b.held+bytes-h.bytes <= b.limit {
-		defer b.mu.Unlock()
-		b.set(h, bytes)
-		b.grant()
+	if b.takeAtOnce(h, bytes) {
+		b.mu.Unlock()
 		return nil
 	}
-	h.wanted, h.granted, b.stuck = bytes, make(chan struct{}), b.stuck+h.bytes
-	b.waiting = slices.Insert(b.waiting, sort.Search(len(b.waiting), func(i int) bool { return b.waiting[i].turn.After(h.turn) }), h)
+	if h.turn == 0 {
+		h.turn = b.share + max(h.size, bytes)
+	}
+	h.wanted, h.granted = bytes, make(chan struct{})
+	b.waiting = slices.Insert(b.waiting, sort.Search(len(b.waiting), func(i int) bool { return b.waiting[i].turn > h.turn }), h)
 	b.grant()
 	b.mu.Unlock()
 
 	for {
-		b.evictStalled()
+		b.evictStalled(0)
 		select {
 		case <-h.granted:
 			return nil
-		case <-time.After(stallTime / 4):
+		case <-time.After(StallTime / 4):
 		case <-ctx.Done():
 			b.withdraw(h)
 			return ctx.Err()
@@ -93,24 +111,50 @@ func (h *Hold) Resize(ctx context.Context, bytes int64) error {
 	}
 }
 
-// Force gives the hold bytes that are in memory already.
-func (h *Hold) Force(bytes int64) {
+// TryGrow is Grow without the wait. If it fails, it makes room for another try.
+func (h *Hold) TryGrow(bytes int64) bool {
 	h.budget.mu.Lock()
-	h.budget.set(h, bytes)
+	taken := h.budget.takeAtOnce(h, bytes)
 	h.budget.mu.Unlock()
-	h.budget.evictStalled()
+	if !taken {
+		h.budget.evictStalled(bytes)
+	}
+	return taken
+}
+
+// Return gives back so many bytes, or all if it has fewer.
+func (h *Hold) Return(bytes int64) {
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.set(h, max(h.bytes-bytes, 0))
+	b.grant()
 }
 
 // Release gives everything back. It may be repeated.
-func (h *Hold) Release() { _ = h.Resize(context.Background(), 0) }
+func (h *Hold) Release() { h.Return(1 << 62) }
 
 func (b *Budget) withdraw(h *Hold) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if i := slices.Index(b.waiting, h); i >= 0 {
-		b.waiting, b.stuck = slices.Delete(b.waiting, i, i+1), b.stuck-h.bytes
+		b.waiting = slices.Delete(b.waiting, i, i+1)
 		b.grant()
 	}
+}
+
+func (b *Budget) takeAtOnce(h *Hold, bytes int64) bool {
+	return bytes <= h.bytes || (len(b.waiting) == 0 || h == b.outside) && b.take(h, bytes)
+}
+
+func (b *Budget) take(h *Hold, bytes int64) bool {
+	if b.outside != nil && b.outside != h && b.held-b.outside.bytes+bytes-h.bytes > b.limit {
+		return false
+	}
+	if b.set(h, bytes); b.held > b.limit && b.outside == nil {
+		b.outside = h
+	}
+	return true
 }
 
 func (b *Budget) set(h *Hold, bytes int64) {
@@ -119,34 +163,51 @@ func (b *Budget) set(h *Hold, bytes int64) {
 	} else {
 		delete(b.holds, h)
 	}
+	if b.held <= b.limit {
+		b.outside = nil
+	}
 }
 
 func (b *Budget) grant() {
 	for len(b.waiting) > 0 {
 		h := b.waiting[0]
-		if b.held+h.wanted-h.bytes > b.limit && b.held > b.stuck {
+		more := h.wanted - h.bytes
+		if !b.take(h, h.wanted) {
 			return
 		}
-		b.waiting[0], b.waiting, b.stuck = nil, b.waiting[1:], b.stuck-h.bytes
-		b.set(h, h.wanted)
+		b.share += more/int64(len(b.waiting)) + 1
+		b.waiting[0], b.waiting = nil, b.waiting[1:]
 		close(h.granted)
 	}
 }
 
-// evictStalled does nothing while there is room.
-func (b *Budget) evictStalled() {
-	var stalled []*Hold
+// evictStalled frees so many bytes and those that the line will need, beginning with who has stalled longest.
+func (b *Budget) evictStalled(needed int64) {
+	type candidate struct {
+		*Hold
+		since time.Time
+		bytes int64
+	}
+	var stalled []candidate
 	b.mu.Lock()
-	if now := time.Now(); (len(b.waiting) > 0 || b.held > b.limit) && now.Sub(b.evicted) > evictPace {
+	if now := time.Now(); (needed > 0 || len(b.waiting) > 0) && now.Sub(b.evicted) > evictPace {
 		b.evicted = now
+		for _, h := range b.waiting {
+			needed += max(h.size, h.wanted) - h.bytes
+		}
 		for h := range b.holds {
-			if since := h.since.Load(); since != nil && now.Sub(*since) > stallTime {
-				stalled = append(stalled, h)
+			if since := h.since.Load(); since != nil && now.Sub(*since) > StallTime {
+				stalled = append(stalled, candidate{h, *since, h.bytes})
 			}
 		}
 	}
 	b.mu.Unlock()
-	for _, h := range stalled {
-		h.evict()
+	slices.SortFunc(stalled, func(a, b candidate) int { return a.since.Compare(b.since) })
+	for _, c := range stalled {
+		if needed <= 0 {
+			return
+		}
+		needed -= c.bytes
+		c.evict()
 	}
 }
