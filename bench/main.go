@@ -21,7 +21,7 @@ import (
 )
 
 type flags struct {
-	Work        []string      `default:"stream,groups,commits,transactions,replicated,acks,java,scale,merge,trickle,keys,beside" enum:"stream,groups,commits,transactions,replicated,acks,java,scale,merge,trickle,keys,beside" help:"The workloads to run, of ${enum}."`
+	Work        []string      `default:"stream,groups,commits,transactions,replicated,acks,java,scale,merge,trickle,keys,beside,overload" enum:"stream,groups,commits,transactions,replicated,acks,java,scale,merge,trickle,keys,beside,overload" help:"The workloads to run, of ${enum}."`
 	Partitions  int32         `default:"16" help:"stream, replicated, acks, merge, beside: partitions of each round's topic."`
 	RecordBytes int           `default:"1024" help:"stream, replicated, acks, java, scale, merge, beside: the size of a record's value."`
 	RoundBytes  byteSize      `placeholder:"SIZE" help:"stream, replicated: how much a round writes and reads (2GiB, 512MiB)."`

@@ -41,7 +41,7 @@ func (f trialFlags) validate(recordBytes int) error {
 	return nil
 }
 
-// A trial measures the compactor, on a cluster that starts empty and without one.
+// A trial measures Silt alone, on a cluster that starts empty and without a compactor.
 type trial interface {
 	fmt.Stringer
 	layout() layout
@@ -53,10 +53,11 @@ func newTrials(f flags) map[string]trial {
 	t, size := f.Trials, int64(f.RecordBytes)
 	backlog := stream{partitions: f.Partitions, records: newRecords(int64(t.BacklogBytes)/size, size)}
 	return map[string]trial{
-		"merge":   merge{backlog: backlog},
-		"trickle": trickle{partitions: t.SlowPartitions, merges: t.Merges, slowest: t.Slowest},
-		"keys":    keys{count: t.Keys, keyBytes: t.KeyBytes},
-		"beside":  beside{backlog: backlog, pace: t.Pace, length: t.PacedFor},
+		"merge":    merge{backlog: backlog},
+		"trickle":  trickle{partitions: t.SlowPartitions, merges: t.Merges, slowest: t.Slowest},
+		"keys":     keys{count: t.Keys, keyBytes: t.KeyBytes},
+		"beside":   beside{backlog: backlog, pace: t.Pace, length: t.PacedFor},
+		"overload": overload{},
 	}
 }
 
