@@ -61,6 +61,12 @@ func init() {
 		kmsg.ConsumerGroupDescribe:   {0, 1, lists, needs{group: describe, topic: describe}, handle((*conn).consumerGroupDescribe)},
 		kmsg.DescribeTopicPartitions: {0, 0, lists, needs{topic: describe}, handle((*conn).describeTopicPartitions)},
 
+		kmsg.DescribeLogDirs:            {0, 5, lists, overCluster(describe), handle((*conn).describeLogDirs)},
+		kmsg.ElectLeaders:               {0, 2, lists, overCluster(alter), handle((*conn).electLeaders)},
+		kmsg.AlterPartitionAssignments:  {0, 1, lists, overCluster(alter), handle((*conn).alterReassignments)},
+		kmsg.ListPartitionReassignments: {0, 0, lists, needs{cluster: describe}, handle((*conn).listReassignments)},
+		kmsg.ListConfigResources:        {0, 1, small, overCluster(describeConfigs), handle((*conn).listConfigResources)},
+
 		kmsg.SASLHandshake:                {0, 1, small, needs{}, handleLogin((*conn).saslHandshake)},
 		kmsg.SASLAuthenticate:             {0, 2, small, needs{}, handleLogin((*conn).saslAuthenticate)},
 		kmsg.DescribeACLs:                 {0, 3, small, needs{cluster: describe}, handle((*conn).describeACLs)},
@@ -72,6 +78,9 @@ func init() {
 		kmsg.AlterUserSCRAMCredentials:    {0, 0, lists, needs{cluster: alter}, handle((*conn).alterSCRAMCredentials)},
 	}
 }
+
+// overCluster is for an API that needs an operation on the cluster, and then reaches every topic.
+func overCluster(op kmsg.ACLOperation) needs { return needs{cluster: op, topic: op, instead: op} }
 
 func onConfigs(op kmsg.ACLOperation) needs { return needs{topic: op, group: op, cluster: op} }
 

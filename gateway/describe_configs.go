@@ -4,16 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/configdef"
-	"github.com/silt/silt/internal/topicconfig"
 )
 
-// DescribeConfigs, v0-4, for topics, groups and brokers. A broker has the few configs that tools read, from this gateway's flags.
+// DescribeConfigs, v0-4, for topics, groups and brokers.
 
 // maxDescribedResources bounds a response, in which a few bytes of the request become several KiB.
 const maxDescribedResources = 20_000
@@ -68,27 +66,6 @@ func (c *conn) configsOf(ctx context.Context, l lookup, ask kmsg.DescribeConfigs
 		return c.brokerConfigs(ask.ResourceName)
 	}
 	return nil, cmp.Or(l.permit.cluster(), refuse(kerr.InvalidRequest, "resources of type %d have no configs", ask.ResourceType))
-}
-
-func (c *conn) brokerConfigs(name string) ([]configdef.Entry, error) {
-	if name == "" {
-		return nil, nil // The defaults that were set for all brokers.
-	}
-	if _, err := strconv.ParseInt(name, 10, 32); err != nil {
-		return nil, refuse(kerr.InvalidRequest, "a broker's name is its node id, not %.100q", name)
-	}
-	static := func(name string, kind kmsg.ConfigType, value string) configdef.Entry {
-		return configdef.Entry{Name: name, Value: value, Type: kind, Source: kmsg.ConfigSourceStaticBrokerConfig}
-	}
-	return []configdef.Entry{
-		static("auto.create.topics.enable", kmsg.ConfigTypeBoolean, strconv.FormatBool(!c.cfg.NoAutoCreateTopics)),
-		static("broker.id", kmsg.ConfigTypeInt, name),
-		static("default.replication.factor", kmsg.ConfigTypeInt, strconv.Itoa(defaultReplicationFactor)),
-		static("delete.topic.enable", kmsg.ConfigTypeBoolean, "true"),
-		static("message.max.bytes", kmsg.ConfigTypeInt, strconv.Itoa(topicconfig.Overrides{}.Settings().MaxMessageBytes)),
-		static("node.id", kmsg.ConfigTypeInt, name),
-		static("num.partitions", kmsg.ConfigTypeInt, strconv.Itoa(c.cfg.DefaultPartitions)),
-	}, nil
 }
 
 func describedConfig(req *kmsg.DescribeConfigsRequest, e configdef.Entry) kmsg.DescribeConfigsResponseResourceConfig {

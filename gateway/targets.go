@@ -30,6 +30,14 @@ type targetKey struct {
 
 func (t target[Ask]) key() targetKey { return targetKey{t.ref, t.index} }
 
+// appendTargets is for a request that only names partitions.
+func appendTargets(targets []target[struct{}], topic string, partitions []int32) []target[struct{}] {
+	for _, p := range partitions {
+		targets = append(targets, target[struct{}]{ref: topicRef{name: topic}, index: p})
+	}
+	return targets
+}
+
 // resolve finds the targets' partitions. It looks at Postgres if one is missing, and the first time that the
 // connection uses a topic, which another gateway may just have deleted and created again.
 func resolve[Ask any](ctx context.Context, c *conn, targets []target[Ask]) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
@@ -89,7 +90,9 @@ func (s *server) confirmTopics(ctx context.Context) lookup {
 
 // all returns the topics that the caller may know of, by name.
 func (l lookup) all() []*metadata.Topic {
-	return slices.DeleteFunc(slices.Clone(l.store.Topics()), func(t *metadata.Topic) bool { return !l.permit.mayOnTopic(l.permit.needs.topic, t.Name) })
+	return slices.DeleteFunc(slices.Clone(l.store.Topics()), func(t *metadata.Topic) bool {
+		return !l.permit.covers(l.permit.needs.topic, kmsg.ACLResourceTypeTopic, t.Name)
+	})
 }
 
 // find says that a topic is unknown only if Postgres has confirmed it. Clients drop records on that answer.

@@ -107,9 +107,7 @@ func (c *conn) describeProducers(ctx context.Context, req *kmsg.DescribeProducer
 	defer cancel()
 	var targets []target[struct{}]
 	for _, t := range req.Topics {
-		for _, p := range t.Partitions {
-			targets = append(targets, target[struct{}]{ref: topicRef{name: t.Topic}, index: p})
-		}
+		targets = appendTargets(targets, t.Topic, t.Partitions)
 	}
 	targets, _ = distinct(targets, target[struct{}].key)
 	confirmedLogs(ctx, c, targets, time.Now())

@@ -166,9 +166,7 @@ func (c *conn) addPartitions(
 ) kmsg.AddPartitionsToTxnResponseTransaction {
 	var targets []target[struct{}]
 	for _, t := range ask.Topics {
-		for _, p := range t.Partitions {
-			targets = append(targets, target[struct{}]{ref: topicRef{name: t.Topic}, index: p})
-		}
+		targets = appendTargets(targets, t.Topic, t.Partitions)
 	}
 	targets, _ = distinct(targets, target[struct{}].key)
 	resolve(ctx, c, targets)

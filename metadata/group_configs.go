@@ -37,6 +37,20 @@ func (s *Store) GroupConfigs(ctx context.Context, group string) (configs groupco
 	return configs, err
 }
 
+const selectConfiguredGroups = `SELECT group_id FROM group_configs ORDER BY slot, group_id`
+
+// ConfiguredGroups returns the groups on which anything has been set.
+func (s *Store) ConfiguredGroups(ctx context.Context) (groups []string, err error) {
+	var id []byte
+	db := read(s.work)
+	eachRow(db.queue(selectConfiguredGroups), []any{&id}, func() error {
+		groups = append(groups, string(id))
+		return nil
+	})
+	err = db.send(ctx)
+	return groups, err
+}
+
 // SlotSettings returns the settings of those of a slot's groups that have configs, as of version or later.
 func (s *Store) SlotSettings(ctx context.Context, slot ledger.Shard) (settings map[string]groupconfig.Settings, version int64, err error) {
 	settings = map[string]groupconfig.Settings{}
