@@ -14,7 +14,7 @@ VENVS := $(patsubst tests/clients/venvs/%.txt,.tools/venvs/%/installed,$(wildcar
 JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/*.xml))
 FULL_JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/full/*.xml))
 
-.PHONY: help build run test lint clients compat compat-full fuzz bench clean
+.PHONY: help build run test lint docs clients compat compat-full fuzz bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -39,6 +39,10 @@ lint: .tools/venvs/ruff/installed ## Check the Go code, the scripts and both go.
 	cd tests/clients && golangci-lint run && go mod tidy -diff
 	.tools/venvs/ruff/bin/ruff check --no-cache tests/clients
 	.tools/venvs/ruff/bin/ruff format --no-cache --diff tests/clients
+
+docs: ## Regenerate the table of APIs in docs/compatibility.md
+	@scripts/install postgres
+	go test -count=1 -run TestManualListsTheDispatchTable ./gateway -update
 
 clients: .tools/kafka $(VENVS) $(JARS) ## Install the clients that the compatibility suite runs
 	@scripts/install java kcat

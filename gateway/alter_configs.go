@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,6 +27,10 @@ type alteration struct {
 	configResource
 	changes []configdef.Change
 	replace bool
+}
+
+func (a alteration) onlyDeletes() bool {
+	return !slices.ContainsFunc(a.changes, func(c configdef.Change) bool { return c.Op != kmsg.IncrementalAlterConfigOpDelete })
 }
 
 func (c *conn) alterConfigs(ctx context.Context, req *kmsg.AlterConfigsRequest) kmsg.Response {
@@ -68,6 +73,9 @@ func (c *conn) alter(ctx context.Context, asks []alteration, dryRun bool) []kmsg
 			err = refuse(kerr.InvalidRequest, "the resource is named twice")
 		case ask.kind == kmsg.ConfigResourceTypeGroupConfig:
 			err = c.alterGroup(ctx, ask, dryRun)
+		case ask.kind == kmsg.ConfigResourceTypeBroker && ask.onlyDeletes():
+			// Nothing is set, so nothing is left. Kafka's reassignment tool ends by deleting every broker's throttles.
+			err = cmp.Or(l.permit.cluster(), checkBrokerName(ask.name))
 		case ask.kind != kmsg.ConfigResourceTypeTopic:
 			err = cmp.Or(l.permit.cluster(),
 				refuse(kerr.InvalidRequest, "only topics' and groups' configs can be changed; a gateway takes its own from its flags"))

@@ -37,18 +37,21 @@ func (c *conn) apiVersions(_ context.Context, req *kmsg.ApiVersionsRequest) kmsg
 	return resp
 }
 
-// addFeatures announces KIP-848 and KIP-890 as Kafka does. Java uses the second only if it is finalized.
+// features are each finalized at their highest version, as on a new Kafka 4.4 cluster.
+var features = []kmsg.ApiVersionsResponseSupportedFeature{
+	{Name: "group.version", MaxVersion: 1},                    // KIP-848.
+	{Name: "metadata.version", MinVersion: 7, MaxVersion: 33}, // 4.4-IV2. Consoles take the broker's release from it.
+	{Name: "transaction.version", MaxVersion: 2},              // KIP-890, which Java uses only if it is finalized.
+}
+
 func addFeatures(resp *kmsg.ApiVersionsResponse) {
 	resp.FinalizedFeaturesEpoch = 1
-	for _, f := range []kmsg.ApiVersionsResponseFinalizedFeature{
-		{Name: "group.version", MinVersionLevel: 1, MaxVersionLevel: 1},
-		{Name: "transaction.version", MinVersionLevel: 2, MaxVersionLevel: 2},
-	} {
-		resp.FinalizedFeatures = append(resp.FinalizedFeatures, f)
+	for _, f := range features {
+		resp.FinalizedFeatures = append(resp.FinalizedFeatures,
+			kmsg.ApiVersionsResponseFinalizedFeature{Name: f.Name, MinVersionLevel: f.MaxVersion, MaxVersionLevel: f.MaxVersion})
 		// Clients that send v3 fail on a feature whose lowest version is 0.
-		if resp.Version >= 4 {
-			resp.SupportedFeatures = append(resp.SupportedFeatures,
-				kmsg.ApiVersionsResponseSupportedFeature{Name: f.Name, MaxVersion: f.MaxVersionLevel})
+		if resp.Version >= 4 || f.MinVersion > 0 {
+			resp.SupportedFeatures = append(resp.SupportedFeatures, f)
 		}
 	}
 }

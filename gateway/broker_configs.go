@@ -13,13 +13,18 @@ import (
 	"github.com/silt/silt/internal/topicconfig"
 )
 
+// checkBrokerName accepts the empty name, which stands for what was set for all brokers.
+func checkBrokerName(name string) error {
+	if _, err := strconv.ParseInt(name, 10, 32); err != nil && name != "" {
+		return refuse(kerr.InvalidRequest, "a broker's name is its node id, not %.100q", name)
+	}
+	return nil
+}
+
 // brokerConfigs gives this gateway's flags, and the defaults of topics, the names that Kafka has for them.
 func (c *conn) brokerConfigs(name string) ([]configdef.Entry, error) {
-	if name == "" {
-		return nil, nil // The defaults that were set for all brokers.
-	}
-	if _, err := strconv.ParseInt(name, 10, 32); err != nil {
-		return nil, refuse(kerr.InvalidRequest, "a broker's name is its node id, not %.100q", name)
+	if err := checkBrokerName(name); err != nil || name == "" {
+		return nil, err
 	}
 	var entries []configdef.Entry
 	add := func(name string, kind kmsg.ConfigType, value any) {

@@ -53,6 +53,9 @@ func (s *session) queue(sql string, args ...any) *pgx.QueuedQuery {
 }
 
 func (s *session) roundTrip(ctx context.Context) error {
+	if s.batch == nil {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, roundTripTimeout)
 	defer cancel()
 	batch := s.batch

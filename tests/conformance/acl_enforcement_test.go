@@ -93,7 +93,7 @@ func (row guardedRequest) check(s *scene, versions versionRange, version int16) 
 
 	req := row.request(s)
 	resp := authorized.exchange(req, version)
-	want(t, "the authorized caller's errors", errorCodes(resp), nil)
+	want(t, "the authorized caller's errors", errorCodes(resp), errorsOf(cmp.Or(row.served, noError)))
 	// These also show that the checks above can fail.
 	want(t, "it changed the scene", s.state() != before, row.effect == changes)
 	if row.effect == reveals {

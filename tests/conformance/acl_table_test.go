@@ -126,6 +126,27 @@ var guardedRequests = []guardedRequest{
 		req.Resources[0].ResourceType = kmsg.ConfigResourceTypeGroupConfig
 		return req
 	}},
+	{key: kmsg.IncrementalAlterConfigs, variant: "of a broker", needs: needs(clusterOp(opAlterConfigs)), request: func(*scene) kmsg.Request {
+		req := incrementalAlterRequest("1", unset("leader.replication.throttled.rate"))
+		req.Resources[0].ResourceType = kmsg.ConfigResourceTypeBroker
+		return req
+	}},
+	{key: kmsg.ListConfigResources, needs: needs(clusterOp(opDescribeConfigs)), request: func(*scene) kmsg.Request {
+		return configResourcesRequest(kmsg.ConfigResourceTypeClientMetrics)
+	}},
+	{key: kmsg.ListConfigResources, variant: "of all", from: 1, needs: needs(clusterOp(opDescribeConfigs)), effect: reveals, prepare: (*scene).configureGroup, request: func(*scene) kmsg.Request {
+		return configResourcesRequest()
+	}},
+
+	// Placement.
+	{key: kmsg.DescribeLogDirs, to: 2, needs: needs(clusterOp(opDescribe).orElse(noError)), effect: reveals, request: askForLogDirs},
+	{key: kmsg.DescribeLogDirs, from: 3, needs: needs(clusterOp(opDescribe)), effect: reveals, request: askForLogDirs},
+	{key: kmsg.ElectLeaders, needs: needs(clusterOp(opAlter)), served: kerr.ElectionNotNeeded, request: func(s *scene) kmsg.Request { return electionRequest(s.p) }},
+	{key: kmsg.ElectLeaders, variant: "of all", from: 1, needs: needs(clusterOp(opAlter)), effect: reveals, request: func(*scene) kmsg.Request { return electionRequest() }},
+	{key: kmsg.AlterPartitionAssignments, needs: needs(clusterOp(opAlter)), request: func(s *scene) kmsg.Request { return reassignRequest(s.p, []int32{nodeID}) }},
+	{key: kmsg.ListPartitionReassignments, needs: needs(clusterOp(opDescribe)), request: func(*scene) kmsg.Request {
+		return kmsg.NewPtrListPartitionReassignmentsRequest()
+	}},
 
 	// Groups.
 	{key: kmsg.FindCoordinator, needs: needs(groupOp(opDescribe)), request: func(s *scene) kmsg.Request {
@@ -232,5 +253,6 @@ var guardedRequests = []guardedRequest{
 func askForEpoch(s *scene) kmsg.Request    { return endOfEpochRequest(s.p, 0, -1) }
 func askToCreate(s *scene) kmsg.Request    { return createRequest(topicSpec(s.spare, 1)) }
 func askForGroups(*scene) kmsg.Request     { return kmsg.NewPtrListGroupsRequest() }
+func askForLogDirs(*scene) kmsg.Request    { return logDirsRequest() }
 func askForProducerID(*scene) kmsg.Request { return kmsg.NewPtrInitProducerIDRequest() }
 func askToEnrol(s *scene) kmsg.Request     { return s.x.enrolRequest(s.p.partition(1)) }

@@ -121,3 +121,11 @@ func TestAlteringABroker(t *testing.T) {
 	everyBroker.Resources[0].ResourceType, everyBroker.ValidateOnly = kmsg.ConfigResourceTypeBroker, true
 	wantCode(t, only(t, ask(c, everyBroker).Resources).ErrorCode, code)
 }
+
+func TestDeletingABrokerConfigThatWasNeverSetSucceeds(t *testing.T) {
+	for name, code := range map[string]*kerr.Error{fmt.Sprint(nodeID): noError, "": noError, "one": kerr.InvalidRequest} {
+		req := incrementalAlterRequest(name, unset("leader.replication.throttled.rate"))
+		req.Resources[0].ResourceType = kmsg.ConfigResourceTypeBroker
+		wantAnswer(t, "broker "+name, only(t, ask(connect(t), req).Resources).ErrorCode, code)
+	}
+}

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -40,6 +41,18 @@ func TestApiVersionsAdvertisesTheExpectedRanges(t *testing.T) {
 			want(t, "all that is advertised", advertised, siltVersions())
 		}
 	})
+}
+
+// Consoles take the broker's release from this.
+func TestApiVersionsAnnouncesTheMetadataVersionOfKafka44(t *testing.T) {
+	const name, oldest, level = "metadata.version", 7, 33
+	for version := int16(3); version <= apis[kmsg.ApiVersions].max; version++ {
+		resp := ask(connect(t).pin(kmsg.ApiVersions, version), apiVersionsRequest())
+		finalized := only(t, slices.DeleteFunc(resp.FinalizedFeatures, func(f kmsg.ApiVersionsResponseFinalizedFeature) bool { return f.Name != name }))
+		want(t, "finalized", versionRange{finalized.MinVersionLevel, finalized.MaxVersionLevel}, versionRange{level, level})
+		supported := only(t, slices.DeleteFunc(resp.SupportedFeatures, func(f kmsg.ApiVersionsResponseSupportedFeature) bool { return f.Name != name }))
+		want(t, "supported", versionRange{supported.MinVersion, supported.MaxVersion}, versionRange{oldest, level})
+	}
 }
 
 func TestApiVersionsFromTheFutureGetsTheRangeToRetryWith(t *testing.T) {

@@ -129,7 +129,13 @@ func TestEachResourceOfADescribeHasItsOwnOutcome(t *testing.T) {
 func TestDescribeConfigsDescribesTheBroker(t *testing.T) {
 	c := connect(t)
 	configs := c.describeConfigs(describeConfigsRequest(kmsg.ConfigResourceTypeBroker, fmt.Sprint(nodeID)))
-	want(t, "has configs", len(configs) > 0, true)
+	for name, value := range map[string]string{
+		"node.id": fmt.Sprint(nodeID), "auto.create.topics.enable": "true", "delete.topic.enable": "true", "num.partitions": "1",
+		"message.max.bytes": "1048588", "log.cleanup.policy": "delete", "offset.metadata.max.bytes": "4096",
+		"group.initial.rebalance.delay.ms": "0", "transaction.max.timeout.ms": fmt.Sprint(maxTransactionTimeoutMillis),
+	} {
+		want(t, name, configs[name].Value, &value)
+	}
 	c.describeConfigs(describeConfigsRequest(kmsg.ConfigResourceTypeBroker, "")) // The defaults of the cluster.
 }
 

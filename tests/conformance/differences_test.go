@@ -4,11 +4,8 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A difference is a way in which Silt departs from Kafka on purpose. It is a heading in docs/compatibility.md.
@@ -26,6 +23,7 @@ var (
 	strictInput       = declare("Bad input always gets a proper error")
 	durabilityConfig  = declare("Topics have a durability config")
 	brokerConfigs     = declare("Broker configs are read-only")
+	noPlacement       = declare("No partition lives on a broker")
 	groupLimits       = declare("Groups have fixed limits")
 	atomicEnds        = declare("A transaction ends in one step")
 	gentleFencing     = declare("Fencing harms only the producer that is fenced")
@@ -62,21 +60,6 @@ func TestManualListsExactlyTheDeclaredDifferences(t *testing.T) {
 		listed = append(listed, match[1])
 	}
 	want(t, "differences in the manual", slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(declared)))
-}
-
-func TestManualListsExactlyTheVersionsThatSiltAdvertises(t *testing.T) {
-	listed := map[kmsg.Key]versionRange{}
-	for _, row := range matchInManual(t, "APIs", `(?m)^\| (\w+) \| (\d+) \| (\d+) \| (\d+) \|`) {
-		number := func(column int) int16 {
-			n, err := strconv.ParseInt(row[column], 10, 16)
-			must(t, err)
-			return int16(n)
-		}
-		key := kmsg.Key(number(2))
-		want(t, "name of key "+row[2], strings.ToLower(row[1]), strings.ToLower(key.Name()))
-		listed[key] = versionRange{number(3), number(4)}
-	}
-	want(t, "versions in the manual", listed, siltVersions())
 }
 
 // matchInManual returns the matches of pattern in one section of docs/compatibility.md.

@@ -46,6 +46,12 @@ var apis = map[kmsg.Key]struct{ siltMin, kafkaMin, max int16 }{
 	kmsg.ConsumerGroupDescribe:   {0, 0, 1},
 	kmsg.DescribeTopicPartitions: {0, 0, 0},
 
+	kmsg.DescribeLogDirs:            {0, 1, 5},
+	kmsg.ElectLeaders:               {0, 0, 2},
+	kmsg.AlterPartitionAssignments:  {0, 0, 1},
+	kmsg.ListPartitionReassignments: {0, 0, 0},
+	kmsg.ListConfigResources:        {0, 0, 1},
+
 	kmsg.SASLHandshake:                {0, 0, 1},
 	kmsg.SASLAuthenticate:             {0, 0, 2},
 	kmsg.DescribeACLs:                 {0, 1, 3},
