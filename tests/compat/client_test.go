@@ -23,7 +23,12 @@ func addresses(gateways []*silttest.Gateway) (addrs []string) {
 
 func (c *cluster) connect(gateways []*silttest.Gateway, options ...kgo.Opt) *kgo.Client {
 	c.t.Helper()
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(addresses(gateways)...), kgo.MetadataMinAge(100*time.Millisecond))...)
+	return c.dial(addresses(gateways), options...)
+}
+
+func (c *cluster) dial(brokers []string, options ...kgo.Opt) *kgo.Client {
+	c.t.Helper()
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(brokers...), kgo.MetadataMinAge(100*time.Millisecond))...)
 	must(c.t, err)
 	c.t.Cleanup(client.Close)
 	return client
@@ -46,8 +51,13 @@ type topicReader struct {
 
 func (c *cluster) read(gateways []*silttest.Gateway, topic string, level kgo.IsolationLevel) *topicReader {
 	c.t.Helper()
+	return c.readFrom(addresses(gateways), topic, level)
+}
+
+func (c *cluster) readFrom(brokers []string, topic string, level kgo.IsolationLevel) *topicReader {
+	c.t.Helper()
 	// Only the markers show that a partition which ends in one has been read to its end.
-	client := c.connect(gateways, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords())
+	client := c.dial(brokers, kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords())
 	return &topicReader{cluster: c, client: client, topic: topic, next: map[int32]int64{}}
 }
 

@@ -49,13 +49,22 @@ func (c *cluster) pythonDriver(library, version string) driver {
 // javaDriver compiles tests/clients/java/Driver.java against one version of the client.
 func (c *cluster) javaDriver(jars kafkatest.Jars) driver {
 	c.t.Helper()
-	classes := c.t.TempDir()
-	c.run(jars.Tool(c.ctx, "com.sun.tools.javac.Main", "-Xlint:all", "-Werror", "-proc:none", "-d", classes, "../clients/java/Driver.java"), "")
+	jars = c.compile(jars, "../clients/java/Driver.java")
 	return driver{"java", func(args ...string) *exec.Cmd {
-		cmd := jars.With(classes).Tool(c.ctx, "Driver", args...)
+		cmd := jars.Tool(c.ctx, "Driver", args...)
 		cmd.Env = append(os.Environ(), lightJVM)
 		return cmd
 	}}
+}
+
+// compile adds a Java program to the jars that it needs. A warning is an error.
+func (c *cluster) compile(jars kafkatest.Jars, source string) kafkatest.Jars {
+	c.t.Helper()
+	classes := c.t.TempDir()
+	cmd := jars.Tool(c.ctx, "com.sun.tools.javac.Main", "-Xlint:all", "-Werror", "-proc:none", "-d", classes, source)
+	cmd.Env = append(os.Environ(), lightJVM)
+	c.run(cmd, "")
+	return jars.With(classes)
 }
 
 // background runs a command until the test ends.

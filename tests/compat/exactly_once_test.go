@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/internal/testkit/kafkatest"
+	"github.com/silt/silt/internal/testkit/silttest"
 )
 
 const (
@@ -26,12 +27,12 @@ const (
 
 func TestWordCountCompilesWithoutWarnings(t *testing.T) {
 	c := newCluster(t)
-	c.run(kafkatest.Tool(c.ctx, "com.sun.tools.javac.Main", "-Xlint:all", "-Werror", "-proc:none", "-d", t.TempDir(), wordCountSource), "")
+	c.compile(kafkatest.Current, wordCountSource)
 }
 
 func TestKafkaStreamsCountsExactlyThoughAnInstanceAndAGatewayAreKilled(t *testing.T) {
 	c := newCluster(t)
-	c.wantExactlyOnce(c.wordCount(kafkatest.Current))
+	c.wantExactlyOnce(c.startAll(2), c.wordCount(kafkatest.Current))
 }
 
 // wordCount is a Kafka Streams application. Each instance starts with an empty store.
@@ -76,17 +77,21 @@ func TestUppercaseCopiesEachLineOnceThoughAnInstanceAndAGatewayAreKilled(t *test
 	program := filepath.Join(t.TempDir(), "uppercase")
 	c.run(exec.CommandContext(c.ctx, "go", "build", "-o", program, uppercaseSource), "")
 
-	c.wantExactlyOnce(application{
-		group: "uppercase", input: "lines", output: "capitals",
-		command: func(brokers, instance string) *exec.Cmd {
-			return exec.CommandContext(c.ctx, program, "-brokers", brokers, "-id", instance, "-timeout", "15s")
-		},
+	c.wantExactlyOnce(c.startAll(2), uppercase(func(brokers, instance string) *exec.Cmd {
+		return exec.CommandContext(c.ctx, program, "-brokers", brokers, "-id", instance, "-timeout", "15s")
+	}))
+}
+
+// uppercase is a program that copies each line in capitals.
+func uppercase(command func(brokers, instance string) *exec.Cmd) application {
+	return application{
+		group: "uppercase", input: "lines", output: "capitals", command: command,
 		feed: func(n int, want tally) *kgo.Record {
 			want[fmt.Sprint("LINE ", n)]++
 			return kgo.StringRecord(fmt.Sprint("line ", n))
 		},
 		count: func(r *kgo.Record, got tally) { got[string(r.Value)]++ },
-	})
+	}
 }
 
 // An application is a group that turns one topic into another, in transactions.
@@ -97,9 +102,9 @@ type application struct {
 	count                func(r *kgo.Record, got tally)      // Adds an output.
 }
 
-// wantExactlyOnce kills one of two instances, and then one of two gateways, while records flow.
-func (c *cluster) wantExactlyOnce(app application) {
-	p := newPipeline(c, app, c.startAll(2))
+// wantExactlyOnce kills one of two instances, and then their coordinator, while records flow.
+func (c *cluster) wantExactlyOnce(gateways []*silttest.Gateway, app application) {
+	p := newPipeline(c, app, gateways)
 	victim, survivor := p.startInstance("victim"), p.startInstance("survivor")
 	coordinator := p.awaitSharing(2)
 
@@ -109,7 +114,7 @@ func (c *cluster) wantExactlyOnce(app application) {
 	p.flow("the survivor to take over")
 	p.awaitOpenTransactions(1)
 	p.killGateway(coordinator)
-	p.flow("the other gateway to take over")
+	p.flow("another gateway to take over")
 	p.finish(survivor)
 	written := c.read(p.gateways, app.output, kgo.ReadUncommitted()).toEnd()
 	c.t.Logf("%d records went in; %d came out, and %d more were aborted", p.fed, p.committed, len(written)-p.committed)
