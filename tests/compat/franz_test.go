@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,19 +29,25 @@ var franzTests = []string{
 	"TestIssueProduceSyncManualPartitionNegativeDoesNotPanic", "TestPing",
 }
 
+const franzPackage = "github.com/twmb/franz-go/pkg/kgo"
+
 func TestFranzGosOwnTestsPassOnThreeGateways(t *testing.T) {
 	c := newCluster(t)
+	c.runFranzTests(addresses(c.startAll(3)), franzTests, nil)
+}
+
+// runFranzTests wants each of the tests to pass with all its subtests, or else to be one of those that must skip.
+func (c *cluster) runFranzTests(seeds, tests, skipped []string, env ...string) {
+	t := c.t
+	t.Helper()
 	// `go test` would run them in a grandchild, which a timeout here would leave behind.
 	suite := filepath.Join(t.TempDir(), "kgo.test")
-	c.run(exec.CommandContext(c.ctx, "go", "test", "-c", "-o", suite, "github.com/twmb/franz-go/pkg/kgo"), "")
-	var seeds []string
-	for _, g := range c.startAll(3) {
-		seeds = append(seeds, g.Addr())
-	}
+	c.run(exec.CommandContext(c.ctx, "go", "test", "-c", "-o", suite, franzPackage), "")
 
 	// They mostly wait, so more run at once than there are cores.
-	cmd := exec.CommandContext(c.ctx, suite, "-test.v", "-test.parallel=8", "-test.run=^("+strings.Join(franzTests, "|")+")$")
-	cmd.Env = append(os.Environ(), "KGO_SEEDS="+strings.Join(seeds, ","), "KGO_TEST_RF=1", "KGO_TEST_RECORDS=50000", "KGO_LOG_LEVEL=none")
+	cmd := exec.CommandContext(c.ctx, suite, "-test.v", "-test.parallel=8", "-test.run=^("+strings.Join(tests, "|")+")$")
+	cmd.Env = slices.Concat(os.Environ(), env,
+		[]string{"KGO_SEEDS=" + strings.Join(seeds, ","), "KGO_TEST_RF=1", "KGO_TEST_RECORDS=50000", "KGO_LOG_LEVEL=none"})
 	child.DieWithParent(cmd)
 	output, err := cmd.CombinedOutput()
 	report := string(output)
@@ -47,13 +55,17 @@ func TestFranzGosOwnTestsPassOnThreeGateways(t *testing.T) {
 	must(t, err)
 
 	// They skip what ApiVersions does not list, and give up on their checks after a commit is refused as stale.
-	for _, sign := range []string{"--- SKIP", "skipping validation"} {
-		if strings.Contains(report, sign) {
-			t.Errorf("the output has %q", sign)
-		}
+	if strings.Contains(report, "skipping validation") {
+		t.Error("a test skipped its validation")
 	}
-	for _, name := range franzTests {
-		if !strings.Contains(report, "--- PASS: "+name+" ") {
+	outcomes := map[string][]string{}
+	for _, match := range regexp.MustCompile(`--- (PASS|SKIP): (\S+)`).FindAllStringSubmatch(report, -1) {
+		outcomes[match[1]] = append(outcomes[match[1]], match[2])
+	}
+	t.Logf("%d tests and subtests passed, and %d skipped", len(outcomes["PASS"]), len(outcomes["SKIP"]))
+	wantSame(t, sorted(outcomes["SKIP"]), sorted(skipped))
+	for _, name := range tests {
+		if !slices.Contains(outcomes["PASS"], name) && !slices.Contains(skipped, name) {
 			t.Errorf("%s did not run", name)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 
 const groupPartitions = 4
 
-// billing is a group of that name which reads the topic orders, on two gateways.
+// billing is a group of that name which reads the topic orders, on three gateways.
 type billing struct {
 	*cluster
 	gateway *silttest.Gateway
@@ -34,7 +34,7 @@ type billing struct {
 func newBilling(t *testing.T) *billing {
 	t.Helper()
 	b := &billing{cluster: newCluster(t)}
-	b.gateway = b.startAll(2)[0]
+	b.gateway = b.startThreeOnMinIO()[0]
 	b.kadm = b.admin(b.gateway)
 	_, err := b.kadm.CreateTopic(b.ctx, groupPartitions, -1, nil, "orders")
 	must(t, err)
@@ -189,9 +189,9 @@ func TestConsumerGroupCommandListsDescribesResetsAndDeletes(t *testing.T) {
 	for protocol, assignor := range map[string]string{"classic": "range", "consumer": "uniform"} {
 		t.Run(protocol, func(t *testing.T) {
 			b := newBilling(t)
-			// Its tables are padded to fit, so each run of space becomes one.
+			box := b.startToolbox([]*silttest.Gateway{b.gateway})
 			groups := func(args ...string) string {
-				return strings.Join(strings.Fields(b.tool(b.gateway, "consumer.group.ConsumerGroupCommand", args...)), " ")
+				return box.use("consumer.group.ConsumerGroupCommand", strings.Join(args, " "))
 			}
 			group := func(args ...string) string { return groups(append([]string{"--group", "billing"}, args...)...) }
 			member := b.join(protocol)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/silt/silt/internal/testkit/child"
 	"github.com/silt/silt/internal/testkit/pgtest"
+	"github.com/silt/silt/internal/testkit/s3test"
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
@@ -98,11 +99,26 @@ func (c *cluster) startAll(n int) (gateways []*silttest.Gateway) {
 	return gateways
 }
 
+// startThreeOnMinIO starts a cluster as it is deployed: each gateway has a spool, and the bucket is a server.
+func (c *cluster) startThreeOnMinIO() (gateways []*silttest.Gateway) {
+	c.t.Helper()
+	minio, args := s3test.Start(c.t), c.config.Args
+	c.config.Bucket, c.config.Env = minio.MinIOURL(minio.NewBucket(c.t)), minio.Env()
+	for range 3 {
+		c.config.Args = append([]string{"--spool", c.t.TempDir()}, args...)
+		gateways = append(gateways, c.start())
+	}
+	c.config.Args = args
+	c.awaitMembers(gateways)
+	return gateways
+}
+
 func (c *cluster) awaitMembers(gateways []*silttest.Gateway) {
 	c.t.Helper()
 	for _, g := range gateways {
+		first, _, _ := strings.Cut(g.Addr(), ",")
 		c.eventually("the list of brokers", func() bool {
-			listing, _ := c.run(c.kcat(g.Addr(), "-L"), "")
+			listing, _ := c.run(c.kcat(first, "-L"), "")
 			return strings.Contains(listing, fmt.Sprint(len(gateways), " brokers"))
 		})
 	}
