@@ -31,21 +31,22 @@ test: ## Run the tests, with the conformance suite on Silt
 	@scripts/install minio || { [ "$$CI" != true ] && echo "The S3 tests will use an in-process server instead."; }
 	go test -count=1 $(RACE) ./...
 
-lint: .tools/venvs/ruff/installed ## Check the Go code, the scripts and both go.mod files
-	@scripts/install lint
+lint: .tools/venvs/ruff/installed .tools/node/installed ## Check the Go code, the scripts and both go.mod files
+	@scripts/install lint node
 	golangci-lint run
 	shellcheck scripts/* .ci/run
 	go mod tidy -diff
 	cd tests/clients && golangci-lint run && go mod tidy -diff
 	.tools/venvs/ruff/bin/ruff check --no-cache tests/clients
 	.tools/venvs/ruff/bin/ruff format --no-cache --diff tests/clients
+	cd tests/clients/kafkajs && NODE_PATH="$(CURDIR)/.tools/node/node_modules" "$(CURDIR)/.tools/node/node_modules/.bin/eslint" .
 
 docs: ## Regenerate the table of APIs in docs/compatibility.md
 	@scripts/install postgres
 	go test -count=1 -run TestManualListsTheDispatchTable ./gateway -update
 
-clients: .tools/kafka $(VENVS) $(JARS) ## Install the clients that the compatibility suite runs
-	@scripts/install java kcat
+clients: .tools/kafka .tools/node/installed $(VENVS) $(JARS) ## Install the clients that the compatibility suite runs
+	@scripts/install java kcat node
 
 compat: clients ## Run the conformance suite on Apache Kafka and on Silt, then real clients on Silt
 	@scripts/install postgres minio
@@ -90,4 +91,11 @@ endef
 	@scripts/install python
 	python3.11 -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --only-binary :all: -r $<
+	touch $@
+
+# The packages stay out of the source tree, where Go's tools would walk through them.
+.tools/node/installed: tests/clients/kafkajs/package.json tests/clients/kafkajs/package-lock.json
+	@scripts/install node
+	mkdir -p $(@D) && cp $^ $(@D)
+	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --loglevel error
 	touch $@

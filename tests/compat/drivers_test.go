@@ -21,7 +21,7 @@ type driver struct {
 	command func(args ...string) *exec.Cmd
 }
 
-// with adds settings, each NAME=VALUE in the library's own terms. The Go drivers take none.
+// with adds settings, each NAME=VALUE in the library's own terms. Only the Java and Python drivers take them.
 func (d driver) with(settings ...string) driver {
 	var flags []string
 	for _, setting := range settings {
@@ -37,12 +37,12 @@ func (c *cluster) goDriver(name string) driver {
 	return driver{name, func(args ...string) *exec.Cmd { return exec.CommandContext(c.ctx, program, args...) }}
 }
 
-// pythonDriver runs tests/clients/LIBRARY/driver.py with the packages of tests/clients/venvs/LIBRARY-VERSION.txt.
+// pythonDriver runs tests/clients/python/drive-LIBRARY.py with the packages of tests/clients/venvs/LIBRARY-VERSION.txt.
 func (c *cluster) pythonDriver(library, version string) driver {
 	name := library + "-" + version
-	python, script := filepath.Join("../../.tools/venvs", name, "bin/python"), filepath.Join("../clients", library, "driver.py")
+	python, script := filepath.Join("../../.tools/venvs", name, "bin/python"), "../clients/python/drive-"+library+".py"
 	return driver{name, func(args ...string) *exec.Cmd {
-		return exec.CommandContext(c.ctx, python, append([]string{script}, args...)...)
+		return exec.CommandContext(c.ctx, python, append([]string{"-B", script}, args...)...)
 	}}
 }
 
@@ -65,6 +65,39 @@ func (c *cluster) compile(jars kafkatest.Jars, source string) kafkatest.Jars {
 	cmd.Env = append(os.Environ(), lightJVM)
 	c.run(cmd, "")
 	return jars.With(classes)
+}
+
+func (c *cluster) kafkaJSDriver() driver {
+	return driver{"kafkajs", func(args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(c.ctx, "node", append([]string{"../clients/kafkajs/driver.js"}, args...)...)
+		cmd.Env = append(os.Environ(), "NODE_PATH=../../.tools/node/node_modules")
+		return cmd
+	}}
+}
+
+// kcatDriver translates the command line. It writes only to partition 0, and takes a line's partition for its key.
+func (c *cluster) kcatDriver() driver {
+	commands := map[string][]string{
+		"produce": {"-P", "-p", "0", "-K", `\t`},
+		"read":    {"-C", "-p", "0", "-f", `Offset:%o\t%k\t%s\n`},
+		"consume": {"-u", "-X", "auto.offset.reset=earliest", "-f", `%p\t%s\n`},
+	}
+	prefixes := map[string]string{
+		"--codec": "-Xcompression.codec=", "--transactional-id": "-Xtransactional.id=", "--since": "-os@", "--records": "-c", "--group": "-G",
+	}
+	return driver{"kcat", func(args ...string) *exec.Cmd {
+		flags, values := slices.Clone(commands[args[0]]), map[string]string{}
+		for pair := range slices.Chunk(args[1:], 2) {
+			if prefix, ok := prefixes[pair[0]]; ok {
+				flags = append(flags, prefix+pair[1])
+			}
+			values[pair[0]] = pair[1]
+		}
+		if args[0] != "consume" {
+			flags = append(flags, "-t")
+		}
+		return c.kcat(values["--brokers"], append(flags, values["--topic"])...)
+	}}
 }
 
 // background runs a command until the test ends.

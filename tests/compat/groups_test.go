@@ -54,17 +54,15 @@ func newBilling(t *testing.T) *billing {
 	return b
 }
 
-// produce adds a record to each partition, and returns their values.
-func (b *billing) produce() (values []string) {
+// produce adds a record to each partition.
+func (b *billing) produce() {
 	b.t.Helper()
 	for index := range int32(groupPartitions) {
 		value := fmt.Sprintf("%d@%d", index, b.head)
 		must(b.t, b.client.ProduceSync(b.ctx, &kgo.Record{Topic: "orders", Partition: index, Value: []byte(value)}).FirstErr())
-		values = append(values, value)
+		b.values = append(b.values, value)
 	}
 	b.head++
-	b.values = append(b.values, values...)
-	return values
 }
 
 func (b *billing) awaitAllCommitted() {
@@ -216,14 +214,5 @@ func TestConsumerGroupCommandListsDescribesResetsAndDeletes(t *testing.T) {
 			wantText(t, group("--delete"), "was successful")
 			wantSame(t, groups("--list"), "")
 		})
-	}
-}
-
-func TestKcatInAGroupResumesWhereItLeftOff(t *testing.T) {
-	b := newBilling(t)
-	for range 2 {
-		want := b.produce()
-		got, _ := b.run(b.kcat(b.gateway.Addr(), "-G", "billing", "-e", "-X", "auto.offset.reset=earliest", "orders"), "")
-		wantSame(t, sorted(strings.Fields(got)), sorted(want))
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl"
@@ -77,6 +78,21 @@ func TestKafkaPythonLogsInEachWay(t *testing.T) {
 			s.wantDriverToLogIn(s.pythonDriver("kafka-python", version), s.kafkaPythonSettings)
 		})
 	}
+}
+
+func TestTheOtherClientsLogInOverTLS(t *testing.T) {
+	s := newCluster(t).startSecured()
+	var lines string
+	for i, d := range []driver{s.goDriver("sarama"), s.goDriver("kafka-go"), s.kafkaJSDriver(), s.pythonDriver("aiokafka", "0.15.0")} {
+		s.run(d.command("produce", "--brokers", s.addr[byPlain.protocol], "--topic", "logins", "--ca", s.ca.File, "--password", adminPassword), "0\t"+d.name+"\n")
+		lines += d.name + "\n"
+		s.eventually("the record, for which kafka-go does not wait", func() bool {
+			ends, err := kadm.NewClient(s.asAdmin).ListEndOffsets(s.ctx, "logins")
+			must(t, err)
+			return ends["logins"][0].Offset > int64(i)
+		})
+	}
+	s.wantStored(lines)
 }
 
 func TestKcatLogsInEachWayButWithTheUnsignedTokensThatItMakes(t *testing.T) {

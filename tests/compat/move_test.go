@@ -29,7 +29,7 @@ func TestLibrdkafkaAndFranzGoFollowGatewaysThatComeAndGo(t *testing.T) {
 	m := newMove(newCluster(t))
 	m.traffic = append(m.traffic, m.startTraffic(m.goDriver("franz-go"), m.gateways))
 	for _, version := range []string{"2.3.0", "2.6.1", "2.16.2"} {
-		d := m.pythonDriver("confluent-kafka", version).with("socket.timeout.ms=5000")
+		d := m.pythonDriver("confluent-kafka", version).with("enable.idempotence=true", "socket.timeout.ms=5000")
 		m.traffic = append(m.traffic, m.startTraffic(d, m.gateways))
 	}
 	m.run()
