@@ -14,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/testkit/kafkatest"
-	"github.com/silt/silt/internal/testkit/s3test"
 	"github.com/silt/silt/internal/testkit/silttest"
 	"github.com/silt/silt/internal/testkit/wire"
 )
@@ -67,14 +66,8 @@ type trial struct {
 }
 
 func TestClientsWorkUntuned(t *testing.T) {
-	c, minio := newCluster(t), s3test.Start(t)
-	c.config.Bucket, c.config.Env = minio.MinIOURL(minio.NewBucket(t)), minio.Env()
-	var gateways []*silttest.Gateway
-	for range 3 {
-		c.config.Args = []string{"--spool", t.TempDir()}
-		gateways = append(gateways, c.start())
-	}
-	c.awaitMembers(gateways)
+	c := newCluster(t)
+	gateways := c.startThreeOnMinIO()
 
 	// They mostly wait for their own timers, so they run at once, whatever -parallel is.
 	var rows sync.WaitGroup
