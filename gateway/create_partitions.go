@@ -14,7 +14,7 @@ func (c *conn) createPartitions(ctx context.Context, req *kmsg.CreatePartitionsR
 	l := c.confirmTopics(ctx)
 	asks, repeated := distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
 	for _, ask := range asks {
-		err := refuse(kerr.InvalidRequest, "the topic is named twice")
+		err := errNamedTwice
 		if !repeated[ask.Topic] {
 			err = c.growTopic(ctx, l, ask, req.ValidateOnly)
 		}

@@ -20,8 +20,8 @@ func (c *conn) createTopics(ctx context.Context, req *kmsg.CreateTopicsRequest) 
 	asks, repeated := distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	for _, ask := range asks {
 		topic := kmsg.NewCreateTopicsResponseTopic()
-		topic.Topic = ask.Topic
-		err := refuse(kerr.InvalidRequest, "the topic is named twice")
+		topic.Topic, topic.Configs = ask.Topic, []kmsg.CreateTopicsResponseTopicConfig{}
+		err := errNamedTwice
 		if !repeated[ask.Topic] {
 			err = c.createTopic(ctx, l, ask, req.ValidateOnly, &topic)
 		}

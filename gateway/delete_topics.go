@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -34,15 +35,16 @@ func (c *conn) deleteTopics(ctx context.Context, req *kmsg.DeleteTopicsRequest) 
 	}
 	l := c.confirmTopics(ctx)
 	var deletions []deletion
-	for _, ask := range req.Topics {
-		deletions = append(deletions, planDeletion(l, ask))
+	asks, twice := distinct(req.Topics, deletionRef)
+	for _, ask := range asks {
+		deletions = append(deletions, planDeletion(l, ask, twice[deletionRef(ask)]))
 	}
 	deletions, repeated := distinct(deletions, deletion.key)
 
 	resp := responseTo[*kmsg.DeleteTopicsResponse](req)
 	for _, d := range deletions {
 		if repeated[d.key()] {
-			d.err = refuse(kerr.InvalidRequest, "the topic is named twice")
+			d.err = errNamedTwice
 		} else if d.err == nil {
 			d.err = c.deleteTopic(ctx, d)
 		}
@@ -52,13 +54,15 @@ func (c *conn) deleteTopics(ctx context.Context, req *kmsg.DeleteTopicsRequest) 
 	return resp
 }
 
-func planDeletion(l lookup, ask kmsg.DeleteTopicsRequestTopic) deletion {
-	d := deletion{
-		answer: kmsg.DeleteTopicsResponseTopic{Topic: ask.Topic, TopicID: ask.TopicID},
-		ref:    topicRef{id: ask.TopicID, byID: ask.TopicID != [16]byte{}},
-	}
-	if ask.Topic != nil {
-		d.ref.name = *ask.Topic
+func deletionRef(ask kmsg.DeleteTopicsRequestTopic) topicRef {
+	return topicRef{name: *cmp.Or(ask.Topic, new(string)), id: ask.TopicID, byID: ask.TopicID != [16]byte{}}
+}
+
+func planDeletion(l lookup, ask kmsg.DeleteTopicsRequestTopic, twice bool) deletion {
+	d := deletion{answer: kmsg.DeleteTopicsResponseTopic{Topic: ask.Topic, TopicID: ask.TopicID}, ref: deletionRef(ask)}
+	if twice {
+		d.err = errNamedTwice
+		return d
 	}
 	if d.ref.byID == (ask.Topic != nil) {
 		d.err = refuse(kerr.InvalidRequest, "give either a topic's name or its id")

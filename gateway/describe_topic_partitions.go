@@ -23,21 +23,21 @@ func (c *conn) describeTopicPartitions(ctx context.Context, req *kmsg.DescribeTo
 	room := min(max(req.ResponsePartitionLimit, 1), maxPartitionsPerPage)
 	routes := c.routes()
 	for _, name := range names {
+		if room == 0 {
+			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
+			break
+		}
 		t, err := l.findNamed(name)
 		if badCursor {
 			err = kerr.InvalidRequest
 		}
 		topic := kmsg.NewDescribeTopicPartitionsResponseTopic()
-		if topic.Topic, topic.ErrorCode = &name, metadataCodes.code(err); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		if topic.Topic, topic.ErrorCode = &name, metadataCodes.code(err); !badCursor && !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			topic.AuthorizedOperations = l.permit.operations(kmsg.ACLResourceTypeTopic, name)
 		}
 		if err != nil {
 			resp.Topics = append(resp.Topics, topic)
 			continue
-		}
-		if room == 0 {
-			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
-			break
 		}
 		var next int32
 		if name == cursor.Topic {

@@ -1,9 +1,11 @@
 package gateway
 
 import (
+	"errors"
 	"net"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/ledger"
@@ -94,7 +96,9 @@ func (e *fetchEncoder) partition(t fetchTarget, result reader.Result) {
 	if e.version >= 5 {
 		e.open = kbin.AppendInt64(e.open, int64(result.Start))
 	}
-	if e.readCommitted {
+	// As on Kafka, the list is empty for a partition that does not exist, and null after any other error.
+	unknown := errors.Is(t.err, kerr.UnknownTopicOrPartition) || errors.Is(t.err, kerr.UnknownTopicID)
+	if unknown || e.readCommitted && t.err == nil {
 		e.length(len(result.Aborted))
 	} else {
 		e.length(-1)

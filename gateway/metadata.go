@@ -46,6 +46,9 @@ func (c *conn) metadata(ctx context.Context, req *kmsg.MetadataRequest) kmsg.Res
 		if missing.ErrorCode, missing.TopicID = metadataCodes.code(err), ref.id; !ref.byID || req.Version < 12 {
 			missing.Topic = &ref.name
 		}
+		if req.IncludeTopicAuthorizedOperations && !ref.byID && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+			missing.AuthorizedOperations = l.permit.operations(kmsg.ACLResourceTypeTopic, ref.name)
+		}
 		resp.Topics = append(resp.Topics, missing)
 	}
 	return resp

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -59,23 +60,24 @@ func (c *conn) offsetCommit(ctx context.Context, req *kmsg.OffsetCommitRequest) 
 		topic := kmsg.OffsetCommitResponseTopic{Topic: ref.name, TopicID: ref.id}
 		for _, t := range targets[from:to] {
 			topic.Partitions = append(topic.Partitions,
-				kmsg.OffsetCommitResponseTopicPartition{Partition: t.index, ErrorCode: groupCodes.code(cmp.Or(t.err, err))})
+				kmsg.OffsetCommitResponseTopicPartition{Partition: t.index, ErrorCode: groupCodes.code(cmp.Or(t.err, err, checkMetadata(t)))})
 		}
 		resp.Topics = append(resp.Topics, topic)
 	})
 	return resp
 }
 
-// anyCommittable fails the targets whose metadata is too long, and reports whether any is left.
-// A commit of nothing must not reach its group, which it would create.
-func anyCommittable(targets []offsetTarget) (left bool) {
-	for i := range targets {
-		if t := &targets[i]; t.err == nil && len(t.ask.Metadata) > maxOffsetMetadata {
-			t.err = kerr.OffsetMetadataTooLarge
-		}
-		left = left || targets[i].err == nil
+// anyCommittable reports whether any target exists. A commit of nothing must not reach its group, which it would create.
+func anyCommittable(targets []offsetTarget) bool {
+	return slices.ContainsFunc(targets, func(t offsetTarget) bool { return t.err == nil })
+}
+
+// checkMetadata's error ranks after the group's, which tells a member what to do next.
+func checkMetadata(t offsetTarget) error {
+	if len(t.ask.Metadata) > maxOffsetMetadata {
+		return kerr.OffsetMetadataTooLarge
 	}
-	return left
+	return nil
 }
 
 func (c *conn) changeOffsets(ctx context.Context, id string, admit func(*group.Group, group.Env) (coordinator.Offsets, error)) error {
@@ -104,7 +106,7 @@ func admitOffsets(g *group.Group, env group.Env, committer group.Committer, targ
 	offsets := coordinator.Offsets{}
 	for _, t := range targets {
 		switch {
-		case t.err != nil:
+		case t.err != nil, checkMetadata(t) != nil:
 		case !allows(t.topic.ID, t.index):
 			return nil, kerr.StaleMemberEpoch
 		default:

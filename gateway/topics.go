@@ -27,7 +27,10 @@ const (
 	offsetsTopic = "__consumer_offsets"
 )
 
-var errOffsetsTopic = refuse(kerr.InvalidTopicException, "%s is internal", offsetsTopic)
+var (
+	errOffsetsTopic = refuse(kerr.InvalidTopicException, "%s is internal", offsetsTopic)
+	errNamedTwice   = refuse(kerr.InvalidRequest, "the topic is named twice")
+)
 
 func (s *server) createOffsetsTopic(ctx context.Context) error {
 	if s.store.Topic(offsetsTopic) != nil {

@@ -45,7 +45,7 @@ func (c *conn) txnOffsetCommit(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 		topic := kmsg.TxnOffsetCommitResponseTopic{Topic: ref.name, TopicID: ref.id}
 		for _, t := range targets[from:to] {
 			topic.Partitions = append(topic.Partitions,
-				kmsg.TxnOffsetCommitResponseTopicPartition{Partition: t.index, ErrorCode: transactionCode(cmp.Or(t.err, err), false)})
+				kmsg.TxnOffsetCommitResponseTopicPartition{Partition: t.index, ErrorCode: transactionCode(cmp.Or(t.err, err, checkMetadata(t)), false)})
 		}
 		resp.Topics = append(resp.Topics, topic)
 	})
@@ -58,10 +58,13 @@ func (c *conn) commitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCommi
 	}
 	committer := group.Committer{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation, Transactional: true}
 	var offsets coordinator.Offsets
+	vetted := false
 	admit := func() (metadata.GroupFence, error) {
-		var refused error
+		var refused error = kerr.GroupIDNotFound
 		fence, err := c.groups.Admit(ctx, req.Group, func(g *group.Group, env group.Env) {
-			offsets, refused = admitOffsets(g, env, committer, targets)
+			if vetted || g.Exists() {
+				offsets, refused = admitOffsets(g, env, committer, targets)
+			}
 		})
 		return fence, cmp.Or(err, refused)
 	}
@@ -71,6 +74,10 @@ func (c *conn) commitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCommi
 		var fence metadata.GroupFence
 		if fence, err = admit(); err == nil {
 			err = c.store.CommitInTransaction(ctx, req.TransactionalID, sender, fence, offsets)
+		} else if !vetted {
+			// A fenced producer must hear that, whatever the group says, and must create no group.
+			// The write checks the producer too, so a commit that the group admits is spared this read.
+			vetted, err = true, cmp.Or(c.vetProducer(ctx, req, sender), metadata.ErrFenced)
 		}
 	}
 	if err == nil {
@@ -79,4 +86,12 @@ func (c *conn) commitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCommi
 		_, err = admit()
 	}
 	return err
+}
+
+func (c *conn) vetProducer(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, sender ledger.Sender) error {
+	found, err := c.store.Transactions(ctx, []string{req.TransactionalID})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(found[req.TransactionalID], ledger.NewTransaction()).AdmitOffsets(sender, req.Group, 0) // It changes only this copy.
 }

@@ -152,7 +152,12 @@ func (s *Store) Enrol(ctx context.Context, id string, sender ledger.Identity, pa
 // EndTransaction commits or aborts, and returns the identity with which the producer goes on.
 func (s *Store) EndTransaction(ctx context.Context, id string, sender ledger.Sender, commit bool) (ledger.Identity, error) {
 	return s.changeTransaction(ctx, id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {
-		return c.End(sender, commit, c.spare)
+		before := *c.Transaction
+		ending, err := c.End(sender, commit, c.spare)
+		if before.State != ledger.Ongoing && before.Identity != c.Identity {
+			c.StartedAt = c.now // An abort with nothing open counts as a transaction of no length.
+		}
+		return ending, err
 	})
 }
 

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -118,7 +119,10 @@ func describeConsumer(m *member, topics map[[16]byte]Topic) kmsg.ConsumerGroupDe
 	d.ClientID, d.ClientHost = m.client.ID, m.client.Host
 	// The names are copied because an answer's owner may filter it in place.
 	d.SubscribedTopics, d.SubscribedTopicRegex = slices.Clone(m.topics), new(m.regex)
-	d.Assignment = describeAssignment(m.assigned.assignment(), topics)
+	held := grants{} // It has what it was told to give up until it says otherwise.
+	maps.Copy(held, m.assigned)
+	maps.Copy(held, m.revoking)
+	d.Assignment = describeAssignment(held.assignment(), topics)
 	d.TargetAssignment = describeAssignment(m.target, topics)
 	if m.rack != "" {
 		d.RackID = new(m.rack)

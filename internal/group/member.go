@@ -178,7 +178,7 @@ func (g *Group) afterDepartures(env Env) {
 	default:
 		g.advanceEpoch(env, true)
 		if g.Empty() {
-			g.emptySince = env.Now
+			g.emptySince, g.consumer.assignmentEpoch = env.Now, g.epoch // Nothing is left to assign.
 		}
 	}
 }

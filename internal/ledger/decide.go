@@ -73,7 +73,7 @@ type Verdict struct {
 	Outcome      Outcome
 	Offset       Offset
 	MaxTimestamp int64
-	Start        Offset // The partition's, if the batch was stored.
+	Start        Offset // The partition's, if the batch was stored, now or before.
 }
 
 // Scratch is a copy of what a decision needs from the views. Deciding changes it and never them,
@@ -118,7 +118,9 @@ func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
 				if m := b.Transaction; m != nil && s.Transactions[m.ID].enrol(b.Partition, now) {
 					d.Enrolled[m.ID] = true
 				}
-			case Duplicate, Early:
+			case Duplicate:
+				v.Start = s.logs[b.Partition.ID].Start
+			case Early:
 			default:
 				failed[b.Stream] = true
 			}

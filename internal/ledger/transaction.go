@@ -109,13 +109,11 @@ func (t *Transaction) Enrol(sender Identity, partitions []Partition, groups []st
 	if len(t.Groups)+len(groups) > maxGroups {
 		return ErrTooManyGroups
 	}
+	t.begin(now)
 	for _, p := range partitions {
 		t.enrol(p, now)
 	}
-	if len(groups) > 0 {
-		t.begin(now)
-		t.Groups = append(t.Groups, groups...)
-	}
+	t.Groups = append(t.Groups, groups...)
 	return nil
 }
 
