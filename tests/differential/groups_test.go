@@ -1,0 +1,107 @@
+//go:build compat
+
+package differential
+
+import (
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func (s *sequence) setUpGroups() {
+	s.classics = []*classicGroup{{name: s.prefix + "classic", protocolType: "consumer"}, {name: s.prefix + "workers", protocolType: "connect"}}
+	s.consumers = []*consumerGroup{
+		{name: s.prefix + "crowd", seats: []consumer{{}, {}, {instance: new("static")}}, assignor: new("range")},
+		{name: s.prefix + "single", seats: []consumer{{}}, assignor: oneOf(s, nil, new("uniform"))},
+	}
+}
+
+// group is any group's name.
+func (s *sequence) group() string {
+	return oneOf(s, oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name, mostly(s, s.prefix+"simple", s.otherGroup()))
+}
+
+// otherGroup never has members. No request may create the nameless one, which all sequences would share.
+func (s *sequence) otherGroup() string { return oneOf(s, s.prefix+"simple", s.prefix+"unused", "") }
+
+// A committer is who a request about a group says it is from.
+type committer struct {
+	group, member string
+	instance      *string
+	generation    int32
+}
+
+func (s *sequence) committer() committer {
+	switch s.IntN(3) {
+	case 0:
+		if g := oneOf(s, s.classics...); len(g.members) > 0 || s.oneIn(4) {
+			return s.classicMember(g)
+		}
+	case 1:
+		g := oneOf(s, s.consumers...)
+		if c := oneOf(s, g.seats...); c.epoch > 0 || s.oneIn(4) {
+			return committer{g.name, mostly(s, c.id, "stranger"), c.instance, mostly(s, c.epoch, c.epoch-1, c.epoch+1)}
+		}
+	}
+	return committer{group: oneOf(s, s.prefix+"simple", s.prefix+"simple", oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name), generation: -1}
+}
+
+func (s *sequence) offsetMetadata() *string {
+	return mostly(s, oneOf(s, nil, new(""), new("note")), new(strings.Repeat("m", 4096)), new(strings.Repeat("m", 4097)))
+}
+
+func (s *sequence) offsetCommit() { s.commitAs(s.committer()) }
+
+func (s *sequence) commitAs(by committer) {
+	req := kmsg.NewPtrOffsetCommitRequest()
+	req.Group, req.MemberID, req.InstanceID, req.Generation = by.group, by.member, by.instance, by.generation
+	aim(&req.Topics, s.places(), func(p *kmsg.OffsetCommitRequestTopicPartition, at place) {
+		p.Offset, p.Metadata, p.LeaderEpoch = s.offset(at), s.offsetMetadata(), oneOf[int32](s, -1, 0)
+	})
+	ask(s, req)
+}
+
+func (s *sequence) offsetFetch() {
+	version := s.version(kmsg.OffsetFetch)
+	req := &kmsg.OffsetFetchRequest{Group: s.group(), RequireStable: s.oneIn(2)}
+	if version < 2 || !s.oneIn(3) {
+		aim(&req.Topics, s.places(), byIndex)
+	}
+	for range oneOf(s, 1, 1, 2) {
+		g := kmsg.NewOffsetFetchRequestGroup()
+		if g.Group = s.group(); s.oneIn(3) {
+			by := s.committer()
+			g.Group, g.MemberID, g.MemberEpoch = by.group, &by.member, by.generation
+		}
+		if !s.oneIn(3) {
+			aim(&g.Topics, s.places(), byIndex)
+		}
+		if len(req.Groups) == 0 || req.Groups[0].Group != g.Group {
+			req.Groups = append(req.Groups, g)
+		}
+	}
+	askAt(s, version, req)
+}
+
+func (s *sequence) offsetDelete() {
+	req := &kmsg.OffsetDeleteRequest{Group: s.group()}
+	aim(&req.Topics, s.places(), func(*kmsg.OffsetDeleteRequestTopicPartition, place) {})
+	ask(s, req)
+}
+
+func (s *sequence) describeGroups() {
+	ask(s, &kmsg.DescribeGroupsRequest{Groups: some(s, s.group), IncludeAuthorizedOperations: s.oneIn(2)})
+}
+
+func (s *sequence) listGroups() {
+	req := &kmsg.ListGroupsRequest{}
+	if s.oneIn(2) {
+		req.StatesFilter = someOf(s, "Empty", "stable", "CompletingRebalance", "Reconciling", "Assigning", "Asleep")
+	}
+	if s.oneIn(2) {
+		req.TypesFilter = someOf(s, "classic", "Consumer", "share", "other")
+	}
+	ask(s, req)
+}
+
+func (s *sequence) deleteGroups() { ask(s, &kmsg.DeleteGroupsRequest{Groups: some(s, s.group)}) }
