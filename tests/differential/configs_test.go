@@ -4,6 +4,7 @@ package differential
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -106,6 +107,9 @@ func (s *sequence) incrementalAlterConfigs() {
 				c.Name, c.Value = s.setting(r.settings)
 				if c.Op = mostly(s, oneOf[kmsg.IncrementalAlterConfigOp](s, 0, 0, 1), 2, 3); c.Name == "cleanup.policy" {
 					c.Op = kmsg.IncrementalAlterConfigOp(s.IntN(4))
+				}
+				if c.Op == kmsg.IncrementalAlterConfigOpSubtract && c.Value != nil {
+					c.Value = new(strings.ReplaceAll(*c.Value, " ", "")) // Kafka would find no item that has spaces.
 				}
 				return c
 			}),

@@ -57,6 +57,7 @@ var tolerances = []tolerance{
 	{heading: durability, fields: `DescribeConfigs.*\.ConfigSynonyms`, when: all(within(`["min.insync.replicas"]`), siltHas(absent))},
 	{heading: durability, fields: `DescribeConfigs.*\.ConfigSynonyms.Source`, when: all(within(`["min.insync.replicas"]`), values("3", "5"))},
 	{heading: brokerConfigs, fields: `DescribeConfigs.Resources.Configs.(Source|ReadOnly|ConfigSynonyms(.Source)?|Documentation)`, when: within(`Resources[4 "1"]`)},
+	{heading: brokerConfigs, fields: `ListConfigResources.ConfigResources`, when: all(within(`[8 "1"]`), siltHas(absent))},
 	{heading: atomicEnds, fields: `DescribeProducers.*\.CoordinatorEpoch`, when: values("-1", "0")},
 	{heading: strictInput, fields: `CreateTopics.Topics.*`, when: createsNamesThatCollide, parts: true},
 	{heading: strictInput, fields: `DescribeTopicPartitions\..*`, when: func(m mismatch) bool {
@@ -83,6 +84,9 @@ var tolerances = []tolerance{
 	{heading: bothCredentials, fields: `AlterUserSCRAMCredentials.Results.ErrorCode`, when: all(refused, siltHas("92"))},
 	{heading: noPlacement, fields: `DescribeLogDirs.Dirs.Dir`, when: siltHas(`"/bucket"`)},
 	{heading: noPlacement, fields: `DescribeLogDirs.Dirs.(Total|Usable)Bytes`, when: siltHas("-1")},
+	{heading: corners, fields: `AlterPartition.*\.AllowReplicationFactorChange`, when: func(m mismatch) bool {
+		return m.inKafka.get("Topics") == null && values("true", "false")(m)
+	}},
 }
 
 var patterns = func() (compiled []*regexp.Regexp) {
