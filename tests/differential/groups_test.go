@@ -3,6 +3,7 @@
 package differential
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -46,8 +47,14 @@ func (s *sequence) committer() committer {
 	return committer{group: oneOf(s, s.prefix+"simple", s.prefix+"simple", oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name), generation: -1}
 }
 
-func (s *sequence) offsetMetadata() *string {
-	return mostly(s, oneOf(s, nil, new(""), new("note")), new(strings.Repeat("m", 4096)), new(strings.Repeat("m", 4097)))
+// offsetMetadata is too long only for a group with members. Otherwise Kafka would create the group but write nothing,
+// and then list it only once some other sequence has written.
+func (s *sequence) offsetMetadata(by committer) *string {
+	excess := ""
+	if s.hasMembers(by.group) {
+		excess = "m"
+	}
+	return mostly(s, oneOf(s, nil, new(""), new("note")), new(strings.Repeat("m", 4096)), new(strings.Repeat("m", 4096)+excess))
 }
 
 func (s *sequence) offsetCommit() { s.commitAs(s.committer()) }
@@ -56,7 +63,7 @@ func (s *sequence) commitAs(by committer) {
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Group, req.MemberID, req.InstanceID, req.Generation = by.group, by.member, by.instance, by.generation
 	aim(&req.Topics, s.places(), func(p *kmsg.OffsetCommitRequestTopicPartition, at place) {
-		p.Offset, p.Metadata, p.LeaderEpoch = s.offset(at), s.offsetMetadata(), oneOf[int32](s, -1, 0)
+		p.Offset, p.Metadata, p.LeaderEpoch = s.offset(at), s.offsetMetadata(by), oneOf[int32](s, -1, 0)
 	})
 	ask(s, req)
 }
@@ -105,3 +112,10 @@ func (s *sequence) listGroups() {
 }
 
 func (s *sequence) deleteGroups() { ask(s, &kmsg.DeleteGroupsRequest{Groups: some(s, s.group)}) }
+
+func (s *sequence) hasMembers(group string) bool {
+	return slices.ContainsFunc(s.classics, func(g *classicGroup) bool { return g.name == group && len(g.members) > 0 }) ||
+		slices.ContainsFunc(s.consumers, func(g *consumerGroup) bool {
+			return g.name == group && slices.ContainsFunc(g.seats, func(c consumer) bool { return c.epoch > 0 })
+		})
+}

@@ -216,7 +216,7 @@ func (s *sequence) txnOffsetCommit() {
 		Group: by.group, Generation: by.generation, MemberID: by.member, InstanceID: by.instance,
 	}
 	aim(&req.Topics, s.places(), func(p *kmsg.TxnOffsetCommitRequestTopicPartition, at place) {
-		p.Offset, p.Metadata = s.offset(at), s.offsetMetadata()
+		p.Offset, p.Metadata = s.offset(at), s.offsetMetadata(by)
 	})
 	if resp := askAt(s, s.versionFor(p, kmsg.TxnOffsetCommit, 5), req); p.implicit && len(errorCodes(resp)) > 0 {
 		s.catchUp(p, by.group)
