@@ -83,8 +83,14 @@ func (s *sequence) structNode(v reflect.Value) *node {
 
 func (s *sequence) listNode(v reflect.Value) *node {
 	n := &node{children: map[string]*node{}}
-	for i := range v.Len() {
-		entry := s.nodeOf(v.Index(i))
+	entries := make([]*node, v.Len())
+	for i := range entries {
+		entries[i] = s.nodeOf(v.Index(i))
+	}
+	if v.Type() == reflect.TypeFor[[]kmsg.DeleteTopicsResponseTopic]() { // Kafka shuffles these, and two can have one key.
+		slices.SortFunc(entries, func(a, b *node) int { return strings.Compare(a.get("ErrorCode"), b.get("ErrorCode")) })
+	}
+	for _, entry := range entries {
 		key := entry.value
 		for _, name := range keyFields {
 			if field := entry.children[name]; field != nil && field.value != noTopicID {

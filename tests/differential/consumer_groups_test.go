@@ -27,7 +27,7 @@ type consumer struct {
 	epoch    int32
 	topics   []string
 	owned    []kmsg.ConsumerGroupHeartbeatRequestTopic
-	seen     time.Time
+	seated   bool // The group has it, though it may be fenced or have left for a while.
 }
 
 // prepare has both brokers assign at once, and not at a time of their own choosing.
@@ -49,18 +49,6 @@ func (s *sequence) prepare(g *consumerGroup) {
 
 // consumerSession is the longest that either broker allows.
 const consumerSession = time.Minute
-
-// outlivesSessions reports whether a member has been silent so long that a broker's timer might soon decide an answer.
-func (s *sequence) outlivesSessions() bool {
-	for _, g := range s.consumers {
-		for _, c := range g.seats {
-			if !c.seen.IsZero() && time.Since(c.seen) > consumerSession*3/4 {
-				return true
-			}
-		}
-	}
-	return false
-}
 
 func (s *sequence) consumerGroupHeartbeat() {
 	g := oneOf(s, s.consumers...)
@@ -101,7 +89,7 @@ const subscribable = 3
 // it already. It may have counted two changes as two epochs, and then the brokers have parted.
 func (s *sequence) noticeTopics(changed int) {
 	for _, g := range s.consumers {
-		if changed == 0 || !slices.ContainsFunc(g.seats, func(c consumer) bool { return !c.seen.IsZero() }) {
+		if changed == 0 || !slices.ContainsFunc(g.seats, func(c consumer) bool { return c.seated }) {
 			continue
 		}
 		live := slices.IndexFunc(g.seats, func(c consumer) bool { return c.epoch > 0 })
@@ -158,9 +146,7 @@ func (c *consumer) hear(req *kmsg.ConsumerGroupHeartbeatRequest, resp *kmsg.Cons
 	if resp.ErrorCode != 0 || resp.MemberID == nil {
 		return
 	}
-	if c.id, c.epoch, c.seen = *resp.MemberID, resp.MemberEpoch, time.Now(); c.epoch == -1 {
-		c.seen = time.Time{}
-	}
+	c.id, c.epoch, c.seated = *resp.MemberID, resp.MemberEpoch, resp.MemberEpoch != -1
 	if resp.Assignment != nil {
 		c.owned = []kmsg.ConsumerGroupHeartbeatRequestTopic{}
 		for _, t := range resp.Assignment.Topics {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -64,6 +65,8 @@ func (s *sequence) play() {
 			s.t.Logf("SILT_TEST_SEED=%d; the requests, with Kafka's error codes:\n%s", s.seed, strings.Join(s.history, "\n"))
 		}
 	}()
+	// After a minute a consumer's session can end, and Silt can drop an empty group. No timer may decide an answer.
+	deadline := time.Now().Add(45 * time.Second)
 	s.setUpTopics()
 	s.setUpProducers()
 	s.setUpGroups()
@@ -72,7 +75,7 @@ func (s *sequence) play() {
 	for range 3 {
 		deck = append(deck, slices.DeleteFunc(slices.Clone(s.deck), func(key kmsg.Key) bool { return !slices.Contains(theme, key) })...)
 	}
-	for step := 0; step < steps && !s.parted && !s.outlivesSessions(); step++ {
+	for step := 0; step < steps && !s.parted && time.Now().Before(deadline); step++ {
 		generators[oneOf(s, deck...)].step(s)
 	}
 	s.tearDownTopics()
