@@ -39,7 +39,7 @@ func newContests(f flags) map[string]contest {
 		"transactions": {transactions{}, single, 4},
 
 		"replicated": {streamOf(gib / 2), []entrant{spooled, replicated}, 1},
-		"acks":       {acks{f.Partitions, size, f.RoundTime}, []entrant{quorum, object, syncing, replicated}, 0},
+		"acks":       {acks{f.Partitions, size, f.RoundTime}, []entrant{quorum, object, syncing, replicated}, 8},
 		"java":       {&java{recordBytes: f.RecordBytes, length: f.RoundTime}, []entrant{quorum, object, replicated}, 3},
 		"scale":      {scale{size, f.RoundTime}, []entrant{quorum}, 0},
 	}

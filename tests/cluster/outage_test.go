@@ -161,7 +161,7 @@ func TestAFloodDuringAnOutageStaysWithinTheBuffer(t *testing.T) {
 	const limit, producers, batchesEach = 4 << 20, 8, 16
 	c := newCluster(t)
 	postgres := c.proxyPostgres()
-	g := c.start("--max-buffered-bytes", "4MiB")
+	g := c.start("--max-buffered-bytes", "8MiB") // Half of it is for records that wait to be committed.
 	p := g.connect().createTopic("orders", 1)
 	request := versioned(produceRequest(p, batchOf(strings.Repeat("x", 256<<10))))
 	var connections []*client
