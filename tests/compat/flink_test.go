@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/testkit/child"
 	"github.com/silt/silt/internal/testkit/kafkatest"
@@ -43,6 +44,7 @@ func TestFlinkCopiesEachLineOnceAcrossARestore(t *testing.T) {
 				t.Fatal("the last checkpoint's transaction was committed before the restore")
 			}
 
+			p.awaitDeparture()
 			settings = append(settings, "execution.state-recovery.path=file://"+checkpoint)
 			restored := p.startInstance("restored job")
 			p.step(restored, "the restored job to work")
@@ -56,6 +58,18 @@ func TestFlinkCopiesEachLineOnceAcrossARestore(t *testing.T) {
 			if written["HANG"] != 1 || written[aborted] != 2 {
 				t.Fatalf("the checkpoint's last line was written %d times and a later one %d times, want 1 and 2", written["HANG"], written[aborted])
 			}
+		})
+	}
+}
+
+// awaitDeparture waits until no gateway lists a dead one. Java's admin client asks a partition's leader for its producers,
+// and if that has gone meanwhile, it times out without looking for the next.
+func (p *pipeline) awaitDeparture() {
+	p.t.Helper()
+	for _, g := range p.gateways {
+		p.eventually("the dead gateway's lease to run out", func() bool {
+			resp, err := kmsg.NewPtrMetadataRequest().RequestWith(p.ctx, p.writer.Broker(int(g.NodeID())))
+			return err == nil && len(resp.Brokers) == len(p.gateways)
 		})
 	}
 }
