@@ -36,12 +36,12 @@ const (
 
 // A Proxy forwards connections to one target.
 type Proxy struct {
-	target   string
 	listener net.Listener
 	running  sync.WaitGroup
 
 	mu        sync.Mutex
 	changed   *sync.Cond // Broadcast whenever a waiting link may be able to go on.
+	target    string
 	condition condition
 	decide    func(toServer bool, data []byte) Action
 	releases  int // How often Release has been called.
@@ -68,6 +68,9 @@ func New(tb testing.TB, targetAddr string) *Proxy {
 
 // Addr returns the HOST:PORT for clients to dial.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// Retarget sends new connections elsewhere. With "" they are closed, as by a server that is not there.
+func (p *Proxy) Retarget(targetAddr string) { p.update(func() { p.target = targetAddr }) }
 
 // Cut closes every connection, held ones too, and until Heal closes new ones as they arrive.
 // The port stays bound, so that no other test can take it.
@@ -114,7 +117,10 @@ func (p *Proxy) accept() {
 
 func (p *Proxy) serve(client net.Conn) {
 	defer client.Close()
-	server, err := net.Dial("tcp", p.target)
+	p.mu.Lock()
+	target := p.target
+	p.mu.Unlock()
+	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}

@@ -109,6 +109,9 @@ func (p *Process) PID() int { return p.process.PID() }
 // Log returns what the process has logged.
 func (p *Process) Log() string { return p.process.Log() }
 
+// Ended reports whether the process has exited.
+func (p *Process) Ended() bool { return p.process.Ended() }
+
 // Kill sends SIGKILL and waits until the process is gone. It does nothing to one that has ended.
 func (p *Process) Kill() { p.process.Kill() }
 

@@ -1,0 +1,118 @@
+//go:build chaos && linux
+
+// Package chaos runs a whole cluster under a seeded schedule of faults, and checks what its clients did and saw.
+package chaos
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/silt/silt/tests/chaos/history"
+)
+
+var (
+	seedFlag   = flag.Uint64("seed", 0, "replay the schedule of faults that this seed gave (a new one)")
+	lengthFlag = flag.Duration("length", 2*time.Minute, "how long faults go on")
+	faultsFlag = flag.String("faults", "", "only these faults, with commas between")
+)
+
+const (
+	// recovery is how soon after a fault everything must work again.
+	recovery = 30 * time.Second
+	// patience bounds a wait that says nothing about Silt.
+	patience = time.Minute
+)
+
+func TestChaos(t *testing.T) {
+	if found := run(t, build(t), *lengthFlag, *faultsFlag); len(found) > 0 {
+		t.Errorf("anomalies:\n%s", describe(found))
+	}
+}
+
+// run ends its faults early at the first anomaly that shows without the history.
+func run(t *testing.T, binary string, length time.Duration, only string) history.Anomalies {
+	seed := cmp.Or(*seedFlag, rand.Uint64())
+	logs, err := os.MkdirTemp("", "silt-chaos-")
+	must(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("replay the faults with -seed=%d; the processes' logs are in %s", seed, logs)
+		} else {
+			must(t, os.RemoveAll(logs))
+		}
+	})
+	r := newRecorder(t.Output())
+	r.note("seed %d", seed)
+	s := schedule{luck: rand.New(rand.NewPCG(seed, 0)), all: choose(t, only)}
+	c := startCluster(t, r, binary, logs, seed)
+	w := startWorkload(t, r, c.seeds(), seed)
+
+	w.awaitProgress()
+	inflicted, began := 0, time.Now()
+	for time.Since(began) < length && r.sound() {
+		round := s.next()
+		c.inflict(round, s.luck)
+		inflicted += len(round)
+		r.note("healed")
+		c.awaitUploads()
+		w.awaitProgress()
+	}
+	lasted := time.Since(began).Round(time.Second)
+	w.finish()
+	r.history.Check(r.anomalies)
+	if r.sound() {
+		c.audit()
+	}
+	for _, m := range c.members() {
+		m.kill()
+	}
+	r.note("%d faults in %v; %d records sent; done by each workload: %v", inflicted, lasted, len(r.history.Writes), w.progress())
+	return r.anomalies
+}
+
+func choose(t *testing.T, only string) (chosen []fault) {
+	if only == "" {
+		return faults
+	}
+	for name := range strings.SplitSeq(only, ",") {
+		i := slices.IndexFunc(faults, func(f fault) bool { return f.name == strings.TrimSpace(name) })
+		if i < 0 {
+			t.Fatalf("there is no fault %q", name)
+		}
+		chosen = append(chosen, faults[i])
+	}
+	return chosen
+}
+
+func describe(found history.Anomalies) string {
+	var text strings.Builder
+	for _, kind := range slices.Sorted(maps.Keys(found)) {
+		fmt.Fprintf(&text, "%s: %d, such as\n\t%s\n", kind, found[kind].Count, strings.Join(found[kind].Examples, "\n\t"))
+	}
+	return text.String()
+}
+
+// eventually reports whether a condition came true in time.
+func eventually(within time.Duration, holds func() bool) bool {
+	for deadline := time.Now().Add(within); !holds(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

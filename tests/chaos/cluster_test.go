@@ -1,0 +1,208 @@
+//go:build chaos && linux
+
+package chaos
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/silt/silt/internal/testkit/netfault"
+	"github.com/silt/silt/internal/testkit/pgtest"
+	"github.com/silt/silt/internal/testkit/s3test"
+	"github.com/silt/silt/internal/testkit/silttest"
+	"github.com/silt/silt/tests/chaos/history"
+	"github.com/silt/silt/tests/chaos/powerloss"
+	"github.com/silt/silt/tests/chaos/skew"
+)
+
+// A cluster is four gateways in three zones, two compactors, Postgres and MinIO, with a proxy on every link.
+type cluster struct {
+	*recorder
+	t      *testing.T
+	binary string
+	logs   string // The folder that gets each process's output when it ends.
+
+	db         *database
+	store      *s3test.Server
+	bucket     string
+	slow       *s3test.Slow
+	gateways   []*member
+	compactors []*member
+}
+
+// A member is a gateway or a compactor, through all its restarts.
+type member struct {
+	*silttest.Process
+	c      *cluster
+	name   string
+	starts int
+	skew   time.Duration
+	pooled bool
+
+	toPostgres, toBucket *netfault.Proxy
+
+	// A compactor has none of these.
+	nodeID                 int
+	spool                  string
+	fromClients, fromPeers *netfault.Proxy
+}
+
+func startCluster(t *testing.T, r *recorder, binary, logs string, seed uint64) *cluster {
+	store, stop, err := s3test.StartMinIO(t.Context(), t.TempDir())
+	must(t, err)
+	t.Cleanup(stop)
+	c := &cluster{recorder: r, t: t, binary: binary, logs: logs, db: startDatabase(t), store: store, bucket: store.NewBucket(t)}
+	c.slow = s3test.StartSlow(store.Addr(), seed)
+	t.Cleanup(c.slow.Close)
+	for i := range 4 {
+		g := c.newMember(fmt.Sprint("gateway-", i+1), i%2 == 1)
+		g.nodeID, g.spool = i+1, filepath.Join(t.TempDir(), "spool")
+		g.fromClients, g.fromPeers = netfault.New(t, ""), netfault.New(t, "")
+		c.gateways = append(c.gateways, g)
+	}
+	for i := range 2 {
+		c.compactors = append(c.compactors, c.newMember(fmt.Sprint("compactor-", i+1), i == 1))
+	}
+	for _, m := range c.members() {
+		m.start()
+		t.Cleanup(m.kill)
+	}
+	return c
+}
+
+func (c *cluster) members() []*member { return slices.Concat(c.gateways, c.compactors) }
+
+func (c *cluster) newMember(name string, pooled bool) *member {
+	m := &member{c: c, name: name, pooled: pooled, toBucket: netfault.New(c.t, c.slow.Addr())}
+	m.toPostgres = netfault.New(c.t, pgtest.Addr(m.postgresURL()))
+	return m
+}
+
+func (m *member) postgresURL() string {
+	if m.pooled {
+		return m.c.db.pooledURL
+	}
+	return m.c.db.url
+}
+
+func (m *member) syncLedger() string { return m.spool + ".syncs" }
+
+var peerAddress = regexp.MustCompile(`msg="gateway ready" .* peer=(\S+)`)
+
+// start tries again, as a supervisor would, since what the process needs may not be back yet.
+func (m *member) start() {
+	c, store := m.c, m.c.store.Via(m.toBucket.Addr())
+	cfg := silttest.Config{
+		Binary: c.binary, Postgres: pgtest.Via(m.postgresURL(), m.toPostgres.Addr()), Bucket: store.MinIOURL(c.bucket),
+		Env: append(store.Env(), skew.Variable+"="+m.skew.String(), powerloss.Variable+"="+m.syncLedger()),
+	}
+	if m.starts++; m.starts%2 == 0 {
+		cfg.Bucket = store.S3URL(c.bucket)
+	}
+	var err error
+	if !eventually(patience, func() bool { err = m.tryStart(cfg); return err == nil }) {
+		c.t.Fatalf("%s does not start: %v", m.name, err)
+	}
+}
+
+func (m *member) tryStart(cfg silttest.Config) (err error) {
+	if m.spool == "" {
+		cfg.Args = []string{"--compact-interval=100ms", "--delete-grace=2s"}
+		m.Process, err = silttest.StartCompactor(m.c.t.Context(), cfg)
+		return err
+	}
+	cfg.Args = []string{
+		"--node-id", strconv.Itoa(m.nodeID), "--zone", fmt.Sprint("zone-", m.nodeID%3), "--spool", m.spool,
+		"--advertise", m.fromClients.Addr(), "--peer-advertise", m.fromPeers.Addr(),
+		"--flush-interval=250ms", "--group-initial-delay=0s", "--no-auto-create-topics", "--cache-bytes=8MiB",
+	}
+	g, err := silttest.StartGateway(m.c.t.Context(), cfg)
+	if err != nil {
+		return err
+	}
+	m.Process = g.Process
+	m.fromClients.Retarget(g.Addr())
+	m.fromPeers.Retarget(peerAddress.FindStringSubmatch(g.Log())[1])
+	return nil
+}
+
+func (m *member) kill() {
+	if m.Process != nil {
+		m.checkAlive()
+		m.Kill()
+		m.keepLog()
+	}
+}
+
+// keepLog is for a process that has ended.
+func (m *member) keepLog() {
+	if m.spool != "" { // Another process may get its ports.
+		m.fromClients.Retarget("")
+		m.fromPeers.Retarget("")
+	}
+	log := m.Log()
+	if strings.Contains(log, "\ngoroutine ") {
+		m.c.anomaly(history.Crashed, "run %d of %s panicked", m.starts, m.name)
+	}
+	must(m.c.t, os.WriteFile(filepath.Join(m.c.logs, fmt.Sprintf("%s.%03d.log", m.name, m.starts)), []byte(log), 0o600))
+	m.Process = nil
+}
+
+func (m *member) checkAlive() {
+	if m.Ended() {
+		m.c.anomaly(history.Crashed, "run %d of %s ended by itself", m.starts, m.name)
+	}
+}
+
+func (c *cluster) seeds() (addresses []string) {
+	for _, g := range c.gateways {
+		addresses = append(addresses, g.fromClients.Addr())
+	}
+	return addresses
+}
+
+// awaitUploads returns once the bucket has all that was spooled, so that the next fault cannot take a last copy.
+func (c *cluster) awaitUploads() {
+	var now time.Time
+	must(c.t, c.db.primary.scan(&now, `SELECT now()`))
+	const stored = `SELECT NOT EXISTS (SELECT FROM spooled JOIN segments USING (writer, number) WHERE created_at < $1)`
+	if !eventually(recovery, func() bool { return c.db.holds(stored, now) }) {
+		c.anomaly(history.Stuck, "a segment is still spooled %v after the faults", recovery)
+	}
+}
+
+// audit gives the compactors time to delete the garbage that faults leave.
+func (c *cluster) audit() {
+	check := func(args ...string) (string, error) {
+		cmd := exec.CommandContext(c.t.Context(), c.binary,
+			append([]string{"check", "--postgres", c.db.primary.URL(), "--bucket", c.store.MinIOURL(c.bucket)}, args...)...)
+		cmd.Env = append(os.Environ(), c.store.Env()...)
+		out, err := cmd.CombinedOutput()
+		return string(out), err
+	}
+	out, err := check("--deep")
+	if err != nil {
+		c.anomaly(history.Damaged, "silt check: %v\n%s", err, out)
+		return
+	}
+	// A sweep goes by its compactor's clock, and with a slow one would leave young orphans for that much longer.
+	for _, m := range c.compactors {
+		if m.skew < 0 {
+			m.kill()
+			m.skew = 0
+			m.start()
+		}
+	}
+	tidy := regexp.MustCompile(`(?s)Spooled [^\n]*: none\n.*Dead [^\n]*: none\nOrphans[^\n]*: none\nForeign [^\n]*: none\n`)
+	if !eventually(2*patience, func() bool { time.Sleep(time.Second); out, _ = check(); return tidy.MatchString(out) }) {
+		c.anomaly(history.Leaked, "%s", out)
+	}
+}

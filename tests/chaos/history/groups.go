@@ -1,0 +1,108 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+)
+
+func (c *checker) checkTenures() {
+	read := map[Cursor]map[int64]bool{}
+	for _, t := range c.Tenures {
+		cursor, who := Cursor{t.Group, t.Partition}, t.Member
+		if read[cursor] == nil {
+			read[cursor] = map[int64]bool{}
+		}
+		for i, e := range t.Reads {
+			at := Place{t.Partition, e.Offset}
+			read[cursor][e.Offset] = true
+			c.sawCommitted(who, at, e.ID)
+			if w := c.Writes[e.ID]; w != nil && !c.holds(at, e.ID) {
+				if w.Transaction != 0 && c.Transactions[w.Transaction] != Committed {
+					c.Add(AbortedRead, "%s got %s at %s, and its transaction did not commit", who, e.ID, at)
+				} else {
+					c.Add(Lost, "%s got %s at %s, which is gone", who, e.ID, at)
+				}
+			}
+			if i > 0 {
+				c.checkStep(t, t.Reads[i-1].Offset, e.Offset)
+			}
+		}
+	}
+	for group, topics := range c.Subscriptions {
+		for p, log := range c.Logs {
+			if !slices.Contains(topics, p.Topic) {
+				continue
+			}
+			for _, e := range log.Committed {
+				if !read[Cursor{group, p}][e.Offset] {
+					c.Add(Gap, "group %s never got %s at %s", group, e.ID, Place{p, e.Offset})
+				}
+			}
+		}
+	}
+}
+
+// checkStep holds for compacted logs too: what is there at the end was there all along.
+func (c *checker) checkStep(t *Tenure, from, to int64) {
+	committed := cmp.Or(c.Logs[t.Partition], &Log{}).Committed
+	if i, _ := search(committed, from+1); to <= from {
+		c.Add(Reordered, "%s went from %s back to %d", t.Member, Place{t.Partition, from}, to)
+	} else if i < len(committed) && committed[i].Offset < to {
+		c.Add(Gap, "%s went from %s to %d, past %d", t.Member, Place{t.Partition, from}, to, committed[i].Offset)
+	}
+}
+
+func (c *checker) checkCursors() {
+	tenures := map[Cursor][]*Tenure{}
+	for _, t := range c.Tenures {
+		if cursor := (Cursor{t.Group, t.Partition}); len(t.Commits) > 0 {
+			tenures[cursor] = append(tenures[cursor], t)
+		}
+	}
+	for cursor, its := range tenures {
+		c.checkOwners(its)
+		if c.Fetched[cursor] == nil {
+			c.checkProgress(cursor, its)
+		}
+	}
+	for cursor := range c.Fetched {
+		c.checkProgress(cursor, tenures[cursor])
+	}
+}
+
+// checkOwners goes by commits, because a member that is cut off cannot know that it has lost its partitions.
+// There are two owners if one's commit succeeds wholly between two of the other's.
+func (c *checker) checkOwners(tenures []*Tenure) {
+	for _, a := range tenures {
+		first, last := a.Commits[0], a.Commits[len(a.Commits)-1]
+		for _, b := range tenures {
+			i, _ := slices.BinarySearchFunc(b.Commits, first, func(e, first Exchange) int { return cmp.Compare(e.Began, first.Ended) })
+			if a != b && i < len(b.Commits) && b.Commits[i].Ended < last.Began {
+				c.Add(TwoOwners, "%s committed %s at %v, while %s had it from %v to %v",
+					b.Member, Place{b.Partition, b.Commits[i].Offset}, b.Commits[i].Began, a.Member, first.Ended, last.Began)
+			}
+		}
+	}
+}
+
+// checkProgress expects no request to set or get a lower offset than one that had ended before it began.
+func (c *checker) checkProgress(cursor Cursor, tenures []*Tenure) {
+	all := slices.Clone(c.Fetched[cursor])
+	for _, t := range tenures {
+		all = append(all, t.Commits...)
+	}
+	ended := slices.SortedFunc(slices.Values(all), func(a, b Exchange) int { return cmp.Compare(a.Ended, b.Ended) })
+	slices.SortFunc(all, func(a, b Exchange) int { return cmp.Compare(a.Began, b.Began) })
+	highest := Exchange{Offset: -1}
+	for _, e := range all {
+		for ; len(ended) > 0 && ended[0].Ended < e.Began; ended = ended[1:] {
+			if ended[0].Offset > highest.Offset {
+				highest = ended[0]
+			}
+		}
+		if e.Offset < highest.Offset {
+			c.Add(WentBack, "group %s had %s at %v, and %d at %v",
+				cursor.Group, Place{cursor.Partition, highest.Offset}, highest.Ended, e.Offset, e.Began)
+		}
+	}
+}

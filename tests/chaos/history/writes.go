@@ -1,0 +1,173 @@
+package history
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Check adds all that is wrong with a history to found.
+func (h *History) Check(found Anomalies) {
+	c := checker{History: h, Anomalies: found, values: map[Place]ID{}, visible: map[ID]bool{}, latest: map[key]int64{}}
+	for p, log := range h.Logs {
+		c.checkLog(p, log)
+	}
+	c.checkWrites()
+	c.checkTransactions()
+	for to, from := range h.Copies {
+		c.checkCopy(from, to)
+	}
+	c.checkTenures()
+	c.checkCursors()
+}
+
+type checker struct {
+	*History
+	Anomalies
+	values  map[Place]ID
+	visible map[ID]bool   // To read_committed, where it was written.
+	latest  map[key]int64 // The last committed offset of each key of a compacted log.
+}
+
+type key struct {
+	Partition
+	key string
+}
+
+// saw checks that everyone agrees on what an offset holds.
+func (c *checker) saw(who string, at Place, id ID) {
+	if known, ok := c.values[at]; !ok {
+		c.values[at] = id
+	} else if known != id {
+		c.Add(TwoValues, "%s has %s, and %s got %s", at, known, who, id)
+	}
+}
+
+// sawCommitted is saw for a reader at read_committed.
+func (c *checker) sawCommitted(who string, at Place, id ID) {
+	c.saw(who, at, id)
+	switch w := c.Writes[id]; {
+	case w == nil || w.Partition != at.Partition && c.Copies[at.Topic] != w.Topic:
+		c.Add(Invented, "%s got %s at %s, where nobody wrote it", who, id, at)
+	case w.Transaction != 0 && c.Transactions[w.Transaction] == Aborted:
+		c.Add(AbortedRead, "%s got %s at %s", who, id, at)
+	}
+}
+
+func (c *checker) checkLog(p Partition, log *Log) {
+	next := int64(0)
+	for _, e := range slices.Concat(log.All, []Entry{{Offset: log.End}}) {
+		if e.Offset < next || e.Offset > next && !log.Compacted {
+			c.Add(Gap, "%s is followed by offset %d", Place{p, next - 1}, e.Offset)
+		}
+		if next = e.Offset + 1; e.Offset != log.End {
+			c.saw("the last reader", Place{p, e.Offset}, e.ID)
+		}
+	}
+	last := map[string]int{}
+	for _, e := range log.Committed {
+		at := Place{p, e.Offset}
+		c.sawCommitted("the last reader", at, e.ID)
+		w := c.Writes[e.ID]
+		if w == nil || w.Partition != p {
+			continue
+		}
+		switch {
+		case !w.Idempotent:
+		case c.visible[e.ID]:
+			c.Add(Duplicated, "%s is also at %s", e.ID, at)
+		case e.ID.Number < last[e.ID.Producer]:
+			c.Add(Reordered, "%s is at %s, after number %d", e.ID, at, last[e.ID.Producer])
+		}
+		if c.visible[e.ID], last[e.ID.Producer] = true, max(e.ID.Number, last[e.ID.Producer]); log.Compacted {
+			c.latest[key{p, w.Key}] = e.Offset
+		}
+	}
+}
+
+// holds reports whether a committed record is where it was, or a later one with its key has taken its place.
+func (c *checker) holds(at Place, id ID) bool {
+	log := c.Logs[at.Partition]
+	if log == nil {
+		return false
+	}
+	if i, there := search(log.Committed, at.Offset); there {
+		return log.Committed[i].ID == id
+	}
+	latest, compacted := c.latest[key{at.Partition, c.Writes[id].Key}]
+	return compacted && latest > at.Offset
+}
+
+func search(entries []Entry, offset int64) (int, bool) {
+	return slices.BinarySearchFunc(entries, offset, func(e Entry, offset int64) int { return cmp.Compare(e.Offset, offset) })
+}
+
+func (c *checker) checkWrites() {
+	type stream struct {
+		Partition
+		producer string
+	}
+	acknowledged := map[stream]int64{}
+	for _, id := range slices.SortedFunc(maps.Keys(c.Writes), func(a, b ID) int { return cmp.Compare(a.Number, b.Number) }) {
+		w := c.Writes[id]
+		if !w.Acknowledged {
+			continue
+		}
+		c.saw("its producer", w.Place, id)
+		if (w.Transaction == 0 || c.Transactions[w.Transaction] == Committed) && !c.holds(w.Place, id) {
+			c.Add(Lost, "%s was acknowledged at %s", id, w.Place)
+		}
+		s := stream{w.Partition, id.Producer}
+		if before, ok := acknowledged[s]; ok && w.Offset <= before {
+			c.Add(Reordered, "%s was acknowledged at %s, and the one before it at %d", id, w.Place, before)
+		}
+		acknowledged[s] = w.Offset
+	}
+}
+
+// checkTransactions counts a record that compaction may have removed for neither side.
+func (c *checker) checkTransactions() {
+	present, absent := map[int]ID{}, map[int]ID{}
+	for id, w := range c.Writes {
+		switch {
+		case w.Transaction == 0:
+		case c.visible[id]:
+			present[w.Transaction] = id
+		case !c.holds(w.Place, id):
+			absent[w.Transaction] = id
+		}
+	}
+	for transaction, id := range present {
+		if other, torn := absent[transaction]; torn {
+			c.Add(Torn, "%s is committed and %s is not", id, other)
+		}
+	}
+}
+
+// checkCopy expects each partition of a copy to have the records of the original's, once and in order.
+func (c *checker) checkCopy(from, to string) {
+	for p, original := range c.Logs {
+		if p.Topic != from {
+			continue
+		}
+		owed := map[ID]int{}
+		for _, e := range original.Committed {
+			owed[e.ID]++
+		}
+		copied := cmp.Or(c.Logs[Partition{to, p.Index}], &Log{}).Committed
+		for _, e := range copied {
+			if owed[e.ID]--; owed[e.ID] < 0 {
+				c.Add(Duplicated, "%s was copied once too often, to %s[%d]@%d", e.ID, to, p.Index, e.Offset)
+			}
+		}
+		even := true
+		for id, n := range owed {
+			if even = even && n == 0; n > 0 {
+				c.Add(Lost, "%s was never copied to %s", id, to)
+			}
+		}
+		if even && !slices.EqualFunc(original.Committed, copied, func(a, b Entry) bool { return a.ID == b.ID }) {
+			c.Add(Reordered, "%s[%d] has its original's records in another order", to, p.Index)
+		}
+	}
+}

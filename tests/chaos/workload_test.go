@@ -1,0 +1,227 @@
+//go:build chaos && linux
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/silt/silt/tests/chaos/history"
+)
+
+const (
+	partitions = 4
+
+	quorumTopic, objectTopic, compactedTopic, copyTopic = "quorum", "object", "compacted", "copy"
+	classicGroup, modernGroup, copyGroup                = "classic", "kip-848", "copiers"
+
+	sessionTimeout = 6 * time.Second
+	// requestPatience is short, so that clients give up on requests that are only delayed.
+	requestPatience = 3 * time.Second
+)
+
+var (
+	writtenTopics = []string{quorumTopic, objectTopic, compactedTopic}
+	topicConfigs  = map[string]map[string]*string{
+		quorumTopic: nil, copyTopic: nil, objectTopic: {"durability": new("object")},
+		compactedTopic: {"cleanup.policy": new("compact"), "min.cleanable.dirty.ratio": new("0.01"), "delete.retention.ms": new("1000")},
+	}
+	subscriptions = map[string][]string{classicGroup: writtenTopics, modernGroup: writtenTopics, copyGroup: {quorumTopic}}
+	olderProtocol = kgo.MaxVersions(kversion.V3_7_0())
+)
+
+// A workload is all the clients.
+type workload struct {
+	*recorder
+	t       *testing.T
+	seeds   []string
+	luck    *rand.Rand
+	admin   *kadm.Client
+	workers []*worker
+
+	writers, readers crew
+	transactions     atomic.Int64
+}
+
+// A crew is workers that stop together. They finish what they have begun once working ends, until abandoned does.
+type crew struct {
+	working, lasting context.Context
+	stop, abandon    context.CancelFunc
+	running          sync.WaitGroup
+}
+
+// A worker is one application, which may go through many clients.
+type worker struct {
+	*workload
+	*crew
+	name string
+	luck *rand.Rand
+	sent int
+	done *atomic.Int64 // Records acknowledged or committed. A group's members share it.
+}
+
+func startWorkload(t *testing.T, r *recorder, seeds []string, seed uint64) *workload {
+	w := &workload{recorder: r, t: t, seeds: seeds, luck: rand.New(rand.NewPCG(seed, 1))}
+	w.admin = kadm.NewClient(w.client("admin"))
+	t.Cleanup(w.admin.Close)
+	for _, c := range []*crew{&w.writers, &w.readers} {
+		c.lasting, c.abandon = context.WithCancel(t.Context())
+		c.working, c.stop = context.WithCancel(c.lasting)
+		t.Cleanup(c.running.Wait)
+	}
+	w.prepare()
+
+	w.hire(&w.writers, "plain", 1, func(p *worker) { p.produce(false, kgo.DisableIdempotentWrite(), kgo.RequiredAcks(kgo.LeaderAck())) })
+	w.hire(&w.writers, "idempotent", 1, func(p *worker) { p.produce(true) })
+	w.hire(&w.writers, "zoned", 1, func(p *worker) { p.produce(true, kgo.ClientID("zoned,silt_zone=zone-1")) })
+	w.hire(&w.writers, "transactional", 1, func(p *worker) { p.transact() })
+	w.hire(&w.writers, "older-transactional", 1, func(p *worker) { p.transact(olderProtocol) })
+	w.hire(&w.writers, "topics", 1, (*worker).churnTopics)
+	w.hire(&w.readers, classicGroup, 2, func(m *worker) { m.consume(classicGroup) })
+	w.hire(&w.readers, modernGroup, 2, func(m *worker) { m.consume(modernGroup, kgo.ServerSideBalancer()) })
+	w.hire(&w.readers, copyGroup, 2, (*worker).copy)
+	w.hire(&w.readers, "offsets", 1, (*worker).watchOffsets)
+	return w
+}
+
+func (w *workload) prepare() {
+	for topic, configs := range topicConfigs {
+		_, err := w.admin.CreateTopic(w.t.Context(), partitions, -1, configs, topic)
+		must(w.t, err)
+	}
+	resp, err := (&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: modernGroup,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{
+			{Name: "consumer.session.timeout.ms", Value: new(fmt.Sprint(sessionTimeout.Milliseconds()))},
+			{Name: "consumer.heartbeat.interval.ms", Value: new("500")},
+		},
+	}}}).RequestWith(w.t.Context(), w.oneOff())
+	must(w.t, err)
+	must(w.t, kerr.ErrorForCode(resp.Resources[0].ErrorCode))
+	w.record(func(h *history.History) {
+		h.Subscriptions[classicGroup], h.Subscriptions[modernGroup], h.Copies[copyTopic] = writtenTopics, writtenTopics, quorumTopic
+	})
+}
+
+func (w *workload) oneOff() *kgo.Client {
+	client := w.client("one-off")
+	w.t.Cleanup(client.Close)
+	return client
+}
+
+// hire starts workers that do a job over and over, until their crew stops.
+func (w *workload) hire(c *crew, name string, count int, job func(*worker)) {
+	done := new(atomic.Int64)
+	for i := range count {
+		hired := &worker{workload: w, crew: c, name: name, luck: rand.New(rand.NewPCG(w.luck.Uint64(), 0)), done: done}
+		if i == 0 {
+			w.workers = append(w.workers, hired)
+		} else {
+			hired.name = fmt.Sprint(name, "-", i+1)
+		}
+		c.running.Go(func() {
+			for hired.rest(100 * time.Millisecond) {
+				job(hired)
+			}
+		})
+	}
+}
+
+// rest reports whether there is more to do.
+func (w *worker) rest(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-w.working.Done():
+	}
+	return w.working.Err() == nil
+}
+
+func (w *workload) options(name string, more ...kgo.Opt) []kgo.Opt {
+	return append([]kgo.Opt{
+		kgo.SeedBrokers(w.seeds...), kgo.ClientID(name), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.RequestTimeoutOverhead(requestPatience), kgo.ProduceRequestTimeout(requestPatience), kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.MetadataMinAge(250 * time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 200 * time.Millisecond }),
+		kgo.ProducerOnDataLossDetected(func(topic string, partition int32) {
+			w.anomaly(history.ClientError, "%s was told that %s[%d] has lost records", name, topic, partition)
+		}),
+	}, more...)
+}
+
+func (w *workload) client(name string, more ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(w.options(name, more...)...)
+	if err != nil {
+		panic(err) // The options are wrong.
+	}
+	return client
+}
+
+// progress returns what each worker has done.
+func (w *workload) progress() map[string]int64 {
+	done := map[string]int64{}
+	for _, worker := range w.workers {
+		done[worker.name] = worker.done.Load()
+	}
+	return done
+}
+
+func (w *workload) awaitProgress() {
+	idle := w.progress()
+	if !eventually(recovery, func() bool {
+		now := w.progress()
+		maps.DeleteFunc(idle, func(name string, before int64) bool { return now[name] > before })
+		return len(idle) == 0
+	}) {
+		w.anomaly(history.Stuck, "%v did nothing for %v after the faults", slices.Sorted(maps.Keys(idle)), recovery)
+	}
+}
+
+// finish lets the writers end, and the readers catch up with them, and then reads every log.
+func (w *workload) finish() {
+	deadline := time.Now().Add(recovery)
+	ctx, cancel := context.WithDeadline(w.t.Context(), deadline)
+	defer cancel()
+	w.writers.stop()
+	defer context.AfterFunc(ctx, w.writers.abandon)()
+	if w.writers.running.Wait(); ctx.Err() != nil {
+		w.anomaly(history.Stuck, "a writer had not finished %v after the faults", recovery)
+	}
+
+	// A group's offsets reach a log's end only if that is a record, and not a marker.
+	last := &worker{workload: w, crew: &crew{lasting: ctx}, name: "last", luck: w.luck, done: new(atomic.Int64)}
+	client := w.client(last.name)
+	defer client.Close()
+	var behind error
+	eventually(time.Until(deadline), func() bool { behind = w.openTransaction(ctx, writtenTopics); return behind == nil })
+	for _, topic := range writtenTopics {
+		for p := range int32(partitions) {
+			last.send(client, history.Write{Place: history.Place{Partition: history.Partition{Topic: topic, Index: p}}, Idempotent: true}, nil)
+		}
+	}
+	if behind == nil {
+		behind = client.Flush(ctx)
+	}
+	if behind != nil || !eventually(time.Until(deadline), func() bool { behind = w.lag(ctx); return behind == nil }) {
+		w.anomaly(history.Stuck, "%v after the faults: %v", recovery, behind)
+	}
+	w.readers.stop()
+	w.readers.abandon()
+	w.readers.running.Wait()
+	for topic := range topicConfigs {
+		if err := w.readLogs(w.t.Context(), topic); err != nil {
+			w.anomaly(history.Stuck, "reading %s to its end: %v", topic, err)
+		}
+	}
+}

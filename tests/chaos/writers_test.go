@@ -1,0 +1,136 @@
+//go:build chaos && linux
+
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/tests/chaos/history"
+)
+
+const (
+	keys               = 200
+	transactionTimeout = 10 * time.Second
+)
+
+// send writes the worker's next record. failed may be nil if no error is allowed.
+func (w *worker) send(client *kgo.Client, write history.Write, failed func(error)) {
+	w.sent++
+	id := history.ID{Producer: w.name, Number: w.sent}
+	write.Key = fmt.Sprint(w.luck.IntN(keys))
+	w.record(func(h *history.History) { h.Writes[id] = &write })
+	record := &kgo.Record{Topic: write.Topic, Partition: write.Index, Key: []byte(write.Key), Value: valueOf(id)}
+	client.Produce(w.lasting, record, func(record *kgo.Record, err error) {
+		switch {
+		case err == nil:
+			w.record(func(*history.History) { write.Offset, write.Acknowledged = record.Offset, true })
+			if write.Transaction == 0 {
+				w.done.Add(1)
+			}
+		case failed != nil:
+			failed(err)
+		case w.lasting.Err() == nil:
+			w.anomaly(history.ClientError, "%s failed: %v", id, err)
+		}
+	})
+}
+
+func (w *worker) anywhere() history.Place {
+	return history.Place{Partition: history.Partition{Topic: writtenTopics[w.luck.IntN(len(writtenTopics))], Index: w.luck.Int32N(partitions)}}
+}
+
+func (w *worker) anyCodec() kgo.Opt {
+	codecs := []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
+	return kgo.ProducerBatchCompression(codecs[w.luck.IntN(len(codecs))])
+}
+
+// produce is one client's life. Its small buffer makes one partition that is stuck stop it altogether.
+func (w *worker) produce(idempotent bool, opts ...kgo.Opt) {
+	client := w.client(w.name, append(opts, w.anyCodec(), kgo.MaxBufferedRecords(200))...)
+	defer client.Close()
+	for range 500 + w.luck.IntN(500) {
+		for range 1 + w.luck.IntN(8) {
+			w.send(client, history.Write{Place: w.anywhere(), Idempotent: idempotent}, nil)
+		}
+		if !w.rest(50 * time.Millisecond) {
+			break
+		}
+	}
+	_ = client.Flush(w.lasting) // It fails only if the crew is abandoned, which is an anomaly of its own.
+}
+
+// transact is one client's life, which ends at its first error or, now and then, with a transaction left open.
+func (w *worker) transact(opts ...kgo.Opt) {
+	client := w.client(w.name, append(opts, w.anyCodec(), kgo.TransactionalID(w.name), kgo.TransactionTimeout(transactionTimeout))...)
+	defer client.Close()
+	for w.rest(50*time.Millisecond) && client.BeginTransaction() == nil && w.transactOnce(client) {
+	}
+}
+
+func (w *worker) transactOnce(client *kgo.Client) (goOn bool) {
+	ctx, cancel := context.WithTimeout(w.lasting, transactionTimeout)
+	defer cancel()
+	id, size := int(w.transactions.Add(1)), 1+w.luck.IntN(8)
+	conclude := func(outcome history.Outcome) { w.record(func(h *history.History) { h.Transactions[id] = outcome }) }
+	conclude(history.Aborted)
+	failures := make(chan error, size)
+	for range size {
+		w.send(client, history.Write{Place: w.anywhere(), Idempotent: true, Transaction: id}, func(err error) { failures <- err })
+	}
+	switch fate := w.luck.IntN(50); {
+	case client.Flush(ctx) != nil || len(failures) > 0 || fate == 0:
+		return false
+	case fate < 10:
+		return client.EndTransaction(ctx, kgo.TryAbort) == nil
+	}
+	conclude(history.Unknown)
+	if client.EndTransaction(ctx, kgo.TryCommit) != nil {
+		return false
+	}
+	conclude(history.Committed)
+	w.done.Add(int64(size))
+	return true
+}
+
+// churnTopics creates a topic, grows it, reads back what it wrote there and deletes it.
+// A repeated request may find that the first, whose answer was lost, has done the work.
+func (w *worker) churnTopics() {
+	topic := fmt.Sprint("topic-", w.sent)
+	insist := func(already error, request func(context.Context) error) bool {
+		for w.lasting.Err() == nil {
+			ctx, cancel := context.WithTimeout(w.lasting, 2*requestPatience)
+			err := request(ctx)
+			if cancel(); err == nil || errors.Is(err, already) {
+				return true
+			}
+			time.Sleep(100 * time.Millisecond)
+		}
+		return false
+	}
+	write := func(partitions int32) bool {
+		client := w.client(w.name)
+		defer client.Close()
+		for i := range 4 * partitions {
+			w.send(client, history.Write{Place: history.Place{Partition: history.Partition{Topic: topic, Index: i % partitions}}, Idempotent: true}, nil)
+		}
+		return client.Flush(w.lasting) == nil
+	}
+	_ = insist(kerr.TopicAlreadyExists, func(ctx context.Context) error {
+		_, err := w.admin.CreateTopic(ctx, 1, -1, topicConfigs[writtenTopics[w.luck.IntN(2)]], topic)
+		return err
+	}) && write(1) && insist(kerr.InvalidPartitions, func(ctx context.Context) error {
+		grown, err := w.admin.UpdatePartitions(ctx, 3, topic)
+		return errors.Join(err, grown.Error())
+	}) && write(3) && insist(nil, func(ctx context.Context) error {
+		return w.readLogs(ctx, topic)
+	}) && insist(kerr.UnknownTopicOrPartition, func(ctx context.Context) error {
+		_, err := w.admin.DeleteTopic(ctx, topic)
+		return err
+	})
+}
