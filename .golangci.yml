@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [compat, full]
+  build-tags: [chaos, compat, full]
   allow-parallel-runners: true
 
 issues:
@@ -47,7 +47,7 @@ linters:
     #   internal/{reader,cluster,audit,coordinator,spool,auth,console}
     #   metadata
     #   migrations
-    #   internal/{ledger,group}
+    #   internal/{ledger,group,plan}
     #   internal/{batch,segment,bucket,peer,disk,topicconfig,configdef,access}, localstack/postgres
     #
     # A rule bans a layer from every file but those it lists with "!", so a new folder starts at the bottom.
@@ -105,10 +105,11 @@ linters:
           deny:
             - { pkg: github.com/silt/silt/migrations, desc: *down }
         cores:
-          files: ["!$test", *tools, *roles, *services, *sql, "!${base-path}/internal/{ledger,group}/**"]
+          files: ["!$test", *tools, *roles, *services, *sql, "!${base-path}/internal/{ledger,group,plan}/**"]
           deny:
             - { pkg: github.com/silt/silt/internal/ledger, desc: *down }
             - { pkg: github.com/silt/silt/internal/group, desc: *down }
+            - { pkg: github.com/silt/silt/internal/plan, desc: *down }
 
         postgres-starter:
           files: ["!$test", "${base-path}/localstack/postgres/**"]
@@ -123,7 +124,7 @@ linters:
           deny:
             - { pkg: github.com/jackc/pgx, desc: SQL lives in metadata }
         no-io:
-          files: ["!$test", "${base-path}/internal/{ledger,group}/**"]
+          files: ["!$test", "${base-path}/internal/{ledger,group,plan}/**"]
           deny:
             - { pkg: database/sql, desc: &pure the pure cores do no I/O }
             - { pkg: io/fs, desc: *pure }

@@ -14,7 +14,7 @@ VENVS := $(patsubst tests/clients/venvs/%.txt,.tools/venvs/%/installed,$(wildcar
 JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/*.xml))
 FULL_JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/full/*.xml))
 
-.PHONY: help build run test lint docs clients compat compat-full fuzz bench clean
+.PHONY: help build run test lint docs clients compat compat-full chaos chaos-full fuzz bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -59,6 +59,17 @@ compat-full: clients $(FULL_JARS) ## Run the slow compatibility tests, which com
 	@scripts/install postgres minio
 	quick=$$(go test -tags compat -list . ./tests/compat/... | grep ^Test | paste -s -d '|' -) && \
 		go test -count=1 -timeout 60m -tags compat,full -skip "^($$quick)$$" ./tests/compat/...
+
+chaos: .tools/kafka ## Run 2,000 simulated schedules of faults, then real processes through two minutes of them; flags go in ARGS="..."
+	@scripts/install postgres minio java pgbouncer
+	go test -count=1 ./tests/simulation -schedules 2000
+	go test -count=1 -timeout 15m -tags chaos -v -run 'TestChaos$$' ./tests/chaos $(ARGS)
+
+chaos-full: .tools/kafka ## Show that the checker catches broken builds, then run an hour of faults and a soak of 30 minutes
+	@scripts/install postgres minio java pgbouncer
+	go test -count=1 -timeout 90m -tags chaos -v -run TestBrokenBuildsAreCaught ./tests/chaos
+	go test -count=1 -timeout 90m -tags chaos -v -run 'TestChaos$$' ./tests/chaos -length 1h
+	go test -count=1 -timeout 90m -tags chaos -v -run TestSoak ./tests/chaos -length 30m
 
 fuzz: ## Run every fuzz target for FUZZTIME (10m)
 	@scripts/install postgres

@@ -42,6 +42,7 @@ func newContests(f flags) map[string]contest {
 		"acks":       {acks{f.Partitions, size, f.RoundTime}, []entrant{quorum, object, syncing, replicated}, 8},
 		"java":       {&java{recordBytes: f.RecordBytes, length: f.RoundTime}, []entrant{quorum, object, replicated}, 3},
 		"scale":      {scale{size, f.RoundTime}, []entrant{quorum}, 0},
+		"failover":   {failover{f.Partitions, size, f.RoundTime}, []entrant{quorum}, 0},
 	}
 }
 

@@ -110,6 +110,12 @@ func awaitNodes(ctx context.Context, addr string) error {
 	})
 }
 
+// killNewest leaves its disk for the next gateway that is added.
+func (f *fleet) killNewest() {
+	f.gateways[len(f.gateways)-1].Kill()
+	f.gateways = f.gateways[:len(f.gateways)-1]
+}
+
 // discardGateways stops them all at once, and erases their disks.
 func (f *fleet) discardGateways() error {
 	var stopping errgroup.Group

@@ -21,11 +21,11 @@ import (
 )
 
 type flags struct {
-	Work        []string      `default:"stream,groups,commits,transactions,replicated,acks,java,scale,merge,trickle,keys,beside,overload" enum:"stream,groups,commits,transactions,replicated,acks,java,scale,merge,trickle,keys,beside,overload" help:"The workloads to run, of ${enum}."`
-	Partitions  int32         `default:"16" help:"stream, replicated, acks, merge, beside: partitions of each round's topic."`
-	RecordBytes int           `default:"1024" help:"stream, replicated, acks, java, scale, merge, beside: the size of a record's value."`
+	Work        []string      `default:"stream,groups,commits,transactions,replicated,acks,java,scale,failover,merge,trickle,keys,beside,overload" enum:"stream,groups,commits,transactions,replicated,acks,java,scale,failover,merge,trickle,keys,beside,overload" help:"The workloads to run, of ${enum}."`
+	Partitions  int32         `default:"16" help:"stream, replicated, acks, failover, merge, beside: partitions of each round's topic."`
+	RecordBytes int           `default:"1024" help:"stream, replicated, acks, java, scale, failover, merge, beside: the size of a record's value."`
 	RoundBytes  byteSize      `placeholder:"SIZE" help:"stream, replicated: how much a round writes and reads (2GiB, 512MiB)."`
-	RoundTime   time.Duration `default:"3s" help:"acks, java: how long a round is measured. scale: how long the load runs before a gateway joins."`
+	RoundTime   time.Duration `default:"3s" help:"acks, java: how long a round is measured. scale, failover: how long the load runs before a gateway joins or is killed."`
 	SlowBucket  bool          `help:"replicated: use MinIO behind the model of S3's delays, as acks, java and scale do, in place of a folder."`
 	Members     int           `default:"1000" help:"groups: members of a group, and partitions of its topic."`
 	Warmups     *int          `placeholder:"N" help:"Rounds that come first and do not count (up to 8, by workload)."`

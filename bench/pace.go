@@ -18,6 +18,13 @@ type pace struct {
 // A timing is the story of one record.
 type timing struct{ due, sent, acknowledged time.Time }
 
+func longestAck(timings []*timing) (longest time.Duration) {
+	for _, t := range timings {
+		longest = max(longest, t.acknowledged.Sub(t.sent))
+	}
+	return longest
+}
+
 // sendDuring produces at least one record, and then until phase returns or the records run out.
 // It returns their timings, by number, once phase has returned and all are acknowledged.
 func (p pace) sendDuring(ctx context.Context, client *kgo.Client, phase func(context.Context) error) ([]*timing, error) {

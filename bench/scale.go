@@ -93,12 +93,8 @@ func (s scale) grow(ctx context.Context, f *fleet, topic string) (sent records, 
 			return err
 		})
 	})
-	var longest time.Duration
-	for _, t := range timings {
-		longest = max(longest, t.acknowledged.Sub(t.sent))
-	}
 	sent.count = int64(len(timings))
-	return sent, append(figures, longest.Seconds()*1000), err
+	return sent, append(figures, longestAck(timings).Seconds()*1000), err
 }
 
 func (scale) restart(ctx context.Context, f *fleet, topic string, sent records) ([]float64, error) {

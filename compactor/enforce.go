@@ -5,9 +5,9 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/silt/silt/compactor/internal/plan"
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/plan"
 	"github.com/silt/silt/metadata"
 )
 

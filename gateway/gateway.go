@@ -150,7 +150,8 @@ func (s *server) open(ctx context.Context) error {
 
 func (s *server) assemble(flushInterval time.Duration) {
 	s.quorum = spool.New(spool.Config{
-		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store, Bucket: s.bucket, Peers: s.peers, Gateways: s.members.Gateways,
+		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store, Bucket: s.bucket, Gateways: s.members.Gateways,
+		PeerAt:        func(g metadata.Lease) spool.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) },
 		BucketChecked: s.bucket.Checked, FlushInterval: flushInterval, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	s.reader = reader.New(reader.Config{

@@ -35,8 +35,8 @@ type keeper struct {
 	behind  atomic.Bool
 	emptied chan struct{} // Closed once the gateway is leaving and its spool is shut.
 
-	// dropping is held from a look at Postgres until what that released is dropped.
-	dropping sync.Mutex
+	// dropping is full from a look at Postgres until what that released is dropped.
+	dropping chan struct{}
 
 	mu           sync.Mutex
 	tasks        map[segment.ID]*task
@@ -125,8 +125,8 @@ func (q *Quorum) pass(ctx context.Context, leaving bool) (unneeded map[segment.I
 	ctx, cancel := context.WithTimeout(ctx, 2*passInterval)
 	defer cancel()
 	k, folder := &q.keeper, q.cfg.Folder
-	k.dropping.Lock()
-	defer k.dropping.Unlock()
+	k.dropping <- struct{}{}
+	defer func() { <-k.dropping }()
 
 	// The copies are listed first. A segment's row precedes them, so one without a row is past and not to come.
 	copies := folder.sizes()

@@ -52,8 +52,8 @@ func (q *Quorum) assemble(ctx context.Context, s metadata.Segment) (data []byte,
 // mend implements peer.Spool's Mend.
 func (q *Quorum) mend(ctx context.Context, id segment.ID) error {
 	// A pass that looked before the segment named this spool would drop the copy after it was vouched for.
-	q.keeper.dropping.Lock()
-	q.keeper.dropping.Unlock() //nolint:staticcheck // It only waits for that pass.
+	q.keeper.dropping <- struct{}{}
+	<-q.keeper.dropping
 
 	known, err := q.cfg.Store.Segments(ctx, id)
 	s := known[id]

@@ -21,13 +21,33 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
+// Store knows the spooled segments. A *metadata.Store is one, and documents the methods.
+type Store interface {
+	Writer() segment.WriterID
+	NextSegment() segment.ID
+	OpenSegment(ctx context.Context, id segment.ID, holders []segment.SpoolID) error
+	Seal(ctx context.Context, id segment.ID) (metadata.Segment, error)
+	Finish(ctx context.Context, sealed metadata.Segment, state metadata.SegmentState) error
+	ForgetUnused(ctx context.Context, id segment.ID) error
+	ChangeHolders(ctx context.Context, seen metadata.Segment, holders, reliedOn []segment.SpoolID) error
+	Segments(ctx context.Context, ids ...segment.ID) (map[segment.ID]metadata.Segment, error)
+	Spooled(ctx context.Context, holder segment.SpoolID) ([]metadata.Segment, error)
+	Binding(ctx context.Context) (metadata.Binding, error)
+}
+
+// A Peer is another gateway's spool. A peer.Peer is one. Those of one spool at one address must be equal.
+type Peer interface {
+	peer.Spool
+	Silent() bool
+}
+
 // Config says how a Quorum works. Only Folder and Metrics may be left out.
 type Config struct {
 	Folder   *Folder // Without one, the gateway only reads the others' spools.
 	Zone     string
-	Store    *metadata.Store
+	Store    Store
 	Bucket   bucket.Bucket
-	Peers    *peer.Client
+	PeerAt   func(metadata.Lease) Peer
 	Gateways func() []metadata.Lease // The live ones.
 	// BucketChecked reports whether the bucket has been compared with the database, which shows up a restore.
 	BucketChecked func() bool
@@ -71,7 +91,9 @@ func New(cfg Config) *Quorum {
 		}),
 		roster: roster{suspects: map[int64]*suspicion{}},
 		writer: writer{active: map[segment.ID]bool{}, lives: make(chan func(context.Context), 1)},
-		keeper: keeper{wake: make(chan struct{}, 1), emptied: make(chan struct{}), tasks: map[segment.ID]*task{}},
+		keeper: keeper{
+			wake: make(chan struct{}, 1), emptied: make(chan struct{}), dropping: make(chan struct{}, 1), tasks: map[segment.ID]*task{},
+		},
 	}
 	for _, kind := range []string{appending, uploading, mending, damaged} {
 		q.complain[kind] = &rate.Sometimes{Interval: 10 * time.Second}

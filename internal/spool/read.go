@@ -102,7 +102,7 @@ func (q *Quorum) reach(ids []segment.SpoolID) (holders []holder) {
 			continue
 		}
 		h := q.holderAt(g)
-		if holders = append(holders, h); q.cfg.Peers.At(g.Peer, g.Zone, g.Spool).Silent() {
+		if holders = append(holders, h); q.cfg.PeerAt(g).Silent() {
 			distance[h] = 2
 		} else if g.Zone != q.cfg.Zone {
 			distance[h] = 1

@@ -37,7 +37,7 @@ func idsOf(holders []holder) []segment.SpoolID {
 }
 
 func (q *Quorum) holderAt(g metadata.Lease) holder {
-	h := holder{Spool: q.cfg.Peers.At(g.Peer, g.Zone, g.Spool), id: g.Spool, lease: g.Holder, zone: g.Zone}
+	h := holder{Spool: q.cfg.PeerAt(g), id: g.Spool, lease: g.Holder, zone: g.Zone}
 	if q.isOwn(g.Spool) {
 		h.Spool = q.Own()
 	}

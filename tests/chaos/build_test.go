@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,15 +21,20 @@ const module = "github.com/silt/silt"
 // A patch changes one place in the product's source, for one build.
 type patch struct{ file, old, new string }
 
-var recordSyncs = []patch{
+// everyBuild has gateways keep a ledger of their syncs, and compactors take objects for orphans after two seconds,
+// so that their fence is often needed.
+var everyBuild = []patch{
+	{"compactor/config.go", "sweepWait        = 120", "sweepWait = 20"},
 	{"gateway/config.go", "cmp.Or[disk.FS](cfg.disk, disk.OS{})", "powerloss.Record(os.Getenv(powerloss.Variable))"},
 	{"gateway/config.go", "import (", "import (\n\"os\"\n\"" + module + "/tests/chaos/powerloss\""},
 }
 
-var packageClause = regexp.MustCompile(`(?m)^package \w+$`)
+var (
+	packageClause = regexp.MustCompile(`(?m)^package \w+$`)
+	clockCall     = regexp.MustCompile(`\btime\.(Now|Since|Until)\(`)
+)
 
-// build compiles silt through an overlay, so that the product has no hooks for faults.
-// Every time.Now in it is skewed, and a gateway keeps a ledger of its syncs.
+// build compiles silt through an overlay, so that the product has no hooks for faults. Its clock can be skewed.
 func build(t *testing.T, patches ...patch) (binary string) {
 	root, err := repo.Root()
 	must(t, err)
@@ -49,7 +55,7 @@ func build(t *testing.T, patches ...patch) (binary string) {
 		must(t, err)
 		sources[path] = string(text)
 	}
-	for _, p := range append(patches, recordSyncs...) {
+	for _, p := range slices.Concat(patches, everyBuild) {
 		path := filepath.Join(root, p.file)
 		if n := strings.Count(sources[path], p.old); n != 1 {
 			t.Fatalf("%s has %q %d times; bring the patch up to date", p.file, p.old, n)
@@ -59,8 +65,8 @@ func build(t *testing.T, patches ...patch) (binary string) {
 
 	overlay := map[string]string{}
 	for path, text := range sources {
-		if strings.Contains(text, "time.Now()") {
-			text = strings.ReplaceAll(text, "time.Now()", "skew.Now()") + "\nvar _ time.Time\n"
+		if clockCall.MatchString(text) {
+			text = clockCall.ReplaceAllString(text, "skew.$1(") + "\nvar _ time.Time\n"
 			text = packageClause.ReplaceAllString(text, `$0; import "`+module+`/tests/chaos/skew"`)
 		}
 		overlay[path] = filepath.Join(dir, strconv.Itoa(len(overlay))+".go")

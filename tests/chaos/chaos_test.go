@@ -6,10 +6,7 @@ package chaos
 import (
 	"cmp"
 	"flag"
-	"fmt"
-	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -33,27 +30,16 @@ const (
 
 func TestChaos(t *testing.T) {
 	if found := run(t, build(t), *lengthFlag, *faultsFlag); len(found) > 0 {
-		t.Errorf("anomalies:\n%s", describe(found))
+		t.Errorf("anomalies:\n%s", found)
 	}
 }
 
 // run ends its faults early at the first anomaly that shows without the history.
 func run(t *testing.T, binary string, length time.Duration, only string) history.Anomalies {
 	seed := cmp.Or(*seedFlag, rand.Uint64())
-	logs, err := os.MkdirTemp("", "silt-chaos-")
-	must(t, err)
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("replay the faults with -seed=%d; the processes' logs are in %s", seed, logs)
-		} else {
-			must(t, os.RemoveAll(logs))
-		}
-	})
-	r := newRecorder(t.Output())
-	r.note("seed %d", seed)
 	s := schedule{luck: rand.New(rand.NewPCG(seed, 0)), all: choose(t, only)}
-	c := startCluster(t, r, binary, logs, seed)
-	w := startWorkload(t, r, c.seeds(), seed)
+	c := startCluster(t, binary, seed)
+	w, r := startWorkload(c, seed), c.recorder
 
 	w.awaitProgress()
 	inflicted, began := 0, time.Now()
@@ -68,6 +54,9 @@ func run(t *testing.T, binary string, length time.Duration, only string) history
 	lasted := time.Since(began).Round(time.Second)
 	w.finish()
 	r.history.Check(r.anomalies)
+	if log := r.history.Logs[history.Partition{Topic: compactedTopic}]; r.sound() && lasted >= time.Minute && int64(len(log.All)) == log.End {
+		r.anomaly(history.Stuck, "key compaction has removed nothing in %v", lasted)
+	}
 	if r.sound() {
 		c.audit()
 	}
@@ -90,14 +79,6 @@ func choose(t *testing.T, only string) (chosen []fault) {
 		chosen = append(chosen, faults[i])
 	}
 	return chosen
-}
-
-func describe(found history.Anomalies) string {
-	var text strings.Builder
-	for _, kind := range slices.Sorted(maps.Keys(found)) {
-		fmt.Fprintf(&text, "%s: %d, such as\n\t%s\n", kind, found[kind].Count, strings.Join(found[kind].Examples, "\n\t"))
-	}
-	return text.String()
 }
 
 // eventually reports whether a condition came true in time.

@@ -55,7 +55,18 @@ type member struct {
 	fromClients, fromPeers *netfault.Proxy
 }
 
-func startCluster(t *testing.T, r *recorder, binary, logs string, seed uint64) *cluster {
+func startCluster(t *testing.T, binary string, seed uint64) *cluster {
+	logs, err := os.MkdirTemp("", "silt-chaos-")
+	must(t, err)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("replay the faults with -seed=%d; the processes' logs are in %s", seed, logs)
+		} else {
+			must(t, os.RemoveAll(logs))
+		}
+	})
+	r := newRecorder(t.Output())
+	r.note("seed %d", seed)
 	store, stop, err := s3test.StartMinIO(t.Context(), t.TempDir())
 	must(t, err)
 	t.Cleanup(stop)
@@ -188,11 +199,6 @@ func (c *cluster) audit() {
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}
-	out, err := check("--deep")
-	if err != nil {
-		c.anomaly(history.Damaged, "silt check: %v\n%s", err, out)
-		return
-	}
 	// A sweep goes by its compactor's clock, and with a slow one would leave young orphans for that much longer.
 	for _, m := range c.compactors {
 		if m.skew < 0 {
@@ -201,8 +207,13 @@ func (c *cluster) audit() {
 			m.start()
 		}
 	}
+	var out string
 	tidy := regexp.MustCompile(`(?s)Spooled [^\n]*: none\n.*Dead [^\n]*: none\nOrphans[^\n]*: none\nForeign [^\n]*: none\n`)
 	if !eventually(2*patience, func() bool { time.Sleep(time.Second); out, _ = check(); return tidy.MatchString(out) }) {
 		c.anomaly(history.Leaked, "%s", out)
+	}
+	out, err := check("--deep")
+	if c.note("silt check --deep:\n%s", out); err != nil {
+		c.anomaly(history.Damaged, "silt check: %v\n%s", err, out)
 	}
 }

@@ -4,8 +4,12 @@ package chaos
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"syscall"
@@ -16,6 +20,7 @@ import (
 
 	"github.com/silt/silt/internal/testkit/netfault"
 	"github.com/silt/silt/internal/testkit/s3test"
+	"github.com/silt/silt/tests/chaos/history"
 	"github.com/silt/silt/tests/chaos/powerloss"
 )
 
@@ -66,7 +71,7 @@ var faults = []fault{
 	{"stall-postgres", postgresLayer, pastTheLease, func(_ *cluster, v victim) func() { return stall(v.gateway.toPostgres) }},
 	{"lose-commit-replies", postgresLayer, 0, spoilCommits(netfault.ForwardThenCut)},
 	{"lose-commits", postgresLayer, 0, spoilCommits(netfault.DropAndCut)},
-	{"delay-commits", postgresLayer, 0, spoilCommits(netfault.Hold)},
+	{"delay-commits", postgresLayer, 4 * time.Second, spoilCommits(netfault.Hold)},
 
 	{"bucket-errors", bucketLayer, 0, bucketOutage(s3test.Down)},
 	{"bucket-stall", bucketLayer, 0, bucketOutage(s3test.Stalled)},
@@ -115,6 +120,9 @@ func (m *member) replace() (heal func()) {
 	go func(p interface{ Stop() error }) { drained <- p.Stop() }(m.Process)
 	return func() {
 		err := <-drained
+		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
+			m.c.anomaly(history.Stuck, "%s did not stop: %v", m.name, err)
+		}
 		if m.keepLog(); err == nil && m.spool != "" {
 			must(m.c.t, os.RemoveAll(m.spool))
 		}
@@ -205,16 +213,22 @@ func spoil(p *netfault.Proxy, oneIn int, action netfault.Action, matches func(to
 
 func isReply(toServer bool, _ []byte) bool { return !toServer }
 
-func holdReplies(p *netfault.Proxy) (heal func()) { return spoil(p, 1, netfault.Hold, isReply) }
+func holdReplies(p *netfault.Proxy) (heal func()) { return spoil(p, 1, netfault.HoldOneWay, isReply) }
 
 func loseClientReplies(c *cluster, _ victim) (heal func()) {
 	return c.each(func(g *member) func() { return spoil(g.fromClients, 8, netfault.DropAndCut, isReply) })
 }
 
 func spoilCommits(action netfault.Action) func(*cluster, victim) func() {
-	commits := func(toServer bool, data []byte) bool { return toServer && bytes.Contains(data, []byte("COMMIT\x00")) }
+	// Where there is no pooler, pgx prepares a statement once and then sends this name for it.
+	digest := sha256.Sum256([]byte("COMMIT"))
+	prepared := hex.AppendEncode([]byte("stmtcache_"), digest[:24])
 	return func(c *cluster, _ victim) func() {
-		return eachOf(c.members(), func(m *member) func() { return spoil(m.toPostgres, 8, action, commits) })
+		return eachOf(c.members(), func(m *member) func() {
+			return spoil(m.toPostgres, 8, action, func(toServer bool, data []byte) bool {
+				return toServer && (bytes.Contains(data, []byte("COMMIT\x00")) || bytes.Contains(data, prepared))
+			})
+		})
 	}
 }
 

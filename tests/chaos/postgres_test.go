@@ -41,9 +41,9 @@ type node struct {
 func startDatabase(t *testing.T) *database {
 	d := &database{t: t, dir: t.TempDir()}
 	d.primary = d.start(d.newDir(), 0)
-	t.Cleanup(func() { d.primary.kill() })
+	t.Cleanup(func() { d.primary.kill(syscall.SIGQUIT) })
 	d.addStandby()
-	t.Cleanup(func() { d.standby.kill() })
+	t.Cleanup(func() { d.standby.kill(syscall.SIGQUIT) })
 	d.front = netfault.New(t, d.primary.addr())
 	d.url = pgtest.Via(d.primary.URL(), d.front.Addr())
 	d.startPooler()
@@ -65,12 +65,12 @@ func (d *database) start(dir string, port int) *node {
 
 func (n *node) addr() string { return pgtest.Addr(n.URL()) }
 
-// kill waits only for the postmaster. The next start on its folder waits for its backends.
-func (n *node) kill() {
+// kill ends it as in a crash. SIGQUIT also ends its backends and frees its shared memory; after SIGKILL the next start does.
+func (n *node) kill(signal syscall.Signal) {
 	select {
 	case <-n.Done():
 	default:
-		_ = syscall.Kill(n.PID(), syscall.SIGKILL) // It fails only if the process has just ended.
+		_ = syscall.Kill(n.PID(), signal) // It fails only if the process has just ended.
 		<-n.Done()
 	}
 }
@@ -113,7 +113,7 @@ func (n *node) scan(into any, query string, args ...any) error {
 func (d *database) crash() (restart func()) {
 	_, port, _ := net.SplitHostPort(d.primary.addr())
 	number, _ := strconv.Atoi(port)
-	d.primary.kill()
+	d.primary.kill(syscall.SIGKILL)
 	d.front.Cut()
 	return func() {
 		d.primary = d.start(d.primary.dir, number)
@@ -123,7 +123,7 @@ func (d *database) crash() (restart func()) {
 
 // failOver loses the primary with its disk. Commits wait from the promotion until there is a standby again.
 func (d *database) failOver() (addStandby func()) {
-	d.primary.kill()
+	d.primary.kill(syscall.SIGQUIT)
 	d.front.Cut()
 	var promoted bool
 	must(d.t, d.standby.scan(&promoted, `SELECT pg_promote()`))

@@ -30,7 +30,8 @@ func (w *worker) life() (context.Context, context.CancelFunc) {
 
 func (w *worker) poll(ctx context.Context, from interface {
 	PollFetches(context.Context) kgo.Fetches
-}) kgo.Fetches {
+},
+) kgo.Fetches {
 	fetches := from.PollFetches(ctx)
 	fetches.EachError(func(topic string, partition int32, err error) {
 		if _, lostSession := errors.AsType[*kgo.ErrGroupSession](err); !lostSession && ctx.Err() == nil {
@@ -200,10 +201,10 @@ func (w *workload) lag(ctx context.Context) error {
 }
 
 // readLogs puts a topic that nobody writes to any more into the history.
-func (w *workload) readLogs(ctx context.Context, topic string) error {
+func (w *workload) readLogs(ctx context.Context, topic string, partitions int) error {
 	ends, err := w.ends(ctx, []string{topic})
-	if err != nil {
-		return err
+	if err != nil || len(ends[topic]) != partitions {
+		return fmt.Errorf("%d of %d partitions have an end: %w", len(ends[topic]), partitions, err)
 	}
 	logs := map[int32]*history.Log{}
 	ends.Each(func(end kadm.ListedOffset) {

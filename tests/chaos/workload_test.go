@@ -27,6 +27,7 @@ const (
 
 	quorumTopic, objectTopic, compactedTopic, copyTopic = "quorum", "object", "compacted", "copy"
 	classicGroup, modernGroup, copyGroup                = "classic", "kip-848", "copiers"
+	javaClassicGroup, javaModernGroup                   = "java-classic", "java-kip-848"
 
 	sessionTimeout = 6 * time.Second
 	// requestPatience is short, so that clients give up on requests that are only delayed.
@@ -39,7 +40,10 @@ var (
 		quorumTopic: nil, copyTopic: nil, objectTopic: {"durability": new("object")},
 		compactedTopic: {"cleanup.policy": new("compact"), "min.cleanable.dirty.ratio": new("0.01"), "delete.retention.ms": new("1000")},
 	}
-	subscriptions = map[string][]string{classicGroup: writtenTopics, modernGroup: writtenTopics, copyGroup: {quorumTopic}}
+	subscriptions = map[string][]string{
+		classicGroup: writtenTopics, modernGroup: writtenTopics, javaClassicGroup: writtenTopics, javaModernGroup: writtenTopics,
+		copyGroup: {quorumTopic},
+	}
 	olderProtocol = kgo.MaxVersions(kversion.V3_7_0())
 )
 
@@ -47,6 +51,7 @@ var (
 type workload struct {
 	*recorder
 	t       *testing.T
+	logs    string
 	seeds   []string
 	luck    *rand.Rand
 	admin   *kadm.Client
@@ -70,11 +75,12 @@ type worker struct {
 	name string
 	luck *rand.Rand
 	sent int
-	done *atomic.Int64 // Records acknowledged or committed. A group's members share it.
+	done atomic.Int64 // Records acknowledged or committed.
 }
 
-func startWorkload(t *testing.T, r *recorder, seeds []string, seed uint64) *workload {
-	w := &workload{recorder: r, t: t, seeds: seeds, luck: rand.New(rand.NewPCG(seed, 1))}
+func startWorkload(c *cluster, seed uint64) *workload {
+	t := c.t
+	w := &workload{recorder: c.recorder, t: t, logs: c.logs, seeds: c.seeds(), luck: rand.New(rand.NewPCG(seed, 1))}
 	w.admin = kadm.NewClient(w.client("admin"))
 	t.Cleanup(w.admin.Close)
 	for _, c := range []*crew{&w.writers, &w.readers} {
@@ -94,6 +100,8 @@ func startWorkload(t *testing.T, r *recorder, seeds []string, seed uint64) *work
 	w.hire(&w.readers, modernGroup, 2, func(m *worker) { m.consume(modernGroup, kgo.ServerSideBalancer()) })
 	w.hire(&w.readers, copyGroup, 2, (*worker).copy)
 	w.hire(&w.readers, "offsets", 1, (*worker).watchOffsets)
+	w.hireJava(&w.writers, "write", "java-idempotent", "java-transactional")
+	w.hireJava(&w.readers, "read", javaClassicGroup, javaModernGroup, javaClassicGroup+"-2", javaModernGroup+"-2")
 	return w
 }
 
@@ -102,34 +110,30 @@ func (w *workload) prepare() {
 		_, err := w.admin.CreateTopic(w.t.Context(), partitions, -1, configs, topic)
 		must(w.t, err)
 	}
-	resp, err := (&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: modernGroup,
-		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{
-			{Name: "consumer.session.timeout.ms", Value: new(fmt.Sprint(sessionTimeout.Milliseconds()))},
-			{Name: "consumer.heartbeat.interval.ms", Value: new("500")},
-		},
-	}}}).RequestWith(w.t.Context(), w.oneOff())
-	must(w.t, err)
-	must(w.t, kerr.ErrorForCode(resp.Resources[0].ErrorCode))
-	w.record(func(h *history.History) {
-		h.Subscriptions[classicGroup], h.Subscriptions[modernGroup], h.Copies[copyTopic] = writtenTopics, writtenTopics, quorumTopic
-	})
-}
-
-func (w *workload) oneOff() *kgo.Client {
 	client := w.client("one-off")
-	w.t.Cleanup(client.Close)
-	return client
+	defer client.Close()
+	for _, group := range []string{modernGroup, javaModernGroup} {
+		resp, err := (&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
+			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
+			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{
+				{Name: "consumer.session.timeout.ms", Value: new(fmt.Sprint(sessionTimeout.Milliseconds()))},
+				{Name: "consumer.heartbeat.interval.ms", Value: new("500")},
+			},
+		}}}).RequestWith(w.t.Context(), client)
+		must(w.t, err)
+		must(w.t, kerr.ErrorForCode(resp.Resources[0].ErrorCode))
+	}
+	w.record(func(h *history.History) {
+		h.Subscriptions, h.Copies[copyTopic] = maps.Clone(subscriptions), quorumTopic
+		delete(h.Subscriptions, copyGroup) // What it has read shows in the copy.
+	})
 }
 
 // hire starts workers that do a job over and over, until their crew stops.
 func (w *workload) hire(c *crew, name string, count int, job func(*worker)) {
-	done := new(atomic.Int64)
 	for i := range count {
-		hired := &worker{workload: w, crew: c, name: name, luck: rand.New(rand.NewPCG(w.luck.Uint64(), 0)), done: done}
-		if i == 0 {
-			w.workers = append(w.workers, hired)
-		} else {
+		hired := &worker{workload: w, crew: c, name: name, luck: rand.New(rand.NewPCG(w.luck.Uint64(), 0))}
+		if w.workers = append(w.workers, hired); i > 0 {
 			hired.name = fmt.Sprint(name, "-", i+1)
 		}
 		c.running.Go(func() {
@@ -200,7 +204,7 @@ func (w *workload) finish() {
 	}
 
 	// A group's offsets reach a log's end only if that is a record, and not a marker.
-	last := &worker{workload: w, crew: &crew{lasting: ctx}, name: "last", luck: w.luck, done: new(atomic.Int64)}
+	last := &worker{workload: w, crew: &crew{lasting: ctx}, name: "last", luck: w.luck}
 	client := w.client(last.name)
 	defer client.Close()
 	var behind error
@@ -220,7 +224,7 @@ func (w *workload) finish() {
 	w.readers.abandon()
 	w.readers.running.Wait()
 	for topic := range topicConfigs {
-		if err := w.readLogs(w.t.Context(), topic); err != nil {
+		if err := w.readLogs(w.t.Context(), topic, partitions); err != nil {
 			w.anomaly(history.Stuck, "reading %s to its end: %v", topic, err)
 		}
 	}

@@ -35,6 +35,7 @@ func (w *worker) send(client *kgo.Client, write history.Write, failed func(error
 			}
 		case failed != nil:
 			failed(err)
+		case errors.As(err, new(*kgo.ErrFirstReadEOF)): // A proxy that closes a connection at once looks like a want of TLS.
 		case w.lasting.Err() == nil:
 			w.anomaly(history.ClientError, "%s failed: %v", id, err)
 		}
@@ -69,7 +70,10 @@ func (w *worker) produce(idempotent bool, opts ...kgo.Opt) {
 func (w *worker) transact(opts ...kgo.Opt) {
 	client := w.client(w.name, append(opts, w.anyCodec(), kgo.TransactionalID(w.name), kgo.TransactionTimeout(transactionTimeout))...)
 	defer client.Close()
-	for w.rest(50*time.Millisecond) && client.BeginTransaction() == nil && w.transactOnce(client) {
+	for w.rest(50 * time.Millisecond) {
+		if client.BeginTransaction() != nil || !w.transactOnce(client) {
+			return
+		}
 	}
 }
 
@@ -117,7 +121,9 @@ func (w *worker) churnTopics() {
 		client := w.client(w.name)
 		defer client.Close()
 		for i := range 4 * partitions {
-			w.send(client, history.Write{Place: history.Place{Partition: history.Partition{Topic: topic, Index: i % partitions}}, Idempotent: true}, nil)
+			// A gateway that is cut off from Postgres tells of too few partitions, and the client then refuses the record.
+			to := history.Place{Partition: history.Partition{Topic: topic, Index: i % partitions}}
+			w.send(client, history.Write{Place: to, Idempotent: true}, func(error) {})
 		}
 		return client.Flush(w.lasting) == nil
 	}
@@ -128,7 +134,7 @@ func (w *worker) churnTopics() {
 		grown, err := w.admin.UpdatePartitions(ctx, 3, topic)
 		return errors.Join(err, grown.Error())
 	}) && write(3) && insist(nil, func(ctx context.Context) error {
-		return w.readLogs(ctx, topic)
+		return w.readLogs(ctx, topic, 3)
 	}) && insist(kerr.UnknownTopicOrPartition, func(ctx context.Context) error {
 		_, err := w.admin.DeleteTopic(ctx, topic)
 		return err

@@ -67,15 +67,22 @@ func (l *link) deliver(to *net.TCPConn, data []byte) {
 		if l.awaitPassage() {
 			_, _ = to.Write(data)
 		}
+	case HoldOneWay:
+		if l.awaitRelease(nextRelease) {
+			_, _ = to.Write(data)
+		}
 	}
 }
 
 // awaitPassage waits out a stall or a hold, and reports whether the link still carries bytes.
-func (l *link) awaitPassage() bool {
+func (l *link) awaitPassage() bool { return l.awaitRelease(0) }
+
+// awaitRelease also waits for the nth Release.
+func (l *link) awaitRelease(nth int) bool {
 	p := l.proxy
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for !l.severed && (p.condition == stalled || p.releases < l.heldUntil) {
+	for !l.severed && (p.condition == stalled || p.releases < max(nth, l.heldUntil)) {
 		p.changed.Wait()
 	}
 	return !l.severed

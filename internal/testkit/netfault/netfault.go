@@ -24,6 +24,9 @@ const (
 	// Hold delivers nothing on this connection, in either direction, until Release: a request still
 	// in flight. The server's side stays open meanwhile, even if the client gives up.
 	Hold
+
+	// HoldOneWay is Hold for this direction alone.
+	HoldOneWay
 )
 
 type condition int

@@ -3,6 +3,9 @@ package history
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -55,6 +58,7 @@ type Entry struct {
 
 // A Log is a partition once all writing has ended.
 type Log struct {
+	Start     int64 // Retention has taken what came before.
 	End       int64
 	All       []Entry // As read_uncommitted shows it, with the markers.
 	Committed []Entry // As read_committed shows it, without them.
@@ -146,4 +150,12 @@ func (a Anomalies) Add(kind Kind, format string, args ...any) {
 	if a[kind].Count++; a[kind].Count <= maxExamples {
 		a[kind].Examples = append(a[kind].Examples, fmt.Sprintf(format, args...))
 	}
+}
+
+func (a Anomalies) String() string {
+	var text strings.Builder
+	for _, kind := range slices.Sorted(maps.Keys(a)) {
+		fmt.Fprintf(&text, "%s: %d, such as\n\t%s\n", kind, a[kind].Count, strings.Join(a[kind].Examples, "\n\t"))
+	}
+	return text.String()
 }

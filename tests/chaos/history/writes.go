@@ -55,7 +55,7 @@ func (c *checker) sawCommitted(who string, at Place, id ID) {
 }
 
 func (c *checker) checkLog(p Partition, log *Log) {
-	next := int64(0)
+	next := log.Start
 	for _, e := range slices.Concat(log.All, []Entry{{Offset: log.End}}) {
 		if e.Offset < next || e.Offset > next && !log.Compacted {
 			c.Add(Gap, "%s is followed by offset %d", Place{p, next - 1}, e.Offset)
@@ -90,6 +90,9 @@ func (c *checker) holds(at Place, id ID) bool {
 	log := c.Logs[at.Partition]
 	if log == nil {
 		return false
+	}
+	if at.Offset < log.Start {
+		return true
 	}
 	if i, there := search(log.Committed, at.Offset); there {
 		return log.Committed[i].ID == id

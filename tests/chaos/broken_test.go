@@ -1,0 +1,56 @@
+//go:build chaos && linux
+
+package chaos
+
+import (
+	"testing"
+	"time"
+
+	"github.com/silt/silt/tests/chaos/history"
+)
+
+// A brokenBuild lacks one of the things that keep the log safe. Its faults are those that this one thing guards against.
+type brokenBuild struct {
+	name   string
+	faults string
+	shows  history.Kind
+	patch  patch
+}
+
+var brokenBuilds = []brokenBuild{
+	{"acknowledge-before-durable", "kill-gateway,bucket-errors", history.Lost, patch{
+		"segmenter/lane.go", "err := l.cfg.Bucket.Put(ctx, c.id.Key(), c.data)",
+		"var err error; go l.cfg.Bucket.Put(context.Background(), c.id.Key(), c.data)",
+	}},
+	{"one-copy", "wipe-spool", history.Lost, patch{"internal/spool/write.go", "range o.holders {", "range o.holders[:1] {"}},
+	{"no-fsync", "lose-power", history.Lost, patch{"internal/spool/copies.go", "return out.Sync()", "return nil"}},
+	{"no-deduplication", "lose-client-replies", history.Duplicated, patch{
+		"internal/ledger/producer.go", "return Verdict{Outcome: Duplicate,", "return Verdict{Outcome: Stored,",
+	}},
+	{"delete-without-the-fence", "delay-commits,skew-compactor", history.Lost, patch{
+		"metadata/garbage.go", "floors := map[segment.WriterID]int64{}", "if true { return suspects, nil }; floors := map[segment.WriterID]int64{}",
+	}},
+	{"assume-a-lost-commit-succeeded", "lose-commits", history.TwoValues, patch{"metadata/commit.go", "err = s.settle(ctx, last)", "err = nil"}},
+	{"forget-aborts", "kill-gateway", history.AbortedRead, patch{"internal/ledger/marker.go", "producer.Open &&", "false &&"}},
+	{"commit-all-but-one-partition", "kill-gateway", history.Torn, patch{
+		"internal/ledger/marker.go", "e, key := entries.Of(p.Shard), ending.Key(p)",
+		"e, key := entries.Of(p.Shard), ending.Key(p); if len(entries) == 3 { changed := *ending; changed.Marker.Outcome = Aborted; ending = &changed }",
+	}},
+	{"answer-before-offsets-are-stored", "lose-commits", history.WentBack, patch{
+		"metadata/groups.go", "return fenced, err", "return fenced, nil",
+	}},
+	{"assign-before-revoking", "hold-snapshot", history.TwoOwners, patch{
+		"internal/group/consumer_reconcile.go", "if owned.mayInclude(lost) {", "maps.Copy(kept, lost); clear(g.consumer.holders); if false {",
+	}},
+}
+
+func TestBrokenBuildsAreCaught(t *testing.T) {
+	for _, b := range brokenBuilds {
+		t.Run(b.name, func(t *testing.T) {
+			found := run(t, build(t, b.patch), time.Minute, b.faults)
+			if t.Logf("anomalies:\n%s", found); found[b.shows] == nil {
+				t.Errorf("none is %q", b.shows)
+			}
+		})
+	}
+}

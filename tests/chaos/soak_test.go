@@ -1,0 +1,128 @@
+//go:build chaos && linux
+
+package chaos
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/tests/chaos/history"
+)
+
+const (
+	bulkTopic = "bulk"
+	// soakGrowth is how much the last third of a soak may lie above the one before.
+	soakGrowth = 1.1
+)
+
+// TestSoak has no faults, since a restart would hide a leak, and checks no history, since retention takes it.
+func TestSoak(t *testing.T) {
+	seed := cmp.Or(*seedFlag, 1)
+	c := startCluster(t, build(t), seed)
+	w := startWorkload(c, seed)
+	_, err := w.admin.CreateTopic(t.Context(), 64, -1, nil, bulkTopic)
+	must(t, err)
+	retention := []kadm.AlterConfig{{Name: "retention.ms", Value: new(fmt.Sprint(time.Minute.Milliseconds()))}}
+	altered, err := w.admin.AlterTopicConfigs(t.Context(), retention, quorumTopic, objectTopic, copyTopic, bulkTopic)
+	must(t, err)
+	for _, topic := range altered {
+		must(t, topic.Err)
+	}
+	w.hire(&w.writers, bulkTopic, 1, (*worker).produceBulk)
+
+	series, store := map[string][]float64{}, c.openBucket()
+	for began := time.Now(); time.Since(began) < *lengthFlag && c.sound(); time.Sleep(*lengthFlag / 180) {
+		w.awaitProgress()
+		for name, value := range c.measure(store) {
+			series[name] = append(series[name], value)
+		}
+	}
+	if !c.sound() {
+		t.Fatal("a client was stuck or refused")
+	}
+	for _, name := range slices.Sorted(maps.Keys(series)) {
+		var thirds [3]float64
+		n := len(series[name]) / 3
+		for i, value := range series[name][:3*n] {
+			thirds[i/n] += value / float64(n)
+		}
+		if t.Logf("%s, the mean of each third: %.1f", name, thirds); thirds[2] > thirds[1]*soakGrowth {
+			t.Errorf("%s: it has not levelled off", name)
+		}
+	}
+	c.note("done by each workload: %v", w.progress())
+}
+
+// produceBulk is one client's life of about 1 MiB a second.
+func (w *worker) produceBulk() {
+	client := w.client(w.name)
+	defer client.Close()
+	for w.rest(50 * time.Millisecond) {
+		records := make([]*kgo.Record, 16)
+		for i := range records {
+			records[i] = &kgo.Record{Topic: bulkTopic, Partition: w.luck.Int32N(64), Value: make([]byte, 4<<10)}
+			rand.Read(records[i].Value)
+		}
+		if err := client.ProduceSync(w.lasting, records...).FirstErr(); err != nil && w.lasting.Err() == nil {
+			w.anomaly(history.ClientError, "%s failed: %v", w.name, err)
+		}
+		w.done.Add(int64(len(records)))
+	}
+}
+
+func (c *cluster) openBucket() bucket.Bucket {
+	c.store.Setenv(c.t)
+	location, err := bucket.Parse(c.store.MinIOURL(c.bucket))
+	must(c.t, err)
+	store, err := bucket.Open(c.t.Context(), location, bucket.Options{})
+	must(c.t, err)
+	return store
+}
+
+var gauges = regexp.MustCompile(`(?s)\ngo_goroutines (\S+).*\nprocess_resident_memory_bytes (\S+)`)
+
+func (c *cluster) measure(store bucket.Bucket) map[string]float64 {
+	const mib = 1 << 20
+	figures := map[string]float64{}
+	for _, m := range c.members() {
+		resp, err := http.Get("http://" + m.HTTP() + "/metrics")
+		must(c.t, err)
+		page, err := io.ReadAll(resp.Body)
+		must(c.t, errors.Join(err, resp.Body.Close()))
+		found := gauges.FindSubmatch(page)
+		goroutines, err := strconv.ParseFloat(string(found[1]), 64)
+		must(c.t, err)
+		resident, err := strconv.ParseFloat(string(found[2]), 64)
+		must(c.t, err)
+		role := "gateways"
+		if m.spool == "" {
+			role = "compactors"
+		}
+		figures["goroutines of the "+role] += goroutines
+		figures["MiB of memory of the "+role] += resident / mib
+	}
+	var size float64
+	must(c.t, c.db.primary.scan(&size, `SELECT pg_database_size(current_database())::float8`))
+	figures["MiB in Postgres"] = size / mib
+	for object, err := range store.List(c.t.Context(), segment.Folder) {
+		must(c.t, err)
+		figures["objects"]++
+		figures["MiB in the bucket"] += float64(object.Size) / mib
+	}
+	return figures
+}

@@ -1,0 +1,213 @@
+package simulation
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/plan"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/topicconfig"
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	fullSliceBytes = 1500
+	retainedBytes  = 2000
+	deleteGrace    = 2 * time.Second
+)
+
+// compact carries out the product's plans. Both compactors take all the work, as they may when a lease runs out.
+func (p *process) compact() {
+	for sleep(p.ctx, upTo(p.luck, 3*time.Second)) {
+		for _, chore := range []func() error{p.fold, p.merge, p.expire, p.deleteDead, p.deleteOrphans} {
+			_ = chore() // The next round tries again.
+		}
+	}
+}
+
+func (p *process) fold() error {
+	return update(p.ctx, p, func(db *database) error {
+		for shard := range ledger.Shard(shards) {
+			db.fold(shard)
+		}
+		return nil
+	})
+}
+
+// load returns a slice's batches. Only a gateway can read one that is not stored.
+func (p *process) load(ctx context.Context, s ledger.Slice) (_ []ledger.Placed, err error) {
+	var data []byte
+	switch g := p.serving.Load(); {
+	case s.IsMarker():
+	case s.Spooled && g != nil:
+		data, _, err = g.quorum.Read(ctx, segment.Range{Segment: s.Segment, Position: s.Position, Length: s.Length}, false, func(data []byte) error {
+			_, err := s.AppendBatches(nil, data, false)
+			return err
+		})
+	default:
+		data, err = p.reachBucket().GetRange(ctx, s.Segment.Key(), s.Position, s.Length)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.AppendBatches(nil, data, false)
+}
+
+func (p *process) loadAll(rows []ledger.Row) (map[ledger.Slice]*[]ledger.Placed, error) {
+	loaded := map[ledger.Slice]*[]ledger.Placed{}
+	var loads errgroup.Group
+	for _, row := range rows {
+		for _, s := range row.Slices {
+			batches := new([]ledger.Placed)
+			loaded[s] = batches
+			loads.Go(func() (err error) {
+				*batches, err = p.load(p.ctx, s)
+				return err
+			})
+		}
+	}
+	return loaded, loads.Wait()
+}
+
+func (p *process) merge() error {
+	rows, err := query(p.ctx, p, func(db *database) ([]ledger.Row, error) {
+		return slices.DeleteFunc(slices.Concat(slices.Collect(maps.Values(db.rows))...), func(row ledger.Row) bool {
+			return slices.ContainsFunc(row.Slices, func(s ledger.Slice) bool { return db.describe(s.Segment).State.Spooled() })
+		}), nil
+	})
+	merges := plan.Merges(rows, fullSliceBytes)
+	merges = merges[:min(len(merges), 1+p.luck.IntN(16))] // A short round can succeed while the bucket loses some requests.
+	if err != nil || len(merges) == 0 {
+		return err
+	}
+	loaded, err := p.loadAll(slices.Concat(merges...))
+	if err != nil {
+		return err
+	}
+	id := p.NextSegment()
+	var data []byte
+	var old, merged []ledger.Row
+	for _, m := range merges {
+		s := ledger.Slice{Start: m[0].Start(), End: m[len(m)-1].End(), Segment: id, Position: int64(len(data)), Merged: true}
+		for _, row := range m {
+			for _, input := range row.Slices {
+				for _, b := range *loaded[input] {
+					b.SetBaseOffset(int64(b.Base))
+					data = append(data, b.Batch...)
+				}
+			}
+		}
+		s.Length, s.Checksum = int64(len(data))-s.Position, segment.Checksum(data[s.Position:])
+		old, merged = append(old, m...), append(merged, ledger.Row{Partition: m[0].Partition, Slices: []ledger.Slice{s}, Tier: m.Tier() + 1})
+	}
+	if err := p.reachBucket().Put(p.ctx, id.Key(), data); err != nil {
+		return err
+	}
+	return update(p.ctx, p, func(db *database) error {
+		if id.Number <= db.floors[id.Writer] || !db.replace(old, merged) {
+			return metadata.ErrFenced
+		}
+		db.add(metadata.Segment{ID: id, State: metadata.Stored, Bytes: int64(len(data)), LiveBytes: int64(len(data))})
+		return nil
+	})
+}
+
+// replace does nothing if one of the old rows is gone.
+func (db *database) replace(old, merged []ledger.Row) bool {
+	find := func(row ledger.Row) int {
+		return slices.IndexFunc(db.rows[row.Partition.ID], func(r ledger.Row) bool { return slices.Equal(r.Slices, row.Slices) })
+	}
+	if slices.ContainsFunc(old, func(row ledger.Row) bool { return find(row) < 0 }) {
+		return false
+	}
+	for _, row := range old {
+		i := find(row)
+		db.rows[row.Partition.ID] = slices.Delete(db.rows[row.Partition.ID], i, i+1)
+		for _, s := range row.Slices {
+			if s.InSegment() {
+				db.segments[s.Segment].LiveBytes -= s.Length
+			}
+		}
+	}
+	for _, row := range merged {
+		id := row.Partition.ID
+		db.rows[id] = append(db.rows[id], row)
+		slices.SortFunc(db.rows[id], func(a, b ledger.Row) int { return int(a.End() - b.End()) })
+	}
+	return true
+}
+
+func (p *process) expire() error {
+	var start ledger.Offset
+	rows, err := query(p.ctx, p, func(db *database) ([]ledger.Row, error) {
+		start = db.shards[expiring.Shard].logs[expiring.ID].Start
+		return slices.Clone(db.rows[expiring.ID]), nil
+	})
+	if err != nil {
+		return err
+	}
+	limits := topicconfig.Settings{RetentionMs: -1, RetentionBytes: retainedBytes}
+	retention := plan.NewRetention(limits, plan.Merge(rows).Bytes(), time.Now().UnixMilli(), 0)
+	expiry := retention.Expire(rows, start)
+	if expiry.Inside != nil {
+		batches, err := p.load(p.ctx, expiry.Inside.Slices[0])
+		if err != nil {
+			return err
+		}
+		expiry.Start = retention.ExpireInside(expiry.Inside.Slices[0], batches)
+	}
+	return update(p.ctx, p, func(db *database) error {
+		entries := ledger.Entries{}
+		ledger.Trim(p.scratch(ledger.ProducerKey{Partition: expiring.ID}), entries, expiring.Partition, expiry.Start)
+		db.append(entries)
+		db.replace(expiry.Dead, nil)
+		return nil
+	})
+}
+
+func (p *process) deleteDead() error {
+	dead, err := query(p.ctx, p, func(db *database) (dead []segment.ID, _ error) {
+		for id, row := range db.segments {
+			switch {
+			case row.State != metadata.Stored || row.LiveBytes > 0:
+			case row.deadSince.IsZero():
+				row.deadSince = time.Now()
+			case time.Since(row.deadSince) > deleteGrace:
+				dead = append(dead, id)
+			}
+		}
+		return dead, nil
+	})
+	if err != nil || len(dead) == 0 {
+		return err
+	}
+	if err := p.reachBucket().remove(dead); err != nil {
+		return err
+	}
+	return update(p.ctx, p, func(db *database) error {
+		maps.DeleteFunc(db.segments, func(id segment.ID, _ *segmentRow) bool { return slices.Contains(dead, id) })
+		return nil
+	})
+}
+
+// deleteOrphans waits for no object to grow old, so that it often fences a writer.
+func (p *process) deleteOrphans() error {
+	listed := p.bucket.list()
+	orphans, err := query(p.ctx, p, func(db *database) (orphans []segment.ID, _ error) {
+		for id := range listed {
+			if db.segments[id] == nil {
+				orphans, db.floors[id.Writer] = append(orphans, id), max(db.floors[id.Writer], id.Number)
+			}
+		}
+		return orphans, nil
+	})
+	if err != nil {
+		return err
+	}
+	return p.reachBucket().remove(orphans)
+}

@@ -1,0 +1,134 @@
+package simulation
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/silt/silt/internal/peer"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/spool"
+	"github.com/silt/silt/internal/testkit/disktest"
+	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/segmenter"
+)
+
+const (
+	flushInterval = 250 * time.Millisecond
+	drainTimeout  = 8 * time.Second
+)
+
+// A gateway is the product's write path and spool, put together as package gateway does.
+type gateway struct {
+	*process
+	folder    *spool.Folder
+	quorum    *spool.Quorum
+	segmenter *segmenter.Segmenter
+	live      atomic.Pointer[[]metadata.Lease]
+}
+
+func (p *process) serve() {
+	defer p.kill()
+	// A long outage of the bucket fills the smaller spool.
+	folder, err := spool.OpenFolder(mount{p.disk.Load(), p}, spoolDir, "simulation", oneOf(p.luck, []int64{16 << 10, 1 << 20}))
+	g := &gateway{process: p, folder: folder}
+	if err != nil || g.renew(false) != nil {
+		return
+	}
+	logger := slog.New(slog.DiscardHandler)
+	g.quorum = spool.New(spool.Config{
+		Folder: folder, Zone: p.zone, Store: p, Bucket: p.reachBucket(), Gateways: func() []metadata.Lease { return *g.live.Load() },
+		PeerAt:        func(l metadata.Lease) spool.Peer { return remote{p, p.gateways[l.NodeID], l.Spool} },
+		BucketChecked: func() bool { return true }, FlushInterval: flushInterval, Logger: logger,
+	})
+	g.segmenter = segmenter.New(segmenter.Config{
+		Journal: p, Bucket: p.reachBucket(), Spools: g.quorum, Durable: func(segment.ID, int64, []byte) {},
+		FlushInterval: flushInterval, MaxBufferedBytes: 1 << 20, Logger: logger,
+	})
+	go func() { _ = g.quorum.Run(p.ctx) }() // Neither fails.
+	go func() { _ = g.segmenter.Run(p.ctx) }()
+	p.serving.Store(g)
+
+	for leaving := false; sleep(p.ctx, time.Second); {
+		if draining := p.draining.Load(); g.renew(draining) == nil && draining && !leaving {
+			leaving = true
+			go g.drain()
+		}
+	}
+}
+
+func (g *gateway) renew(draining bool) error {
+	claim := metadata.Lease{Holder: int64(g.writer), Writer: g.writer, Zone: g.zone, Spool: g.folder.ID(), Draining: draining}
+	for g.gateways[claim.NodeID] != g.machine {
+		claim.NodeID++
+	}
+	live, err := query(g.ctx, g.process, func(db *database) ([]metadata.Lease, error) { return db.renew(claim), nil })
+	if err == nil {
+		g.live.Store(&live)
+	}
+	return err
+}
+
+// drain throws the disk away if the spool says that it may.
+func (g *gateway) drain() {
+	defer g.kill()
+	ctx, cancel := context.WithTimeout(g.ctx, drainTimeout)
+	defer cancel()
+	if g.quorum.Leave(); g.quorum.AwaitEmpty(ctx) == nil && g.ctx.Err() == nil {
+		g.note("%s has drained, and gets a new disk", g.name)
+		g.disk.Store(disktest.New())
+	}
+}
+
+// A remote is a spool as another gateway calls it.
+type remote struct {
+	from  *process
+	to    *machine
+	spool segment.SpoolID
+}
+
+func ask[T any](ctx context.Context, r remote, serve func(context.Context, peer.Spool) (T, error)) (T, error) {
+	return call(ctx, r.from, route{2 * time.Millisecond, []*link{&r.from.toPeers, &r.to.fromPeers}}, func() (none T, _ error) {
+		p := r.to.running.Load()
+		p.awake()
+		g := p.serving.Load()
+		if g == nil || p.ctx.Err() != nil || g.folder.ID() != r.spool {
+			return none, peer.ErrRefused
+		}
+		result, err := serve(p.ctx, g.quorum.Own())
+		if p.ctx.Err() != nil {
+			return none, errLost
+		}
+		return result, err
+	})
+}
+
+func (r remote) tell(ctx context.Context, serve func(context.Context, peer.Spool) error) error {
+	_, err := ask(ctx, r, func(ctx context.Context, s peer.Spool) (struct{}, error) { return struct{}{}, serve(ctx, s) })
+	return err
+}
+
+func (r remote) Append(ctx context.Context, at segment.Range, body io.Reader) error {
+	data, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	return r.tell(ctx, func(ctx context.Context, s peer.Spool) error { return s.Append(ctx, at, bytes.NewReader(data)) })
+}
+
+func (r remote) Read(ctx context.Context, at segment.Range) ([]byte, error) {
+	return ask(ctx, r, func(ctx context.Context, s peer.Spool) ([]byte, error) { return s.Read(ctx, at) })
+}
+
+func (r remote) Mend(ctx context.Context, id segment.ID) error {
+	return r.tell(ctx, func(ctx context.Context, s peer.Spool) error { return s.Mend(ctx, id) })
+}
+
+func (r remote) Probe(ctx context.Context) error {
+	return r.tell(ctx, func(ctx context.Context, s peer.Spool) error { return s.Probe(ctx) })
+}
+
+func (remote) Silent() bool { return false }

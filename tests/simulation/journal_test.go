@@ -1,0 +1,196 @@
+package simulation
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
+)
+
+// A shard is a journal, and the plain tables as of its fold mark.
+type shard struct {
+	journal   [][]byte
+	mark      ledger.Seq
+	logs      map[ledger.PartitionID]ledger.Log
+	producers map[ledger.ProducerKey]ledger.Producer
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func (s *shard) after(seq ledger.Seq) (entries []*ledger.Entry) {
+	for _, packed := range s.journal[seq:] {
+		entries = append(entries, must(ledger.UnpackEntry(packed)))
+	}
+	return entries
+}
+
+func (db *database) append(entries ledger.Entries) {
+	for shard, e := range entries {
+		db.shards[shard].journal = append(db.shards[shard].journal, e.Pack())
+	}
+}
+
+func (db *database) fold(shard ledger.Shard) {
+	s := &db.shards[shard]
+	folded := ledger.Fold(s.after(s.mark))
+	s.mark = ledger.Seq(len(s.journal))
+	for _, l := range folded.Logs {
+		before := s.logs[l.Partition]
+		s.logs[l.Partition] = ledger.Log{Start: max(before.Start, l.Start), Head: max(before.Head, l.Head)}
+		db.rows[l.Partition] = append(db.rows[l.Partition], ledger.Rows(ledger.Partition{ID: l.Partition, Shard: shard}, l.Slices)...)
+		db.aborted[l.Partition] = append(db.aborted[l.Partition], l.Aborted...)
+	}
+	for _, c := range folded.Producers {
+		s.producers[c.Key] = must(ledger.UnpackProducer(c.Producer.Pack()))
+	}
+}
+
+func (s *shard) rebuild() *ledger.View {
+	logs := map[ledger.PartitionID]*ledger.Log{}
+	for id, log := range s.logs {
+		logs[id] = &log
+	}
+	for key, p := range s.producers {
+		if log := logs[key.Partition]; p.Open {
+			log.Open = append(log.Open, ledger.OpenTransaction{Producer: key.Producer, First: p.OpenSince})
+		}
+	}
+	return ledger.NewView(ledger.Tip{Seq: s.mark}, logs)
+}
+
+// withView brings a view up to date. It needs the database's lock.
+func (p *process) withView(shard ledger.Shard, use func(*ledger.View)) {
+	p.viewing.Lock()
+	defer p.viewing.Unlock()
+	s, v := &p.db.shards[shard], p.views[shard]
+	if trimmed := v != nil && v.Tip().Seq < s.mark && p.luck.IntN(2) == 0; v == nil || trimmed {
+		v = s.rebuild()
+	}
+	for _, e := range s.after(v.Tip().Seq) {
+		must(0, v.Apply(ledger.Tip{Seq: v.Tip().Seq + 1}, e))
+	}
+	v.Evict(s.mark)
+	p.views[shard] = v
+	use(v)
+}
+
+// scratch is what a decision about some producers' partitions needs. It needs the database's lock.
+func (p *process) scratch(keys ...ledger.ProducerKey) *ledger.Scratch {
+	scratch := ledger.NewScratch()
+	for _, key := range keys {
+		shard := partitions[key.Partition].Shard
+		s := &p.db.shards[shard]
+		needs := ledger.Needs{Partitions: []ledger.PartitionID{key.Partition}, Producers: []ledger.ProducerKey{key}}
+		rows := ledger.StoredProducers{Mark: s.mark, Producers: map[ledger.ProducerKey]ledger.Producer{key: s.producers[key]}}
+		p.withView(shard, func(v *ledger.View) {
+			if !v.CopyTo(scratch, shard, needs, rows) {
+				panic("a view wants rows that are newer than the fold mark")
+			}
+		})
+	}
+	return scratch
+}
+
+// Commit implements segmenter.Journal, as do the methods after it.
+func (p *process) Commit(ctx context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error) {
+	if p.travel(p.databaseRoute()) != nil {
+		return nil, metadata.ErrUnavailable
+	}
+	verdicts, err := p.commit(chunks, locked, p.travel(p.databaseRoute()) != nil)
+	// Without a reply it settles the outcome by sealing the segment, however long that takes.
+	for lost := p.travel(p.databaseRoute()); lost != nil; _, lost = p.Seal(ctx, chunks[0].Segment) {
+		if !sleep(ctx, 100*time.Millisecond) {
+			return nil, metadata.ErrUnknown
+		}
+	}
+	return verdicts, err
+}
+
+func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool) ([][]ledger.Verdict, error) {
+	db, first := p.db, chunks[0]
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	refusal, allowed := metadata.ErrFenced, first.Segment.Number > db.floors[p.writer]
+	if first.Spooled {
+		refusal, allowed = metadata.ErrSealed, db.describe(first.Segment).State == metadata.Unsealed
+	}
+	if !allowed {
+		return nil, refusal
+	}
+	var keys []ledger.ProducerKey
+	for _, c := range chunks {
+		for _, b := range c.Batches {
+			key, _ := b.ProducerKey()
+			keys = append(keys, key)
+		}
+	}
+	scratch, transaction := p.scratch(keys...), db.transaction
+	transaction.Partitions = slices.Clone(transaction.Partitions)
+	scratch.Transactions = map[string]*ledger.Transaction{transactionalID: &transaction}
+	locked()
+	decision := ledger.Decide(scratch, chunks, time.Now().UnixMilli())
+	if commitIsLost {
+		db.seal(first.Segment)
+		return nil, refusal
+	}
+
+	db.append(decision.Entries)
+	db.transaction = transaction
+	for i, c := range chunks {
+		if !c.Spooled {
+			db.add(metadata.Segment{ID: c.Segment, State: metadata.Stored})
+		}
+		row := db.segments[c.Segment]
+		row.Bytes = c.Bytes
+		for j, v := range decision.Verdicts[i] {
+			if v.Outcome == ledger.Stored {
+				row.LiveBytes += c.Batches[j].Length
+			}
+		}
+	}
+	return decision.Verdicts, nil
+}
+
+// Settled is called with the segmenter's lock, so the floor rises a moment later.
+func (p *process) Settled(through segment.ID) {
+	go func() {
+		_ = update(p.ctx, p, func(db *database) error { // The next will do.
+			db.floors[p.writer] = max(db.floors[p.writer], through.Number)
+			return nil
+		})
+	}()
+}
+
+func (p *process) StillEarly(b *ledger.Batch) bool {
+	p.viewing.Lock()
+	defer p.viewing.Unlock()
+	key, _ := b.ProducerKey()
+	producer, known := p.views[b.Partition.Shard].Producer(key)
+	return !known || producer.Judge(b).Outcome == ledger.Early
+}
+
+func (*process) MayHaveForgotten(ledger.ProducerID) bool { return false }
+
+// changeTransaction stores a change together with the markers that it calls for, and returns the producer's next identity.
+func (p *process) changeTransaction(change func(t *ledger.Transaction, spare ledger.ProducerID) (*ledger.Ending, error)) (ledger.Identity, error) {
+	return query(p.ctx, p, func(db *database) (ledger.Identity, error) {
+		ending, err := change(&db.transaction, ledger.ProducerID(p.names.Add(1)))
+		if ending != nil {
+			var keys []ledger.ProducerKey
+			for _, enrolled := range ending.Partitions {
+				keys = append(keys, ending.Key(enrolled))
+			}
+			entries, _ := ledger.End(p.scratch(keys...), ending, time.Now().UnixMilli()) // No shard is ever full.
+			db.append(entries)
+		}
+		return db.transaction.Identity, err
+	})
+}

@@ -1,0 +1,199 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/internal/batch"
+	"github.com/silt/silt/internal/batch/batchtest"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/segmenter"
+	"github.com/silt/silt/tests/chaos/history"
+)
+
+const transactionalID = "transactional"
+
+// A client talks to one gateway for a while, and then to another.
+type client struct {
+	*world
+	name     string
+	gateway  *gateway
+	session  *segmenter.Session
+	identity ledger.Identity // Zero for a plain producer.
+
+	sent, transaction int
+	sequences         map[ledger.PartitionID]int32
+}
+
+func newClient(w *world, name string) *client {
+	return &client{world: w, name: name, sequences: map[ledger.PartitionID]int32{}}
+}
+
+// connect reports false if the run ends first.
+func (c *client) connect() bool {
+	for c.gateway == nil || c.gateway.ctx.Err() != nil {
+		if !sleep(c.ctx, 10*time.Millisecond) {
+			return false
+		}
+		c.gateway, c.session = oneOf(c.luck, c.gateways).running.Load().serving.Load(), &segmenter.Session{}
+	}
+	return true
+}
+
+// A parcel is a batch and its records' places in the history.
+type parcel struct {
+	to     partition
+	data   batch.Batch
+	writes []*history.Write
+}
+
+// pack makes as many batches as a producer may have in flight, or fewer.
+func (c *client) pack() (parcels []parcel) {
+	to := oneOf(c.luck, partitions)
+	for range 1 + c.luck.IntN(5) {
+		if c.luck.IntN(4) == 0 {
+			to = oneOf(c.luck, partitions)
+		}
+		p := parcel{to: to}
+		spec := batchtest.Spec{
+			ProducerID: int64(c.identity.Producer), Epoch: c.identity.Epoch, Sequence: c.sequences[to.ID], Transactional: c.transaction != 0,
+		}
+		for range 1 + c.luck.IntN(2) {
+			c.sent++
+			id := history.ID{Producer: c.name, Number: c.sent}
+			write := &history.Write{Place: history.Place{Partition: to.named()}, Idempotent: spec.ProducerID != 0, Transaction: c.transaction}
+			c.record(func(h *history.History) { h.Writes[id] = write })
+			p.writes, spec.Records = append(p.writes, write), append(spec.Records, batchtest.Record{Key: []byte(id.String())})
+			c.sequences[to.ID]++
+		}
+		p.data = batchtest.Build(spec)
+		parcels = append(parcels, p)
+	}
+	return parcels
+}
+
+// send sends all before it waits for any, and returns those from the first that is not acknowledged.
+func (c *client) send(parcels []parcel) (unacknowledged []parcel, _ error) {
+	var pendings []*segmenter.Pending
+	for _, p := range parcels {
+		// Only sequence numbers keep the order across gateways.
+		if mayMove := len(pendings) == 0 || c.identity.Producer != 0; mayMove && c.luck.IntN(10) == 0 {
+			c.gateway = nil
+		}
+		if len(pendings) > 0 && c.identity.Producer == 0 && c.gateway.ctx.Err() != nil || !c.connect() {
+			break
+		}
+		data := slices.Clone(p.data)
+		pendings = append(pendings, c.gateway.segmenter.Submit(c.gateway.ctx, segmenter.Request{
+			Session: c.session, Batches: []segmenter.Batch{{Partition: p.to.Partition, Data: data, Copies: oneOf(c.luck, p.to.copies)}},
+			Deadline: time.Now().Add(time.Second + upTo(c.luck, 3*time.Second)), Release: func() { clear(data) },
+			Transaction: &ledger.Membership{ID: transactionalID, Implicit: true},
+		}))
+		time.Sleep(upTo(c.luck, 4*time.Millisecond))
+	}
+	for i, pending := range pendings {
+		result := pending.Wait()[0]
+		if result.Err == nil && c.luck.IntN(20) == 0 {
+			result.Err = errLost
+		}
+		if result.Err != nil {
+			c.gateway = nil
+			return parcels[i:], result.Err
+		}
+		c.record(func(*history.History) {
+			for j, write := range parcels[i].writes {
+				write.Offset, write.Acknowledged = int64(result.Offset)+int64(j), true
+			}
+		})
+	}
+	return parcels[len(pendings):], nil
+}
+
+// insist sends until all are acknowledged, or one is refused for good.
+func (c *client) insist(parcels []parcel) (err error) {
+	retriable := []error{nil, errLost, segmenter.ErrUnavailable, segmenter.ErrUnknown, segmenter.ErrEarly}
+	for len(parcels) > 0 && sleep(c.ctx, 50*time.Millisecond) {
+		if parcels, err = c.send(parcels); !slices.ContainsFunc(retriable, func(kind error) bool { return errors.Is(err, kind) }) {
+			return err
+		}
+	}
+	return c.ctx.Err()
+}
+
+func (c *client) rest(ctx context.Context) bool {
+	return sleep(ctx, upTo(c.luck, 400*time.Millisecond))
+}
+
+func (c *client) producePlainly(ctx context.Context) {
+	for c.rest(ctx) {
+		_, _ = c.send(c.pack()) // What is not acknowledged may or may not be in the log.
+	}
+}
+
+func (c *client) produce(ctx context.Context) {
+	c.identity.Producer = ledger.ProducerID(c.names.Add(1))
+	for c.rest(ctx) {
+		if err := c.insist(c.pack()); err != nil && c.ctx.Err() == nil {
+			c.anomaly(history.ClientError, "%s was refused: %v", c.name, err)
+		}
+	}
+}
+
+// transact begins again as a new incarnation after any trouble, and once more at the end, which aborts what is open.
+func (c *client) transact(ctx context.Context) {
+	for sleep(c.ctx, 50*time.Millisecond) {
+		if !c.change(func(t *ledger.Transaction, spare ledger.ProducerID) (*ledger.Ending, error) {
+			return t.Init(ledger.Nobody, 0, spare)
+		}) {
+			continue
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		for c.rest(ctx) {
+			if !c.transactOnce() {
+				break
+			}
+		}
+	}
+}
+
+func (c *client) change(change func(*ledger.Transaction, ledger.ProducerID) (*ledger.Ending, error)) bool {
+	if !c.connect() {
+		return false
+	}
+	identity, err := c.gateway.changeTransaction(change)
+	if err != nil {
+		c.gateway = nil
+		return false
+	}
+	c.identity = identity
+	clear(c.sequences)
+	return true
+}
+
+func (c *client) transactOnce() (goOn bool) {
+	c.transaction++
+	conclude := func(outcome history.Outcome) {
+		c.record(func(h *history.History) { h.Transactions[c.transaction] = outcome })
+	}
+	conclude(history.Aborted)
+	commit, sender := c.luck.IntN(3) > 0, ledger.Sender{Identity: c.identity, Implicit: true}
+	switch {
+	case !commit:
+		_, _ = c.send(c.pack()) // Its batches may still be on their way at the abort.
+	case c.insist(c.pack()) != nil:
+		return false
+	default:
+		conclude(history.Unknown)
+	}
+	ended := c.change(func(t *ledger.Transaction, spare ledger.ProducerID) (*ledger.Ending, error) {
+		return t.End(sender, commit, spare)
+	})
+	if ended && commit {
+		conclude(history.Committed)
+	}
+	return ended
+}

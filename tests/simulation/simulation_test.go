@@ -1,0 +1,108 @@
+// Package simulation runs the ledger, the segmenter, the spools and the compactor's plans through seeded schedules of
+// faults, on a fake clock. Postgres, the bucket, the disks and the network are models in memory.
+package simulation
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/silt/silt/tests/chaos/history"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first schedule's seed")
+	schedules = flag.Uint64("schedules", 40, "how many to run")
+)
+
+// recovery is how soon after the last fault everything must have been done.
+const recovery = 30 * time.Second
+
+func TestNoScheduleOfFaultsHarmsTheLog(t *testing.T) {
+	for i := range *schedules {
+		seed := *firstSeed + i
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				if w := simulate(t.Context(), seed); len(w.anomalies) > 0 {
+					t.Errorf("replay with -seed=%d -schedules=1\n%s\n%s", seed, &w.diary, w.anomalies)
+				}
+			})
+		})
+	}
+}
+
+func simulate(ctx context.Context, seed uint64) *world {
+	ctx, end := context.WithCancel(ctx)
+	defer time.Sleep(time.Minute) // Calls that were given up are still on their way.
+	defer end()
+	w := newWorld(ctx, seed)
+
+	writing, stopWriting := context.WithCancel(ctx)
+	var writers sync.WaitGroup
+	for name, job := range map[string]func(*client, context.Context){
+		"plain": (*client).producePlainly, "idempotent": (*client).produce, "idempotent-2": (*client).produce, "transactional": (*client).transact,
+	} {
+		writers.Go(func() { job(newClient(w, name), writing) })
+	}
+	go newClient(w, "follower").follow(writing)
+
+	w.inflictFaults()
+	stopWriting()
+	written := make(chan struct{})
+	go func() { writers.Wait(); close(written) }()
+	select {
+	case <-written:
+	case <-time.After(recovery):
+		w.anomaly(history.Stuck, "a producer has not finished %v after the faults", recovery)
+	}
+	w.audit()
+
+	end()
+	<-written
+	synctest.Wait()
+	w.history.Check(w.anomalies)
+	return w
+}
+
+// audit reads every log once the garbage is gone, so that it also misses what was deleted by mistake.
+func (w *world) audit() {
+	left := w.garbage()
+	for deadline := time.Now().Add(recovery); left != "" && time.Now().Before(deadline); left = w.garbage() {
+		time.Sleep(time.Second)
+	}
+	if left != "" {
+		w.anomaly(history.Leaked, "%v after the faults, %s", recovery, left)
+	}
+	ctx, cancel := context.WithTimeout(w.ctx, recovery)
+	defer cancel()
+	for _, p := range partitions {
+		newClient(w, "scanner").scan(ctx, p)
+	}
+}
+
+// garbage names something that should have been stored, dropped or deleted.
+func (w *world) garbage() string {
+	for _, m := range w.gateways {
+		if copies := m.copies(); len(copies) > 0 {
+			return fmt.Sprintf("%s still has %s", m.name, copies[0])
+		}
+	}
+	w.db.mu.Lock()
+	defer w.db.mu.Unlock()
+	for id, s := range w.db.segments {
+		if s.LiveBytes <= 0 || s.State.Spooled() {
+			return fmt.Sprintf("segment %s is %s with %d live bytes", id, s.State, s.LiveBytes)
+		}
+	}
+	for id := range w.bucket.list() {
+		if w.db.segments[id] == nil {
+			return fmt.Sprintf("%s is an orphan", id)
+		}
+	}
+	return ""
+}
