@@ -8,6 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/silt/silt/internal/load"
 )
 
 const (
@@ -84,8 +86,8 @@ func (a acks) transfer(
 	}
 	defer client.Close()
 
-	s := stream{partitions: a.partitions, records: newRecords(length.Milliseconds()*int64(perSecond)/1000, a.recordBytes)}
-	arrivals = make([]time.Time, s.records.count)
+	s := stream{partitions: a.partitions, records: load.NewRecords(length.Milliseconds()*int64(perSecond)/1000, a.recordBytes)}
+	arrivals = make([]time.Time, s.records.Count)
 	timings, err = pace{s.records, perSecond}.sendDuring(ctx, client, func(ctx context.Context) error {
 		g, ctx := errgroup.WithContext(ctx)
 		g.Go(func() error { return meanwhile(ctx) })

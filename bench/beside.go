@@ -27,7 +27,7 @@ type beside struct {
 
 func (b beside) String() string {
 	return fmt.Sprintf("%d records of %s a second go to %d partitions: with no compactor, while one merges a backlog of %s, and afterwards",
-		b.pace, humanize.IBytes(uint64(b.backlog.records.valueBytes)), b.backlog.partitions, humanize.IBytes(uint64(b.backlog.records.totalBytes())))
+		b.pace, humanize.IBytes(uint64(b.backlog.records.ValueBytes)), b.backlog.partitions, humanize.IBytes(uint64(b.backlog.records.Bytes())))
 }
 
 func (beside) layout() layout {
@@ -96,7 +96,7 @@ func (b beside) run(ctx context.Context, r *rig) ([]float64, error) {
 // timeDuring produces until phase returns, and at least once.
 func (b beside) timeDuring(ctx context.Context, client *kgo.Client, phase func(context.Context) error) (times []time.Duration, _ error) {
 	endless := b.backlog.records
-	endless.count = math.MaxInt64
+	endless.Count = math.MaxInt64
 	timings, err := pace{endless, b.pace}.sendDuring(ctx, client, phase)
 	for _, t := range timings {
 		times = append(times, t.acknowledged.Sub(t.due))

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log"
 	"os"
+
+	"github.com/silt/silt/internal/load"
 )
 
 // An entrant is a system that is yet to be started.
@@ -30,7 +32,7 @@ func newContests(f flags) map[string]contest {
 
 	size := int64(f.RecordBytes)
 	streamOf := func(bytes byteSize) stream {
-		return stream{partitions: f.Partitions, records: newRecords(int64(cmp.Or(f.RoundBytes, bytes))/size, size)}
+		return stream{partitions: f.Partitions, records: load.NewRecords(int64(cmp.Or(f.RoundBytes, bytes))/size, size)}
 	}
 	return map[string]contest{
 		"stream":       {streamOf(2 * gib), single, 4},

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/silt/silt/internal/load"
 )
 
 const (
@@ -48,7 +50,7 @@ func (f failover) run(ctx context.Context, sys system, topic string) (round, err
 	}
 	defer client.Close()
 
-	sent := newRecords(math.MaxInt64, f.recordBytes)
+	sent := load.NewRecords(math.MaxInt64, f.recordBytes)
 	timings, err := pace{sent, failoverPerSecond}.sendDuring(ctx, client, func(ctx context.Context) error {
 		if err := sleep(ctx, f.length); err != nil {
 			return err
@@ -59,6 +61,6 @@ func (f failover) run(ctx context.Context, sys system, topic string) (round, err
 	if err != nil {
 		return round{}, err
 	}
-	sent.count = int64(len(timings))
+	sent.Count = int64(len(timings))
 	return round{figures: []float64{longestAck(timings).Seconds()}}, stream{f.partitions, sent}.checkLength(ctx, client, topic)
 }

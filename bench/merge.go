@@ -8,6 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/load"
 )
 
 const backlogTopic = "backlog"
@@ -17,7 +19,7 @@ type merge struct{ backlog stream }
 
 func (m merge) String() string {
 	return fmt.Sprintf("One core merges a backlog of %s in %d partitions, and then one partition is replayed",
-		humanize.IBytes(uint64(m.backlog.records.totalBytes())), m.backlog.partitions)
+		humanize.IBytes(uint64(m.backlog.records.Bytes())), m.backlog.partitions)
 }
 
 func (merge) layout() layout {
@@ -57,7 +59,7 @@ func (m merge) run(ctx context.Context, r *rig) ([]float64, error) {
 	if err := r.startCompactor(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.until(ctx, allMerged, m.backlog.records.count); err != nil {
+	if err := r.until(ctx, allMerged, m.backlog.records.Count); err != nil {
 		return nil, err
 	}
 	merging := time.Since(began)
@@ -69,7 +71,7 @@ func (m merge) run(ctx context.Context, r *rig) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	gets, err := m.getsPerGiB(ctx, r, i.bytes/float64(m.backlog.records.count))
+	gets, err := m.getsPerGiB(ctx, r, i.bytes/float64(m.backlog.records.Count))
 	mibs, gibs := i.bytes/mib, i.bytes/gib
 	return []float64{
 		mibs / ingesting.Seconds(), mibs / ingest.cpuSeconds, mibs / merging.Seconds(), mibs / e.cpuSeconds,
@@ -93,12 +95,12 @@ func (m merge) getsPerGiB(ctx context.Context, r *rig, bytesPerRecord float64) (
 	if err := scrape(ctx, r.gateway.Process, map[string]*float64{gets: &before}); err != nil {
 		return 0, err
 	}
-	c := newChecker(m.backlog.records)
-	if err := replay(ctx, r.addr(), backlogTopic, longest.Partition, longest.Offset, c.check); err != nil {
+	c := load.NewChecker(m.backlog.records)
+	if err := replay(ctx, r.addr(), backlogTopic, longest.Partition, longest.Offset, c.Check); err != nil {
 		return 0, err
 	}
-	if read := c.sent.count - c.missing; read != longest.Offset {
-		return 0, fmt.Errorf("partition %d gave %d of its %d records", longest.Partition, read, longest.Offset)
+	if c.Read != longest.Offset {
+		return 0, fmt.Errorf("partition %d gave %d of its %d records", longest.Partition, c.Read, longest.Offset)
 	}
 	err = scrape(ctx, r.gateway.Process, map[string]*float64{gets: &after})
 	return (after - before) / (float64(longest.Offset) * bytesPerRecord / gib), err

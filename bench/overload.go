@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/silt/silt/internal/load"
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
@@ -104,14 +105,14 @@ func (overload) measure(ctx context.Context, g *silttest.Gateway) ([]float64, er
 	if err := c.flood(overloadProducers, overloadFactor*overloadBucketRate); err != nil {
 		return nil, err
 	}
-	sent := newRecords(math.MaxInt64, ordinaryRecordBytes)
+	sent := load.NewRecords(math.MaxInt64, ordinaryRecordBytes)
 	timings, err := pace{sent, ordinaryPerSecond}.sendDuring(ctx, client, func(ctx context.Context) error { return sleep(ctx, overloadTime) })
 	if err != nil {
 		return nil, fmt.Errorf("the ordinary client: %w", err)
 	}
-	sent.count = int64(len(timings))
-	read := newChecker(sent)
-	if err := replay(ctx, g.Addr(), ordinaryTopic, 0, sent.count, read.check); err != nil {
+	sent.Count = int64(len(timings))
+	read := load.NewChecker(sent)
+	if err := replay(ctx, g.Addr(), ordinaryTopic, 0, sent.Count, read.Check); err != nil {
 		return nil, fmt.Errorf("the ordinary client: %w", err)
 	}
 	perSecond := func(bytes int64) float64 { return float64(bytes) / mib / time.Since(began).Seconds() }
@@ -127,6 +128,6 @@ func (overload) measure(ctx context.Context, g *silttest.Gateway) ([]float64, er
 	return []float64{
 		float64(2*(overloadBuffered+overloadCache)+memoryPerConnection*overloadConnections) / mib, after.peakMiB, before.peakMiB,
 		offered, acknowledged, float64(c.evicted.Load()),
-		float64(sent.count), float64(sent.count - read.missing), percentile(times, 50), percentile(times, 99),
+		float64(sent.Count), float64(read.Read), percentile(times, 50), percentile(times, 99),
 	}, err
 }

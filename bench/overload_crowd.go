@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/load"
 	"github.com/silt/silt/internal/testkit/wire"
 )
 
@@ -85,7 +86,7 @@ func (c *crowd) stall(connections int) {
 // flood offers so many bytes a second, whatever the answers. A producer drops what its buffer has no room for.
 func (c *crowd) flood(producers int, perSecond int64) error {
 	const recordBytes, bufferBytes = 64 << 10, 8 * mib
-	source := newRecords(0, recordBytes)
+	source := load.NewRecords(0, recordBytes)
 	gap := time.Second * recordBytes * time.Duration(producers) / time.Duration(perSecond)
 	for range producers {
 		client, err := newProducer(c.addr, floodTopic, kgo.MaxBufferedBytes(bufferBytes))
@@ -96,7 +97,7 @@ func (c *crowd) flood(producers int, perSecond int64) error {
 			defer client.Close()
 			for n, began := int64(0), time.Now(); sleep(c.ctx, time.Until(began.Add(time.Duration(n)*gap))) == nil; n++ {
 				c.offered.Add(recordBytes)
-				client.TryProduce(c.ctx, source.record(n), func(_ *kgo.Record, err error) {
+				client.TryProduce(c.ctx, source.Record(n), func(_ *kgo.Record, err error) {
 					if err == nil {
 						c.acknowledged.Add(recordBytes)
 					}

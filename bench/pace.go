@@ -2,16 +2,17 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/silt/silt/internal/load"
 )
 
-// A pace is records that are sent at a steady rate however slow the answers, or a stall would be counted only once.
+// A pace is records that are sent at a steady rate, however slow the answers.
 type pace struct {
-	records   records
+	records   load.Records
 	perSecond int
 }
 
@@ -28,34 +29,28 @@ func longestAck(timings []*timing) (longest time.Duration) {
 // sendDuring produces at least one record, and then until phase returns or the records run out.
 // It returns their timings, by number, once phase has returned and all are acknowledged.
 func (p pace) sendDuring(ctx context.Context, client *kgo.Client, phase func(context.Context) error) ([]*timing, error) {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
 	running, finish := context.WithCancel(ctx)
 	defer finish()
-	var g errgroup.Group
+	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {
 		defer finish()
 		return phase(ctx)
 	})
 
 	var timings []*timing
-	began := time.Now()
-	for n := range p.records.count {
-		t := &timing{due: began.Add(time.Duration(n) * time.Second / time.Duration(p.perSecond))}
-		if n > 0 && sleep(running, time.Until(t.due)) != nil {
-			break
-		}
-		t.sent, timings = time.Now(), append(timings, t)
-		client.Produce(ctx, p.records.record(n), func(_ *kgo.Record, err error) {
-			if t.acknowledged = time.Now(); err != nil {
-				fail(fmt.Errorf("produce: %w", err))
+	g.Go(func() error {
+		return load.Send(ctx, client, func(yield func(*kgo.Record) bool) {
+			for n, due := range load.Pace(running, p.records.Count, int64(p.perSecond)) {
+				t, record := &timing{due: due, sent: time.Now()}, p.records.Record(n)
+				timings, record.Context = append(timings, t), context.WithValue(ctx, timingKey{}, t)
+				if !yield(record) {
+					return
+				}
 			}
-		})
-	}
+		}, func(r *kgo.Record) { r.Context.Value(timingKey{}).(*timing).acknowledged = time.Now() })
+	})
 	err := g.Wait()
-	_ = client.Flush(ctx) // It fails only when ctx ends, and the cause says more.
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
 	return timings, err
 }
+
+type timingKey struct{}

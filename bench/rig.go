@@ -70,11 +70,11 @@ func (r *rig) ingest(ctx context.Context, s stream, topic string) (time.Duration
 		return 0, fmt.Errorf("create the topic: %w", err)
 	}
 	began := time.Now()
-	if err := s.produce(ctx, r.addr(), topic); err != nil {
+	if err := s.transfer(ctx, r.addr(), topic, false); err != nil {
 		return 0, err
 	}
 	elapsed := time.Since(began)
-	return elapsed, r.awaitDue(ctx, s.records.count)
+	return elapsed, r.awaitDue(ctx, s.records.Count)
 }
 
 // awaitDue returns once a compactor would merge all records without waiting.

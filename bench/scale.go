@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/load"
 )
 
 const (
@@ -63,7 +65,7 @@ func (s scale) run(ctx context.Context, sys system, topic string) (round, error)
 	return round{figures: append(growing, restarting...)}, nil
 }
 
-func (s scale) grow(ctx context.Context, f *fleet, topic string) (sent records, figures []float64, _ error) {
+func (s scale) grow(ctx context.Context, f *fleet, topic string) (sent load.Records, figures []float64, _ error) {
 	var served routes
 	client, err := newProducer(f.addr(), topic, kgo.WithHooks(&served))
 	if err != nil {
@@ -71,7 +73,7 @@ func (s scale) grow(ctx context.Context, f *fleet, topic string) (sent records, 
 	}
 	defer client.Close()
 
-	sent = newRecords(math.MaxInt64, s.recordBytes)
+	sent = load.NewRecords(math.MaxInt64, s.recordBytes)
 	timings, err := pace{sent, scalePerSecond}.sendDuring(ctx, client, func(ctx context.Context) error {
 		if err := sleep(ctx, s.length); err != nil {
 			return err
@@ -93,11 +95,11 @@ func (s scale) grow(ctx context.Context, f *fleet, topic string) (sent records, 
 			return err
 		})
 	})
-	sent.count = int64(len(timings))
+	sent.Count = int64(len(timings))
 	return sent, append(figures, longestAck(timings).Seconds()*1000), err
 }
 
-func (scale) restart(ctx context.Context, f *fleet, topic string, sent records) ([]float64, error) {
+func (scale) restart(ctx context.Context, f *fleet, topic string, sent load.Records) ([]float64, error) {
 	began := time.Now()
 	if err := f.discardGateways(); err != nil {
 		return nil, err

@@ -3,33 +3,37 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/errgroup"
-)
 
-// stallTimeout is how long the consumer waits for a record before it takes the rest for lost.
-const stallTimeout = time.Minute
+	"github.com/silt/silt/internal/load"
+)
 
 // stream is the workload of an idempotent producer at full speed and a consumer that follows it, in no group.
 type stream struct {
 	partitions int32
-	records    records
+	records    load.Records
 }
 
 func (s stream) String() string {
 	return fmt.Sprintf("An idempotent producer and a consumer following: %d partitions, %s a round in keyed records of %s",
-		s.partitions, humanize.IBytes(uint64(s.records.totalBytes())), humanize.IBytes(uint64(s.records.valueBytes)))
+		s.partitions, humanize.IBytes(uint64(s.records.Bytes())), humanize.IBytes(uint64(s.records.ValueBytes)))
 }
 
-func (s stream) transfer(ctx context.Context, addr, topic string) error {
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error { return s.produce(ctx, addr, topic) })
-	g.Go(func() error { return s.consume(ctx, addr, topic, func(int64) {}) })
-	return g.Wait()
+// transfer may leave the consumer out.
+func (s stream) transfer(ctx context.Context, addr, topic string, consumer bool) error {
+	options := []kgo.Opt{kgo.SeedBrokers(addr)}
+	if _, err := (load.Load{Options: options, Topic: topic, Records: s.records, NoConsumer: !consumer}).Run(ctx, ctx); err != nil {
+		return err
+	}
+	client, err := kgo.NewClient(options...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	return s.checkLength(ctx, client, topic)
 }
 
 func newProducer(addr, topic string, more ...kgo.Opt) (*kgo.Client, error) {
@@ -37,33 +41,15 @@ func newProducer(addr, topic string, more ...kgo.Opt) (*kgo.Client, error) {
 		kgo.ProducerBatchCompression(kgo.NoCompression()))...)
 }
 
-func (s stream) produce(ctx context.Context, addr, topic string) error {
-	client, err := newProducer(addr, topic)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-
-	if err := produceAll(ctx, client, s.records.count, s.records.record); err != nil {
-		return err
-	}
-	return s.checkLength(ctx, client, topic)
-}
-
 // produceAll sends records at full speed, and returns once all are acknowledged.
 func produceAll(ctx context.Context, client *kgo.Client, count int64, record func(n int64) *kgo.Record) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	acknowledged := func(_ *kgo.Record, err error) {
-		if err != nil {
-			fail(fmt.Errorf("produce: %w", err))
+	return load.Send(ctx, client, func(yield func(*kgo.Record) bool) {
+		for n := range count {
+			if !yield(record(n)) {
+				return
+			}
 		}
-	}
-	for n := int64(0); n < count && ctx.Err() == nil; n++ {
-		client.Produce(ctx, record(n), acknowledged)
-	}
-	_ = client.Flush(ctx) // It fails only when ctx ends, and the cause says more.
-	return context.Cause(ctx)
+	}, func(*kgo.Record) {})
 }
 
 // checkLength finds duplicates at the very end of a partition, which the consumer may stop short of.
@@ -79,37 +65,18 @@ func (s stream) checkLength(ctx context.Context, client *kgo.Client, topic strin
 		}
 		stored += end.Offset
 	}
-	if stored != s.records.count {
-		return fmt.Errorf("the topic holds %d records, but %d were sent", stored, s.records.count)
+	if stored != s.records.Count {
+		return fmt.Errorf("the topic holds %d records, but %d were sent", stored, s.records.Count)
 	}
 	return nil
 }
 
 // consume checks every record, and tells arrived its number.
 func (s stream) consume(ctx context.Context, addr, topic string, arrived func(n int64)) error {
-	starts := map[int32]kgo.Offset{}
-	for partition := range s.partitions {
-		starts[partition] = kgo.NewOffset().At(0)
-	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: starts}))
+	follower, err := load.Follow([]kgo.Opt{kgo.SeedBrokers(addr)}, topic, s.records, func(r *kgo.Record) { arrived(load.NumberOf(r)) })
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-
-	for c := newChecker(s.records); c.missing > 0; {
-		pollCtx, cancel := context.WithTimeout(ctx, stallTimeout)
-		fetches := client.PollFetches(pollCtx)
-		cancel()
-		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("consume, with %d records missing: %w", c.missing, err)
-		}
-		for r := range fetches.RecordsAll() {
-			if err := c.check(r); err != nil {
-				return fmt.Errorf("partition %d, offset %d: %w", r.Partition, r.Offset, err)
-			}
-			arrived(numberOf(r))
-		}
-	}
-	return nil
+	defer follower.Close()
+	return follower.Await(ctx, s.records.Count)
 }

@@ -54,7 +54,7 @@ func (s stream) runMetered(ctx context.Context, sys system, topic string) (round
 	}
 
 	began := time.Now()
-	if err := s.transfer(ctx, sys.addr(), topic); err != nil {
+	if err := s.transfer(ctx, sys.addr(), topic, true); err != nil {
 		return round{}, err
 	}
 	elapsed := time.Since(began)
@@ -62,7 +62,7 @@ func (s stream) runMetered(ctx context.Context, sys system, topic string) (round
 	if err := sleep(ctx, settleTime); err != nil {
 		return round{}, err
 	}
-	bytes := float64(s.records.totalBytes())
+	bytes := float64(s.records.Bytes())
 	var parts []part
 	var cpuPerGiB, peakMiB float64
 	for _, m := range meters {

@@ -2,10 +2,11 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/load"
 )
 
 // createTopic returns once every partition serves. Kafka answers sooner, and a client that
@@ -23,16 +24,7 @@ func createTopicWith(ctx context.Context, addr, topic string, partitions int32, 
 	if _, err := admin.CreateTopic(ctx, partitions, -1, configs, topic); err != nil {
 		return err
 	}
-	return await(ctx, func() error {
-		ends, err := admin.ListEndOffsets(ctx, topic)
-		if err != nil {
-			return err
-		}
-		if listed := len(ends[topic]); listed != int(partitions) {
-			return fmt.Errorf("%d of %d partitions are listed", listed, partitions)
-		}
-		return ends.Error()
-	})
+	return load.AwaitTopic(ctx, admin, topic, partitions)
 }
 
 func topicID(ctx context.Context, admin *kadm.Client, topic string) ([16]byte, error) {

@@ -10,9 +10,14 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/silt/silt/internal/load"
 )
 
-const trialTimeout = time.Hour
+const (
+	trialTimeout  = time.Hour
+	leastKeyBytes = 8 // A key holds a number.
+)
 
 type trialFlags struct {
 	Runs            int           `default:"1" help:"How often each is run, on a new cluster and with no warm-up."`
@@ -31,8 +36,8 @@ func (f trialFlags) validate(recordBytes int) error {
 	switch {
 	case f.Runs < 1 || f.SlowPartitions < 1 || f.Merges < 1 || f.Slowest < 1 || f.Keys < 1 || f.Pace < 1:
 		return errors.New("--runs, --slow-partitions, --merges, --slowest, --keys and --pace must be at least 1")
-	case f.KeyBytes < keyBytes:
-		return fmt.Errorf("--key-bytes must be at least %d", keyBytes)
+	case f.KeyBytes < leastKeyBytes:
+		return fmt.Errorf("--key-bytes must be at least %d", leastKeyBytes)
 	case f.CompactInterval <= 0 || f.PacedFor <= 0:
 		return errors.New("--compact-interval and --paced-for must be positive")
 	case int64(f.BacklogBytes) < int64(recordBytes):
@@ -51,7 +56,7 @@ type trial interface {
 
 func newTrials(f flags) map[string]trial {
 	t, size := f.Trials, int64(f.RecordBytes)
-	backlog := stream{partitions: f.Partitions, records: newRecords(int64(t.BacklogBytes)/size, size)}
+	backlog := stream{partitions: f.Partitions, records: load.NewRecords(int64(t.BacklogBytes)/size, size)}
 	return map[string]trial{
 		"merge":    merge{backlog: backlog},
 		"trickle":  trickle{partitions: t.SlowPartitions, merges: t.Merges, slowest: t.Slowest},

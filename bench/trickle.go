@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/load"
 )
 
 const (
@@ -67,22 +69,22 @@ func (t trickle) run(ctx context.Context, r *rig) ([]float64, error) {
 		return nil, err
 	}
 
-	sent := newRecords(0, trickleRecordBytes)
+	sent := load.NewRecords(0, trickleRecordBytes)
 	var i index
 	var mostRows float64
 	began := time.Now()
 	for round := range t.merges {
 		due := t.due(round)
 		err := produceAll(ctx, client, int64(len(due)), func(n int64) *kgo.Record {
-			record := sent.record(sent.count + n)
+			record := sent.Record(sent.Count + n)
 			record.Partition = due[n]
 			return record
 		})
 		if err != nil {
 			return nil, err
 		}
-		sent.count += int64(len(due))
-		if err := r.until(ctx, allMerged, sent.count); err != nil {
+		sent.Count += int64(len(due))
+		if err := r.until(ctx, allMerged, sent.Count); err != nil {
 			return nil, err
 		}
 		if i, err = r.index(ctx); err != nil {

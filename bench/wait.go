@@ -9,6 +9,8 @@ import (
 const (
 	pollInterval = 100 * time.Millisecond
 	pollTimeout  = 2 * time.Minute
+	// stallTimeout is how long a reader waits for a record before it takes the rest for lost.
+	stallTimeout = time.Minute
 )
 
 // await polls until check succeeds.

@@ -20,6 +20,8 @@ type cli struct {
 	Compactor compactorCommand `cmd:"" help:"Merge segments, enforce retention, compact keys and delete garbage."`
 	Migrate   migrateCommand   `cmd:"" help:"Bring the Postgres schema up to date."`
 
+	Bench benchCommand `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
+
 	Check          checkCommand          `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
 	Inspect        inspectCommand        `cmd:"" help:"Print what a segment holds."`
 	Segments       segmentsCommand       `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`

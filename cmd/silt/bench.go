@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/load"
+)
+
+// maxBenchRecord leaves room for a key and a batch's header within Kafka's default limit.
+const maxBenchRecord = 976 << 10
+
+type benchCommand struct {
+	Duration    time.Duration `default:"30s" help:"How long to send. Ctrl-C ends it sooner, with the figures so far."`
+	Rate        int64         `placeholder:"N" help:"Records a second (as many as are taken). Set it to measure latency."`
+	RecordBytes byteSize      `default:"1KiB" help:"The size of a record's value, which does not compress."`
+	Linger      time.Duration `default:"10ms" help:"How long the producer waits to fill a batch."`
+	NoConsumer  bool          `help:"Only produce."`
+	JSON        bool          `name:"json" help:"Print the result as JSON."`
+
+	Topic      string            `placeholder:"NAME" help:"A topic to create for the run and to delete after it (silt-bench- and random letters)."`
+	Partitions int32             `default:"16" help:"Its partitions."`
+	Config     map[string]string `placeholder:"KEY=VALUE" help:"Its configs, such as durability=object, with semicolons between."`
+
+	Connection connectionFlags `embed:"" group:"Connection"`
+}
+
+// Validate is called by kong.
+func (c *benchCommand) Validate() error {
+	switch {
+	case c.Duration <= 0 || c.Partitions < 1:
+		return errors.New("--duration and --partitions must be positive")
+	case c.Rate < 0 || c.Linger < 0:
+		return errors.New("--rate and --linger cannot be negative")
+	case c.RecordBytes < 1 || c.RecordBytes > maxBenchRecord:
+		return fmt.Errorf("--record-bytes must be from 1 to %s", humanize.IBytes(maxBenchRecord))
+	}
+	return nil
+}
+
+func (c *benchCommand) Run(ctx context.Context) (err error) {
+	options, err := c.Connection.options()
+	if err != nil {
+		return err
+	}
+	options = append(options, kgo.ProducerLinger(c.Linger))
+	client, err := connect(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+
+	// A signal ends only the sending, so that the figures are whole and the topic goes.
+	lasting, admin := context.WithoutCancel(ctx), kadm.NewClient(client)
+	topic := cmp.Or(strings.TrimSpace(c.Topic), "silt-bench-"+strings.ToLower(rand.Text()[:8]))
+	if err := c.create(lasting, admin, topic); err != nil {
+		return err
+	}
+	defer func() {
+		if _, failed := admin.DeleteTopic(lasting, topic); failed != nil {
+			err = errors.Join(err, fmt.Errorf("topic %s is left, since it could not be deleted: %w", topic, failed))
+		}
+	}()
+	if err := load.AwaitTopic(ctx, admin, topic, c.Partitions); err != nil {
+		return fmt.Errorf("wait for topic %s: %w", topic, err)
+	}
+
+	fmt.Fprintf(os.Stderr, "Sending records of %s to %d partitions of %s for %v.\n", humanize.IBytes(uint64(c.RecordBytes)), c.Partitions, topic, c.Duration)
+	sending, stop := context.WithTimeout(ctx, c.Duration)
+	defer stop()
+	report, err := load.Load{
+		Options: options, Topic: topic, Records: load.NewRecords(math.MaxInt64, int64(c.RecordBytes)),
+		PerSecond: c.Rate, NoConsumer: c.NoConsumer, Progress: c.printProgress,
+	}.Run(lasting, sending)
+	if err != nil {
+		return err
+	}
+	return c.printResult(report)
+}
+
+func (c *benchCommand) create(ctx context.Context, admin *kadm.Client, topic string) error {
+	configs := map[string]*string{}
+	for key, value := range c.Config {
+		configs[strings.TrimSpace(key)] = new(strings.TrimSpace(value))
+	}
+	created, err := admin.CreateTopic(ctx, c.Partitions, -1, configs, topic)
+	switch {
+	case errors.Is(err, kerr.TopicAlreadyExists):
+		return fmt.Errorf("topic %q exists; give --topic a new name, since the topic is deleted afterwards", topic)
+	case err != nil:
+		return fmt.Errorf("create topic %q: %s", topic, cmp.Or(created.ErrMessage, err.Error()))
+	}
+	return nil
+}
+
+func (c *benchCommand) printProgress(r load.Report) {
+	side := func(f load.Figures) string {
+		return fmt.Sprintf("%9s/s %7.1f MiB/s  p99 %7.1f ms", humanize.Comma(int64(math.Round(f.PerSecond))), f.MiBPerSecond, f.P99)
+	}
+	line := fmt.Sprintf("%6v  acknowledged %s", r.Elapsed.Round(time.Second), side(r.Acknowledged))
+	if !c.NoConsumer {
+		line += "   read " + side(r.Read)
+	}
+	fmt.Fprintln(os.Stderr, line)
+}
+
+func (c *benchCommand) printResult(r load.Report) error {
+	if c.JSON {
+		return json.NewEncoder(os.Stdout).Encode(r)
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
+	row := func(name string, f load.Figures) {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%.1f\t%.1f\t%.1f\t%.1f\t%.1f\t\n",
+			name, humanize.Comma(f.Records), humanize.Comma(int64(math.Round(f.PerSecond))), f.MiBPerSecond, f.P50, f.P99, f.P999, f.Max)
+	}
+	fmt.Fprintln(table, "\n\trecords\ta second\tMiB/s\tp50 ms\tp99 ms\tp99.9 ms\tmax ms\t")
+	if row("acknowledged", r.Acknowledged); !c.NoConsumer {
+		row("read", r.Read)
+	}
+	if c.Rate == 0 {
+		fmt.Fprintln(table, "\nAt full speed the times are mostly waits in the client's queue. Set --rate to measure latency.")
+	}
+	return table.Flush()
+}
