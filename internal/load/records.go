@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -46,17 +47,21 @@ func (rs Records) value(n int64) []byte {
 }
 
 // A Checker sees that records arrive intact, once each, and in order within their partition.
-// Its memory follows the number of partitions, not that of records.
+// It keeps a bit for each record since the oldest that has not come.
 type Checker struct {
 	Read int64
 
-	sent    Records
-	next    map[int32]int64 // The lowest number that may still come from each partition.
-	balance int64           // The sum of the numbers read, less that of as many numbers from 0.
+	sent  Records
+	next  map[int32]int64  // The lowest number that may still come from each partition.
+	end   int64            // The highest number read, plus one.
+	seen  map[int64]uint64 // Record n is bit n%64 of word n/64.
+	whole int64            // The words before this one are full, and forgotten.
 }
 
 // NewChecker returns one that has seen nothing.
-func NewChecker(sent Records) *Checker { return &Checker{sent: sent, next: map[int32]int64{}} }
+func NewChecker(sent Records) *Checker {
+	return &Checker{sent: sent, next: map[int32]int64{}, seen: map[int64]uint64{}}
+}
 
 // Check takes the next record of a partition.
 func (c *Checker) Check(r *kgo.Record) error {
@@ -64,21 +69,27 @@ func (c *Checker) Check(r *kgo.Record) error {
 		return fmt.Errorf("key %.32x was never sent", r.Key)
 	}
 	n, last := NumberOf(r), c.next[r.Partition]-1
+	word, bit := n/64, uint64(1)<<(n%64)
 	switch {
+	case word < c.whole || c.seen[word]&bit != 0:
+		return fmt.Errorf("record %d came twice", n)
 	case n <= last:
 		return fmt.Errorf("record %d came after record %d", n, last)
 	case !bytes.Equal(r.Value, c.sent.value(n)):
 		return fmt.Errorf("record %d has another value than was sent", n)
 	}
-	c.next[r.Partition] = n + 1
-	c.balance += n - c.Read
+	c.next[r.Partition], c.end = n+1, max(c.end, n+1)
+	c.seen[word] |= bit
+	for ; c.seen[c.whole] == math.MaxUint64; c.whole++ {
+		delete(c.seen, c.whole)
+	}
 	c.Read++
 	return nil
 }
 
 // Finish checks that the records read were the first so many.
 func (c *Checker) Finish(count int64) error {
-	if c.Read != count || c.balance != 0 {
+	if c.Read != count || c.end != count {
 		return fmt.Errorf("the %d records that were read are not the %d that were sent", c.Read, count)
 	}
 	return nil
