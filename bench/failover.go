@@ -38,11 +38,8 @@ func (failover) prepare(context.Context, string) error { return nil }
 
 func (f failover) run(ctx context.Context, sys system, topic string) (round, error) {
 	gateways := sys.(*fleet)
-	if err := gateways.fill(ctx); err != nil {
+	if err := gateways.beginRound(ctx, topic, f.partitions); err != nil {
 		return round{}, err
-	}
-	if err := createTopic(ctx, gateways.addr(), topic, f.partitions); err != nil {
-		return round{}, fmt.Errorf("create the topic: %w", err)
 	}
 	client, err := newProducer(gateways.addr(), topic)
 	if err != nil {

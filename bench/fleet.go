@@ -95,6 +95,17 @@ func (f *fleet) fill(ctx context.Context) error {
 	return nil
 }
 
+// beginRound replaces the gateways that the round before took away, and creates a topic.
+func (f *fleet) beginRound(ctx context.Context, topic string, partitions int32) error {
+	if err := f.fill(ctx); err != nil {
+		return err
+	}
+	if err := createTopic(ctx, f.addr(), topic, partitions); err != nil {
+		return fmt.Errorf("create the topic: %w", err)
+	}
+	return nil
+}
+
 func awaitNodes(ctx context.Context, addr string) error {
 	return await(ctx, func() error {
 		admin, err := kadm.NewOptClient(kgo.SeedBrokers(addr)) // A new one, whose first question goes to addr.
@@ -134,8 +145,8 @@ func logLanes(g *silttest.Gateway) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	var all, stored float64
-	if scrape(ctx, g.Process, map[string]*float64{"silt_chunks_total": &all}) == nil {
-		_ = scrape(ctx, g.Process, map[string]*float64{`silt_chunks_total{durable="bucket"`: &stored}) // It is absent until there is one.
+	if g.Scrape(ctx, map[string]*float64{"silt_chunks_total": &all}) == nil {
+		_ = g.Scrape(ctx, map[string]*float64{`silt_chunks_total{durable="bucket"`: &stored}) // It is absent until there is one.
 		log.Printf("gateway %d committed %.0f chunks, of which %.0f waited for the bucket", g.NodeID(), all, stored)
 	}
 }

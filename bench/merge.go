@@ -92,7 +92,7 @@ func (m merge) getsPerGiB(ctx context.Context, r *rig, bytesPerRecord float64) (
 	}
 	const gets = `silt_bucket_requests_total{op="get"`
 	var before, after float64
-	if err := scrape(ctx, r.gateway.Process, map[string]*float64{gets: &before}); err != nil {
+	if err := r.gateway.Scrape(ctx, map[string]*float64{gets: &before}); err != nil {
 		return 0, err
 	}
 	c := load.NewChecker(m.backlog.records)
@@ -102,7 +102,7 @@ func (m merge) getsPerGiB(ctx context.Context, r *rig, bytesPerRecord float64) (
 	if c.Read != longest.Offset {
 		return 0, fmt.Errorf("partition %d gave %d of its %d records", longest.Partition, c.Read, longest.Offset)
 	}
-	err = scrape(ctx, r.gateway.Process, map[string]*float64{gets: &after})
+	err = r.gateway.Scrape(ctx, map[string]*float64{gets: &after})
 	return (after - before) / (float64(longest.Offset) * bytesPerRecord / gib), err
 }
 

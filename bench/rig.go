@@ -107,7 +107,7 @@ func (r *rig) checkCompactor(ctx context.Context) error {
 		return nil
 	}
 	var failures, damaged float64
-	err := scrape(ctx, r.compactor, map[string]*float64{"silt_compactor_failures_total": &failures, "silt_compactor_damaged_total": &damaged})
+	err := r.compactor.Scrape(ctx, map[string]*float64{"silt_compactor_failures_total": &failures, "silt_compactor_damaged_total": &damaged})
 	if err == nil && failures+damaged > 0 {
 		err = fmt.Errorf("%.0f failures and %.0f damaged reads", failures, damaged)
 	}
@@ -141,7 +141,7 @@ func (r *rig) effort(ctx context.Context) (e effort, err error) {
 	if e.cost, err = (component{"compactor", r.compactor.PID()}).usage(); err != nil {
 		return effort{}, err
 	}
-	err = scrape(ctx, r.compactor, map[string]*float64{
+	err = r.compactor.Scrape(ctx, map[string]*float64{
 		`silt_compactor_written_bytes_total{work="merge"}`:   &e.merged,
 		`silt_compactor_written_bytes_total{work="rewrite"}`: &e.rewritten,
 		`silt_bucket_bytes_total{op="put"}`:                  &e.put,

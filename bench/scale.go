@@ -48,11 +48,8 @@ func (scale) prepare(context.Context, string) error { return nil }
 
 func (s scale) run(ctx context.Context, sys system, topic string) (round, error) {
 	f := sys.(*fleet)
-	if err := f.fill(ctx); err != nil {
+	if err := f.beginRound(ctx, topic, scalePartitions); err != nil {
 		return round{}, err
-	}
-	if err := createTopic(ctx, f.addr(), topic, scalePartitions); err != nil {
-		return round{}, fmt.Errorf("create the topic: %w", err)
 	}
 	sent, growing, err := s.grow(ctx, f, topic)
 	if err != nil {

@@ -106,8 +106,7 @@ func (s *silt) profile(ctx context.Context, length time.Duration, path string) e
 }
 
 func saveProfile(ctx context.Context, g *silttest.Gateway, length time.Duration, path string) error {
-	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%.0f", g.HTTP(), length.Seconds())
-	profile, err := get(ctx, url)
+	profile, err := g.Get(ctx, fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", length.Seconds()))
 	if err != nil {
 		return err
 	}

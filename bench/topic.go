@@ -9,8 +9,7 @@ import (
 	"github.com/silt/silt/internal/load"
 )
 
-// createTopic returns once every partition serves. Kafka answers sooner, and a client that
-// came too early would spend its round backing off.
+// createTopic returns once every partition serves.
 func createTopic(ctx context.Context, addr, topic string, partitions int32) error {
 	return createTopicWith(ctx, addr, topic, partitions, nil)
 }

@@ -36,6 +36,7 @@ type keeper struct {
 	emptied chan struct{} // Closed once the gateway is leaving and its spool is shut.
 
 	// dropping is full from a look at Postgres until what that released is dropped.
+	// It is no mutex, since a wait for one would stop the simulation's clock.
 	dropping chan struct{}
 
 	mu           sync.Mutex

@@ -5,14 +5,9 @@ package chaos
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
-	"regexp"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -94,21 +89,12 @@ func (c *cluster) openBucket() bucket.Bucket {
 	return store
 }
 
-var gauges = regexp.MustCompile(`(?s)\ngo_goroutines (\S+).*\nprocess_resident_memory_bytes (\S+)`)
-
 func (c *cluster) measure(store bucket.Bucket) map[string]float64 {
 	const mib = 1 << 20
 	figures := map[string]float64{}
 	for _, m := range c.members() {
-		resp, err := http.Get("http://" + m.HTTP() + "/metrics")
-		must(c.t, err)
-		page, err := io.ReadAll(resp.Body)
-		must(c.t, errors.Join(err, resp.Body.Close()))
-		found := gauges.FindSubmatch(page)
-		goroutines, err := strconv.ParseFloat(string(found[1]), 64)
-		must(c.t, err)
-		resident, err := strconv.ParseFloat(string(found[2]), 64)
-		must(c.t, err)
+		var goroutines, resident float64
+		must(c.t, m.Scrape(c.t.Context(), map[string]*float64{"go_goroutines ": &goroutines, "process_resident_memory_bytes ": &resident}))
 		role := "gateways"
 		if m.spool == "" {
 			role = "compactors"

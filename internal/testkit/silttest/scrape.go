@@ -1,4 +1,4 @@
-package main
+package silttest
 
 import (
 	"context"
@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-
-	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-func get(ctx context.Context, url string) ([]byte, error) {
+// Get returns a page of its HTTP listener.
+func (p *Process) Get(ctx context.Context, path string) ([]byte, error) {
+	url := "http://" + p.HTTP() + path
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
@@ -27,9 +27,9 @@ func get(ctx context.Context, url string) ([]byte, error) {
 	return io.ReadAll(response.Body)
 }
 
-// scrape adds up the series of a process that begin with each prefix. A prefix that matches none is an error.
-func scrape(ctx context.Context, p *silttest.Process, sums map[string]*float64) error {
-	page, err := get(ctx, "http://"+p.HTTP()+"/metrics")
+// Scrape adds up the series that begin with each prefix. A prefix that matches none is an error.
+func (p *Process) Scrape(ctx context.Context, sums map[string]*float64) error {
+	page, err := p.Get(ctx, "/metrics")
 	if err != nil {
 		return err
 	}
