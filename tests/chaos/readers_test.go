@@ -203,8 +203,11 @@ func (w *workload) lag(ctx context.Context) error {
 // readLogs puts a topic that nobody writes to any more into the history.
 func (w *workload) readLogs(ctx context.Context, topic string, partitions int) error {
 	ends, err := w.ends(ctx, []string{topic})
-	if err != nil || len(ends[topic]) != partitions {
-		return fmt.Errorf("%d of %d partitions have an end: %w", len(ends[topic]), partitions, err)
+	if err != nil {
+		return err
+	}
+	if len(ends[topic]) != partitions {
+		return fmt.Errorf("%d of %d partitions have an end", len(ends[topic]), partitions)
 	}
 	logs := map[int32]*history.Log{}
 	ends.Each(func(end kadm.ListedOffset) {

@@ -158,6 +158,7 @@ func (w *workload) options(name string, more ...kgo.Opt) []kgo.Opt {
 		kgo.SeedBrokers(w.seeds...), kgo.ClientID(name), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.RequestTimeoutOverhead(requestPatience), kgo.ProduceRequestTimeout(requestPatience), kgo.FetchMaxWait(500 * time.Millisecond),
 		kgo.MetadataMinAge(250 * time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 200 * time.Millisecond }),
+		kgo.AlwaysRetryEOF(), // A proxy that closes a connection at once looks like a want of TLS.
 		kgo.ProducerOnDataLossDetected(func(topic string, partition int32) {
 			w.anomaly(history.ClientError, "%s was told that %s[%d] has lost records", name, topic, partition)
 		}),

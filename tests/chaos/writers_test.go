@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -35,7 +36,6 @@ func (w *worker) send(client *kgo.Client, write history.Write, failed func(error
 			}
 		case failed != nil:
 			failed(err)
-		case errors.As(err, new(*kgo.ErrFirstReadEOF)): // A proxy that closes a connection at once looks like a want of TLS.
 		case w.lasting.Err() == nil:
 			w.anomaly(history.ClientError, "%s failed: %v", id, err)
 		}
@@ -121,9 +121,13 @@ func (w *worker) churnTopics() {
 		client := w.client(w.name)
 		defer client.Close()
 		for i := range 4 * partitions {
-			// A gateway that is cut off from Postgres tells of too few partitions, and the client then refuses the record.
 			to := history.Place{Partition: history.Partition{Topic: topic, Index: i % partitions}}
-			w.send(client, history.Write{Place: to, Idempotent: true}, func(error) {})
+			w.send(client, history.Write{Place: to, Idempotent: true}, func(err error) {
+				// A gateway that has not heard of the new partitions tells of too few, and the client then refuses the record.
+				if !strings.Contains(err.Error(), "invalid record partitioning choice") && w.lasting.Err() == nil {
+					w.anomaly(history.ClientError, "a write to %s failed: %v", topic, err)
+				}
+			})
 		}
 		return client.Flush(w.lasting) == nil
 	}
