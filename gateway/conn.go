@@ -204,6 +204,7 @@ func (c *conn) answerInTurn(call *call, places <-chan struct{}, finish func() km
 		call.served()
 		call.request, finish = nil, nil // Their memory no longer counts, and the response may be long in leaving.
 		if resp != nil {
+			c.metrics.countErrors(call.key, resp)
 			if err := c.send(call, resp); errors.Is(err, os.ErrDeadlineExceeded) {
 				c.evict()
 			} else if err != nil {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/console"
 	"github.com/silt/silt/internal/coordinator"
@@ -28,9 +29,11 @@ import (
 
 type server struct {
 	cfg       Config
+	began     time.Time
 	log       *slog.Logger
 	web       *console.Server
 	metrics   metrics
+	pulse     pulse
 	listeners []listener
 
 	peerListener listener
@@ -40,6 +43,7 @@ type server struct {
 	quorum       *spool.Quorum
 
 	clusterID string
+	location  bucket.Location
 	store     *metadata.Store
 	bucket    *cluster.Bucket
 	members   *cluster.Membership
@@ -60,7 +64,7 @@ type server struct {
 
 func newServer(cfg Config) *server {
 	return &server{
-		cfg: cfg, log: cfg.Logger, drain: newDrain(), memory: divideMemory(cfg.MaxBufferedBytes),
+		cfg: cfg, began: time.Now(), log: cfg.Logger, drain: newDrain(), memory: divideMemory(cfg.MaxBufferedBytes),
 		allowances: allowances{paid: map[allowance]time.Time{}}, census: census{byAddress: map[netip.Addr]int{}},
 		sharedPlaces: make(chan struct{}, sharedPlaces),
 		complain:     rate.Sometimes{Interval: 10 * time.Second}, logDrop: rate.Sometimes{Interval: time.Second},
@@ -118,7 +122,7 @@ func (s *server) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.store, s.bucket, s.clusterID = conn.Store, conn.Bucket, conn.ID
+	s.store, s.bucket, s.clusterID, s.location = conn.Store, conn.Bucket, conn.ID, conn.Location
 	if err := s.recordSecurity(ctx); err != nil {
 		return err
 	}
@@ -145,6 +149,8 @@ func (s *server) open(ctx context.Context) error {
 		return err
 	}
 	s.assemble(cmp.Or(s.cfg.FlushInterval, conn.Location.FlushInterval()))
+	s.watch()
+	s.web.Show(s.console())
 	return nil
 }
 
@@ -188,7 +194,7 @@ func (s *server) serve(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return s.store.Run(running, s.members.RoutedHere) })
 	for _, run := range []func(context.Context) error{
-		s.members.Run, s.bucket.Await, s.servePeers, s.sendHints, s.quorum.Run, s.segmenter.Run, s.reader.Run, s.groups.Run,
+		s.members.Run, s.bucket.Await, s.servePeers, s.sendHints, s.quorum.Run, s.segmenter.Run, s.reader.Run, s.groups.Run, s.takePulse,
 	} {
 		parts.Go(func() error { return run(running) })
 	}

@@ -83,6 +83,12 @@ func (c *census) admit(from netip.Addr, l Limits) (exceeded string) {
 	return ""
 }
 
+func (c *census) count() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.all
+}
+
 func (c *census) leave(from netip.Addr) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -3,12 +3,14 @@ package gateway
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 type metrics struct {
 	connections                 prometheus.Gauge
 	requestSeconds              *prometheus.HistogramVec
-	dropped, logins             *prometheus.CounterVec
+	dropped, logins, errors     *prometheus.CounterVec
 	nudges, denials, throttled  prometheus.Counter
 	producedBytes, fetchedBytes prometheus.Counter
 }
@@ -21,7 +23,15 @@ func newMetrics(r prometheus.Registerer, m memory) metrics {
 	with.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "silt_connection_bytes", Help: "Memory for requests that are arriving or waiting, and for responses that are slow to leave.",
 	}, m.onConnections)
+	errors := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "silt_request_errors_total", Help: "Responses that carried an error code, in any of their parts.",
+	}, []string{"api", "code"})
+	// An alert sees no rise in a series that first appears with its errors.
+	errors.WithLabelValues(kmsg.Produce.Name(), kerr.KafkaStorageError.Message)
+	errors.WithLabelValues(kmsg.Produce.Name(), kerr.RequestTimedOut.Message)
+	errors.WithLabelValues(kmsg.Fetch.Name(), kerr.KafkaStorageError.Message)
 	return metrics{
+		errors:      errors,
 		connections: with.NewGauge(prometheus.GaugeOpts{Name: "silt_connections", Help: "Open Kafka connections."}),
 		requestSeconds: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "silt_request_seconds", Help: "Time from a Kafka request's arrival until it is answered.",
@@ -37,4 +47,20 @@ func newMetrics(r prometheus.Registerer, m memory) metrics {
 		producedBytes: counter("silt_produced_bytes_total", "Bytes of batches that were acknowledged."),
 		fetchedBytes:  counter("silt_fetched_bytes_total", "Bytes of batches that were served."),
 	}
+}
+
+// watch registers the metrics that read the parts of a gateway that has joined its cluster.
+func (s *server) watch() {
+	gauge := func(name, help string, read func() float64) {
+		promauto.With(s.web.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
+	}
+	gauge("silt_load", "From 0 to 1, the fullest of CPU, memory for writes and connections over the last ten seconds.", s.pulse.load)
+	gauge("silt_gateways", "Live gateways, as this one last saw them.", func() float64 { return float64(len(s.members.Gateways())) })
+	gauge("silt_lease_held", "1 while this gateway renews its lease in Postgres.", func() float64 {
+		if s.members.Held() {
+			return 1
+		}
+		return 0
+	})
+	s.web.OnScrape.MustRegister(s.groups.Lag())
 }

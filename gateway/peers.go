@@ -29,7 +29,7 @@ func (s *server) sharer(id segment.ID) (_ peer.Peer, elsewhere bool) {
 
 func (s *server) servePeers(ctx context.Context) error {
 	server := peer.Server{
-		TLS: s.peerTLS, Logger: s.log, Fresh: s.reader.Share,
+		TLS: s.peerTLS, Logger: s.log, Fresh: s.reader.Share, Status: func() any { return s.status() },
 		Hint: func(appended uint64) uint64 { return uint64(s.store.Hint(ledger.ShardSet(appended))) },
 	}
 	if s.folder != nil {

@@ -44,6 +44,8 @@ SELECT group_id, topic_id, min(retained_from) < now() - $2::interval FROM group_
 GROUP BY group_id, topic_id
 UNION ALL SELECT group_id, topic_id, false FROM pending_offsets WHERE slot = $1 GROUP BY group_id, topic_id`
 
+const selectSlotOffsets = `SELECT group_id, topic_id, partition, next_offset FROM group_offsets WHERE slot = ANY ($1)`
+
 // A TopicPartition names a partition as groups do. A topic that is created again has another id, and so no offsets.
 type TopicPartition struct {
 	Topic     [16]byte
@@ -122,6 +124,19 @@ func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPar
 		return nil
 	})
 	return offsets, db.send(ctx)
+}
+
+// EachOffset visits every offset that the groups of some slots have committed. The group's id is valid only during the call.
+func (s *Store) EachOffset(ctx context.Context, slots []ledger.Shard, visit func(group []byte, p TopicPartition, offset ledger.Offset)) error {
+	var group []byte
+	var p TopicPartition
+	var offset ledger.Offset
+	db := read(s.work)
+	eachRow(db.queue(selectSlotOffsets, slots), []any{&group, &p.Topic, &p.Partition, &offset}, func() error {
+		visit(group, p, offset)
+		return nil
+	})
+	return db.send(ctx)
 }
 
 // An OffsetAge says that a group has offsets for a topic, and whether any is past its retention.

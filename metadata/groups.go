@@ -49,21 +49,36 @@ type StoredGroup struct {
 
 // Groups reads a slot's groups, by id. The caller has just claimed it, so nothing else writes them.
 func (s *Store) Groups(ctx context.Context, slot ledger.Shard) (map[string]StoredGroup, error) {
+	db, groups := read(s.work), map[string]StoredGroup{}
+	collectGroups(db, groups, selectGroups, selectMembers, slot)
+	return groups, db.send(ctx)
+}
+
+// Group reads one group as its coordinator last stored it.
+func (s *Store) Group(ctx context.Context, id string) (_ StoredGroup, found bool, _ error) {
 	groups := map[string]StoredGroup{}
+	err := snapshot(ctx, s.work, func(tx *session) error {
+		const itsOwn = ` AND group_id = $2`
+		collectGroups(tx, groups, selectGroups+itsOwn, selectMembers+itsOwn, SlotOf(id), []byte(id))
+		return nil
+	})
+	g, found := groups[id]
+	return g, found, err
+}
+
+func collectGroups(db *session, groups map[string]StoredGroup, groupsSQL, membersSQL string, args ...any) {
 	var id, member, packed []byte
 	var generation int32
-	db := read(s.work)
-	eachRow(db.queue(selectGroups, slot), []any{&id, &generation, &packed}, func() error {
+	eachRow(db.queue(groupsSQL, args...), []any{&id, &generation, &packed}, func() error {
 		groups[string(id)] = StoredGroup{Generation: generation, Header: packed, Members: map[string][]byte{}}
 		return nil
 	})
-	eachRow(db.queue(selectMembers, slot), []any{&id, &member, &packed}, func() error {
+	eachRow(db.queue(membersSQL, args...), []any{&id, &member, &packed}, func() error {
 		if g, ok := groups[string(id)]; ok {
 			g.Members[string(member)] = packed
 		}
 		return nil
 	})
-	return groups, db.send(ctx)
 }
 
 // A GroupWrite is what has happened to one group since it was last written. Its parts apply in the order of its fields.

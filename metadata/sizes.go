@@ -2,40 +2,50 @@ package metadata
 
 import (
 	"context"
+	"iter"
+	"slices"
 
 	"github.com/silt/silt/internal/ledger"
 )
 
-const selectSizes = `SELECT partition_id, head, bytes FROM logs WHERE shard = $1 AND partition_id = ANY ($2)`
+const selectFoldedLogs = `SELECT partition_id, head, bytes FROM logs WHERE shard = $1 AND partition_id = ANY ($2)`
 
-// Sizes returns the bytes that each partition holds, given its confirmed log.
-// Those before its start count until the compactor has dropped them.
-func (s *Store) Sizes(ctx context.Context, partitions []ledger.Partition, logs []ledger.Log) ([]int64, error) {
+// A FoldedLog is a partition as of its shard's last fold, a few seconds ago at most.
+type FoldedLog struct {
+	Head  ledger.Offset
+	Bytes int64
+}
+
+// FoldedLogs needs no views, so it does not make this process follow the partitions' shards.
+func (s *Store) FoldedLogs(ctx context.Context, partitions iter.Seq[ledger.Partition]) (map[ledger.PartitionID]FoldedLog, error) {
 	byShard := map[ledger.Shard][]int64{}
-	for _, p := range partitions {
+	for p := range partitions {
 		byShard[p.Shard] = append(byShard[p.Shard], int64(p.ID))
 	}
-	type fold struct {
-		head  ledger.Offset
-		bytes int64
-	}
 	var id ledger.PartitionID
-	var row fold
-	folded := map[ledger.PartitionID]fold{}
+	var row FoldedLog
+	folded := map[ledger.PartitionID]FoldedLog{}
 	db := read(s.work)
 	for shard, ids := range byShard {
-		eachRow(db.queue(selectSizes, shard, ids), []any{&id, &row.head, &row.bytes}, func() error {
+		eachRow(db.queue(selectFoldedLogs, shard, ids), []any{&id, &row.Head, &row.Bytes}, func() error {
 			folded[id] = row
 			return nil
 		})
 	}
-	if err := db.send(ctx); err != nil {
+	return folded, db.send(ctx)
+}
+
+// Sizes returns the bytes that each partition holds, given its confirmed log.
+// Those before its start count until the compactor has dropped them.
+func (s *Store) Sizes(ctx context.Context, partitions []ledger.Partition, logs []ledger.Log) ([]int64, error) {
+	folded, err := s.FoldedLogs(ctx, slices.Values(partitions))
+	if err != nil {
 		return nil, err
 	}
 	sizes := make([]int64, len(partitions))
 	for i, p := range partitions {
-		sizes[i] = folded[p.ID].bytes
-		for _, slice := range logs[i].RecentFrom(folded[p.ID].head) {
+		sizes[i] = folded[p.ID].Bytes
+		for _, slice := range logs[i].RecentFrom(folded[p.ID].Head) {
 			sizes[i] += slice.Length
 		}
 	}

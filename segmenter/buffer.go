@@ -74,6 +74,12 @@ func (b *buffer) release(bytes int64) {
 	b.admit()
 }
 
+func (b *buffer) fullness() float64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return min(float64(b.held)/float64(b.limit), 1)
+}
+
 // observe adjusts the limit to an upload that has just ended.
 func (b *buffer) observe(bytes int64, began time.Time) {
 	b.mu.Lock()

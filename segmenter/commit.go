@@ -15,6 +15,7 @@ const retryPause = 100 * time.Millisecond
 // commit finishes every write of the chunks, or parks it. It holds them through an outage until their deadlines.
 // It reports false, and does neither, if their segment is sealed: they are then to be made durable again.
 func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (over bool) {
+	defer s.timeStage(committing, time.Now())
 	described := make([]ledger.Chunk, len(chunks))
 	for i, c := range chunks {
 		described[i] = c.describe()

@@ -91,6 +91,7 @@ func (l *lane) cut() {
 	if c == nil {
 		return
 	}
+	l.timeStage(gathering, c.writes[0].pending.submitted)
 	slices.SortStableFunc(c.writes, func(a, b *write) int { return cmp.Compare(a.Partition.ID, b.Partition.ID) })
 	parts := make([]segment.Part, len(c.writes))
 	for i, w := range c.writes {

@@ -101,6 +101,7 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 	copies, reseals := c.copies, l.reseals
 	l.start(func() func() {
 		defer l.buffer.observe(int64(len(c.data)), time.Now())
+		defer l.timeStage(inSpools, time.Now())
 		place, err := l.spools.Append(ctx, c.data, copies)
 		hopeless := err != nil && !l.worthRetrying(ctx, pause, c)
 		return func() {
@@ -163,6 +164,7 @@ func (l *lane) upload(ctx context.Context, c *chunk) {
 	l.start(func() func() {
 		defer cancel()
 		defer l.buffer.observe(int64(len(c.data)), time.Now())
+		defer l.timeStage(inBucket, time.Now())
 		err := l.cfg.Bucket.Put(ctx, c.id.Key(), c.data)
 		for err != nil && l.worthRetrying(ctx, retryPause, c) {
 			err = l.cfg.Bucket.Put(ctx, c.id.Key(), c.data)

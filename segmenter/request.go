@@ -73,6 +73,7 @@ type Result struct {
 type Pending struct {
 	segmenter      *Segmenter
 	session        *Session
+	submitted      time.Time
 	deadline       time.Time
 	unacknowledged bool
 
@@ -116,7 +117,7 @@ type write struct {
 // Submit queues a request. While a buffer is full it waits, which stops the caller reading from its client.
 func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	p := &Pending{
-		segmenter: s, session: req.Session, deadline: req.Deadline, unacknowledged: req.Unacknowledged,
+		segmenter: s, session: req.Session, submitted: time.Now(), deadline: req.Deadline, unacknowledged: req.Unacknowledged,
 		writes: make([]write, len(req.Batches)), results: make([]Result, len(req.Batches)),
 		unfinished: len(req.Batches), done: make(chan struct{}), release: req.Release,
 	}

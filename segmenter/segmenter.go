@@ -65,6 +65,7 @@ type Segmenter struct {
 	lanes    []*lane // The object lane, and then the quorum lane if there are spools.
 	tokens   *rate.Limiter
 	chunks   *prometheus.CounterVec
+	stages   *prometheus.HistogramVec
 	complain rate.Sometimes
 
 	parking chan struct{} // Says that a write was parked.
@@ -90,6 +91,10 @@ func New(cfg Config) *Segmenter {
 		chunks: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "silt_chunks_total", Help: "Chunks that were committed, by where they were durable then.",
 		}, []string{"durable"}),
+		stages: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "silt_write_stage_seconds", Help: "Time that a chunk spends in each stage of a write, retries included.",
+			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 15),
+		}, []string{"stage"}),
 		complain: rate.Sometimes{Interval: 10 * time.Second},
 		parking:  make(chan struct{}, 1),
 		stopped:  make(chan struct{}),
@@ -97,6 +102,9 @@ func New(cfg Config) *Segmenter {
 	}
 	s.chunks.WithLabelValues(inSpools)
 	s.chunks.WithLabelValues(inBucket)
+	for _, stage := range []string{gathering, inSpools, inBucket, committing} {
+		s.stages.WithLabelValues(stage)
+	}
 	buffered := with.NewGauge(prometheus.GaugeOpts{
 		Name: "silt_buffered_bytes", Help: "Bytes of batches that have arrived and are not yet committed or refused.",
 	})
@@ -125,6 +133,21 @@ func (s *Segmenter) Run(ctx context.Context) error {
 	wg.Go(func() { s.watchParked(ctx) })
 	wg.Wait()
 	return nil
+}
+
+// Fullness is how much of the fullest lane's buffer is in use, from 0 to 1.
+func (s *Segmenter) Fullness() (most float64) {
+	for _, l := range s.lanes {
+		most = max(most, l.buffer.fullness())
+	}
+	return most
+}
+
+// The stages of a write before and after it is made durable, as a metric's label.
+const gathering, committing = "gather", "commit"
+
+func (s *Segmenter) timeStage(stage string, began time.Time) {
+	s.stages.WithLabelValues(stage).Observe(time.Since(began).Seconds())
 }
 
 // laneFor keeps a batch that needs more spools than there are from sending others to the bucket with it.

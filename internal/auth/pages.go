@@ -37,12 +37,12 @@ func ParseSuperusers(given []string) (principals []string, _ error) {
 
 // PageGuard returns the test of a request for a page that shows data. A cluster that asks nothing of its Kafka clients
 // asks nothing here either.
-func (l *Logins) PageGuard(superusers []string) func(*http.Request) bool {
-	return func(r *http.Request) bool {
+func (l *Logins) PageGuard(superusers []string) func(*http.Request) (needsLogin, loggedIn bool) {
+	return func(r *http.Request) (needsLogin, loggedIn bool) {
 		if p := l.policy(r.Context()); !p.Enforced && !p.Guarded {
-			return true
+			return false, false
 		}
 		user, password, given := r.BasicAuth()
-		return given && l.CheckPassword(r.Context(), user, password) == nil && IsSuperuser(access.Principal(user), superusers)
+		return true, given && l.CheckPassword(r.Context(), user, password) == nil && IsSuperuser(access.Principal(user), superusers)
 	}
 }

@@ -103,18 +103,9 @@ func (b Batch) walk(records []byte, visit func(r record, encoded []byte)) error 
 	return nil
 }
 
-// describe goes over the bytes that r was read from again, so that producers do not pay for what only compaction needs.
 func (r record) describe(encoded []byte) Record {
-	c := cursor{data: encoded[len(encoded)-r.size:]}
-	c.skip(1)
-	c.varint64()
-	described := Record{OffsetDelta: c.varint32()}
-	if size := c.varint32(); size != none {
-		described.Key = slices.Clip(c.data[c.at:][:size])
-		c.skip(size)
-	}
-	described.Tombstone = c.varint32() == none
-	return described
+	c := r.fromKey(encoded)
+	return Record{OffsetDelta: r.offsetDelta, Key: c.nullable(), Tombstone: c.nullable() == nil}
 }
 
 // Empty returns a batch of so many offsets and no records, as key compaction can leave on Kafka.

@@ -44,6 +44,8 @@ type Membership struct {
 	nodeID atomic.Int32
 	routes atomic.Pointer[Routes]
 	led    atomic.Pointer[history]
+	// renewed is when the last renewal that succeeded began.
+	renewed atomic.Pointer[time.Time]
 
 	mu    sync.Mutex // One renewal at a time, so that an older one cannot undo a drain.
 	lease metadata.Lease
@@ -114,6 +116,7 @@ func (m *Membership) Run(ctx context.Context) error {
 func (m *Membership) renew(ctx context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	began := time.Now()
 	leases, err := m.cfg.Store.Leases(ctx, &m.lease)
 	if err != nil {
 		return err
@@ -125,6 +128,7 @@ func (m *Membership) renew(ctx context.Context) error {
 		m.lease.NodeID = m.chooseNodeID(leases)
 		return fmt.Errorf("node id %d %w that advertises %v", leases[i].NodeID, errTaken, leases[i].Addresses)
 	}
+	m.renewed.Store(&began)
 	m.nodeID.Store(m.lease.NodeID)
 	m.led.Store(m.led.Load().after(m.Routes(), m.lease.NodeID, time.Now()))
 	return nil
@@ -143,6 +147,11 @@ func (m *Membership) Drain(ctx context.Context) (othersServe bool) {
 
 // NodeID is this gateway's id, or 0 while another holds it.
 func (m *Membership) NodeID() int32 { return m.nodeID.Load() }
+
+// Held reports whether the lease is surely still this gateway's.
+func (m *Membership) Held() bool {
+	return m.NodeID() != 0 && time.Since(*m.renewed.Load()) < metadata.LeaseTerm
+}
 
 // Routes returns the current routes.
 func (m *Membership) Routes() *Routes { return m.routes.Load() }

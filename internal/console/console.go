@@ -1,4 +1,4 @@
-// Package console is what every process serves over HTTP: probes, metrics and profiles.
+// Package console is what every process serves over HTTP: probes, metrics and profiles, and on a gateway the pages.
 package console
 
 import (
@@ -24,11 +24,15 @@ const maxConnections = 1000
 type Server struct {
 	Addr    string // As bound.
 	Metrics *prometheus.Registry
-	Ready   atomic.Bool
+	// OnScrape is for the collectors that are too costly to be run whenever Metrics is read.
+	OnScrape *prometheus.Registry
+	Ready    atomic.Bool
 
-	admits atomic.Pointer[func(*http.Request) bool]
-	web    http.Server
-	done   chan struct{}
+	onLoopback bool
+	guard      atomic.Pointer[Guard]
+	pages      atomic.Pointer[http.Handler]
+	web        http.Server
+	done       chan struct{}
 }
 
 // Start binds the address. The process is not ready until the caller says so.
@@ -37,8 +41,9 @@ func Start(address string, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--http: %w", err)
 	}
-	s := &Server{Addr: l.Addr().String(), Metrics: prometheus.NewRegistry(), done: make(chan struct{})}
-	s.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s := &Server{Addr: l.Addr().String(), Metrics: prometheus.NewRegistry(), OnScrape: prometheus.NewRegistry(), done: make(chan struct{})}
+	s.onLoopback = l.Addr().(*net.TCPAddr).IP.IsLoopback()
+	s.OnScrape.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.web = http.Server{Handler: s.routes(), ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 32 << 10}
 	go func() {
 		defer close(s.done)
@@ -49,21 +54,15 @@ func Start(address string, log *slog.Logger) (*Server, error) {
 	return s, nil
 }
 
-// Guard says who may see the pages that show data or profiles. Until it is called, nobody may.
-func (s *Server) Guard(admits func(*http.Request) bool) { s.admits.Store(&admits) }
+// Show serves the console's pages from now on.
+func (s *Server) Show(pages http.Handler) { s.pages.Store(&pages) }
 
-func (s *Server) guarded(page http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		switch admits := s.admits.Load(); {
-		case admits == nil:
-			http.Error(w, "starting", http.StatusServiceUnavailable)
-		case !(*admits)(r):
-			w.Header().Set("WWW-Authenticate", `Basic realm="Silt", charset="UTF-8"`)
-			http.Error(w, "Log in as a superuser, such as admin with the password from --admin-password.", http.StatusUnauthorized)
-		default:
-			page(w, r)
-		}
+func (s *Server) servePage(w http.ResponseWriter, r *http.Request) {
+	if pages := s.pages.Load(); pages != nil {
+		(*pages).ServeHTTP(w, r)
+		return
 	}
+	http.Error(w, "Gateways serve the console, once they are ready. This process has /healthz, /readyz, /metrics and /debug/pprof/.", http.StatusNotFound)
 }
 
 // Stop closes every connection.
@@ -83,10 +82,11 @@ func (s *Server) routes() http.Handler {
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	})
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{s.Metrics, s.OnScrape}, promhttp.HandlerOpts{}))
 	// Not pprof.Cmdline: the command line may hold passwords.
 	mux.HandleFunc("GET /debug/pprof/", s.guarded(pprof.Index))
 	mux.HandleFunc("GET /debug/pprof/profile", s.guarded(pprof.Profile))
 	mux.HandleFunc("GET /debug/pprof/trace", s.guarded(pprof.Trace))
+	mux.HandleFunc("GET /", s.guarded(s.servePage))
 	return mux
 }

@@ -41,6 +41,32 @@ func (g *Group) List() kmsg.ListGroupsResponseGroup {
 	return entry
 }
 
+// A Holder is a member and the partitions that it has, by topic.
+type Holder struct {
+	ID         string
+	Client     Client
+	Partitions map[string][]int32
+}
+
+// Holders returns the members of a group of either kind. Those of a protocol other than the consumers' have no partitions.
+func (g *Group) Holders(topicName func(id [16]byte) string) (holders []Holder) {
+	for _, m := range g.sortedMembers() {
+		h := Holder{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}
+		var classic kmsg.ConsumerMemberAssignment
+		if g.kind == consumerGroup {
+			for id, indexes := range byTopic(m.held()) {
+				h.Partitions[topicName(id)] = indexes
+			}
+		} else if g.classic.protocolType == consumerProtocolType && classic.ReadFrom(m.assignment) == nil {
+			for _, topic := range classic.Topics {
+				h.Partitions[topic.Topic] = topic.Partitions
+			}
+		}
+		holders = append(holders, h)
+	}
+	return holders
+}
+
 // Describe returns the group's entry in DescribeGroups, which knows only classic groups.
 func (g *Group) Describe(version int16) kmsg.DescribeGroupsResponseGroup {
 	entry := kmsg.NewDescribeGroupsResponseGroup()
@@ -119,10 +145,7 @@ func describeConsumer(m *member, topics map[[16]byte]Topic) kmsg.ConsumerGroupDe
 	d.ClientID, d.ClientHost = m.client.ID, m.client.Host
 	// The names are copied because an answer's owner may filter it in place.
 	d.SubscribedTopics, d.SubscribedTopicRegex = slices.Clone(m.topics), new(m.regex)
-	held := grants{} // It has what it was told to give up until it says otherwise.
-	maps.Copy(held, m.assigned)
-	maps.Copy(held, m.revoking)
-	d.Assignment = describeAssignment(held.assignment(), topics)
+	d.Assignment = describeAssignment(m.held(), topics)
 	d.TargetAssignment = describeAssignment(m.target, topics)
 	if m.rack != "" {
 		d.RackID = new(m.rack)
@@ -132,6 +155,14 @@ func describeConsumer(m *member, topics map[[16]byte]Topic) kmsg.ConsumerGroupDe
 		d.MemberType = classicMemberType
 	}
 	return d
+}
+
+// held includes what the member was told to give up, which it has until it says otherwise.
+func (m *member) held() assignor.Assignment {
+	held := grants{}
+	maps.Copy(held, m.assigned)
+	maps.Copy(held, m.revoking)
+	return held.assignment()
 }
 
 func describeAssignment(assignment assignor.Assignment, topics map[[16]byte]Topic) kmsg.Assignment {

@@ -3,6 +3,7 @@ package peer
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -115,6 +116,15 @@ func (p Peer) Hint(ctx context.Context, appended uint64) (watched uint64, err er
 		return 0, err
 	}
 	return strconv.ParseUint(string(answer), 16, 64)
+}
+
+// Status reads what the peer says of itself into status.
+func (p Peer) Status(ctx context.Context, status any) error {
+	answer, err := p.call(ctx, http.MethodGet, "status", nil, 0)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(answer, status)
 }
 
 func (p Peer) count(call string, bytes int64) {

@@ -6,6 +6,7 @@
 //	POST /v1/spools/SPOOL/probe
 //	GET  /v1/fresh/SEGMENT?position=&length=&through=&spooled=
 //	POST /v1/hint?shards=                             the answer is the shards that are watched
+//	GET  /v1/status                                   what the console shows of the gateway, in JSON
 //
 // Any status but 200 is a refusal, and its body says why.
 package peer

@@ -3,6 +3,7 @@ package peer
 import (
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -26,6 +27,7 @@ type Server struct {
 	Spool   Spool
 	Fresh   func(context.Context, Fresh) (net.Buffers, error)
 	Hint    func(appended uint64) (watched uint64)
+	Status  func() any
 }
 
 // Run serves until ctx ends.
@@ -49,6 +51,10 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 	}))
 	mux.Handle("POST /v1/hint", s.handle(func(c *call) (net.Buffers, error) {
 		return net.Buffers{strconv.AppendUint(nil, s.Hint(c.shards), 16)}, nil
+	}))
+	mux.Handle("GET /v1/status", s.handle(func(*call) (net.Buffers, error) {
+		status, err := json.Marshal(s.Status())
+		return net.Buffers{status}, err
 	}))
 	server := &http.Server{
 		Handler: mux, ReadTimeout: callTimeout, WriteTimeout: callTimeout, IdleTimeout: 2 * idleTimeout,

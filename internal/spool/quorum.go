@@ -104,6 +104,7 @@ func New(cfg Config) *Quorum {
 			bytes, _ := cfg.Folder.usage()
 			return float64(bytes)
 		})
+		with.NewGauge(prometheus.GaugeOpts{Name: "silt_spool_max_bytes", Help: "The most that the spool may hold."}).Set(float64(cfg.Folder.limit))
 	}
 	return q
 }

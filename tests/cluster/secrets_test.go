@@ -45,7 +45,7 @@ func TestProfilesNeedASuperuserOnEveryProcessOnceAnyListenerNeedsALogin(t *testi
 		})
 	}
 	for _, user := range []*url.Userinfo{nil, url.User("admin"), url.UserPassword("admin", "theirs"), url.UserPassword("alice", "hers")} {
-		wantEverywhere(user, http.StatusUnauthorized, "/debug/pprof", "/debug/pprof/heap", "/debug/pprof/profile", "/debug/pprof/trace")
+		wantEverywhere(user, http.StatusUnauthorized, "/", "/topics", "/topics/t", "/groups", "/debug/pprof", "/debug/pprof/heap", "/debug/pprof/profile", "/debug/pprof/trace")
 	}
 	wantEverywhere(admin, http.StatusOK, "/debug/pprof/heap", "/debug/pprof/trace?seconds=0.01")
 	wantEverywhere(admin, http.StatusNotFound, "/debug/pprof/cmdline")

@@ -1,0 +1,51 @@
+package gateway
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/silt/silt/internal/console/pages"
+	"github.com/silt/silt/metadata"
+)
+
+func (s *server) console() http.Handler {
+	return pages.New(pages.Config{
+		ClusterID: s.clusterID, Bucket: s.location.String(), Store: s.store, Reader: s.reader, Routes: s.members.Routes, Logger: s.log,
+		StatusOf: func(ctx context.Context, g metadata.Lease) (status pages.Status, err error) {
+			if s.members.IsOwn(g) {
+				return s.status(), nil
+			}
+			err = s.peerAt(g).Status(ctx, &status)
+			return status, err
+		},
+	})
+}
+
+func (s *server) status() pages.Status {
+	families, _ := s.web.Metrics.Gather() // It returns all that it could.
+	total := func(name, label string, values ...string) (sum float64) {
+		chosen := func(l *dto.LabelPair) bool { return l.GetName() == label && slices.Contains(values, l.GetValue()) }
+		for _, family := range families {
+			for _, m := range family.GetMetric() {
+				if family.GetName() == name && (label == "" || slices.ContainsFunc(m.GetLabel(), chosen)) {
+					sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+				}
+			}
+		}
+		return sum
+	}
+	uptime := time.Since(s.began)
+	return pages.Status{
+		Uptime: uptime, Load: s.pulse.load(), Connections: s.census.count(), Traffic: s.pulse.lastTraffic(),
+		SpoolBytes: int64(total("silt_spool_bytes", "")),
+		Billed: pages.Billed{
+			Puts:           total("silt_bucket_requests_total", "op", "put", "list") / uptime.Seconds(),
+			Gets:           total("silt_bucket_requests_total", "op", "get") / uptime.Seconds(),
+			CrossZoneBytes: total("silt_peer_bytes_total", "zone", "other") / uptime.Seconds(),
+		},
+	}
+}

@@ -1,0 +1,32 @@
+// Package show is what the console and the commands share: how clients' text is shown to people, and how people name a place in a log.
+package show
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Line escapes, as Go does, whatever could break a line, steer a terminal, reorder text or go unseen.
+func Line(s string) string { return escape(s, "") }
+
+// Text is Line, but keeps line breaks and tabs.
+func Text(s string) string { return escape(s, "\n\t") }
+
+// joiners are invisible, but emoji and some scripts need them.
+const joiners = "\u200c\u200d"
+
+func escape(s, kept string) string {
+	var shown strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if invalid := r == utf8.RuneError && size == 1; !invalid && (unicode.IsGraphic(r) || strings.ContainsRune(kept+joiners, r)) {
+			shown.WriteString(s[:size])
+		} else {
+			shown.WriteString(strings.Trim(strconv.Quote(s[:size]), `"`))
+		}
+		s = s[size:]
+	}
+	return shown.String()
+}
