@@ -19,10 +19,8 @@ import (
 const (
 	// maxLagSeries keeps those that lag most.
 	maxLagSeries = 1000
-	// maxLagLabel leaves out groups whose ids would make a scrape huge.
-	maxLagLabel = 1024
-	lagMemory   = 5 * time.Second
-	lagPatience = 2 * time.Second
+	lagMemory    = 5 * time.Second
+	lagPatience  = 2 * time.Second
 )
 
 var lagMetric = prometheus.NewDesc("silt_group_lag",
@@ -78,7 +76,7 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[reading]int64, error)
 	positions, partitions := map[reading][]position{}, map[ledger.Partition]bool{}
 	err := c.cfg.Store.EachOffset(ctx, slots, func(group []byte, p metadata.TopicPartition, offset ledger.Offset) {
 		topic := c.cfg.Store.TopicByID(p.Topic)
-		if topic != nil && int(p.Partition) < len(topic.Partitions) && offset >= 0 && len(group) <= maxLagLabel {
+		if topic != nil && int(p.Partition) < len(topic.Partitions) && offset >= 0 {
 			r, partition := reading{label(group), topic.Name}, topic.Partitions[p.Partition]
 			positions[r], partitions[partition] = append(positions[r], position{partition.ID, offset}), true
 		}

@@ -1,0 +1,103 @@
+//go:build compat
+
+package console
+
+import (
+	"bytes"
+	"crypto/rand"
+	"flag"
+	"math"
+	"net/http"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+var traffic = flag.Duration("traffic", 0, "how long to fill the charts before their picture is taken")
+
+func TestTheOverviewFollowsEveryGatewaysTraffic(t *testing.T) {
+	c := newCluster(t, "eu-west-1a", "eu-west-1b", "eu-west-1c")
+	c.createTopic("clicks", 64, nil)
+	producer, consumer := c.client(), c.client(kgo.ConsumeTopics("clicks"))
+	value, began := make([]byte, 8<<10), time.Now()
+	rand.Read(value)
+	send := func() {
+		var records []*kgo.Record
+		for p := range 64 + int32(48*math.Sin(time.Since(began).Seconds()/6)) {
+			records = append(records, &kgo.Record{Topic: "clicks", Partition: (p + int32(time.Now().UnixNano()%64)) % 64, Value: value})
+		}
+		c.produce(producer, records...)
+		consumer.PollFetches(nil) //nolint:staticcheck // That is how franz-go is asked not to wait.
+	}
+	b := newBrowser(t, c.gateways[0].HTTP())
+	eventually(t, "traffic on each gateway", func() bool {
+		send()
+		b.open("/?paused")
+		rows := b.rows(0)
+		return len(rows) == 6 && !slices.ContainsFunc(rows, func(row []string) bool { return slices.Contains(row, "0 B/s") || len(row) == 3 })
+	})
+	want(t, "the zones", b.column(0, 0), []string{"eu-west-1a", "1", "eu-west-1b", "2", "eu-west-1c", "3"})
+	for ; time.Since(began) < *traffic; time.Sleep(200 * time.Millisecond) {
+		send()
+	}
+	b.click("Resume")
+	b.photograph("gateways")
+	_, err := chromedp.RunResponse(b.ctx) // It waits until the page has loaded itself again.
+	must(t, err)
+
+	eventually(t, "stored segments", func() bool { b.open("/bucket"); return b.rows(0)[1][1] != "0" })
+	if puts := b.rows(1)[1]; puts[2] == "$0.00" {
+		t.Errorf("PUTs cost nothing: %q", puts)
+	}
+	b.photograph("bucket")
+
+	b.open("/?paused")
+	must(t, syscall.Kill(c.gateways[2].PID(), syscall.SIGSTOP))
+	page, err := c.gateways[0].Get(t.Context(), "/")
+	must(t, err)
+	wantText(t, string(page), "not answering")
+}
+
+func TestOnLoopbackPagesAreNotServedUnderAWebSitesName(t *testing.T) {
+	g := newCluster(t, "a").gateways[0]
+	status := func(method, host, path string) int {
+		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+g.HTTP()+path, nil)
+		must(t, err)
+		request.Host = host
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		defer response.Body.Close()
+		return response.StatusCode
+	}
+	for host, wanted := range map[string]int{"LocalHost:8080": 200, "[::1]:80": 200, "127.0.0.1": 200, "site.example": 403, "localhost.example:8080": 403} {
+		want(t, "a page under "+host, status(http.MethodGet, host, "/topics"), wanted)
+		want(t, "a probe under "+host, status(http.MethodGet, host, "/readyz"), 200)
+	}
+	want(t, "a POST", status(http.MethodPost, "localhost", "/topics"), http.StatusMethodNotAllowed)
+}
+
+// BenchmarkPages has 10,000 partitions, each with a record and a group's offset.
+func BenchmarkPages(b *testing.B) {
+	c := newCluster(b, "a")
+	c.createTopic("wide", 10_000, nil)
+	var records []*kgo.Record
+	for p := range int32(10_000) {
+		records = append(records, &kgo.Record{Topic: "wide", Partition: p, Value: bytes.Repeat([]byte("x"), 100)})
+	}
+	c.produce(c.client(), records...)
+	member := c.client(kgo.ConsumerGroup("g"), kgo.DisableAutoCommit(), kgo.ConsumeTopics("wide"))
+	must(b, member.PollFetches(b.Context()).Err())
+	must(b, member.CommitRecords(b.Context(), records...))
+	for _, path := range []string{"/", "/topics", "/topics/wide", "/topics/wide/records", "/groups", "/groups?id=g", "/bucket"} {
+		b.Run(path, func(b *testing.B) {
+			for b.Loop() {
+				_, err := c.gateways[0].Get(b.Context(), path)
+				must(b, err)
+			}
+		})
+	}
+}
