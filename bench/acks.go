@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/silt/silt/internal/load"
+	"github.com/silt/silt/internal/testkit/s3test"
 )
 
 const (
@@ -20,46 +21,43 @@ const (
 	acksWarmup, acksWarmupPerSecond = 4 * time.Second, 10 * acksPerSecond
 )
 
-// acks is the workload of a light, steady, idempotent producer that does not linger, and a consumer that follows it.
+// acks is the workload of a light, steady, idempotent producer and a consumer that follows it.
 type acks struct {
 	partitions  int32
 	recordBytes int64
 	length      time.Duration
+	linger      time.Duration
 }
 
-// A putCounter is a system that knows how many PUTs its bucket has had.
-type putCounter interface{ puts() int }
-
 func (a acks) String() string {
-	return fmt.Sprintf("%d keyed records of %s a second go to %d partitions with no linger, for %v a round",
-		acksPerSecond, humanize.IBytes(uint64(a.recordBytes)), a.partitions, a.length)
+	return fmt.Sprintf("%d keyed records of %s a second go to %d partitions with a linger of %v, for %v a round",
+		acksPerSecond, humanize.IBytes(uint64(a.recordBytes)), a.partitions, a.linger, a.length)
 }
 
 func (acks) layout() layout {
 	return layout{
-		columns: []column{{"ack p50, ms", 2}, {"ack p99, ms", 2}, {"end to end p50, ms", 2}, {"end to end p99, ms", 2}, {"PUTs/s", 1}},
+		columns: []column{{"ack p50, ms", 2}, {"ack p99, ms", 2}, {"end to end p50, ms", 2}, {"end to end p99, ms", 2}, {"PUTs/s", 1}, {"GETs/s", 1}},
 		notes:   "A record is timed from when the client is handed it.",
 	}
 }
 
-func (a acks) prepare(ctx context.Context, addr string) error {
-	_, _, err := a.transfer(ctx, addr, "warm-up", acksWarmupPerSecond, acksWarmup, func(context.Context) error { return nil })
+func (a acks) prepare(ctx context.Context, sys system) error {
+	_, _, err := a.transfer(ctx, sys.addr(), "warm-up", acksWarmupPerSecond, acksWarmup, func(context.Context) error { return nil })
 	return err
 }
 
 func (a acks) run(ctx context.Context, sys system, topic string) (round, error) {
-	var puts int
-	countPuts := func(ctx context.Context) error {
-		counter, ok := sys.(putCounter)
-		if err := sleep(ctx, acksLeadIn); err != nil || !ok {
+	var before, after map[s3test.Kind]int
+	countRequests := func(ctx context.Context) error {
+		if err := sleep(ctx, acksLeadIn); err != nil {
 			return err
 		}
-		before := counter.puts()
+		before = requests(sys)
 		err := sleep(ctx, a.length)
-		puts = counter.puts() - before
+		after = requests(sys)
 		return err
 	}
-	timings, arrivals, err := a.transfer(ctx, sys.addr(), topic, acksPerSecond, acksLeadIn+a.length, countPuts)
+	timings, arrivals, err := a.transfer(ctx, sys.addr(), topic, acksPerSecond, acksLeadIn+a.length, countRequests)
 	if err != nil {
 		return round{}, err
 	}
@@ -68,8 +66,9 @@ func (a acks) run(ctx context.Context, sys system, topic string) (round, error) 
 		t := timings[n]
 		acked, read = append(acked, t.acknowledged.Sub(t.sent)), append(read, arrivals[n].Sub(t.sent))
 	}
+	perSecond := func(kind s3test.Kind) float64 { return float64(after[kind]-before[kind]) / a.length.Seconds() }
 	return round{figures: []float64{
-		percentile(acked, 50), percentile(acked, 99), percentile(read, 50), percentile(read, 99), float64(puts) / a.length.Seconds(),
+		percentile(acked, 50), percentile(acked, 99), percentile(read, 50), percentile(read, 99), perSecond(s3test.Put), perSecond(s3test.Get),
 	}}, nil
 }
 
@@ -80,7 +79,7 @@ func (a acks) transfer(
 	if err := createTopic(ctx, addr, topic, a.partitions); err != nil {
 		return nil, nil, fmt.Errorf("create the topic: %w", err)
 	}
-	client, err := newProducer(addr, topic, kgo.ProducerLinger(0))
+	client, err := newProducer(addr, topic, kgo.ProducerLinger(a.linger))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -80,7 +79,7 @@ func (b beside) run(ctx context.Context, r *rig) ([]float64, error) {
 	}
 	p50, p99 := make([]float64, len(phases)), make([]float64, len(phases))
 	for i, phase := range phases {
-		times, err := b.timeDuring(ctx, client, phase)
+		times, err := pace{b.backlog.records, b.pace}.timeDuring(ctx, client, phase)
 		if err != nil {
 			return nil, err
 		}
@@ -90,16 +89,5 @@ func (b beside) run(ctx context.Context, r *rig) ([]float64, error) {
 	return []float64{
 		p50[alone], p99[alone], p50[backlog], p99[backlog], p50[steady], p99[steady],
 		p99[backlog] / p99[alone], p99[steady] / p99[alone], clearing.Seconds(),
-	}, r.checkCompactor(ctx)
-}
-
-// timeDuring produces until phase returns, and at least once.
-func (b beside) timeDuring(ctx context.Context, client *kgo.Client, phase func(context.Context) error) (times []time.Duration, _ error) {
-	endless := b.backlog.records
-	endless.Count = math.MaxInt64
-	timings, err := pace{endless, b.pace}.sendDuring(ctx, client, phase)
-	for _, t := range timings {
-		times = append(times, t.acknowledged.Sub(t.due))
-	}
-	return times, err
+	}, checkCompactor(ctx, r.compactor)
 }

@@ -32,8 +32,8 @@ func (commits) layout() layout {
 	}
 }
 
-func (commits) prepare(ctx context.Context, addr string) error {
-	return createTopic(ctx, addr, commitTopic, commitPartitions)
+func (commits) prepare(ctx context.Context, sys system) error {
+	return createTopic(ctx, sys.addr(), commitTopic, commitPartitions)
 }
 
 func (commits) run(ctx context.Context, sys system, name string) (round, error) {

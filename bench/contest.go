@@ -5,66 +5,75 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
-
-	"github.com/silt/silt/internal/load"
+	"strings"
 )
 
-// An entrant is a system that is yet to be started.
+// An entrant is a system that is yet to be started, and what it is to do.
 type entrant struct {
-	family string // What --only calls it.
-	start  startFunc
+	family  string // Silt or Kafka.
+	variant string
+	start   startFunc
+
+	workload workload // Unless it is the contest's.
+	x        float64  // Its place in a sweep.
 }
 
-// A contest is a workload and the systems that run it in turn. The first is compared with the others.
+func (e entrant) title() string { return strings.TrimSuffix(e.family+", "+e.variant, ", ") }
+
+func (e entrant) doing(variant string, w workload) entrant {
+	e.variant, e.workload = variant, w
+	return e
+}
+
+// A contest is a workload and the systems that run it in turn, each started afresh.
 type contest struct {
 	workload workload
 	entrants []entrant
 	warmups  int // Unless a flag says otherwise.
+
+	caption string                            // Unless the workload's own will do.
+	ratios  func(results []result) [][]string // Nil for none.
+	parts   bool                              // The table has a row for each component.
+	charts  []chart
 }
 
-func newContests(f flags) map[string]contest {
-	single := []entrant{{"silt", startSilt}, {"kafka", plainKafka.start}}
-	quorum := entrant{"silt", fleetConfig{spools: true, slowBucket: true}.start}
-	object := entrant{"silt", fleetConfig{slowBucket: true}.start}
-	spooled := entrant{"silt", fleetConfig{spools: true, slowBucket: f.SlowBucket}.start}
-	syncing, replicated := entrant{"kafka", syncingKafka.start}, entrant{"kafka", replicatedKafka.start}
-
-	size := int64(f.RecordBytes)
-	streamOf := func(bytes byteSize) stream {
-		return stream{partitions: f.Partitions, records: load.NewRecords(int64(cmp.Or(f.RoundBytes, bytes))/size, size)}
+// firstOverOthers compares the first system with each of the others.
+func firstOverOthers(results []result) (rows [][]string) {
+	for _, other := range results[1:] {
+		rows = append(rows, ratioRow(results[0], other))
 	}
-	return map[string]contest{
-		"stream":       {streamOf(2 * gib), single, 4},
-		"groups":       {groups{members: f.Members}, single, 4},
-		"commits":      {commits{}, single, 4},
-		"transactions": {transactions{}, single, 4},
-
-		"replicated": {streamOf(gib / 2), []entrant{spooled, replicated}, 1},
-		"acks":       {acks{f.Partitions, size, f.RoundTime}, []entrant{quorum, object, syncing, replicated}, 8},
-		"java":       {&java{recordBytes: f.RecordBytes, length: f.RoundTime}, []entrant{quorum, object, replicated}, 3},
-		"scale":      {scale{size, f.RoundTime}, []entrant{quorum}, 0},
-		"failover":   {failover{f.Partitions, size, f.RoundTime}, []entrant{quorum}, 0},
-	}
+	return rows
 }
 
-func (c contest) run(ctx context.Context, f flags) error {
-	c.warmups = *cmp.Or(f.Warmups, &c.warmups)
-	var results []result
+func othersOverFirst(results []result) (rows [][]string) {
+	for _, other := range results[1:] {
+		rows = append(rows, ratioRow(other, results[0]))
+	}
+	return rows
+}
+
+func (c contest) run(ctx context.Context, f flags) (table, error) {
+	l := c.workload.layout()
+	t := table{caption: cmp.Or(c.caption, c.workload.String()), notes: l.notes, rows: [][]string{l.heading()}, charts: c.charts}
 	for i, e := range c.entrants {
-		if f.Only != "" && f.Only != e.family {
+		if f.Only != "" && !strings.EqualFold(f.Only, e.family) || !strings.Contains(e.title(), f.Rows) {
 			continue
 		}
-		log.Printf("starting %s, system %d of %d", e.family, i+1, len(c.entrants))
-		r, err := c.measure(ctx, f, e.start)
-		if err != nil {
-			return fmt.Errorf("%s: %w", e.family, err)
+		log.Printf("starting %s, system %d of %d", e.title(), i+1, len(c.entrants))
+		if e.workload == nil {
+			e.workload = c.workload
 		}
-		results, f.Profile = append(results, r), "" // The next would overwrite it.
+		r, err := e.measure(ctx, f, *cmp.Or(f.Warmups, &c.warmups))
+		if err != nil {
+			return table{}, fmt.Errorf("%s: %w", e.title(), err)
+		}
+		t.results, f.Profile = append(t.results, r), "" // The next would overwrite it.
+		if t.rows = append(t.rows, l.row(r.name, r.spreads(totals))); c.parts {
+			t.rows = append(t.rows, l.partRows(r)...)
+		}
 	}
-	if len(results) == 0 {
-		log.Printf("a workload is left out: it does not run on %s", f.Only)
-		return nil
+	if c.ratios != nil && len(t.results) > 1 {
+		t.rows = append(t.rows, c.ratios(t.results)...)
 	}
-	return report(os.Stdout, c.workload, results)
+	return t, nil
 }

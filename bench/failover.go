@@ -22,9 +22,9 @@ type failover struct {
 	length      time.Duration // Of the load before the kill.
 }
 
-func (f failover) String() string {
-	return fmt.Sprintf("One of %d gateways is killed while they take %d idempotent records a second in %d partitions",
-		nodes, failoverPerSecond, f.partitions)
+func (failover) String() string {
+	return fmt.Sprintf("One of %d gateways is killed while they take %d idempotent records a second",
+		nodes, failoverPerSecond)
 }
 
 func (failover) layout() layout {
@@ -34,7 +34,7 @@ func (failover) layout() layout {
 	}
 }
 
-func (failover) prepare(context.Context, string) error { return nil }
+func (failover) prepare(context.Context, system) error { return nil }
 
 func (f failover) run(ctx context.Context, sys system, topic string) (round, error) {
 	gateways := sys.(*fleet)
@@ -59,5 +59,5 @@ func (f failover) run(ctx context.Context, sys system, topic string) (round, err
 		return round{}, err
 	}
 	sent.Count = int64(len(timings))
-	return round{figures: []float64{longestAck(timings).Seconds()}}, stream{f.partitions, sent}.checkLength(ctx, client, topic)
+	return round{figures: []float64{longestAck(timings).Seconds()}}, stream{partitions: f.partitions, records: sent}.checkLength(ctx, client, topic)
 }

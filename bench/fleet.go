@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -18,21 +19,31 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// nodes is the size of a fleet of gateways, and of a replicated Kafka.
-const nodes = 3
+const (
+	// nodes is the size of a fleet of gateways, and of a replicated Kafka.
+	nodes = 3
+	// eager has a compactor merge and delete within seconds, so that a round can be charged for that.
+	eager = 500 * time.Millisecond
+
+	nothingToMerge = `SELECT NOT EXISTS (SELECT FROM slices WHERE tier = 0) AND NOT EXISTS (SELECT FROM segments WHERE NOT merged OR dead)`
+	nothingStored  = `SELECT NOT EXISTS (SELECT FROM segments)`
+)
 
 // A fleetConfig says where a fleet's records are when it acknowledges them, and where they end up.
 type fleetConfig struct {
-	spools     bool // Without them, every write takes the object lane.
-	slowBucket bool // MinIO behind the model of S3's delays, in place of a folder.
+	size         int
+	spools       bool          // Without them, every write takes the object lane.
+	slowBucket   bool          // MinIO behind the model of S3's delays, in place of a folder.
+	compactEvery time.Duration // 0 is the compactor's default.
 }
 
-// A fleet is several gateways that PUT as often as they would on S3.
+// A fleet is gateways and a compactor. Unless it is one gateway on a folder, they PUT as often as they would on S3.
 type fleet struct {
 	*backend
 	fleetConfig
 	spoolsDir string
 	gateways  []*silttest.Gateway
+	compactor *silttest.Process
 	slow      *s3test.Slow // Nil on a folder.
 	stopMinIO func()
 }
@@ -43,12 +54,19 @@ func (c fleetConfig) start(ctx context.Context, dir string) (system, error) {
 		return nil, err
 	}
 	f := &fleet{backend: b, fleetConfig: c, spoolsDir: filepath.Join(dir, "spools")}
-	f.cfg.Args = append(f.cfg.Args, "--flush-interval", "250ms")
+	if c.size > 1 || c.slowBucket {
+		f.cfg.Args = append(f.cfg.Args, "--flush-interval", "250ms")
+	}
 	if c.slowBucket {
 		err = f.startSlowBucket(ctx, dir)
 	}
 	if err == nil {
 		err = f.fill(ctx)
+	}
+	if err == nil {
+		cfg := f.cfg
+		cfg.Args = []string{"--compact-interval", c.compactEvery.String(), "--delete-grace", "2s"}
+		f.compactor, err = silttest.StartCompactor(ctx, cfg)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.stop())
@@ -82,13 +100,13 @@ func (f *fleet) add(ctx context.Context) (*silttest.Gateway, error) {
 
 // fill brings the fleet up to its size, and returns once each gateway knows of the others.
 func (f *fleet) fill(ctx context.Context) error {
-	for len(f.gateways) < nodes {
+	for len(f.gateways) < f.size {
 		if _, err := f.add(ctx); err != nil {
 			return err
 		}
 	}
 	for _, g := range f.gateways {
-		if err := awaitNodes(ctx, g.Addr()); err != nil {
+		if err := awaitNodes(ctx, g.Addr(), f.size); err != nil {
 			return err
 		}
 	}
@@ -106,7 +124,7 @@ func (f *fleet) beginRound(ctx context.Context, topic string, partitions int32) 
 	return nil
 }
 
-func awaitNodes(ctx context.Context, addr string) error {
+func awaitNodes(ctx context.Context, addr string, nodes int) error {
 	return await(ctx, func() error {
 		admin, err := kadm.NewOptClient(kgo.SeedBrokers(addr)) // A new one, whose first question goes to addr.
 		if err != nil {
@@ -153,6 +171,9 @@ func logLanes(g *silttest.Gateway) {
 
 func (f *fleet) stop() error {
 	err := f.discardGateways()
+	if f.compactor != nil {
+		err = errors.Join(err, f.compactor.Stop())
+	}
 	if f.slow != nil {
 		f.slow.Close()
 		f.stopMinIO()
@@ -160,31 +181,53 @@ func (f *fleet) stop() error {
 	return errors.Join(err, f.db.Stop())
 }
 
-func (f *fleet) name() string {
-	if f.spools {
-		return "Silt, quorum"
-	}
-	return "Silt, object"
-}
-
 func (f *fleet) addr() string { return f.gateways[0].Addr() }
-func (f *fleet) puts() int    { return f.slow.Counts()[s3test.Put] }
 
 func (f *fleet) components() (all []component) {
-	for i, g := range f.gateways {
-		all = append(all, component{fmt.Sprint("gateway ", i+1), g.PID()})
+	for _, g := range f.gateways {
+		all = append(all, component{"gateway", g.PID()})
 	}
-	return append(all, component{"Postgres", f.db.PID()})
+	return append(all, component{"Postgres", f.db.PID()}, component{"compactor", f.compactor.PID()})
 }
 
-// reclaim leaves MinIO's objects where they are.
-func (f *fleet) reclaim(ctx context.Context, topic string) error {
-	if f.slow != nil {
-		return nil
+// settle waits until all that was written is merged, and its first objects are deleted.
+func (f *fleet) settle(ctx context.Context) error {
+	if err := sleep(ctx, settleTime); err != nil {
+		return err
 	}
-	return f.backend.reclaim(ctx, topic)
+	return f.until(ctx, nothingToMerge)
 }
 
+func (f *fleet) reclaim(ctx context.Context, _ string) error { return f.until(ctx, nothingStored) }
+
+func (f *fleet) until(ctx context.Context, query string) error {
+	conn, err := pgx.Connect(ctx, f.db.URL())
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	return pollUntil(ctx, conn, f.compactor, query)
+}
+
+// profile covers the compactor too, in a file of its own.
 func (f *fleet) profile(ctx context.Context, length time.Duration, path string) error {
-	return saveProfile(ctx, f.gateways[0], length, path)
+	var saving errgroup.Group
+	for path, p := range map[string]*silttest.Process{path: f.gateways[0].Process, path + ".compactor": f.compactor} {
+		saving.Go(func() error {
+			profile, err := p.Get(ctx, fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", length.Seconds()))
+			if err != nil {
+				return err
+			}
+			return os.WriteFile(path, profile, 0o644)
+		})
+	}
+	return saving.Wait()
+}
+
+// requests counts what a system's bucket has been asked so far. It is nil unless that is the slow one.
+func requests(sys system) map[s3test.Kind]int {
+	if f, ok := sys.(*fleet); ok && f.slow != nil {
+		return f.slow.Counts()
+	}
+	return nil
 }

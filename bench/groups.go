@@ -36,13 +36,13 @@ func (w groups) String() string {
 func (groups) layout() layout {
 	return layout{
 		columns: []column{{"classic forms, ms", 0}, {"settles, ms", 0}, {"KIP-848 forms, ms", 0}, {"settles, ms", 0}},
-		notes: "Members join, and send heartbeats, evenly spread over the interval.\n" +
+		notes: "Members join, and send heartbeats, evenly spread over the interval. " +
 			"A group has formed, or settled after one left, when all share an epoch and each partition has one owner.",
 	}
 }
 
-func (w groups) prepare(ctx context.Context, addr string) error {
-	return createTopic(ctx, addr, groupTopic, int32(w.members))
+func (w groups) prepare(ctx context.Context, sys system) error {
+	return createTopic(ctx, sys.addr(), groupTopic, int32(w.members))
 }
 
 func (w groups) run(ctx context.Context, sys system, name string) (round, error) {

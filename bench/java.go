@@ -35,7 +35,8 @@ func (*java) layout() layout {
 	return layout{columns: []column{{"KiB/s", 0}}, notes: "The rate is that of the partition's end offset."}
 }
 
-func (j *java) prepare(ctx context.Context, addr string) error {
+func (j *java) prepare(ctx context.Context, sys system) error {
+	addr := sys.addr()
 	if err := createTopic(ctx, addr, javaTopic, 1); err != nil {
 		return fmt.Errorf("create the topic: %w", err)
 	}

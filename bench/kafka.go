@@ -18,15 +18,14 @@ var kafkaVersionLine = regexp.MustCompile(`Kafka version: (\S+)`)
 // A kafkaConfig differs from the defaults in its properties, in how soon a deleted topic's files are removed,
 // and in the timing of groups.
 type kafkaConfig struct {
-	title      string
 	replicated bool
 	properties map[string]string
 }
 
 var (
-	plainKafka      = kafkaConfig{title: "Kafka"}
-	syncingKafka    = kafkaConfig{title: "Kafka, 1 broker, fsync", properties: map[string]string{"log.flush.interval.messages": "1"}}
-	replicatedKafka = kafkaConfig{title: "Kafka, 3 brokers", replicated: true, properties: map[string]string{
+	plainKafka      = kafkaConfig{}
+	syncingKafka    = kafkaConfig{properties: map[string]string{"log.flush.interval.messages": "1"}}
+	replicatedKafka = kafkaConfig{replicated: true, properties: map[string]string{
 		"default.replication.factor": "3", "min.insync.replicas": "2",
 	}}
 )
@@ -46,7 +45,7 @@ func (c kafkaConfig) start(ctx context.Context, dir string) (system, error) {
 			err = k.add(ctx)
 		}
 		if err == nil {
-			err = awaitNodes(ctx, k.addr())
+			err = awaitNodes(ctx, k.addr(), nodes)
 		}
 	}
 	if err != nil {
@@ -78,13 +77,12 @@ func (k *kafka) add(ctx context.Context) error {
 	return err
 }
 
-func (k *kafka) name() string    { return k.title }
-func (k *kafka) version() string { return find(kafkaVersionLine, k.brokers[0].Log()) }
+func (k *kafka) version() string { return "Kafka " + find(kafkaVersionLine, k.brokers[0].Log()) }
 func (k *kafka) addr() string    { return k.brokers[0].Addr() }
 
 func (k *kafka) components() (all []component) {
-	for i, b := range k.brokers {
-		all = append(all, component{fmt.Sprint("broker ", i+1), b.PID()})
+	for _, b := range k.brokers {
+		all = append(all, component{"broker", b.PID()})
 	}
 	return all
 }
@@ -95,6 +93,8 @@ func (k *kafka) stop() error {
 	}
 	return nil
 }
+
+func (*kafka) settle(ctx context.Context) error { return sleep(ctx, settleTime) }
 
 func (k *kafka) reclaim(ctx context.Context, topic string) error {
 	return await(ctx, func() error {

@@ -20,19 +20,24 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
+const works = "stream,wide,partitions,small,untuned,replicated,acks,java,object,replay,bill,idle,tenfold," +
+	"groups,commits,transactions,scale,failover,merge,trickle,keys,beside,overload"
+
 type flags struct {
-	Work        []string      `default:"stream,groups,commits,transactions,replicated,acks,java,scale,failover,merge,trickle,keys,beside,overload" enum:"stream,groups,commits,transactions,replicated,acks,java,scale,failover,merge,trickle,keys,beside,overload" help:"The workloads to run, of ${enum}."`
-	Partitions  int32         `default:"16" help:"stream, replicated, acks, failover, merge, beside: partitions of each round's topic."`
-	RecordBytes int           `default:"1024" help:"stream, replicated, acks, java, scale, failover, merge, beside: the size of a record's value."`
-	RoundBytes  byteSize      `placeholder:"SIZE" help:"stream, replicated: how much a round writes and reads (2GiB, 512MiB)."`
-	RoundTime   time.Duration `default:"3s" help:"acks, java: how long a round is measured. scale, failover: how long the load runs before a gateway joins or is killed."`
+	Work        []string      `default:"${works}" enum:"${works}" help:"The workloads to run, of ${enum}."`
+	Write       bool          `help:"Put each workload's table and charts into docs/performance.md, as it ends."`
+	Partitions  int32         `default:"16" help:"stream, small, replicated, acks, replay, bill, merge, beside: partitions of each round's topic."`
+	RecordBytes int           `default:"1024" help:"The size of a record's value, unless the workload is about that."`
+	RoundBytes  byteSize      `placeholder:"SIZE" help:"How much a round at full speed writes and reads (up to 2GiB, by workload)."`
+	RoundTime   time.Duration `default:"3s" help:"acks, object, java, untuned: how long a round is measured. scale, failover: how long the load runs before a gateway joins or is killed."`
 	SlowBucket  bool          `help:"replicated: use MinIO behind the model of S3's delays, as acks, java and scale do, in place of a folder."`
 	Members     int           `default:"1000" help:"groups: members of a group, and partitions of its topic."`
 	Warmups     *int          `placeholder:"N" help:"Rounds that come first and do not count (up to 8, by workload)."`
 	Rounds      int           `default:"3" help:"Rounds that are measured."`
 	Only        string        `default:"" enum:",silt,kafka" placeholder:"silt|kafka" help:"Measure only Silt, or only Kafka."`
+	Rows        string        `placeholder:"TEXT" help:"Measure only the rows whose names contain this."`
 	Dir         string        `type:"existingdir" help:"A folder on the disk to measure (the temporary folder). Nothing is left in it."`
-	Profile     string        `type:"path" placeholder:"FILE" help:"Save a CPU profile of the first gateway during the last round, for as long as the one before took."`
+	Profile     string        `type:"path" placeholder:"FILE" help:"Save CPU profiles of the first gateway, and in FILE.compactor of the compactor, during the last round, for as long as the one before took."`
 
 	Trials trialFlags `embed:"" group:"The compactor (merge, trickle, keys, beside)"`
 }
@@ -42,6 +47,8 @@ func (f flags) Validate() error {
 	switch {
 	case f.Partitions < 1 || f.RecordBytes < 1 || f.Rounds < 1:
 		return errors.New("--partitions, --record-bytes and --rounds must be at least 1")
+	case f.Write && f.Only+f.Rows != "":
+		return errors.New("--write needs whole tables, without --only or --rows")
 	case f.Members < 2:
 		return errors.New("--members must be at least 2")
 	case f.RoundTime < time.Second:
@@ -53,7 +60,7 @@ func (f flags) Validate() error {
 	case f.Profile != "" && (f.Only == "kafka" || len(f.Work) != 1):
 		return errors.New("--profile needs Silt to run, and a single workload in --work")
 	case f.Profile != "" && newTrials(f)[f.Work[0]] != nil:
-		return errors.New("--profile does not cover the compactor; use /debug/pprof/ at the address that is logged")
+		return errors.New("--profile does not cover these workloads; use /debug/pprof/ at the address that is logged")
 	}
 	return f.Trials.validate(f.RecordBytes)
 }
@@ -72,7 +79,7 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 
 func main() {
 	var f flags
-	command := kong.Parse(&f, kong.Name("bench"), kong.Description("Measure Silt beside Apache Kafka."))
+	command := kong.Parse(&f, kong.Name("bench"), kong.Vars{"works": works}, kong.Description("Measure Silt beside Apache Kafka."))
 	log.SetFlags(log.Ltime)
 
 	// The first signal cleans up. A second one is no longer caught, and ends the process.
@@ -87,14 +94,21 @@ func run(ctx context.Context, f flags) error {
 	}
 	contests, trials := newContests(f), newTrials(f)
 	for _, name := range f.Work {
+		var measured table
 		var err error
-		switch t := trials[name]; {
-		case t == nil:
-			err = contests[name].run(ctx, f)
-		case f.Only == "kafka":
-			log.Printf("%s is left out: it measures only Silt", name)
-		default:
-			err = runTrial(ctx, f, t)
+		if t := trials[name]; t == nil {
+			measured, err = contests[name].run(ctx, f)
+		} else if f.Only != "kafka" {
+			measured, err = runTrial(ctx, f, t)
+		}
+		if err == nil && len(measured.results) == 0 {
+			log.Printf("%s is left out: --only and --rows leave nothing of it", name)
+			continue
+		}
+		if err == nil {
+			if fmt.Println(measured.markdown()); f.Write {
+				err = publish(name, measured)
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)

@@ -15,10 +15,11 @@ const roundTimeout = 15 * time.Minute
 
 // A system is a running server under test.
 type system interface {
-	name() string
 	version() string
 	addr() string
 	components() []component
+	// settle returns once the work that the system has put off is done, as far as it can be waited for.
+	settle(ctx context.Context) error
 	// reclaim returns once the files of a deleted topic are gone.
 	reclaim(ctx context.Context, topic string) error
 	stop() error
@@ -37,7 +38,7 @@ type workload interface {
 	fmt.Stringer
 	layout() layout
 	// prepare makes what all rounds share.
-	prepare(ctx context.Context, addr string) error
+	prepare(ctx context.Context, sys system) error
 	// run does one round and checks its outcome. The name is new, for a topic or a group.
 	run(ctx context.Context, sys system, name string) (round, error)
 }
@@ -60,36 +61,38 @@ type part struct {
 // A result is how one system fared under one workload.
 type result struct {
 	name, version string
+	family        string
+	x             float64
 	rounds        []round // Without the warm-ups.
 }
 
 // measure starts a system, runs all rounds of a workload on it, and leaves nothing behind.
-func (c contest) measure(ctx context.Context, f flags, start startFunc) (_ result, err error) {
+func (e entrant) measure(ctx context.Context, f flags, warmups int) (_ result, err error) {
 	dir, err := os.MkdirTemp(f.Dir, "silt-bench-")
 	if err != nil {
 		return result{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	sys, err := start(ctx, dir)
+	sys, err := e.start(ctx, dir)
 	if err != nil {
 		return result{}, err
 	}
 	defer func() { err = errors.Join(err, sys.stop()) }()
 
-	if w, ok := c.workload.(finisher); ok {
+	if w, ok := e.workload.(finisher); ok {
 		defer w.finish()
 	}
-	if err := c.workload.prepare(ctx, sys.addr()); err != nil {
+	if err := e.workload.prepare(ctx, sys); err != nil {
 		return result{}, fmt.Errorf("prepare: %w", err)
 	}
-	rounds, err := c.runRounds(ctx, f, sys)
-	return result{name: sys.name(), version: sys.version(), rounds: rounds}, err
+	rounds, err := e.runRounds(ctx, f, sys, warmups)
+	return result{name: e.title(), x: e.x, family: e.family, version: sys.version(), rounds: rounds}, err
 }
 
-func (c contest) runRounds(ctx context.Context, f flags, sys system) ([]round, error) {
+func (e entrant) runRounds(ctx context.Context, f flags, sys system, warmups int) ([]round, error) {
 	var rounds []round
 	var previous time.Duration
-	total := c.warmups + f.Rounds
+	total := warmups + f.Rounds
 	for n := 1; n <= total; n++ {
 		g, ctx := errgroup.WithContext(ctx)
 		if p, ok := sys.(profiler); ok && f.Profile != "" && n == total {
@@ -101,14 +104,14 @@ func (c contest) runRounds(ctx context.Context, f flags, sys system) ([]round, e
 		g.Go(func() (err error) {
 			ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 			defer cancel()
-			r, err = c.workload.run(ctx, sys, fmt.Sprintf("round-%d", n))
+			r, err = e.workload.run(ctx, sys, fmt.Sprintf("round-%d", n))
 			return err
 		})
 		if err := g.Wait(); err != nil {
 			return nil, fmt.Errorf("round %d: %w", n, err)
 		}
-		log.Printf("round %d of %d (%d to warm up): %s", n, total, c.warmups, c.workload.layout().line(r))
+		log.Printf("round %d of %d (%d to warm up): %s", n, total, warmups, e.workload.layout().line(r))
 		rounds, previous = append(rounds, r), time.Since(began)
 	}
-	return rounds[c.warmups:], nil
+	return rounds[warmups:], nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/prometheus/procfs"
 )
@@ -20,6 +21,8 @@ type cost struct {
 	cpuSeconds float64
 	peakMiB    float64
 }
+
+func (c cost) plus(d cost) cost { return cost{c.cpuSeconds + d.cpuSeconds, c.peakMiB + d.peakMiB} }
 
 // A meter tells what a component has used since the meter was started.
 type meter struct {
@@ -40,6 +43,41 @@ func (m meter) read() (cost, error) {
 	used, err := m.usage()
 	used.cpuSeconds -= m.cpuSecondsBefore
 	return used, err
+}
+
+// charge runs work, and returns what it cost each kind of component.
+func charge(sys system, work func() error) (names []string, costs map[string]cost, _ error) {
+	var meters []meter
+	for _, c := range sys.components() {
+		m, err := startMeter(c)
+		if err != nil {
+			return nil, nil, fmt.Errorf("meter the %s: %w", c.name, err)
+		}
+		meters, names = append(meters, m), append(names, c.name)
+	}
+	if err := work(); err != nil {
+		return nil, nil, err
+	}
+	costs = map[string]cost{}
+	for _, m := range meters {
+		used, err := m.read()
+		if err != nil {
+			return nil, nil, fmt.Errorf("meter the %s: %w", m.name, err)
+		}
+		costs[m.name] = costs[m.name].plus(used)
+	}
+	return slices.Compact(names), costs, nil
+}
+
+// metered is a round whose figures are what work cost, in all and by component.
+func metered(sys system, work func() error, figures func(cost) []float64) (r round, _ error) {
+	names, costs, err := charge(sys, work)
+	var total cost
+	for _, name := range names {
+		r.parts, total = append(r.parts, part{name, figures(costs[name])}), total.plus(costs[name])
+	}
+	r.figures = figures(total)
+	return r, err
 }
 
 // usage returns all the CPU time so far, and the process's peak memory plus what its children hold now.

@@ -38,7 +38,7 @@ const (
 type overload struct{}
 
 func (overload) String() string {
-	return fmt.Sprintf("for %s, %d connections are open, %d of them stalled in a frame, and %d producers offer %d times the %s a second that the bucket takes",
+	return fmt.Sprintf("For %s, %d connections are open, %d of them stalled in a frame, and %d producers offer %d times the %s a second that the bucket takes",
 		overloadTime, overloadConnections, overloadStalled, overloadProducers, overloadFactor, humanize.IBytes(overloadBucketRate))
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -51,6 +52,16 @@ func (p pace) sendDuring(ctx context.Context, client *kgo.Client, phase func(con
 	})
 	err := g.Wait()
 	return timings, err
+}
+
+// timeDuring produces until phase returns, however few its records, and times each from when it was due.
+func (p pace) timeDuring(ctx context.Context, client *kgo.Client, phase func(context.Context) error) (times []time.Duration, _ error) {
+	p.records.Count = math.MaxInt64
+	timings, err := p.sendDuring(ctx, client, phase)
+	for _, t := range timings {
+		times = append(times, t.acknowledged.Sub(t.due))
+	}
+	return times, err
 }
 
 type timingKey struct{}

@@ -2,10 +2,10 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
 )
 
 // A layout says what a workload's figures are.
@@ -28,56 +28,67 @@ func (l layout) line(r round) string {
 	return strings.Join(cells, "; ")
 }
 
-// report prints how the systems fared under one workload.
-func report(out io.Writer, w workload, results []result) error {
-	fmt.Fprint(out, describeMachine())
-	for _, r := range results {
-		fmt.Fprintf(out, "; %s %s", r.name, r.version)
-	}
-	fmt.Fprintf(out, "\n%s\n\n", w)
-
-	l := w.layout()
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	for _, c := range l.columns {
-		fmt.Fprint(table, "\t", c.title)
-	}
-	for _, r := range results {
-		l.writeSystem(table, r)
-	}
-	for _, other := range results[1:] {
-		writeRatios(table, results[0], other)
-	}
-	fmt.Fprintf(table, "\n\nFigures are the median (and range) of %d rounds. %s\n", len(results[0].rounds), l.notes)
-	fmt.Fprint(table, "Silt fsyncs every write before it acknowledges it. Kafka, as by default, does not, unless its row says so.\n\n")
-	return table.Flush()
+// A table is what a workload measured. Its first row is its heading.
+type table struct {
+	caption, notes string
+	rows           [][]string
+	results        []result
+	charts         []chart
 }
 
-func (l layout) writeSystem(table io.Writer, r result) {
-	l.writeRow(table, r.name, r.spreads(totals))
+func (t table) markdown() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s.\n\n", t.caption)
+	for i, row := range t.rows {
+		if fmt.Fprintf(&text, "| %s |\n", strings.Join(row, " | ")); i == 0 {
+			fmt.Fprintf(&text, "| --- |%s\n", strings.Repeat(" ---: |", len(row)-1))
+		}
+	}
+	versions := []string{describeMachine()}
+	for _, r := range t.results {
+		if !slices.Contains(versions, r.version) {
+			versions = append(versions, r.version)
+		}
+	}
+	fmt.Fprintf(&text, "\n%s\n<br><sub>Rounds: %d. %s.</sub>\n", t.notes, len(t.results[0].rounds), strings.Join(versions, "; "))
+	return text.String()
+}
+
+func (l layout) heading() []string {
+	titles := []string{""}
+	for _, c := range l.columns {
+		titles = append(titles, c.title)
+	}
+	return titles
+}
+
+// row fills the last columns, if there are fewer spreads than columns.
+func (l layout) row(name string, spreads []spread) []string {
+	blank := len(l.columns) - len(spreads)
+	cells := append([]string{name}, make([]string, blank)...)
+	for i, s := range spreads {
+		cells = append(cells, s.text(l.columns[blank+i].decimals))
+	}
+	return cells
+}
+
+func (l layout) partRows(r result) (rows [][]string) {
 	if parts := r.rounds[0].parts; len(parts) > 1 {
 		for i, p := range parts {
-			l.writeRow(table, "  "+p.name, r.spreads(func(r round) []float64 { return r.parts[i].figures }))
+			rows = append(rows, l.row("· "+p.name, r.spreads(func(r round) []float64 { return r.parts[i].figures })))
 		}
 	}
+	return rows
 }
 
-// writeRow fills the last columns, if there are fewer spreads than columns.
-func (l layout) writeRow(table io.Writer, name string, spreads []spread) {
-	blank := len(l.columns) - len(spreads)
-	fmt.Fprint(table, "\n", name, strings.Repeat("\t", blank))
-	for i, s := range spreads {
-		fmt.Fprintf(table, "\t%.*f", l.columns[blank+i].decimals, s)
-	}
-}
-
-func writeRatios(table io.Writer, a, b result) {
-	fmt.Fprintf(table, "\n%s / %s", a.name, b.name)
-	divisors := b.spreads(totals)
+func ratioRow(a, b result) []string {
+	cells, divisors := []string{fmt.Sprintf("**%s ÷ %s**", a.name, b.name)}, b.spreads(totals)
 	for i, s := range a.spreads(totals) {
-		if fmt.Fprint(table, "\t"); divisors[i].median != 0 {
-			fmt.Fprintf(table, "%.3f", s.median/divisors[i].median)
+		if cells = append(cells, ""); divisors[i].median != 0 {
+			cells[i+1] = fmt.Sprintf("**%.3g**", s.median/divisors[i].median)
 		}
 	}
+	return cells
 }
 
 func totals(r round) []float64 { return r.figures }
@@ -99,8 +110,11 @@ func (r result) spreads(figures func(round) []float64) []spread {
 	return spreads
 }
 
-// Format prints all three numbers as the verb would print one.
-func (s spread) Format(out fmt.State, verb rune) {
-	number := fmt.FormatString(out, verb)
-	fmt.Fprintf(out, number+" ("+number+"-"+number+")", s.median, s.lowest, s.highest)
+// text leaves out a range that is no wider than the median's last digit.
+func (s spread) text(decimals int) string {
+	number := func(n float64) string { return humanize.FormatFloat("#,###."+strings.Repeat("#", decimals), n) }
+	if number(s.lowest) == number(s.highest) {
+		return number(s.median)
+	}
+	return fmt.Sprintf("%s (%s-%s)", number(s.median), number(s.lowest), number(s.highest))
 }

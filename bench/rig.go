@@ -86,35 +86,8 @@ func (r *rig) awaitDue(ctx context.Context, records int64) error {
 	return sleep(ctx, time.Until(due))
 }
 
-// until polls until a query returns true. It gives up if the compactor has ended or failed at anything.
 func (r *rig) until(ctx context.Context, query string, args ...any) error {
-	for {
-		var done bool
-		if err := r.sql.QueryRow(ctx, query, args...).Scan(&done); err != nil {
-			return err
-		}
-		if err := r.checkCompactor(ctx); err != nil || done {
-			return err
-		}
-		if err := sleep(ctx, pollInterval); err != nil {
-			return err
-		}
-	}
-}
-
-func (r *rig) checkCompactor(ctx context.Context) error {
-	if r.compactor == nil {
-		return nil
-	}
-	var failures, damaged float64
-	err := r.compactor.Scrape(ctx, map[string]*float64{"silt_compactor_failures_total": &failures, "silt_compactor_damaged_total": &damaged})
-	if err == nil && failures+damaged > 0 {
-		err = fmt.Errorf("%.0f failures and %.0f damaged reads", failures, damaged)
-	}
-	if err != nil {
-		return fmt.Errorf("the compactor: %w\n%s", err, r.compactor.Log())
-	}
-	return nil
+	return pollUntil(ctx, r.sql, r.compactor, query, args...)
 }
 
 // An index is what Postgres holds.

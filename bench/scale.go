@@ -44,7 +44,7 @@ func (scale) layout() layout {
 	}
 }
 
-func (scale) prepare(context.Context, string) error { return nil }
+func (scale) prepare(context.Context, system) error { return nil }
 
 func (s scale) run(ctx context.Context, sys system, topic string) (round, error) {
 	f := sys.(*fleet)

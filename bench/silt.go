@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -45,13 +42,11 @@ func startBackend(ctx context.Context, dir string) (*backend, error) {
 	return b, nil
 }
 
-// silt is one gateway on a folder.
+// silt is one gateway on a folder, for the trials.
 type silt struct {
 	*backend
 	gateway *silttest.Gateway
 }
-
-func startSilt(ctx context.Context, dir string) (system, error) { return newSilt(ctx, dir) }
 
 func newSilt(ctx context.Context, dir string) (*silt, error) {
 	b, err := startBackend(ctx, dir)
@@ -75,7 +70,6 @@ func postgresVersion(ctx context.Context, url string) (string, error) {
 	return number, nil
 }
 
-func (s *silt) name() string { return "Silt" }
 func (s *silt) addr() string { return s.gateway.Addr() }
 func (s *silt) stop() error  { return errors.Join(s.gateway.Stop(), s.db.Stop()) }
 
@@ -84,31 +78,5 @@ func (b *backend) version() string {
 	if err != nil {
 		commit = []byte(unknown)
 	}
-	return fmt.Sprintf("%s on Postgres %s", strings.TrimSpace(string(commit)), b.postgresVersion)
-}
-
-func (s *silt) components() []component {
-	return []component{{"gateway", s.gateway.PID()}, {"Postgres", s.db.PID()}}
-}
-
-// reclaim removes all segments, as no compactor runs here. Their folders stay: the gateway has synced them once.
-func (b *backend) reclaim(context.Context, string) error {
-	return filepath.WalkDir(filepath.Join(b.bucketDir, "segments"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		return os.Remove(path)
-	})
-}
-
-func (s *silt) profile(ctx context.Context, length time.Duration, path string) error {
-	return saveProfile(ctx, s.gateway, length, path)
-}
-
-func saveProfile(ctx context.Context, g *silttest.Gateway, length time.Duration, path string) error {
-	profile, err := g.Get(ctx, fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", length.Seconds()))
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, profile, 0o644)
+	return fmt.Sprintf("Silt %s on Postgres %s", strings.TrimSpace(string(commit)), b.postgresVersion)
 }

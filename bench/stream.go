@@ -15,16 +15,18 @@ import (
 type stream struct {
 	partitions int32
 	records    load.Records
+	options    []kgo.Opt // For both clients.
+	remark     string    // What the options mean.
 }
 
 func (s stream) String() string {
-	return fmt.Sprintf("An idempotent producer and a consumer following: %d partitions, %s a round in keyed records of %s",
-		s.partitions, humanize.IBytes(uint64(s.records.Bytes())), humanize.IBytes(uint64(s.records.ValueBytes)))
+	return fmt.Sprintf("An idempotent producer and a consumer following: %d partitions, %s a round in keyed records of %s%s",
+		s.partitions, humanize.IBytes(uint64(s.records.Bytes())), humanize.IBytes(uint64(s.records.ValueBytes)), s.remark)
 }
 
 // transfer may leave the consumer out.
 func (s stream) transfer(ctx context.Context, addr, topic string, consumer bool) error {
-	options := []kgo.Opt{kgo.SeedBrokers(addr)}
+	options := append([]kgo.Opt{kgo.SeedBrokers(addr)}, s.options...)
 	if _, err := (load.Load{Options: options, Topic: topic, Records: s.records, NoConsumer: !consumer}).Run(ctx, ctx); err != nil {
 		return err
 	}

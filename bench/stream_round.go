@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// settleTime is how long every system is still charged after the clients have finished.
+	// settleTime is the least for which every system is still charged after the clients have finished.
 	// It covers the work that a server puts off, such as Silt's folds, which are due after 5 s.
 	settleTime = 7 * time.Second
 
@@ -15,21 +15,44 @@ const (
 	gib = 1 << 30
 )
 
+const chargeNote = "CPU and memory are the servers' alone, until 7 s after a round and until Silt has merged it and deleted its first objects."
+
 func (stream) layout() layout {
-	return layout{
-		columns: []column{{"MiB/s", 0}, {"CPU s/GiB", 2}, {"peak memory, MiB", 0}},
-		notes:   fmt.Sprintf("CPU and memory are the servers' alone, until %v after a round.", settleTime),
-	}
+	return layout{columns: []column{{"seconds to create", 2}, {"MiB/s", 0}, {"CPU s/GiB", 2}, {"peak memory, MiB", 0}}, notes: chargeNote}
 }
 
-func (stream) prepare(context.Context, string) error { return nil }
+func (stream) prepare(context.Context, system) error { return nil }
 
-// run streams through a new topic. Creating and deleting the topic are not measured.
 func (s stream) run(ctx context.Context, sys system, topic string) (round, error) {
-	if err := createTopic(ctx, sys.addr(), topic, s.partitions); err != nil {
+	return inNewTopic(ctx, sys, topic, s.partitions, func(creation time.Duration) (round, error) {
+		bytes := float64(s.records.Bytes())
+		r, elapsed, err := meteredUntilSettled(ctx, sys, func() error { return s.transfer(ctx, sys.addr(), topic, true) },
+			func(c cost) []float64 { return []float64{c.cpuSeconds / (bytes / gib), c.peakMiB} })
+		r.figures = append([]float64{creation.Seconds(), bytes / mib / elapsed.Seconds()}, r.figures...)
+		return r, err
+	})
+}
+
+// meteredUntilSettled also says how long the work itself took.
+func meteredUntilSettled(ctx context.Context, sys system, work func() error, figures func(cost) []float64) (r round, elapsed time.Duration, err error) {
+	r, err = metered(sys, func() error {
+		began := time.Now()
+		if err := work(); err != nil {
+			return err
+		}
+		elapsed = time.Since(began)
+		return sys.settle(ctx)
+	}, figures)
+	return r, elapsed, err
+}
+
+// inNewTopic runs a round between the creation of a topic and the removal of its files.
+func inNewTopic(ctx context.Context, sys system, topic string, partitions int32, run func(creation time.Duration) (round, error)) (round, error) {
+	began := time.Now()
+	if err := createTopic(ctx, sys.addr(), topic, partitions); err != nil {
 		return round{}, fmt.Errorf("create the topic: %w", err)
 	}
-	r, err := s.runMetered(ctx, sys, topic)
+	r, err := run(time.Since(began))
 	if err != nil {
 		return round{}, err
 	}
@@ -41,38 +64,4 @@ func (s stream) run(ctx context.Context, sys system, topic string) (round, error
 		return round{}, fmt.Errorf("reclaim the topic's files: %w", err)
 	}
 	return r, nil
-}
-
-func (s stream) runMetered(ctx context.Context, sys system, topic string) (round, error) {
-	var meters []meter
-	for _, c := range sys.components() {
-		m, err := startMeter(c)
-		if err != nil {
-			return round{}, fmt.Errorf("meter the %s: %w", c.name, err)
-		}
-		meters = append(meters, m)
-	}
-
-	began := time.Now()
-	if err := s.transfer(ctx, sys.addr(), topic, true); err != nil {
-		return round{}, err
-	}
-	elapsed := time.Since(began)
-
-	if err := sleep(ctx, settleTime); err != nil {
-		return round{}, err
-	}
-	bytes := float64(s.records.Bytes())
-	var parts []part
-	var cpuPerGiB, peakMiB float64
-	for _, m := range meters {
-		c, err := m.read()
-		if err != nil {
-			return round{}, fmt.Errorf("meter the %s: %w", m.name, err)
-		}
-		cpu := c.cpuSeconds / (bytes / gib)
-		parts = append(parts, part{m.name, []float64{cpu, c.peakMiB}})
-		cpuPerGiB, peakMiB = cpuPerGiB+cpu, peakMiB+c.peakMiB
-	}
-	return round{figures: []float64{bytes / mib / elapsed.Seconds(), cpuPerGiB, peakMiB}, parts: parts}, nil
 }

@@ -35,7 +35,7 @@ func (transactions) layout() layout {
 	}
 }
 
-func (transactions) prepare(context.Context, string) error { return nil }
+func (transactions) prepare(context.Context, system) error { return nil }
 
 func (transactions) run(ctx context.Context, sys system, topic string) (round, error) {
 	if err := createTopic(ctx, sys.addr(), topic, txnPartitions); err != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"text/tabwriter"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -66,22 +65,20 @@ func newTrials(f flags) map[string]trial {
 	}
 }
 
-func runTrial(ctx context.Context, f flags, t trial) error {
+func runTrial(ctx context.Context, f flags, t trial) (table, error) {
 	var all result
 	for n := 1; n <= f.Trials.Runs; n++ {
 		log.Printf("run %d of %d: %s", n, f.Trials.Runs, t)
 		if err := runOnce(ctx, f, t, &all); err != nil {
-			return fmt.Errorf("run %d: %w", n, err)
+			return table{}, fmt.Errorf("run %d: %w", n, err)
 		}
 	}
 	l := t.layout()
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "%s; Silt %s\n%s\n\n", describeMachine(), all.version, t)
+	made := table{caption: t.String(), notes: l.notes, rows: [][]string{{"", "Silt"}}, results: []result{all}}
 	for i, s := range all.spreads(totals) {
-		fmt.Fprintf(table, "%s\t%.*f\n", l.columns[i].title, l.columns[i].decimals, s)
+		made.rows = append(made.rows, []string{l.columns[i].title, s.text(l.columns[i].decimals)})
 	}
-	fmt.Fprintf(table, "\nFigures are the median (and range) of %d runs. %s\n\n", len(all.rounds), l.notes)
-	return table.Flush()
+	return made, nil
 }
 
 // runOnce adds a round to all, and leaves nothing behind.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -15,9 +14,9 @@ import (
 // stallTimeout is how long a load waits for an acknowledgement or a record before it gives up.
 const stallTimeout = time.Minute
 
-// A Load is an idempotent producer of keyed records that do not compress, and a consumer that follows and checks them.
+// A Load is an idempotent producer of keyed records, and a consumer that follows and checks them.
 type Load struct {
-	Options    []kgo.Opt // For both clients.
+	Options    []kgo.Opt // For both clients. Batches are not compressed unless one says so.
 	Topic      string    // It must exist, be empty, and have no other writer.
 	Records    Records
 	PerSecond  int64 // With 0, as fast as they are taken.
@@ -70,7 +69,7 @@ func (l Load) Run(ctx, sending context.Context) (Report, error) {
 
 // produce puts the time when a record was due into its key, so that neither side has to remember it.
 func (r run) produce(ctx, sending context.Context) (sent int64, _ error) {
-	client, err := kgo.NewClient(append(slices.Clip(r.Options), kgo.DefaultProduceTopic(r.Topic), kgo.ProducerBatchCompression(kgo.NoCompression()))...)
+	client, err := kgo.NewClient(append([]kgo.Opt{kgo.DefaultProduceTopic(r.Topic), kgo.ProducerBatchCompression(kgo.NoCompression())}, r.Options...)...)
 	if err != nil {
 		return 0, err
 	}

@@ -31,6 +31,16 @@ func NewRecords(count, valueBytes int64) Records {
 	return Records{Count: count, ValueBytes: valueBytes, noise: noise}
 }
 
+// NewText returns a series whose values are stretches of JSON lines, which compress about as logs do.
+func NewText(count, valueBytes int64) Records {
+	var lines []byte
+	for int64(len(lines)) < noiseBytes+valueBytes {
+		id := rand.Text()
+		lines = fmt.Appendf(lines, `{"level":"info","service":"shop-%c","path":"/orders/%s","status":200,"ms":%d}`+"\n", id[0], id[1:9], id[9])
+	}
+	return Records{Count: count, ValueBytes: valueBytes, noise: lines}
+}
+
 // Bytes is the size of all the values.
 func (rs Records) Bytes() int64 { return rs.Count * rs.ValueBytes }
 

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"image/color"
+
+	"github.com/dustin/go-humanize"
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+)
+
+// A chart shows one column of a table: as a line for each family if the table is a sweep, and else as a bar for each row.
+type chart struct {
+	name   string
+	column int
+	title  string
+	across string // What a sweep varies.
+}
+
+var colors = map[string]color.Color{"Silt": color.RGBA{0xa8, 0x64, 0x1c, 0xff}, "Kafka": color.RGBA{0x55, 0x66, 0x77, 0xff}}
+
+func (c chart) draw(results []result, path string) error {
+	plot.DefaultFont = font.Font{Typeface: "Liberation", Variant: "Sans"}
+	p := plot.New()
+	p.Title.Text = c.title
+	add := c.addBars
+	if c.across != "" {
+		add = c.addLines
+	}
+	if err := add(p, results); err != nil {
+		return err
+	}
+	return p.Save(4*vg.Inch, 2.6*vg.Inch, path)
+}
+
+func (c chart) addLines(p *plot.Plot, results []result) error {
+	p.X.Label.Text, p.X.Scale, p.Legend.Top, p.Legend.Left = c.across, plot.LogScale{}, true, true
+	var ticks plot.ConstantTicks
+	for x := int64(1); x <= 100_000; x *= 10 {
+		ticks = append(ticks, plot.Tick{Value: float64(x), Label: humanize.Comma(x)})
+	}
+	p.X.Tick.Marker = ticks
+	for _, family := range []string{"Silt", "Kafka"} {
+		var points plotter.XYs
+		for _, r := range results {
+			if r.family == family {
+				points = append(points, plotter.XY{X: r.x, Y: r.spreads(totals)[c.column].median})
+			}
+		}
+		line, dots, err := plotter.NewLinePoints(points)
+		if err != nil {
+			return err
+		}
+		line.Color, line.Width, dots.Color, dots.Shape = colors[family], 2, colors[family], draw.CircleGlyph{}
+		p.Add(line, dots)
+		p.Legend.Add(family, line)
+	}
+	p.Y.Min, p.Y.Max = 0, 1.25*p.Y.Max // The legend needs room.
+	return nil
+}
+
+func (c chart) addBars(p *plot.Plot, results []result) error {
+	names := make([]string, len(results))
+	for i, r := range results {
+		bar, err := plotter.NewBarChart(plotter.Values{r.spreads(totals)[c.column].median}, 20)
+		if err != nil {
+			return err
+		}
+		place := len(results) - 1 - i
+		bar.Horizontal, bar.XMin, bar.Color, bar.LineStyle.Width, names[place] = true, float64(place), colors[r.family], 0, r.name
+		p.Add(bar)
+	}
+	p.NominalY(names...)
+	return nil
+}
