@@ -131,11 +131,7 @@ func (d *folderDriver) read(ctx context.Context, key string, position, length in
 	if err != nil {
 		return nil, err
 	}
-	data := make([]byte, max(0, min(length, size-position)))
-	if _, err := file.ReadAt(data, position); err != nil {
-		return nil, err
-	}
-	return data, nil
+	return disk.ReadRange(file, position, max(0, min(length, size-position)))
 }
 
 // unlessRootIsGone returns err, which may be nil, if the bucket itself is still there.

@@ -43,6 +43,8 @@ type File interface {
 	io.ReaderAt
 	io.Closer
 	Size() (int64, error)
+	// BypassCache has transfers go straight to the disk, where that is possible, until one is not of aligned blocks.
+	BypassCache()
 	// Sync makes a file's bytes, or a folder's names, durable.
 	Sync() error
 }

@@ -1,7 +1,6 @@
 package disk
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"io/fs"
@@ -14,12 +13,7 @@ func WriteFile(fsys FS, path string, parts ...[]byte) error {
 	if err != nil {
 		return err
 	}
-	const gathered = 64 << 10 // Small parts share a system call.
-	w := bufio.NewWriterSize(file, gathered)
-	for _, part := range parts {
-		_, _ = w.Write(part) // Flush reports the first error.
-	}
-	if err = w.Flush(); err == nil {
+	if err = writeParts(file, parts); err == nil {
 		err = file.Sync()
 	}
 	return cmp.Or(err, file.Close())

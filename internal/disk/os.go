@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Records are private to their owner and its group.
@@ -63,6 +65,30 @@ func openFile(path string, flags int) (File, error) {
 		return nil, err
 	}
 	return osFile{file}, nil
+}
+
+// BypassCache is refused by file systems such as tmpfs, which go on as before.
+func (f osFile) BypassCache() { f.setFlags(directFlag) }
+
+func (f osFile) setFlags(flags int) { _, _ = unix.FcntlInt(f.Fd(), unix.F_SETFL, flags) }
+
+func (f osFile) Write(p []byte) (int, error) {
+	return f.transfer(func(done int) (int, error) { return f.File.Write(p[done:]) })
+}
+
+func (f osFile) ReadAt(p []byte, position int64) (int, error) {
+	return f.transfer(func(done int) (int, error) { return f.File.ReadAt(p[done:], position+int64(done)) })
+}
+
+// transfer goes on through the cache once the kernel finds something unaligned.
+func (f osFile) transfer(rest func(done int) (int, error)) (int, error) {
+	done, err := rest(0)
+	if !errors.Is(err, syscall.EINVAL) {
+		return done, err
+	}
+	f.setFlags(0)
+	n, err := rest(done)
+	return done + n, err
 }
 
 func (f osFile) Size() (int64, error) {

@@ -34,6 +34,8 @@ func (f *file) Size() (size int64, err error) {
 	return size, err
 }
 
+func (*file) BypassCache() {}
+
 func (f *file) Sync() error { return f.do("sync", f.node.sync) }
 
 func (f *file) Close() error { return f.do("close", func() {}) }

@@ -1,0 +1,85 @@
+package disk
+
+import (
+	"errors"
+	"io"
+	"sync"
+	"unsafe"
+)
+
+// Large transfers bypass the page cache. Filling it is a third of a gateway's CPU time, and Silt has caches of its own.
+const (
+	// bulkBytes is the size from which that is worth waiting for the disk once more.
+	bulkBytes = 512 << 10
+	// block is the alignment that it needs, of memory, position and length.
+	block = 4 << 10
+	// stageBytes fits a core's cache.
+	stageBytes = 1 << 20
+)
+
+var stages = sync.Pool{New: func() any { return new(alignedBuffer(stageBytes)) }}
+
+func pastAlignment(p []byte) int { return int(uintptr(unsafe.Pointer(unsafe.SliceData(p))) % block) }
+
+func alignedBuffer(size int64) []byte {
+	buffer := make([]byte, size+block)
+	return buffer[(block-pastAlignment(buffer))%block:][:size:size]
+}
+
+// writeParts gathers parts into aligned memory, unless one is there already, as Go's large allocations are.
+func writeParts(file File, parts [][]byte) error {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	bulk := size >= bulkBytes
+	if bulk {
+		file.BypassCache()
+	}
+	write := func(p []byte) (err error) {
+		if whole := len(p) / block * block; bulk && whole > 0 {
+			_, err = file.Write(p[:whole])
+			p = p[whole:]
+		}
+		if err == nil && len(p) > 0 {
+			_, err = file.Write(p)
+		}
+		return err
+	}
+	if len(parts) == 1 && (!bulk || pastAlignment(parts[0]) == 0) {
+		return write(parts[0])
+	}
+
+	stage, staged := stages.Get().(*[]byte), 0
+	defer stages.Put(stage)
+	for _, part := range parts {
+		for len(part) > 0 {
+			n := copy((*stage)[staged:], part)
+			if part, staged = part[n:], (staged+n)%stageBytes; staged > 0 {
+				continue
+			}
+			if err := write(*stage); err != nil {
+				return err
+			}
+		}
+	}
+	return write((*stage)[:staged])
+}
+
+// ReadRange returns a range that the file has, in a fresh buffer.
+func ReadRange(file File, position, length int64) ([]byte, error) {
+	if length < bulkBytes {
+		data := make([]byte, length)
+		_, err := file.ReadAt(data, position)
+		return data, err
+	}
+	file.BypassCache()
+	before := position % block
+	end := before + length
+	blocks := alignedBuffer((end + block - 1) / block * block)
+	n, err := file.ReadAt(blocks, position-before)
+	if errors.Is(err, io.EOF) && int64(n) >= end {
+		err = nil
+	}
+	return blocks[before:end:end], err
+}
