@@ -46,6 +46,7 @@ type conn struct {
 	usedTopics map[[16]byte]bool
 	producing  atomic.Int32 // Produces that have begun and whose answers are not yet known.
 	nudges     nudges
+	fetches    *fetchSession // Nil unless the client has one.
 }
 
 // A fault is a reason to close a connection that lies with its client. Its text is a metric's label.
@@ -86,6 +87,7 @@ func (c *conn) serve(ctx context.Context) {
 		c.hangUp() // The client has gone, so what it is waiting for is called off.
 	}
 	<-c.answered
+	c.closeSession()
 }
 
 // evict closes a connection that has stalled.

@@ -14,7 +14,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// Fetch, v4-18. v13 names topics by id. There are no sessions, and leader epochs are ignored.
+// Fetch, v4-18. v7 has sessions, and v13 names topics by id. Leader epochs are ignored.
 
 // maxFetchWait ends the wait of a client that has vanished without closing its connection.
 const maxFetchWait = 5 * time.Minute
@@ -22,72 +22,95 @@ const maxFetchWait = 5 * time.Minute
 // readCommitted is the isolation level that sees only what transactions have ended.
 const readCommitted = 1
 
-type fetchTarget = target[kmsg.FetchRequestTopicPartition]
+type fetchAsk struct {
+	offset   ledger.Offset
+	maxBytes int64
+}
+
+type fetchTarget = target[fetchAsk]
 
 func (c *conn) fetch(ctx context.Context, req *kmsg.FetchRequest) kmsg.Response {
-	resp := responseTo[*kmsg.FetchResponse](req)
-	if incremental := req.SessionEpoch != 0 && req.SessionEpoch != -1; incremental {
-		resp.ErrorCode = kerr.FetchSessionIDNotFound.Code
-		return resp
-	}
 	f := reader.Fetch{
 		Arrived: time.Now(), MinBytes: int64(req.MinBytes), MaxBytes: int64(req.MaxBytes), ReadCommitted: req.IsolationLevel == readCommitted,
 		MaxWait: min(maxFetchWait, time.Duration(req.MaxWaitMillis)*time.Millisecond),
 	}
-	permit := permitOf(ctx)
-	if quota := c.allowanceOf(permit.caller.Principal, c.clientID, access.Fetched); quota.limit > 0 {
+	if quota := c.allowanceOf(permitOf(ctx).caller.Principal, c.clientID, access.Fetched); quota.limit > 0 {
 		f.MaxBytes = int64(min(float64(f.MaxBytes), quota.limit*quotaFetch.Seconds()))
 	}
-	policy, targets := c.store.Policy(), fetchTargets(req)
+	resp := &fetchResponse{FetchResponse: responseTo[*kmsg.FetchResponse](req), readCommitted: f.ReadCommitted}
+	if req.SessionEpoch == openingEpoch || req.SessionEpoch == closingEpoch {
+		c.fetchInFull(ctx, req, f, resp)
+	} else if refused := c.fetchIncrement(ctx, req, f, resp); refused != nil {
+		resp.ErrorCode = refused.Code
+		return resp.FetchResponse
+	}
+	bytes := resp.bytes()
+	c.metrics.fetchedBytes.Add(float64(bytes))
+	resp.ThrottleMillis = throttleMillis(c.throttle(ctx, c.clientID, access.Fetched, bytes))
+	return resp
+}
+
+func (c *conn) fetchInFull(ctx context.Context, req *kmsg.FetchRequest, f reader.Fetch, resp *fetchResponse) {
+	policy := c.store.Policy()
+	resp.targets = fetchTargets(req)
+	c.route(ctx, resp.targets)
+	c.read(ctx, f, policy, resp)
+	c.replaceSession(req, resp)
+}
+
+// route finds the targets' partitions, and sends the client elsewhere for those that have moved.
+func (c *conn) route(ctx context.Context, targets []fetchTarget) {
 	resolve(ctx, c, targets)
 	zone := c.members.Routes().ZoneOf(c.clientID)
 	for i := range targets {
-		t := &targets[i]
-		if t.err == nil && c.nudgesFetch(zone, t.partition) {
+		if t := &targets[i]; t.err == nil && c.nudgesFetch(zone, t.partition) {
 			t.err = kerr.NotLeaderForPartition
 		}
+	}
+}
+
+// read gives each of the response's targets, which were allowed under policy, a result or an error.
+func (c *conn) read(ctx context.Context, f reader.Fetch, policy *access.Policy, resp *fetchResponse) {
+	f.Wants = make([]reader.Want, 0, len(resp.targets))
+	for _, t := range resp.targets {
 		if t.err != nil {
 			f.MaxWait = 0
-			continue
+		} else {
+			f.Wants = append(f.Wants, wantOf(t))
 		}
-		f.Wants = append(f.Wants, reader.Want{
-			Partition: t.partition, Offset: ledger.Offset(t.ask.FetchOffset), MaxBytes: int64(t.ask.PartitionMaxBytes),
-		})
 	}
-
 	reading, cancel := c.untilSentAway(ctx)
 	defer cancel()
-	read, release := c.reader.Fetch(reading, f)
+	var read []reader.Result
+	read, resp.release = c.reader.Fetch(reading, f)
 
-	leaving := c.drain.turnsAway()
-	results := make([]reader.Result, len(targets))
-	for i := range targets {
-		if t := &targets[i]; t.err == nil {
-			results[i], t.err, read = read[0], read[0].Err, read[1:]
+	leaving, recheck := c.drain.turnsAway(), c.store.Policy() != policy // An ACL may have gone during the wait.
+	resp.results = make([]reader.Result, len(resp.targets))
+	for i := range resp.targets {
+		if t := &resp.targets[i]; t.err == nil {
+			resp.results[i], t.err, read = read[0], read[0].Err, read[1:]
 			if leaving {
 				t.err = kerr.NotLeaderForPartition
 			}
-			if c.store.Policy() != policy { // An ACL may have gone during the wait.
-				t.err = cmp.Or(permit.topic(t.topic.Name), t.err)
+			if recheck {
+				t.err = cmp.Or(permitOf(ctx).topic(t.topic.Name), t.err)
 			}
 		}
 	}
-	explainDeleted(ctx, c, targets, metadata.ErrNotFound)
-	answer := &fetchResponse{
-		FetchResponse: resp, readCommitted: f.ReadCommitted, targets: targets, results: results, release: release,
-	}
-	bytes := answer.bytes()
-	c.metrics.fetchedBytes.Add(float64(bytes))
-	resp.ThrottleMillis = throttleMillis(c.throttle(ctx, c.clientID, access.Fetched, bytes))
-	return answer
+	explainDeleted(ctx, c, resp.targets, metadata.ErrNotFound)
+}
+
+func wantOf(t fetchTarget) reader.Want {
+	return reader.Want{Partition: t.partition, Offset: t.ask.offset, MaxBytes: t.ask.maxBytes}
 }
 
 func fetchTargets(req *kmsg.FetchRequest) []fetchTarget {
 	var targets []fetchTarget
 	for _, t := range req.Topics {
-		ref := topicRef{name: t.Topic, id: t.TopicID, byID: req.Version >= 13}
+		ref, asks := topicRef{name: t.Topic, id: t.TopicID, byID: req.Version >= 13}, make([]fetchAsk, len(t.Partitions))
 		for i, p := range t.Partitions {
-			targets = append(targets, fetchTarget{ref: ref, index: p.Partition, ask: &t.Partitions[i]})
+			asks[i] = fetchAsk{ledger.Offset(p.FetchOffset), int64(p.PartitionMaxBytes)}
+			targets = append(targets, fetchTarget{ref: ref, index: p.Partition, ask: &asks[i]})
 		}
 	}
 	targets, _ = distinct(targets, fetchTarget.key)

@@ -49,7 +49,7 @@ func (r *fetchResponse) buffers(header []byte) net.Buffers {
 	e := fetchEncoder{version: r.Version, flexible: r.IsFlexible(), readCommitted: r.readCommitted, open: header}
 	e.open = kbin.AppendInt32(e.open, r.ThrottleMillis)
 	if e.version >= 7 {
-		e.open = kbin.AppendInt32(kbin.AppendInt16(e.open, 0), 0) // No error, and no session.
+		e.open = kbin.AppendInt32(kbin.AppendInt16(e.open, 0), r.SessionID) // No error.
 	}
 	topics := 0
 	byTopic(r.targets, func(topicRef, int, int) { topics++ })

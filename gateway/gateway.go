@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/bucket"
@@ -56,6 +57,7 @@ type server struct {
 	memory            memory
 	census            census
 	sharedPlaces      chan struct{}
+	sessionRoom       *semaphore.Weighted // In bytes.
 	complain, logDrop rate.Sometimes
 
 	conns sync.WaitGroup
@@ -66,8 +68,8 @@ func newServer(cfg Config) *server {
 	return &server{
 		cfg: cfg, began: time.Now(), log: cfg.Logger, drain: newDrain(), memory: divideMemory(cfg.MaxBufferedBytes),
 		allowances: allowances{paid: map[allowance]time.Time{}}, census: census{byAddress: map[netip.Addr]int{}},
-		sharedPlaces: make(chan struct{}, sharedPlaces),
-		complain:     rate.Sometimes{Interval: 10 * time.Second}, logDrop: rate.Sometimes{Interval: time.Second},
+		sharedPlaces: make(chan struct{}, sharedPlaces), sessionRoom: semaphore.NewWeighted(cfg.MaxBufferedBytes / 3),
+		complain: rate.Sometimes{Interval: 10 * time.Second}, logDrop: rate.Sometimes{Interval: time.Second},
 	}
 }
 

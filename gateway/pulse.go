@@ -30,7 +30,7 @@ type reading struct {
 	cpu, in, out float64
 }
 
-func (s *server) read() reading {
+func (s *server) totals() reading {
 	var usage syscall.Rusage
 	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for bad arguments.
 	return reading{
@@ -46,8 +46,8 @@ func valueOf(counter prometheus.Counter) float64 {
 }
 
 func (s *server) takePulse(ctx context.Context) error {
-	for last := s.read(); sleep(ctx, time.Second); {
-		now := s.read()
+	for last := s.totals(); sleep(ctx, time.Second); {
+		now := s.totals()
 		seconds := now.at.Sub(last.at).Seconds()
 		// GOMAXPROCS follows a container's limit.
 		cpu := (now.cpu - last.cpu) / seconds / float64(runtime.GOMAXPROCS(0))

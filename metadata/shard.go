@@ -23,7 +23,7 @@ type shard struct {
 	watched   time.Time // When a fetch last stopped waiting.
 	stopped   error     // Why the journal cannot be read, if it cannot.
 	stoppedAt time.Time
-	waiters   map[ledger.PartitionID]map[*Watch]struct{}
+	waiters   map[ledger.PartitionID][]*Watch
 }
 
 // A link is a journal row. A run of links starts at an entry that the reader already has.
@@ -89,49 +89,7 @@ func (sh *shard) wanted() bool {
 }
 
 func (sh *shard) wake(id ledger.PartitionID) {
-	for w := range sh.waiters[id] {
-		notify(w.changed)
-	}
-}
-
-// A Watch tells of changes to some partitions, whichever gateway made them.
-type Watch struct {
-	store      *Store
-	partitions []ledger.Partition
-	changed    chan struct{}
-}
-
-// Watch begins to watch partitions. The caller must Close the result.
-func (s *Store) Watch(partitions []ledger.Partition) *Watch {
-	w := &Watch{store: s, partitions: partitions, changed: make(chan struct{}, 1)}
-	for _, p := range partitions {
-		sh := &s.shards[p.Shard]
-		sh.mu.Lock()
-		if sh.waiters == nil {
-			sh.waiters = map[ledger.PartitionID]map[*Watch]struct{}{}
-		}
-		if sh.waiters[p.ID] == nil {
-			sh.waiters[p.ID] = map[*Watch]struct{}{}
-		}
-		sh.waiters[p.ID][w] = struct{}{}
-		sh.mu.Unlock()
-	}
-	return w
-}
-
-// Changed receives once a partition has grown or been deleted since it last did.
-func (w *Watch) Changed() <-chan struct{} { return w.changed }
-
-// Close ends the watch.
-func (w *Watch) Close() {
-	now := time.Now()
-	for _, p := range w.partitions {
-		sh := &w.store.shards[p.Shard]
-		sh.mu.Lock()
-		sh.watched = now
-		if delete(sh.waiters[p.ID], w); len(sh.waiters[p.ID]) == 0 {
-			delete(sh.waiters, p.ID)
-		}
-		sh.mu.Unlock()
+	for _, w := range sh.waiters[id] {
+		w.wake(id)
 	}
 }

@@ -152,7 +152,7 @@ func (r *Reader) await(ctx context.Context, f Fetch) ([]metadata.LogState, error
 		partitions[i] = w.Partition
 	}
 	deadline := f.Arrived.Add(f.MaxWait)
-	due := func(logs []metadata.LogState) bool { return !time.Now().Before(deadline) || f.satisfiedBy(logs) }
+	due := func(logs []metadata.LogState) bool { return !time.Now().Before(deadline) || f.SatisfiedBy(logs) }
 	var watch *metadata.Watch
 	for {
 		if due(r.store.Logs(partitions)) {
@@ -184,9 +184,9 @@ func (r *Reader) Logs(ctx context.Context, partitions []ledger.Partition, arrive
 	return r.store.ConfirmedLogs(ctx, partitions, arrived)
 }
 
-// satisfiedBy reports whether there is an error to tell, or enough to read. A reader whose offset
+// SatisfiedBy reports whether there is an error to tell, or enough to read. A reader whose offset
 // is folded is behind, and does not wait.
-func (f Fetch) satisfiedBy(logs []metadata.LogState) bool {
+func (f Fetch) SatisfiedBy(logs []metadata.LogState) bool {
 	var bytes int64
 	for i, w := range f.Wants {
 		log := f.visible(logs[i].Log)

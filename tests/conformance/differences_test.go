@@ -14,7 +14,7 @@ type difference string
 var (
 	leaderEpochs      = declare("No leader epochs")
 	oldVersions       = declare("Old versions are served")
-	fetchSessions     = declare("No fetch sessions")
+	fetchSessions     = declare("A fetch session ends with its connection")
 	wholeBatches      = declare("Fetches hold whole batches")
 	anyReplicas       = declare("Any replicas are accepted")
 	offsetsTopic      = declare("The offsets topic is an empty placeholder")

@@ -287,29 +287,3 @@ func TestWaitingFetchWakesWhenItsTopicIsDeleted(t *testing.T) {
 	code := only(t, reader.fetched()).ErrorCode
 	want(t, fmt.Sprintf("error %d is retriable", code), kerr.IsRetriable(kerr.ErrorForCode(code)), true)
 }
-
-func TestFetchSessionsAreOptional(t *testing.T) {
-	p := connect(t).newPartition()
-	for name, tc := range map[string]struct {
-		id, epoch  int32
-		want       *kerr.Error
-		getSession bool
-	}{
-		"none":                       {0, -1, noError, false},
-		"none, with id -1":           {-1, -1, noError, false},
-		"closing an unknown one":     {12345, -1, noError, false},
-		"opening one":                {0, 0, noError, pick(fetchSessions, true, false)},
-		"replacing an unknown one":   {12345, 0, noError, pick(fetchSessions, true, false)},
-		"continuing an unknown one":  {12345, 1, kerr.FetchSessionIDNotFound, false},
-		"continuing one without any": {0, 1, kerr.FetchSessionIDNotFound, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			req := fetchRequest(p.from(0))
-			req.SessionID, req.SessionEpoch = tc.id, tc.epoch
-			resp := ask(connect(t), req)
-			wantCode(t, resp.ErrorCode, tc.want)
-			want(t, "has a session", resp.SessionID != 0, tc.getSession)
-			want(t, "lists the topic", len(resp.Topics) == 1, tc.want == noError)
-		})
-	}
-}

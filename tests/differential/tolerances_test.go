@@ -20,7 +20,6 @@ type tolerance struct {
 const (
 	leaderEpochs    = "No leader epochs"
 	oldVersions     = "Old versions are served"
-	fetchSessions   = "No fetch sessions"
 	wholeBatches    = "Fetches hold whole batches"
 	earlyBatches    = "An early batch is retriable"
 	ownWords        = "Messages, ids and order are Silt's own"
@@ -45,7 +44,7 @@ var tolerances = []tolerance{
 	{heading: ownWords, fields: `.*(Timestamp|LogAppendTime)`, when: bothFromClocks},
 	{heading: leaderEpochs, fields: `.*\.(Partition)?LeaderEpoch`, when: siltHas("-1")},
 	{heading: oldVersions, fields: `ApiVersions.ApiKeys.MinVersion`, when: siltHas("0")},
-	{heading: fetchSessions, fields: `Fetch.SessionID`, when: siltHas("0")},
+	{heading: ownWords, fields: `Fetch.SessionID`, when: neither("0")},
 	{heading: wholeBatches, fields: `Fetch.*\.Fragment`, when: siltHas("0")},
 	{heading: wholeBatches, fields: `Fetch.*\.AbortedTransactions`, when: abortedBeyondBatches},
 	{heading: wholeBatches, fields: `Fetch.*\.(Batches|AbortedTransactions)`, when: fragmentUsedTheRoom},
