@@ -67,7 +67,9 @@ func (c *benchCommand) Run(ctx context.Context) (err error) {
 	// A signal ends only the sending, so that the figures are whole and the topic goes.
 	lasting, admin := context.WithoutCancel(ctx), kadm.NewClient(client)
 	topic := cmp.Or(strings.TrimSpace(c.Topic), "silt-bench-"+strings.ToLower(rand.Text()[:8]))
-	if err := c.create(lasting, admin, topic); err != nil {
+	if _, err := createTopic(lasting, admin, topic, c.Partitions, c.Config); errors.Is(err, kerr.TopicAlreadyExists) {
+		return fmt.Errorf("topic %q exists; give --topic a new name, since the topic is deleted afterwards", topic)
+	} else if err != nil {
 		return err
 	}
 	defer func() {
@@ -90,21 +92,6 @@ func (c *benchCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 	return c.printResult(report)
-}
-
-func (c *benchCommand) create(ctx context.Context, admin *kadm.Client, topic string) error {
-	configs := map[string]*string{}
-	for key, value := range c.Config {
-		configs[strings.TrimSpace(key)] = new(strings.TrimSpace(value))
-	}
-	created, err := admin.CreateTopic(ctx, c.Partitions, -1, configs, topic)
-	switch {
-	case errors.Is(err, kerr.TopicAlreadyExists):
-		return fmt.Errorf("topic %q exists; give --topic a new name, since the topic is deleted afterwards", topic)
-	case err != nil:
-		return fmt.Errorf("create topic %q: %s", topic, cmp.Or(created.ErrMessage, err.Error()))
-	}
-	return nil
 }
 
 func (c *benchCommand) printProgress(r load.Report) {

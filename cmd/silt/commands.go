@@ -31,7 +31,7 @@ type migrateFlag struct {
 type gatewayFlags struct {
 	Listen    []string `default:"127.0.0.1:9092" placeholder:"HOST:PORT" help:"Where Kafka clients connect (${default}), optionally after ssl://, sasl_plaintext:// or sasl_ssl://."`
 	Advertise []string `placeholder:"HOST:PORT" help:"The address that clients of the nth listener are told, if not its own."`
-	HTTP      string   `default:"127.0.0.1:8080" help:"Where /healthz, /readyz, /metrics and /debug/pprof/ are served."`
+	HTTP      string   `default:"127.0.0.1:8080" help:"Where the web console (at /), /healthz, /readyz, /metrics and /debug/pprof/ are served."`
 	NodeID    int32    `placeholder:"N" help:"The broker id that clients see (the lowest that is free)."`
 	Zone      string   `placeholder:"NAME" help:"The availability zone. Clients with silt_zone=NAME in their client.id stay in it."`
 

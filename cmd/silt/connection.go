@@ -17,11 +17,14 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
-const connectTimeout = 10 * time.Second
+const (
+	connectTimeout = 10 * time.Second
+	defaultBroker  = "127.0.0.1:9092"
+)
 
 // connectionFlags are those of the commands that are Kafka clients.
 type connectionFlags struct {
-	Brokers []string `short:"b" default:"127.0.0.1:9092" placeholder:"HOST:PORT" help:"Gateways, or any Kafka brokers (${default})."`
+	Brokers []string `short:"b" default:"${broker}" placeholder:"HOST:PORT" help:"Gateways, or any Kafka brokers (${default})."`
 	Zone    string   `placeholder:"NAME" help:"Keep to Silt's gateways in this zone."`
 
 	TLS        bool   `name:"tls" help:"Use TLS. --ca and --client-cert imply it."`

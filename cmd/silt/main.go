@@ -12,6 +12,9 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/willabides/kongplete"
+
+	"github.com/silt/silt/cmd/silt/internal/show"
 )
 
 type cli struct {
@@ -20,14 +23,27 @@ type cli struct {
 	Compactor compactorCommand `cmd:"" help:"Merge segments, enforce retention, compact keys and delete garbage."`
 	Migrate   migrateCommand   `cmd:"" help:"Bring the Postgres schema up to date."`
 
-	Bench benchCommand `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
+	Topics  topicsCommand  `cmd:"" help:"List, create, describe, grow and delete topics."`
+	Produce produceCommand `cmd:"" help:"Send each line of a file, or of standard input, as a record."`
+	Consume consumeCommand `cmd:"" help:"Print a topic's records, one on each line."`
+	Groups  groupsCommand  `cmd:"" help:"List consumer groups, show their lag and move their offsets."`
+	Bench   benchCommand   `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
 
 	Check          checkCommand          `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
 	Inspect        inspectCommand        `cmd:"" help:"Print what a segment holds."`
 	Segments       segmentsCommand       `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`
 	ResumeDeletion resumeDeletionCommand `cmd:"" help:"Let the compactor delete again after Postgres was restored from a backup."`
 
+	Version    versionCommand    `cmd:"" help:"Print the version."`
+	Completion completionCommand `cmd:"" help:"Print the script that makes a shell complete silt's commands and flags."`
+
 	LogLevel slog.Level `default:"info" help:"The least that is logged: debug, info, warn or error."`
+}
+
+func newParser(c *cli) *kong.Kong {
+	return kong.Must(c, kong.Name("silt"), kong.DefaultEnvars("SILT"), kong.Vars{"broker": defaultBroker},
+		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}),
+		kong.Description("Silt speaks the Kafka protocol, keeps records in an object store and orders them in Postgres."))
 }
 
 func main() {
@@ -35,8 +51,8 @@ func main() {
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}
-	parser := kong.Must(&c, kong.Name("silt"), kong.DefaultEnvars("SILT"),
-		kong.Description("Silt speaks the Kafka protocol, keeps records in an object store and orders them in Postgres."))
+	parser := newParser(&c)
+	kongplete.Complete(parser)
 	command, err := parser.Parse(os.Args[1:])
 	parser.FatalIfErrorf(withoutStrayArgument(err))
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
@@ -46,8 +62,19 @@ func main() {
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(); err != nil {
-		fmt.Fprintln(os.Stderr, "silt:", err)
+		report(err)
 		os.Exit(1)
+	}
+}
+
+// report escapes the error, which may quote a broker or another client.
+func report(err error) {
+	text := "silt: " + err.Error()
+	if denied(err) {
+		text += "\nNo ACL allows this. Add one, or log in as another --user."
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		fmt.Fprintln(os.Stderr, show.Text(line))
 	}
 }
 
@@ -57,5 +84,9 @@ func withoutStrayArgument(err error) error {
 	if !ok || failed.Context == nil || failed.Context.Selected() == nil || !strings.HasPrefix(err.Error(), "unexpected argument") {
 		return err
 	}
-	return errors.New("an argument belongs to no flag; put quotes around a value that has spaces")
+	command := failed.Context.Selected()
+	if command.Parent.DefaultCmd == command {
+		command = command.Parent
+	}
+	return fmt.Errorf("an argument belongs to no flag or command; put quotes around a value that has spaces, or see %s --help", command.FullPath())
 }

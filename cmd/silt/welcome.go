@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strings"
 
@@ -13,13 +14,14 @@ const welcome = `
 Silt is running. Ctrl-C stops it.
 
   Kafka    %[1]s
+  Console  http://%[2]s/
   Metrics  http://%[2]s/metrics
   Data     %[3]s
 
-%[4]sTry it with any Kafka client:
+%[4]sTry it from another terminal, or with any Kafka client:
 
-  echo hello | kcat -P %[5]s -t greetings
-  kcat -C %[5]s -t greetings -e
+  echo hello | %[6]s produce greetings%[5]s
+  %[6]s consume greetings%[5]s
 
 `
 
@@ -32,39 +34,48 @@ func (c *devCommand) welcome(gateways []gateway.Info) {
 	for _, g := range gateways {
 		addresses = append(addresses, g.Listeners[nth])
 	}
-	variables, options := c.kcatOptions(c.Listen[nth], addresses[0])
+	variables, options := c.clientOptions(c.Listen[nth], addresses[0])
 	if variables != "" {
-		variables = "Set these in your shell:\n\n" + variables + "\n"
+		variables = "Export these in your shell:\n\n" + variables + "\n"
 	}
-	fmt.Printf(welcome, strings.Join(addresses, ","), gateways[0].HTTP, c.Data, variables, options)
+	fmt.Printf(welcome, strings.Join(addresses, ","), gateways[0].HTTP, c.Data, variables, options, ownName())
 }
 
-// kcatOptions leaves to variables what must not be printed, and what only the user knows.
-func (c *devCommand) kcatOptions(listen, bound string) (variables, options string) {
+// clientOptions leaves to variables what must not be printed, and what only the user knows.
+func (c *devCommand) clientOptions(listen, bound string) (variables, options string) {
 	protocol, address, found := strings.Cut(strings.ToLower(strings.TrimSpace(listen)), "://")
 	if !found || protocol == "plaintext" {
-		return "", "-b " + bound
+		if bound == defaultBroker {
+			return "", ""
+		}
+		return "", " -b " + bound
 	}
 	// A certificate is for the name that was typed, rather than for its address.
 	if host, _, _ := net.SplitHostPort(address); host != "" && net.ParseIP(host) == nil {
 		_, port, _ := net.SplitHostPort(bound)
 		bound = net.JoinHostPort(host, port)
 	}
-	options = "-b " + bound + " -X security.protocol=" + protocol
-	ask := func(setting, variable, meaning string) {
-		options += fmt.Sprintf(` -X %s="$%s"`, setting, variable)
-		variables += fmt.Sprintf("  %-9s %s\n", variable, meaning)
-	}
+	options = " -b " + bound
+	ask := func(variable, meaning string) { variables += fmt.Sprintf("  %-17s %s\n", variable, meaning) }
 	if strings.HasSuffix(protocol, "ssl") {
-		ask("ssl.ca.location", "CA", "the file of the authority that signed --tls-cert, or that file if it is self-signed")
+		options += " --tls"
+		ask("SILT_CA", "the file of the authority that signed --tls-cert, or that file if it is self-signed")
 	}
 	if protocol == "ssl" && c.Security.TLSClientCA != "" {
-		ask("ssl.certificate.location", "CERT", "the file of a client's certificate")
-		ask("ssl.key.location", "KEY", "the file of its key")
+		ask("SILT_CLIENT_CERT", "the file of a client's certificate")
+		ask("SILT_CLIENT_KEY", "the file of its key")
 	}
 	if strings.HasPrefix(protocol, "sasl_") {
-		options += " -X sasl.mechanism=SCRAM-SHA-256 -X sasl.username=admin"
-		ask("sasl.password", "PASSWORD", "the one from --admin-password")
+		options += " --user admin"
+		ask("SILT_PASSWORD", "the one from --admin-password")
 	}
 	return variables, options
+}
+
+// ownName is how to run this program again, as bin/silt if it is not on PATH.
+func ownName() string {
+	if strings.ContainsAny(os.Args[0], " \t'\"\\$&;|<>()*?#`") {
+		return "'" + strings.ReplaceAll(os.Args[0], "'", `'\''`) + "'"
+	}
+	return os.Args[0]
 }

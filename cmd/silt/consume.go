@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/silt/silt/cmd/silt/internal/topic"
+)
+
+type consumeCommand struct {
+	topicArgument
+
+	From      *topic.Place `env:"-" placeholder:"PLACE" help:"Where to begin in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m (start)."`
+	Last      *int64       `env:"-" placeholder:"N" help:"Begin with the last N records of each partition."`
+	Partition *int32       `env:"-" placeholder:"N" help:"Read only this partition."`
+	Group     *string      `env:"-" placeholder:"NAME" help:"Read as a member of this group: go on from its offsets, and commit what is printed."`
+	Follow    bool         `env:"-" short:"f" help:"Wait for new records, and do not stop at the end."`
+	Count     *int64       `env:"-" short:"n" placeholder:"N" help:"Stop after N records."`
+	Isolation string       `env:"-" default:"read_committed" enum:"read_committed,read_uncommitted" placeholder:"LEVEL" help:"With read_uncommitted, also print the records of aborted and open transactions."`
+	formatFlags
+
+	clientFlags
+}
+
+// Validate is called by kong.
+func (c *consumeCommand) Validate() error {
+	switch {
+	case c.Last != nil && *c.Last < 1, c.Count != nil && *c.Count < 1:
+		return errors.New("--last and --count must be at least 1")
+	case c.From != nil && c.Last != nil:
+		return errors.New("give --from or --last, not both")
+	case c.Group != nil && *c.Group == "":
+		return errors.New("--group needs a name")
+	case c.Group != nil && (c.From != nil || c.Last != nil || c.Partition != nil):
+		return errors.New("a group reads its share of the partitions from its own offsets, so --group excludes --from, --last and --partition; silt groups reset moves the offsets")
+	case c.From != nil && c.From.IsEnd() && !c.Follow:
+		return errors.New("there is nothing after the end yet; add --follow to wait for it")
+	}
+	return nil
+}
+
+func (c *consumeCommand) Run(ctx context.Context, k *kafka) error {
+	// Dying of a closed pipe, as after head, would leave the group with a member that is gone.
+	signal.Ignore(syscall.SIGPIPE)
+	read, err := c.plan(ctx, k)
+	if err == nil {
+		err = read.Run(ctx, c.format().NewPrinter(os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
+	}
+	if errors.Is(err, syscall.EPIPE) || c.Follow && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+func (c *consumeCommand) plan(ctx context.Context, k *kafka) (read topic.Read, err error) {
+	read = topic.Read{
+		Options: k.options, Committed: c.Isolation == "read_committed",
+		Group: *cmp.Or(c.Group, new("")), Count: *cmp.Or(c.Count, new(int64)),
+	}
+	if read.Log, err = topic.Describe(ctx, k.admin, c.Topic); err != nil {
+		return read, err
+	}
+	if read.Log, err = read.Log.Only(c.Partition); err != nil {
+		return read, err
+	}
+	end := read.Log.End
+	if read.Committed {
+		if end, err = read.Log.Stable(ctx, k.admin); err != nil {
+			return read, err
+		}
+	}
+	switch from := cmp.Or(c.From, new(topic.Place)); {
+	case c.Last != nil:
+		read.From, err = read.Last(ctx, end, *c.Last)
+	case from.IsEnd():
+		read.From = end
+	default:
+		read.From, err = read.Log.Find(ctx, k.admin, *from)
+	}
+	if !c.Follow {
+		if read.Until = end; !maps.Equal(end, read.Log.End) {
+			fmt.Fprintln(os.Stderr, "An open transaction holds back the newest records. --follow waits for it, and --isolation read_uncommitted shows them.")
+		}
+	}
+	return read, err
+}

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/cmd/silt/internal/show"
+	"github.com/silt/silt/cmd/silt/internal/topic"
+)
+
+type resetCommand struct {
+	groupArgument
+	To        topic.Place `env:"-" required:"" placeholder:"PLACE" help:"Where the group goes on in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m."`
+	Topic     *string     `env:"-" placeholder:"NAME" help:"Move the offsets of this topic only, which may be new to the group (all that it has offsets for)."`
+	Partition *int32      `env:"-" placeholder:"N" help:"Move the offset of this partition of --topic only."`
+	consentFlag
+}
+
+// Validate is called by kong.
+func (c *resetCommand) Validate() error {
+	if c.Partition != nil && c.Topic == nil {
+		return errors.New("--partition needs --topic")
+	}
+	return nil
+}
+
+const stopConsumers = "stop its consumers and try again. One that was killed stays a member until its session runs out, usually in 45 seconds"
+
+func (c *resetCommand) Run(ctx context.Context, k *kafka) error {
+	g, err := describeGroup(ctx, k.admin, c.Group)
+	switch {
+	case errors.Is(err, errNoGroup) && c.Topic != nil:
+		fmt.Printf("There is no group %s yet, so this creates it.\n", show.Name(c.Group))
+	case errors.Is(err, errNoGroup):
+		return fmt.Errorf("%w, and with --topic this creates one", err)
+	case err != nil:
+		return err
+	case len(g.Members) > 0:
+		return fmt.Errorf("group %q is active, with %s such as %q on %q; %s",
+			c.Group, count(int64(len(g.Members)), "member"), g.Members[0].ClientID, g.Members[0].ClientHost, stopConsumers)
+	}
+	offsets, err := c.plan(ctx, k.admin, g.Lag)
+	if err != nil {
+		return err
+	}
+	table := show.NewTable("TOPIC", "PARTITION", "COMMITTED", "NEW")
+	for _, o := range offsets.Sorted() {
+		var committed *int64
+		if was, ok := g.Lag.Lookup(o.Topic, o.Partition); ok {
+			committed = known(was.Commit.At)
+		}
+		table.Row(o.Topic, o.Partition, committed, o.At)
+	}
+	if err := table.Print(os.Stdout); err != nil {
+		return err
+	}
+	if err := c.confirm(ctx, "move these offsets"); err != nil {
+		return fmt.Errorf("the offsets are unchanged: %w", err)
+	}
+	// The coordinator refuses an outsider's commit while the group has members, so one that has just joined is safe.
+	if err := k.admin.CommitAllOffsets(ctx, c.Group, offsets); errors.Is(err, kerr.UnknownMemberID) {
+		return fmt.Errorf("group %q has become active; %s", c.Group, stopConsumers)
+	} else if err != nil {
+		return fmt.Errorf("commit the offsets of group %q: %w", c.Group, err)
+	}
+	fmt.Println("The offsets are moved.")
+	return nil
+}
+
+func (c *resetCommand) plan(ctx context.Context, admin *kadm.Client, current kadm.GroupLag) (kadm.Offsets, error) {
+	names := slices.Sorted(maps.Keys(current))
+	if c.Topic != nil {
+		names = []string{*c.Topic}
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("group %q has no offsets yet; name a topic with --topic", c.Group)
+	}
+	offsets := kadm.Offsets{}
+	for _, name := range names {
+		log, err := topic.Describe(ctx, admin, name)
+		if err != nil {
+			return nil, err
+		}
+		if log, err = log.Only(c.Partition); err != nil {
+			return nil, err
+		}
+		found, err := log.Find(ctx, admin, c.To)
+		if err != nil {
+			return nil, err
+		}
+		for p, offset := range found {
+			offsets.AddOffset(name, p, offset, -1)
+		}
+	}
+	return offsets, nil
+}

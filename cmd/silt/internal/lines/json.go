@@ -1,0 +1,121 @@
+package lines
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const timeLayout = "2006-01-02T15:04:05.000Z07:00"
+
+// In a jsonRecord, bytes are null, a string if they are UTF-8, and otherwise {"base64": "..."}.
+type jsonRecord struct {
+	Topic     string       `json:"topic"`
+	Partition *int32       `json:"partition"`
+	Offset    int64        `json:"offset"`
+	Timestamp string       `json:"timestamp"`
+	Key       any          `json:"key"`
+	Value     any          `json:"value"`
+	Headers   []jsonHeader `json:"headers"`
+}
+
+type jsonHeader struct {
+	Key   any `json:"key"`
+	Value any `json:"value"`
+}
+
+func newJSONRecord(r *kgo.Record) jsonRecord {
+	headers := make([]jsonHeader, len(r.Headers))
+	for i, h := range r.Headers {
+		headers[i] = jsonHeader{encodeBytes([]byte(h.Key)), encodeBytes(h.Value)}
+	}
+	return jsonRecord{r.Topic, &r.Partition, r.Offset, r.Timestamp.UTC().Format(timeLayout), encodeBytes(r.Key), encodeBytes(r.Value), headers}
+}
+
+func encodeBytes(data []byte) any {
+	switch {
+	case data == nil:
+		return nil
+	case utf8.Valid(data):
+		return string(data)
+	}
+	return map[string][]byte{"base64": data}
+}
+
+func decodeBytes(field string, v any) ([]byte, error) {
+	switch v := v.(type) {
+	case nil:
+		return nil, nil
+	case string:
+		return []byte(v), nil
+	case map[string]any:
+		if text, ok := v["base64"].(string); ok && len(v) == 1 {
+			data, err := base64.StdEncoding.DecodeString(text)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", field, err)
+			}
+			return data, nil
+		}
+	}
+	return nil, fmt.Errorf(`%s must be a string, null or {"base64": "..."}`, field)
+}
+
+func parseJSON(line []byte) (*kgo.Record, error) {
+	if !utf8.Valid(line) { // The decoder would replace the bytes and say nothing.
+		return nil, errors.New(`it is not UTF-8; give other bytes as {"base64": "..."}`)
+	}
+	// A null value deletes its key, so leaving the value out must not mean null.
+	type absent struct{}
+	j := jsonRecord{Value: absent{}}
+	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&j)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = fmt.Errorf("%s cannot be this %s", strings.TrimSpace("the record "+mistyped.Field), mistyped.Value)
+	}
+	switch {
+	case err != nil:
+	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
+		err = errors.New("more follows the object")
+	case j.Value == absent{}:
+		err = errors.New("it has no value")
+	default:
+		return j.record()
+	}
+	return nil, fmt.Errorf(`%w; --json takes one {"key": "...", "value": "..."} on each line, and without it lines are sent as they are`, err)
+}
+
+func (j jsonRecord) record() (*kgo.Record, error) {
+	var failed error
+	decode := func(field string, v any) []byte {
+		data, err := decodeBytes(field, v)
+		if failed == nil {
+			failed = err
+		}
+		return data
+	}
+	r := &kgo.Record{Partition: AnyPartition, Key: decode("the key", j.Key), Value: decode("the value", j.Value)}
+	for _, h := range j.Headers {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: string(decode("a header's key", h.Key)), Value: decode("a header's value", h.Value)})
+	}
+	if j.Partition != nil {
+		if r.Partition = *j.Partition; r.Partition < 0 {
+			return nil, errors.New("the partition cannot be negative")
+		}
+	}
+	if j.Timestamp != "" {
+		var err error
+		// The client counts in nanoseconds, which reach only from 1678 to 2262.
+		if r.Timestamp, err = time.Parse(time.RFC3339, j.Timestamp); err != nil || !time.Unix(0, r.Timestamp.UnixNano()).Equal(r.Timestamp) {
+			return nil, fmt.Errorf("the timestamp %.40q is not a time such as 2026-01-31T09:30:00Z", j.Timestamp)
+		}
+	}
+	return r, failed
+}

@@ -1,0 +1,126 @@
+// Package lines turns records into lines of text and back, for silt consume and silt produce.
+package lines
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/silt/silt/cmd/silt/internal/show"
+)
+
+// AnyPartition is that of a record whose line names none.
+const AnyPartition = -1
+
+// ErrTooLong is a line beyond the limit that was given to [Format.Read].
+var ErrTooLong = errors.New("the line is too long")
+
+// A Format says what a line holds. The zero Format is the value alone.
+type Format struct {
+	JSON         bool
+	KeySeparator string
+}
+
+// A Line is a record and where it came from, or why that line is none.
+type Line struct {
+	Number int
+	Record *kgo.Record
+	Err    error
+}
+
+// Read yields each line as soon as it has ended, and stops after one that has an error.
+func (f Format) Read(input io.Reader, maxBytes int) iter.Seq[Line] {
+	return func(yield func(Line) bool) {
+		scanner := bufio.NewScanner(withoutByteOrderMark(input))
+		scanner.Buffer(nil, maxBytes)
+		number := 1
+		for ; scanner.Scan(); number++ {
+			// A blank line is a value like any other, but it cannot be an object or a pair.
+			if f != (Format{}) && len(bytes.Trim(scanner.Bytes(), " ")) == 0 {
+				continue
+			}
+			record, err := f.parse(bytes.Clone(scanner.Bytes()))
+			if !yield(Line{number, record, err}) || err != nil {
+				return
+			}
+		}
+		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(Line{Number: number, Err: ErrTooLong})
+		} else if err != nil {
+			yield(Line{Number: number, Err: err})
+		}
+	}
+}
+
+// withoutByteOrderMark looks at one byte first, since the decoder waits for three and a typed line may be shorter.
+func withoutByteOrderMark(input io.Reader) io.Reader {
+	first := make([]byte, 1)
+	n, err := io.ReadFull(input, first)
+	if errors.Is(err, io.EOF) { // A terminal reports its end only once.
+		return bytes.NewReader(nil)
+	}
+	input = io.MultiReader(bytes.NewReader(first[:n]), input)
+	if first[0] < 0xef {
+		return input
+	}
+	return transform.NewReader(input, unicode.BOMOverride(transform.Nop))
+}
+
+func (f Format) parse(line []byte) (*kgo.Record, error) {
+	switch {
+	case f.JSON:
+		return parseJSON(line)
+	case f.KeySeparator == "":
+		return &kgo.Record{Partition: AnyPartition, Value: line}, nil
+	}
+	key, value, found := bytes.Cut(line, []byte(f.KeySeparator))
+	if !found {
+		return nil, fmt.Errorf("it has no %q to end its key; check --key-separator", f.KeySeparator)
+	}
+	if len(key) == 0 { // That is how a record without a key is printed.
+		key = nil
+	}
+	return &kgo.Record{Partition: AnyPartition, Key: key, Value: value}, nil
+}
+
+// A Printer writes records as lines.
+type Printer struct {
+	format   Format
+	out      *bufio.Writer
+	terminal bool
+}
+
+// NewPrinter returns a printer that leaves every byte as it is, unless out is a terminal.
+func (f Format) NewPrinter(out io.Writer, terminal bool) *Printer {
+	return &Printer{f, bufio.NewWriterSize(out, 64<<10), terminal}
+}
+
+// Add buffers a record's line.
+func (p *Printer) Add(r *kgo.Record) error {
+	if p.format.JSON {
+		return show.JSON(p.out, newJSONRecord(r))
+	}
+	if p.format.KeySeparator != "" {
+		p.write(r.Key)
+		p.write([]byte(p.format.KeySeparator))
+	}
+	p.write(r.Value)
+	return p.out.WriteByte('\n')
+}
+
+func (p *Printer) write(data []byte) {
+	if p.terminal {
+		data = []byte(show.Text(string(data)))
+	}
+	_, _ = p.out.Write(data) // The writer keeps its error for the end of the line.
+}
+
+// Flush writes what is buffered.
+func (p *Printer) Flush() error { return p.out.Flush() }

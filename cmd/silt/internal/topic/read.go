@@ -1,0 +1,208 @@
+package topic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	pollWait  = 100 * time.Millisecond
+	fetchWait = 500 * time.Millisecond
+	// lookPace is how often a reader asks what polling does not tell: new partitions, and offsets without a record.
+	lookPace = time.Second
+)
+
+// A Sink takes records. A group's offsets pass a record only once it is flushed.
+type Sink interface {
+	Add(*kgo.Record) error
+	Flush() error
+}
+
+// A Read is one pass over a log.
+type Read struct {
+	Options   []kgo.Opt // How to connect.
+	Log       Log
+	From      Offsets // The partitions to read, and where. A group's own offsets come first.
+	Until     Offsets // Where to stop. With nil, the read follows the log.
+	Group     string
+	Committed bool  // Leave out aborted and open transactions.
+	Count     int64 // Stop after so many records, unless it is 0.
+}
+
+type reader struct {
+	Read
+	client   *kgo.Client
+	sink     Sink
+	progress *progress
+	taken    int64
+}
+
+// Run gives the sink each record, in order within its partition.
+func (r Read) Run(ctx context.Context, sink Sink) (err error) {
+	r.From = maps.Clone(r.From) // New partitions are added to it.
+	rd := &reader{Read: r, sink: sink, progress: newProgress(r)}
+	if rd.progress.finished() {
+		return nil
+	}
+	if rd.client, err = kgo.NewClient(slices.Concat(r.Options, rd.options())...); err != nil {
+		return err
+	}
+	defer rd.client.Close()
+	err = rd.poll(ctx)
+	if r.Group != "" {
+		lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
+		if failed := rd.client.CommitMarkedOffsets(lasting); failed != nil {
+			return fmt.Errorf("group %q will read some records again, since its offsets were not committed: %w", r.Group, failed)
+		}
+	}
+	return err
+}
+
+func (r *reader) options() []kgo.Opt {
+	// Markers are kept because one may hold the last offset.
+	options := []kgo.Opt{kgo.KeepControlRecords(), kgo.FetchMaxWait(fetchWait), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}
+	if r.Committed {
+		options = append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	}
+	if r.Group == "" {
+		return append(options, r.directOptions())
+	}
+	return append(options, r.groupOptions()...)
+}
+
+func (r *reader) directOptions() kgo.Opt {
+	offsets := map[int32]kgo.Offset{}
+	for p, from := range r.From {
+		if r.Until == nil || from < r.Until[p] {
+			offsets[p] = kgo.NewOffset().At(from)
+		}
+	}
+	return kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{r.Log.Name: offsets})
+}
+
+func (r *reader) groupOptions() []kgo.Opt {
+	name := r.Log.Name
+	return []kgo.Opt{
+		kgo.ConsumerGroup(r.Group), kgo.ConsumeTopics(name), kgo.AutoCommitMarks(), kgo.MetadataMaxAge(10 * lookPace),
+		// Range comes first because a cooperative member's first share is empty, which would look like the end.
+		kgo.Balancers(kgo.RangeBalancer(), kgo.CooperativeStickyBalancer()),
+		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, given map[string][]int32) {
+			r.progress.assign(given[name], r.From)
+		}),
+		kgo.AdjustFetchOffsetsFn(func(_ context.Context, committed map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+			for p, o := range committed[name] {
+				r.progress.advance(p, o.EpochOffset().Offset)
+			}
+			return committed, nil
+		}),
+		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, taken map[string][]int32) {
+			r.progress.revoke(taken[name])
+			_ = client.CommitMarkedOffsets(ctx) // At worst the next owner repeats some records.
+		}),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, taken map[string][]int32) { r.progress.revoke(taken[name]) }),
+	}
+}
+
+func (r *reader) counted() bool { return r.Count > 0 && r.taken == r.Count }
+
+func (r *reader) poll(ctx context.Context) error {
+	heard, looked := time.Now(), time.Now()
+	for !r.progress.finished() && !r.counted() {
+		wait, cancel := context.WithTimeout(ctx, pollWait)
+		fetches := r.client.PollFetches(wait)
+		cancel()
+		if err := errors.Join(ctx.Err(), r.failure(fetches)); err != nil {
+			return err
+		}
+		if err := r.deliver(fetches); err != nil {
+			return err
+		}
+		if !fetches.Empty() {
+			heard = time.Now()
+		}
+		if time.Since(looked) < lookPace {
+			continue
+		}
+		var err error
+		if r.Until == nil {
+			err = r.addNewPartitions(ctx)
+		} else if time.Since(heard) >= lookPace {
+			err = r.skipUnreadable(ctx)
+		}
+		if errors.Is(err, ErrMissing) || err != nil && r.Until != nil && time.Since(heard) > patience {
+			return err
+		}
+		looked = time.Now()
+	}
+	return nil
+}
+
+// failure returns the first error that the client does not get over by itself.
+func (r *reader) failure(fetches kgo.Fetches) error {
+	for _, f := range fetches.Errors() {
+		_, ofGroup := errors.AsType[*kgo.ErrGroupSession](f.Err)
+		code, coded := errors.AsType[*kerr.Error](f.Err)
+		switch {
+		case errors.Is(f.Err, context.DeadlineExceeded), errors.Is(f.Err, context.Canceled):
+		case !ofGroup:
+			return Explain(r.Log.Name, f.Err)
+		case coded && !code.Retriable && code != kerr.UnknownMemberID && code != kerr.IllegalGeneration:
+			return fmt.Errorf("group %q: %w", r.Group, code)
+		}
+	}
+	return nil
+}
+
+func (r *reader) deliver(fetches kgo.Fetches) error {
+	newest := map[int32]*kgo.Record{}
+	for record := range fetches.RecordsAll() {
+		if r.counted() {
+			break
+		}
+		r.progress.advance(record.Partition, record.Offset+1)
+		// The client starts at the stable offset if it is asked for one beyond that.
+		if record.Offset < r.From[record.Partition] || r.Until != nil && record.Offset >= r.Until[record.Partition] {
+			continue
+		}
+		if newest[record.Partition] = record; record.Attrs.IsControl() {
+			continue
+		}
+		if err := r.sink.Add(record); err != nil {
+			return err
+		}
+		r.taken++
+	}
+	if err := r.sink.Flush(); err != nil {
+		return err
+	}
+	for _, record := range newest {
+		r.client.MarkCommitRecords(record)
+	}
+	return nil
+}
+
+func (r *reader) addNewPartitions(ctx context.Context) error {
+	detail, err := Lookup(ctx, kadm.NewClient(r.client), r.Log.Name)
+	if err != nil || r.Group != "" || r.Log.narrowed {
+		return err
+	}
+	added := map[int32]kgo.Offset{}
+	for p := range detail.Partitions {
+		if _, known := r.From[p]; !known {
+			r.From[p], added[p] = 0, kgo.NewOffset().AtStart()
+		}
+	}
+	if len(added) > 0 {
+		r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{r.Log.Name: added})
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/term"
+
+	"github.com/silt/silt/cmd/silt/internal/lines"
+	"github.com/silt/silt/cmd/silt/internal/topic"
+)
+
+type produceCommand struct {
+	Topic string `arg:"" help:"The topic. If it is missing, it is created where the cluster does that on first use."`
+	File  string `arg:"" optional:"" help:"The file to read (standard input)."`
+
+	formatFlags
+	Key       *string  `env:"-" xor:"key" placeholder:"TEXT" help:"The key of every record."`
+	Header    []string `env:"-" sep:"none" placeholder:"KEY=VALUE" help:"A header for every record. It can be repeated."`
+	Partition *int32   `env:"-" placeholder:"N" help:"Send every record to this partition, whatever its key."`
+
+	clientFlags
+}
+
+// Validate is called by kong.
+func (c *produceCommand) Validate() error {
+	for _, header := range c.Header {
+		if strings.Index(header, "=") < 1 {
+			return fmt.Errorf("--header takes KEY=VALUE, not %q", header)
+		}
+	}
+	return nil
+}
+
+func (c *produceCommand) Run(ctx context.Context, k *kafka) error {
+	input, err := c.open()
+	if err != nil {
+		return err
+	}
+	partitions, err := c.findOrCreate(ctx, k)
+	if err == nil && c.Partition != nil {
+		err = topic.CheckPartition(c.Topic, partitions, *c.Partition)
+	}
+	if err != nil {
+		return err
+	}
+	write := topic.Write{Options: k.options, Name: c.Topic, Partitions: partitions, BatchBytes: topic.BatchBytes(ctx, k.admin, c.Topic)}
+	typed := term.IsTerminal(int(input.Fd()))
+	if typed {
+		fmt.Fprintln(os.Stderr, "Each line that you type is sent as a record. Ctrl-D ends.")
+	}
+	tally, err := write.Run(ctx, c.withFlags(c.format().Read(input, write.MaxLineBytes())))
+	switch unsure := tally.Sent - tally.Acknowledged; {
+	case unsure > 0:
+		return fmt.Errorf("%w\nAcknowledged: %s. Not acknowledged, and perhaps not stored: %d. No more lines were sent", err, count(tally.Acknowledged, "record"), unsure)
+	case err != nil && (!typed || !errors.Is(err, context.Canceled)): // Ctrl-C is a fair way to stop typing.
+		return fmt.Errorf("%w\nAcknowledged: %s. No more lines were sent", err, count(tally.Acknowledged, "record"))
+	}
+	fmt.Fprintf(os.Stderr, "Sent %s to %s.\n", count(tally.Acknowledged, "record"), c.Topic)
+	return nil
+}
+
+func (c *produceCommand) open() (*os.File, error) {
+	if c.File == "" || c.File == "-" {
+		return os.Stdin, nil
+	}
+	file, err := os.Open(c.File)
+	if err != nil {
+		return nil, fmt.Errorf("%w; records come from a file or from standard input, as in: echo hello | silt produce TOPIC", err)
+	}
+	return file, nil
+}
+
+// findOrCreate returns the number of partitions. It leaves creation to the cluster's own policy, which CreateTopics would overrule.
+func (c *produceCommand) findOrCreate(ctx context.Context, k *kafka) (int, error) {
+	detail, err := topic.Lookup(ctx, k.admin, c.Topic)
+	if !errors.Is(err, topic.ErrMissing) {
+		return len(detail.Partitions), err
+	}
+	req := kmsg.NewPtrMetadataRequest()
+	req.AllowAutoTopicCreation, req.Topics = true, []kmsg.MetadataRequestTopic{{Topic: &c.Topic}}
+	resp, err := req.RequestWith(ctx, k.client)
+	if err != nil {
+		return 0, topic.Explain(c.Topic, err)
+	}
+	partitions := 0
+	for _, t := range resp.Topics {
+		if partitions = len(t.Partitions); t.ErrorCode != 0 {
+			return 0, topic.Explain(c.Topic, kerr.ErrorForCode(t.ErrorCode))
+		}
+	}
+	fmt.Fprintf(os.Stderr, "Created topic %s with %s.\n", c.Topic, count(int64(partitions), "partition"))
+	return partitions, nil
+}
+
+func (c *produceCommand) withFlags(input iter.Seq[lines.Line]) iter.Seq[lines.Line] {
+	return func(yield func(lines.Line) bool) {
+		for line := range input {
+			if line.Err == nil {
+				c.apply(line.Record)
+			}
+			if !yield(line) {
+				return
+			}
+		}
+	}
+}
+
+func (c *produceCommand) apply(r *kgo.Record) {
+	if c.Key != nil {
+		r.Key = []byte(*c.Key)
+	}
+	if c.Partition != nil {
+		r.Partition = *c.Partition
+	}
+	for _, header := range c.Header {
+		key, value, _ := strings.Cut(header, "=")
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: key, Value: []byte(value)})
+	}
+}

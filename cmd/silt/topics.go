@@ -1,0 +1,214 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/cmd/silt/internal/show"
+	"github.com/silt/silt/cmd/silt/internal/topic"
+)
+
+type topicsCommand struct {
+	List     listTopicsCommand    `cmd:"" default:"withargs" help:"List the topics."`
+	Create   createTopicCommand   `cmd:"" help:"Create a topic."`
+	Describe describeTopicCommand `cmd:"" help:"Show a topic's partitions and the configs that were set on it."`
+	Grow     growTopicCommand     `cmd:"" help:"Add partitions to a topic. Keys will map to other partitions."`
+	Delete   deleteTopicCommand   `cmd:"" help:"Delete a topic and its records."`
+
+	clientFlags
+}
+
+type topicArgument struct {
+	Topic string `arg:"" help:"The topic's name."`
+}
+
+type listTopicsCommand struct{ jsonFlag }
+
+func (c *listTopicsCommand) Run(ctx context.Context, k *kafka) error {
+	topics, err := k.admin.ListTopics(ctx)
+	if err != nil {
+		return fmt.Errorf("list the topics: %w", err)
+	}
+	type listed struct {
+		Topic      string `json:"topic"`
+		Partitions int    `json:"partitions"`
+	}
+	list, table := []listed{}, show.NewTable("TOPIC", "PARTITIONS")
+	for _, name := range topics.Names() {
+		list = append(list, listed{name, len(topics[name].Partitions)})
+		table.Row(name, len(topics[name].Partitions))
+	}
+	if len(list) == 0 && !c.JSON {
+		fmt.Fprintln(os.Stderr, "There are no topics. silt topics create makes one.")
+		return nil
+	}
+	return c.print(list, table)
+}
+
+type createTopicCommand struct {
+	topicArgument
+	Partitions *int32            `env:"-" placeholder:"N" help:"How many partitions it has (the cluster's default)."`
+	Config     map[string]string `env:"-" placeholder:"KEY=VALUE" help:"Its configs, such as cleanup.policy=compact, with semicolons between."`
+}
+
+// Validate is called by kong.
+func (c *createTopicCommand) Validate() error {
+	if c.Partitions != nil && *c.Partitions < 1 {
+		return errors.New("--partitions must be at least 1")
+	}
+	return nil
+}
+
+func (c *createTopicCommand) Run(ctx context.Context, k *kafka) error {
+	partitions, err := createTopic(ctx, k.admin, c.Topic, *cmp.Or(c.Partitions, new(int32(-1))), c.Config)
+	if errors.Is(err, kerr.TopicAlreadyExists) {
+		return fmt.Errorf("topic %q exists; silt topics describe shows it", c.Topic)
+	} else if err != nil {
+		return err
+	}
+	fmt.Printf("Created topic %s with %s.\n", c.Topic, count(int64(partitions), "partition"))
+	return nil
+}
+
+// createTopic returns how many partitions the topic got.
+func createTopic(ctx context.Context, admin *kadm.Client, name string, partitions int32, config map[string]string) (int32, error) {
+	configs := map[string]*string{}
+	for key, value := range config {
+		configs[strings.TrimSpace(key)] = new(strings.TrimSpace(value))
+	}
+	created, err := admin.CreateTopic(ctx, partitions, -1, configs, name)
+	if err != nil {
+		return 0, fmt.Errorf("create topic %q: %w", name, refusal{err, created.ErrMessage})
+	}
+	return created.NumPartitions, nil
+}
+
+type describeTopicCommand struct {
+	topicArgument
+	jsonFlag
+}
+
+type describedPartition struct {
+	Partition int32 `json:"partition"`
+	Leader    int32 `json:"leader"`
+	Start     int64 `json:"start"`
+	End       int64 `json:"end"`
+}
+
+func (c *describeTopicCommand) Run(ctx context.Context, k *kafka) error {
+	detail, err := topic.Lookup(ctx, k.admin, c.Topic)
+	if err != nil {
+		return err
+	}
+	log, err := topic.Describe(ctx, k.admin, c.Topic)
+	if err != nil {
+		return err
+	}
+	configs, err := c.configs(ctx, k.admin)
+	if err != nil {
+		return err
+	}
+	var partitions []describedPartition
+	tables := []*show.Table{show.NewTable("PARTITION", "LEADER", "START", "END")}
+	for _, p := range detail.Partitions.Sorted() {
+		partitions = append(partitions, describedPartition{p.Partition, p.Leader, log.Start[p.Partition], log.End[p.Partition]})
+		tables[0].Row(p.Partition, p.Leader, log.Start[p.Partition], log.End[p.Partition])
+	}
+	if len(configs) > 0 {
+		tables = append(tables, show.NewTable("CONFIG", "VALUE"))
+		for _, key := range slices.Sorted(maps.Keys(configs)) {
+			tables[1].Row(key, configs[key])
+		}
+	}
+	return c.print(struct {
+		Topic      string               `json:"topic"`
+		Configs    map[string]*string   `json:"configs"`
+		Partitions []describedPartition `json:"partitions"`
+	}{c.Topic, configs, partitions}, tables...)
+}
+
+// configs is nil for a user who may not read them, since an ACL to read or write records does not allow that.
+func (c *describeTopicCommand) configs(ctx context.Context, admin *kadm.Client) (map[string]*string, error) {
+	described, err := admin.DescribeTopicConfigs(ctx, c.Topic)
+	if denied(err) {
+		fmt.Fprintln(os.Stderr, "The configs are left out: no ACL lets this user describe them.")
+		return nil, nil
+	}
+	configs := map[string]*string{}
+	for _, resource := range described {
+		err = cmp.Or(err, resource.Err)
+		for _, config := range resource.Configs {
+			if config.Source == kmsg.ConfigSourceDynamicTopicConfig {
+				configs[config.Key] = config.Value
+			}
+		}
+	}
+	return configs, topic.Explain(c.Topic, err)
+}
+
+type growTopicCommand struct {
+	topicArgument
+	Partitions int32 `env:"-" required:"" placeholder:"N" help:"How many partitions it will have in all."`
+	consentFlag
+}
+
+const growWarning = `Topic %s goes from %d to %d partitions, and cannot shrink again.
+Keys will map to other partitions. Records stay where they are, so a key's new records can be read before
+its old ones, and compaction will not replace the old ones.
+`
+
+func (c *growTopicCommand) Run(ctx context.Context, k *kafka) error {
+	detail, err := topic.Lookup(ctx, k.admin, c.Topic)
+	if err != nil {
+		return err
+	}
+	has := len(detail.Partitions)
+	if int(c.Partitions) <= has {
+		return fmt.Errorf("topic %q has %s and cannot shrink; --partitions is the new total, so it must be more", c.Topic, count(int64(has), "partition"))
+	}
+	fmt.Printf(growWarning, c.Topic, has, c.Partitions)
+	if err := c.confirm(ctx, "grow it"); err != nil {
+		return fmt.Errorf("the topic is unchanged: %w", err)
+	}
+	grown, err := k.admin.UpdatePartitions(ctx, int(c.Partitions), c.Topic)
+	if err = cmp.Or(err, grown.Error()); err != nil {
+		return fmt.Errorf("grow topic %q: %w", c.Topic, refusal{err, grown[c.Topic].ErrMessage})
+	}
+	fmt.Printf("Topic %s has %d partitions.\n", c.Topic, c.Partitions)
+	return nil
+}
+
+type deleteTopicCommand struct {
+	topicArgument
+	consentFlag
+}
+
+func (c *deleteTopicCommand) Run(ctx context.Context, k *kafka) error {
+	log, err := topic.Describe(ctx, k.admin, c.Topic)
+	if err != nil {
+		return err
+	}
+	var offsets int64
+	for p, end := range log.End {
+		offsets += end - log.Start[p]
+	}
+	fmt.Printf("Topic %s has up to %s in %s. Deleting it cannot be undone.\n", c.Topic, count(offsets, "record"), count(int64(len(log.End)), "partition"))
+	if err := c.confirm(ctx, "delete it"); err != nil {
+		return fmt.Errorf("the topic is kept: %w", err)
+	}
+	if deleted, err := k.admin.DeleteTopic(ctx, c.Topic); err != nil {
+		return fmt.Errorf("delete topic %q: %w", c.Topic, refusal{err, deleted.ErrMessage})
+	}
+	fmt.Printf("Deleted topic %s.\n", c.Topic)
+	return nil
+}
