@@ -40,7 +40,8 @@ func (f *clientFlags) ProvideKafka(ctx context.Context) (*kafka, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &kafka{options, client, kadm.NewClient(client)}, nil
+	// The login is now known to be right, so a connection that closes early is a gateway that is going.
+	return &kafka{append(options, kgo.AlwaysRetryEOF()), client, kadm.NewClient(client)}, nil
 }
 
 // A refusal is an error code in the broker's own words, if it gave any.

@@ -24,7 +24,7 @@ type consumeCommand struct {
 	Group     *string      `env:"-" placeholder:"NAME" help:"Read as a member of this group: go on from its offsets, and commit what is printed."`
 	Follow    bool         `env:"-" short:"f" help:"Wait for new records, and do not stop at the end."`
 	Count     *int64       `env:"-" short:"n" placeholder:"N" help:"Stop after N records."`
-	Isolation string       `env:"-" default:"read_committed" enum:"read_committed,read_uncommitted" placeholder:"LEVEL" help:"With read_uncommitted, also print the records of aborted and open transactions."`
+	Isolation string       `env:"-" default:"read_committed" enum:"read_committed,read_uncommitted" placeholder:"LEVEL" help:"Leave out aborted and open transactions (${default}), or print them too with read_uncommitted."`
 	formatFlags
 
 	clientFlags
@@ -54,7 +54,7 @@ func (c *consumeCommand) Run(ctx context.Context, k *kafka) error {
 	if err == nil {
 		err = read.Run(ctx, c.format().NewPrinter(os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
 	}
-	if errors.Is(err, syscall.EPIPE) || c.Follow && errors.Is(err, context.Canceled) {
+	if errors.Is(err, syscall.EPIPE) || c.Follow && errors.Is(err, topic.ErrInterrupted) {
 		return nil
 	}
 	return err

@@ -8,9 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/term"
 
 	"github.com/silt/silt/cmd/silt/internal/lines"
@@ -60,7 +58,7 @@ func (c *produceCommand) Run(ctx context.Context, k *kafka) error {
 	switch unsure := tally.Sent - tally.Acknowledged; {
 	case unsure > 0:
 		return fmt.Errorf("%w\nAcknowledged: %s. Not acknowledged, and perhaps not stored: %d. No more lines were sent", err, count(tally.Acknowledged, "record"), unsure)
-	case err != nil && (!typed || !errors.Is(err, context.Canceled)): // Ctrl-C is a fair way to stop typing.
+	case err != nil && (!typed || !errors.Is(err, topic.ErrInterrupted)): // Ctrl-C is a fair way to stop typing.
 		return fmt.Errorf("%w\nAcknowledged: %s. No more lines were sent", err, count(tally.Acknowledged, "record"))
 	}
 	fmt.Fprintf(os.Stderr, "Sent %s to %s.\n", count(tally.Acknowledged, "record"), c.Topic)
@@ -78,26 +76,17 @@ func (c *produceCommand) open() (*os.File, error) {
 	return file, nil
 }
 
-// findOrCreate returns the number of partitions. It leaves creation to the cluster's own policy, which CreateTopics would overrule.
+// findOrCreate returns the number of partitions.
 func (c *produceCommand) findOrCreate(ctx context.Context, k *kafka) (int, error) {
 	detail, err := topic.Lookup(ctx, k.admin, c.Topic)
 	if !errors.Is(err, topic.ErrMissing) {
 		return len(detail.Partitions), err
 	}
-	req := kmsg.NewPtrMetadataRequest()
-	req.AllowAutoTopicCreation, req.Topics = true, []kmsg.MetadataRequestTopic{{Topic: &c.Topic}}
-	resp, err := req.RequestWith(ctx, k.client)
-	if err != nil {
-		return 0, topic.Explain(c.Topic, err)
+	partitions, err := topic.AutoCreate(ctx, k.client, c.Topic)
+	if err == nil {
+		fmt.Fprintf(os.Stderr, "Created topic %s with %s.\n", c.Topic, count(int64(partitions), "partition"))
 	}
-	partitions := 0
-	for _, t := range resp.Topics {
-		if partitions = len(t.Partitions); t.ErrorCode != 0 {
-			return 0, topic.Explain(c.Topic, kerr.ErrorForCode(t.ErrorCode))
-		}
-	}
-	fmt.Fprintf(os.Stderr, "Created topic %s with %s.\n", c.Topic, count(int64(partitions), "partition"))
-	return partitions, nil
+	return partitions, err
 }
 
 func (c *produceCommand) withFlags(input iter.Seq[lines.Line]) iter.Seq[lines.Line] {

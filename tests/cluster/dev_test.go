@@ -4,16 +4,18 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/silt/silt/internal/testkit/authtest"
 	"github.com/silt/silt/internal/testkit/child"
 )
 
-var welcome = regexp.MustCompile(`(?s)Kafka +(\S+)\n.*kcat -C [^\n]*\n`)
+var welcome = regexp.MustCompile(`(?s)Kafka +(\S+)\n.*silt consume [^\n]*\n`)
 
 // devFolder returns a path with spaces in it, and makes the test parallel.
 func devFolder(t *testing.T) string {
@@ -50,7 +52,7 @@ func postgresRuns(t *testing.T, folder string) bool {
 func TestDevSaysHowToConnectAndKeepsItsDataBetweenRuns(t *testing.T) {
 	folder := devFolder(t)
 	dev, addrs := startDev(t, folder)
-	wantText(t, dev.Log(), "kcat -P -b "+addrs[0], folder)
+	wantText(t, dev.Log(), binary+" produce greetings -b "+addrs[0], folder)
 	client := connect(t, addrs[0])
 	p := client.createLastingTopic()
 	client.wantStored(p, batchOf("hello"), 0)
@@ -60,6 +62,18 @@ func TestDevSaysHowToConnectAndKeepsItsDataBetweenRuns(t *testing.T) {
 
 	_, addrs = startDev(t, folder)
 	connect(t, addrs[0]).wantLog(p, "hello")
+}
+
+func TestTheCommandsThatDevSuggestsWorkWithTLSAndALogin(t *testing.T) {
+	folder, ca := devFolder(t), authtest.NewAuthority(t)
+	dev, _ := startSilt(t, welcome, nil, append([]string{"dev"}, serving(ca.Issue(named("gateway")),
+		"--data", folder, "--listen=sasl_ssl://127.0.0.1:0", "--http=127.0.0.1:0", "--admin-password", adminPassword, "--acls")...)...)
+	wantText(t, dev.Log(), "SILT_CA ", "SILT_PASSWORD ")
+	suggested := exec.CommandContext(t.Context(), "sh", "-ec", regexp.MustCompile(`echo hello.*\n.*`).FindString(dev.Log()))
+	suggested.Env, suggested.Stderr = []string{"SILT_CA=" + ca.File, "SILT_PASSWORD=" + adminPassword}, t.Output()
+	out, err := suggested.Output()
+	must(t, err)
+	want(t, "what they print", string(out), "hello\n")
 }
 
 func TestAKilledDevLeavesNoPostgresAndLosesNothing(t *testing.T) {

@@ -120,7 +120,10 @@ func (r *reader) poll(ctx context.Context) error {
 		wait, cancel := context.WithTimeout(ctx, pollWait)
 		fetches := r.client.PollFetches(wait)
 		cancel()
-		if err := errors.Join(ctx.Err(), r.failure(fetches)); err != nil {
+		if ctx.Err() != nil {
+			return ErrInterrupted
+		}
+		if err := r.failure(fetches); err != nil {
 			return err
 		}
 		if err := r.deliver(fetches); err != nil {

@@ -9,10 +9,15 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// patience is how long a cluster may fail to take or to give records before a command gives up.
-const patience = 30 * time.Second
+const (
+	// patience is how long a cluster may fail to take or to give records before a command gives up.
+	patience     = 30 * time.Second
+	creationWait = 2 * time.Second
+)
 
 // Offsets has an offset for each partition.
 type Offsets map[int32]int64
@@ -26,6 +31,9 @@ type Log struct {
 
 // Describe returns the topic's log as it is now.
 func Describe(ctx context.Context, admin *kadm.Client, name string) (log Log, err error) {
+	if _, err := Lookup(ctx, admin, name); err != nil {
+		return log, err
+	}
 	log.Name = name
 	if log.Start, err = list(ctx, admin.ListStartOffsets, name); err != nil {
 		return log, err
@@ -74,11 +82,33 @@ func list(ctx context.Context, ask func(context.Context, ...string) (kadm.Listed
 
 // Lookup returns the topic's partitions and their leaders.
 func Lookup(ctx context.Context, admin *kadm.Client, name string) (kadm.TopicDetail, error) {
+	if name == "" { // The client would look for an id.
+		return kadm.TopicDetail{}, Explain(name, kerr.InvalidTopicException)
+	}
 	topics, err := admin.ListTopicsWithInternal(ctx, name)
 	if err == nil {
 		err = topics.Error()
 	}
 	return topics[name], Explain(name, err)
+}
+
+// AutoCreate leaves it to the cluster whether a topic is made on first use, and returns its number of partitions.
+func AutoCreate(ctx context.Context, client *kgo.Client, name string) (partitions int, err error) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.AllowAutoTopicCreation, req.Topics = true, []kmsg.MetadataRequestTopic{{Topic: &name}}
+	// Kafka calls a topic unknown while it creates it, and also when it will not.
+	for began := time.Now(); ; time.Sleep(pollWait) {
+		resp, err := req.RequestWith(ctx, client)
+		if err != nil {
+			return 0, Explain(name, err)
+		}
+		for _, t := range resp.Topics {
+			partitions, err = len(t.Partitions), kerr.ErrorForCode(t.ErrorCode)
+		}
+		if !kerr.IsRetriable(err) || time.Since(began) > creationWait {
+			return partitions, Explain(name, err)
+		}
+	}
 }
 
 // CheckPartition fails unless a topic with so many partitions has partition p.
@@ -89,14 +119,20 @@ func CheckPartition(name string, partitions int, p int32) error {
 	return nil
 }
 
-// ErrMissing is a topic that does not exist.
-var ErrMissing = errors.New("there is no topic")
+var (
+	// ErrMissing is a topic that does not exist.
+	ErrMissing = errors.New("there is no topic")
+	// ErrInterrupted is a read or a write whose context ended first.
+	ErrInterrupted = errors.New("interrupted before the end")
+)
 
 // Explain words a broker's error about a topic. It leaves nil as it is.
 func Explain(name string, err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, context.Canceled):
+		return ErrInterrupted
 	case errors.Is(err, kerr.UnknownTopicOrPartition), errors.Is(err, kerr.UnknownTopicID):
 		return fmt.Errorf("%w %q; silt topics lists them, and silt topics create makes one", ErrMissing, name)
 	case errors.Is(err, kerr.InvalidTopicException):

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/cmd/silt/internal/lines"
@@ -99,7 +100,7 @@ func (w *writer) send(ctx, healthy context.Context, input <-chan lines.Line) err
 	for {
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return ErrInterrupted
 		case <-healthy.Done():
 			return nil
 		case line, more := <-input:
@@ -110,7 +111,10 @@ func (w *writer) send(ctx, healthy context.Context, input <-chan lines.Line) err
 				return fmt.Errorf("line %d: %w", line.Number, err)
 			}
 			w.sent.Add(1)
-			w.client.Produce(healthy, line.Record, func(_ *kgo.Record, err error) {
+			w.client.Produce(healthy, line.Record, func(r *kgo.Record, err error) {
+				if errors.Is(err, kerr.InvalidRecord) && r.Key == nil {
+					err = fmt.Errorf("the record has no key, which a compacted topic needs; see --key and --key-separator: %w", err)
+				}
 				if err != nil {
 					w.fail(fmt.Errorf("line %d: %w", line.Number, Explain(w.Name, err)))
 					return
