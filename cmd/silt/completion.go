@@ -15,6 +15,6 @@ var completionScripts = map[string]string{
 }
 
 func (c *completionCommand) Run() error {
-	fmt.Println(completionScripts[c.Shell])
-	return nil
+	_, err := fmt.Println(completionScripts[c.Shell])
+	return err
 }

@@ -22,6 +22,9 @@ const AnyPartition = -1
 // ErrTooLong is a line beyond the limit that was given to [Format.Read].
 var ErrTooLong = errors.New("the line is too long")
 
+// errOnlyCR is input from an old Mac or a spreadsheet's export, which would otherwise become a single record.
+var errOnlyCR = errors.New(`the input has carriage returns and no newline; if they end its lines, pipe it through tr '\r' '\n'`)
+
 // A Format says what a line holds. The zero Format is the value alone.
 type Format struct {
 	JSON         bool
@@ -41,6 +44,13 @@ func (f Format) Read(input io.Reader, maxBytes int) iter.Seq[Line] {
 		scanner := bufio.NewScanner(withoutByteOrderMark(input))
 		scanner.Buffer(nil, maxBytes)
 		number := 1
+		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+			advance, line, err := bufio.ScanLines(data, atEOF)
+			if number == 1 && bytes.Contains(line, []byte("\r")) && data[advance-1] != '\n' {
+				return 0, nil, errOnlyCR
+			}
+			return advance, line, err
+		})
 		for ; scanner.Scan(); number++ {
 			// A blank line is a value like any other, but it cannot be an object or a pair.
 			if f != (Format{}) && len(bytes.Trim(scanner.Bytes(), " ")) == 0 {

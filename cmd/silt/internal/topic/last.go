@@ -45,7 +45,8 @@ type tails struct {
 }
 
 func (t tails) Add(r *kgo.Record) error {
-	found := append(t.found[r.Partition], r.Offset)
+	found := t.found[r.Partition]
+	found = append(found, r.Offset)
 	t.found[r.Partition] = found[max(0, int64(len(found))-t.missing[r.Partition]):]
 	return nil
 }
