@@ -92,10 +92,10 @@ func TestCLIProducesAndFollowsThroughTheDeathOfAGateway(t *testing.T) {
 	want(t, "the records", sortedLines(consumer.wantExit(0)), sortedLines(sent))
 }
 
-// begin opens a transaction with these values, and returns how to end it.
-func (g gateway) begin(id, topic string, values ...string) (end func(kgo.TransactionEndTry)) {
+// begin opens a transaction with these values in "orders", and returns how to end it.
+func (g gateway) begin(id string, values ...string) (end func(kgo.TransactionEndTry)) {
 	g.t.Helper()
-	producer := g.newFranz(kgo.TransactionalID(id), kgo.DefaultProduceTopic(topic), kgo.TransactionTimeout(5*patience))
+	producer := g.newFranz(kgo.TransactionalID(id), kgo.DefaultProduceTopic("orders"), kgo.TransactionTimeout(5*patience))
 	must(g.t, producer.BeginTransaction())
 	for _, value := range values {
 		must(g.t, producer.ProduceSync(g.t.Context(), kgo.StringRecord(value)).FirstErr())
@@ -107,16 +107,16 @@ func TestCLIFindsTheEndOfALogOfTransactions(t *testing.T) {
 	g := newCluster(t).start("--group-initial-delay=1ms")
 	g.connect().createTopic("orders", 1)
 	sh := g.shell()
-	g.begin("first", "orders", "a", "b")(kgo.TryCommit)
+	g.begin("first", "a", "b")(kgo.TryCommit)
 	sh.wantOutput("a\nb\n", "consume", "orders")
-	g.begin("second", "orders", "x", "y")(kgo.TryAbort)
+	g.begin("second", "x", "y")(kgo.TryAbort)
 	sh.wantOutput("a\nb\n", "consume", "orders", "--group=billing")
 	want(t, "the lag behind a marker", decoded[shownLag](sh, "groups", "lag", "billing").Lag, 0)
 	sh.wantOutput("b\n", "consume", "orders", "--last=1")
 
 	// The last stable offset then holds an aborted record, whose marker is behind an open transaction.
-	endThird := g.begin("third", "orders", "z")
-	endFourth := g.begin("fourth", "orders", "c")
+	endThird := g.begin("third", "z")
+	endFourth := g.begin("fourth", "c")
 	endThird(kgo.TryAbort)
 	out, note, err := sh.try("consume", "orders")
 	must(t, err)

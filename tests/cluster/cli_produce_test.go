@@ -32,6 +32,7 @@ func TestCLIProducesLinesHoweverTheyWereSaved(t *testing.T) {
 		sh.piping(c.input).run("produce", topic)
 		g.connect().wantLog(partition{topic, 0}, c.values...)
 	}
+	sh.piping("a\rb\r").wantFailure("carriage returns and no newline", "produce", "cr")
 	sh.run("produce", "file", writeTemp(t, []byte("from a file")))
 	g.connect().wantLog(partition{"file", 0}, "from a file")
 	want(t, "an empty line's value", g.records("blank", 1)[0].Value, []byte{})
