@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/cmd/silt/internal/lines"
-	"github.com/silt/silt/cmd/silt/internal/show"
+	"github.com/silt/silt/internal/show"
 )
 
 // clientFlags are the only flags of topics, produce, consume and groups that have variables. The others say what one run
@@ -59,7 +59,7 @@ func denied(err error) bool {
 }
 
 type jsonFlag struct {
-	JSON bool `name:"json" env:"-" help:"Print JSON."`
+	JSON bool `name:"json" help:"Print JSON."`
 }
 
 func (f jsonFlag) print(result any, tables ...*show.Table) error {
@@ -79,8 +79,8 @@ func (f jsonFlag) print(result any, tables ...*show.Table) error {
 
 // formatFlags are those that silt produce and silt consume share.
 type formatFlags struct {
-	KeySeparator string `env:"-" xor:"format,key" placeholder:"TEXT" help:"A line is the key, this text and the value. \\t stands for a tab."`
-	JSON         bool   `name:"json" env:"-" xor:"format" help:"A line is a JSON object with the whole record, binary and null values included."`
+	KeySeparator string `xor:"format,key" placeholder:"TEXT" help:"A line is the key, this text and the value. \\t stands for a tab."`
+	JSON         bool   `name:"json" xor:"format" help:"A line is a JSON object with the whole record, binary and null values included."`
 }
 
 func (f formatFlags) format() lines.Format {

@@ -13,18 +13,19 @@ import (
 	"golang.org/x/term"
 
 	"github.com/silt/silt/cmd/silt/internal/topic"
+	"github.com/silt/silt/internal/show"
 )
 
 type consumeCommand struct {
 	topicArgument
 
-	From      *topic.Place `env:"-" placeholder:"PLACE" help:"Where to begin in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m (start)."`
-	Last      *int64       `env:"-" placeholder:"N" help:"Begin with the last N records of each partition."`
-	Partition *int32       `env:"-" placeholder:"N" help:"Read only this partition."`
-	Group     *string      `env:"-" placeholder:"NAME" help:"Read as a member of this group: go on from its offsets, and commit what is printed."`
-	Follow    bool         `env:"-" short:"f" help:"Wait for new records, and do not stop at the end."`
-	Count     *int64       `env:"-" short:"n" placeholder:"N" help:"Stop after N records."`
-	Isolation string       `env:"-" default:"read_committed" enum:"read_committed,read_uncommitted" placeholder:"LEVEL" help:"Leave out aborted and open transactions (${default}), or print them too with read_uncommitted."`
+	From      *show.Place `placeholder:"PLACE" help:"Where to begin in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m (start)."`
+	Last      *int64      `placeholder:"N" help:"Begin with the last N records of each partition."`
+	Partition *int32      `placeholder:"N" help:"Read only this partition."`
+	Group     *string     `placeholder:"NAME" help:"Read as a member of this group: go on from its offsets, and commit what is printed."`
+	Follow    bool        `short:"f" help:"Wait for new records, and do not stop at the end."`
+	Count     *int64      `short:"n" placeholder:"N" help:"Stop after N records."`
+	Isolation string      `default:"read_committed" enum:"read_committed,read_uncommitted" placeholder:"LEVEL" help:"Leave out aborted and open transactions (${default}), or print them too with read_uncommitted."`
 	formatFlags
 
 	clientFlags
@@ -77,7 +78,7 @@ func (c *consumeCommand) plan(ctx context.Context, k *kafka) (read topic.Read, e
 			return read, err
 		}
 	}
-	switch from := cmp.Or(c.From, new(topic.Place)); {
+	switch from := cmp.Or(c.From, new(show.Place)); {
 	case c.Last != nil:
 		read.From, err = read.Last(ctx, end, *c.Last)
 	case from.IsEnd():

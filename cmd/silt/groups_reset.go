@@ -11,15 +11,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/silt/silt/cmd/silt/internal/show"
 	"github.com/silt/silt/cmd/silt/internal/topic"
+	"github.com/silt/silt/internal/show"
 )
 
 type resetCommand struct {
 	groupArgument
-	To        topic.Place `env:"-" required:"" placeholder:"PLACE" help:"Where the group goes on in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m."`
-	Topic     *string     `env:"-" placeholder:"NAME" help:"Move the offsets of this topic only, which may be new to the group (all that it has offsets for)."`
-	Partition *int32      `env:"-" placeholder:"N" help:"Move the offset of this partition of --topic only."`
+	To        show.Place `required:"" placeholder:"PLACE" help:"Where the group goes on in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m."`
+	Topic     *string    `placeholder:"NAME" help:"Move the offsets of this topic only, which may be new to the group (all that it has offsets for)."`
+	Partition *int32     `placeholder:"N" help:"Move the offset of this partition of --topic only."`
 	consentFlag
 }
 

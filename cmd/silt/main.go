@@ -14,7 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
 
-	"github.com/silt/silt/cmd/silt/internal/show"
+	"github.com/silt/silt/internal/show"
 )
 
 type cli struct {
@@ -74,7 +74,7 @@ func report(err error) {
 		text += "\nNo ACL allows this. Add one, or log in as another --user."
 	}
 	for line := range strings.SplitSeq(text, "\n") {
-		fmt.Fprintln(os.Stderr, show.Text(line))
+		fmt.Fprintln(os.Stderr, show.Line(line))
 	}
 }
 

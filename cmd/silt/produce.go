@@ -20,9 +20,9 @@ type produceCommand struct {
 	File  string `arg:"" optional:"" help:"The file to read (standard input)."`
 
 	formatFlags
-	Key       *string  `env:"-" xor:"key" placeholder:"TEXT" help:"The key of every record."`
-	Header    []string `env:"-" sep:"none" placeholder:"KEY=VALUE" help:"A header for every record. It can be repeated."`
-	Partition *int32   `env:"-" placeholder:"N" help:"Send every record to this partition, whatever its key."`
+	Key       *string  `xor:"key" placeholder:"TEXT" help:"The key of every record."`
+	Header    []string `sep:"none" placeholder:"KEY=VALUE" help:"A header for every record. It can be repeated."`
+	Partition *int32   `placeholder:"N" help:"Send every record to this partition, whatever its key."`
 
 	clientFlags
 }

@@ -35,19 +35,6 @@ func TestTheFlagReferenceMatchesTheBinary(t *testing.T) {
 	}
 }
 
-func TestOnlyTheFlagsThatConnectAClientHaveVariables(t *testing.T) {
-	for _, command := range commands(newParser(new(cli)).Model.Node) {
-		top, _, _ := strings.Cut(command.Path(), " ")
-		client := slices.Contains([]string{"topics", "produce", "consume", "groups"}, top)
-		for _, f := range command.Flags {
-			connects := f.Group != nil && f.Group.Title == "Connection"
-			if (client || f.Name == "yes") && connects != (len(f.Envs) > 0) {
-				t.Errorf("--%s of silt %s has the variables %q", f.Name, command.Path(), f.Envs)
-			}
-		}
-	}
-}
-
 func commands(parent *kong.Node) (all []*kong.Node) {
 	for _, child := range parent.Children {
 		all = append(append(all, child), commands(child)...)

@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/cmd/silt/internal/show"
 	"github.com/silt/silt/cmd/silt/internal/topic"
+	"github.com/silt/silt/internal/show"
 )
 
 type topicsCommand struct {
@@ -57,8 +57,8 @@ func (c *listTopicsCommand) Run(ctx context.Context, k *kafka) error {
 
 type createTopicCommand struct {
 	topicArgument
-	Partitions *int32            `env:"-" placeholder:"N" help:"How many partitions it has (the cluster's default)."`
-	Config     map[string]string `env:"-" placeholder:"KEY=VALUE" help:"Its configs, such as cleanup.policy=compact, with semicolons between."`
+	Partitions *int32            `placeholder:"N" help:"How many partitions it has (the cluster's default)."`
+	Config     map[string]string `placeholder:"KEY=VALUE" help:"Its configs, such as cleanup.policy=compact, with semicolons between."`
 }
 
 // Validate is called by kong.
@@ -158,7 +158,7 @@ func (c *describeTopicCommand) configs(ctx context.Context, admin *kadm.Client) 
 
 type growTopicCommand struct {
 	topicArgument
-	Partitions int32 `env:"-" required:"" placeholder:"N" help:"How many partitions it will have in all."`
+	Partitions int32 `required:"" placeholder:"N" help:"How many partitions it will have in all."`
 	consentFlag
 }
 

@@ -9,10 +9,18 @@ import (
 )
 
 // Line escapes, as Go does, whatever could break a line, steer a terminal, reorder text or go unseen.
-func Line(s string) string { return escape(s, "") }
+func Line(s string) string { return escape(s, "\t") }
 
-// Text is Line, but keeps line breaks and tabs.
+// Text is Line, but keeps line breaks.
 func Text(s string) string { return escape(s, "\n\t") }
+
+// Name quotes s unless it is one word of visible characters, so that it can pass for no other name and for no two cells.
+func Name(s string) string {
+	if quoted := strconv.Quote(s); s == "" || strings.Contains(s, " ") || quoted[1:len(quoted)-1] != s {
+		return quoted
+	}
+	return s
+}
 
 // joiners are invisible, but emoji and some scripts need them.
 const joiners = "\u200c\u200d"

@@ -91,16 +91,6 @@ func TestCLISaysWhatIsWrongWithACommand(t *testing.T) {
 	sh.wantOutput("TOPIC   PARTITIONS\norders  2\n", "topics")
 }
 
-func TestCLIIgnoresVariablesThatAreMeantForOtherCommands(t *testing.T) {
-	g := newCluster(t).start()
-	sh := g.shell("SILT_TOPIC=other", "SILT_PARTITIONS=7", "SILT_CONFIG=cleanup.policy=compact", "SILT_JSON=true", "SILT_GROUP=billing",
-		"SILT_KEY=k", "SILT_PARTITION=9", "SILT_COUNT=1", "SILT_FOLLOW=true", "SILT_ZONE=elsewhere", "SILT_DURATION=nonsense")
-	sh.wantOutput("Created topic orders with 1 partition.\n", "topics", "create", "orders")
-	sh.piping("a\nb\n").run("produce", "orders")
-	sh.wantOutput(":a\n:b\n", "consume", "orders", "--key-separator=:")
-	sh.wantOutput("[]\n", "groups", "--json")
-}
-
 func TestCLINeedsNoMoreThanACLsToReadAndWrite(t *testing.T) {
 	g := newCluster(t).startWithLogins("--acls")
 	g.setPassword("ann", "her password", kadm.ScramSha512)

@@ -55,7 +55,7 @@ func TestRecordsAreFoundByOffsetAndByTime(t *testing.T) {
 	b.click("Oldest")
 	b.click("Newer")
 	want(t, "the second page", b.column(0, offsetColumn), numbers(25, 50))
-	for from, first := range map[string]string{" 7 ": "22", "2026-01-31 13:00": "61", "2026-01-31T14:00:00+01:00": "61", "-1": "178", "START": "1"} {
+	for from, first := range map[string]string{" 7 ": "22", "2026-01-31 13:00": "61", "2026-01-31T14:00:00+01:00": "61", "": "106", "START": "1"} {
 		b.fill("partition", "1")
 		b.fill("from", from)
 		b.click("Show")

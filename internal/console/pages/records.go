@@ -80,14 +80,17 @@ func (c *console) records(ctx context.Context, r request) (page, error) {
 
 // startOf finds the offset that the visitor means, within the log.
 func (c *console) startOf(ctx context.Context, r request, p partition) (ledger.Offset, error) {
-	at, err := show.ParsePosition(cmp.Or(r.field("from"), strconv.Itoa(-browsedRecords)), time.Now().UTC())
+	if r.field("from") == "" {
+		return max(p.log.Head-browsedRecords, p.log.Start), nil
+	}
+	at, err := show.ParsePlace(r.field("from"), time.Now().UTC())
 	if err != nil {
 		return 0, badField("From: %v.", err)
 	}
-	if at.Time.IsZero() {
-		return ledger.Offset(at.Within(int64(p.log.Start), int64(p.log.Head))), nil
+	if at.Time == nil {
+		return min(max(ledger.Offset(at.Offset), p.log.Start), p.log.Head), nil
 	}
-	stamp, err := c.Reader.FirstAtOrAfter(ctx, p.Partition, max(at.Time.UnixMilli(), 0), r.arrived)
+	stamp, err := c.Reader.FirstAtOrAfter(ctx, p.Partition, at.Millis(), r.arrived)
 	if stamp == reader.NoStamp {
 		return p.log.Head, err
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/silt/silt/cmd/silt/internal/show"
+	"github.com/silt/silt/internal/show"
 )
 
 // AnyPartition is that of a record whose line names none.
@@ -127,7 +127,7 @@ func (p *Printer) Add(r *kgo.Record) error {
 
 func (p *Printer) write(data []byte) {
 	if p.terminal {
-		data = []byte(show.Text(string(data)))
+		data = []byte(show.Line(string(data)))
 	}
 	_, _ = p.out.Write(data) // The writer keeps its error for the end of the line.
 }

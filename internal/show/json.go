@@ -1,4 +1,3 @@
-// Package show prints what other people wrote, such as names and payloads, so that a terminal takes it as text.
 package show
 
 import (
@@ -6,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -18,29 +15,6 @@ func commands(r rune) bool {
 		return r < ' ' || r == unicode.MaxASCII
 	}
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// Text spells out control characters, and bytes that are not UTF-8, as Go does. Tabs stay.
-func Text(s string) string {
-	var out strings.Builder
-	for s != "" {
-		r, size := utf8.DecodeRuneInString(s)
-		piece := s[:size]
-		if r != '\t' && commands(r) || r == utf8.RuneError && size == 1 {
-			piece = strings.Trim(strconv.Quote(piece), `"`)
-		}
-		out.WriteString(piece)
-		s = s[size:]
-	}
-	return out.String()
-}
-
-// Name quotes s unless it is one word of visible characters, so that it can pass for no other name and for no two cells.
-func Name(s string) string {
-	if quoted := strconv.Quote(s); s == "" || strings.Contains(s, " ") || quoted[1:len(quoted)-1] != s {
-		return quoted
-	}
-	return s
 }
 
 // JSON writes v on one line.
