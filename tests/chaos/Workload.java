@@ -91,6 +91,10 @@ public final class Workload {
         System.out.println(event + "\t" + name + Stream.of(fields).map(field -> "\t" + field).collect(Collectors.joining()));
     }
 
+    private static String describe(Throwable error) {
+        return (error.getCause() == null ? error.toString() : describe(error.getCause()) + " in " + error).replace('\n', ' ');
+    }
+
     private Map<String, Object> settings(Map<String, Object> more) {
         var settings = new HashMap<>(more);
         settings.putAll(Map.of("bootstrap.servers", brokers, "client.id", name, "request.timeout.ms", 3000));
@@ -109,8 +113,8 @@ public final class Workload {
         producer.send(record, (stored, error) -> {
             if (error == null) {
                 tell("acknowledged", number, stored.offset());
-            } else if (!failed.getAndSet(true) && transaction == 0) {
-                tell("failed", error);
+            } else if (!failed.getAndSet(true)) {
+                tell(transaction == 0 ? "failed" : "ended", describe(error));
             }
         });
     }
@@ -154,7 +158,7 @@ public final class Workload {
                 }
             }
         } catch (KafkaException e) {
-            System.err.println(name + " starts again: " + e);
+            tell("ended", describe(e));
         } finally {
             producer.close(Duration.ZERO);
         }
@@ -190,7 +194,7 @@ public final class Workload {
                 reached.forEach((p, at) -> tell("kept", p.topic(), p.partition(), at.offset(), began, ended));
             }
         } catch (KafkaException e) {
-            System.err.println(name + " starts again: " + e);
+            tell("ended", describe(e));
         } finally {
             consumer.close(CloseOptions.timeout(Duration.ofSeconds(2)));
         }

@@ -3,9 +3,12 @@
 package chaos
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
+	"github.com/silt/silt/internal/testkit/repo"
 	"github.com/silt/silt/tests/chaos/history"
 )
 
@@ -31,6 +34,9 @@ var brokenBuilds = []brokenBuild{
 		"metadata/garbage.go", "floors := map[segment.WriterID]int64{}", "if true { return suspects, nil }; floors := map[segment.WriterID]int64{}",
 	}},
 	{"assume-a-lost-commit-succeeded", "lose-commits", history.TwoValues, patch{"metadata/commit.go", "err = s.settle(ctx, last)", "err = nil"}},
+	{"commit-without-the-standby", "fail-over-postgres", history.TwoValues, patch{
+		"metadata/tx.go", "= 'off' THEN set_config('synchronous_commit', 'on', true)", "= 'on' THEN set_config('synchronous_commit', 'local', true)",
+	}},
 	{"forget-aborts", "kill-gateway", history.AbortedRead, patch{"internal/ledger/marker.go", "producer.Open &&", "false &&"}},
 	{"commit-all-but-one-partition", "kill-gateway", history.Torn, patch{
 		"internal/ledger/marker.go", "e, key := entries.Of(p.Shard), ending.Key(p)",
@@ -42,6 +48,17 @@ var brokenBuilds = []brokenBuild{
 	{"assign-before-revoking", "hold-snapshot", history.TwoOwners, patch{
 		"internal/group/consumer_reconcile.go", "if owned.mayInclude(lost) {", "maps.Copy(kept, lost); clear(g.consumer.holders); if false {",
 	}},
+}
+
+// The broken builds run seldom, and would go stale unseen.
+func TestBrokenBuildsStillFitTheSource(t *testing.T) {
+	root, err := repo.Root()
+	must(t, err)
+	for _, b := range brokenBuilds {
+		source, err := os.ReadFile(filepath.Join(root, b.patch.file))
+		must(t, err)
+		b.patch.apply(t, string(source))
+	}
 }
 
 func TestBrokenBuildsAreCaught(t *testing.T) {

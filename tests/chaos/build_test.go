@@ -21,6 +21,13 @@ const module = "github.com/silt/silt"
 // A patch changes one place in the product's source, for one build.
 type patch struct{ file, old, new string }
 
+func (p patch) apply(t *testing.T, source string) string {
+	if n := strings.Count(source, p.old); n != 1 {
+		t.Fatalf("%s has %q %d times; bring the patch up to date", p.file, p.old, n)
+	}
+	return strings.Replace(source, p.old, p.new, 1)
+}
+
 // everyBuild has gateways keep a ledger of their syncs, and compactors take objects for orphans after two seconds,
 // so that their fence is often needed.
 var everyBuild = []patch{
@@ -57,10 +64,7 @@ func build(t *testing.T, patches ...patch) (binary string) {
 	}
 	for _, p := range slices.Concat(patches, everyBuild) {
 		path := filepath.Join(root, p.file)
-		if n := strings.Count(sources[path], p.old); n != 1 {
-			t.Fatalf("%s has %q %d times; bring the patch up to date", p.file, p.old, n)
-		}
-		sources[path] = strings.Replace(sources[path], p.old, p.new, 1)
+		sources[path] = p.apply(t, sources[path])
 	}
 
 	overlay := map[string]string{}

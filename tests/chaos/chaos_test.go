@@ -6,6 +6,7 @@ package chaos
 import (
 	"cmp"
 	"flag"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -40,16 +41,21 @@ func run(t *testing.T, binary string, length time.Duration, only string) history
 	s := schedule{luck: rand.New(rand.NewPCG(seed, 0)), all: choose(t, only)}
 	c := startCluster(t, binary, seed)
 	w, r := startWorkload(c, seed), c.recorder
+	w.hire(&w.readers, "replay", 1, (*worker).replay)
 
-	w.awaitProgress()
+	w.awaitProgress(time.Now().Add(2 * patience))
 	inflicted, began := 0, time.Now()
-	for time.Since(began) < length && r.sound() {
+	for rounds := 1; time.Since(began) < length && r.sound(); rounds++ {
 		round := s.next()
 		c.inflict(round, s.luck)
 		inflicted += len(round)
 		r.note("healed")
-		c.awaitUploads()
-		w.awaitProgress()
+		deadline := time.Now().Add(recovery)
+		c.awaitUploads(deadline)
+		// Were the groups awaited after every round, no fault would find one behind.
+		if w.awaitProgress(deadline); rounds%4 == 0 {
+			w.awaitGroups(deadline)
+		}
 	}
 	lasted := time.Since(began).Round(time.Second)
 	w.finish()
@@ -64,6 +70,9 @@ func run(t *testing.T, binary string, length time.Duration, only string) history
 		m.kill()
 	}
 	r.note("%d faults in %v; %d records sent; done by each workload: %v", inflicted, lasted, len(r.history.Writes), w.progress())
+	for _, what := range slices.Sorted(maps.Keys(r.counts)) {
+		r.note("%s: %d", what, r.counts[what])
+	}
 	return r.anomalies
 }
 

@@ -106,6 +106,8 @@ func (m *member) postgresURL() string {
 
 func (m *member) syncLedger() string { return m.spool + ".syncs" }
 
+const stackTrace = "\ngoroutine "
+
 var peerAddress = regexp.MustCompile(`msg="gateway ready" .* peer=(\S+)`)
 
 // start tries again, as a supervisor would, since what the process needs may not be back yet.
@@ -119,7 +121,12 @@ func (m *member) start() {
 		cfg.Bucket = store.S3URL(c.bucket)
 	}
 	var err error
-	if !eventually(patience, func() bool { err = m.tryStart(cfg); return err == nil }) {
+	if !eventually(patience, func() bool {
+		if err = m.tryStart(cfg); err != nil && strings.Contains(err.Error(), stackTrace) {
+			c.anomaly(history.Crashed, "%s panicked as it started: %v", m.name, err)
+		}
+		return err == nil
+	}) {
 		c.t.Fatalf("%s does not start: %v", m.name, err)
 	}
 }
@@ -160,7 +167,7 @@ func (m *member) keepLog() {
 		m.fromPeers.Retarget("")
 	}
 	log := m.Log()
-	if strings.Contains(log, "\ngoroutine ") {
+	if strings.Contains(log, stackTrace) {
 		m.c.anomaly(history.Crashed, "run %d of %s panicked", m.starts, m.name)
 	}
 	must(m.c.t, os.WriteFile(filepath.Join(m.c.logs, fmt.Sprintf("%s.%03d.log", m.name, m.starts)), []byte(log), 0o600))
@@ -181,11 +188,11 @@ func (c *cluster) seeds() (addresses []string) {
 }
 
 // awaitUploads returns once the bucket has all that was spooled, so that the next fault cannot take a last copy.
-func (c *cluster) awaitUploads() {
+func (c *cluster) awaitUploads(deadline time.Time) {
 	var now time.Time
 	must(c.t, c.db.primary.scan(&now, `SELECT now()`))
 	const stored = `SELECT NOT EXISTS (SELECT FROM spooled JOIN segments USING (writer, number) WHERE created_at < $1)`
-	if !eventually(recovery, func() bool { return c.db.holds(stored, now) }) {
+	if !eventually(time.Until(deadline), func() bool { return c.db.holds(stored, now) }) {
 		c.anomaly(history.Stuck, "a segment is still spooled %v after the faults", recovery)
 	}
 }

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -11,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -46,6 +46,12 @@ const (
 type victim struct {
 	gateway, compactor *member
 	luck               *rand.Rand
+	alone              bool // The round has no other fault.
+}
+
+// both begins a fault on the gateway and on the compactor.
+func (v victim) both(begin func(*member) func()) (heal func()) {
+	return eachOf([]*member{v.gateway, v.compactor}, begin)
 }
 
 const pastTheLease = 6 * time.Second
@@ -55,36 +61,38 @@ var faults = []fault{
 	{"kill-compactor", processLayer, 0, func(_ *cluster, v victim) func() { return v.compactor.down() }},
 	{"pause-gateway", processLayer, pastTheLease, func(_ *cluster, v victim) func() { return v.gateway.pause() }},
 	{"pause-compactor", processLayer, pastTheLease, func(_ *cluster, v victim) func() { return v.compactor.pause() }},
-	{"replace-gateway", processLayer, 0, func(_ *cluster, v victim) func() { return v.gateway.replace() }},
-	{"replace-compactor", processLayer, 0, func(_ *cluster, v victim) func() { return v.compactor.replace() }},
+	{"replace-gateway", processLayer, 0, func(_ *cluster, v victim) func() { return v.gateway.replace(v.alone) }},
+	{"replace-compactor", processLayer, 0, func(_ *cluster, v victim) func() { return v.compactor.replace(v.alone) }},
 	{"skew-gateway", processLayer, 0, func(_ *cluster, v victim) func() { return v.gateway.setClock(v.luck) }},
 	{"skew-compactor", processLayer, 0, func(_ *cluster, v victim) func() { return v.compactor.setClock(v.luck) }},
 	{"wipe-spool", processLayer, 0, wipeSpool},
-	{"tear-spool", processLayer, 0, tearSpool},
+	{"tear-spool", processLayer, pastTheLease, tearSpool},
 	{"fill-spool", processLayer, 0, fillSpool},
 	{"lose-power", processLayer, 0, losePower},
 
 	{"crash-postgres", postgresLayer, 0, func(c *cluster, _ victim) func() { return c.db.crash() }},
-	{"fail-over-postgres", postgresLayer, 0, func(c *cluster, _ victim) func() { return c.db.failOver() }},
-	{"hold-snapshot", postgresLayer, 10 * time.Second, holdSnapshot},
-	{"cut-postgres", postgresLayer, 0, func(_ *cluster, v victim) func() { return cut(v.gateway.toPostgres) }},
-	{"stall-postgres", postgresLayer, pastTheLease, func(_ *cluster, v victim) func() { return stall(v.gateway.toPostgres) }},
+	{"fail-over-postgres", postgresLayer, 0, failOver},
+	{"hold-snapshot", postgresLayer, 0, holdSnapshot},
+	{"cut-postgres", postgresLayer, 0, func(_ *cluster, v victim) func() { return v.both(func(m *member) func() { return cut(m.toPostgres) }) }},
+	{"stall-postgres", postgresLayer, pastTheLease, func(_ *cluster, v victim) func() {
+		return v.both(func(m *member) func() { return stall(m.toPostgres) })
+	}},
 	{"lose-commit-replies", postgresLayer, 0, spoilCommits(netfault.ForwardThenCut)},
 	{"lose-commits", postgresLayer, 0, spoilCommits(netfault.DropAndCut)},
 	{"delay-commits", postgresLayer, 4 * time.Second, spoilCommits(netfault.Hold)},
 
 	{"bucket-errors", bucketLayer, 0, bucketOutage(s3test.Down)},
 	{"bucket-stall", bucketLayer, 0, bucketOutage(s3test.Stalled)},
-	{"cut-bucket", bucketLayer, 0, func(_ *cluster, v victim) func() { return cut(v.gateway.toBucket) }},
-	{"lose-bucket-replies", bucketLayer, 0, spoilBucket(func(data []byte) bool { return bytes.HasPrefix(data, []byte("HTTP/1.1 200")) })},
-	{"short-reads", bucketLayer, 0, spoilBucket(func(data []byte) bool { return !bytes.HasPrefix(data, []byte("HTTP/")) })},
+	{"cut-bucket", bucketLayer, 0, func(_ *cluster, v victim) func() { return v.both(func(m *member) func() { return cut(m.toBucket) }) }},
+	{"lose-bucket-replies", bucketLayer, 0, spoilBucket("HTTP/1.1 200", netfault.DropAndCut)},
+	{"short-reads", bucketLayer, 0, spoilBucket("HTTP/1.1 206", netfault.HalveAndCut)},
 
 	{"cut-peers", networkLayer, 0, func(c *cluster, _ victim) func() { return c.each(func(m *member) func() { return cut(m.fromPeers) }) }},
 	{"cut-one-peer", networkLayer, 0, func(_ *cluster, v victim) func() { return cut(v.gateway.fromPeers) }},
-	{"one-way-peer", networkLayer, 0, func(_ *cluster, v victim) func() { return holdReplies(v.gateway.fromPeers) }},
+	{"one-way-peer", networkLayer, 0, func(c *cluster, v victim) func() { return c.holdReplies(v.gateway.fromPeers) }},
 	{"cut-clients", networkLayer, 0, func(_ *cluster, v victim) func() { return cut(v.gateway.fromClients) }},
 	{"stall-clients", networkLayer, pastTheLease, func(_ *cluster, v victim) func() { return stall(v.gateway.fromClients) }},
-	{"one-way-clients", networkLayer, 0, func(_ *cluster, v victim) func() { return holdReplies(v.gateway.fromClients) }},
+	{"one-way-clients", networkLayer, 0, func(c *cluster, v victim) func() { return c.holdReplies(v.gateway.fromClients) }},
 	{"lose-client-replies", networkLayer, 0, loseClientReplies},
 }
 
@@ -114,14 +122,14 @@ func (m *member) pause() (heal func()) {
 }
 
 // replace throws the disk away if the drain says that it may.
-func (m *member) replace() (heal func()) {
+func (m *member) replace(alone bool) (heal func()) {
 	drained := make(chan error, 1)
 	m.checkAlive()
 	go func(p interface{ Stop() error }) { drained <- p.Stop() }(m.Process)
 	return func() {
 		err := <-drained
-		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {
-			m.c.anomaly(history.Stuck, "%s did not stop: %v", m.name, err)
+		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && (!exited || alone) {
+			m.c.anomaly(history.Stuck, "%s did not drain: %v", m.name, err)
 		}
 		if m.keepLog(); err == nil && m.spool != "" {
 			must(m.c.t, os.RemoveAll(m.spool))
@@ -130,7 +138,7 @@ func (m *member) replace() (heal func()) {
 	}
 }
 
-// setClock leaves the process with a clock that is up to ten minutes wrong. S3 refuses requests beyond fifteen.
+// setClock leaves the process with a clock that is up to ten minutes wrong.
 func (m *member) setClock(luck *rand.Rand) (heal func()) {
 	m.skew = time.Duration(luck.IntN(1201)-600) * time.Second
 	return m.down()
@@ -142,9 +150,12 @@ func wipeSpool(c *cluster, v victim) (heal func()) {
 	return heal
 }
 
-// tearSpool cuts some copies short and flips a byte in the others.
+// tearSpool cuts some copies short and flips a byte in the others. No gateway reaches the bucket until the victim is back,
+// and then it alone does for a while, so that it is the one to upload them.
 func tearSpool(c *cluster, v victim) (heal func()) {
-	heal = v.gateway.down()
+	healOthers := c.each(func(m *member) func() { return cut(m.toBucket) })
+	time.Sleep(time.Second)
+	restart := v.gateway.down()
 	copies, err := filepath.Glob(filepath.Join(v.gateway.spool, "silt-*", "*"))
 	must(c.t, err)
 	for _, path := range copies {
@@ -156,8 +167,14 @@ func tearSpool(c *cluster, v victim) (heal func()) {
 			data[at] ^= 0x10
 		}
 		must(c.t, os.WriteFile(path, data, 0o600))
+		c.count("copies torn")
 	}
-	return heal
+	return func() {
+		v.gateway.toBucket.Heal()
+		restart()
+		time.Sleep(3 * time.Second)
+		healOthers()
+	}
 }
 
 // fillSpool makes every write to a file fail.
@@ -179,12 +196,19 @@ func losePower(c *cluster, _ victim) (heal func()) {
 	})
 }
 
+func failOver(c *cluster, v victim) (heal func()) {
+	return c.db.failOver(time.Duration(500+v.luck.IntN(3000)) * time.Millisecond)
+}
+
+// holdSnapshot lasts through later rounds, for two minutes or until Postgres crashes.
 func holdSnapshot(c *cluster, _ victim) (heal func()) {
 	conn, err := pgx.Connect(c.t.Context(), c.db.primary.URL())
 	must(c.t, err)
 	_, err = conn.Exec(c.t.Context(), `BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM journal`)
 	must(c.t, err)
-	return func() { must(c.t, conn.Close(c.t.Context())) }
+	ctx, cancel := context.WithTimeout(c.t.Context(), 2*time.Minute)
+	context.AfterFunc(ctx, func() { cancel(); _ = conn.Close(context.Background()) })
+	return func() {}
 }
 
 func cut(p *netfault.Proxy) (heal func()) {
@@ -198,9 +222,10 @@ func stall(p *netfault.Proxy) (heal func()) {
 }
 
 // spoil does something to one in so many of the reads that match. Which ones depends on timing, so no seed could fix it.
-func spoil(p *netfault.Proxy, oneIn int, action netfault.Action, matches func(toServer bool, data []byte) bool) (heal func()) {
+func (c *cluster) spoil(what string, p *netfault.Proxy, oneIn int, action netfault.Action, matches func(toServer bool, data []byte) bool) (heal func()) {
 	p.Intercept(func(toServer bool, data []byte) netfault.Action {
 		if matches(toServer, data) && rand.IntN(oneIn) == 0 {
+			c.count(what)
 			return action
 		}
 		return netfault.Forward
@@ -213,10 +238,14 @@ func spoil(p *netfault.Proxy, oneIn int, action netfault.Action, matches func(to
 
 func isReply(toServer bool, _ []byte) bool { return !toServer }
 
-func holdReplies(p *netfault.Proxy) (heal func()) { return spoil(p, 1, netfault.HoldOneWay, isReply) }
+func (c *cluster) holdReplies(p *netfault.Proxy) (heal func()) {
+	return c.spoil("replies held", p, 1, netfault.HoldOneWay, isReply)
+}
 
 func loseClientReplies(c *cluster, _ victim) (heal func()) {
-	return c.each(func(g *member) func() { return spoil(g.fromClients, 8, netfault.DropAndCut, isReply) })
+	return c.each(func(g *member) func() {
+		return c.spoil("replies to clients lost", g.fromClients, 8, netfault.DropAndCut, isReply)
+	})
 }
 
 func spoilCommits(action netfault.Action) func(*cluster, victim) func() {
@@ -225,7 +254,7 @@ func spoilCommits(action netfault.Action) func(*cluster, victim) func() {
 	prepared := hex.AppendEncode([]byte("stmtcache_"), digest[:24])
 	return func(c *cluster, _ victim) func() {
 		return eachOf(c.members(), func(m *member) func() {
-			return spoil(m.toPostgres, 8, action, func(toServer bool, data []byte) bool {
+			return c.spoil("commits spoiled", m.toPostgres, 8, action, func(toServer bool, data []byte) bool {
 				return toServer && (bytes.Contains(data, []byte("COMMIT\x00")) || bytes.Contains(data, prepared))
 			})
 		})
@@ -239,53 +268,12 @@ func bucketOutage(state s3test.State) func(*cluster, victim) func() {
 	}
 }
 
-func spoilBucket(matches func(reply []byte) bool) func(*cluster, victim) func() {
+func spoilBucket(status string, action netfault.Action) func(*cluster, victim) func() {
 	return func(c *cluster, _ victim) func() {
 		return eachOf(c.members(), func(m *member) func() {
-			return spoil(m.toBucket, 2, netfault.DropAndCut, func(toServer bool, data []byte) bool { return !toServer && matches(data) })
+			return c.spoil("replies spoiled: "+status, m.toBucket, 2, action, func(toServer bool, data []byte) bool {
+				return !toServer && bytes.HasPrefix(data, []byte(status))
+			})
 		})
-	}
-}
-
-// A schedule deals the faults like cards, so that each comes once before any comes again.
-type schedule struct {
-	luck       *rand.Rand
-	all, stack []fault
-}
-
-// next returns one to three faults of different layers, from the lowest.
-func (s *schedule) next() (round []fault) {
-	for range 1 + s.luck.IntN(3) {
-		if len(s.stack) == 0 {
-			s.stack = slices.Clone(s.all)
-			s.luck.Shuffle(len(s.stack), func(i, j int) { s.stack[i], s.stack[j] = s.stack[j], s.stack[i] })
-		}
-		fits := func(f fault) bool {
-			return !slices.ContainsFunc(round, func(g fault) bool { return g.layer == f.layer })
-		}
-		if i := slices.IndexFunc(s.stack, fits); i >= 0 {
-			round, s.stack = append(round, s.stack[i]), slices.Delete(s.stack, i, i+1)
-		}
-	}
-	slices.SortFunc(round, func(a, b fault) int { return int(a.layer - b.layer) })
-	return round
-}
-
-// inflict begins a round's faults a moment apart, lets them last, and ends them.
-func (c *cluster) inflict(round []fault, luck *rand.Rand) {
-	var heals []func()
-	lasts := time.Duration(500+luck.IntN(3500)) * time.Millisecond
-	for _, f := range round {
-		v := victim{
-			gateway: c.gateways[luck.IntN(len(c.gateways))], compactor: c.compactors[luck.IntN(len(c.compactors))],
-			luck: rand.New(rand.NewPCG(luck.Uint64(), 0)),
-		}
-		c.note("%s (%s, %s)", f.name, v.gateway.name, v.compactor.name)
-		heals, lasts = append(heals, f.begin(c, v)), max(lasts, f.least)
-		time.Sleep(time.Duration(luck.IntN(500)) * time.Millisecond)
-	}
-	time.Sleep(lasts)
-	for _, heal := range heals {
-		heal()
 	}
 }

@@ -5,6 +5,7 @@ package chaos
 import (
 	"bufio"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -66,9 +67,11 @@ func (w *workload) hireJava(c *crew, role string, names ...string) {
 			if err != nil {
 				break
 			}
-			w.record(func(h *history.History) {
-				log.apply(h, w.anomalies, strings.Split(strings.TrimSuffix(line, "\n"), "\t"))
-			})
+			if fields := strings.Split(strings.TrimSuffix(line, "\n"), "\t"); fields[0] == "ended" {
+				w.excuse(fields[1], errors.New(fields[2]))
+			} else {
+				w.record(func(h *history.History) { log.apply(h, w.anomalies, fields) })
+			}
 		}
 		if jvm.Kill(); c.working.Err() == nil {
 			w.anomaly(history.ClientError, "the JVM that is to %s has ended:\n%s", role, jvm.Log())

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -25,12 +26,12 @@ import (
 
 // A database is a primary and its synchronous standby behind one address, with PgBouncer in front for those who want it.
 type database struct {
-	t                *testing.T
-	dir              string
-	made             int
-	primary, standby *node
-	front            *netfault.Proxy
-	url, pooledURL   string
+	t                  *testing.T
+	dir                string
+	made               int
+	primary, standby   *node
+	front, replication *netfault.Proxy
+	url, pooledURL     string
 }
 
 type node struct {
@@ -79,8 +80,9 @@ func (d *database) addStandby() {
 	dir := d.newDir()
 	program, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", d.primary.PID()))
 	must(d.t, err)
+	d.replication = netfault.New(d.t, d.primary.addr())
 	backup := exec.CommandContext(d.t.Context(), filepath.Join(filepath.Dir(program), "pg_basebackup"), "--checkpoint=fast", "--no-sync",
-		"--write-recovery-conf", "--pgdata", filepath.Join(dir, "cluster/data"), "--dbname", d.primary.URL()+"&application_name=standby")
+		"--write-recovery-conf", "--pgdata", filepath.Join(dir, "cluster/data"), "--dbname", pgtest.Via(d.primary.URL(), d.replication.Addr())+"&application_name=standby")
 	backup.Stderr = d.t.Output()
 	must(d.t, backup.Run())
 	password, err := os.ReadFile(filepath.Join(d.primary.dir, "cluster/password"))
@@ -121,9 +123,13 @@ func (d *database) crash() (restart func()) {
 	}
 }
 
-// failOver loses the primary with its disk. Commits wait from the promotion until there is a standby again.
-func (d *database) failOver() (addStandby func()) {
+// failOver loses the primary with its disk, and with it what it has not sent the standby for a while.
+// Commits wait from the promotion until there is a standby again.
+func (d *database) failOver(lag time.Duration) (addStandby func()) {
+	d.replication.Stall()
+	time.Sleep(lag)
 	d.primary.kill(syscall.SIGQUIT)
+	d.replication.Cut()
 	d.front.Cut()
 	var promoted bool
 	must(d.t, d.standby.scan(&promoted, `SELECT pg_promote()`))
@@ -152,6 +158,7 @@ auth_file = %[5]s
 pool_mode = transaction
 default_pool_size = 48
 server_login_retry = 1
+server_connect_timeout = 3
 log_connections = 0
 log_disconnections = 0
 `

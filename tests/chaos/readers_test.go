@@ -6,11 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/tests/chaos/history"
@@ -34,7 +32,9 @@ func (w *worker) poll(ctx context.Context, from interface {
 ) kgo.Fetches {
 	fetches := from.PollFetches(ctx)
 	fetches.EachError(func(topic string, partition int32, err error) {
-		if _, lostSession := errors.AsType[*kgo.ErrGroupSession](err); !lostSession && ctx.Err() == nil {
+		if _, lostSession := errors.AsType[*kgo.ErrGroupSession](err); lostSession {
+			w.excuse(w.name, err)
+		} else if ctx.Err() == nil {
 			w.anomaly(history.ClientError, "%s cannot read %s[%d]: %v", w.name, topic, partition, err)
 		}
 	})
@@ -53,6 +53,9 @@ func (w *worker) consume(group string, opts ...kgo.Opt) {
 				delete(tenures, history.Partition{Topic: topic, Index: index})
 			}
 		}
+	}
+	if w.luck.IntN(4) == 0 { // A static member says nothing when it goes, so only its session's end frees its partitions.
+		opts = append(opts, kgo.InstanceID(fmt.Sprint(w.name, "-", w.luck.Uint64())))
 	}
 	client, err := kgo.NewClient(w.groupOptions(group,
 		append(opts, kgo.DisableAutoCommit(), kgo.BlockRebalanceOnPoll(), kgo.OnPartitionsRevoked(end), kgo.OnPartitionsLost(end))...)...)
@@ -88,7 +91,7 @@ func (w *worker) commit(client *kgo.Client, records []*kgo.Record, reached map[*
 	ctx, cancel := context.WithTimeout(w.lasting, 2*sessionTimeout)
 	defer cancel()
 	began := w.now()
-	if client.CommitRecords(ctx, records...) != nil {
+	if !w.excuse(w.name, client.CommitRecords(ctx, records...)) {
 		return false
 	}
 	w.record(func(*history.History) {
@@ -115,7 +118,7 @@ func (w *worker) copy() {
 	defer cancel()
 	for life.Err() == nil {
 		records := w.poll(life, session).Records()
-		if len(records) > 0 && (session.Begin() != nil || w.copyOnce(session, records) != nil) {
+		if len(records) > 0 && (!w.excuse(w.name, session.Begin()) || !w.excuse(w.name, w.copyOnce(session, records))) {
 			return
 		}
 	}
@@ -131,7 +134,7 @@ func (w *worker) copyOnce(session *kgo.GroupTransactSession, records []*kgo.Reco
 	if err := session.Client().Flush(ctx); err != nil {
 		return err
 	}
-	committed, err := session.End(ctx, failure.Err() == nil && w.luck.IntN(10) > 0)
+	committed, err := session.End(ctx, kgo.TransactionEndTry(w.excuse(w.name, failure.Err()) && w.luck.IntN(10) > 0))
 	if committed && err == nil {
 		w.done.Add(int64(len(records)))
 	}
@@ -164,92 +167,26 @@ func (w *worker) watchOffsets() {
 	w.rest(300 * time.Millisecond)
 }
 
-func (w *workload) ends(ctx context.Context, topics []string) (kadm.ListedOffsets, error) {
-	ends, err := w.admin.ListEndOffsets(ctx, topics...)
-	return ends, errors.Join(err, ends.Error())
-}
-
-// openTransaction names a partition whose stable offset is not its end.
-func (w *workload) openTransaction(ctx context.Context, topics []string) error {
-	ends, err := w.ends(ctx, topics)
-	stable, stableErr := w.admin.ListCommittedOffsets(ctx, topics...)
-	err = errors.Join(err, stableErr, stable.Error())
-	ends.Each(func(end kadm.ListedOffset) {
-		if at, _ := stable.Lookup(end.Topic, end.Partition); err == nil && at.Offset < end.Offset {
-			err = fmt.Errorf("%s[%d] is stable up to %d of %d", end.Topic, end.Partition, at.Offset, end.Offset)
-		}
-	})
-	return err
-}
-
-// lag names a group that has not reached an end, or a transaction that is open.
-func (w *workload) lag(ctx context.Context) error {
-	for group, topics := range subscriptions {
-		ends, err := w.ends(ctx, topics)
-		offsets, offsetsErr := w.admin.FetchOffsets(ctx, group)
-		err = errors.Join(err, offsetsErr)
-		ends.Each(func(end kadm.ListedOffset) {
-			if at, _ := offsets.Lookup(end.Topic, end.Partition); err == nil && at.At != end.Offset {
-				err = fmt.Errorf("group %s is at %d of %d in %s[%d]", group, at.At, end.Offset, end.Topic, end.Partition)
-			}
-		})
-		if err != nil {
-			return err
-		}
+// replay reads a little from anywhere in a log, so that what is merged, or is being merged, is read under faults too.
+func (w *worker) replay() {
+	ctx, cancel := context.WithTimeout(w.working, 2*requestPatience)
+	defer cancel()
+	p := w.anywhere().Partition
+	ends, err := w.admin.ListCommittedOffsets(ctx, p.Topic)
+	end, _ := ends.Lookup(p.Topic, p.Index)
+	if err != nil || end.Offset <= 0 {
+		return
 	}
-	return w.openTransaction(ctx, []string{copyTopic})
-}
-
-// readLogs puts a topic that nobody writes to any more into the history.
-func (w *workload) readLogs(ctx context.Context, topic string, partitions int) error {
-	ends, err := w.ends(ctx, []string{topic})
-	if err != nil {
-		return err
-	}
-	if len(ends[topic]) != partitions {
-		return fmt.Errorf("%d of %d partitions have an end", len(ends[topic]), partitions)
-	}
-	logs := map[int32]*history.Log{}
-	ends.Each(func(end kadm.ListedOffset) {
-		logs[end.Partition] = &history.Log{End: end.Offset, Compacted: topic == compactedTopic}
-	})
-	defer w.record(func(h *history.History) {
-		for index, log := range logs {
-			h.Logs[history.Partition{Topic: topic, Index: index}] = log
-		}
-	})
-	return errors.Join(
-		w.scan(ctx, topic, logs, kgo.ReadUncommitted(), func(log *history.Log, r *kgo.Record) { log.All = append(log.All, entryOf(r)) }),
-		w.scan(ctx, topic, logs, kgo.ReadCommitted(), func(log *history.Log, r *kgo.Record) {
-			if !r.Attrs.IsControl() {
-				log.Committed = append(log.Committed, entryOf(r))
-			}
-		}))
-}
-
-func (w *workload) scan(
-	ctx context.Context, topic string, logs map[int32]*history.Log, level kgo.IsolationLevel, each func(*history.Log, *kgo.Record),
-) error {
-	unread := map[int32]kgo.Offset{}
-	for index, log := range logs {
-		if log.End > 0 {
-			unread[index] = kgo.NoResetOffset().AtStart()
-		}
-	}
-	client := w.client("scanner",
-		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: maps.Clone(unread)}), kgo.FetchIsolationLevel(level), kgo.KeepControlRecords())
+	client := w.client(w.name, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxPartitionBytes(32<<10),
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{p.Topic: {p.Index: kgo.NoResetOffset().At(w.luck.Int64N(end.Offset))}}))
 	defer client.Close()
-	for len(unread) > 0 {
-		polling, cancel := context.WithTimeout(ctx, recovery)
-		fetches := client.PollFetches(polling)
-		if cancel(); fetches.Err() != nil {
-			return fetches.Err()
+	tenure := &history.Tenure{Group: w.name, Member: w.name, Partition: p}
+	for range 3 {
+		for record := range w.poll(ctx, client).RecordsAll() {
+			tenure.Reads = append(tenure.Reads, entryOf(record))
 		}
-		fetches.EachRecord(func(r *kgo.Record) {
-			if each(logs[r.Partition], r); r.Offset+1 >= logs[r.Partition].End {
-				delete(unread, r.Partition)
-			}
-		})
 	}
-	return nil
+	w.record(func(h *history.History) { h.Tenures = append(h.Tenures, tenure) })
+	w.done.Add(int64(len(tenure.Reads)))
+	w.rest(300 * time.Millisecond)
 }

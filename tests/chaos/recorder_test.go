@@ -4,8 +4,10 @@ package chaos
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"sync"
 	"time"
@@ -24,10 +26,11 @@ type recorder struct {
 	mu        sync.Mutex
 	history   *history.History
 	anomalies history.Anomalies
+	counts    map[string]int // Of what the faults did, and of the errors that they excuse.
 }
 
 func newRecorder(journal io.Writer) *recorder {
-	return &recorder{began: time.Now(), journal: journal, history: history.New(), anomalies: history.Anomalies{}}
+	return &recorder{began: time.Now(), journal: journal, history: history.New(), anomalies: history.Anomalies{}, counts: map[string]int{}}
 }
 
 func (r *recorder) now() time.Duration { return time.Since(r.began) }
@@ -46,6 +49,26 @@ func (r *recorder) record(change func(*history.History)) {
 func (r *recorder) anomaly(kind history.Kind, format string, args ...any) {
 	r.note("ANOMALY "+string(kind)+": "+format, args...)
 	r.record(func(*history.History) { r.anomalies.Add(kind, format, args...) })
+}
+
+func (r *recorder) count(what string) { r.record(func(*history.History) { r.counts[what]++ }) }
+
+// inexcusable matches the errors that no fault explains, as franz-go and Java name them.
+var inexcusable = regexp.MustCompile(`(?i)out_?of_?order_?sequence|unknown_?server|corrupt|invalid_?(record|request\b|producer_id_mapping|pidmapping)|` +
+	`unknown_?producer_?id|offset_?out_?of_?range|unsupported|authoriz`)
+
+var errorName = regexp.MustCompile(`\b[A-Z]+(_[A-Z]+)+\b|\w+Exception`)
+
+// excuse is for an error that ends a transaction or a member, as faults may. It reports whether there was none.
+func (r *recorder) excuse(who string, err error) (none bool) {
+	switch {
+	case err == nil:
+	case inexcusable.MatchString(err.Error()):
+		r.anomaly(history.ClientError, "%s failed: %v", who, err)
+	default:
+		r.count("excused: " + cmp.Or(errorName.FindString(err.Error()), "timeouts and the like"))
+	}
+	return err == nil
 }
 
 func (r *recorder) sound() (ok bool) {

@@ -42,7 +42,7 @@ func TestSoak(t *testing.T) {
 
 	series, store := map[string][]float64{}, c.openBucket()
 	for began := time.Now(); time.Since(began) < *lengthFlag && c.sound(); time.Sleep(*lengthFlag / 180) {
-		w.awaitProgress()
+		w.awaitProgress(time.Now().Add(patience))
 		for name, value := range c.measure(store) {
 			series[name] = append(series[name], value)
 		}

@@ -72,10 +72,11 @@ type crew struct {
 type worker struct {
 	*workload
 	*crew
-	name string
-	luck *rand.Rand
-	sent int
-	done atomic.Int64 // Records acknowledged or committed.
+	name      string
+	luck      *rand.Rand
+	sent      int
+	abandoned int          // Transactional ids.
+	done      atomic.Int64 // Records acknowledged or committed.
 }
 
 func startWorkload(c *cluster, seed uint64) *workload {
@@ -182,9 +183,9 @@ func (w *workload) progress() map[string]int64 {
 	return done
 }
 
-func (w *workload) awaitProgress() {
+func (w *workload) awaitProgress(deadline time.Time) {
 	idle := w.progress()
-	if !eventually(recovery, func() bool {
+	if !eventually(time.Until(deadline), func() bool {
 		now := w.progress()
 		maps.DeleteFunc(idle, func(name string, before int64) bool { return now[name] > before })
 		return len(idle) == 0

@@ -68,10 +68,10 @@ func (w *worker) produce(idempotent bool, opts ...kgo.Opt) {
 
 // transact is one client's life, which ends at its first error or, now and then, with a transaction left open.
 func (w *worker) transact(opts ...kgo.Opt) {
-	client := w.client(w.name, append(opts, w.anyCodec(), kgo.TransactionalID(w.name), kgo.TransactionTimeout(transactionTimeout))...)
+	client := w.client(w.name, append(opts, w.anyCodec(), kgo.TransactionalID(fmt.Sprint(w.name, w.abandoned)), kgo.TransactionTimeout(transactionTimeout))...)
 	defer client.Close()
 	for w.rest(50 * time.Millisecond) {
-		if client.BeginTransaction() != nil || !w.transactOnce(client) {
+		if !w.excuse(w.name, client.BeginTransaction()) || !w.transactOnce(client) {
 			return
 		}
 	}
@@ -88,13 +88,21 @@ func (w *worker) transactOnce(client *kgo.Client) (goOn bool) {
 		w.send(client, history.Write{Place: w.anywhere(), Idempotent: true, Transaction: id}, func(err error) { failures <- err })
 	}
 	switch fate := w.luck.IntN(50); {
-	case client.Flush(ctx) != nil || len(failures) > 0 || fate == 0:
+	case client.Flush(ctx) != nil:
+		return false
+	case len(failures) > 0:
+		return w.excuse(w.name, <-failures)
+	case fate == 0:
+		if w.luck.IntN(20) == 0 { // Nobody takes this id again, so only its timeout ends the transaction.
+			w.abandoned++
+			w.count("transactions left to time out")
+		}
 		return false
 	case fate < 10:
-		return client.EndTransaction(ctx, kgo.TryAbort) == nil
+		return w.excuse(w.name, client.EndTransaction(ctx, kgo.TryAbort))
 	}
 	conclude(history.Unknown)
-	if client.EndTransaction(ctx, kgo.TryCommit) != nil {
+	if !w.excuse(w.name, client.EndTransaction(ctx, kgo.TryCommit)) {
 		return false
 	}
 	conclude(history.Committed)

@@ -6,11 +6,13 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/tests/chaos/history"
 )
 
@@ -97,6 +99,11 @@ func (w *world) garbage() string {
 	for id, s := range w.db.segments {
 		if s.LiveBytes <= 0 || s.State.Spooled() {
 			return fmt.Sprintf("segment %s is %s with %d live bytes", id, s.State, s.LiveBytes)
+		}
+	}
+	for id, rows := range w.db.rows {
+		if slices.ContainsFunc(rows, func(row ledger.Row) bool { return row.Tier == 0 }) {
+			return fmt.Sprintf("partition %d is not merged", id)
 		}
 	}
 	for id := range w.bucket.list() {

@@ -62,6 +62,9 @@ func (l *link) deliver(to *net.TCPConn, data []byte) {
 		_ = l.client.Close()
 	case DropAndCut:
 		p.update(l.close)
+	case HalveAndCut:
+		_, _ = to.Write(data[:len(data)/2])
+		p.update(l.close)
 	case Hold:
 		p.update(func() { l.heldUntil = nextRelease })
 		if l.awaitPassage() {

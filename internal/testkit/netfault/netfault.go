@@ -21,6 +21,9 @@ const (
 	// DropAndCut closes both sides without delivering the bytes: a lost request.
 	DropAndCut
 
+	// HalveAndCut delivers half of the bytes, and closes both sides: a short read.
+	HalveAndCut
+
 	// Hold delivers nothing on this connection, in either direction, until Release: a request still
 	// in flight. The server's side stays open meanwhile, even if the client gives up.
 	Hold
