@@ -150,5 +150,148 @@ CREATE TABLE producers (
     producer_id  bigint NOT NULL,
     written_at   bigint NOT NULL, -- Milliseconds. It has no index, which keeps a fold's updates cheap.
     packed       bytea NOT NULL,
+    open_since   bigint,          -- Where its open transaction begins. A view loads all that have one.
     PRIMARY KEY (shard, partition_id, producer_id)
 ) WITH (fillfactor = 50);
+CREATE INDEX producers_open ON producers (shard) WHERE open_since IS NOT NULL;
+
+-- A group belongs to one of 64 slots, by a hash of its id, and a slot to one gateway at a time.
+CREATE TABLE coordinators (
+    slot            smallint PRIMARY KEY,
+    epoch           bigint NOT NULL DEFAULT 0, -- Rises at each takeover.
+    expires_at      timestamptz NOT NULL DEFAULT '-infinity',
+    configs_version bigint NOT NULL DEFAULT 0,
+    -- This makes the epoch a key, so that a writer's FOR KEY SHARE holds up a takeover but not a renewal.
+    CONSTRAINT coordinators_epoch UNIQUE (slot, epoch)
+) WITH (fillfactor = 50);
+INSERT INTO coordinators (slot) SELECT generate_series(0, 63);
+
+-- What clients name is bytea, because text cannot hold a NUL.
+CREATE TABLE groups (
+    slot       smallint NOT NULL,
+    group_id   bytea NOT NULL,
+    generation integer NOT NULL,
+    packed     bytea NOT NULL,
+    PRIMARY KEY (slot, group_id)
+) WITH (fillfactor = 50);
+
+CREATE TABLE group_members (
+    slot      smallint NOT NULL,
+    group_id  bytea NOT NULL,
+    member_id bytea NOT NULL,
+    packed    bytea NOT NULL
+) WITH (fillfactor = 50);
+-- A member's id can be too long for an index.
+CREATE UNIQUE INDEX group_members_key ON group_members (slot, group_id, sha256(member_id));
+
+-- Of two offsets for a partition the one that was sent later wins, even if the other's transaction commits after it.
+CREATE SEQUENCE offset_order;
+
+CREATE TABLE group_offsets (
+    slot          smallint NOT NULL,
+    group_id      bytea NOT NULL,
+    topic_id      uuid NOT NULL,
+    partition     integer NOT NULL,
+    next_offset   bigint NOT NULL,
+    metadata      bytea NOT NULL,
+    retained_from timestamptz NOT NULL, -- When it was committed, or later if the client asked to have it kept longer.
+    ordinal       bigint NOT NULL DEFAULT nextval('offset_order'),
+    PRIMARY KEY (slot, group_id, topic_id, partition)
+) WITH (fillfactor = 50);
+
+-- As on Kafka, a group's configs can be set before it exists and outlive it.
+CREATE TABLE group_configs (
+    slot     smallint NOT NULL,
+    group_id bytea NOT NULL,
+    configs  jsonb NOT NULL,
+    PRIMARY KEY (slot, group_id)
+);
+
+-- Whoever holds a transactional id's row may write in its transaction, or end it.
+CREATE TABLE transactions (
+    id         bytea PRIMARY KEY,
+    slot       smallint NOT NULL,
+    serial     bigint NOT NULL DEFAULT 0,
+    deadline   bigint,                             -- Milliseconds. Null unless a transaction is open.
+    updated_at timestamptz NOT NULL DEFAULT now(),
+    packed     bytea NOT NULL
+) WITH (fillfactor = 50);
+CREATE INDEX transactions_open ON transactions (deadline) WHERE deadline IS NOT NULL;
+
+CREATE TABLE aborted (
+    partition_id  bigint NOT NULL,
+    marker_offset bigint NOT NULL,
+    producer_id   bigint NOT NULL,
+    first_offset  bigint NOT NULL,
+    stable_offset bigint NOT NULL, -- Just after the marker.
+    PRIMARY KEY (partition_id, marker_offset)
+);
+
+CREATE TABLE pending_offsets (
+    slot           smallint NOT NULL,
+    group_id       bytea NOT NULL,
+    topic_id       uuid NOT NULL,
+    partition      integer NOT NULL,
+    transaction_id bytea NOT NULL,
+    next_offset    bigint NOT NULL,
+    metadata       bytea NOT NULL,
+    ordinal        bigint NOT NULL DEFAULT nextval('offset_order'),
+    PRIMARY KEY (slot, group_id, transaction_id, topic_id, partition)
+);
+
+-- The live compactors deal the shards among themselves. That only saves work: nothing rests on it.
+CREATE TABLE compactors (
+    holder     bigint PRIMARY KEY,
+    expires_at timestamptz NOT NULL
+) WITH (fillfactor = 50);
+
+-- How far key compaction has got in a partition.
+CREATE TABLE cleanings (
+    partition_id   bigint PRIMARY KEY,
+    clean_to       bigint NOT NULL, -- No record before it has a key that a later one before it has.
+    examined_to    bigint NOT NULL, -- What follows is dirty.
+    ripening_to    bigint NOT NULL, -- The tombstones before it have covered nothing since ripening_since. 0 if none wait.
+    ripening_since bigint NOT NULL
+) WITH (fillfactor = 50);
+
+-- Every change to the tables below locks this row and raises its version, which is how processes learn of it.
+CREATE TABLE security (
+    one      boolean PRIMARY KEY DEFAULT true CONSTRAINT security_has_one_row CHECK (one),
+    version  bigint NOT NULL DEFAULT 1,
+    enforced boolean NOT NULL DEFAULT false, -- A gateway was started with --acls.
+    guarded  boolean NOT NULL DEFAULT false  -- A gateway had a listener that needs a login or a certificate.
+);
+INSERT INTO security DEFAULT VALUES;
+
+-- The numbers are those of the Kafka protocol. Names are bytes, because a client may send any.
+CREATE TABLE acls (
+    resource_type smallint NOT NULL,
+    pattern_type  smallint NOT NULL,
+    name          bytea NOT NULL,
+    principal     bytea NOT NULL,
+    host          bytea NOT NULL,
+    operation     smallint NOT NULL,
+    permission    smallint NOT NULL,
+    PRIMARY KEY (resource_type, pattern_type, name, principal, host, operation, permission)
+);
+
+CREATE TABLE verifiers (
+    name       bytea NOT NULL,
+    mechanism  smallint NOT NULL,
+    iterations integer NOT NULL,
+    salt       bytea NOT NULL,
+    stored_key bytea NOT NULL,
+    server_key bytea NOT NULL,
+    PRIMARY KEY (name, mechanism)
+);
+
+-- A scope is 0 if the quota does not depend on that part, 1 for the default, and 2 for the name beside it.
+CREATE TABLE quotas (
+    user_scope   smallint NOT NULL,
+    user_name    bytea NOT NULL,
+    client_scope smallint NOT NULL,
+    client_id    bytea NOT NULL,
+    rate         text NOT NULL,
+    bytes        double precision NOT NULL,
+    PRIMARY KEY (user_scope, user_name, client_scope, client_id, rate)
+);
