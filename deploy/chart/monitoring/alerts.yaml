@@ -1,0 +1,90 @@
+# Prometheus's alert rules for Silt. docs/operations.md says what to do about each.
+# Scrape one cluster's gateways and compactors under one job, which is how the rules tell clusters apart.
+groups:
+  - name: silt
+    rules:
+      - alert: SiltNoGateway
+        expr: count by (job) (last_over_time(silt_gateways[1d])) unless count by (job) (silt_gateways)
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "No gateway of {{ $labels.job }} answers." }
+
+      - alert: SiltLeaseLost
+        expr: silt_lease_held == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} cannot renew its lease in Postgres." }
+
+      - alert: SiltRequestsFailing
+        expr: sum by (job, api) (rate(silt_request_errors_total{code=~"KAFKA_STORAGE_ERROR|REQUEST_TIMED_OUT|UNKNOWN_SERVER_ERROR"}[2m])) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.api }} requests to {{ $labels.job }} keep failing." }
+
+      - alert: SiltUploadsStalled
+        expr: silt_spool_backlog_seconds > 60
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.instance }} holds records that it cannot get into the bucket." }
+
+      - alert: SiltDamage
+        expr: >-
+          sum by (job) (increase(silt_compactor_damaged_total[30m])) > 0
+          or sum by (job) (increase(silt_spool_failures_total{kind="damaged"}[30m])) > 0
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.job }} has found a missing or corrupt segment." }
+
+      - alert: SiltSpoolFilling
+        expr: silt_spool_bytes / silt_spool_max_bytes > 0.5
+        for: 1m
+        labels: { severity: warning }
+        annotations: { summary: "The spool of {{ $labels.instance }} is more than half full." }
+
+      - alert: SiltQuorumFailing
+        expr: rate(silt_spool_failures_total{kind="append"}[5m]) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} keeps failing to write to a spool." }
+
+      - alert: SiltBucketErrors
+        expr: >-
+          sum by (job, op) (rate(silt_bucket_requests_total{result=~"error|timeout"}[5m]))
+          / sum by (job, op) (rate(silt_bucket_requests_total[5m])) > 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "Over 5% of the {{ $labels.op }} requests from {{ $labels.job }} to its bucket fail." }
+
+      - alert: SiltCommitsSlow
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(silt_commit_seconds_bucket[5m]))) > 0.5
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "Postgres takes over half a second for some commits of {{ $labels.job }}." }
+
+      - alert: SiltOverloaded
+        expr: avg_over_time(silt_load[5m]) > 0.85
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} is short of CPU, request memory or connections." }
+
+      - alert: SiltNoCompactor
+        expr: count by (job) (silt_gateways) unless count by (job) (silt_deletion_stopped)
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "No compactor of {{ $labels.job }} answers, so nothing expires or is merged." }
+
+      - alert: SiltCompactorBehind
+        expr: max by (job) (silt_compactor_backlog_seconds) > 1800
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "Records of {{ $labels.job }} have waited over half an hour for a merge." }
+
+      - alert: SiltCompactorFailing
+        expr: sum by (job, task) (increase(silt_compactor_failures_total[15m])) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "The compactor of {{ $labels.job }} keeps failing at {{ $labels.task }}." }
+
+      - alert: SiltDeletionStopped
+        expr: max by (job) (silt_deletion_stopped) == 1
+        labels: { severity: warning }
+        annotations: { summary: "The database of {{ $labels.job }} is older than its bucket, so nothing is deleted." }

@@ -1,0 +1,92 @@
+{{- define "silt.selector" -}}
+app.kubernetes.io/name: silt
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "silt.gateways" -}}
+{{ include "silt.selector" . }}
+app.kubernetes.io/component: gateway
+{{- end }}
+
+{{- define "silt.compactors" -}}
+{{ include "silt.selector" . }}
+app.kubernetes.io/component: compactor
+{{- end }}
+
+{{- define "silt.domain" -}}
+{{ .Values.gateway.domain | default (printf "%s-gateway.%s.svc" .Release.Name .Release.Namespace) }}
+{{- end }}
+
+{{- define "silt.protocol" -}}
+{{ if .Values.sasl.secret }}sasl_{{ end }}{{ if .Values.tls.secret }}ssl{{ else }}plaintext{{ end }}
+{{- end }}
+
+{{/* Prometheus's job label, by which the alerts, the dashboard and KEDA tell one cluster from another. */}}
+{{- define "silt.job" -}}
+{{ .Release.Namespace }}/{{ .Release.Name }}
+{{- end }}
+
+{{/* The next three are what gateways and compactors share. They take the root and the role's values. */}}
+{{- define "silt.pod" -}}
+serviceAccountName: {{ .root.Release.Name }}
+automountServiceAccountToken: false
+# A Service named silt would otherwise add SILT_ variables, and those are Silt's flags.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: { type: RuntimeDefault }
+{{- with .root.Values.imagePullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- with .role.nodeSelector }}
+nodeSelector: {{ toJson . }}
+{{- end }}
+{{- with .role.tolerations }}
+tolerations: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "silt.container" -}}
+image: {{ quote .root.Values.image }}
+resources: {{ toJson .role.resources }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }
+# Neither probe fails while Postgres or the bucket is down, when a restart would only do harm.
+readinessProbe:
+  httpGet: { path: /readyz, port: http }
+  periodSeconds: 2
+  timeoutSeconds: 2
+livenessProbe:
+  httpGet: { path: /healthz, port: http }
+  timeoutSeconds: 5
+  failureThreshold: 6
+{{- with .root.Values.bucket.secret }}
+envFrom:
+  - secretRef: { name: {{ quote . }} }
+{{- end }}
+{{- end }}
+
+{{/* Variables and not flags, so that silt check and silt segments need none under kubectl exec. */}}
+{{- define "silt.env" -}}
+- name: SILT_POSTGRES
+  valueFrom:
+    secretKeyRef: { name: {{ quote .root.Values.postgres.secret }}, key: url }
+- name: SILT_BUCKET
+  value: {{ quote .root.Values.bucket.url }}
+{{- with .root.Values.superusers }}
+- name: SILT_SUPERUSERS
+  value: {{ join ";" . | quote }}
+{{- end }}
+{{- with .role.env }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}

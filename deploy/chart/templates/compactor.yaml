@@ -1,0 +1,34 @@
+{{- $compactor := .Values.compactor }}
+{{- $shared := dict "root" . "role" $compactor }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ .Release.Name }}-compactor
+  labels: {{- include "silt.compactors" . | nindent 4 }}
+spec:
+  replicas: {{ int $compactor.replicas }}
+  selector:
+    matchLabels: {{- include "silt.compactors" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "silt.compactors" . | nindent 8 }}
+      annotations: {{ toJson $compactor.podAnnotations }}
+    spec:
+      {{- include "silt.pod" $shared | nindent 6 }}
+      containers:
+        - name: compactor
+          {{- include "silt.container" $shared | nindent 10 }}
+          args:
+            - compactor
+            - --http=:8080
+            {{- range $compactor.args }}
+            - {{ quote . }}
+            {{- end }}
+          env: {{- include "silt.env" $shared | nindent 12 }}
+          ports:
+            - { name: http, containerPort: 8080 }
+          volumeMounts:
+            - { name: postgres, mountPath: /etc/silt/postgres, readOnly: true }
+      volumes:
+        - name: postgres
+          secret: { secretName: {{ quote .Values.postgres.secret }} }

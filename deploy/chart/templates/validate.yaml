@@ -1,0 +1,17 @@
+{{- /* What the schema cannot say in words that help. */}}
+{{- $scaling := .Values.gateway.autoscaling }}
+{{- if not (regexMatch "^[a-z][-a-z0-9]{0,43}$" .Release.Name) }}
+{{- fail "the release's name goes into host names and labels: begin it with a letter, and use at most 44 letters, digits and dashes" }}
+{{- end }}
+{{- if and .Values.tls.clientCertificates (or .Values.sasl.secret (not .Values.tls.secret)) }}
+{{- fail "tls.clientCertificates needs tls.secret, and cannot go with sasl.secret" }}
+{{- end }}
+{{- if and .Values.acls (not .Values.sasl.secret) (not (and .Values.tls.clientCertificates .Values.superusers)) }}
+{{- fail "acls needs sasl.secret, or tls.clientCertificates and superusers; otherwise nobody could create the first ACL" }}
+{{- end }}
+{{- if and (ne $scaling.mode "none") (or (lt (int .Values.gateway.replicas) 1) (lt (int $scaling.maxReplicas) (int .Values.gateway.replicas))) }}
+{{- fail "gateway.replicas must be from 1 to gateway.autoscaling.maxReplicas, unless gateway.autoscaling.mode is none" }}
+{{- end }}
+{{- if and (eq $scaling.mode "keda") (not (and $scaling.prometheus .Values.monitoring.serviceMonitor)) }}
+{{- fail "keda reads silt_load from Prometheus: set gateway.autoscaling.prometheus and monitoring.serviceMonitor" }}
+{{- end }}

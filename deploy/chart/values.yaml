@@ -1,0 +1,86 @@
+# Required. An image built from deploy/Dockerfile, with its tag or digest.
+image: ""
+# Names of Secrets.
+imagePullSecrets: []
+
+postgres:
+  # Required. A Secret with the key url. Its keys are also files in /etc/silt/postgres, for sslrootcert and the like.
+  secret: ""
+
+bucket:
+  # Required. s3://BUCKET/PREFIX?region=REGION or minio://HOST:PORT/BUCKET/PREFIX
+  url: ""
+  # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Leave it out if the service account has a role.
+  secret: ""
+
+serviceAccount:
+  annotations: {}
+
+tls:
+  # A Secret with tls.crt and tls.key, which turns TLS on.
+  secret: ""
+  # Clients need a certificate from the authority in that Secret's ca.crt. Not with sasl.
+  clientCertificates: false
+
+sasl:
+  # A Secret whose key password is that of the superuser admin. It turns logins on.
+  secret: ""
+
+# Deny what no ACL allows. Setting it back to false does not turn ACLs off; see docs/security.md.
+acls: false
+# Principals besides User:admin that ACLs do not bind.
+superusers: []
+
+gateway:
+  # With autoscaling, the least number.
+  replicas: 3
+  autoscaling:
+    # hpa scales on CPU, and keda on silt_load. none keeps to replicas.
+    mode: hpa
+    maxReplicas: 9
+    # The mean to keep: the share of the CPU request for hpa, and silt_load for keda.
+    target: 0.6
+    # For keda, the URL of the Prometheus that the ServiceMonitor feeds.
+    prometheus: ""
+  # Spread the gateways over zones, and tell each its own. Turn it off if nodes lack topology.kubernetes.io/zone.
+  zones: true
+  # A volume for each gateway, which then needs a node to itself among the gateways. Without one, writes wait for the bucket.
+  # Kubernetes does not let these three change in a StatefulSet; see docs/operations.md.
+  spool:
+    enabled: true
+    # In Gi. Silt uses four fifths of it.
+    size: 10Gi
+    storageClass: ""
+  # How long a gateway may take to stop. Its pod gets 10 seconds more.
+  drainSeconds: 60
+  # Clients are told POD.DOMAIN:9092. The default is the headless Service's name, which resolves inside the cluster.
+  domain: ""
+  # More flags, such as --default-partitions=16.
+  args: []
+  env: []
+  resources:
+    requests: { cpu: 2, memory: 2Gi }
+    limits: { memory: 2Gi }
+  nodeSelector: {}
+  tolerations: []
+  podAnnotations: {}
+
+compactor:
+  replicas: 1
+  args: []
+  env: []
+  resources:
+    requests: { cpu: 500m, memory: 1Gi }
+    limits: { memory: 1Gi }
+  nodeSelector: {}
+  tolerations: []
+  podAnnotations: {}
+
+monitoring:
+  # These two need the Prometheus Operator. The alerts cover every Silt that a Prometheus scrapes, so one release is enough.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap that Grafana's sidecar loads.
+  dashboard: false
+  # For all three, such as the label by which your Prometheus selects them.
+  labels: {}
