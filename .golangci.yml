@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [chaos, compat, full]
+  build-tags: [chaos, compat, deploy, full]
   allow-parallel-runners: true
 
 issues:

@@ -14,13 +14,17 @@ VENVS := $(patsubst tests/clients/venvs/%.txt,.tools/venvs/%/installed,$(wildcar
 JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/*.xml))
 FULL_JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/full/*.xml))
 
-.PHONY: help build run test lint docs clients compat compat-full chaos chaos-full fuzz bench clean
+.PHONY: help build dist run test lint docs clients compat compat-full chaos chaos-full deploy-test fuzz bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/silt
 	go build -o bin/silt ./cmd/silt
+
+dist: ## Build archives for Linux and macOS, and their checksums, in dist
+	rm -rf dist
+	scripts/dist dist linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 run: build ## Run all of Silt on this machine; flags go in ARGS="..."
 	@scripts/install postgres
@@ -71,6 +75,10 @@ chaos-full: .tools/kafka ## Show that the checker catches broken builds, then ru
 	go test -count=1 -timeout 90m -tags chaos -v -run 'TestChaos$$' ./tests/chaos -length 1h
 	go test -count=1 -timeout 90m -tags chaos -v -run TestSoak ./tests/chaos -length 30m
 
+deploy-test: ## Check the compose file, the chart, the alerts, the units and the archive with real tools; needs Linux
+	@scripts/install postgres minio deploy
+	go test -count=1 -tags deploy ./tests/deploy $(ARGS)
+
 fuzz: ## Run every fuzz target for FUZZTIME (10m)
 	@scripts/install postgres
 	scripts/fuzz $(or $(FUZZTIME),10m)
@@ -80,8 +88,8 @@ bench: .tools/kafka ## Measure Silt beside Apache Kafka, then the commit; flags 
 	go run ./bench $(ARGS)
 	go test -run '^$$' -bench . -benchtime 30x ./metadata
 
-clean: ## Remove bin; data and tools stay
-	rm -rf bin
+clean: ## Remove bin and dist; data and tools stay
+	rm -rf bin dist
 
 # The folder is replaced whole, so that it never holds half a download or two versions of a jar.
 define fetch-jars

@@ -1,0 +1,241 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"crypto/x509/pkix"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/silt/silt/internal/testkit/authtest"
+	"github.com/silt/silt/internal/testkit/pgtest"
+	"github.com/silt/silt/internal/testkit/s3test"
+)
+
+const requiredValues = "--set=image=silt:test,postgres.secret=database,bucket.url=s3://bucket"
+
+func TestChartRefusesValuesThatCannotWork(t *testing.T) {
+	t.Parallel()
+	for values, complaint := range map[string]string{
+		"image=":                                       "image",
+		"postgres.secret=":                             "secret",
+		"bucket.url=file:///data":                      "url",
+		"gateway.replica=3":                            "replica",
+		"gateway.spool.size=10G":                       "size",
+		"gateway.autoscaling.target=60":                "target",
+		"gateway.replicas=10":                          "maxReplicas",
+		"gateway.autoscaling.mode=keda":                "set gateway.autoscaling.prometheus",
+		"acls=true":                                    "the first ACL",
+		"tls.clientCertificates=true":                  "needs tls.secret",
+		"acls=true,tls.secret=x,superusers={User:ops}": "the first ACL",
+	} {
+		out, err := tool(t, "helm", "template", "silt", inRepo("deploy/chart"), requiredValues, "--set="+values).CombinedOutput()
+		if err == nil || !strings.Contains(string(out), complaint) {
+			t.Errorf("%s: got %v, want a complaint with %q:\n%.500s", values, err, complaint, out)
+		}
+	}
+}
+
+func TestChartRunsInKubernetes(t *testing.T) {
+	t.Parallel()
+	k, store, authority := startKubernetes(t), s3test.Start(t), authtest.NewAuthority(t)
+	server := authority.Issue(pkix.Name{CommonName: "silt"})
+	install := func(t *testing.T, namespace, values string) *release {
+		t.Parallel()
+		r := &release{kubernetes: k, namespace: namespace, network: network{}}
+		r.install(t, "--values="+write(t, "values.yaml", values), "--set=bucket.secret=keys", "--set-literal=bucket.url="+store.S3URL(store.NewBucket(t)))
+		r.start(t, secrets{
+			"database": {"url": pgtest.Database(t)}, "keys": settings(store.Env()...), "admin": {"password": "admin-secret\n"},
+			"certificate": {"tls.crt": read(t, server.File), "tls.key": read(t, server.KeyFile), "ca.crt": read(t, authority.File)},
+		})
+		return r
+	}
+
+	t.Run("with the defaults", func(t *testing.T) {
+		r := install(t, "plain", "")
+		options := []kgo.Opt{r.bootstrap(), r.network.dialer(nil)}
+		awaitGateways(t, []string{"a", "b", "c"}, options...)
+		for _, gateway := range r.gateways {
+			wantQuorum(t, gateway, options...)
+		}
+		r.wantSafeToShrink(t)
+		r.stop(t)
+	})
+
+	t.Run("with logins and KEDA and monitoring", func(t *testing.T) {
+		r := install(t, "logins", read(t, "testdata/everything.yaml"))
+		options := []kgo.Opt{r.bootstrap(), r.network.dialer(authority.Client(nil))}
+		if _, err := kadm.NewClient(newClient(t, append(options, kgo.RequestRetries(0))...)).BrokerMetadata(patiently(t)); err == nil {
+			t.Fatal("a client was served without a login")
+		}
+		options = append(options, kgo.SASL(scram.Auth{User: "admin", Pass: "admin-secret"}.AsSha512Mechanism()))
+		// KEDA is not here to add to the first gateway.
+		awaitGateways(t, []string{r.pods[0].Metadata.Labels["topology.kubernetes.io/zone"]}, options...)
+		roundTrip(t, options...)
+		r.wantMonitored(t)
+		r.stop(t)
+	})
+
+	t.Run("with client certificates and neither spools nor zones", func(t *testing.T) {
+		r := install(t, "certificates", `{tls: {secret: certificate, clientCertificates: true}, acls: true, superusers: ["User:CN=ops,O=Acme", "User:x"],
+			gateway: {replicas: 2, autoscaling: {mode: none}, zones: false, spool: {enabled: false}}}`)
+		as := func(name string) []kgo.Opt {
+			return []kgo.Opt{r.bootstrap(), r.network.dialer(authority.Client(authority.Issue(pkix.Name{CommonName: name, Organization: []string{"Acme"}})))}
+		}
+		awaitGateways(t, []string{"", ""}, as("ops")...)
+		roundTrip(t, as("ops")...)
+		if _, err := kadm.NewClient(newClient(t, as("guest")...)).CreateTopic(patiently(t), 1, -1, nil, "x"); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+			t.Fatalf("a guest's topic: got %v, want a denial", err)
+		}
+		want(t, "volume claims", len(list[struct{}](t, r, "/api/v1", "persistentvolumeclaims")), 0)
+		r.stop(t)
+	})
+}
+
+// A release is the chart in one namespace, and a process for each pod that Kubernetes has placed.
+type release struct {
+	*kubernetes
+	namespace string
+	network   network
+
+	pods          []pod // The gateways first.
+	all, gateways []*container
+}
+
+func list[T any](t *testing.T, r *release, group, kind string) []T {
+	t.Helper()
+	return decode[struct{ Items []T }](t, r.get(t, group+"/namespaces/"+r.namespace+"/"+kind)).Items
+}
+
+func (r *release) bootstrap() kgo.Opt { return kgo.SeedBrokers("silt." + r.namespace + ".svc:9092") }
+
+func (r *release) install(t *testing.T, values ...string) {
+	t.Helper()
+	r.create(t, "/api/v1/namespaces", `{"metadata": {"name": %q, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`, r.namespace)
+	chart := append([]string{inRepo("deploy/chart"), requiredValues, "--namespace=" + r.namespace, "--kubeconfig=" + r.config}, values...)
+	output(t, tool(t, "helm", append([]string{"lint", "--strict"}, chart...)...))
+	output(t, tool(t, "helm", append([]string{"install", "silt"}, chart...)...))
+
+	least := 1
+	for _, hpa := range list[struct{ Spec struct{ MinReplicas int } }](t, r, "/apis/autoscaling/v2", "horizontalpodautoscalers") {
+		least = hpa.Spec.MinReplicas
+	}
+	replicas := func() int {
+		return list[struct{ Spec struct{ Replicas int } }](t, r, "/apis/apps/v1", "statefulsets")[0].Spec.Replicas
+	}
+	eventually(t, func() error {
+		gateways := max(least, replicas())
+		r.pods = list[pod](t, r, "/api/v1", "pods")
+		if len(r.pods) != gateways+1 || slices.ContainsFunc(r.pods, func(p pod) bool { return p.Spec.NodeName == "" }) {
+			return fmt.Errorf("%d gateways and a compactor were not placed: %+v", gateways, list[struct{ Message string }](t, r, "/api/v1", "events"))
+		}
+		return nil
+	})
+	slices.Reverse(r.pods)
+
+	before := replicas()
+	output(t, tool(t, "helm", append([]string{"upgrade", "silt"}, chart...)...))
+	want(t, "gateways after an upgrade", replicas(), before)
+}
+
+func (r *release) start(t *testing.T, secrets secrets) {
+	t.Helper()
+	services := list[kubeService](t, r, "/api/v1", "services")
+	for _, p := range r.pods {
+		want(t, "SILT_ variables from Services", p.Spec.EnableServiceLinks, false)
+		c := p.container(t, secrets)
+		c.start(t, binary)
+		r.network.join(p, c.ip, r.namespace, services)
+		if r.all = append(r.all, c); c.args[0] == "gateway" {
+			r.gateways = append(r.gateways, c)
+		}
+	}
+	for i, p := range r.pods {
+		r.all[i].awaitReady(t)
+		_, err := get(p.url(r.all[i].ip, p.Spec.Containers[0].LivenessProbe))
+		must(t, err)
+	}
+}
+
+func (r *release) stop(t *testing.T) {
+	t.Helper()
+	for _, c := range r.all {
+		c.stop(t)
+	}
+}
+
+// wantSafeToShrink checks what keeps a spool's records when gateways go.
+func (r *release) wantSafeToShrink(t *testing.T) {
+	t.Helper()
+	drain, err := time.ParseDuration(regexp.MustCompile(`--drain-timeout=(\S+)`).FindStringSubmatch(strings.Join(r.gateways[0].args, " "))[1])
+	must(t, err)
+	want(t, "the grace period outlasts a drain", r.gateways[0].grace > drain, true)
+
+	// Kubernetes deletes a claim along with its owner.
+	claims := list[struct {
+		Metadata struct{ OwnerReferences []any }
+	}](t, r, "/api/v1", "persistentvolumeclaims")
+	want(t, "volume claims", len(claims), len(r.gateways))
+	want(t, "a claim's owners", len(claims[0].Metadata.OwnerReferences), 0)
+	set := list[struct {
+		Spec struct{ PersistentVolumeClaimRetentionPolicy struct{ WhenScaled string } }
+	}](t, r, "/apis/apps/v1", "statefulsets")[0]
+	want(t, "a claim after scaling in", set.Spec.PersistentVolumeClaimRetentionPolicy.WhenScaled, "Retain")
+
+	eventually(t, func() error {
+		type counts struct{ ExpectedPods, DesiredHealthy int }
+		if got := list[struct{ Status counts }](t, r, "/apis/policy/v1", "poddisruptionbudgets")[0].Status; got != (counts{3, 2}) {
+			return fmt.Errorf("the disruption budget is %+v, want 2 of 3 healthy", got)
+		}
+		return nil
+	})
+}
+
+// wantMonitored follows the ServiceMonitor to each process, and KEDA's query back to the ServiceMonitor.
+func (r *release) wantMonitored(t *testing.T) {
+	t.Helper()
+	monitor := list[struct {
+		Spec struct {
+			Selector  struct{ MatchLabels map[string]string }
+			Endpoints []struct {
+				Port        string
+				Relabelings []struct{ Replacement string }
+			}
+		}
+	}](t, r, "/apis/monitoring.coreos.com/v1", "servicemonitors")[0].Spec
+	var pages []string
+	for _, s := range list[kubeService](t, r, "/api/v1", "services") {
+		for _, port := range s.Spec.Ports {
+			if selects(monitor.Selector.MatchLabels, s.Metadata.Labels) && port.Name == monitor.Endpoints[0].Port {
+				page, err := get("http://" + r.network[fmt.Sprintf("%s.%s.svc:%d", s.Metadata.Name, r.namespace, port.Port)] + "/metrics")
+				must(t, err)
+				pages = append(pages, page)
+			}
+		}
+	}
+	want(t, "processes scraped", len(pages), len(r.all))
+
+	query := list[struct {
+		Spec struct {
+			Triggers []struct{ Metadata map[string]string }
+		}
+	}](t, r, "/apis/keda.sh/v1alpha1", "scaledobjects")[0].Spec.Triggers[0].Metadata["query"]
+	want(t, query+" names the job", strings.Contains(query, `job="`+monitor.Endpoints[0].Relabelings[0].Replacement+`"`), true)
+	wantValidQueries(t, query)
+	must(t, parseSeries(pages...).answers(query))
+
+	rules := list[struct{ Spec any }](t, r, "/apis/monitoring.coreos.com/v1", "prometheusrules")[0].Spec
+	want(t, "alerts", parseAlerts(t, encode(t, rules)), alerts(t))
+	dashboard := decode[struct{ Data map[string]string }](t, r.get(t, "/api/v1/namespaces/"+r.namespace+"/configmaps/silt-dashboard"))
+	want(t, "the dashboard", dashboard.Data["silt.json"], read(t, inRepo(dashboardFile)))
+}
