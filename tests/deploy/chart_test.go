@@ -46,6 +46,16 @@ func TestChartRefusesValuesThatCannotWork(t *testing.T) {
 	}
 }
 
+// The control plane below has neither another DNS domain nor a storage class.
+func TestChartTakesADomainAndAStorageClass(t *testing.T) {
+	t.Parallel()
+	out := output(t, tool(t, "helm", "template", "silt", inRepo("deploy/chart"), requiredValues,
+		"--set=gateway.domain=kafka.example.com,gateway.spool.storageClass=gp3,gateway.spool.size=20Gi"))
+	for _, line := range []string{"--advertise=$(POD_NAME).kafka.example.com:9092", `storageClassName: "gp3"`, "--spool-max-bytes=16384MiB"} {
+		want(t, "the chart has "+line, strings.Contains(out, line+"\n"), true)
+	}
+}
+
 func TestChartRunsInKubernetes(t *testing.T) {
 	t.Parallel()
 	k, store, authority := startKubernetes(t), s3test.Start(t), authtest.NewAuthority(t)

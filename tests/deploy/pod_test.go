@@ -23,7 +23,7 @@ type pod struct {
 	Spec     struct {
 		NodeName, Hostname, Subdomain string
 		EnableServiceLinks            bool
-		TerminationGracePeriodSeconds time.Duration
+		TerminationGracePeriodSeconds int
 		Containers                    []podContainer
 		Volumes                       []struct {
 			Name   string
@@ -95,7 +95,7 @@ func (p pod) url(ip string, of probe) string {
 func (p pod) container(t *testing.T, secrets secrets) *container {
 	t.Helper()
 	spec := p.Spec.Containers[0]
-	c := &container{ip: newIP(), env: map[string]string{}, grace: p.Spec.TerminationGracePeriodSeconds * time.Second}
+	c := &container{ip: newIP(), env: map[string]string{}, grace: time.Duration(p.Spec.TerminationGracePeriodSeconds) * time.Second}
 	c.probe = p.url(c.ip, spec.ReadinessProbe)
 
 	fields := map[string]string{"metadata.name": p.Metadata.Name, "status.podIP": c.ip, "requests.cpu": spec.Resources.Requests["cpu"]}
