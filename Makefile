@@ -52,12 +52,13 @@ docs: ## Regenerate the table of APIs in docs/compatibility.md
 clients: .tools/kafka .tools/node/installed $(VENVS) $(JARS) ## Install the clients that the compatibility suite runs
 	@scripts/install java kcat node
 
-compat: clients ## Run the conformance suite on Apache Kafka and on Silt, compare the two, then run real clients
-	@scripts/install postgres minio
+compat: clients ## Run the conformance suite on Apache Kafka and on Silt, compare the two, then run real clients and a browser
+	@scripts/install postgres minio chromium
 	SILT_TEST_BROKER=kafka go test -count=1 -parallel 8 ./tests/conformance/...
 	SILT_TEST_BROKER=silt go test -count=1 -parallel 8 ./tests/conformance/...
 	go test -count=1 -parallel 8 -tags compat ./tests/differential
 	go test -count=1 -timeout 25m -tags compat ./tests/compat/...
+	go test -count=1 -tags compat ./tests/console
 
 compat-full: clients $(FULL_JARS) ## Run the slow compatibility tests, which compat leaves out
 	@scripts/install postgres minio
