@@ -78,6 +78,10 @@ func TestChartRunsInKubernetes(t *testing.T) {
 		for _, gateway := range r.gateways {
 			wantQuorum(t, gateway, options...)
 		}
+		_, env := r.all[len(r.all)-1].commandLine()
+		for _, command := range []string{"check", "segments"} { // As under kubectl exec.
+			output(t, withEnv(tool(t, binary, command), env...))
+		}
 		r.wantSafeToShrink(t)
 		r.stop(t)
 	})
