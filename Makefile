@@ -45,9 +45,10 @@ lint: .tools/venvs/ruff/installed .tools/node/installed ## Check the Go code, th
 	.tools/venvs/ruff/bin/ruff format --no-cache --diff tests/clients
 	cd tests/clients/kafkajs && NODE_PATH="$(CURDIR)/.tools/node/node_modules" "$(CURDIR)/.tools/node/node_modules/.bin/eslint" .
 
-docs: ## Regenerate the table of APIs in docs/compatibility.md
+docs: ## Regenerate docs/flags.md and the table of APIs in docs/compatibility.md
 	@scripts/install postgres
 	go test -count=1 -run TestManualListsTheDispatchTable ./gateway -update
+	go test -count=1 -run TestTheFlagReferenceMatchesTheBinary ./cmd/silt -update
 
 clients: .tools/kafka .tools/node/installed $(VENVS) $(JARS) ## Install the clients that the compatibility suite runs
 	@scripts/install java kcat node
@@ -68,12 +69,12 @@ compat-full: clients $(FULL_JARS) ## Run the slow compatibility tests, which com
 chaos: .tools/kafka ## Run 2,000 simulated schedules of faults, then real processes through two minutes of them; flags go in ARGS="..."
 	@scripts/install postgres minio java pgbouncer
 	go test -count=1 ./tests/simulation -schedules 2000
-	go test -count=1 -timeout 15m -tags chaos -v -run 'TestChaos$$' ./tests/chaos $(ARGS)
+	go test -count=1 -timeout 90m -tags chaos -v -run 'StillFit|TestChaos$$' ./tests/chaos $(ARGS)
 
 chaos-full: .tools/kafka ## Show that the checker catches broken builds, then run an hour of faults and a soak of 30 minutes
 	@scripts/install postgres minio java pgbouncer
 	go test -count=1 -timeout 90m -tags chaos -v -run TestBrokenBuildsAreCaught ./tests/chaos
-	go test -count=1 -timeout 90m -tags chaos -v -run 'TestChaos$$' ./tests/chaos -length 1h
+	go test -count=1 -timeout 90m -tags chaos -v -run 'TestChaos$$' ./tests/chaos -length 70m
 	go test -count=1 -timeout 90m -tags chaos -v -run TestSoak ./tests/chaos -length 30m
 
 deploy-test: ## Check the compose file, the chart, the alerts, the units and the archive with real tools; needs Linux
@@ -84,9 +85,9 @@ fuzz: ## Run every fuzz target for FUZZTIME (10m)
 	@scripts/install postgres
 	scripts/fuzz $(or $(FUZZTIME),10m)
 
-bench: .tools/kafka ## Measure Silt beside Apache Kafka, then the commit; flags go in ARGS="..."
+bench: .tools/kafka ## Measure Silt beside Apache Kafka and rewrite docs/performance.md; other flags go in ARGS="..."
 	@scripts/install postgres java minio
-	go run ./bench $(ARGS)
+	go run ./bench $(or $(ARGS),--write)
 	go test -run '^$$' -bench . -benchtime 30x ./metadata
 
 clean: ## Remove bin and dist; data and tools stay

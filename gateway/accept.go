@@ -10,6 +10,7 @@ import (
 
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
 )
 
 const acceptRetry = 100 * time.Millisecond
@@ -27,7 +28,7 @@ func (s *server) accept(ctx context.Context, nth int) {
 		}
 		if err != nil {
 			s.complain.Do(func() { s.log.Warn("cannot accept a connection", "err", err) })
-			sleep(ctx, acceptRetry)
+			pause.For(ctx, acceptRetry)
 			continue
 		}
 		from := socket.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap().WithZone("")

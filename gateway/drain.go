@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/internal/pause"
 )
 
 const (
@@ -67,7 +68,7 @@ func (s *server) leave(running context.Context) error {
 // drainClients returns once every request that was read is answered.
 func (s *server) drainClients(ctx context.Context, othersServe bool) error {
 	if othersServe {
-		sleep(ctx, min(routesSpread, s.cfg.DrainTimeout/4))
+		pause.For(ctx, min(routesSpread, s.cfg.DrainTimeout/4))
 	}
 	s.drain.sendAway()
 	if othersServe {
@@ -92,19 +93,9 @@ func (s *server) drainClients(ctx context.Context, othersServe bool) error {
 func (s *server) awaitQuiet(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, min(maxSendAway, s.cfg.DrainTimeout/4))
 	defer cancel()
-	for sleep(ctx, quietTime) {
+	for pause.For(ctx, quietTime) {
 		if s.drain.turnedAway.Swap(0) == 0 {
 			return
 		}
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

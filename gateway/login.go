@@ -14,6 +14,7 @@ import (
 
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/auth"
+	"github.com/silt/silt/internal/pause"
 )
 
 // SaslHandshake, v0-1, and SaslAuthenticate, v0-2. After a v0 handshake the tokens are bare frames.
@@ -156,7 +157,7 @@ func (c *conn) exchangeToken(ctx context.Context, token []byte) ([]byte, error) 
 	}
 	if err != nil {
 		c.failLogin(err)
-		sleep(ctx, failureDelay)
+		pause.For(ctx, failureDelay)
 		return nil, err
 	}
 	if identity == nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
@@ -101,6 +102,6 @@ func (f *follower) tell(ctx context.Context, p peer.Peer) {
 		f.mu.Lock()
 		f.watched, f.answered = ledger.ShardSet(watched), time.Now()
 		f.mu.Unlock()
-		sleep(ctx, hintPace-time.Since(began))
+		pause.For(ctx, hintPace-time.Since(began))
 	}
 }

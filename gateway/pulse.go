@@ -12,6 +12,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/silt/silt/internal/console/pages"
+	"github.com/silt/silt/internal/pause"
 )
 
 // loadSeconds smooths the load, so that an autoscaler does not chase one busy moment.
@@ -46,7 +47,7 @@ func valueOf(counter prometheus.Counter) float64 {
 }
 
 func (s *server) takePulse(ctx context.Context) error {
-	for last := s.totals(); sleep(ctx, time.Second); {
+	for last := s.totals(); pause.For(ctx, time.Second); {
 		now := s.totals()
 		seconds := now.at.Sub(last.at).Seconds()
 		// GOMAXPROCS follows a container's limit.

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/access"
+	"github.com/silt/silt/internal/pause"
 )
 
 // Quotas work as Kafka's do, for each gateway apart. A client that is over its quota is answered at once
@@ -79,9 +80,9 @@ func (c *conn) throttle(ctx context.Context, clientID string, rate access.Rate, 
 	if a.limit == 0 {
 		return now
 	}
-	pause := c.allowances.charge(a, bytes, now)
-	c.metrics.throttled.Add(pause.Seconds())
-	c.mute = mute{until: now.Add(pause), on: a, renewed: func() allowance { return c.allowanceOf(principal, clientID, rate) }}
+	wait := c.allowances.charge(a, bytes, now)
+	c.metrics.throttled.Add(wait.Seconds())
+	c.mute = mute{until: now.Add(wait), on: a, renewed: func() allowance { return c.allowanceOf(principal, clientID, rate) }}
 	return c.mute.until
 }
 
@@ -101,7 +102,7 @@ func (c *conn) inheritThrottle(ctx context.Context, call *call, head []byte) {
 // awaitUnmuted also ends when the quota changes, the client leaves or the gateway drains.
 func (c *conn) awaitUnmuted(ctx context.Context) {
 	for m := &c.mute; time.Now().Before(m.until) && m.renewed() == m.on && c.drain.sendingAway.Err() == nil && !c.clientGone(); {
-		if !sleep(ctx, min(time.Until(m.until), mutePoll)) {
+		if !pause.For(ctx, min(time.Until(m.until), mutePoll)) {
 			return
 		}
 	}

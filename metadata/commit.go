@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
 )
 
 // The lock keeps the floor from rising, and the row from expiring, until the commit has ended.
@@ -135,7 +136,7 @@ func (s *Store) settle(ctx context.Context, chunk ledger.Chunk) error {
 			return fmt.Errorf("%w: a commit to %s was lost", ErrSealed, chunk.Segment)
 		case err == nil && remembered:
 			return fmt.Errorf("%w: the commit of chunk %s was lost", ErrFenced, chunk.Segment)
-		case err == nil, !sleep(ctx, pollInterval):
+		case err == nil, !pause.For(ctx, pollInterval):
 			return fmt.Errorf("%w: chunk %s", ErrUnknown, chunk.Segment)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
 )
 
 const (
@@ -32,11 +33,11 @@ func (s *Store) keepLooking(ctx context.Context) error {
 		case err == nil && failing:
 			s.log.Info("postgres is back")
 		}
-		pause := lookPace
+		pace := lookPace
 		if failing = err != nil; failing {
-			pause = pollInterval
+			pace = pollInterval
 		}
-		sleep(ctx, pause-time.Since(began))
+		pause.For(ctx, pace-time.Since(began))
 		select {
 		case <-s.lookWanted:
 		case <-time.After(pollInterval - time.Since(began)):

@@ -161,13 +161,3 @@ func (s *Store) every(ctx context.Context, name string, interval time.Duration, 
 		failing = err != nil
 	}
 }
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

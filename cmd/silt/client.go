@@ -17,8 +17,7 @@ import (
 	"github.com/silt/silt/internal/show"
 )
 
-// clientFlags are the only flags of topics, produce, consume and groups that have variables. The others say what one run
-// does, and a forgotten SILT_GROUP, or the SILT_TOPIC of silt bench, must not move offsets or change records.
+// clientFlags are shared by topics, produce, consume and groups.
 type clientFlags struct {
 	Connection connectionFlags `embed:"" group:"Connection"`
 }

@@ -20,6 +20,7 @@ tls:
   # A Secret with tls.crt and tls.key, which turns TLS on.
   secret: ""
   # Clients need a certificate from the authority in that Secret's ca.crt. Not with sasl.
+  # The console then needs a superuser's password: give SILT_ADMIN_PASSWORD in gateway.env.
   clientCertificates: false
 
 sasl:

@@ -23,6 +23,7 @@ import (
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/group"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata"
 )
 
@@ -99,17 +100,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 func every(ctx context.Context, interval time.Duration, do func()) {
 	for ctx.Err() == nil {
 		do()
-		sleep(ctx, interval)
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
+		pause.For(ctx, interval)
 	}
 }
 

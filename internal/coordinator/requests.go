@@ -9,6 +9,7 @@ import (
 
 	"github.com/silt/silt/internal/group"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata"
 )
 
@@ -131,7 +132,7 @@ func (c *Coordinator) withSlot(ctx context.Context, id ledger.Shard, fn func(*sl
 			return fn(sl, now)
 		}
 		sl.mu.Unlock()
-		if time.Since(began) > hold || !sleep(ctx, holdPoll) {
+		if time.Since(began) > hold || !pause.For(ctx, holdPoll) {
 			return ErrUnavailable
 		}
 	}

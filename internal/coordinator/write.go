@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata"
 )
 
@@ -76,7 +77,7 @@ func (c *Coordinator) store(ctx context.Context, claims []metadata.Claim, change
 			c.writeSeconds.Observe(time.Since(began).Seconds())
 			return fenced, nil
 		}
-		if !errors.Is(err, metadata.ErrUnavailable) || time.Since(began) > hold || !sleep(ctx, tickInterval) {
+		if !errors.Is(err, metadata.ErrUnavailable) || time.Since(began) > hold || !pause.For(ctx, tickInterval) {
 			c.warn(ctx, "cannot store groups", err)
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
@@ -107,7 +108,7 @@ func (q *Quorum) keep(ctx context.Context) {
 		if err == nil {
 			q.dispatch(ctx, &chores)
 		}
-		sleep(ctx, min(max(passPace, 10*time.Since(began)), passInterval))
+		pause.For(ctx, min(max(passPace, 10*time.Since(began)), passInterval))
 		wait := passInterval
 		if leaving {
 			wait = passPace

@@ -84,7 +84,7 @@ func New(cfg Config) *Quorum {
 	q := &Quorum{
 		cfg: cfg, complain: map[string]*rate.Sometimes{},
 		failures: with.NewCounterVec(prometheus.CounterOpts{
-			Name: "silt_spool_failures_total", Help: "Appends, uploads and repairs that failed, and copies that were found damaged.",
+			Name: "silt_spool_failures_total", Help: "Appends or their probes, uploads and repairs that failed, and copies that were found damaged.",
 		}, []string{"kind"}),
 		backlog: with.NewGauge(prometheus.GaugeOpts{
 			Name: "silt_spool_backlog_seconds", Help: "The age of the oldest segment that this gateway holds and the bucket lacks.",
@@ -173,15 +173,5 @@ func notify(ch chan<- struct{}) {
 	select {
 	case ch <- struct{}{}:
 	default:
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
@@ -153,11 +154,14 @@ func (q *Quorum) review() (due []holder) {
 func (q *Quorum) watchSpools(ctx context.Context) {
 	var probes sync.WaitGroup
 	defer probes.Wait()
-	for running := true; running; running = sleep(ctx, rosterInterval) {
+	for running := true; running; running = pause.For(ctx, rosterInterval) {
 		for _, h := range q.review() {
 			q.roster.update(h, func(s *suspicion) { s.probing = true })
 			probes.Go(func() {
 				_, err := within(ctx, patienceFor(0)/2, func(ctx context.Context) (any, error) { return nil, h.Probe(ctx) })
+				if err != nil {
+					q.fail(ctx, appending, "a spool still cannot take writes", "spool", h.id, "err", err)
+				}
 				q.roster.update(h, func(s *suspicion) {
 					s.probing, s.shunned, s.probeAt, s.cleared = false, err != nil, time.Now().Add(probeInterval), time.Now()
 				})

@@ -5,10 +5,8 @@ package cluster
 import (
 	"flag"
 	"log"
-	"os"
 	"testing"
 
-	"github.com/silt/silt/internal/testkit/pgtest"
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
@@ -22,13 +20,5 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", parallelTests); err != nil {
 		log.Fatal(err)
 	}
-	dir, err := os.MkdirTemp("", "silt-cluster-")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer os.RemoveAll(dir)
-	if binary, err = silttest.Build(dir); err != nil {
-		log.Panic(err)
-	}
-	pgtest.Main(m)
+	silttest.Main(m, &binary)
 }

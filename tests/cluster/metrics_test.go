@@ -28,7 +28,9 @@ func TestErrorsAreCountedByAPIAndCode(t *testing.T) {
 	want(t, "metadata", g.metric(`silt_request_errors_total{api="Metadata",code="UNKNOWN_TOPIC_OR_PARTITION"}`), 2)
 	want(t, "produces", g.metric(`silt_request_errors_total{api="Produce",code="KAFKA_STORAGE_ERROR"}`), 0)
 	for stage, chunks := range map[string]int{"gather": 1, "spools": 0, "bucket": 1, "commit": 1} {
-		eventually(t, stage, func() bool { return g.hasSeries(fmt.Sprintf(`silt_write_stage_seconds_count{stage=%q} %d`, stage, chunks)) })
+		eventually(t, stage, func() bool {
+			return g.hasSeries(fmt.Sprintf(`silt_write_stage_seconds_count{stage=%q} %d`, stage, chunks))
+		})
 	}
 }
 

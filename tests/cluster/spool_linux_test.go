@@ -24,6 +24,9 @@ func TestASpoolThatTakesNoWritesIsLeftOutAndStillGivesWhatItHas(t *testing.T) {
 	l.write(a.gateway, 3)
 	want(t, "copies of a new record on the broken disk", len(a.copiesWith(l.value(5))), 0)
 	eventually(t, "the lost holder to be replaced", func() bool { return !slices.Contains(slices.Concat(q.holders()...), lost) })
+	const failedAppends = `silt_spool_failures_total{kind="append"}`
+	failed := a.metric(failedAppends)
+	eventually(t, "the failures to go on counting, for the alert", func() bool { return a.metric(failedAppends) > failed })
 
 	a.limitFiles(unix.RLIM_INFINITY)
 	d.lose()

@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"log"
 	"net/url"
 	"os"
 	"os/exec"
@@ -31,17 +30,7 @@ const patience = 5 * time.Minute
 
 var binary string
 
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "silt-compat-")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer os.RemoveAll(dir)
-	if binary, err = silttest.Build(dir); err != nil {
-		log.Panic(err)
-	}
-	pgtest.Main(m)
-}
+func TestMain(m *testing.M) { silttest.Main(m, &binary) }
 
 // A cluster is a database and a bucket, which is a folder unless the test changes that.
 type cluster struct {

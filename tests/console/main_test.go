@@ -5,8 +5,6 @@ package console
 
 import (
 	"context"
-	"log"
-	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -25,17 +23,7 @@ const patience = 2 * time.Minute
 
 var binary string
 
-func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "silt-console-")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer os.RemoveAll(dir)
-	if binary, err = silttest.Build(dir); err != nil {
-		log.Panic(err)
-	}
-	pgtest.Main(m)
-}
+func TestMain(m *testing.M) { silttest.Main(m, &binary) }
 
 type cluster struct {
 	tb       testing.TB

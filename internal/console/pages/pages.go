@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/reader"
@@ -47,12 +48,19 @@ type console struct {
 	Config
 	templates *template.Template
 	turns     *semaphore.Weighted
+	complain  rate.Sometimes
+}
+
+func (c *console) warn(r *http.Request, err error) {
+	if r.Context().Err() == nil {
+		c.complain.Do(func() { c.Logger.Warn("cannot show a page", "path", r.URL.Path, "err", err) })
+	}
 }
 
 // New returns the handler of every page.
 func New(cfg Config) http.Handler {
 	c := &console{
-		Config: cfg, turns: semaphore.NewWeighted(maxAtOnce),
+		Config: cfg, turns: semaphore.NewWeighted(maxAtOnce), complain: rate.Sometimes{Interval: patience},
 		templates: template.Must(template.New("").Funcs(formats).ParseFS(files, "templates/*.html")),
 	}
 	mux := http.NewServeMux()
@@ -110,8 +118,8 @@ func (c *console) serve(section string, build func(context.Context, request) (pa
 		if err != nil {
 			m, ok := errors.AsType[mistake](err)
 			if !ok {
-				c.Logger.Debug("cannot show a page", "err", err)
-				m = mistake{http.StatusServiceUnavailable, "Postgres or the bucket did not answer in time. Try again in a moment."}
+				c.warn(r, err)
+				m = mistake{http.StatusServiceUnavailable, "Postgres or the bucket failed, or did not answer in time. The gateway's log says which."}
 			}
 			status, p = m.status, page{template: "mistake", Title: http.StatusText(m.status), Body: m.text}
 		}

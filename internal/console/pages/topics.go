@@ -137,6 +137,8 @@ func (c *console) topic(ctx context.Context, r request) (page, error) {
 	}
 	// The rest of the page is of most use when the bucket is away.
 	body.Newest.Records, err = c.newest(ctx, r, topic, logs)
-	body.Unreadable = err != nil
+	if body.Unreadable = err != nil; body.Unreadable {
+		c.warn(r.Request, err)
+	}
 	return page{template: "topic", Title: topic.Name, Body: body}, nil
 }

@@ -4,6 +4,7 @@ package silttest
 import (
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,9 +12,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/silt/silt/internal/testkit/child"
+	"github.com/silt/silt/internal/testkit/pgtest"
 	"github.com/silt/silt/internal/testkit/repo"
 )
 
@@ -26,6 +29,19 @@ var (
 	gatewayReady   = regexp.MustCompile(`msg="gateway ready" node=(\d+) kafka=(\S+) http=(\S+)\s`)
 	compactorReady = regexp.MustCompile(`msg="compactor ready" http=(\S+)\s`)
 )
+
+// Main is a TestMain that builds the binary and starts Postgres.
+func Main(m *testing.M, binary *string) {
+	dir, err := os.MkdirTemp("", "silt-binary-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	if *binary, err = Build(dir); err != nil {
+		log.Panic(err)
+	}
+	pgtest.Main(m)
+}
 
 // Build compiles the silt binary into dir and returns its path.
 func Build(dir string) (binary string, err error) {

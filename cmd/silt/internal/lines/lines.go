@@ -45,7 +45,7 @@ func (f Format) Read(input io.Reader, maxBytes int) iter.Seq[Line] {
 		scanner.Buffer(nil, maxBytes)
 		number := 1
 		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-			advance, line, err := bufio.ScanLines(data, atEOF)
+			advance, line, err := bufio.ScanLines(data, atEOF && scanner.Err() == nil) // A failed read ends no line.
 			if number == 1 && bytes.Contains(line, []byte("\r")) && data[advance-1] != '\n' {
 				return 0, nil, errOnlyCR
 			}

@@ -111,6 +111,7 @@ func (w *writer) send(ctx, healthy context.Context, input <-chan lines.Line) err
 				return fmt.Errorf("line %d: %w", line.Number, err)
 			}
 			w.sent.Add(1)
+			line.Record.Context = context.WithValue(healthy, askedKey{}, line.Record.Partition)
 			w.client.Produce(healthy, line.Record, func(r *kgo.Record, err error) {
 				if errors.Is(err, kerr.InvalidRecord) && r.Key == nil {
 					err = fmt.Errorf("the record has no key, which a compacted topic needs; see --key and --key-separator: %w", err)
@@ -168,17 +169,22 @@ func (w *writer) watch(healthy context.Context) {
 // partitioner obeys a record that names its partition, and treats the others as Kafka's Java client does.
 type partitioner struct{ kgo.TopicPartitioner }
 
+// askedKey holds the partition that a line names, since the client overwrites the record's own and may then ask again.
+type askedKey struct{}
+
+func asked(r *kgo.Record) int32 { return r.Context.Value(askedKey{}).(int32) }
+
 func (partitioner) ForTopic(name string) kgo.TopicPartitioner {
 	return partitioner{kgo.StickyKeyPartitioner(nil).ForTopic(name)}
 }
 
 func (p partitioner) RequiresConsistency(r *kgo.Record) bool {
-	return r.Partition != lines.AnyPartition || p.TopicPartitioner.RequiresConsistency(r)
+	return asked(r) != lines.AnyPartition || p.TopicPartitioner.RequiresConsistency(r)
 }
 
 func (p partitioner) Partition(r *kgo.Record, n int) int {
-	if r.Partition != lines.AnyPartition {
-		return int(r.Partition)
+	if asked(r) != lines.AnyPartition {
+		return int(asked(r))
 	}
 	return p.TopicPartitioner.Partition(r, n)
 }

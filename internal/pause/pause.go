@@ -1,0 +1,17 @@
+// Package pause sleeps in a way that a context can end.
+package pause
+
+import (
+	"context"
+	"time"
+)
+
+// For reports whether the whole duration has passed.
+func For(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
