@@ -51,16 +51,20 @@ func TestSoak(t *testing.T) {
 		t.Fatal("a client was stuck or refused")
 	}
 	for _, name := range slices.Sorted(maps.Keys(series)) {
-		var thirds [3]float64
-		n := len(series[name]) / 3
-		for i, value := range series[name][:3*n] {
-			thirds[i/n] += value / float64(n)
-		}
-		if t.Logf("%s, the mean of each third: %.1f", name, thirds); thirds[2] > thirds[1]*soakGrowth {
+		thirds := means(series[name], 3)
+		if t.Logf("%s, the mean of each third: %.1f, and tenth: %.0f", name, thirds, means(series[name], 10)); thirds[2] > thirds[1]*soakGrowth {
 			t.Errorf("%s: it has not levelled off", name)
 		}
 	}
 	c.note("done by each workload: %v", w.progress())
+}
+
+func means(series []float64, parts int) []float64 {
+	each, n := make([]float64, parts), len(series)/parts
+	for i, value := range series[:parts*n] {
+		each[i/n] += value / float64(n)
+	}
+	return each
 }
 
 // produceBulk is one client's life of about 1 MiB a second.
