@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,6 +24,9 @@ const (
 	bulkTopic = "bulk"
 	// soakGrowth is how much the last third of a soak may lie above the one before.
 	soakGrowth = 1.1
+	// What the bucket holds wanders by a third over minutes, so it may grow by more. A single leaked object shows in the oldest's age.
+	bucketGrowth = 1.5
+	oldestObject = "seconds since the oldest object was written"
 )
 
 // TestSoak has no faults, since a restart would hide a leak, and checks no history, since retention takes it.
@@ -51,8 +55,11 @@ func TestSoak(t *testing.T) {
 		t.Fatal("a client was stuck or refused")
 	}
 	for _, name := range slices.Sorted(maps.Keys(series)) {
-		thirds := means(series[name], 3)
-		if t.Logf("%s, the mean of each third: %.1f, and tenth: %.0f", name, thirds, means(series[name], 10)); thirds[2] > thirds[1]*soakGrowth {
+		thirds, growth := means(series[name], 3), soakGrowth
+		if strings.HasSuffix(name, "in the bucket") {
+			growth = bucketGrowth
+		}
+		if t.Logf("%s, the mean of each third: %.1f, and tenth: %.0f", name, thirds, means(series[name], 10)); thirds[2] > thirds[1]*growth {
 			t.Errorf("%s: it has not levelled off", name)
 		}
 	}
@@ -111,8 +118,9 @@ func (c *cluster) measure(store bucket.Bucket) map[string]float64 {
 	figures["MiB in Postgres"] = size / mib
 	for object, err := range store.List(c.t.Context(), segment.Folder) {
 		must(c.t, err)
-		figures["objects"]++
+		figures["objects in the bucket"]++
 		figures["MiB in the bucket"] += float64(object.Size) / mib
+		figures[oldestObject] = max(figures[oldestObject], time.Since(object.Modified).Seconds())
 	}
 	return figures
 }
