@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/testkit/pgtest"
+)
+
+var newGolden = flag.String("new-golden", "", "store a cluster of this build in a new folder of testdata with this name")
+
+var goldenOrders = partition{"orders", 1} // As storeThree has it.
+
+// Each folder of testdata is the database and the bucket that one version of the schema left. None is ever changed.
+func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
+	t.Parallel()
+	folders, err := os.ReadDir("testdata")
+	must(t, err)
+	for _, folder := range folders {
+		t.Run(folder.Name(), func(t *testing.T) {
+			c := newCluster(t)
+			c.restore(filepath.Join("testdata", folder.Name()))
+			g := c.startWithLogins("--listen=127.0.0.1:0")
+			g.loggedIn(asPlain("ann", "ann's password"))
+			client := connect(t, g.listener(1))
+			client.wantLog(goldenOrders, "first", "second", "third", "folded", "in the journal")
+			want(t, "the group's offset", client.awaitCommitted("billing", goldenOrders), 2)
+			want(t, "the stable offset after a transaction", client.stableOffset(partition{"orders", 0}), 2)
+			configs, err := kadm.NewClient(franzClient(t, g.listener(1))).DescribeTopicConfigs(t.Context(), "orders")
+			must(t, err)
+			want(t, "the topic's own configs", ownConfigs(configs[0]), map[string]string{"retention.ms": "-1"})
+
+			client.wantStored(goldenOrders, batchOf("new"), 5)
+			c.awaitFold(8)
+			c.mergeAll()
+			wantText(t, c.operate(0, "check", "--deep"), "No damage found.")
+
+			// This fails if a migration was edited, which would never reach the databases that have run it.
+			fresh := &cluster{t: t, postgres: pgtest.Database(t)}
+			fresh.operate(0, "migrate")
+			want(t, "the migrated schema", c.dump("--schema-only"), fresh.dump("--schema-only"))
+		})
+	}
+}
+
+func ownConfigs(resource kadm.ResourceConfig) map[string]string {
+	own := map[string]string{}
+	for _, config := range resource.Configs {
+		if config.Source == kmsg.ConfigSourceDynamicTopicConfig {
+			own[config.Key] = config.MaybeValue()
+		}
+	}
+	return own
+}
+
+func (c *cluster) restore(folder string) {
+	must(c.t, os.CopyFS(c.folder, os.DirFS(filepath.Join(folder, "bucket"))))
+	dump, err := os.ReadFile(filepath.Join(folder, "postgres.sql"))
+	must(c.t, err)
+	_, err = c.connectPostgres().Exec(c.t.Context(), string(dump)+"UPDATE public.group_offsets SET retained_from = now()") // Or they have expired.
+	must(c.t, err)
+}
+
+// dumpNoise is what differs between versions of pg_dump, or only psql understands.
+var dumpNoise = regexp.MustCompile(`(?m)^(--.*|\\.*|SET .*)?\n`)
+
+func (c *cluster) dump(option string) string {
+	var programs string
+	must(c.t, c.connectPostgres().QueryRow(c.t.Context(), "SELECT setting FROM pg_config WHERE name = 'BINDIR'").Scan(&programs))
+	dump, err := exec.CommandContext(c.t.Context(), filepath.Join(programs, "pg_dump"), "--no-owner", "--no-privileges", option, c.postgres).Output()
+	must(c.t, err)
+	return dumpNoise.ReplaceAllString(string(dump), "")
+}
+
+func TestStoreANewGoldenCluster(t *testing.T) {
+	if *newGolden == "" {
+		t.Skip("it needs -new-golden")
+	}
+	c := newCluster(t)
+	first := c.startWithLogins()
+	first.setPassword("ann", "ann's password", kadm.ScramSha256)
+	must(t, first.Stop())
+	g := c.storeThree()
+	c.mergeAll()
+	client := g.connect()
+	eventually(t, "a committed offset", func() bool { return client.commit("billing", goldenOrders, 2) == noError.Code })
+	tx := client.beginTransaction()
+	tx.write(client, partition{"orders", 0})
+	wantCode(t, tx.commit(client), noError)
+	client.wantStored(goldenOrders, batchOf("folded"), 3)
+	c.awaitFold(6)
+	client.wantStored(goldenOrders, batchOf("in the journal"), 4)
+	g.Kill()
+
+	_, err := c.connectPostgres().Exec(t.Context(), "UPDATE cluster SET buckets = '{}'") // They name a temporary folder.
+	must(t, err)
+	folder := filepath.Join("testdata", *newGolden)
+	must(t, os.CopyFS(filepath.Join(folder, "bucket"), os.DirFS(c.folder)))
+	must(t, os.WriteFile(filepath.Join(folder, "postgres.sql"), []byte(c.dump("--rows-per-insert=64")), 0o600))
+}
