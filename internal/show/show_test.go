@@ -19,7 +19,7 @@ func TestOnlyWhatCouldMisleadIsEscaped(t *testing.T) {
 
 func TestPlacesAsPeopleTypeThem(t *testing.T) {
 	now := time.Date(2026, 1, 31, 12, 0, 0, 0, time.FixedZone("", 3600))
-	for text, want := range map[string]int64{" Start\r": 0, "END": atEnd, "latest": atEnd, "20": 20} {
+	for text, want := range map[string]int64{" Start\r": 0, "END": atEnd, "latest": atEnd, "20": 20} { //nolint:gocritic // As it may be typed.
 		if p, err := ParsePlace(text, now); err != nil || p != (Place{Offset: want}) {
 			t.Errorf("%q is %+v, %v, not offset %d", text, p, err, want)
 		}

@@ -46,8 +46,8 @@ func (s *fetchSession) awaitCode(wanted *kerr.Error) {
 
 func TestASessionThatDoesNotWaitSeesWhatAnotherGatewayHasAcknowledged(t *testing.T) {
 	a, b := newCluster(t).startPair()
-	writer := a.connect()
 	for n := range 20 {
+		writer := a.connect() // One that is as old as the routes would be nudged once they have settled.
 		p := writer.createTopic(fmt.Sprint("topic-", n), 1)
 		s := b.connect().openSession(p)
 		writer.wantStored(p, batchOf("a"), 0)

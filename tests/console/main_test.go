@@ -49,7 +49,7 @@ func newCluster(tb testing.TB, zones ...string) *cluster {
 
 func (c *cluster) start(args ...string) *silttest.Gateway {
 	config := c.config
-	config.Args = append(args, "--group-initial-delay=0s", "--flush-interval=250ms")
+	config.Args = append([]string{"--group-initial-delay=0s", "--flush-interval=250ms"}, args...)
 	g, err := silttest.StartGateway(c.tb.Context(), config)
 	must(c.tb, err)
 	c.tb.Cleanup(g.Kill)
