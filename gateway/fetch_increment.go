@@ -23,7 +23,7 @@ const (
 
 // replaceSession follows a full fetch. Without room for a session, the client goes on with full fetches.
 func (c *conn) replaceSession(req *kmsg.FetchRequest, resp *fetchResponse) {
-	opens := req.Version >= sessionVersion && req.SessionEpoch == openingEpoch && len(resp.targets) > 0
+	opens := req.Version >= sessionVersion && req.SessionEpoch == openingEpoch
 	if opens || c.fetches != nil && c.fetches.id == req.SessionID {
 		c.closeSession()
 	}
