@@ -235,10 +235,15 @@ func TestTheCommandsThatDevPrintsWorkWhateverItsListenerNeeds(t *testing.T) {
 			defer cancel()
 			c := &cluster{t: t, ctx: ctx}
 			dev := c.background("dev", exec.Command(binary, append([]string{"dev", "--data", t.TempDir(), "--http", "127.0.0.1:0"}, args...)...))
-			commands, err := dev.AwaitLog(ctx, regexp.MustCompile(`(?s)echo hello.* -e\n`))
+			commands, err := dev.AwaitLog(ctx, regexp.MustCompile(`echo hello.*\n.* consume .*\n`))
 			must(t, err)
 			shell := exec.CommandContext(ctx, "sh", "-ec", commands[0])
-			shell.Env = append(os.Environ(), "CA="+ca.File, "CERT="+own.File, "KEY="+own.KeyFile, "PASSWORD="+adminPassword)
+			shell.Env = append(os.Environ(), "SILT_CA="+ca.File)
+			if name == "password" {
+				shell.Env = append(shell.Env, "SILT_PASSWORD="+adminPassword)
+			} else {
+				shell.Env = append(shell.Env, "SILT_CLIENT_CERT="+own.File, "SILT_CLIENT_KEY="+own.KeyFile)
+			}
 			got, _ := c.run(shell, "")
 			wantSame(t, got, "hello\n")
 			must(t, dev.Stop(patience))
