@@ -71,7 +71,7 @@ chaos: .tools/kafka ## Run 2,000 simulated schedules of faults, then real proces
 	go test -count=1 ./tests/simulation -schedules 2000
 	go test -count=1 -timeout 90m -tags chaos -v -run 'StillFit|TestChaos$$' ./tests/chaos $(ARGS)
 
-chaos-full: .tools/kafka ## Show that the checker catches broken builds, then run an hour of faults and a soak of 30 minutes
+chaos-full: .tools/kafka ## Show that the checker catches broken builds, then run 70 minutes of faults and a soak of 30
 	@scripts/install postgres minio java pgbouncer
 	go test -count=1 -timeout 90m -tags chaos -v -run TestBrokenBuildsAreCaught ./tests/chaos
 	go test -count=1 -timeout 90m -tags chaos -v -run 'TestChaos$$' ./tests/chaos -length 70m
