@@ -20,7 +20,7 @@ import (
 const (
 	// Slices with no more than maxHole between them share a GET of up to maxGetBytes.
 	maxHole     = 256 << 10
-	maxGetBytes = 2 << 20
+	maxGetBytes = 4 << 20
 	getsAtOnce  = 16
 )
 

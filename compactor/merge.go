@@ -123,7 +123,10 @@ type job struct {
 	plan.Merge
 	tier int16
 	from ledger.Offset // Batches before it are left out.
+	lap  int           // How many jobs of its partition precede it.
 }
+
+func (j job) partition() ledger.PartitionID { return j.Merge[0].Partition.ID }
 
 // A fate is shared by slices that will die at about the same time. A segment of one fate seldom needs rewriting.
 type fate struct {
@@ -133,7 +136,7 @@ type fate struct {
 }
 
 func (c *compactor) fateOf(j job) fate {
-	s := c.homes.of[j.Merge[0].Partition.ID].topic.Settings
+	s := c.homes.of[j.partition()].topic.Settings
 	f := fate{retentionMs: s.RetentionMs, compacted: s.Compacted}
 	if j.Bytes() < c.sizes.fullSlice {
 		f.smallTier = j.tier
@@ -141,9 +144,22 @@ func (c *compactor) fateOf(j job) fate {
 	return f
 }
 
-// carryOut does the jobs in steps. Neighbouring partitions are neighbours in the segments too, so they share GETs.
+// inLaps orders jobs so that neighbours share GETs: the first of each partition, then the second of each, and so on.
+// A segment holds a moment of many partitions, so a step of one busy partition would take a GET for every slice.
+func inLaps(jobs []job) {
+	laps := map[ledger.PartitionID]int{}
+	for i := range jobs {
+		jobs[i].lap = laps[jobs[i].partition()]
+		laps[jobs[i].partition()]++
+	}
+	slices.SortFunc(jobs, func(a, b job) int {
+		return cmp.Or(cmp.Compare(a.lap, b.lap), cmp.Compare(a.partition(), b.partition()))
+	})
+}
+
+// carryOut does the jobs in steps.
 func (c *compactor) carryOut(ctx context.Context, w work, jobs []job) error {
-	slices.SortStableFunc(jobs, func(a, b job) int { return cmp.Compare(a.Merge[0].Partition.ID, b.Merge[0].Partition.ID) })
+	inLaps(jobs)
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(stepsAtOnce)
 	overtaken := make(chan error, 1)
