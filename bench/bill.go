@@ -22,6 +22,20 @@ const (
 // bill is the workload of a producer at full speed and several groups, whose bucket's requests are counted.
 type bill struct{ sent stream }
 
+func billContest(f flags) contest {
+	// Each pass of deletions makes a PUT, so an eager compactor would add a tenth to the bill.
+	const compactEvery = 3 * eager
+	fleet := func(variant string, size int, spools bool, partitions int32) entrant {
+		c := fleetConfig{size: size, spools: spools, slowBucket: true, compactEvery: compactEvery}
+		return siltAs("", c).doing(variant, bill{stream{partitions: partitions, records: f.records(2 * gib)}})
+	}
+	entrants := []entrant{
+		fleet("1 gateway", 1, false, f.Partitions), fleet("3, object", nodes, false, f.Partitions),
+		fleet("3, quorum", nodes, true, f.Partitions), fleet("3, quorum, 1,000 partitions", nodes, true, 1000),
+	}
+	return contest{workload: entrants[0].workload, entrants: entrants}
+}
+
 func (b bill) String() string {
 	return fmt.Sprintf("A producer writes %s to %d partitions at full speed, %d groups read it, and the compactor merges it, in the slow bucket",
 		humanize.IBytes(uint64(b.sent.records.Bytes())), b.sent.partitions, readingGroups)

@@ -57,6 +57,7 @@ func newContests(f flags) map[string]contest {
 		return siltAs(variant, c)
 	}
 	spooled := fleetConfig{size: nodes, spools: true, slowBucket: true}
+	undelayed := fleetConfig{size: nodes, spools: true, slowBucket: true, undelayed: true}
 	onFolder := fleetConfig{size: nodes, spools: true}
 	failing := func(partitions int32) entrant {
 		return quorum.doing(humanize.Comma(int64(partitions))+" partitions", failover{partitions, size, f.RoundTime})
@@ -78,11 +79,8 @@ func newContests(f flags) map[string]contest {
 		"object": versus(acks{64, size, 4 * f.RoundTime, 100 * time.Millisecond}, 0,
 			siltAs("1 gateway", fleetConfig{size: 1, slowBucket: true})),
 		"replay": versus(rereading{stream{partitions: f.Partitions, records: f.records(gib)}}, 1,
-			merging("slow bucket", spooled), merging("folder", onFolder)),
-		"bill": {workload: bill{stream{partitions: f.Partitions, records: f.records(gib)}}, entrants: []entrant{
-			merging("1 gateway", fleetConfig{size: 1, slowBucket: true}), merging("3, object", fleetConfig{size: nodes, slowBucket: true}),
-			merging("3, quorum", spooled),
-		}},
+			merging("slow bucket", spooled), merging("folder", onFolder), merging("MinIO undelayed", undelayed)),
+		"bill": billContest(f),
 
 		"groups":       versus(groups{members: f.Members}, 4, oneGateway, oneBroker),
 		"commits":      versus(commits{}, 10, oneGateway, oneBroker),

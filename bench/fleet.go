@@ -34,6 +34,7 @@ type fleetConfig struct {
 	size         int
 	spools       bool          // Without them, every write takes the object lane.
 	slowBucket   bool          // MinIO behind the model of S3's delays, in place of a folder.
+	undelayed    bool          // The same programs run, but without the delays.
 	compactEvery time.Duration // 0 is the compactor's default.
 }
 
@@ -81,6 +82,9 @@ func (f *fleet) startSlowBucket(ctx context.Context, dir string) error {
 		return err
 	}
 	f.slow, f.stopMinIO = s3test.StartSlow(server.Addr(), seed), stop
+	if f.undelayed {
+		f.slow.DropDelays()
+	}
 	f.cfg.Bucket, f.cfg.Env = f.slow.URL(server.S3URL(name)), server.Env()
 	return server.MakeBucket(ctx, name)
 }

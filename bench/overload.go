@@ -126,7 +126,7 @@ func (overload) measure(ctx context.Context, g *silttest.Gateway) ([]float64, er
 		times = append(times, t.acknowledged.Sub(t.due))
 	}
 	return []float64{
-		float64(2*(overloadBuffered+overloadCache)+memoryPerConnection*overloadConnections) / mib, after.peakMiB, before.peakMiB,
+		float64((overloadBuffered+overloadCache)*3/2+memoryPerConnection*overloadConnections) / mib, after.peakMiB, before.peakMiB,
 		offered, acknowledged, float64(c.evicted.Load()),
 		float64(sent.Count), float64(read.Read), percentile(times, 50), percentile(times, 99),
 	}, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
@@ -33,12 +34,8 @@ func await(ctx context.Context, check func() error) error {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	pause.For(ctx, d)
+	return ctx.Err()
 }
 
 // pollUntil polls until a query returns true. It gives up if the compactor, which may be nil, has ended or failed at anything.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -39,7 +41,7 @@ type gatewayFlags struct {
 	PeerAdvertise string   `placeholder:"HOST:PORT" help:"The address that other gateways are told, if not that one."`
 	SpoolMaxBytes byteSize `default:"8GiB" help:"The most that the spool holds, which bounds how long an outage of the bucket goes unnoticed."`
 
-	FlushInterval    time.Duration `placeholder:"DURATION" help:"The mean time between PUTs (250ms; 5ms for file:// and for minio:// without TLS)."`
+	FlushInterval    time.Duration `placeholder:"DURATION" help:"The mean time between PUTs (250ms; 5ms for minio:// without TLS; 1ms for file://)."`
 	DrainTimeout     time.Duration `default:"20s" help:"How long a stop may take to finish requests and move clients."`
 	MaxBufferedBytes byteSize      `default:"256MiB" help:"Memory for requests and responses. When it is full, producers are made to wait."`
 	CacheBytes       byteSize      `default:"192MiB" help:"Memory for fresh segments and for readers that catch up."`
@@ -90,7 +92,15 @@ func (c *gatewayCommand) Run(ctx context.Context) error {
 		return err
 	}
 	cfg.Postgres, cfg.Bucket, cfg.Spool, cfg.NoMigrate = c.Postgres, c.Bucket, strings.TrimSpace(c.Spool), c.NoMigrate
+	collectSooner()
 	return gateway.Run(ctx, cfg)
+}
+
+// collectSooner halves the collector's headroom. A gateway's heap is mostly records, which cost nothing to mark.
+func collectSooner() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 }
 
 // compactorFlags are those that silt compactor and silt dev share.
@@ -143,6 +153,7 @@ func (c *devCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	collectSooner()
 	return localstack.Run(ctx, localstack.Config{
 		Dir: c.Data, Gateways: c.Gateways, Gateway: cfg, Ready: c.welcome,
 		Compactor: compactor.Config{HTTP: c.CompactorHTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, Superusers: c.Security.Superusers},

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/batch"
+	"github.com/silt/silt/internal/crc"
 	"github.com/silt/silt/internal/segment"
 )
 
@@ -121,7 +122,7 @@ func (in *inspector) merged(data []byte) {
 		fmt.Fprintf(in.w, "  topic %q (id %s) partition %d: offsets %d to %d, position %d, %d bytes\n",
 			l.Topic, base64.RawURLEncoding.EncodeToString(l.TopicID[:]), l.Partition, l.Start, l.End-1, l.Position, l.Length)
 		slice := data[l.Position:][:l.Length]
-		if segment.Checksum(slice) != l.Checksum {
+		if crc.Of(slice) != l.Checksum {
 			in.damage(int(l.Position), "the slice has the wrong checksum")
 		}
 		in.batches(slice, int(l.Position), true)

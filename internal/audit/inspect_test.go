@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/silt/silt/internal/batch/batchtest"
+	"github.com/silt/silt/internal/crc"
 	"github.com/silt/silt/internal/segment"
 )
 
@@ -17,7 +18,7 @@ func samples() (chunk, merged []byte) {
 	b := batchtest.Build(batchtest.Spec{Records: []batchtest.Record{{Key: []byte("a\x1b[2J\n"), Value: []byte("v")}, {Key: []byte("b")}}})
 	chunk, _ = segment.EncodeChunk(id, []segment.Part{{Partition: 7, Batch: b}, {Partition: 9, Batch: b}})
 	b.SetBaseOffset(5)
-	labels := []segment.Label{{Topic: "new\nline", Partition: 3, Start: 5, End: 7, Checksum: segment.Checksum(b)}}
+	labels := []segment.Label{{Topic: "new\nline", Partition: 3, Start: 5, End: 7, Checksum: crc.Of(b)}}
 	parts, _ := segment.EncodeMerged(id, labels, [][][]byte{{b}})
 	return chunk, bytes.Join(parts, nil)
 }

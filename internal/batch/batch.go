@@ -21,7 +21,8 @@ package batch
 import (
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
+
+	"github.com/silt/silt/internal/crc"
 )
 
 // HeaderSize is the number of bytes before a batch's first record.
@@ -61,8 +62,6 @@ const (
 	none = -1
 )
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 // Batch is one whole batch. Its methods rely on the framing that Accept and Split have checked.
 type Batch []byte
 
@@ -95,7 +94,7 @@ func (b Batch) Verify() error {
 }
 
 // Fingerprint is the same for a batch and its resend, even if each was given its own time of arrival.
-func (b Batch) Fingerprint() uint32 { return crc32.Checksum(b[producerIDAt:], castagnoli) }
+func (b Batch) Fingerprint() uint32 { return crc.Of(b[producerIDAt:]) }
 
 // BaseOffset is the offset of the first record, even if Filter has removed that record.
 func (b Batch) BaseOffset() int64 { return b.int64At(baseOffsetAt) }
@@ -132,7 +131,7 @@ func (b Batch) Codec() Codec { return Codec(b.attributes() & codecMask) }
 
 func (b Batch) attributes() int16   { return b.int16At(attributesAt) }
 func (b Batch) has(flag int16) bool { return b.attributes()&flag != 0 }
-func (b Batch) checksum() uint32    { return crc32.Checksum(b[attributesAt:], castagnoli) }
+func (b Batch) checksum() uint32    { return crc.Of(b[attributesAt:]) }
 func (b Batch) updateChecksum()     { binary.BigEndian.PutUint32(b[crcAt:], b.checksum()) }
 
 // seal writes the length and the CRC, once all else is in place.

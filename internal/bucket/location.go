@@ -33,10 +33,14 @@ func (l Location) String() string { return l.url }
 // FlushInterval is the default pause between PUTs: long where each is billed, short where the store
 // is evidently one's own.
 func (l Location) FlushInterval() time.Duration {
-	if l.scheme == schemeFile || l.scheme == schemeMinIO && !l.tls {
+	switch {
+	case l.scheme == schemeFile:
+		return time.Millisecond
+	case l.scheme == schemeMinIO && !l.tls:
 		return 5 * time.Millisecond
+	default:
+		return 250 * time.Millisecond
 	}
-	return 250 * time.Millisecond
 }
 
 // Folder returns the file:// URL of a directory, whatever characters its name holds.

@@ -9,7 +9,7 @@ import (
 )
 
 func TestParseAcceptsURLsAsPeopleTypeThem(t *testing.T) {
-	const billed, own = 250 * time.Millisecond, 5 * time.Millisecond
+	const billed, own, local = 250 * time.Millisecond, 5 * time.Millisecond, time.Millisecond
 	for _, c := range []struct {
 		typed, shown string
 		flush        time.Duration
@@ -19,8 +19,8 @@ func TestParseAcceptsURLsAsPeopleTypeThem(t *testing.T) {
 		{"s3://logs?endpoint=http://localhost:9000/&checksum=false", "s3://logs?endpoint=http://localhost:9000/&checksum=false", billed},
 		{"minio://store.example/logs", "minio://store.example/logs", billed},
 		{"MinIO://[::1]:9000/logs/?tls=False", "minio://[::1]:9000/logs/?tls=False", own},
-		{"file:///var/my data/", "file:///var/my%20data/", own},
-		{"FILE:/home/me@work", "file:/home/me@work", own},
+		{"file:///var/my data/", "file:///var/my%20data/", local},
+		{"FILE:/home/me@work", "file:/home/me@work", local},
 	} {
 		loc, err := bucket.Parse(c.typed)
 		if err != nil || loc.String() != c.shown || loc.FlushInterval() != c.flush {

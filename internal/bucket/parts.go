@@ -2,10 +2,12 @@ package bucket
 
 import (
 	"encoding/base64"
-	"hash/crc32"
+	"encoding/binary"
 	"io"
 	"net"
 	"slices"
+
+	"github.com/silt/silt/internal/crc"
 )
 
 // parts are an object's bytes, in order.
@@ -24,9 +26,9 @@ func (p parts) reader() io.Reader { return new(net.Buffers(slices.Clone(p))) }
 // checksum returns the value of the x-amz-checksum-crc32c header. It protects an unsigned payload
 // for a fraction of the cost of signing it.
 func (p parts) checksum() string {
-	sum := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	var sum uint32
 	for _, part := range p {
-		sum.Write(part)
+		sum = crc.Extend(sum, part)
 	}
-	return base64.StdEncoding.EncodeToString(sum.Sum(nil))
+	return base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, sum))
 }

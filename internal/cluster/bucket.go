@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"iter"
 	"sync/atomic"
-	"time"
 
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/metadata"
+
+	"github.com/silt/silt/internal/pause"
 )
 
 var errBucketDown = errors.New("the bucket cannot be reached")
@@ -50,9 +51,7 @@ func (b *Bucket) Checked() bool { return b.checked.Load() }
 // Await returns once the bucket is checked or ctx ends. An error means that it is the wrong one, or refuses access.
 func (b *Bucket) Await(ctx context.Context) error {
 	for !b.Checked() {
-		select {
-		case <-time.After(RenewInterval):
-		case <-ctx.Done():
+		if !pause.For(ctx, RenewInterval) {
 			return nil
 		}
 		switch _, err := b.check(ctx); {

@@ -14,6 +14,8 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
+
+	"github.com/silt/silt/internal/pause"
 )
 
 // RenewInterval is how often a gateway renews its lease and reads the others'.
@@ -68,9 +70,7 @@ func Join(ctx context.Context, cfg Config) (*Membership, error) {
 		} else if !told {
 			cfg.Logger.Info("waiting for a lease to run out", "node", m.lease.NodeID)
 		}
-		select {
-		case <-time.After(joinRetry):
-		case <-ctx.Done():
+		if !pause.For(ctx, joinRetry) {
 			return nil, ctx.Err()
 		}
 	}

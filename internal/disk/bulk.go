@@ -11,6 +11,8 @@ import (
 const (
 	// bulkBytes is the size from which that is worth waiting for the disk once more.
 	bulkBytes = 512 << 10
+	// bulkReadBytes is lower, since what is read is seldom cached, and the kernel would read ahead into other partitions.
+	bulkReadBytes = 16 << 10
 	// block is the alignment that it needs, of memory, position and length.
 	block = 4 << 10
 	// stageBytes fits a core's cache.
@@ -68,7 +70,7 @@ func writeParts(file File, parts [][]byte) error {
 
 // ReadRange returns a range that the file has, in a fresh buffer.
 func ReadRange(file File, position, length int64) ([]byte, error) {
-	if length < bulkBytes {
+	if length < bulkReadBytes {
 		data := make([]byte, length)
 		_, err := file.ReadAt(data, position)
 		return data, err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/silt/silt/internal/batch"
+	"github.com/silt/silt/internal/crc"
 	"github.com/silt/silt/internal/segment"
 )
 
@@ -71,7 +72,7 @@ func (s Slice) AppendBatches(dst []Placed, data []byte, verified bool) ([]Placed
 	if m := s.Marker; s.IsMarker() {
 		return append(dst, Placed{s.Start, batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == Committed, s.CommittedAt)}), nil
 	}
-	if s.Merged && !verified && segment.Checksum(data) != s.Checksum {
+	if s.Merged && !verified && crc.Of(data) != s.Checksum {
 		return nil, fmt.Errorf("%w: offsets [%d, %d) have the wrong checksum", segment.ErrCorrupt, s.Start, s.End)
 	}
 	next := s.Start

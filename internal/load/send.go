@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/pause"
 )
 
 // Pace yields numbers from 0, each when it is due, until ctx ends. With a rate of 0 each is due when it is asked for.
@@ -19,10 +21,7 @@ func Pace(ctx context.Context, count, perSecond int64) iter.Seq2[int64, time.Tim
 			if perSecond > 0 {
 				due = began.Add(time.Duration(float64(n) / float64(perSecond) * float64(time.Second)))
 				if early := time.Until(due); early > 0 {
-					select {
-					case <-time.After(early):
-					case <-ctx.Done():
-					}
+					pause.For(ctx, early)
 				}
 			}
 			if n > 0 && ctx.Err() != nil || !yield(n, due) {

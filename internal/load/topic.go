@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/internal/pause"
 )
 
 // AwaitTopic returns once every partition of a new topic serves. Kafka answers its creation sooner, and a client that
@@ -26,9 +28,7 @@ func AwaitTopic(ctx context.Context, admin *kadm.Client, topic string, partition
 		if err == nil || errors.Is(err, kerr.TopicAuthorizationFailed) {
 			return err
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
+		if !pause.For(ctx, 100*time.Millisecond) {
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
 		}
 	}

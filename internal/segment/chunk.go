@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
+
+	"github.com/silt/silt/internal/batch"
+	"github.com/silt/silt/internal/crc"
 )
 
 // A gateway's segment is a sequence of chunks, the first of which has the segment's own name. Integers are big-endian.
@@ -33,8 +35,6 @@ const HeaderSize = 32
 // OpeningSize is the size of an Opening.
 const OpeningSize = HeaderSize + trailerSize
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 var (
 	// ErrCorrupt means that the bytes are not a segment that this version wrote.
 	ErrCorrupt = errors.New("corrupt segment")
@@ -42,10 +42,10 @@ var (
 	ErrAbandoned = errors.New("the segment was abandoned")
 )
 
-// A Part is one batch on its way into a chunk.
+// A Part is one batch on its way into a chunk. Its own CRC must be right.
 type Part struct {
 	Partition int64
-	Batch     []byte
+	Batch     batch.Batch
 }
 
 // EncodeChunk lays out parts, which must be sorted by partition, and says at which position each begins.
@@ -61,7 +61,6 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 	}
 
 	var header [HeaderSize]byte
-	var trailer [trailerSize]byte
 	pieces := append(make([][]byte, 0, len(parts)+3), header[:], directory)
 	positions = make([]int64, len(parts))
 	end := HeaderSize + len(directory)
@@ -77,10 +76,12 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 	binary.BigEndian.PutUint32(header[12:], uint32(len(directory)/runSize))
 	copy(header[16:], id.bytes())
 
+	sum := crc.Extend(crc.Of(header[:]), directory)
+	for _, part := range parts {
+		sum = part.Batch.ExtendChecksum(sum)
+	}
 	// Unlike make and append, Join does not zero the memory that it is about to fill.
-	chunk = bytes.Join(append(pieces, trailer[:]), nil)
-	binary.BigEndian.PutUint32(chunk[end:], crc32.Checksum(chunk[:end], castagnoli))
-	return chunk, positions
+	return bytes.Join(append(pieces, binary.BigEndian.AppendUint32(nil, sum)), nil), positions
 }
 
 // Opening is the chunk without batches with which a spooled segment begins. The chunks that follow have names
@@ -134,7 +135,7 @@ func verifyChunk(data []byte) (length int, err error) {
 		return 0, fmt.Errorf("length %d with %d bytes left", length, len(data))
 	}
 	end := length - trailerSize
-	if crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+	if crc.Of(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
 		return 0, errors.New("wrong checksum")
 	}
 	return length, nil

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/silt/silt/internal/testkit/golden"
+
+	"github.com/silt/silt/internal/crc"
 )
 
 var (
@@ -30,7 +32,7 @@ func mergedSample() ([]byte, []Label) {
 	}
 	batches := [][][]byte{{[]byte("first"), []byte("second")}, {[]byte("third")}, {[]byte("fourth")}}
 	for i := range labels {
-		labels[i].Checksum = Checksum(slices.Concat(batches[i]...))
+		labels[i].Checksum = crc.Of(slices.Concat(batches[i]...))
 	}
 	parts, _ := EncodeMerged(testID, labels, batches)
 	return slices.Concat(parts...), labels

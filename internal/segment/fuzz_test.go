@@ -3,9 +3,10 @@ package segment
 import (
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"slices"
 	"testing"
+
+	"github.com/silt/silt/internal/crc"
 )
 
 // Both targets also try their input with its length and checksum put right, which a fuzzer would never get past.
@@ -20,7 +21,7 @@ func FuzzChunks(f *testing.F) {
 		if end := len(data) - trailerSize; end >= HeaderSize {
 			data = slices.Clone(data)
 			binary.BigEndian.PutUint32(data[8:], uint32(len(data)))
-			binary.BigEndian.PutUint32(data[end:], Checksum(data[:end]))
+			binary.BigEndian.PutUint32(data[end:], crc.Of(data[:end]))
 			checkChunks(t, data)
 		}
 	})
@@ -49,7 +50,7 @@ func FuzzMerged(f *testing.F) {
 			data = slices.Clone(data)
 			binary.BigEndian.PutUint32(data[8:], uint32(len(data)))
 			footer := data[min(int(binary.BigEndian.Uint32(data[12:])), end):end]
-			binary.BigEndian.PutUint32(data[end:], crc32.Update(Checksum(data[:HeaderSize]), castagnoli, footer))
+			binary.BigEndian.PutUint32(data[end:], crc.Extend(crc.Of(data[:HeaderSize]), footer))
 			checkMerged(t, data)
 		}
 	})
@@ -70,7 +71,7 @@ func checkMerged(t *testing.T, data []byte) {
 		if l.Position != position || l.Length < 0 || l.Position+l.Length > int64(len(data)) {
 			t.Fatalf("%+v does not follow position %d within %d bytes", l, position, len(data))
 		}
-		if position += l.Length; verdict == nil && Checksum(data[l.Position:position]) != l.Checksum {
+		if position += l.Length; verdict == nil && crc.Of(data[l.Position:position]) != l.Checksum {
 			t.Fatalf("%+v passed with the wrong checksum", l)
 		}
 	}

@@ -5,8 +5,9 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"path"
+
+	"github.com/silt/silt/internal/crc"
 )
 
 // WriterID names one incarnation of a process that writes segments. It is random.
@@ -49,7 +50,7 @@ func (id ID) Compare(other ID) int {
 
 // Key is the segment's name in the bucket. Its folder is a hash, because S3 limits requests per prefix.
 func (id ID) Key() string {
-	return fmt.Sprintf("%s%02x/%s", Folder, byte(crc32.Checksum(id.bytes(), castagnoli)), id)
+	return fmt.Sprintf("%s%02x/%s", Folder, byte(crc.Of(id.bytes())), id)
 }
 
 func (id ID) bytes() []byte {

@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/silt/silt/internal/crc"
 )
 
 // A merged segment names what it holds, so that it can be read without Postgres. Integers are big-endian.
@@ -26,9 +27,6 @@ import (
 //	28 each   partition (4), start offset (8), end offset (8), length (4), CRC-32C (4)
 //	4       CRC-32C of the header and the footer
 const mergedMagic = "SILM"
-
-// Checksum is the CRC-32C of a merged slice.
-func Checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 // A Label is what a merged segment's footer says of one slice.
 type Label struct {
@@ -60,7 +58,7 @@ func EncodeMerged(id ID, labels []Label, batches [][][]byte) (parts [][]byte, si
 	binary.BigEndian.PutUint32(header[8:], uint32(int(end)+len(footer)+trailerSize))
 	binary.BigEndian.PutUint32(header[12:], uint32(end))
 	copy(header[16:], id.bytes())
-	footer = binary.BigEndian.AppendUint32(footer, crc32.Update(Checksum(header[:]), castagnoli, footer))
+	footer = binary.BigEndian.AppendUint32(footer, crc.Extend(crc.Of(header[:]), footer))
 	return append(parts, footer), end + int64(len(footer))
 }
 
@@ -95,7 +93,7 @@ func Labels(data []byte) ([]Label, error) {
 	if length != len(data) || from < HeaderSize || from > to {
 		return nil, fmt.Errorf("%w: it has %d bytes, and claims %d with a footer at %d", ErrCorrupt, len(data), length, from)
 	}
-	if crc32.Update(Checksum(data[:HeaderSize]), castagnoli, data[from:to]) != binary.BigEndian.Uint32(data[to:]) {
+	if crc.Extend(crc.Of(data[:HeaderSize]), data[from:to]) != binary.BigEndian.Uint32(data[to:]) {
 		return nil, fmt.Errorf("%w: the footer has the wrong checksum", ErrCorrupt)
 	}
 	var labels []Label
@@ -117,7 +115,7 @@ func Labels(data []byte) ([]Label, error) {
 func verifyMerged(data []byte) error {
 	labels, err := Labels(data)
 	for _, l := range labels {
-		if Checksum(data[l.Position:][:l.Length]) != l.Checksum {
+		if crc.Of(data[l.Position:][:l.Length]) != l.Checksum {
 			return fmt.Errorf("%w: the slice at position %d has the wrong checksum", ErrCorrupt, l.Position)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/silt/silt/internal/crc"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/plan"
 	"github.com/silt/silt/internal/segment"
@@ -102,7 +103,7 @@ func (p *process) merge() error {
 				}
 			}
 		}
-		s.Length, s.Checksum = int64(len(data))-s.Position, segment.Checksum(data[s.Position:])
+		s.Length, s.Checksum = int64(len(data))-s.Position, crc.Of(data[s.Position:])
 		old, merged = append(old, m...), append(merged, ledger.Row{Partition: m[0].Partition, Slices: []ledger.Slice{s}, Tier: m.Tier() + 1})
 	}
 	if err := p.reachBucket().Put(p.ctx, id.Key(), data); err != nil {

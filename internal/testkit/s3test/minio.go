@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
+
+	"github.com/silt/silt/internal/pause"
 )
 
 const (
@@ -126,9 +128,7 @@ func awaitReady(ctx context.Context, addr string) error {
 				return nil
 			}
 		}
-		select {
-		case <-time.After(25 * time.Millisecond):
-		case <-ctx.Done():
+		if !pause.For(ctx, 25*time.Millisecond) {
 			return context.Cause(ctx)
 		}
 	}

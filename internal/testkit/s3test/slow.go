@@ -1,7 +1,6 @@
 package s3test
 
 import (
-	"context"
 	"io"
 	"maps"
 	"math"
@@ -13,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/silt/silt/internal/pause"
 )
 
 // Kind is a kind of request.
@@ -47,6 +48,7 @@ type Slow struct {
 	mu      sync.Mutex
 	random  *rand.Rand
 	state   State
+	quick   bool
 	changed chan struct{} // Closed when the state is set.
 	counts  map[Kind]int
 }
@@ -92,6 +94,13 @@ func (s *Slow) Set(state State) {
 	s.state, s.changed = state, make(chan struct{})
 }
 
+// DropDelays leaves only the time and the CPU that the server and the proxy take.
+func (s *Slow) DropDelays() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.quick = true
+}
+
 // Counts returns how many requests have arrived, those that met an outage included.
 func (s *Slow) Counts() map[Kind]int {
 	s.mu.Lock()
@@ -103,7 +112,7 @@ func (s *Slow) serve(w http.ResponseWriter, r *http.Request) {
 	kind, start := kindOf(r), time.Now()
 	s.mu.Lock()
 	s.counts[kind]++
-	state, changed, luck := s.state, s.changed, s.random.NormFloat64()
+	state, quick, changed, luck := s.state, s.quick, s.changed, s.random.NormFloat64()
 	s.mu.Unlock()
 
 	if state != Up {
@@ -123,7 +132,10 @@ func (s *Slow) serve(w http.ResponseWriter, r *http.Request) {
 	proxy.Transport = s.transport
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	proxy.ModifyResponse = func(response *http.Response) error {
-		return sleepUntil(r.Context(), start.Add(delay(kind, r.ContentLength, response.ContentLength, luck)))
+		if !quick {
+			pause.For(r.Context(), delay(kind, r.ContentLength, response.ContentLength, luck)-time.Since(start))
+		}
+		return r.Context().Err()
 	}
 	proxy.ServeHTTP(w, r)
 }
@@ -150,13 +162,4 @@ func delay(kind Kind, sent, received int64, luck float64) time.Duration {
 		ms = (60 + 20*mib(sent)) * math.Exp(0.29*luck)
 	}
 	return time.Duration(ms * float64(time.Millisecond))
-}
-
-func sleepUntil(ctx context.Context, deadline time.Time) error {
-	select {
-	case <-time.After(time.Until(deadline)):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -1,0 +1,53 @@
+// Package crc computes CRC-32C, the checksum of batches, segments and PUTs.
+package crc
+
+import (
+	"hash/crc32"
+	"slices"
+)
+
+// From 4,032 bytes on, hash/crc32 reads three places that are too far apart for a CPU's prefetcher.
+// Records are seldom in a cache, and then smaller pieces are twice as quick.
+const pieceBytes = 3584
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Of returns the CRC of data.
+func Of(data []byte) uint32 { return Extend(0, data) }
+
+// Extend takes the CRC of some bytes, and returns that of those bytes followed by data.
+func Extend(sum uint32, data []byte) uint32 {
+	for piece := range slices.Chunk(data, pieceBytes) {
+		sum = crc32.Update(sum, castagnoli, piece)
+	}
+	return sum
+}
+
+// Combine is Extend for bytes of which only the CRC and the length are at hand.
+func Combine(sum, next uint32, nextBytes int) uint32 {
+	// A CRC is linear: crc(A B) = crc(A) * x^(the bits of B) + crc(B).
+	for k := 0; nextBytes > 0; k, nextBytes = k+1, nextBytes>>1 {
+		if nextBytes&1 != 0 {
+			sum = multiply(sum, shifts[k])
+		}
+	}
+	return sum ^ next
+}
+
+// shifts[k] is x to the power of the bits in 2^k bytes.
+var shifts = func() (powers [32]uint32) {
+	powers[0] = 1 << (31 - 8)
+	for k := 1; k < len(powers); k++ {
+		powers[k] = multiply(powers[k-1], powers[k-1])
+	}
+	return powers
+}()
+
+// multiply works on polynomials modulo Castagnoli's. As in hash/crc32, the top bit is the constant term.
+func multiply(a, b uint32) (product uint32) {
+	for ; a != 0; a <<= 1 {
+		product ^= b * (a >> 31)
+		b = b>>1 ^ crc32.Castagnoli*(b&1)
+	}
+	return product
+}
