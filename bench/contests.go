@@ -26,7 +26,7 @@ var (
 	object     = siltAs("object", fleetConfig{size: nodes, slowBucket: true})
 
 	oneBroker    = kafkaAs("", plainKafka)
-	oneSyncing   = kafkaAs("1 broker, fsync", syncingKafka)
+	oneSyncing   = kafkaAs("fsync", syncingKafka)
 	threeBrokers = kafkaAs("3 brokers", replicatedKafka)
 )
 
@@ -63,11 +63,11 @@ func newContests(f flags) map[string]contest {
 		return quorum.doing(humanize.Comma(int64(partitions))+" partitions", failover{partitions, size, f.RoundTime})
 	}
 	return map[string]contest{
-		"stream":     versus(stream{partitions: f.Partitions, records: f.records(2 * gib)}, 3, oneMerging, oneBroker),
+		"stream":     versus(stream{partitions: f.Partitions, records: f.records(2 * gib)}, 3, oneMerging, oneBroker, oneSyncing),
 		"wide":       versus(stream{partitions: 4000, records: f.records(gib)}, 2, oneMerging, oneBroker),
 		"partitions": partitionSweep(f),
 		"small":      versus(small, 2, oneMerging, oneBroker),
-		"untuned":    versus(producer, 3, oneGateway, oneBroker),
+		"untuned":    versus(producer, 3, oneGateway, oneBroker, oneSyncing),
 		"idle":       idleContest(),
 		"tenfold":    tenfoldContest(f),
 
@@ -84,7 +84,7 @@ func newContests(f flags) map[string]contest {
 
 		"groups":       versus(groups{members: f.Members}, 4, oneGateway, oneBroker),
 		"commits":      versus(commits{}, 10, oneGateway, oneBroker),
-		"transactions": versus(transactions{}, 4, oneGateway, oneBroker),
+		"transactions": versus(transactions{}, 4, oneGateway, oneBroker, oneSyncing),
 		"scale":        versus(scale{size, f.RoundTime}, 0, quorum),
 		"failover":     {workload: failover{}, entrants: []entrant{failing(10), failing(10_000)}},
 	}

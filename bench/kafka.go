@@ -34,6 +34,7 @@ var (
 type kafka struct {
 	kafkaConfig
 	dir     string
+	release string // From the start of its log, which is not kept for long.
 	brokers []*kafkatest.Broker
 }
 
@@ -51,6 +52,7 @@ func (c kafkaConfig) start(ctx context.Context, dir string) (system, error) {
 	if err != nil {
 		return nil, errors.Join(err, k.stop())
 	}
+	k.release = find(kafkaVersionLine, k.brokers[0].Log())
 	return k, nil
 }
 
@@ -77,7 +79,7 @@ func (k *kafka) add(ctx context.Context) error {
 	return err
 }
 
-func (k *kafka) version() string { return "Kafka " + find(kafkaVersionLine, k.brokers[0].Log()) }
+func (k *kafka) version() string { return "Kafka " + k.release }
 func (k *kafka) addr() string    { return k.brokers[0].Addr() }
 
 func (k *kafka) components() (all []component) {

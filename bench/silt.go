@@ -74,7 +74,7 @@ func (s *silt) addr() string { return s.gateway.Addr() }
 func (s *silt) stop() error  { return errors.Join(s.gateway.Stop(), s.db.Stop()) }
 
 func (b *backend) version() string {
-	commit, err := exec.Command("git", "describe", "--always", "--dirty").Output()
+	commit, err := exec.Command("git", "describe", "--always").Output()
 	if err != nil {
 		commit = []byte(unknown)
 	}
