@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// jvmWarmups is how many rounds it takes for Java's CPU time to stop falling.
+const jvmWarmups = 6
+
 // An entrant is a system that is yet to be started, and what it is to do.
 type entrant struct {
 	family  string // Silt or Kafka.
@@ -63,7 +66,11 @@ func (c contest) run(ctx context.Context, f flags) (table, error) {
 		if e.workload == nil {
 			e.workload = c.workload
 		}
-		r, err := e.measure(ctx, f, *cmp.Or(f.Warmups, &c.warmups))
+		warmups := c.warmups
+		if e.family == oneBroker.family {
+			warmups = max(warmups, jvmWarmups)
+		}
+		r, err := e.measure(ctx, f, *cmp.Or(f.Warmups, &warmups))
 		if err != nil {
 			return table{}, fmt.Errorf("%s: %w", e.title(), err)
 		}

@@ -67,7 +67,7 @@ func newContests(f flags) map[string]contest {
 		"wide":       versus(stream{partitions: 4000, records: f.records(gib)}, 2, oneMerging, oneBroker),
 		"partitions": partitionSweep(f),
 		"small":      versus(small, 2, oneMerging, oneBroker),
-		"untuned":    versus(producer, 3, oneGateway, oneBroker, oneSyncing),
+		"untuned":    versus(producer, jvmWarmups, oneGateway, oneBroker, oneSyncing),
 		"idle":       idleContest(),
 		"tenfold":    tenfoldContest(f),
 
@@ -75,7 +75,7 @@ func newContests(f flags) map[string]contest {
 			merging("quorum", fleetConfig{size: nodes, spools: true, slowBucket: f.SlowBucket}), threeBrokers),
 		"acks": versus(acks{f.Partitions, size, f.RoundTime, 0}, 8, quorum, object, oneSyncing, threeBrokers).
 			charting(chart{name: "acks", column: 1, title: "p99 of acknowledgements, ms"}),
-		"java": versus(producer, 3, quorum, object, threeBrokers),
+		"java": versus(producer, jvmWarmups, quorum, object, threeBrokers),
 		"object": versus(acks{64, size, 4 * f.RoundTime, 100 * time.Millisecond}, 0,
 			siltAs("1 gateway", fleetConfig{size: 1, slowBucket: true})),
 		"replay": versus(rereading{stream{partitions: f.Partitions, records: f.records(gib)}}, 1,

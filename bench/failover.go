@@ -59,5 +59,5 @@ func (f failover) run(ctx context.Context, sys system, topic string) (round, err
 		return round{}, err
 	}
 	sent.Count = int64(len(timings))
-	return round{figures: []float64{longestAck(timings).Seconds()}}, stream{partitions: f.partitions, records: sent}.checkLength(ctx, client, topic)
+	return round{figures: []float64{longestAck(timings).Seconds()}}, load.CheckLength(ctx, client, topic, sent.Count)
 }

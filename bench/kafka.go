@@ -15,8 +15,8 @@ import (
 
 var kafkaVersionLine = regexp.MustCompile(`Kafka version: (\S+)`)
 
-// A kafkaConfig differs from the defaults in its properties, in how soon a deleted topic's files are removed,
-// and in the timing of groups.
+// A kafkaConfig differs from the defaults in its properties, in its heap of 2 GiB, in how soon a deleted topic's files
+// are removed, and in the timing of groups.
 type kafkaConfig struct {
 	replicated bool
 	properties map[string]string

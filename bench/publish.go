@@ -31,8 +31,8 @@ func publish(name string, t table) error {
 	const closing = "<!-- /bench -->"
 	opening := "<!-- bench " + name + " -->"
 	before, rest, _ := strings.Cut(string(page), opening)
-	_, after, found := strings.Cut(rest, closing)
-	if !found {
+	old, after, found := strings.Cut(rest, closing)
+	if !found || strings.Contains(old, "<!--") {
 		return fmt.Errorf("%s lacks %s and %s", path, opening, closing)
 	}
 	return os.WriteFile(path, []byte(before+opening+"\n"+strings.TrimSpace(text)+"\n"+closing+after), 0o644)

@@ -117,7 +117,7 @@ func (scale) restart(ctx context.Context, f *fleet, topic string, sent load.Reco
 		return nil, err
 	}
 	defer client.Close()
-	return figures, s.checkLength(ctx, client, topic)
+	return figures, load.CheckLength(ctx, client, topic, s.records.Count)
 }
 
 // routes remembers which node last acknowledged a batch of each partition.

@@ -78,5 +78,10 @@ func (b *backend) version() string {
 	if err != nil {
 		commit = []byte(unknown)
 	}
-	return fmt.Sprintf("Silt %s on Postgres %s", strings.TrimSpace(string(commit)), b.postgresVersion)
+	name := strings.TrimSpace(string(commit))
+	// The docs do not count, since --write changes them.
+	if exec.Command("git", "diff", "--quiet", "HEAD", "--", ":/", ":(top,exclude)docs").Run() != nil {
+		name += "-dirty"
+	}
+	return fmt.Sprintf("Silt %s on Postgres %s", name, b.postgresVersion)
 }

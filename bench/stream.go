@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/dustin/go-humanize"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/internal/load"
@@ -20,22 +19,15 @@ type stream struct {
 }
 
 func (s stream) String() string {
-	return fmt.Sprintf("An idempotent producer and a consumer following: %d partitions, %s a round in keyed records of %s%s",
-		s.partitions, humanize.IBytes(uint64(s.records.Bytes())), humanize.IBytes(uint64(s.records.ValueBytes)), s.remark)
+	return fmt.Sprintf("An idempotent producer and a consumer following: %s partitions, %s a round in keyed records of %s%s",
+		humanize.Comma(int64(s.partitions)), humanize.IBytes(uint64(s.records.Bytes())), humanize.IBytes(uint64(s.records.ValueBytes)), s.remark)
 }
 
 // transfer may leave the consumer out.
 func (s stream) transfer(ctx context.Context, addr, topic string, consumer bool) error {
 	options := append([]kgo.Opt{kgo.SeedBrokers(addr)}, s.options...)
-	if _, err := (load.Load{Options: options, Topic: topic, Records: s.records, NoConsumer: !consumer}).Run(ctx, ctx); err != nil {
-		return err
-	}
-	client, err := kgo.NewClient(options...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	return s.checkLength(ctx, client, topic)
+	_, err := load.Load{Options: options, Topic: topic, Records: s.records, NoConsumer: !consumer}.Run(ctx, ctx)
+	return err
 }
 
 func newProducer(addr, topic string, more ...kgo.Opt) (*kgo.Client, error) {
@@ -52,25 +44,6 @@ func produceAll(ctx context.Context, client *kgo.Client, count int64, record fun
 			}
 		}
 	}, func(*kgo.Record) {})
-}
-
-// checkLength finds duplicates at the very end of a partition, which the consumer may stop short of.
-func (s stream) checkLength(ctx context.Context, client *kgo.Client, topic string) error {
-	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
-	if err != nil {
-		return fmt.Errorf("list the end offsets: %w", err)
-	}
-	var stored int64
-	for _, end := range ends[topic] {
-		if end.Err != nil {
-			return fmt.Errorf("list the end offset of partition %d: %w", end.Partition, end.Err)
-		}
-		stored += end.Offset
-	}
-	if stored != s.records.Count {
-		return fmt.Errorf("the topic holds %d records, but %d were sent", stored, s.records.Count)
-	}
-	return nil
 }
 
 // consume checks every record, and tells arrived its number.

@@ -12,7 +12,7 @@ import (
 const (
 	// batchRecords is few enough for a round to reach each of 100,000 partitions.
 	batchRecords = 16
-	// mostForKafka is what its controller creates in one request. It also maps two files for each, of the 65,530 that Linux allows.
+	// mostForKafka is the last size that its controller creates in one request.
 	mostForKafka = 4000
 )
 
@@ -25,10 +25,17 @@ func partitionSweep(f flags) contest {
 			return func(r *kgo.Record, partitions int) int { return int(load.NumberOf(r)/batchRecords) % partitions }
 		})),
 	}
+	records := func(partitions int32) load.Records {
+		if partitions == 1 {
+			return f.records(128 * mib) // So few batches are in flight that a whole round would take minutes.
+		}
+		return f.records(2 * gib)
+	}
 	c := contest{
 		workload: stream{}, warmups: 1,
-		caption: fmt.Sprintf("An idempotent producer fills a batch of %d records of %s for each partition in turn, and a consumer follows",
-			batchRecords, humanize.IBytes(uint64(f.RecordBytes))),
+		caption: fmt.Sprintf("An idempotent producer fills a batch of %d records of %s for each partition in turn, and a consumer follows. "+
+			"A round is %s, or %s with one partition", batchRecords, humanize.IBytes(uint64(f.RecordBytes)),
+			humanize.IBytes(uint64(records(2).Bytes())), humanize.IBytes(uint64(records(1).Bytes()))),
 		charts: []chart{
 			{name: "partitions-throughput", column: 1, title: "MiB/s", across: "partitions"},
 			{name: "partitions-cpu", column: 2, title: "CPU seconds per GiB", across: "partitions"},
@@ -39,9 +46,7 @@ func partitionSweep(f flags) contest {
 			if system.family == oneBroker.family && partitions > mostForKafka {
 				break
 			}
-			// With few partitions there are few batches in flight, and a whole round would take minutes.
-			bytes := min(2*gib, 128*mib*byteSize(partitions))
-			e := system.doing(humanize.Comma(int64(partitions)), stream{partitions: partitions, records: f.records(bytes), options: equalBatches})
+			e := system.doing(humanize.Comma(int64(partitions)), stream{partitions: partitions, records: records(partitions), options: equalBatches})
 			e.x = float64(partitions)
 			c.entrants = append(c.entrants, e)
 		}

@@ -28,7 +28,11 @@ func tenfoldContest(f flags) contest {
 		change(&larger)
 		return oneMerging.doing("10 × "+variant, larger)
 	}
-	return contest{workload: base, warmups: 1, ratios: othersOverFirst, entrants: []entrant{
+	// Beside the same data, the cost of the other dimension is not hidden by that of the data.
+	ratios := func(results []result) [][]string {
+		return append(othersOverFirst(results[:2]), othersOverFirst(results[1:])...)
+	}
+	return contest{workload: base, warmups: 1, ratios: ratios, entrants: []entrant{
 		oneMerging,
 		times("data", func(*growth) {}),
 		times("data and partitions", func(g *growth) { g.partitions *= 10 }),
@@ -76,6 +80,5 @@ func (g growth) write(ctx context.Context, addr, topic string) error {
 	if err := working.Wait(); err != nil {
 		return err
 	}
-	g.records.Count = share * int64(g.producers)
-	return stream{records: g.records}.checkLength(ctx, client, topic)
+	return load.CheckLength(ctx, client, topic, share*int64(g.producers))
 }

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"sync"
@@ -78,10 +79,20 @@ func ReadRange(file File, position, length int64) ([]byte, error) {
 	file.BypassCache()
 	before := position % block
 	end := before + length
-	blocks := alignedBuffer((end + block - 1) / block * block)
-	n, err := file.ReadAt(blocks, position-before)
-	if errors.Is(err, io.EOF) && int64(n) >= end {
-		err = nil
+	size := (end + block - 1) / block * block
+	readInto := func(blocks []byte) ([]byte, error) {
+		n, err := file.ReadAt(blocks[:size], position-before)
+		if errors.Is(err, io.EOF) && int64(n) >= end {
+			err = nil
+		}
+		return blocks[before:end:end], err
 	}
-	return blocks[before:end:end], err
+	if size >= bulkBytes {
+		return readInto(alignedBuffer(size))
+	}
+	// A small range is copied out of its padding, which caches would keep without counting it.
+	stage := stages.Get().(*[]byte)
+	defer stages.Put(stage)
+	data, err := readInto(*stage)
+	return bytes.Clone(data), err
 }

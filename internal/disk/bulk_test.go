@@ -12,7 +12,7 @@ import (
 func TestAnyPartsAreWrittenAndAnyRangeIsRead(t *testing.T) {
 	luck, noise := rand.New(rand.NewPCG(1, 2)), alignedBuffer(3*stageBytes)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	sizes := []int{0, 1, block - 1, block, bulkBytes - 1, bulkBytes, bulkBytes + 1, stageBytes, stageBytes + block, 2*stageBytes + 77}
+	sizes := []int{0, 1, block - 1, block, bulkReadBytes, bulkBytes - 1, bulkBytes, bulkBytes + 1, stageBytes, stageBytes + block, 2*stageBytes + 77}
 	for n := range 60 {
 		var parts [][]byte
 		for range 1 + n%3 {

@@ -83,7 +83,10 @@ func (r run) produce(ctx, sending context.Context) (sent int64, _ error) {
 			}
 		}
 	}, r.timeInto(r.acknowledged))
-	return sent, err
+	if err != nil {
+		return sent, err
+	}
+	return sent, CheckLength(ctx, client, r.Topic, sent)
 }
 
 func (r run) timeInto(t *tally) func(*kgo.Record) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/silt/silt/internal/pause"
@@ -32,4 +33,23 @@ func AwaitTopic(ctx context.Context, admin *kadm.Client, topic string, partition
 			return fmt.Errorf("%w: %w", ctx.Err(), err)
 		}
 	}
+}
+
+// CheckLength finds what a follower cannot: duplicates at the very end of a partition, which it may stop short of.
+func CheckLength(ctx context.Context, client *kgo.Client, topic string, sent int64) error {
+	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
+	if err != nil {
+		return fmt.Errorf("list the end offsets: %w", err)
+	}
+	var stored int64
+	for _, end := range ends[topic] {
+		if end.Err != nil {
+			return fmt.Errorf("list the end offset of partition %d: %w", end.Partition, end.Err)
+		}
+		stored += end.Offset
+	}
+	if stored != sent {
+		return fmt.Errorf("the topic holds %d records, but %d were sent", stored, sent)
+	}
+	return nil
 }

@@ -43,7 +43,7 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 		Rows: []holdingRow{
 			{sum(held["open"], held["sealed"]), "spooled", "on the gateways' disks, and not yet in the bucket"},
 			{held["fresh"], "fresh", "as the gateways wrote them; the compactor will merge them"},
-			{held["merged"], "merged", "sorted by partition"},
+			{held["merged"], "merged", "in long runs of one partition"},
 			{held["dead"], "dead", "unused, and deleted after the grace period"},
 		},
 	}
