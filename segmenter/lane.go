@@ -32,7 +32,8 @@ type lane struct {
 	running               int
 	appending, committing bool
 	failedAppend          bool
-	reseals               int // How often the spooled chunks have lost their places.
+	reseals               int       // How often the spooled chunks have lost their places.
+	lastFull              time.Time // When a full chunk last left for the bucket.
 }
 
 func (l *lane) run(ctx context.Context) {
@@ -149,11 +150,25 @@ func (l *lane) uploadAll(ctx context.Context) (again time.Duration) {
 		if !waiting || len(l.inFlight) >= maxChunksInFlight {
 			return 0
 		}
-		if !full && !l.tokens.Allow() {
-			return max(0, time.Duration((1-l.tokens.Tokens())*float64(l.cfg.FlushInterval))) + time.Microsecond
+		if full {
+			l.lastFull = time.Now()
+		} else if wait := l.takeToken(); wait > 0 {
+			return wait
 		}
 		l.cut()
 	}
+}
+
+// takeToken returns 0 if a chunk that is not full may leave, and else how soon to ask again.
+// While full chunks keep coming, a token would only pay a PUT for the scraps between them.
+func (l *lane) takeToken() time.Duration {
+	if wait := l.cfg.FlushInterval - time.Since(l.lastFull); wait > 0 {
+		return wait
+	}
+	if l.tokens.Allow() {
+		return 0
+	}
+	return max(0, time.Duration((1-l.tokens.Tokens())*float64(l.cfg.FlushInterval))) + time.Microsecond
 }
 
 // upload holds a chunk through an outage of the bucket for as long as any of its writes may still commit.

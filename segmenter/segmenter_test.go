@@ -66,6 +66,22 @@ func TestFullChunkNeedsNoToken(t *testing.T) {
 	})
 }
 
+func TestWhatComesBetweenFullChunksSharesTheirPuts(t *testing.T) {
+	story(t, func(r *rig) {
+		full := plain(strings.Repeat("x", fullChunkBytes))
+		r.wantOffset(r.send(&Session{}, full), 0)
+		scrap := r.send(&Session{}, plain("a"))
+		time.Sleep(flushInterval / 2)
+		r.wantOffset(r.send(&Session{}, full), 2)
+		r.wantOffset(scrap, 1)
+		r.wantPuts(2)
+
+		began := time.Now()
+		r.wantOffset(r.send(&Session{}, plain("b")), 3)
+		r.wantElapsed(began, flushInterval)
+	})
+}
+
 func TestChunksCommitInOrderHoweverTheirUploadsFinish(t *testing.T) {
 	story(t, func(r *rig) {
 		r.onPut = slowFirst(time.Second, nil)
