@@ -142,7 +142,6 @@ type devCommand struct {
 	Gateways int    `default:"1" help:"How many gateways to run, on consecutive ports."`
 	gatewayFlags
 	compactorFlags
-	CompactorHTTP string `default:"127.0.0.1:0" placeholder:"HOST:PORT" help:"Where the compactor's metrics are served (any free port)."`
 }
 
 func (c *devCommand) Run(ctx context.Context) error {
@@ -156,6 +155,6 @@ func (c *devCommand) Run(ctx context.Context) error {
 	collectSooner()
 	return localstack.Run(ctx, localstack.Config{
 		Dir: c.Data, Gateways: c.Gateways, Gateway: cfg, Ready: c.welcome,
-		Compactor: compactor.Config{HTTP: c.CompactorHTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, Superusers: c.Security.Superusers},
+		Compactor: compactor.Config{HTTP: "127.0.0.1:0", Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, Superusers: c.Security.Superusers},
 	})
 }

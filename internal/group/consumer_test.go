@@ -134,7 +134,7 @@ func TestLeavingRewritesOnlyTheMembersThatGain(t *testing.T) {
 	converge(members...)
 	members[0].sendEpoch(leaveEpoch)
 	stayer := members[1].consumerRequest
-	w.ConsumerHeartbeat(w.env, Client{ID: "client", Host: "/host"}, &stayer)
+	w.ConsumerHeartbeat(w.env, someClient, &stayer)
 	if changed := len(w.Changes().Members); changed > 2 {
 		t.Fatalf("%d members changed, want the sender and the heir at most", changed)
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/silt/silt/internal/group/groupconfig"
 )
 
+var someClient = Client{ID: "client", Host: "/host", Principal: "User:ann"}
+
 const (
 	tick             = 100 * time.Millisecond
 	sessionTimeout   = 10 * time.Second
@@ -212,7 +214,7 @@ func (m *classic) join() *classic {
 		m.MemberID, m.generation = m.joined.MemberID, m.joined.Generation
 	})
 	m.joined = nil
-	m.w.Join(m.w.env, ticket, Client{ID: "client", Host: "/host"}, &m.JoinGroupRequest)
+	m.w.Join(m.w.env, ticket, someClient, &m.JoinGroupRequest)
 	m.w.flush()
 	return m
 }
@@ -285,7 +287,7 @@ func (w *world) newConsumer(id string) *consumer {
 // send takes no notice of the answer.
 func (m *consumer) send(req consumerRequest) *consumerResponse {
 	defer m.w.flush()
-	return m.w.ConsumerHeartbeat(m.w.env, Client{ID: "client", Host: "/host"}, &req)
+	return m.w.ConsumerHeartbeat(m.w.env, someClient, &req)
 }
 
 // sendEpoch sends a heartbeat in which all else is unchanged.

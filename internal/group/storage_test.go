@@ -31,7 +31,7 @@ func TestStableGroupsWriteNothingAndSurviveAFailover(t *testing.T) {
 	m.wantCount(4)
 	w.failOver()
 	w.Tick(w.env)
-	wantCode(t, w.ConsumerHeartbeat(w.env, Client{ID: "client", Host: "/host"}, &m.consumerRequest).ErrorCode, nil)
+	wantCode(t, w.ConsumerHeartbeat(w.env, someClient, &m.consumerRequest).ErrorCode, nil)
 	want(t, "dirty", w.Dirty(), false)
 }
 

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/silt/silt/internal/testkit/history"
 	"github.com/silt/silt/internal/testkit/repo"
-	"github.com/silt/silt/tests/chaos/history"
 )
 
 // A brokenBuild lacks one of the things that keep the log safe. Its faults are those that this one thing guards against.

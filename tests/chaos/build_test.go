@@ -33,7 +33,7 @@ func (p patch) apply(t *testing.T, source string) string {
 var everyBuild = []patch{
 	{"compactor/config.go", "sweepWait        = 120", "sweepWait = 20"},
 	{"gateway/config.go", "cmp.Or[disk.FS](cfg.disk, disk.OS{})", "powerloss.Record(os.Getenv(powerloss.Variable))"},
-	{"gateway/config.go", "import (", "import (\n\"os\"\n\"" + module + "/tests/chaos/powerloss\""},
+	{"gateway/config.go", "import (", "import (\n\"os\"\n\"" + module + "/internal/testkit/powerloss\""},
 }
 
 var (
@@ -71,7 +71,7 @@ func build(t *testing.T, patches ...patch) (binary string) {
 	for path, text := range sources {
 		if clockCall.MatchString(text) {
 			text = clockCall.ReplaceAllString(text, "skew.$1(") + "\nvar _ time.Time\n"
-			text = packageClause.ReplaceAllString(text, `$0; import "`+module+`/tests/chaos/skew"`)
+			text = packageClause.ReplaceAllString(text, `$0; import "`+module+`/internal/testkit/skew"`)
 		}
 		overlay[path] = filepath.Join(dir, strconv.Itoa(len(overlay))+".go")
 		must(t, os.WriteFile(overlay[path], []byte(text), 0o600))

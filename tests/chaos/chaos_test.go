@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/silt/silt/tests/chaos/history"
+	"github.com/silt/silt/internal/testkit/history"
 )
 
 var (

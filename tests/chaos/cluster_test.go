@@ -14,13 +14,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/silt/silt/internal/testkit/history"
 	"github.com/silt/silt/internal/testkit/netfault"
 	"github.com/silt/silt/internal/testkit/pgtest"
+	"github.com/silt/silt/internal/testkit/powerloss"
 	"github.com/silt/silt/internal/testkit/s3test"
 	"github.com/silt/silt/internal/testkit/silttest"
-	"github.com/silt/silt/tests/chaos/history"
-	"github.com/silt/silt/tests/chaos/powerloss"
-	"github.com/silt/silt/tests/chaos/skew"
+	"github.com/silt/silt/internal/testkit/skew"
 )
 
 // A cluster is four gateways in three zones, two compactors, Postgres and MinIO, with a proxy on every link.

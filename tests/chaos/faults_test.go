@@ -18,10 +18,10 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sys/unix"
 
+	"github.com/silt/silt/internal/testkit/history"
 	"github.com/silt/silt/internal/testkit/netfault"
+	"github.com/silt/silt/internal/testkit/powerloss"
 	"github.com/silt/silt/internal/testkit/s3test"
-	"github.com/silt/silt/tests/chaos/history"
-	"github.com/silt/silt/tests/chaos/powerloss"
 )
 
 // A fault is begun on a victim, and returns what ends it. Two that overlap are of different layers.

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/silt/silt/internal/testkit/child"
+	"github.com/silt/silt/internal/testkit/history"
 	"github.com/silt/silt/internal/testkit/kafkatest"
-	"github.com/silt/silt/tests/chaos/history"
 )
 
 // A javaLog turns what Workload.java prints into history.

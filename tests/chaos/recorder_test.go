@@ -15,7 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/silt/silt/tests/chaos/history"
+	"github.com/silt/silt/internal/testkit/history"
 )
 
 // A recorder is the history as it is being made.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/tests/chaos/history"
+	"github.com/silt/silt/internal/testkit/history"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/silt/silt/tests/chaos/history"
+	"github.com/silt/silt/internal/testkit/history"
 )
 
 const (

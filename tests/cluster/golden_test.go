@@ -16,7 +16,12 @@ import (
 
 var newGolden = flag.String("new-golden", "", "store a cluster of this build in a new folder of testdata with this name")
 
-var goldenOrders = partition{"orders", 1} // As storeThree has it.
+var (
+	goldenOrders  = partition{"orders", 1} // As storeThree has it.
+	goldenRefunds = partition{"refunds", 0}
+)
+
+const goldenGroupConfig = "consumer.session.timeout.ms"
 
 // Each folder of testdata is the database and the bucket that one version of the schema left. None is ever changed.
 func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
@@ -27,7 +32,7 @@ func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
 		t.Run(folder.Name(), func(t *testing.T) {
 			c := newCluster(t)
 			c.restore(filepath.Join("testdata", folder.Name()))
-			g := c.startWithLogins("--listen=127.0.0.1:0")
+			g := c.startWithLogins("--listen=127.0.0.1:0", "--superusers=User:ANONYMOUS")
 			g.loggedIn(asPlain("ann", "ann's password"))
 			client := connect(t, g.listener(1))
 			client.wantLog(goldenOrders, "first", "second", "third", "folded", "in the journal")
@@ -37,8 +42,13 @@ func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
 			must(t, err)
 			want(t, "the topic's own configs", ownConfigs(configs[0]), map[string]string{"retention.ms": "-1"})
 
+			client.wantGoldenPolicy()
+			aborted := fetchRequest(goldenRefunds, 0, 0)
+			aborted.IsolationLevel = 1
+			want(t, "aborted transactions", len(ask(client, aborted).Topics[0].Partitions[0].AbortedTransactions), 1)
+
 			client.wantStored(goldenOrders, batchOf("new"), 5)
-			c.awaitFold(8)
+			c.awaitFold(10)
 			c.mergeAll()
 			wantText(t, c.operate(0, "check", "--deep"), "No damage found.")
 
@@ -48,6 +58,32 @@ func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
 			want(t, "the migrated schema", c.dump("--schema-only"), fresh.dump("--schema-only"))
 		})
 	}
+}
+
+func (c *client) storeGoldenPolicy() {
+	c.allowAnonymous(kmsg.ACLOperationRead, "orders")
+	c.configure(kmsg.ConfigResourceTypeGroupConfig, "billing", goldenGroupConfig, "50000")
+	resp := ask(c, &kmsg.AlterClientQuotasRequest{Entries: []kmsg.AlterClientQuotasRequestEntry{{
+		Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "user"}, {Type: "client-id", Name: new("reports")}},
+		Ops:    []kmsg.AlterClientQuotasRequestEntryOp{{Key: "consumer_byte_rate", Value: 1e6}},
+	}}})
+	wantCode(c.t, resp.Entries[0].ErrorCode, noError)
+}
+
+func (c *client) wantGoldenPolicy() {
+	want(c.t, "the ACLs", len(ask(c, &kmsg.DescribeACLsRequest{
+		ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: new("orders"), ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral,
+		Principal: new("User:ANONYMOUS"), Operation: kmsg.ACLOperationRead, PermissionType: kmsg.ACLPermissionTypeAllow,
+	}).Resources), 1)
+	group := ask(c, &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: "billing", ConfigNames: []string{goldenGroupConfig},
+	}}})
+	want(c.t, "the group's config", *group.Resources[0].Configs[0].Value, "50000")
+	quotas := ask(c, &kmsg.DescribeClientQuotasRequest{Strict: true, Components: []kmsg.DescribeClientQuotasRequestComponent{
+		{EntityType: "user", MatchType: kmsg.QuotasMatchTypeDefault}, {EntityType: "client-id", Match: new("reports")},
+	}})
+	want(c.t, "the quotas", len(quotas.Entries), 1)
+	want(c.t, "the quota", quotas.Entries[0].Values[0].Value, 1e6)
 }
 
 func ownConfigs(resource kadm.ResourceConfig) map[string]string {
@@ -89,13 +125,21 @@ func TestStoreANewGoldenCluster(t *testing.T) {
 	must(t, first.Stop())
 	g := c.storeThree()
 	c.mergeAll()
+	must(t, g.Stop())
+	g = c.startKeeper()
 	client := g.connect()
+	client.storeGoldenPolicy()
+	client.createTopic(goldenRefunds.topic, 1)
+	client.configureTopic(goldenRefunds.topic, "retention.ms", "-1")
 	eventually(t, "a committed offset", func() bool { return client.commit("billing", goldenOrders, 2) == noError.Code })
 	tx := client.beginTransaction()
 	tx.write(client, partition{"orders", 0})
 	wantCode(t, tx.commit(client), noError)
+	tx = client.beginTransaction()
+	tx.write(client, goldenRefunds)
+	client.beginTransaction() // This aborts it.
 	client.wantStored(goldenOrders, batchOf("folded"), 3)
-	c.awaitFold(6)
+	c.awaitFold(8)
 	client.wantStored(goldenOrders, batchOf("in the journal"), 4)
 	g.Kill()
 

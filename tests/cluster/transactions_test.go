@@ -14,20 +14,23 @@ import (
 
 const transactionalID = "payments"
 
-// A transaction is a producer's first, under KIP-890.
-type transaction struct{ producerID int64 }
+// A transaction is the first after InitProducerId, under KIP-890.
+type transaction struct {
+	producerID int64
+	epoch      int16
+}
 
 func (c *client) beginTransaction() transaction {
 	req := kmsg.NewPtrInitProducerIDRequest()
 	req.TransactionalID, req.TransactionTimeoutMillis = new(transactionalID), millis(patience)
 	resp := ask(c, req)
 	wantCode(c.t, resp.ErrorCode, noError)
-	return transaction{resp.ProducerID}
+	return transaction{resp.ProducerID, resp.ProducerEpoch}
 }
 
 func (tx transaction) write(c *client, p partition) {
 	const transactional = 0x10
-	b := batchOf("in a transaction").From(tx.producerID, 0, 0)
+	b := batchOf("in a transaction").From(tx.producerID, tx.epoch, 0)
 	b.Attributes |= transactional
 	req := produceRequest(p, b)
 	req.TransactionID = new(transactionalID)
@@ -36,7 +39,7 @@ func (tx transaction) write(c *client, p partition) {
 }
 
 func (tx transaction) commit(c *client) int16 {
-	return ask(c, &kmsg.EndTxnRequest{TransactionalID: transactionalID, ProducerID: tx.producerID, Commit: true}).ErrorCode
+	return ask(c, &kmsg.EndTxnRequest{TransactionalID: transactionalID, ProducerID: tx.producerID, ProducerEpoch: tx.epoch, Commit: true}).ErrorCode
 }
 
 func (c *client) stableOffset(p partition) int64 {

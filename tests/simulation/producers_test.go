@@ -9,8 +9,8 @@ import (
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/batch/batchtest"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/testkit/history"
 	"github.com/silt/silt/segmenter"
-	"github.com/silt/silt/tests/chaos/history"
 )
 
 const transactionalID = "transactional"

@@ -9,7 +9,7 @@ import (
 
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/tests/chaos/history"
+	"github.com/silt/silt/internal/testkit/history"
 )
 
 // fetched is a partition from an offset, or from its start if that is later, up to its stable offset.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/tests/chaos/history"
+	"github.com/silt/silt/internal/testkit/history"
 )
 
 var (

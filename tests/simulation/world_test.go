@@ -12,7 +12,7 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/testkit/disktest"
-	"github.com/silt/silt/tests/chaos/history"
+	"github.com/silt/silt/internal/testkit/history"
 )
 
 // A partition is a topic of its own.

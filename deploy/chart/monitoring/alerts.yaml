@@ -64,7 +64,7 @@ groups:
         expr: avg_over_time(silt_load[5m]) > 0.85
         for: 15m
         labels: { severity: warning }
-        annotations: { summary: "{{ $labels.instance }} is short of CPU, request memory or connections." }
+        annotations: { summary: "{{ $labels.instance }} is short of CPU, buffer for writes or connections." }
 
       - alert: SiltNoCompactor
         expr: count by (job) (silt_gateways) unless count by (job) (silt_deletion_stopped)
