@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"regexp"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	generator "github.com/silt/silt/internal/load"
 	"github.com/silt/silt/internal/testkit/authtest"
 	"github.com/silt/silt/internal/testkit/child"
 )
@@ -39,6 +41,13 @@ func TestBenchReadsAllThatItSentAndLeavesNoTopic(t *testing.T) {
 	}
 	want(t, "the records read", report.Read.Records, sent.Records)
 	g.loggedIn(asAdmin).wantNoTopic("trial")
+}
+
+func TestALoadNoticesARecordThatItDidNotSend(t *testing.T) {
+	g := newCluster(t).start("--default-partitions=2")
+	g.shell().piping("a:1\nb:2\nd:3\n").run("produce", "counted", "--key-separator=:")
+	must(t, generator.CheckLength(t.Context(), g.newFranz(), "counted", 3))
+	wantText(t, fmt.Sprint(generator.CheckLength(t.Context(), g.newFranz(), "counted", 2)), "holds 3 records, but 2 were sent")
 }
 
 func TestAnInterruptedBenchGivesItsFiguresAndLeavesNoTopic(t *testing.T) {

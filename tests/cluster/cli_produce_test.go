@@ -55,6 +55,17 @@ func TestCLIProducesKeysHeadersAndPartitions(t *testing.T) {
 	want(t, "the values", values, map[string]string{"ann": "tea\tmilk", "bob": ""})
 }
 
+func TestCLISpreadsLinesWithoutKeys(t *testing.T) {
+	const lines = 4000 // Several batches.
+	g := newCluster(t).start("--default-partitions=8")
+	g.shell().piping(strings.Repeat(strings.Repeat("x", 1000)+"\n", lines)).run("produce", "spread")
+	used := map[int32]bool{}
+	for _, r := range g.records("spread", lines) {
+		used[r.Partition] = true
+	}
+	want(t, "more than one partition was used", len(used) > 1, true)
+}
+
 func TestCLIStopsAtABadLineAndKeepsThoseBefore(t *testing.T) {
 	g := newCluster(t).start()
 	sh := g.shell()
