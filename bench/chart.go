@@ -57,7 +57,7 @@ func (c chart) addLines(p *plot.Plot, results []result) error {
 		p.Add(line, dots)
 		p.Legend.Add(family, line)
 	}
-	p.Y.Min, p.Y.Max = 0, 1.25*p.Y.Max // The legend needs room.
+	p.X.Max, p.Y.Min, p.Y.Max = 2*p.X.Max, 0, 1.25*p.Y.Max // The last label and the legend need room.
 	return nil
 }
 
@@ -73,5 +73,6 @@ func (c chart) addBars(p *plot.Plot, results []result) error {
 		p.Add(bar)
 	}
 	p.NominalY(names...)
+	p.X.Max *= 1.1 // The last label needs room.
 	return nil
 }

@@ -38,8 +38,8 @@ const (
 type overload struct{}
 
 func (overload) String() string {
-	return fmt.Sprintf("For %s, %d connections are open, %d of them stalled in a frame, and %d producers offer %d times the %s a second that the bucket takes",
-		overloadTime, overloadConnections, overloadStalled, overloadProducers, overloadFactor, humanize.IBytes(overloadBucketRate))
+	return fmt.Sprintf("For %.0f s, %d connections are open, %d of them stalled in a frame, and %d producers offer %d times the %s a second that the bucket takes",
+		overloadTime.Seconds(), overloadConnections, overloadStalled, overloadProducers, overloadFactor, humanize.IBytes(overloadBucketRate))
 }
 
 func (overload) layout() layout {

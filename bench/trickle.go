@@ -25,8 +25,11 @@ type trickle struct {
 }
 
 func (t trickle) String() string {
-	return fmt.Sprintf("%d partitions each get a record of %d bytes once in 1 to %d rounds, for %d rounds of merges",
-		t.partitions, trickleRecordBytes, t.slowest, t.merges)
+	pace := "in every round"
+	if t.slowest > 1 {
+		pace = fmt.Sprintf("once in 1 to %d rounds", t.slowest)
+	}
+	return fmt.Sprintf("%d partitions each get a record of %d bytes %s, for %d rounds of merges", t.partitions, trickleRecordBytes, pace, t.merges)
 }
 
 func (trickle) layout() layout {

@@ -94,5 +94,8 @@ func ReadRange(file File, position, length int64) ([]byte, error) {
 	stage := stages.Get().(*[]byte)
 	defer stages.Put(stage)
 	data, err := readInto(*stage)
-	return bytes.Clone(data), err
+	if err != nil {
+		return nil, err
+	}
+	return bytes.Clone(data), nil
 }
