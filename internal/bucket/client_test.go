@@ -197,6 +197,18 @@ func TestAStoreThatSlowsDownIsNotSentDouble(t *testing.T) {
 	})
 }
 
+func TestSmallRequestsDoNotPayForTheHedgesOfLargeOnes(t *testing.T) {
+	testClient(t, true, func(c clientTest) {
+		slow := step{after: 2 * firstThreshold}
+		c.want(c.put(8*mib, slow), outcome{requests: 2})
+		for range successesPerHedge {
+			c.put(1, step{})
+		}
+		c.want(c.put(8*mib, slow), outcome{requests: 1})
+		c.want(c.put(1, slow), outcome{requests: 2})
+	})
+}
+
 func TestHedgesStopWhileNothingSucceeds(t *testing.T) {
 	testClient(t, true, func(c clientTest) {
 		for range 10 {

@@ -23,7 +23,7 @@ const (
 type hedger struct {
 	mu        sync.Mutex
 	latencies map[sizeClass][]time.Duration // Oldest first.
-	credit    int                           // In successes.
+	credit    int                           // In successes, by weight.
 	maxCredit int
 }
 
@@ -68,17 +68,21 @@ func (h *hedger) observe(size int64, latency time.Duration) {
 		recent = recent[1:]
 	}
 	h.latencies[class] = append(recent, latency)
-	h.credit = min(h.credit+1, h.maxCredit)
+	h.credit = min(h.credit+weight(size), h.maxCredit)
 }
 
 // spend takes one hedge from the budget, if it has one.
-func (h *hedger) spend() bool {
+func (h *hedger) spend(size int64) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 
-	if h.credit < successesPerHedge {
+	cost := min(successesPerHedge*weight(size), maxHedgeBurst*successesPerHedge)
+	if h.credit < cost {
 		return false
 	}
-	h.credit -= successesPerHedge
+	h.credit -= cost
 	return true
 }
+
+// weight keeps small requests from paying for the hedges of large ones, which would fill a narrow link.
+func weight(size int64) int { return max(1, int(size/mib)) }

@@ -78,7 +78,7 @@ func (s *sender[T]) attempt(ctx context.Context, timeout time.Duration, size int
 	for inFlight := 1; ; {
 		select {
 		case <-slow:
-			if s.hedger.spend() {
+			if s.hedger.spend(size) {
 				s.metrics.hedges.Inc()
 				inFlight++
 				go s.send(ctx, req, responses)
