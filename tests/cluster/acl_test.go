@@ -13,11 +13,11 @@ func (c *cluster) startKeeper() gateway {
 	return c.start("--acls", "--superusers", "User:ANONYMOUS")
 }
 
-func (c *client) allowAnonymous(op kmsg.ACLOperation, topic string) {
+func (c *client) letAnonymousRead(topic string) {
 	c.t.Helper()
 	resp := ask(c, &kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{{
 		ResourceType: kmsg.ACLResourceTypeTopic, ResourceName: topic, Principal: "User:ANONYMOUS", Host: "*",
-		Operation: op, PermissionType: kmsg.ACLPermissionTypeAllow,
+		Operation: kmsg.ACLOperationRead, PermissionType: kmsg.ACLPermissionTypeAllow,
 	}}})
 	wantCode(c.t, resp.Results[0].ErrorCode, noError)
 }
@@ -59,7 +59,7 @@ func TestChangesOfACLsReachTheConnectionsOfAnotherGateway(t *testing.T) {
 
 	admin := c.startKeeper().connect()
 	client.awaitFetchCode(p, kerr.TopicAuthorizationFailed)
-	admin.allowAnonymous(kmsg.ACLOperationRead, p.topic)
+	admin.letAnonymousRead(p.topic)
 	client.awaitFetchCode(p, noError)
 	client.wantLog(p, "a")
 	wantCode(t, client.produce(p, batchOf("b")).ErrorCode, kerr.TopicAuthorizationFailed)
@@ -71,7 +71,7 @@ func TestAWaitingFetchLosesARevokedTopic(t *testing.T) {
 	c := newCluster(t)
 	admin := c.startKeeper().connect()
 	p := admin.createTopic("orders", 1)
-	admin.allowAnonymous(kmsg.ACLOperationRead, p.topic)
+	admin.letAnonymousRead(p.topic)
 	g := c.start()
 	waiting, probe := g.connect(), g.connect()
 	waiting.awaitFetchCode(p, noError)

@@ -74,7 +74,7 @@ func TestAQuietSessionLosesARevokedTopic(t *testing.T) {
 	c := newCluster(t)
 	admin := c.startKeeper().connect()
 	p := admin.createTopic("orders", 1)
-	admin.allowAnonymous(kmsg.ACLOperationRead, p.topic)
+	admin.letAnonymousRead(p.topic)
 	s := c.start().connect().openSession(p)
 	admin.deleteAllACLs()
 	s.awaitCode(kerr.TopicAuthorizationFailed)

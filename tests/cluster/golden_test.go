@@ -61,7 +61,7 @@ func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
 }
 
 func (c *client) storeGoldenPolicy() {
-	c.allowAnonymous(kmsg.ACLOperationRead, "orders")
+	c.letAnonymousRead("orders")
 	c.configure(kmsg.ConfigResourceTypeGroupConfig, "billing", goldenGroupConfig, "50000")
 	resp := ask(c, &kmsg.AlterClientQuotasRequest{Entries: []kmsg.AlterClientQuotasRequestEntry{{
 		Entity: []kmsg.AlterClientQuotasRequestEntryEntity{{Type: "user"}, {Type: "client-id", Name: new("reports")}},
