@@ -41,7 +41,7 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 	body := bucketPage{
 		URL: c.Bucket, DeletionStopped: binding.DeletionStopped, Stored: sum(held["fresh"], held["merged"], held["dead"]),
 		Rows: []holdingRow{
-			{sum(held["open"], held["sealed"]), "spooled", "on the gateways' disks, and not yet in the bucket"},
+			{sum(held["open"], held["sealed"]), "spooled", "on the gateways' disks, not yet in the bucket; an open one has no size yet"},
 			{held["fresh"], "fresh", "as the gateways wrote them; the compactor will merge them"},
 			{held["merged"], "merged", "in long runs of one partition"},
 			{held["dead"], "dead", "unused, and deleted after the grace period"},
