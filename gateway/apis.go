@@ -67,8 +67,8 @@ func init() {
 		kmsg.ListPartitionReassignments: {0, 0, lists, needs{cluster: describe}, handle((*conn).listReassignments)},
 		kmsg.ListConfigResources:        {0, 1, small, overCluster(describeConfigs), handle((*conn).listConfigResources)},
 
-		kmsg.SASLHandshake:                {0, 1, small, needs{}, handleLogin((*conn).saslHandshake)},
-		kmsg.SASLAuthenticate:             {0, 2, small, needs{}, handleLogin((*conn).saslAuthenticate)},
+		kmsg.SASLHandshake:                {0, 1, small, needs{}, beginHandshake},
+		kmsg.SASLAuthenticate:             {0, 2, small, needs{}, beginAuthenticate},
 		kmsg.DescribeACLs:                 {0, 3, small, needs{cluster: describe}, handle((*conn).describeACLs)},
 		kmsg.CreateACLs:                   {0, 3, lists, needs{cluster: alter}, handle((*conn).createACLs)},
 		kmsg.DeleteACLs:                   {0, 3, lists, needs{cluster: alter}, handle((*conn).deleteACLs)},

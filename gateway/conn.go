@@ -162,12 +162,16 @@ func (c *conn) awaitRequest() error {
 		}
 		select {
 		case <-c.answered:
-			left = c.cfg.Limits.IdleTimeout - (time.Since(c.opened) - time.Duration(c.lastUsed.Load()))
+			left = c.cfg.Limits.IdleTimeout - c.sinceLastAnswer()
 		default:
 			left = c.cfg.Limits.IdleTimeout
 		}
 	}
 	return fmt.Errorf("%w: no request within --idle-timeout", errIdle)
+}
+
+func (c *conn) sinceLastAnswer() time.Duration {
+	return time.Since(c.opened) - time.Duration(c.lastUsed.Load())
 }
 
 // allowReading gives the client some time, but no more in all than it has for logging in.

@@ -20,8 +20,13 @@ import (
 // SaslHandshake, v0-1, and SaslAuthenticate, v0-2. After a v0 handshake the tokens are bare frames.
 // Another handshake begins a re-authentication, which must keep the mechanism and the user.
 
-// failureDelay slows the guessing of passwords.
-const failureDelay = 100 * time.Millisecond
+const (
+	// failureDelay slows the guessing of passwords.
+	failureDelay = 100 * time.Millisecond
+	// While the Java client re-authenticates, it takes one response each time that its socket wakes it. If TLS decrypts the
+	// handshake's answer together with earlier ones, it sleeps until they time out. So that answer comes reloginGap after the last.
+	reloginGap = 100 * time.Millisecond
+)
 
 // A login is who a connection's client is. Only the goroutine that reads requests changes it.
 type login struct {
@@ -83,15 +88,23 @@ func (c *conn) admits(key kmsg.Key) error {
 	return nil
 }
 
-// handleLogin serves a request before the next is read, because it decides how that one is treated.
-func handleLogin[R kmsg.Request](serve func(*conn, context.Context, R) kmsg.Response) beginFunc {
-	return func(ctx context.Context, c *conn, call *call) func() kmsg.Response {
-		resp := serve(c, ctx, call.request.(R))
-		return func() kmsg.Response { return resp }
+// Both requests are served before the next is read, because they decide how that one is treated.
+func beginHandshake(ctx context.Context, c *conn, call *call) func() kmsg.Response {
+	resp, again := c.saslHandshake(call.request.(*kmsg.SASLHandshakeRequest)), !c.login.pending
+	return func() kmsg.Response {
+		if again && c.encrypted != nil {
+			pause.For(ctx, reloginGap-c.sinceLastAnswer())
+		}
+		return resp
 	}
 }
 
-func (c *conn) saslHandshake(_ context.Context, req *kmsg.SASLHandshakeRequest) kmsg.Response {
+func beginAuthenticate(ctx context.Context, c *conn, call *call) func() kmsg.Response {
+	resp := c.saslAuthenticate(ctx, call.request.(*kmsg.SASLAuthenticateRequest))
+	return func() kmsg.Response { return resp }
+}
+
+func (c *conn) saslHandshake(req *kmsg.SASLHandshakeRequest) kmsg.Response {
 	resp, l := responseTo[*kmsg.SASLHandshakeResponse](req), &c.login
 	if !c.listeners[c.listener].protocol.sasl {
 		resp.ErrorCode = kerr.IllegalSaslState.Code

@@ -82,6 +82,23 @@ func TestEachKindOfListenerServesRecordsAndNamesItsOwnKind(t *testing.T) {
 	}
 }
 
+func TestARenewalOverTLSIsAnsweredApartFromWhatCameBefore(t *testing.T) {
+	c, ca := newCluster(t), authtest.NewAuthority(t)
+	g := c.startWithLogins(serving(ca.Issue(named("gateway")), "--listen=sasl_ssl://127.0.0.1:0")...)
+	broker := franzClient(t, g.listener(1), kgo.SASL(asAdmin), kgo.DialTLSConfig(ca.Client(nil))).SeedBrokers()[0]
+	_, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), broker)
+	must(t, err)
+
+	began := time.Now()
+	for _, req := range []kmsg.Request{kmsg.NewPtrMetadataRequest(), &kmsg.SASLHandshakeRequest{Mechanism: asAdmin.Name()}} {
+		_, err := broker.Request(t.Context(), req)
+		must(t, err)
+	}
+	if gap := time.Since(began); gap < 100*time.Millisecond {
+		t.Errorf("both were answered within %v", gap)
+	}
+}
+
 func TestAClientsCertificateIsItsPrincipal(t *testing.T) {
 	c, ca := newCluster(t), authtest.NewAuthority(t)
 	g := c.start(serving(ca.Issue(named("gateway")), sslListener, "--listen=sasl_ssl://127.0.0.1:0", "--tls-client-ca", ca.File,
