@@ -52,6 +52,7 @@ var (
 		segmenter.ErrUnknown:     kerr.RequestTimedOut,
 		segmenter.ErrEarly:       kerr.NotEnoughReplicas,
 		segmenter.ErrOutOfOrder:  kerr.OutOfOrderSequenceNumber,
+		segmenter.ErrDuplicate:   kerr.DuplicateSequenceNumber,
 		segmenter.ErrStaleEpoch:  kerr.InvalidProducerEpoch,
 		ledger.ErrWrongState:     kerr.InvalidTxnState,
 		ledger.ErrWrongProducer:  kerr.InvalidProducerIDMapping,

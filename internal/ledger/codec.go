@@ -169,7 +169,11 @@ func (s *Slice) moveTo(next Slice) {
 
 func (p *packer) producer(state, before Producer) {
 	p.int(int64(state.Epoch))
-	p.int(int64(state.NextSequence))
+	if state.resumed {
+		p.int(int64(^state.NextSequence))
+	} else {
+		p.int(int64(state.NextSequence))
+	}
 	p.int(state.WrittenAt - before.WrittenAt)
 	switch {
 	case state.Open:
@@ -297,6 +301,9 @@ func (u *unpacker) slice(last *Slice) (s Slice) {
 
 func (u *unpacker) producer(before Producer) Producer {
 	p := Producer{Epoch: int16(u.int()), NextSequence: int32(u.int()), WrittenAt: before.WrittenAt + u.int()}
+	if p.resumed = p.NextSequence < 0; p.resumed {
+		p.NextSequence = ^p.NextSequence
+	}
 	if since := Offset(u.int()); since >= 0 {
 		p.Open, p.OpenSince = true, since
 	} else {

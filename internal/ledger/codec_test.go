@@ -50,6 +50,9 @@ func TestVersion1StaysReadable(t *testing.T) {
 	wantEqual(t, "merged slice", must(UnpackSlices(golden.Check(t, "v1.merged-slice", PackSlices(merged)))), merged)
 	p := e.Producers[0].Producer
 	wantEqual(t, "producer", must(UnpackProducer(golden.Check(t, "v1.producer", p.Pack()))), p)
+	resuming := sequenced(2, 7, 3)
+	p = Producer{}.after(&resuming, 4, 5)
+	wantEqual(t, "resumed producer", must(UnpackProducer(golden.Check(t, "v1.resumed-producer", p.Pack()))), p)
 	txn := &Transaction{
 		Identity: Identity{7, 3}, Last: Identity{7, 2}, Retired: 5, State: Ongoing, Serial: 9, TimeoutMs: 60_000,
 		StartedAt: 1_700_000_000_000, Partitions: []Partition{{64, 0}, {129, 1}}, Groups: []string{"", "billing"},

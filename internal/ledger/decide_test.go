@@ -104,9 +104,26 @@ func TestResendOfTheLastFiveGetsItsOriginalOffset(t *testing.T) {
 	for i := int32(1); i < 6; i++ {
 		s.want(sequenced(0, 2*i, 2), Duplicate, Offset(3*i))
 	}
-	s.want(sequenced(0, 0, 2), OutOfOrder, 0)
+	s.want(sequenced(0, 0, 2), OldDuplicate, 0)
+	s.want(sequenced(0, 0, 3), OutOfOrder, 0)
 	s.want(sequenced(0, 10, 1), OutOfOrder, 0)
+	s.want(sequenced(0, math.MaxInt32-1, 2), OutOfOrder, 0)
 	wantEqual(t, "head", s.log().Head, 18)
+}
+
+func TestWhatAResumedProducerSkippedIsNoDuplicate(t *testing.T) {
+	s := newShardTest(t)
+	for i := range int32(6) {
+		b := sequenced(0, 7+i, 1)
+		b.Resume = i == 0
+		s.want(b, Stored, Offset(i))
+	}
+	s.want(sequenced(0, 6, 1), OutOfOrder, 0)
+
+	for i := range int32(6) {
+		s.want(sequenced(1, i, 1), Stored, Offset(6+i))
+	}
+	s.want(sequenced(1, 0, 1), OldDuplicate, 0)
 }
 
 func TestBatchAheadOfItsProducerIsEarly(t *testing.T) {

@@ -21,6 +21,7 @@ type Producer struct {
 	Open      bool
 	OpenSince Offset
 	marked    bool // Its last record here is a marker.
+	resumed   bool // Its first batch here in this epoch was not at sequence 0.
 
 	// recent holds the newest batches, newest first; the places not yet used have a count of 0.
 	recent [rememberedBatches]sentBatch
@@ -60,6 +61,10 @@ func (p Producer) Judge(b *Batch) Verdict {
 			return Verdict{Outcome: Duplicate, Offset: sent.base, MaxTimestamp: sent.maxTimestamp}
 		}
 	}
+	// Unless it resumed, every number from 0 up to the remembered batches is in the log.
+	if !p.resumed && b.Sequence >= 0 && sequence <= p.NextSequence && b.Count <= sequence-b.Sequence {
+		return Verdict{Outcome: OldDuplicate}
+	}
 	return Verdict{Outcome: OutOfOrder}
 }
 
@@ -70,6 +75,7 @@ func (p Producer) after(b *Batch, base Offset, now int64) Producer {
 	if b.Epoch == p.Epoch {
 		copy(next.recent[1:], p.recent[:])
 	}
+	next.resumed = !p.Known() && b.Sequence != 0 || p.resumed && b.Epoch == p.Epoch
 	if next.Open, next.OpenSince = p.Open, p.OpenSince; !p.Open && b.Transaction != nil {
 		next.Open, next.OpenSince = true, base
 	}

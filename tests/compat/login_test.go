@@ -7,12 +7,9 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -126,24 +123,10 @@ func TestFranzGoLogsInEachWay(t *testing.T) {
 	})
 }
 
-func (s *secured) metrics() string {
-	s.t.Helper()
-	resp, err := http.Get("http://" + s.gateway.HTTP() + "/metrics")
-	must(s.t, err)
-	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
-	must(s.t, err)
-	return string(text)
-}
-
 func TestJavaLogsInAgainWhileItProduces(t *testing.T) {
 	s := newCluster(t).startSecured("--session-lifetime", "5s")
 	s.asAdmin.Close()
-	accepted := func() int {
-		n, err := strconv.Atoi(regexp.MustCompile(`result="accepted"} (\d+)`).FindStringSubmatch(s.metrics())[1])
-		must(t, err)
-		return n
-	}
+	accepted := func() int { return s.counter(s.gateway, `result="accepted"}`) }
 	// With no retries, a connection that is closed under a request fails the producer.
 	cmd := s.producer(s.javaDriver(kafkatest.Current), bySCRAM512,
 		append(s.javaSettings(bySCRAM512, adminPassword), "retries=0", "enable.idempotence=false"))
@@ -161,7 +144,7 @@ func TestJavaLogsInAgainWhileItProduces(t *testing.T) {
 	}
 	must(t, input.Close())
 	must(t, producer.StopWith(0, patience)) // No signal: it ends with its input.
-	if strings.Contains(s.metrics(), "not-logged-in") {
+	if s.counter(s.gateway, `"not-logged-in"}`) > 0 {
 		t.Error("a session expired")
 	}
 	s.wantStored(lines.String())

@@ -8,6 +8,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
@@ -119,6 +121,21 @@ func (c *cluster) admin(g *silttest.Gateway) *kadm.Client {
 	must(c.t, err)
 	c.t.Cleanup(admin.Close)
 	return admin
+}
+
+// counter returns the first metric whose name and labels end with suffix, or 0 if there is none.
+func (c *cluster) counter(g *silttest.Gateway, suffix string) (n int) {
+	c.t.Helper()
+	resp, err := http.Get("http://" + g.HTTP() + "/metrics")
+	must(c.t, err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	must(c.t, err)
+	if _, value, found := strings.Cut(string(text), suffix+" "); found {
+		_, err = fmt.Sscan(value, &n)
+		must(c.t, err)
+	}
+	return n
 }
 
 func (c *cluster) eventually(what string, happened func() bool) {

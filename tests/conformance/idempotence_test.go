@@ -82,6 +82,7 @@ func TestResendOfTheLastFiveBatchesGetsTheOriginalOffset(t *testing.T) {
 		wantStoredAt(t, retrier.produce(p, batch(n)), 1+2*int64(n))
 	}
 	wantRefused(t, retrier.produce(p, batch(0)), kerr.OutOfOrderSequenceNumber)
+	wantRefused(t, retrier.produce(p, batch(0)), pick(oldResends, kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber))
 	wantStoredAt(t, retrier.produce(p, batch(6)), 13)
 }
 

@@ -33,7 +33,7 @@ func (p Place) String() string { return fmt.Sprintf("%s[%d]@%d", p.Topic, p.Inde
 
 // A Write is a record that a client was handed.
 type Write struct {
-	Place        // Its offset counts only if it was acknowledged.
+	Place        // Its offset counts only if it was acknowledged, and is -1 if the answer had none.
 	Key          string
 	Acknowledged bool
 	Idempotent   bool

@@ -60,6 +60,8 @@ func TestEachAnomalyIsFoundAndNoOther(t *testing.T) {
 	}{
 		"nothing":                    {func(*History) {}, ""},
 		"an acknowledged record":     {func(h *History) { h.Writes[ID{"a", 3}] = &Write{Place: Place{in, 9}, Acknowledged: true} }, Lost},
+		"no offset in the answer":    {func(h *History) { h.Writes[a1].Offset, h.Writes[k1].Offset = -1, -1 }, ""},
+		"no offset, and no record":   {func(h *History) { h.Writes[ID{"a", 3}] = &Write{Place: Place{in, -1}, Acknowledged: true} }, Lost},
 		"a key's last record":        {func(h *History) { h.Writes[k1].Key = "other" }, Lost},
 		"a confirmed commit":         {func(h *History) { h.Transactions[2] = Committed }, Lost},
 		"a record never copied":      {func(h *History) { h.Logs[out].Committed = h.Logs[out].Committed[1:] }, Lost},

@@ -116,6 +116,9 @@ func (c *checker) checkWrites() {
 		if !w.Acknowledged {
 			continue
 		}
+		if w.Offset < 0 && !c.locate(id, w) {
+			continue
+		}
 		c.saw("its producer", w.Place, id)
 		if (w.Transaction == 0 || c.Transactions[w.Transaction] == Committed) && !c.holds(w.Place, id) {
 			c.Add(Lost, "%s was acknowledged at %s", id, w.Place)
@@ -126,6 +129,21 @@ func (c *checker) checkWrites() {
 		}
 		acknowledged[s] = w.Offset
 	}
+}
+
+// locate gives a write that was acknowledged without an offset the one that it has in the log.
+func (c *checker) locate(id ID, w *Write) bool {
+	if log := c.Logs[w.Partition]; log != nil {
+		if i := slices.IndexFunc(log.All, func(e Entry) bool { return e.ID == id }); i >= 0 {
+			w.Offset = log.All[i].Offset
+			return true
+		}
+	}
+	_, replaced := c.latest[key{w.Partition, w.Key}]
+	if !replaced && (w.Transaction == 0 || c.Transactions[w.Transaction] == Committed) {
+		c.Add(Lost, "%s was acknowledged without an offset", id)
+	}
+	return false
 }
 
 // checkTransactions counts a record that compaction may have removed for neither side.
