@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -33,41 +34,57 @@ func TestJavaGetsPastAnAnswerThatWasLostWhileItsLeaderChanged(t *testing.T) {
 	must(t, err)
 	admin.Close()
 	partitions := topics[topic].Partitions.Sorted()
-	partition := partitions[slices.IndexFunc(partitions, func(p kadm.PartitionDetail) bool { return p.Leader == old.NodeID() })].Partition
+	ledBy := func(g *silttest.Gateway) int32 {
+		return partitions[slices.IndexFunc(partitions, func(p kadm.PartitionDetail) bool { return p.Leader == g.NodeID() })].Partition
+	}
+	moving, id := ledBy(old), topics[topic].ID
 
 	cmd := c.javaDriver(kafkatest.Current).with("metadata.max.age.ms=200", "request.timeout.ms=100000").
 		command("produce", "--brokers", next.Addr(), "--topic", topic)
 	input, err := cmd.StdinPipe()
 	must(t, err)
 	producer := c.background("producer", cmd)
-	sent := 0
-	store := func() {
-		_, err := fmt.Fprintf(input, "%d\t%d\n", partition, sent)
+	sent := map[int32]int{}
+	store := func(partition int32) {
+		_, err := fmt.Fprintf(input, "%d\tx\n", partition)
 		must(t, err)
-		sent++
-		c.eventually("a record", func() bool { return len(c.storedRecords(next, topic, partition)) >= sent })
+		sent[partition]++
+		c.eventually("a record", func() bool { return len(c.storedRecords(next, topic, partition)) >= sent[partition] })
 	}
+	store(ledBy(next)) // It asks for metadata where it has a connection.
 
+	// A Produce response has the topic's id without its name. One that shares a read with Metadata has to pass.
+	var answers, held atomic.Int32
 	front.Intercept(func(toServer bool, data []byte) netfault.Action {
-		if id := topics[topic].ID; !toServer && bytes.Contains(data, id[:]) && !bytes.Contains(data, []byte(topic)) {
-			return netfault.Hold // Only a Produce response has the topic's id without its name.
+		names := bytes.Count(data, []byte(topic))
+		if toServer || bytes.Count(data, id[:]) <= names {
+			return netfault.Forward
 		}
-		return netfault.Forward
+		defer answers.Add(1)
+		if names > 0 {
+			return netfault.Forward
+		}
+		held.Add(1)
+		return netfault.Hold
 	})
-	store()
+	for held.Load() == 0 {
+		store(moving)
+		c.eventually("its answer", func() bool { return int(answers.Load()) >= sent[moving] })
+	}
 	must(t, syscall.Kill(old.PID(), syscall.SIGSTOP))
 	c.awaitMembers([]*silttest.Gateway{next})
 	asked := func() int { return c.counter(next, `silt_request_seconds_count{api="Metadata"}`) }
 	enough := asked() + 3
 	c.eventually("the producer to learn of its new leader", func() bool { return asked() >= enough })
 	for range later {
-		store()
+		store(moving)
 	}
 	front.Cut()
 
 	must(t, input.Close())
 	must(t, producer.StopWith(0, patience)) // It fails if a record does.
-	if stored, confirmed := len(c.storedRecords(next, topic, partition)), c.counter(next, `"DUPLICATE_SEQUENCE_NUMBER"}`); stored != sent || confirmed != 1 {
-		t.Errorf("%d records were stored of %d, and %d resends confirmed", stored, sent, confirmed)
+	stored, confirmed := len(c.storedRecords(next, topic, moving)), c.counter(next, `"DUPLICATE_SEQUENCE_NUMBER"}`)
+	if stored != sent[moving] || confirmed != 1 {
+		t.Errorf("%d records were stored of %d, and %d resends confirmed", stored, sent[moving], confirmed)
 	}
 }
