@@ -36,6 +36,7 @@ type conn struct {
 	session   segmenter.Session
 	hangUp    func()
 	clientID  string // Of the request that is being served alone.
+	isJava    bool   // The client has named itself Apache Kafka's own.
 
 	places   chan struct{}
 	answered chan struct{} // Closed once every request so far is answered.

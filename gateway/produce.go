@@ -138,6 +138,11 @@ func (c *conn) settleProduce(
 		if results[i], targets[i].err = written[next], written[next].Err; targets[i].err == nil {
 			bytes += len(batches[next].Data)
 		}
+		// Clients take a duplicate for a success. Java needs that once an answer is lost while its route moves,
+		// but others may have begun their sequence again, with new records.
+		if errors.Is(targets[i].err, segmenter.ErrDuplicate) && !c.isJava {
+			targets[i].err = segmenter.ErrOutOfOrder
+		}
 		next++
 	}
 	c.metrics.producedBytes.Add(float64(bytes))

@@ -96,6 +96,7 @@ func (s *Segmenter) fail(chunks []*chunk, err error) {
 
 var refusals = map[ledger.Outcome]error{
 	ledger.Dropped:       ErrUnavailable,
+	ledger.OldDuplicate:  ErrDuplicate,
 	ledger.OutOfOrder:    ErrOutOfOrder,
 	ledger.StaleEpoch:    ErrStaleEpoch,
 	ledger.Gone:          ErrGone,
@@ -114,25 +115,9 @@ func (s *Segmenter) settle(chunks []*chunk, verdicts [][]ledger.Verdict) {
 				s.finish(w, Result{Offset: v.Offset, MaxTimestamp: v.MaxTimestamp, Start: v.Start})
 			case ledger.Early:
 				s.park(w, c.data[c.positions[j]:][:w.Length], v.Offset)
-			case ledger.OldDuplicate:
-				s.finish(w, Result{Err: s.refuseOld(w)})
 			default:
 				s.finish(w, Result{Err: refusals[v.Outcome]})
 			}
 		}
 	}
-}
-
-// refuseOld answers an old duplicate as Kafka does, and names it for what it is when it comes again. Java's producer sends one
-// when an answer is lost while its route moves, and on Kafka's answer would repeat it until its delivery timeout.
-func (s *Segmenter) refuseOld(w *write) error {
-	key, _ := w.ProducerKey()
-	if last, ok := s.resends[key]; ok && last == w.Sequence {
-		return ErrDuplicate
-	}
-	if len(s.resends) >= maxGaps {
-		clear(s.resends)
-	}
-	s.resends[key] = w.Sequence
-	return ErrOutOfOrder
 }

@@ -25,7 +25,7 @@ var (
 	ErrUnknown     = errors.New("the batch may have been written; send it again")
 	ErrEarly       = errors.New("the batch before this one has not arrived; send both again")
 	ErrOutOfOrder  = errors.New("the batch's sequence number does not follow the producer's last")
-	ErrDuplicate   = errors.New("the batch is in the log already, at an offset that is no longer remembered")
+	ErrDuplicate   = errors.New("the batch's sequence numbers are in the log already, at an offset that is no longer remembered")
 	ErrStaleEpoch  = errors.New("the producer has written with a newer epoch")
 	ErrGone        = errors.New("the partition was deleted")
 )
@@ -75,7 +75,6 @@ type Segmenter struct {
 	mu         sync.Mutex // Guards these, the lanes' queues, and the state of every write, stream and Pending.
 	parked     []*write
 	gaps       map[ledger.ProducerKey]*gap
-	resends    map[ledger.ProducerKey]int32 // The sequence of the last old duplicate.
 	lastStream uint64
 	lastChunk  segment.ID
 }
@@ -101,7 +100,6 @@ func New(cfg Config) *Segmenter {
 		parking:  make(chan struct{}, 1),
 		stopped:  make(chan struct{}),
 		gaps:     map[ledger.ProducerKey]*gap{},
-		resends:  map[ledger.ProducerKey]int32{},
 	}
 	s.chunks.WithLabelValues(inSpools)
 	s.chunks.WithLabelValues(inBucket)

@@ -197,7 +197,7 @@ func TestAStoreThatSlowsDownIsNotSentDouble(t *testing.T) {
 	})
 }
 
-func TestSmallRequestsDoNotPayForTheHedgesOfLargeOnes(t *testing.T) {
+func TestALargeHedgeCostsMoreThanASmallOne(t *testing.T) {
 	testClient(t, true, func(c clientTest) {
 		slow := step{after: 2 * firstThreshold}
 		c.want(c.put(8*mib, slow), outcome{requests: 2})
@@ -206,6 +206,16 @@ func TestSmallRequestsDoNotPayForTheHedgesOfLargeOnes(t *testing.T) {
 		}
 		c.want(c.put(8*mib, slow), outcome{requests: 1})
 		c.want(c.put(1, slow), outcome{requests: 2})
+	})
+}
+
+func TestTheLargestRequestsAreHedgedNoMoreOftenThanOthers(t *testing.T) {
+	testClient(t, true, func(c clientTest) {
+		slow := step{after: 2 * firstThreshold}
+		c.want(c.get(32*mib, slow), outcome{requests: 2})
+		for range successesPerHedge - 1 {
+			c.want(c.get(32*mib, slow), outcome{requests: 1})
+		}
 	})
 }
 

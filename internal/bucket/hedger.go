@@ -76,7 +76,7 @@ func (h *hedger) spend(size int64) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 
-	cost := min(successesPerHedge*weight(size), maxHedgeBurst*successesPerHedge)
+	cost := successesPerHedge * weight(size)
 	if h.credit < cost {
 		return false
 	}
@@ -84,5 +84,5 @@ func (h *hedger) spend(size int64) bool {
 	return true
 }
 
-// weight keeps small requests from paying for the hedges of large ones, which would fill a narrow link.
-func weight(size int64) int { return max(1, int(size/mib)) }
+// weight keeps hedges to about a tenth of the bytes too, or those of large requests would fill a narrow link.
+func weight(size int64) int { return min(max(1, int(size/mib)), maxHedgeBurst) }

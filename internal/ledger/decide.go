@@ -61,7 +61,7 @@ const (
 	Stored                       // Offset is its first record's.
 	Duplicate                    // Offset and MaxTimestamp are the original's.
 	Early                        // Its predecessor may be on its way. Offset is the producer's last batch, or NoOffset.
-	OldDuplicate                 // It is in the log, before the batches whose offsets are remembered.
+	OldDuplicate                 // Its sequence numbers are in the log, before the batches whose offsets are remembered.
 	OutOfOrder                   // Its sequence has been passed, and it is not known to be in the log.
 	StaleEpoch                   // The producer has written with a higher epoch.
 	Gone                         // The partition was deleted.

@@ -20,7 +20,7 @@ var (
 	offsetsTopic      = declare("The offsets topic is an empty placeholder")
 	noRecompression   = declare("Batches are never recompressed")
 	earlyBatches      = declare("An early batch is retriable")
-	oldResends        = declare("An old resend is confirmed when it is repeated")
+	oldResends        = declare("Java's old resends are confirmed")
 	strictInput       = declare("Bad input always gets a proper error")
 	durabilityConfig  = declare("Topics have a durability config")
 	brokerConfigs     = declare("Broker configs are read-only")

@@ -82,6 +82,10 @@ func TestResendOfTheLastFiveBatchesGetsTheOriginalOffset(t *testing.T) {
 		wantStoredAt(t, retrier.produce(p, batch(n)), 1+2*int64(n))
 	}
 	wantRefused(t, retrier.produce(p, batch(0)), kerr.OutOfOrderSequenceNumber)
+	wantRefused(t, retrier.produce(p, batch(0)), kerr.OutOfOrderSequenceNumber)
+	asJava := kmsg.NewPtrApiVersionsRequest()
+	asJava.ClientSoftwareName, asJava.ClientSoftwareVersion = "apache-kafka-java", "4.4.0"
+	wantCode(t, ask(retrier, asJava).ErrorCode, noError)
 	wantRefused(t, retrier.produce(p, batch(0)), pick(oldResends, kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber))
 	wantStoredAt(t, retrier.produce(p, batch(6)), 13)
 }

@@ -22,7 +22,6 @@ const (
 	oldVersions     = "Old versions are served"
 	wholeBatches    = "Fetches hold whole batches"
 	earlyBatches    = "An early batch is retriable"
-	oldResends      = "An old resend is confirmed when it is repeated"
 	ownWords        = "Messages, ids and order are Silt's own"
 	apiTable        = "APIs"
 	durability      = "Topics have a durability config"
@@ -50,7 +49,6 @@ var tolerances = []tolerance{
 	{heading: wholeBatches, fields: `Fetch.*\.AbortedTransactions`, when: abortedBeyondBatches},
 	{heading: wholeBatches, fields: `Fetch.*\.(Batches|AbortedTransactions)`, when: fragmentUsedTheRoom},
 	{heading: earlyBatches, fields: `Produce.*\.ErrorCode`, when: values("45", "19")},
-	{heading: oldResends, fields: `Produce.*\.ErrorCode`, when: values("45", "46")},
 	{heading: apiTable, fields: `ApiVersions.(ApiKeys|(Supported|Finalized)Features)`, when: siltHas(absent)},
 	{heading: apiTable, fields: `ApiVersions.FinalizedFeaturesEpoch`, when: siltHas("1")},
 	{heading: apiTable, fields: `ApiVersions.SupportedFeatures`, when: func(m mismatch) bool { return m.req.GetVersion() == 3 && m.silt.String() == null }},

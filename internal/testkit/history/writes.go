@@ -116,14 +116,14 @@ func (c *checker) checkWrites() {
 		if !w.Acknowledged {
 			continue
 		}
-		if w.Offset < 0 && !c.locate(id, w) {
+		s := stream{w.Partition, id.Producer}
+		if w.Offset < 0 && !c.locate(id, w, acknowledged[s]) {
 			continue
 		}
 		c.saw("its producer", w.Place, id)
 		if (w.Transaction == 0 || c.Transactions[w.Transaction] == Committed) && !c.holds(w.Place, id) {
 			c.Add(Lost, "%s was acknowledged at %s", id, w.Place)
 		}
-		s := stream{w.Partition, id.Producer}
 		if before, ok := acknowledged[s]; ok && w.Offset <= before {
 			c.Add(Reordered, "%s was acknowledged at %s, and the one before it at %d", id, w.Place, before)
 		}
@@ -132,14 +132,15 @@ func (c *checker) checkWrites() {
 }
 
 // locate gives a write that was acknowledged without an offset the one that it has in the log.
-func (c *checker) locate(id ID, w *Write) bool {
+// One that is not there needs a record with its key after the producer's previous offset.
+func (c *checker) locate(id ID, w *Write, previous int64) bool {
 	if log := c.Logs[w.Partition]; log != nil {
 		if i := slices.IndexFunc(log.All, func(e Entry) bool { return e.ID == id }); i >= 0 {
 			w.Offset = log.All[i].Offset
 			return true
 		}
 	}
-	_, replaced := c.latest[key{w.Partition, w.Key}]
+	replaced := c.latest[key{w.Partition, w.Key}] > previous
 	if !replaced && (w.Transaction == 0 || c.Transactions[w.Transaction] == Committed) {
 		c.Add(Lost, "%s was acknowledged without an offset", id)
 	}
