@@ -160,10 +160,12 @@ func TestOnlySegmentsWithoutSlicesAreForgotten(t *testing.T) {
 	}
 	wantEqual(t, "on request", states(used, sealed, old), []SegmentState{Sealed, Forgotten, Unsealed})
 
+	deserted := p.seal(p.openSegment()).ID
 	db.exec(`UPDATE segments SET created_at = now() - interval '1 hour'`)
 	young := p.openSegment()
+	db.exec(`DELETE FROM gateways`)
 	check(t, p.expireRows(t.Context()))
-	wantEqual(t, "by age", states(used, old, young), []SegmentState{Sealed, Forgotten, Unsealed})
+	wantEqual(t, "by age, with no holder left", states(used, old, deserted, young), []SegmentState{Sealed, Forgotten, Forgotten, Unsealed})
 	wantEqual(t, "rows of holders", db.number(`SELECT count(*) FROM spooled`), 2)
 }
 

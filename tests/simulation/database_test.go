@@ -99,6 +99,13 @@ func (db *database) describe(id segment.ID) metadata.Segment {
 	return s
 }
 
+// leftToExpire reports whether a segment has no slices and has outlived all its spools. A spool may drain without a copy
+// that its writer never sent. Package metadata forgets such a row after a minute, which is longer than a run waits.
+func (db *database) leftToExpire(s metadata.Segment) bool {
+	held := slices.ContainsFunc(db.leases, func(l lease) bool { return l.live() && slices.Contains(s.Holders, l.Spool) })
+	return s.State.Spooled() && s.LiveBytes == 0 && !held
+}
+
 func (db *database) add(s metadata.Segment) {
 	if db.segments[s.ID] != nil {
 		panic(s.ID.String() + " is given a second row")

@@ -97,7 +97,7 @@ func (w *world) garbage() string {
 	w.db.mu.Lock()
 	defer w.db.mu.Unlock()
 	for id, s := range w.db.segments {
-		if s.LiveBytes <= 0 || s.State.Spooled() {
+		if (s.LiveBytes <= 0 || s.State.Spooled()) && !w.db.leftToExpire(s.Segment) {
 			return fmt.Sprintf("segment %s is %s with %d live bytes", id, s.State, s.LiveBytes)
 		}
 	}
