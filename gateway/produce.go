@@ -70,7 +70,7 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 	pending := c.segmenter.Submit(context.WithoutCancel(ctx), write)
 
 	return func() kmsg.Response {
-		results := c.settleProduce(ctx, targets, write.Batches, pending.Wait())
+		results := c.settleProduce(ctx, req, targets, write.Batches, pending.Wait())
 		c.producing.Add(-1)
 		if req.Acks != 0 {
 			return produceResponse(req, targets, results, throttled)
@@ -127,7 +127,7 @@ func (c *conn) acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now time.
 
 // settleProduce deals the results of the submitted batches to their targets.
 func (c *conn) settleProduce(
-	ctx context.Context, targets []produceTarget, batches []segmenter.Batch, written []segmenter.Result,
+	ctx context.Context, req *kmsg.ProduceRequest, targets []produceTarget, batches []segmenter.Batch, written []segmenter.Result,
 ) []segmenter.Result {
 	results := make([]segmenter.Result, len(targets))
 	next, bytes := 0, 0
@@ -138,9 +138,8 @@ func (c *conn) settleProduce(
 		if results[i], targets[i].err = written[next], written[next].Err; targets[i].err == nil {
 			bytes += len(batches[next].Data)
 		}
-		// Clients take a duplicate for a success. Java needs that once an answer is lost while its route moves,
-		// but others may have begun their sequence again, with new records.
-		if errors.Is(targets[i].err, segmenter.ErrDuplicate) && !c.isJava {
+		// Clients take a duplicate for a success, which Java needs once an answer is lost while its route moves.
+		if errors.Is(targets[i].err, segmenter.ErrDuplicate) && !c.neverReusesSequences(req) {
 			targets[i].err = segmenter.ErrOutOfOrder
 		}
 		next++
@@ -148,6 +147,13 @@ func (c *conn) settleProduce(
 	c.metrics.producedBytes.Add(float64(bytes))
 	explainDeleted(ctx, c, targets, segmenter.ErrGone)
 	return results
+}
+
+// neverReusesSequences reports whether the sender is known to take a new epoch before it gives a sequence number to
+// another record that it could commit. Java has since 2.5, and in transactions since KIP-890, where an abort ends the epoch.
+func (c *conn) neverReusesSequences(req *kmsg.ProduceRequest) bool {
+	const sinceJava28 = 9 // 2.4 and 2.5 send the same version.
+	return c.isJava && (req.Version >= implicitProduce || req.TransactionID == nil && req.Version >= sinceJava28)
 }
 
 func produceResponse(req *kmsg.ProduceRequest, targets []produceTarget, results []segmenter.Result, throttled time.Time) kmsg.Response {

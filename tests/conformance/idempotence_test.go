@@ -83,11 +83,16 @@ func TestResendOfTheLastFiveBatchesGetsTheOriginalOffset(t *testing.T) {
 	}
 	wantRefused(t, retrier.produce(p, batch(0)), kerr.OutOfOrderSequenceNumber)
 	wantRefused(t, retrier.produce(p, batch(0)), kerr.OutOfOrderSequenceNumber)
-	asJava := kmsg.NewPtrApiVersionsRequest()
-	asJava.ClientSoftwareName, asJava.ClientSoftwareVersion = "apache-kafka-java", "4.4.0"
-	wantCode(t, ask(retrier, asJava).ErrorCode, noError)
-	wantRefused(t, retrier.produce(p, batch(0)), pick(oldResends, kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber))
+	retrier.nameItselfJava()
+	wantRefused(t, retrier.pin(kmsg.Produce, 8).produce(p, batch(0)), kerr.OutOfOrderSequenceNumber)
+	wantRefused(t, retrier.pin(kmsg.Produce, 9).produce(p, batch(0)), pick(oldResends, kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber))
 	wantStoredAt(t, retrier.produce(p, batch(6)), 13)
+}
+
+func (c *client) nameItselfJava() {
+	req := kmsg.NewPtrApiVersionsRequest()
+	req.ClientSoftwareName, req.ClientSoftwareVersion = "apache-kafka-java", "4.4.0"
+	wantCode(c.t, ask(c, req).ErrorCode, noError)
 }
 
 func TestResendInFlightWithItsOriginalIsStoredOnce(t *testing.T) {

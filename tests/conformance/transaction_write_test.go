@@ -116,6 +116,21 @@ func TestResendInATransactionIsStoredOnce(t *testing.T) {
 	})
 }
 
+// Under the older protocol, Java gives new records the numbers of a batch whose resend was refused.
+func TestOldResendIsConfirmedOnlyWhereAnAbortEndsTheEpoch(t *testing.T) {
+	t.Parallel()
+	forEachProtocol(t, func(t *testing.T, x *transactor) {
+		p := x.newPartition()
+		confirmed := pick(oldResends, kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber)
+		x.nameItselfJava()
+		for range 6 {
+			x.add(p, "old")
+		}
+		wantRefused(t, x.tryWriteAt(p, 0, "old"), byProtocol(x, kerr.OutOfOrderSequenceNumber, confirmed))
+		x.end(abort)
+	})
+}
+
 func TestSequencesRestartOnlyWithTheEpoch(t *testing.T) {
 	t.Parallel()
 	forEachProtocol(t, func(t *testing.T, x *transactor) {
