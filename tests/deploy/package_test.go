@@ -5,6 +5,7 @@ package deploy
 import (
 	"debug/buildinfo"
 	"debug/elf"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -44,6 +45,21 @@ func TestArchiveHoldsAStaticBinaryThatRuns(t *testing.T) {
 		want(t, library.Path+"'s licence is included", strings.Contains(licenses, "=== "+library.Path+": "), true)
 	}
 	wantDevRuns(t, binary)
+}
+
+func TestArchiveHoldsWhatItsDocsLinkTo(t *testing.T) {
+	t.Parallel()
+	pages, err := filepath.Glob(filepath.Join(filepath.Dir(binary), "*", "*.md"))
+	must(t, err)
+	want(t, "it has docs", len(pages) > 0, true)
+	localLink := regexp.MustCompile(`\]\(([^:#)]+)[#)]`)
+	for _, page := range append(pages, filepath.Join(filepath.Dir(binary), "README.md")) {
+		for _, link := range localLink.FindAllStringSubmatch(read(t, page), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", filepath.Base(page), err)
+			}
+		}
+	}
 }
 
 // The clone has what is committed, so this fails if the build needs a file that git ignores.

@@ -16,7 +16,7 @@ import (
 
 func TestUnitsAreValidAndShareAMachine(t *testing.T) {
 	t.Parallel()
-	ip, packaged := newIP(), filepath.Join(filepath.Dir(binary), "systemd")
+	ip, packaged := newIP(), filepath.Join(filepath.Dir(binary), "deploy", "systemd")
 	env := settings(read(t, filepath.Join(packaged, "silt.env")))
 	env["SILT_POSTGRES"], env["SILT_BUCKET"] = pgtest.Database(t), "file://"+t.TempDir()
 
