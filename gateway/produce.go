@@ -151,6 +151,7 @@ func (c *conn) settleProduce(
 
 // neverReusesSequences reports whether the sender is known to take a new epoch before it gives a sequence number to
 // another record that it could commit. Java has since 2.5, and in transactions since KIP-890, where an abort ends the epoch.
+// That holds only while no produce is answered with UNKNOWN_PRODUCER_ID, on which Java starts again at 0 in the same epoch.
 func (c *conn) neverReusesSequences(req *kmsg.ProduceRequest) bool {
 	const sinceJava28 = 9 // 2.4 and 2.5 send the same version.
 	return c.isJava && (req.Version >= implicitProduce || req.TransactionID == nil && req.Version >= sinceJava28)

@@ -82,16 +82,19 @@ func TestResendOfTheLastFiveBatchesGetsTheOriginalOffset(t *testing.T) {
 		wantStoredAt(t, retrier.produce(p, batch(n)), 1+2*int64(n))
 	}
 	wantRefused(t, retrier.produce(p, batch(0)), kerr.OutOfOrderSequenceNumber)
+	retrier.nameItself("kgo")
 	wantRefused(t, retrier.produce(p, batch(0)), kerr.OutOfOrderSequenceNumber)
-	retrier.nameItselfJava()
+	retrier.nameItself(javaClient)
 	wantRefused(t, retrier.pin(kmsg.Produce, 8).produce(p, batch(0)), kerr.OutOfOrderSequenceNumber)
 	wantRefused(t, retrier.pin(kmsg.Produce, 9).produce(p, batch(0)), pick(oldResends, kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber))
 	wantStoredAt(t, retrier.produce(p, batch(6)), 13)
 }
 
-func (c *client) nameItselfJava() {
+const javaClient = "apache-kafka-java"
+
+func (c *client) nameItself(software string) {
 	req := kmsg.NewPtrApiVersionsRequest()
-	req.ClientSoftwareName, req.ClientSoftwareVersion = "apache-kafka-java", "4.4.0"
+	req.ClientSoftwareName, req.ClientSoftwareVersion = software, "4.4.0"
 	wantCode(c.t, ask(c, req).ErrorCode, noError)
 }
 

@@ -122,7 +122,8 @@ func TestOldResendIsConfirmedOnlyWhereAnAbortEndsTheEpoch(t *testing.T) {
 	forEachProtocol(t, func(t *testing.T, x *transactor) {
 		p := x.newPartition()
 		confirmed := pick(oldResends, kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber)
-		x.nameItselfJava()
+		x.nameItself(javaClient)
+		x.pin(kmsg.Produce, byProtocol[int16](x, 11, 12)) // The last version of one, and the first of the other.
 		for range 6 {
 			x.add(p, "old")
 		}
