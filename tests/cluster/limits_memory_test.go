@@ -192,6 +192,7 @@ func TestUnreadResponsesWaitUntilOthersNeedRoom(t *testing.T) {
 
 	// The last has stalled by now, and gives way to a client that is merely late.
 	throughout(3*time.Second, func() {})
+	c = g.connect() // Reading has grown the first one's receive buffer, perhaps enough for the whole response.
 	c.send(req)
 	eventually(t, "the last to be evicted", func() bool { return g.metric(droppedFor("slow")) == deaf })
 	readAll()
