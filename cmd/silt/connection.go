@@ -3,10 +3,8 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -15,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"github.com/silt/silt/internal/auth"
 )
 
 const (
@@ -28,9 +28,9 @@ type connectionFlags struct {
 	Zone    string   `placeholder:"NAME" help:"Keep to Silt's gateways in this zone."`
 
 	TLS        bool   `name:"tls" help:"Use TLS. --ca and --client-cert imply it."`
-	CA         string `name:"ca" type:"existingfile" placeholder:"FILE" help:"Trust these authorities, in PEM, and not the system's."`
-	ClientCert string `type:"existingfile" and:"certificate" placeholder:"FILE" help:"A certificate to show, in PEM."`
-	ClientKey  string `type:"existingfile" and:"certificate" placeholder:"FILE" help:"Its key."`
+	CA         string `name:"ca" type:"path" placeholder:"FILE" help:"Trust these authorities, in PEM, and not the system's."`
+	ClientCert string `type:"path" and:"certificate" placeholder:"FILE" help:"A certificate to show, in PEM."`
+	ClientKey  string `type:"path" and:"certificate" placeholder:"FILE" help:"Its key."`
 
 	User      string   `placeholder:"NAME" help:"Log in as this user."`
 	Password  password `placeholder:"PASSWORD" help:"Its password. As a variable, it stays out of the list of processes."`
@@ -64,21 +64,17 @@ func (f connectionFlags) options() ([]kgo.Opt, error) {
 	return options, nil
 }
 
-func (f connectionFlags) tlsConfig() (*tls.Config, error) {
-	config := new(tls.Config)
+func (f connectionFlags) tlsConfig() (config *tls.Config, err error) {
+	config = new(tls.Config)
 	if f.CA != "" {
-		authorities, err := os.ReadFile(f.CA)
-		if err != nil {
-			return nil, fmt.Errorf("--ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("--ca: %s holds no certificate in PEM", f.CA)
+		if config.RootCAs, err = auth.ReadAuthorities("--ca", f.CA); err != nil {
+			return nil, err
 		}
 	}
 	if f.ClientCert != "" {
-		own, err := tls.LoadX509KeyPair(f.ClientCert, f.ClientKey)
+		own, err := auth.ReadKeyPair("--client-cert", f.ClientCert, "--client-key", f.ClientKey)
 		if err != nil {
-			return nil, fmt.Errorf("--client-cert and --client-key: %w", err)
+			return nil, err
 		}
 		config.Certificates = []tls.Certificate{own}
 	}
@@ -86,10 +82,14 @@ func (f connectionFlags) tlsConfig() (*tls.Config, error) {
 }
 
 func (f connectionFlags) login() (sasl.Mechanism, error) {
-	credentials := scram.Auth{User: f.User, Pass: strings.TrimRight(string(f.Password), "\r\n")}
-	if credentials.User == "" || credentials.Pass == "" {
+	if f.User == "" || f.Password == "" {
 		return nil, errors.New("a login needs both --user and --password, or SILT_PASSWORD")
 	}
+	line, err := f.Password.line("--password")
+	if err != nil {
+		return nil, err
+	}
+	credentials := scram.Auth{User: f.User, Pass: line}
 	switch strings.ToUpper(strings.TrimSpace(f.Mechanism)) {
 	case "SCRAM-SHA-512":
 		return credentials.AsSha512Mechanism(), nil

@@ -4,12 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"github.com/alecthomas/kong"
 
 	"github.com/silt/silt/gateway"
 )
@@ -34,18 +30,6 @@ type securityFlags struct {
 	SessionLifetime time.Duration `placeholder:"DURATION" help:"How often SASL clients must log in again (only when a token expires)."`
 }
 
-// A password is a flag whose value no error quotes.
-type password string
-
-func (p *password) Decode(ctx *kong.DecodeContext) error {
-	token, err := ctx.Scan.PopValue("password")
-	if err != nil {
-		return errors.New("expected a password; one that begins with a hyphen goes after an equals sign")
-	}
-	*p = password(token.String())
-	return nil
-}
-
 // adminPassword is empty if neither flag is given.
 func (f securityFlags) adminPassword() (string, error) {
 	flag, text, file := "--admin-password", string(f.AdminPassword), strings.TrimSpace(f.AdminPasswordFile)
@@ -61,16 +45,11 @@ func (f securityFlags) adminPassword() (string, error) {
 		}
 		flag, text = "--admin-password-file", string(contents)
 	}
-	// Editors and echo add a mark and blank lines, and a variable is often made from a file.
-	lines := strings.FieldsFunc(strings.TrimPrefix(text, "\ufeff"), func(r rune) bool { return r == '\r' || r == '\n' })
-	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
-	switch {
-	case len(lines) != 1 || strings.Contains(text, "\x00") || !utf8.ValidString(text):
-		return "", errors.New(flag + " must hold one line of UTF-8, which is the password")
-	case lines[0] != strings.TrimSpace(lines[0]):
+	line, err := password(text).line(flag)
+	if line != strings.TrimSpace(line) {
 		return "", errors.New(flag + ": the password begins or ends with a space, which may not be meant; remove it")
 	}
-	return lines[0], nil
+	return line, err
 }
 
 func (f securityFlags) config() (gateway.Security, error) {

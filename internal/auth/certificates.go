@@ -1,14 +1,11 @@
 package auth
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/asn1"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,46 +36,18 @@ func LoadCertificates(certFile, keyFile, clientCAFile string, log *slog.Logger) 
 
 func (c *Certificates) load() error {
 	c.read = time.Now()
-	chain, err := readPEM("--tls-cert", c.certFile)
+	own, err := ReadKeyPair("--tls-cert", c.certFile, "--tls-key", c.keyFile)
 	if err != nil {
 		return err
-	}
-	key, err := readPEM("--tls-key", c.keyFile)
-	if err != nil {
-		return err
-	}
-	own, err := tls.X509KeyPair(chain, key)
-	if err != nil {
-		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
 	}
 	trusted := x509.NewCertPool()
 	if c.clientCAFile != "" {
-		pem, err := readPEM("--tls-client-ca", c.clientCAFile)
-		if err != nil {
+		if trusted, err = ReadAuthorities("--tls-client-ca", c.clientCAFile); err != nil {
 			return err
-		}
-		if !trusted.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("--tls-client-ca: %s has no PEM certificate", c.clientCAFile)
 		}
 	}
 	c.own, c.trusted = own, trusted
 	return nil
-}
-
-func readPEM(flag, file string) ([]byte, error) {
-	// The error of opening it would quote the key.
-	if strings.Contains(file, "-----BEGIN") {
-		return nil, errors.New(flag + " takes the name of a file, not its contents")
-	}
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	if bytes.Contains(text, []byte("ENCRYPTED PRIVATE KEY-----")) || bytes.Contains(text, []byte("Proc-Type: 4,ENCRYPTED")) {
-		return nil, fmt.Errorf("%s: %s needs a passphrase; `openssl pkey` can remove it", flag, file)
-	}
-	// A byte order mark would hide the block that follows it, and joining files can leave one anywhere.
-	return bytes.ReplaceAll(text, []byte("\ufeff"), nil), nil
 }
 
 // Config returns a listener's. If it is mutual, clients need a certificate.

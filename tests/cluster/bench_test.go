@@ -74,7 +74,7 @@ func TestBenchSaysWhatIsWrongAndSparesATopicThatExists(t *testing.T) {
 		"from 1 to 976 KiB":          {open, "--record-bytes=1GiB"},
 		"no protocol before it":      {"--brokers=ssl://" + g.listener(1)},
 		"whether they need --tls":    {open, "--tls"},
-		"holds no certificate":       {open, "--ca", os.Args[0]},
+		"has no PEM certificate":     {open, "--ca", os.Args[0]},
 		"need --tls or --user":       {guarded},
 		"the login was refused":      {guarded, "--user=admin", "--password=wrong"},
 		"both --user and --password": {guarded, "--user=admin"},
