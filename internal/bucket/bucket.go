@@ -18,8 +18,8 @@ import (
 )
 
 // Bucket is an object store. It is safe for concurrent use. Keys are slash-separated relative paths.
-// Every call ends within 10 s plus 250 ms per MiB, or sooner with its context. List and Delete
-// may take 18 s for each 1,000 objects.
+// A call goes on for as long as its bytes move, which it reports to its context (see package progress). If the store
+// is silent, a small call ends within 10 s. Larger ones wait longer, and longer still on a link that has proved slow.
 type Bucket interface {
 	// Put stores body durably under key. After an error the object may or may not appear, whole.
 	// An abandoned request may still read body after Put returns, so callers never modify it.
@@ -27,6 +27,7 @@ type Bucket interface {
 	// PutParts is Put for a body that lies in several places, and saves joining them.
 	PutParts(ctx context.Context, key string, body [][]byte) error
 	// GetRange returns exactly length bytes at position, in a fresh buffer of that size.
+	// They may come from several requests, so it is for objects that are never replaced.
 	GetRange(ctx context.Context, key string, position, length int64) ([]byte, error)
 	// Get returns a whole object of at most 1 MiB.
 	Get(ctx context.Context, key string) ([]byte, error)

@@ -20,7 +20,7 @@ type driver interface {
 	put(ctx context.Context, key string, body parts) error
 	// read returns the part of the range that the object has: fewer than length bytes, or none, only
 	// if the object ends first. The length is positive.
-	read(ctx context.Context, key string, position, length int64) ([]byte, error)
+	read(ctx context.Context, key string, wanted *download) ([]byte, error)
 	// list returns the first page of what is under a folder.
 	list(ctx context.Context, folder string) (page, error)
 	// remove deletes up to maxKeys keys. An error is about the whole request, and voids the verdicts.
@@ -80,7 +80,7 @@ func (c *client) GetRange(ctx context.Context, key string, position, length int6
 }
 
 func (c *client) Get(ctx context.Context, key string) ([]byte, error) {
-	data, err := c.read(ctx, key, 0, maxGetBytes+1)
+	data, err := c.readWhole(ctx, key)
 	if len(data) > maxGetBytes {
 		err = fmt.Errorf("the object is larger than %d bytes", maxGetBytes)
 	}
@@ -109,7 +109,25 @@ func (c *client) read(ctx context.Context, key string, position, length int64) (
 	case length == 0: // HTTP has no way to ask for nothing.
 		return []byte{}, nil
 	}
-	return c.gets.call(ctx, length, func(ctx context.Context) ([]byte, error) {
-		return c.driver.read(ctx, key, position, length)
+	wanted := &download{position: position, length: length}
+	for {
+		before := wanted.received.Load()
+		data, err := c.gets.call(ctx, length, func(ctx context.Context) ([]byte, error) {
+			return c.driver.read(ctx, key, wanted)
+		})
+		// Attempts that brought bytes have not failed for good, however many or long they were.
+		if err == nil || isFinal(err) || wanted.received.Load() == before {
+			return data, err
+		}
+	}
+}
+
+// readWhole starts afresh with each request, so an object that is replaced meanwhile is never read half old and half new.
+func (c *client) readWhole(ctx context.Context, key string) ([]byte, error) {
+	if !validKey(key) {
+		return nil, errBadKey
+	}
+	return c.gets.call(ctx, maxGetBytes, func(ctx context.Context) ([]byte, error) {
+		return c.driver.read(ctx, key, &download{length: maxGetBytes + 1})
 	})
 }

@@ -48,8 +48,8 @@ func (s *scriptedStore) put(ctx context.Context, _ string, body parts) error {
 	}
 }
 
-func (s *scriptedStore) read(ctx context.Context, key string, _, length int64) ([]byte, error) {
-	return make([]byte, length), s.put(ctx, key, nil)
+func (s *scriptedStore) read(ctx context.Context, key string, wanted *download) ([]byte, error) {
+	return make([]byte, wanted.length), s.put(ctx, key, nil)
 }
 
 func (s *scriptedStore) list(ctx context.Context, folder string) (page, error) {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/silt/silt/internal/disk"
+	"github.com/silt/silt/internal/progress"
 )
 
 const (
@@ -67,6 +68,7 @@ func (d *folderDriver) put(ctx context.Context, key string, body parts) error {
 		return err
 	}
 	defer d.requests.Release(1)
+	progress.Report(ctx) // The disk has the request. If that takes too long, the next is given longer.
 
 	temp := filepath.Join(d.root, tempFolder, time.Now().UTC().Format(tempTimeLayout)+"-"+rand.Text())
 	err := d.publish(ctx, temp, filepath.Join(d.root, key), body)
@@ -113,11 +115,12 @@ func (d *folderDriver) ensureFolder(dir string) error {
 	return nil
 }
 
-func (d *folderDriver) read(ctx context.Context, key string, position, length int64) ([]byte, error) {
+func (d *folderDriver) read(ctx context.Context, key string, wanted *download) ([]byte, error) {
 	if err := d.requests.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer d.requests.Release(1)
+	progress.Report(ctx)
 
 	file, err := d.disk.Open(filepath.Join(d.root, key))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -131,7 +134,7 @@ func (d *folderDriver) read(ctx context.Context, key string, position, length in
 	if err != nil {
 		return nil, err
 	}
-	return disk.ReadRange(file, position, max(0, min(length, size-position)))
+	return disk.ReadRange(file, wanted.position, max(0, min(wanted.length, size-wanted.position)))
 }
 
 // unlessRootIsGone returns err, which may be nil, if the bucket itself is still there.

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/silt/silt/internal/progress"
 )
 
 // metrics count requests as the store bills them: every retry and every hedge is one.
@@ -80,9 +82,9 @@ func resultOf(ctx context.Context, err error) string {
 		return resultOK
 	case errors.Is(err, ErrNotFound):
 		return "not_found"
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+	case errors.Is(ctx.Err(), context.DeadlineExceeded), errors.Is(context.Cause(ctx), progress.ErrStalled):
 		return "timeout"
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, errors.Is(err, errReplaced):
 		return "canceled"
 	default:
 		return "error"

@@ -3,6 +3,7 @@ package bucket
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"path"
 	"slices"
@@ -33,7 +34,7 @@ func openMinIO(loc Location) (*minioDriver, error) {
 		Creds:      keys,
 		Secure:     loc.tls,
 		Region:     loc.region,
-		Transport:  transport,
+		Transport:  reportingProgress(transport.RoundTrip),
 		MaxRetries: 1, // It counts the first attempt.
 	}
 	core, err := minio.NewCore(loc.endpoint, &options)
@@ -53,15 +54,13 @@ func (d *minioDriver) put(ctx context.Context, key string, body parts) error {
 	return minioError(err)
 }
 
-func (d *minioDriver) read(ctx context.Context, key string, position, length int64) ([]byte, error) {
-	var opts minio.GetObjectOptions
-	opts.Set("Range", rangeHeader(position, length))
-	body, _, header, err := d.core.GetObject(ctx, d.loc.bucket, path.Join(d.loc.prefix, key), opts)
-	if err != nil {
-		return failedRead(minioError(err))
-	}
-	defer body.Close()
-	return readRange(body, header.Get("Content-Range"), position, length)
+func (d *minioDriver) read(ctx context.Context, key string, wanted *download) ([]byte, error) {
+	return wanted.resume(ctx, func(ctx context.Context, byteRange string) (io.ReadCloser, string, error) {
+		var opts minio.GetObjectOptions
+		opts.Set("Range", byteRange)
+		body, _, header, err := d.core.GetObject(ctx, d.loc.bucket, path.Join(d.loc.prefix, key), opts)
+		return body, header.Get("Content-Range"), minioError(err)
+	})
 }
 
 func (d *minioDriver) list(ctx context.Context, folder string) (page, error) {
@@ -106,10 +105,6 @@ func (d *minioDriver) coreBoundTo(ctx context.Context) (*minio.Core, error) {
 	})
 	return minio.NewCore(d.loc.endpoint, &options)
 }
-
-type roundTripFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func (d *minioDriver) remove(ctx context.Context, keys []string) (verdicts, error) {
 	prefix := d.loc.keyPrefix()

@@ -3,10 +3,11 @@ package bucket
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/silt/silt/internal/progress"
 )
 
 // This file holds what the two drivers of the S3 protocol share.
@@ -25,35 +26,30 @@ func tuneTransport(transport *http.Transport) {
 	}
 }
 
-func rangeHeader(position, length int64) string {
-	return fmt.Sprintf("bytes=%d-%d", position, position+length-1)
-}
+// roundTripFunc is an HTTP transport, and an HTTP client as the AWS SDK wants one.
+type roundTripFunc func(*http.Request) (*http.Response, error)
 
-// readRange reads the answer to a ranged GET. Content-Range is what tells an object that ends early
-// from a connection that does, and it exposes a proxy that ignored the range.
-func readRange(body io.Reader, contentRange string, position, length int64) ([]byte, error) {
-	var first, last, size int64
-	_, err := fmt.Sscanf(contentRange, "bytes %d-%d/%d", &first, &last, &size)
-	if err != nil || first != position || last < first || last+1 != min(position+length, size) {
-		return nil, fmt.Errorf("asked for %s, the store sent the range %q", rangeHeader(position, length), contentRange)
+func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+func (f roundTripFunc) Do(r *http.Request) (*http.Response, error)        { return f(r) }
+
+// reportingProgress has the bodies of requests and responses report to the request's context as they move.
+func reportingProgress(send roundTripFunc) roundTripFunc {
+	return func(r *http.Request) (*http.Response, error) {
+		ctx := r.Context()
+		if r.ContentLength > 0 {
+			r = r.WithContext(ctx) // A copy, because a transport must not change its caller's request.
+			r.Body = progress.Body(ctx, r.Body)
+		}
+		response, err := send(r)
+		if err == nil {
+			response.Body = progress.Body(ctx, response.Body)
+		}
+		return response, err
 	}
-	data := make([]byte, last+1-first)
-	if _, err := io.ReadFull(body, data); err != nil {
-		return nil, fmt.Errorf("read the response: %w", err)
-	}
-	return data, nil
 }
 
 // errPastEnd is S3's answer to a range of which the object has nothing.
 var errPastEnd = errors.New("the range starts past the end of the object")
-
-// failedRead is the result of a GET that brought no range.
-func failedRead(err error) ([]byte, error) {
-	if errors.Is(err, errPastEnd) {
-		return []byte{}, nil
-	}
-	return nil, err
-}
 
 // responseError translates an S3 error response. The code is empty if the body held none, as when
 // something other than the store answered: its 404 says nothing about the object.

@@ -11,10 +11,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/testkit/s3test"
 )
 
@@ -98,12 +100,19 @@ var remoteContract = map[string]func(*testing.T, *proxy){
 		wantMessage(t, b.Put(t.Context(), key, []byte("x")), "access denied")
 		p.wantFaults(t, 1)
 	},
-	"a response that is cut short is fetched again": func(t *testing.T, p *proxy) {
+	"a response that is cut short is resumed": func(t *testing.T, p *proxy) {
 		b, body := open(t, p.url), randomBytes(100_000)
 		put(t, b, key, body)
-		p.inject(2, p.sendHalf)
+		asked := make(chan string, 8)
+		p.inject(8, func(w http.ResponseWriter, r *http.Request) { // More than the attempts of a call.
+			asked <- r.Header.Get("Range")
+			p.sendHalf(w, r)
+		})
 		wantRange(t, b, 10, body[10:])
-		p.wantFaults(t, 2)
+		p.wantFaults(t, 8)
+		if first, second := <-asked, <-asked; second != "bytes=50004-99999" {
+			t.Errorf("half of %s arrived, and the next request asked for %s", first, second)
+		}
 	},
 	"a response that stalls is fetched again": func(t *testing.T, p *proxy) {
 		t.Parallel()
@@ -185,6 +194,22 @@ var remoteContract = map[string]func(*testing.T, *proxy){
 		b := open(t, toTLS.Replace(p.url))
 		put(t, b, key, randomBytes(1000))
 		wantObject(t, b, key, randomBytes(1000))
+	},
+	"uploads, downloads and listings report their progress": func(t *testing.T, p *proxy) {
+		b, body := open(t, p.url), randomBytes(100_000)
+		var reports atomic.Int64
+		ctx := progress.Observe(t.Context(), func() { reports.Add(1) })
+		wantReports := func(call string, err error) {
+			if err != nil || reports.Swap(0) == 0 {
+				t.Errorf("%s reported nothing, or failed: %v", call, err)
+			}
+		}
+		wantReports("Put", b.Put(ctx, key, body))
+		_, err := b.GetRange(ctx, key, 0, int64(len(body)))
+		wantReports("GetRange", err)
+		for _, err := range b.List(ctx, "segments/") {
+			wantReports("List", err)
+		}
 	},
 	"cancelling a call ends its request": func(t *testing.T, p *proxy) {
 		b := open(t, p.url)

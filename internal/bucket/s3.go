@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"path"
@@ -51,6 +52,7 @@ func openS3(ctx context.Context, loc Location) (*s3Driver, error) {
 }
 
 func tuneS3(o *s3.Options) {
+	o.HTTPClient = reportingProgress(o.HTTPClient.Do)
 	o.Retryer = aws.NopRetryer{}
 	o.RetryMaxAttempts = 0              // AWS_MAX_ATTEMPTS would turn retries back on.
 	o.ContinueHeaderThresholdBytes = -1 // Expect: 100-continue costs a round trip.
@@ -76,17 +78,18 @@ func (d *s3Driver) put(ctx context.Context, key string, body parts) error {
 	return s3Error(err)
 }
 
-func (d *s3Driver) read(ctx context.Context, key string, position, length int64) ([]byte, error) {
-	object, err := d.client.GetObject(ctx, &s3.GetObjectInput{
-		Bucket: &d.loc.bucket,
-		Key:    new(path.Join(d.loc.prefix, key)),
-		Range:  new(rangeHeader(position, length)),
+func (d *s3Driver) read(ctx context.Context, key string, wanted *download) ([]byte, error) {
+	return wanted.resume(ctx, func(ctx context.Context, byteRange string) (io.ReadCloser, string, error) {
+		object, err := d.client.GetObject(ctx, &s3.GetObjectInput{
+			Bucket: &d.loc.bucket,
+			Key:    new(path.Join(d.loc.prefix, key)),
+			Range:  &byteRange,
+		})
+		if err != nil {
+			return nil, "", s3Error(err)
+		}
+		return object.Body, aws.ToString(object.ContentRange), nil
 	})
-	if err != nil {
-		return failedRead(s3Error(err))
-	}
-	defer object.Body.Close()
-	return readRange(object.Body, aws.ToString(object.ContentRange), position, length)
 }
 
 func (d *s3Driver) list(ctx context.Context, folder string) (page, error) {

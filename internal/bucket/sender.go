@@ -2,13 +2,17 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
+
+	"github.com/silt/silt/internal/progress"
 )
 
 const (
-	// An attempt may take attemptTimeout and a call callTimeout, each plus timeoutPerMiB.
+	// An attempt may be silent for attemptTimeout, and none begins after callTimeout. Both grow by timeoutPerMiB.
 	attemptTimeout = 3 * time.Second
 	callTimeout    = 10 * time.Second
 	timeoutPerMiB  = 250 * time.Millisecond
@@ -22,18 +26,18 @@ type request[T any] func(ctx context.Context) (T, error)
 
 // sender sees the requests of one operation through: it times them out, hedges and retries them.
 type sender[T any] struct {
-	metrics opMetrics
-	hedger  *hedger
+	metrics   opMetrics
+	hedger    *hedger
+	allowance allowance
 }
 
 // call makes attempts until one succeeds, the store's answer is final, or attempts or time run out.
 func (s *sender[T]) call(ctx context.Context, size int64, req request[T]) (T, error) {
 	var none T
-	transfer := time.Duration(size/mib) * timeoutPerMiB
-	deadline := time.Now().Add(callTimeout + transfer)
+	deadline := time.Now().Add(callTimeout + transferTime(size))
 
 	for attempts := 1; ctx.Err() == nil; attempts++ {
-		data, err := s.attempt(ctx, min(attemptTimeout+transfer, time.Until(deadline)), size, req)
+		data, err := s.attempt(ctx, size, deadline, req)
 		if err == nil || isFinal(err) {
 			return data, err
 		}
@@ -52,6 +56,27 @@ func (s *sender[T]) call(ctx context.Context, size int64, req request[T]) (T, er
 	return none, ctx.Err()
 }
 
+func transferTime(size int64) time.Duration { return time.Duration(size/mib) * timeoutPerMiB }
+
+// attempt lasts as long as bytes move, and teaches the allowance.
+func (s *sender[T]) attempt(ctx context.Context, size int64, deadline time.Time, req request[T]) (T, error) {
+	usual, stretch := attemptTimeout+transferTime(size), s.allowance.stretch(size)
+	ctx, cancel := progress.WithPatience(ctx, min(usual, time.Until(deadline))+(stretch-1)*usual)
+	defer cancel()
+
+	var moved atomic.Bool
+	start := time.Now()
+	data, err := s.race(progress.Observe(ctx, func() { moved.Store(true) }), size, req)
+	switch {
+	case err == nil && time.Since(start) < stretch*usual/4:
+		s.allowance.halve(size, stretch)
+	// A request that never got going met an outage. Waiting longer would only delay the recovery.
+	case err != nil && moved.Load() && errors.Is(context.Cause(ctx), progress.ErrStalled):
+		s.allowance.double(size, stretch)
+	}
+	return data, err
+}
+
 // backoff is jittered so that gateways which failed together do not return together.
 func backoff(attempts int) time.Duration {
 	longest := firstBackoff << (attempts - 1)
@@ -63,13 +88,10 @@ type response[T any] struct {
 	err  error
 }
 
-// attempt sends req, and once more if it is slow, and returns the first conclusive response. It does
-// not wait for the requests that it cancels, because a disk cannot be interrupted.
-func (s *sender[T]) attempt(ctx context.Context, timeout time.Duration, size int64, req request[T]) (T, error) {
+// race sends req, and once more if it is slow, and returns the first conclusive response. It does
+// not wait for the other request, because a disk cannot be interrupted.
+func (s *sender[T]) race(ctx context.Context, size int64, req request[T]) (T, error) {
 	var none T
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-
 	start := time.Now()
 	slow := time.After(s.hedger.threshold(size))
 	responses := make(chan response[T], 2)

@@ -1,0 +1,58 @@
+// Package progress tells a transfer that is slow from one that has stopped.
+//
+// A deadline cannot do that: on a link that is slow or shared, it ends every attempt, and all that they moved is wasted.
+// So the code that moves bytes reports them through its context, and the code that waits gives up only on silence.
+package progress
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+)
+
+// ErrStalled is the cause of a context whose patience ran out.
+var ErrStalled = errors.New("no bytes moved in time")
+
+type observerKey struct{}
+
+// Observe returns a context whose reports call moved, and then the observers of ctx. The calls may be concurrent.
+func Observe(ctx context.Context, moved func()) context.Context {
+	return context.WithValue(ctx, observerKey{}, func() {
+		moved()
+		Report(ctx)
+	})
+}
+
+// Report says that the work of ctx has moved bytes.
+func Report(ctx context.Context) {
+	if moved, ok := ctx.Value(observerKey{}).(func()); ok {
+		moved()
+	}
+}
+
+// WithPatience returns a context that ends, with the cause [ErrStalled], once it has gone so long without a report.
+func WithPatience(ctx context.Context, patience time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(patience, func() { cancel(ErrStalled) })
+	return Observe(ctx, func() { timer.Reset(patience) }), func() {
+		timer.Stop()
+		cancel(nil)
+	}
+}
+
+// Body returns a body that reports to ctx whenever bytes are read from it.
+func Body(ctx context.Context, body io.ReadCloser) io.ReadCloser { return reportingBody{body, ctx} }
+
+type reportingBody struct {
+	io.ReadCloser
+	ctx context.Context
+}
+
+func (b reportingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if n > 0 {
+		Report(b.ctx)
+	}
+	return n, err
+}
