@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
 
@@ -32,6 +33,7 @@ type marker struct {
 // Bind makes sure that the database and the bucket belong together, and returns the cluster's id.
 // With the wrong bucket offsets would point at nothing; with the wrong database every object would look like garbage.
 func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog.Logger) (string, error) {
+	var stray string // The key of a segment that was seen without a marker.
 	for wasBound := false; ; {
 		// The bucket is read first: its counter is raised last, so it can be ahead only of a restored database.
 		found, err := readMarker(ctx, b)
@@ -61,12 +63,33 @@ func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog
 				"check --bucket and --postgres", id, markerKey)
 		case binding.Bound:
 			wasBound = true // Another process may have bound them between the two reads.
+		case stray != "":
+			return "", fmt.Errorf("the database is new, but the bucket holds segments such as %s, which would be deleted as garbage; "+
+				"check --bucket and --postgres, or put the bucket's %s back, or give a new cluster an empty prefix", stray, markerKey)
 		default:
-			if err := offerMarker(ctx, store, b); err != nil {
+			// A segment refuses only after another look for the marker: a process that bound them meanwhile may have written it.
+			stray, err = findSegment(ctx, b)
+			if err == nil && stray == "" {
+				err = offerMarker(ctx, store, b)
+			}
+			if err != nil {
 				return "", err
 			}
 		}
 	}
+}
+
+// findSegment returns the key of any one segment, or "" if the bucket has none.
+func findSegment(ctx context.Context, b bucket.Bucket) (string, error) {
+	for object, err := range b.List(ctx, segment.Folder) {
+		if err != nil {
+			return "", markIfDown(err)
+		}
+		if _, ours := segment.ParseKey(object.Key); ours {
+			return object.Key, nil
+		}
+	}
+	return "", nil
 }
 
 // offerMarker writes the marker, or waits a moment if another process is doing so, perhaps to another bucket.

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"iter"
 	"log/slog"
 	"strings"
 	"sync"
@@ -11,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/testkit/golden"
 	"github.com/silt/silt/internal/testkit/pgtest"
 	"github.com/silt/silt/metadata"
@@ -67,6 +70,41 @@ func TestMismatchedPairIsRefused(t *testing.T) {
 	check(t, bind(t, store, b))
 	wantRefusal(t, bind(t, store, newBucket(t)), "is not in this bucket")
 	wantRefusal(t, bind(t, newStore(t), b), "the bucket belongs to cluster")
+}
+
+var someSegment = segment.ID{Writer: 1, Number: 1}.Key()
+
+func TestNewDatabaseIsRefusedABucketThatHoldsSegments(t *testing.T) {
+	store, b := newStore(t), newBucket(t)
+	for _, key := range []string{"notes.txt", segment.Folder + "notes.txt", "old/" + someSegment, someSegment} {
+		check(t, b.Put(t.Context(), key, []byte("x")))
+	}
+	wantRefusal(t, bind(t, store, b), someSegment)
+	_, err := b.Get(t.Context(), markerKey)
+	wantRefusal(t, err, "no such object")
+
+	_, err = b.Delete(t.Context(), []string{someSegment})
+	check(t, err)
+	check(t, bind(t, store, b))
+}
+
+// An overtaken bucket lets another process act just before each listing.
+type overtaken struct {
+	bucket.Bucket
+	beforeList func()
+}
+
+func (b overtaken) List(ctx context.Context, folder string) iter.Seq2[bucket.Object, error] {
+	b.beforeList()
+	return b.Bucket.List(ctx, folder)
+}
+
+func TestFirstSegmentOfAProcessThatBoundSoonerIsNoObstacle(t *testing.T) {
+	store, b := newStore(t), newBucket(t)
+	check(t, bind(t, store, overtaken{b, func() {
+		check(t, bind(t, store, b))
+		check(t, b.Put(t.Context(), someSegment, []byte("x")))
+	}}))
 }
 
 func TestBindingThatWasCutShortIsFinished(t *testing.T) {
