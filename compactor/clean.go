@@ -180,7 +180,8 @@ func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 			}
 			changed = changed || !bytes.Equal(kept, b.Batch)
 			if kept != nil {
-				d.keep(ledger.Placed{Base: b.Base, Batch: bytes.Clone(kept)}) // A copy, or it would keep its whole page in memory.
+				// A copy, or it would keep its whole page in memory.
+				d.keep(ledger.Placed{Base: b.Base, Batch: bytes.Clone(kept)}, v.ArrivalOf(b))
 			} else if b.Control() {
 				d.markers = append(d.markers, metadata.Place{Partition: l.Partition.ID, Offset: b.Base})
 			}

@@ -205,7 +205,7 @@ func (c *compactor) step(ctx context.Context, w work, jobs []job) error {
 		d := draft{old: j.Merge, from: j.from, tier: j.tier}
 		for _, l := range inputs {
 			for _, b := range l.batches {
-				d.keep(b)
+				d.keep(b, l.ArrivalOf(b))
 			}
 		}
 		f := c.fateOf(j)

@@ -23,21 +23,23 @@ const (
 
 // A draft is adjacent rows, and the batches of the one that is to replace them.
 type draft struct {
-	old     []ledger.Row
-	from    ledger.Offset // The partition's start, if the batches before it were left out.
-	tier    int16
-	batches []ledger.Placed
-	bytes   int64
-	markers []metadata.Place // Those that were left out.
+	old      []ledger.Row
+	from     ledger.Offset // The partition's start, if the batches before it were left out.
+	tier     int16
+	batches  []ledger.Placed
+	arrivals []ledger.Arrival // One for each batch.
+	bytes    int64
+	markers  []metadata.Place // Those that were left out.
 }
 
-func (d *draft) keep(b ledger.Placed) {
+func (d *draft) keep(b ledger.Placed, arrival ledger.Arrival) {
 	if b.End() > d.from {
 		d.batches, d.bytes = append(d.batches, b), d.bytes+int64(len(b.Batch))
+		d.arrivals = append(d.arrivals, arrival.Stamped(b.MaxTimestamp()))
 	}
 }
 
-// row describes the result, but for its place in a segment.
+// row describes the result, but for its place in a segment. It uses up the arrivals.
 func (d *draft) row() ledger.Row {
 	s := ledger.Slice{Start: max(d.old[0].Start(), d.from), End: d.old[len(d.old)-1].End(), Merged: true, MaxTimestamp: -1}
 	for _, row := range d.old {
@@ -50,7 +52,7 @@ func (d *draft) row() ledger.Row {
 	}
 	row := ledger.Row{Partition: d.old[0].Partition, Tier: d.tier, Slices: []ledger.Slice{s}}
 	if len(d.batches) > 0 {
-		row.FirstStamp = s.StampOf(d.batches[0])
+		row.FirstStamp, row.Arrivals = s.StampOf(d.batches[0]), slices.Clone(ledger.JoinArrivals(d.arrivals))
 	}
 	return row
 }

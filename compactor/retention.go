@@ -117,7 +117,7 @@ func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
 		}
 		for i, l := range all {
 			if f := fronts[i]; !l.damaged {
-				f.expiry.Start = f.retention.ExpireInside(l.Slices[0], l.batches)
+				f.expiry.Start = f.retention.ExpireInside(l.Row, l.batches)
 				if len(c.fruitless) >= maxShunned {
 					clear(c.fruitless)
 				}

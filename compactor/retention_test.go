@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
@@ -45,11 +46,94 @@ func TestExpiryStopsAtTheFirstRecordThatHasNotExpired(t *testing.T) {
 	r.wantRecords(orders, "1:b=without a timestamp", "2:c=3")
 }
 
+const day = 24 * time.Hour
+
+func ago(d time.Duration) int64 { return time.Now().Add(-d).UnixMilli() }
+
+// writeInThePast leaves an unmerged row, as if the record had been committed then.
+func (r *rig) writeInThePast(p ledger.Partition, committedAt, timestamp int64, record string) {
+	r.Helper()
+	_, verdicts := r.produce(send{to: p, timestamp: timestamp, records: []string{record}})
+	r.check(r.store.Fold(r.Context(), func(ledger.Shard, time.Duration) bool { return true }))
+	rows, err := r.store.RowsAfter(r.Context(), []metadata.Place{{Partition: p.ID, Offset: verdicts[0].Offset}}, 1)
+	r.check(err)
+	rows[0].Slices[0].CommittedAt = committedAt
+	_, err = r.db.Exec(r.Context(), `UPDATE slices SET committed_at = $1, packed = $2 WHERE partition_id = $3 AND end_offset = $4`,
+		committedAt, ledger.PackSlices(rows[0].Slices), p.ID, rows[0].End())
+	r.check(err)
+}
+
+func TestBackfilledRecordStaysForRetentionOrSegmentTimeWhicheverIsLess(t *testing.T) {
+	for _, shortened := range []string{"retention.ms", "segment.ms"} {
+		t.Run(shortened, func(t *testing.T) {
+			r := newRig(t)
+			week := fmt.Sprint(7 * day.Milliseconds())
+			orders, w := r.topic("orders", "retention.ms", week, "segment.ms", week), r.worker()
+			r.writeInThePast(orders, ago(8*day), ago(30*day), "a=1")
+			r.writeInThePast(orders, ago(2*day), ago(30*day), "b=2")
+			r.write(orders, nil, ago(30*day), "c=3")
+			w.settle()
+			r.wantRecords(orders, "1:b=2", "2:c=3")
+			r.want("rows", r.number(`SELECT count(*) FROM slices`), 1)
+
+			w.once("get", func() { t.Error("a slice was read, though none of it can go") })
+			w.settle()
+			w.after = nil
+
+			r.configure("orders", shortened, fmt.Sprint(day.Milliseconds()))
+			w.settle()
+			r.wantRecords(orders, "2:c=3")
+		})
+	}
+}
+
+func TestMergingWithLaterCommitsKeepsNoRecordLonger(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.topic("orders", "segment.ms", fmt.Sprint(7*day.Milliseconds())), r.worker()
+	r.writeInThePast(orders, ago(6*day), ago(30*day), "a=backfilled")
+	r.writeInThePast(orders, ago(5*day), ago(5*day), "b=ordinary")
+	r.writeInThePast(orders, ago(3*day), ago(3*day), "c=ordinary")
+	w.settle()
+	r.write(orders, nil, ago(30*day), "d=backfilled")
+	w.sizes.fullSlice = int64(r.number(`SELECT sum(bytes) FROM slices`)) + 1 // So the merged row is merged again.
+	w.settle()
+	r.want("rows", r.number(`SELECT count(*) FROM slices`), 1)
+
+	r.configure("orders", "retention.ms", fmt.Sprint(4*day.Milliseconds()))
+	w.settle()
+	r.wantRecords(orders, "2:c=ordinary", "3:d=backfilled")
+	r.configure("orders", "retention.ms", fmt.Sprint(2*day.Milliseconds()))
+	w.settle()
+	r.wantRecords(orders, "3:d=backfilled")
+}
+
+func TestBackfilledRecordStaysWhenKeyCompactionTakesTheYoungerOneInItsBatch(t *testing.T) {
+	r := newRig(t)
+	week := fmt.Sprint(7 * day.Milliseconds())
+	table, w := r.compacted("table", "cleanup.policy", "compact,delete", "retention.ms", week, "segment.ms", week), r.worker()
+	r.produce(send{to: table, timestamp: ago(30 * day), step: 30 * day, records: []string{"old=1", "young=1"}})
+	r.write(table, nil, ago(0), "young=2")
+	w.settle()
+	r.wantRecords(table, "0:old=1", "2:young=2")
+}
+
+func TestRowThatWasMergedWithoutArrivalsExpiresByItsTimestamps(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.topic("orders", "segment.ms", fmt.Sprint(7*day.Milliseconds())), r.worker()
+	r.writeInThePast(orders, ago(3*day), ago(3*day), "a=1")
+	r.write(orders, nil, ago(0), "b=2")
+	w.settle()
+	r.exec(`UPDATE slices SET arrivals = NULL`)
+	r.configure("orders", "retention.ms", fmt.Sprint(2*day.Milliseconds()))
+	w.settle()
+	r.wantRecords(orders, "1:b=2")
+}
+
 func TestRetentionBytesAreAlwaysLeft(t *testing.T) {
 	for _, mergedFirst := range []bool{false, true} {
 		t.Run(fmt.Sprint("merged first: ", mergedFirst), func(t *testing.T) {
 			r := newRig(t)
-			orders, w := r.topic("orders"), r.worker()
+			orders, w := r.topic("orders", "segment.ms", "604800000"), r.worker() // Which holds back only age.
 			for range 100 {
 				r.write(orders, nil, ancient, "a=1") // A batch of 70 bytes.
 			}

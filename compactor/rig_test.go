@@ -153,10 +153,11 @@ func (w *worker) settle() {
 	}
 }
 
-// topic creates a topic of one partition. Retention is off unless the configs, which are names and values, say otherwise.
+// topic creates a topic of one partition. Retention is off, and spares no backfill,
+// unless the configs, which are names and values, say otherwise.
 func (r *rig) topic(name string, configs ...string) ledger.Partition {
 	r.Helper()
-	o := topicconfig.Overrides{"retention.ms": "-1"}
+	o := topicconfig.Overrides{"retention.ms": "-1", "segment.ms": "1"}
 	for pair := range slices.Chunk(configs, 2) {
 		o[pair[0]] = pair[1]
 	}
@@ -208,6 +209,7 @@ type send struct {
 	to        ledger.Partition
 	by        *sender
 	timestamp int64
+	step      time.Duration // From each record's timestamp to the next's.
 	codec     batch.Codec
 	records   []string
 }
@@ -218,9 +220,10 @@ func (r *rig) upload(sends ...send) ledger.Chunk {
 	var parts []segment.Part
 	for _, s := range sends {
 		spec := batchtest.Spec{Codec: s.codec}
-		for _, text := range s.records {
+		for i, text := range s.records {
 			key, value, hasValue := strings.Cut(text, "=")
-			spec.Records = append(spec.Records, batchtest.Record{Key: []byte(key), Timestamp: cmp.Or(s.timestamp, ancient)})
+			timestamp := cmp.Or(s.timestamp, ancient) + int64(i)*s.step.Milliseconds()
+			spec.Records = append(spec.Records, batchtest.Record{Key: []byte(key), Timestamp: timestamp})
 			if hasValue {
 				spec.Records[len(spec.Records)-1].Value = []byte(value)
 			}

@@ -11,11 +11,11 @@ import (
 
 const insertSlices = `
 INSERT INTO slices (partition_id, start_offset, end_offset, writer, number, tier, shard,
-                    bytes, max_timestamp, first_stamp, committed_at, packed)
+                    bytes, max_timestamp, first_stamp, committed_at, packed, arrivals)
 SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::smallint[], $7::smallint[],
-                     $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bytea[])`
+                     $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bytea[], $13::bytea[])`
 
-const rowColumns = `partition_id, shard, tier, first_stamp, packed`
+const rowColumns = `partition_id, shard, tier, first_stamp, packed, arrivals`
 
 const selectUnmergedRows = `
 SELECT ` + rowColumns + `, committed_at, end_offset FROM slices
@@ -54,7 +54,7 @@ func (s *Store) UnmergedRows(ctx context.Context, shards []ledger.Shard, visit f
 	for {
 		var page []ledger.Row
 		var seen int
-		var packed []byte
+		var packed packedRow
 		db := read(s.work)
 		q := db.queue(selectUnmergedRows, shards, committedAt, last.Partition.ID, end, unmergedPage)
 		eachRow(q, append(rowFields(&last, &packed), &committedAt, &end), func() error {
@@ -101,21 +101,28 @@ func (s *Store) readRows(ctx context.Context, db *session, sql string, args ...a
 
 func (s *Store) collectRows(q *pgx.QueuedQuery, rows *[]ledger.Row) {
 	var row ledger.Row
-	var packed []byte
+	var packed packedRow
 	eachRow(q, rowFields(&row, &packed), func() error {
 		*rows = s.appendRow(*rows, row, packed)
 		return nil
 	})
 }
 
-func rowFields(row *ledger.Row, packed *[]byte) []any {
-	return []any{&row.Partition.ID, &row.Partition.Shard, &row.Tier, &row.FirstStamp, packed}
+// A packedRow is the columns of a row that have to be unpacked.
+type packedRow struct{ slices, arrivals []byte }
+
+func rowFields(row *ledger.Row, packed *packedRow) []any {
+	return []any{&row.Partition.ID, &row.Partition.Shard, &row.Tier, &row.FirstStamp, &packed.slices, &packed.arrivals}
 }
 
 // appendRow leaves a damaged row out. Nothing is done across the gap that this makes, and other partitions go on.
-func (s *Store) appendRow(rows []ledger.Row, row ledger.Row, packed []byte) []ledger.Row {
+func (s *Store) appendRow(rows []ledger.Row, row ledger.Row, packed packedRow) []ledger.Row {
 	var err error
-	if row.Slices, err = ledger.UnpackSlices(packed); err != nil || len(row.Slices) == 0 {
+	row.Slices, err = ledger.UnpackSlices(packed.slices)
+	if err == nil {
+		row.Arrivals, err = ledger.UnpackArrivals(packed.arrivals)
+	}
+	if err != nil || len(row.Slices) == 0 {
 		s.complain.Do(func() { s.log.Error("cannot read an index row", "partition", row.Partition.ID, "err", err) })
 		return rows
 	}
@@ -141,13 +148,14 @@ func keysOf(rows []ledger.Row) []any {
 func queueRows(tx *session, rows []ledger.Row) {
 	var shards []int16
 	var sizes, timestamps, stamps, committed []int64
-	var packed [][]byte
+	var packed, arrivals [][]byte
 	for _, r := range rows {
 		shards, sizes = append(shards, int16(r.Partition.Shard)), append(sizes, r.Bytes())
 		timestamps, stamps = append(timestamps, r.MaxTimestamp()), append(stamps, r.FirstStamp)
 		committed, packed = append(committed, r.Slices[0].CommittedAt), append(packed, ledger.PackSlices(r.Slices))
+		arrivals = append(arrivals, ledger.PackArrivals(r.Arrivals))
 	}
-	tx.queue(insertSlices, append(keysOf(rows), shards, sizes, timestamps, stamps, committed, packed)...)
+	tx.queue(insertSlices, append(keysOf(rows), shards, sizes, timestamps, stamps, committed, packed, arrivals)...)
 }
 
 func placeColumns(places []Place) (partitions, offsets []int64) {

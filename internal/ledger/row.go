@@ -17,6 +17,8 @@ type Row struct {
 	Tier int16
 	// FirstStamp is the Stamp of its first slice, or of a merged slice's first batch.
 	FirstStamp int64
+	// Arrivals say when a merged slice's batches were committed.
+	Arrivals []Arrival
 }
 
 // Rows cuts a partition's newly folded slices into rows, which are small enough to be the parts of a merged slice.

@@ -13,16 +13,25 @@ const slackShare = 10
 
 // Retention is what a partition has beyond its topic's limits.
 type Retention struct {
-	before, longBefore int64 // Stamps that have expired, and that have by more than the slack.
-	excess, muchExcess int64
+	expired, longExpired cutoff // The second is earlier by the slack.
+	excess, muchExcess   int64
 }
+
+// A cutoff is the times before which a batch must have been both stamped and committed.
+// The commit counts so that old records can be loaded into a topic, and read before they go.
+type cutoff struct{ stamp, commit int64 }
+
+func (c cutoff) covers(stamp, commit int64) bool { return stamp < c.stamp && commit <= c.commit }
 
 // NewRetention applies a topic's limits to a partition of so many bytes. Times are in milliseconds.
 func NewRetention(s topicconfig.Settings, bytes, now, maxSlack int64) Retention {
-	r := Retention{before: math.MinInt64, longBefore: math.MinInt64, excess: -1}
+	never := cutoff{stamp: math.MinInt64}
+	r := Retention{expired: never, longExpired: never, excess: -1}
 	if s.RetentionMs >= 0 && s.RetentionMs < now {
-		r.before = now - s.RetentionMs
-		r.longBefore = r.before - min(s.RetentionMs/slackShare, maxSlack)
+		stay := min(s.RetentionMs, s.SegmentMs)
+		withSlack := func(age int64) int64 { return age + min(age/slackShare, maxSlack) }
+		r.expired = cutoff{stamp: now - s.RetentionMs, commit: now - stay}
+		r.longExpired = cutoff{stamp: now - withSlack(s.RetentionMs), commit: now - withSlack(stay)}
 	}
 	if s.RetentionBytes >= 0 {
 		r.excess, r.muchExcess = bytes-s.RetentionBytes, s.RetentionBytes/slackShare
@@ -31,11 +40,13 @@ func NewRetention(s topicconfig.Settings, bytes, now, maxSlack int64) Retention 
 }
 
 // Concerns reports whether anything may be dropped from a partition whose first batch has that stamp.
-func (r Retention) Concerns(firstStamp int64) bool { return firstStamp < r.before || r.excess > 0 }
+func (r Retention) Concerns(firstStamp int64) bool {
+	return firstStamp < r.expired.stamp || r.excess > 0
+}
 
 // drops is asked of one slice or batch after another, oldest first. As on Kafka, retention.bytes are always left.
-func (r *Retention) drops(bytes, stamp int64) bool {
-	if bytes > 0 && stamp >= r.before && bytes > r.excess {
+func (r *Retention) drops(bytes, stamp, commit int64) bool {
+	if bytes > 0 && !r.expired.covers(stamp, commit) && bytes > r.excess {
 		return false
 	}
 	r.excess -= bytes
@@ -64,11 +75,13 @@ func (r *Retention) Expire(rows []ledger.Row, start ledger.Offset) Expiry {
 				r.excess -= s.Length
 			case s.Start > e.Start:
 				return e // A row is missing, so its age is not known.
-			case r.drops(s.Length, s.Stamp()):
+			case r.drops(s.Length, s.Stamp(), s.CommittedAt):
 				e.Start = s.End
 			default:
-				if s.Merged && s.Start == e.Start && (row.FirstStamp < r.longBefore || r.excess > r.muchExcess) {
-					if e.Inside = &rows[i]; row.FirstStamp >= r.longBefore {
+				old := r.longExpired.covers(row.FirstStamp, row.FirstCommit())
+				if s.Merged && s.Start == e.Start && (old || r.excess > r.muchExcess) {
+					e.Inside = &rows[i]
+					if !old {
 						e.Excess = r.excess
 					}
 				}
@@ -80,10 +93,10 @@ func (r *Retention) Expire(rows []ledger.Row, start ledger.Offset) Expiry {
 }
 
 // ExpireInside goes on from Expire, through the batches of its Inside row, and returns the start.
-func (r *Retention) ExpireInside(s ledger.Slice, batches []ledger.Placed) ledger.Offset {
-	start := s.Start
+func (r *Retention) ExpireInside(row ledger.Row, batches []ledger.Placed) ledger.Offset {
+	start := row.Start()
 	for _, b := range batches {
-		if !r.drops(int64(len(b.Batch)), s.StampOf(b)) {
+		if !r.drops(int64(len(b.Batch)), row.Slices[0].StampOf(b), row.ArrivalOf(b).Latest) {
 			break
 		}
 		start = b.End()

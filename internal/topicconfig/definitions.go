@@ -16,6 +16,7 @@ const (
 	timestampAfterMaxMs  = "message.timestamp.after.max.ms"
 	retentionMs          = "retention.ms"
 	retentionBytes       = "retention.bytes"
+	segmentMs            = "segment.ms"
 	deleteRetentionMs    = "delete.retention.ms"
 	minDirtyRatio        = "min.cleanable.dirty.ratio"
 	minCompactionLagMs   = "min.compaction.lag.ms"
@@ -94,6 +95,10 @@ var definitions = map[string]configdef.Definition{
 		Kind: configdef.LongFrom(-1), Default: "604800000",
 		Doc: "The age at which the delete policy drops records, or -1 for none.",
 	},
+	segmentMs: {
+		Kind: configdef.LongFrom(1), Default: "604800000",
+		Doc: "How long a record is kept after it is written, however old its timestamp, unless retention.ms is less.",
+	},
 	retentionBytes: {
 		Kind: configdef.LongFrom(math.MinInt64), Default: "-1", BrokerName: "log.retention.bytes",
 		Doc: "How many of a partition's newest bytes the delete policy keeps, or -1 for all.",
@@ -163,9 +168,6 @@ var definitions = map[string]configdef.Definition{
 	},
 	"segment.jitter.ms": {
 		Kind: configdef.LongFrom(0), Default: "0", Doc: noLogFiles,
-	},
-	"segment.ms": {
-		Kind: configdef.LongFrom(1), Default: "604800000", Doc: noLogFiles,
 	},
 
 	// Replication between brokers.

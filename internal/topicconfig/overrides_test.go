@@ -97,6 +97,7 @@ func TestSettings(t *testing.T) {
 		MaxMessageBytes: 1048588, MaxDecompressedBytes: 2147483639, Copies: 2,
 		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: 3_600_000,
 		RetentionMs: 604_800_000, RetentionBytes: -1, DeleteRetentionMs: 86_400_000, MaxCompactionLagMs: math.MaxInt64, MinDirtyRatio: 0.5,
+		SegmentMs: 604_800_000,
 	}
 	if got := topicconfig.Overrides(nil).Settings(); got != want {
 		t.Errorf("by default: got %+v, want %+v", got, want)
@@ -114,6 +115,7 @@ func TestSettings(t *testing.T) {
 		"delete.retention.ms":             "7",
 		"min.compaction.lag.ms":           "8",
 		"max.compaction.lag.ms":           "9",
+		"segment.ms":                      "10",
 		"min.cleanable.dirty.ratio":       "0.25",
 		"min.insync.replicas":             "3",
 	}
@@ -121,6 +123,7 @@ func TestSettings(t *testing.T) {
 		MaxMessageBytes: 1, MaxDecompressedBytes: 2, Copies: 3, Compacted: true, LogAppendTime: true,
 		TimestampBeforeMaxMs: 3, TimestampAfterMaxMs: 4,
 		RetentionMs: 5, RetentionBytes: 6, DeleteRetentionMs: 7, MinCompactionLagMs: 8, MaxCompactionLagMs: 9, MinDirtyRatio: 0.25,
+		SegmentMs: 10,
 	}
 	if got := o.Settings(); got != want {
 		t.Errorf("overridden: got %+v, want %+v", got, want)

@@ -22,6 +22,8 @@ type Settings struct {
 
 	// Each is negative for no limit, as both are without the delete policy.
 	RetentionMs, RetentionBytes int64
+	// SegmentMs, or RetentionMs if that is less, must pass after a record's commit before its age removes it.
+	SegmentMs int64
 
 	DeleteRetentionMs                      int64
 	MinCompactionLagMs, MaxCompactionLagMs int64
@@ -41,6 +43,7 @@ func (o Overrides) Settings() Settings {
 		TimestampAfterMaxMs:  schema.Number(o, timestampAfterMaxMs),
 		RetentionMs:          -1,
 		RetentionBytes:       -1,
+		SegmentMs:            schema.Number(o, segmentMs),
 		DeleteRetentionMs:    schema.Number(o, deleteRetentionMs),
 		MinCompactionLagMs:   schema.Number(o, minCompactionLagMs),
 		MaxCompactionLagMs:   schema.Number(o, maxCompactionLagMs),

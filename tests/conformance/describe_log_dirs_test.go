@@ -73,7 +73,7 @@ func (c *client) awaitFold() {
 		return
 	}
 	const shards = 64
-	witness := c.newTopic(shards, keepAnHour)
+	witness := c.newTopic(shards, keepAnHour, tinySegments)
 	req := produceRequest(witness.partition(0), batchAt(someTime).Bytes())
 	for index := int32(1); index < shards; index++ {
 		addRecords(req, witness.partition(index), batchAt(someTime).Bytes())

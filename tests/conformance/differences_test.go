@@ -30,6 +30,7 @@ var (
 	gentleFencing     = declare("Fencing harms only the producer that is fenced")
 	transactionLimits = declare("Transactions have fixed limits")
 	noSegmentFiles    = declare("Cleanup waits for no segment file")
+	backfillsStay     = declare("Old records stay for a while after they are written")
 	noEmptyBatches    = declare("Compaction leaves no empty batches")
 	byteRatesOnly     = declare("Quotas are byte rates")
 	bothMechanisms    = declare("One request can set both of a user's credentials")

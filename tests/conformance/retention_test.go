@@ -13,6 +13,7 @@ import (
 const (
 	keepAnHour = "retention.ms=3600000"
 	// tinySegments has Kafka start a segment at each batch that is 2 ms younger than the segment's first.
+	// It has Silt expire an old record as soon as it is written.
 	tinySegments = "segment.ms=1"
 )
 
@@ -30,7 +31,7 @@ func (c *client) awaitStart(p partition, start int64) {
 // The second witness shows that the round which took the first is over.
 func (c *client) awaitRetention() {
 	c.t.Helper()
-	witness := c.newPartition(keepAnHour)
+	witness := c.newPartition(keepAnHour, tinySegments)
 	for end := range int64(2) {
 		c.write(witness, batchAt(someTime))
 		c.awaitStart(witness, end+1)
@@ -65,7 +66,7 @@ func TestOneYoungRecordKeepsItsBatchAndAllThatFollows(t *testing.T) {
 func TestAFullyExpiredPartitionStartsAtItsEndAndGoesOn(t *testing.T) {
 	t.Parallel()
 	c := connect(t)
-	p, writer := c.newPartition(keepAnHour), c.newProducer()
+	p, writer := c.newPartition(keepAnHour, tinySegments), c.newProducer()
 	wantStoredAt(t, c.produce(p, writer.batch(0, "a", "b", "c")), 0)
 	c.awaitStart(p, 3)
 
@@ -116,7 +117,7 @@ func TestRetentionFollowsAChangedConfig(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := connect(t)
-			p := c.newPartition(tc.before...)
+			p := c.newPartition(append(list(tinySegments), tc.before...)...)
 			c.write(p, wire.NewBatch(wire.Uncompressed, wire.Record{Timestamp: someTime, Key: []byte("k"), Value: []byte("v")}))
 			c.awaitRetention()
 			c.wantValues(p, "v")
@@ -130,21 +131,41 @@ func TestRetentionFollowsAChangedConfig(t *testing.T) {
 func TestLogAppendTimeKeepsRecordsThatClaimToBeOld(t *testing.T) {
 	t.Parallel()
 	c := connect(t)
-	p := c.newPartition(keepAnHour, "message.timestamp.type=LogAppendTime")
+	p := c.newPartition(keepAnHour, tinySegments, "message.timestamp.type=LogAppendTime")
 	c.write(p, batchOf("a"))
 	c.awaitRetention()
 	c.wantValues(p, "a")
 }
 
-func TestAnExpiredBatchNeedsNoSegmentOfItsOwn(t *testing.T) {
-	t.Parallel()
-	c := connect(t)
+// startAfterRetention writes batches to one segment, sets retention.ms, and waits for the partition to have that start.
+func (c *client) startAfterRetention(retention string, start int64, batches ...wire.Batch) partition {
+	c.t.Helper()
 	p := c.newPartition()
-	c.write(p, batchAt(someTime), batchAt(time.Now().UnixMilli()))
-	wantCode(t, c.incrementalAlter(p.name, set("retention.ms", "3600000")), noError)
+	c.write(p, batches...)
+	wantCode(c.t, c.incrementalAlter(p.name, set("retention.ms", retention)), noError)
 	c.settle()
 	c.awaitRetention()
-	c.awaitStart(p, pick[int64](noSegmentFiles, 0, 1))
+	c.awaitStart(p, start)
+	return p
+}
+
+func TestAnExpiredBatchNeedsNoSegmentOfItsOwn(t *testing.T) {
+	t.Parallel()
+	soon := time.Now().Add(30 * time.Minute).UnixMilli()
+	connect(t).startAfterRetention("1", pick[int64](noSegmentFiles, 0, 1), batchAt(someTime), batchAt(soon))
+}
+
+func TestABackfillStaysBesideANewerRecord(t *testing.T) {
+	t.Parallel()
+	connect(t).startAfterRetention("3600000", 0, batchAt(someTime), batchAt(time.Now().UnixMilli()))
+}
+
+func TestABackfillAloneStaysUntilItsSegmentTimeIsOver(t *testing.T) {
+	t.Parallel()
+	c := connect(t)
+	p := c.startAfterRetention("3600000", pick[int64](backfillsStay, 1, 0), batchAt(someTime))
+	wantCode(t, c.incrementalAlter(p.name, set("segment.ms", "1")), noError)
+	c.awaitStart(p, 1)
 }
 
 func TestAnAbortedTransactionStaysAbortedOnceItsBeginningHasExpired(t *testing.T) {

@@ -160,7 +160,7 @@ func (p *process) expire() error {
 		if err != nil {
 			return err
 		}
-		expiry.Start = retention.ExpireInside(expiry.Inside.Slices[0], batches)
+		expiry.Start = retention.ExpireInside(*expiry.Inside, batches)
 	}
 	return update(p.ctx, p, func(db *database) error {
 		entries := ledger.Entries{}
