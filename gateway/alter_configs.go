@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/configdef"
-	"github.com/silt/silt/internal/group/groupconfig"
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
 )
@@ -65,30 +66,49 @@ func (c *conn) incrementalAlterConfigs(ctx context.Context, req *kmsg.Incrementa
 func (c *conn) alter(ctx context.Context, asks []alteration, dryRun bool) []kmsg.AlterConfigsResponseResource {
 	l := c.confirmTopics(ctx)
 	_, repeated := distinct(asks, func(a alteration) configResource { return a.configResource })
-	answers := make([]kmsg.AlterConfigsResponseResource, len(asks))
+	refusals := make([]error, len(asks))
+	var topics, groups []alteration
 	for i, ask := range asks {
-		var err error
 		switch {
 		case repeated[ask.configResource]:
-			err = refuse(kerr.InvalidRequest, "the resource is named twice")
+			refusals[i] = refuse(kerr.InvalidRequest, "the resource is named twice")
+		case ask.kind == kmsg.ConfigResourceTypeTopic:
+			topics = append(topics, ask)
 		case ask.kind == kmsg.ConfigResourceTypeGroupConfig:
-			err = c.alterGroup(ctx, ask, dryRun)
+			groups = append(groups, ask)
 		case ask.kind == kmsg.ConfigResourceTypeBroker && ask.onlyDeletes():
 			// Nothing is set, so nothing is left. Kafka's reassignment tool ends by deleting every broker's throttles.
-			err = cmp.Or(l.permit.cluster(), checkBrokerName(ask.name))
-		case ask.kind != kmsg.ConfigResourceTypeTopic:
-			err = cmp.Or(l.permit.cluster(),
-				refuse(kerr.InvalidRequest, "only topics' and groups' configs can be changed; a gateway takes its own from its flags"))
+			refusals[i] = cmp.Or(l.permit.cluster(), checkBrokerName(ask.name))
 		default:
-			err = c.alterTopic(ctx, l, ask, dryRun)
+			refusals[i] = cmp.Or(l.permit.cluster(),
+				refuse(kerr.InvalidRequest, "only topics' and groups' configs can be changed; a gateway takes its own from its flags"))
 		}
+	}
+	failures := c.alterTopics(ctx, l, topics, dryRun)
+	maps.Copy(failures, c.alterGroups(ctx, groups, dryRun))
+
+	answers := make([]kmsg.AlterConfigsResponseResource, len(asks))
+	for i, ask := range asks {
 		answers[i] = kmsg.AlterConfigsResponseResource{ResourceType: ask.kind, ResourceName: ask.name}
-		answers[i].ErrorCode, answers[i].ErrorMessage = adminCodes.explain(err)
+		answers[i].ErrorCode, answers[i].ErrorMessage = adminCodes.explain(cmp.Or(refusals[i], failures[ask.configResource]))
 	}
 	return answers
 }
 
-func (c *conn) alterTopic(ctx context.Context, l lookup, ask alteration, dryRun bool) error {
+func (c *conn) alterTopics(ctx context.Context, l lookup, asks []alteration, dryRun bool) map[configResource]error {
+	changes := make([]metadata.TopicChange, len(asks))
+	for i, ask := range asks {
+		changes[i] = planReconfiguration(l, ask)
+	}
+	c.store.ChangeTopics(ctx, changes, dryRun)
+	failures := map[configResource]error{}
+	for i, ask := range asks {
+		failures[ask.configResource] = changes[i].Err
+	}
+	return failures
+}
+
+func planReconfiguration(l lookup, ask alteration) metadata.TopicChange {
 	edit := func(configs topicconfig.Overrides) (topicconfig.Overrides, error) {
 		if ask.replace {
 			configs = nil
@@ -96,43 +116,39 @@ func (c *conn) alterTopic(ctx context.Context, l lookup, ask alteration, dryRun 
 		return configs.Apply(ask.changes)
 	}
 	t, err := l.findNamed(ask.name)
-	if err != nil {
-		// Kafka reports a bad value before an unknown topic.
-		if _, invalid := edit(nil); invalid != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
-			return invalid
-		}
-		return err
+	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		_, invalid := edit(nil)
+		err = cmp.Or(invalid, err) // Kafka reports a bad value before an unknown topic.
 	}
-	if l.err != nil {
-		return l.err
+	if err := cmp.Or(err, l.err); err != nil {
+		return metadata.TopicChange{Err: err}
 	}
-	ctx, cancel := context.WithTimeout(ctx, adminPatience)
-	defer cancel()
-	return c.store.ConfigureTopic(ctx, t.ID, dryRun, edit)
+	return metadata.Reconfiguration(t.ID, edit)
 }
 
-func (c *conn) alterGroup(ctx context.Context, ask alteration, dryRun bool) error {
-	if err := cmp.Or(permitOf(ctx).group(ask.name), checkGroupConfigName(ask.name)); err != nil {
-		return err
+// alterGroups takes one commit for each slot that the groups are in.
+func (c *conn) alterGroups(ctx context.Context, asks []alteration, dryRun bool) map[configResource]error {
+	failures, bySlot := map[configResource]error{}, map[ledger.Shard][]metadata.GroupConfigEdit{}
+	for _, ask := range asks {
+		if err := cmp.Or(permitOf(ctx).group(ask.name), checkGroupConfigName(ask.name)); err != nil {
+			failures[ask.configResource] = err
+			continue
+		}
+		slot := metadata.SlotOf(ask.name)
+		bySlot[slot] = append(bySlot[slot], metadata.GroupConfigEdit{Group: ask.name, Changes: ask.changes, Replace: ask.replace})
 	}
 	ctx, cancel := context.WithTimeout(ctx, adminPatience)
 	defer cancel()
-	edit := func(configs groupconfig.Overrides) (groupconfig.Overrides, error) {
-		if ask.replace {
-			configs = nil
+	for slot, edits := range bySlot {
+		refusals, err := c.store.ConfigureGroups(ctx, slot, edits, dryRun)
+		for i, edit := range edits {
+			failures[configResource{kmsg.ConfigResourceTypeGroupConfig, edit.Group}] = cmp.Or(err, refusals[i])
 		}
-		return configs.Apply(ask.changes)
+		if err == nil && !dryRun {
+			_ = c.groups.ReloadSettings(ctx, slot) // The change stands, and is picked up within a second.
+		}
 	}
-	if dryRun {
-		configs, err := c.store.GroupConfigs(ctx, ask.name)
-		_, invalid := edit(configs)
-		return cmp.Or(err, invalid)
-	}
-	if err := c.store.ConfigureGroup(ctx, ask.name, edit); err != nil {
-		return err
-	}
-	_ = c.groups.ReloadSettings(ctx, metadata.SlotOf(ask.name)) // The change stands, and is picked up within a second.
-	return nil
+	return failures
 }
 
 func checkGroupConfigName(name string) error {

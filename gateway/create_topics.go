@@ -18,55 +18,48 @@ func (c *conn) createTopics(ctx context.Context, req *kmsg.CreateTopicsRequest) 
 	resp := responseTo[*kmsg.CreateTopicsResponse](req)
 	l := c.confirmTopics(ctx)
 	asks, repeated := distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
-	for _, ask := range asks {
-		topic := kmsg.NewCreateTopicsResponseTopic()
-		topic.Topic, topic.Configs = ask.Topic, []kmsg.CreateTopicsResponseTopicConfig{}
-		err := errNamedTwice
-		if !repeated[ask.Topic] {
-			err = c.createTopic(ctx, l, ask, req.ValidateOnly, &topic)
+	topics, changes := make([]metadata.NewTopic, len(asks)), make([]metadata.TopicChange, len(asks))
+	for i, ask := range asks {
+		if repeated[ask.Topic] {
+			changes[i].Err = errNamedTwice
+		} else if topics[i], changes[i].Err = c.newTopic(l, ask); changes[i].Err == nil {
+			changes[i] = metadata.Creation(topics[i])
 		}
-		topic.ErrorCode, topic.ErrorMessage = adminCodes.explain(err)
+	}
+	c.store.ChangeTopics(ctx, changes, req.ValidateOnly)
+	for i, change := range changes {
+		topic := kmsg.NewCreateTopicsResponseTopic()
+		topic.Topic, topic.Configs = asks[i].Topic, []kmsg.CreateTopicsResponseTopicConfig{}
+		topic.ErrorCode, topic.ErrorMessage = adminCodes.explain(change.Err)
+		if change.Err == nil {
+			topic.TopicID = change.ID
+			describeCreated(&topic, topics[i], l.permit)
+		}
 		resp.Topics = append(resp.Topics, topic)
 	}
 	return resp
 }
 
-func (c *conn) createTopic(
-	ctx context.Context, l lookup, ask kmsg.CreateTopicsRequestTopic, dryRun bool, answer *kmsg.CreateTopicsResponseTopic,
-) error {
-	if err := cmp.Or(l.permit.topic(ask.Topic), checkTopicName(ask.Topic)); err != nil {
-		return err
-	}
-	if l.err != nil {
-		return l.err
-	}
-	// The transaction checks this too, but Kafka reports it before any other fault.
-	if c.store.Topic(ask.Topic) != nil {
-		return refuse(kerr.TopicAlreadyExists, "Topic '%s' already exists.", ask.Topic)
-	}
-	t, err := c.newTopic(ask)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, adminPatience)
-	defer cancel()
-	id, err := c.store.CreateTopic(ctx, t, dryRun)
-	if err != nil {
-		return err
-	}
-	if answer.TopicID = id; !l.permit.mayOnTopic(describeConfigs, t.Name) {
+func describeCreated(answer *kmsg.CreateTopicsResponseTopic, t metadata.NewTopic, p permit) {
+	if !p.mayOnTopic(describeConfigs, t.Name) {
 		answer.ConfigErrorCode = kerr.TopicAuthorizationFailed.Code
-		return nil
+		return
 	}
 	answer.NumPartitions, answer.ReplicationFactor = int32(t.Partitions), t.ReplicationFactor
 	for _, e := range t.Configs.Describe() {
 		answer.Configs = append(answer.Configs,
 			kmsg.CreateTopicsResponseTopicConfig{Name: e.Name, Value: &e.Value, Source: int8(e.Source)})
 	}
-	return nil
 }
 
-func (c *conn) newTopic(ask kmsg.CreateTopicsRequestTopic) (t metadata.NewTopic, err error) {
+func (c *conn) newTopic(l lookup, ask kmsg.CreateTopicsRequestTopic) (t metadata.NewTopic, err error) {
+	if err := cmp.Or(l.permit.topic(ask.Topic), checkTopicName(ask.Topic), l.err); err != nil {
+		return t, err
+	}
+	// The transaction checks this too, but Kafka reports it before any other fault.
+	if c.store.Topic(ask.Topic) != nil {
+		return t, refuse(kerr.TopicAlreadyExists, "Topic '%s' already exists.", ask.Topic)
+	}
 	raw := map[string]*string{}
 	for _, config := range ask.Configs {
 		raw[config.Name] = config.Value

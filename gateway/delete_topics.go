@@ -41,14 +41,23 @@ func (c *conn) deleteTopics(ctx context.Context, req *kmsg.DeleteTopicsRequest) 
 	}
 	deletions, repeated := distinct(deletions, deletion.key)
 
-	resp := responseTo[*kmsg.DeleteTopicsResponse](req)
-	for _, d := range deletions {
+	changes := make([]metadata.TopicChange, len(deletions))
+	for i, d := range deletions {
 		if repeated[d.key()] {
 			d.err = errNamedTwice
-		} else if d.err == nil {
-			d.err = c.deleteTopic(ctx, d)
 		}
-		d.answer.ErrorCode, d.answer.ErrorMessage = adminCodes.explain(d.err)
+		changes[i] = metadata.Deletion(d.answer.TopicID)
+		changes[i].Err = d.err
+	}
+	c.store.ChangeTopics(ctx, changes, false)
+
+	resp := responseTo[*kmsg.DeleteTopicsResponse](req)
+	for i, d := range deletions {
+		err := changes[i].Err
+		if errors.Is(err, metadata.ErrNotFound) {
+			err = d.ref.unknown()
+		}
+		d.answer.ErrorCode, d.answer.ErrorMessage = adminCodes.explain(err)
 		resp.Topics = append(resp.Topics, d.answer)
 	}
 	return resp
@@ -90,14 +99,4 @@ func planDeletion(l lookup, ask kmsg.DeleteTopicsRequestTopic, twice bool) delet
 		d.err = d.ref.unknown()
 	}
 	return d
-}
-
-func (c *conn) deleteTopic(ctx context.Context, d deletion) error {
-	ctx, cancel := context.WithTimeout(ctx, adminPatience)
-	defer cancel()
-	err := c.store.DeleteTopic(ctx, d.answer.TopicID)
-	if errors.Is(err, metadata.ErrNotFound) {
-		return d.ref.unknown()
-	}
-	return err
 }

@@ -89,12 +89,24 @@ func checkAssignedTopics(p permit, members []kmsg.ConsumerGroupDescribeResponseG
 func (c *conn) deleteGroups(ctx context.Context, req *kmsg.DeleteGroupsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.DeleteGroupsResponse](req)
 	ids, _ := distinct(req.Groups, func(id string) string { return id })
-	eachID(ctx, ids, func(ctx context.Context, id string) {
-		var refused *kerr.Error
-		err := c.inAnyGroup(ctx, id, func(g *group.Group, _ group.Env) { refused = g.Delete() })
+	answer := func(id string, err error) {
 		deleted := kmsg.DeleteGroupsResponseGroup{Group: id}
-		deleted.ErrorCode, deleted.ErrorMessage = groupCodes.explain(cmp.Or(err, asError(refused)))
+		deleted.ErrorCode, deleted.ErrorMessage = groupCodes.explain(err)
 		resp.Groups = append(resp.Groups, deleted)
-	})
+	}
+	var allowed []string
+	for _, id := range ids {
+		if err := permitOf(ctx).group(id); err != nil {
+			answer(id, err)
+		} else {
+			allowed = append(allowed, id)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, adminPatience)
+	defer cancel()
+	refused := make([]*kerr.Error, len(allowed))
+	for i, err := range c.groups.DoEach(ctx, allowed, func(i int, g *group.Group) { refused[i] = g.Delete() }) {
+		answer(allowed[i], cmp.Or(err, asError(refused[i])))
+	}
 	return resp
 }

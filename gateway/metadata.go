@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -35,9 +36,13 @@ func (c *conn) metadata(ctx context.Context, req *kmsg.MetadataRequest) kmsg.Res
 			resp.Topics = append(resp.Topics, metadataTopic(req, t, routes, l.permit))
 		}
 	}
-	creates := !c.cfg.NoAutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation)
-	for _, ref := range metadataRefs(req) {
-		t, err := c.findOrCreate(ctx, l, ref, creates)
+	refs := metadataRefs(req)
+	var notCreated map[string]error
+	if !c.cfg.NoAutoCreateTopics && (req.Version < 4 || req.AllowAutoTopicCreation) {
+		notCreated = c.createMissing(ctx, l, refs)
+	}
+	for _, ref := range refs {
+		t, err := findForMetadata(l, ref, notCreated)
 		if err == nil {
 			resp.Topics = append(resp.Topics, metadataTopic(req, t, routes, l.permit))
 			continue
@@ -70,29 +75,40 @@ func metadataRefs(req *kmsg.MetadataRequest) []topicRef {
 	return refs
 }
 
-func (c *conn) findOrCreate(ctx context.Context, l lookup, ref topicRef, creates bool) (*metadata.Topic, error) {
+func findForMetadata(l lookup, ref topicRef, notCreated map[string]error) (*metadata.Topic, error) {
 	if ref.byID {
 		return l.find(ref)
 	}
-	if t, err := l.findNamed(ref.name); !creates || !errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return t, err
-	}
+	l.err = cmp.Or(l.err, notCreated[ref.name])
+	return l.findNamed(ref.name)
+}
+
+// createMissing creates the named topics that do not exist. For each, it returns what to answer if it is still not found.
+func (c *conn) createMissing(ctx context.Context, l lookup, refs []topicRef) (notCreated map[string]error) {
 	creator := l.permit
 	creator.needs = apis[kmsg.CreateTopics].needs
-	if err := creator.topic(ref.name); err != nil {
-		return nil, err
+	var names []string
+	var changes []metadata.TopicChange
+	for _, ref := range refs {
+		if ref.byID || l.err != nil || c.store.Topic(ref.name) != nil || checkTopicName(ref.name) != nil ||
+			!l.permit.mayOnTopic(describe, ref.name) {
+			continue
+		}
+		change := metadata.Creation(metadata.NewTopic{
+			Name: ref.name, Partitions: c.cfg.DefaultPartitions, ReplicationFactor: defaultReplicationFactor,
+		})
+		change.Err = creator.topic(ref.name)
+		names, changes = append(names, ref.name), append(changes, change)
 	}
-	_, err := c.store.CreateTopic(ctx, metadata.NewTopic{
-		Name: ref.name, Partitions: c.cfg.DefaultPartitions, ReplicationFactor: defaultReplicationFactor,
-	}, false)
-	if errors.Is(err, metadata.ErrTopicExists) {
-		err = c.confirmTopics(ctx).err
+	c.store.ChangeTopics(ctx, changes, false)
+	if slices.ContainsFunc(changes, func(change metadata.TopicChange) bool { return errors.Is(change.Err, metadata.ErrTopicExists) }) {
+		c.confirmTopics(ctx) // Another client was first.
 	}
-	if err != nil {
-		return nil, err
+	notCreated = map[string]error{}
+	for i, change := range changes {
+		notCreated[names[i]] = cmp.Or(change.Err, error(kerr.LeaderNotAvailable))
 	}
-	l.err = kerr.LeaderNotAvailable
-	return l.find(ref)
+	return notCreated
 }
 
 // brokers lists each gateway under its address for this connection's listener, or its first if it has fewer.

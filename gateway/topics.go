@@ -18,7 +18,7 @@ import (
 const (
 	// lookPatience is how long a request waits for Postgres to say which topics there are.
 	lookPatience = 2 * time.Second
-	// adminPatience bounds one change to a topic.
+	// adminPatience is how long an admin request waits for Postgres.
 	adminPatience = 9 * time.Second
 
 	defaultReplicationFactor = 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/silt/silt/internal/configdef"
 	"github.com/silt/silt/internal/group/groupconfig"
 	"github.com/silt/silt/internal/ledger"
 )
@@ -18,8 +19,6 @@ const selectSlotConfigs = `SELECT group_id, configs FROM group_configs WHERE slo
 const selectGroupConfigs = `SELECT coalesce((SELECT configs FROM group_configs WHERE slot = $1 AND group_id = $2), '{}')`
 
 const deleteGroupConfigs = `DELETE FROM group_configs WHERE slot = $1 AND group_id = $2`
-
-const countSlotConfigs = `SELECT count(*) FROM group_configs WHERE slot = $1 AND group_id <> $2`
 
 // maxConfiguredGroups bounds a slot's configs, which never expire and which its coordinator holds in memory.
 const maxConfiguredGroups = 1024
@@ -53,39 +52,79 @@ func (s *Store) ConfiguredGroups(ctx context.Context) (groups []string, err erro
 
 // SlotSettings returns the settings of those of a slot's groups that have configs, as of version or later.
 func (s *Store) SlotSettings(ctx context.Context, slot ledger.Shard) (settings map[string]groupconfig.Settings, version int64, err error) {
-	settings = map[string]groupconfig.Settings{}
-	var group []byte
-	var configs groupconfig.Overrides
 	db := read(s.work)
 	scanRow(db.queue(selectConfigsVersion, slot), &version)
-	eachRow(db.queue(selectSlotConfigs, slot), []any{&group, &configs}, func() error {
-		settings[string(group)], configs = configs.Settings(), nil
-		return nil
-	})
+	configs := queueSlotConfigs(db, slot)
 	err = db.send(ctx)
+	settings = map[string]groupconfig.Settings{}
+	for group, overrides := range configs {
+		settings[group] = overrides.Settings()
+	}
 	return settings, version, err
 }
 
-// ConfigureGroup replaces a group's configs with what edit makes of them.
-func (s *Store) ConfigureGroup(ctx context.Context, group string, edit func(groupconfig.Overrides) (groupconfig.Overrides, error)) error {
-	slot, id := SlotOf(group), []byte(group)
-	return transact(ctx, s.work, func(tx *session) error {
-		var configs groupconfig.Overrides
-		var others int
+// queueSlotConfigs returns the configs of a slot's groups, once db has been sent.
+func queueSlotConfigs(db *session, slot ledger.Shard) map[string]groupconfig.Overrides {
+	all := map[string]groupconfig.Overrides{}
+	var group []byte
+	var configs groupconfig.Overrides
+	eachRow(db.queue(selectSlotConfigs, slot), []any{&group, &configs}, func() error {
+		all[string(group)], configs = configs, nil
+		return nil
+	})
+	return all
+}
+
+// A GroupConfigEdit is changes to one group's configs.
+type GroupConfigEdit struct {
+	Group   string
+	Changes []configdef.Change
+	Replace bool // The group's other configs are deleted.
+}
+
+// ConfigureGroups edits the configs of groups that are all in one slot, in one commit. With dryRun it only finds out
+// whether it could. refusals has a place for each edit, which is nil unless that edit was left out.
+func (s *Store) ConfigureGroups(ctx context.Context, slot ledger.Shard, edits []GroupConfigEdit, dryRun bool) (refusals []error, _ error) {
+	refusals = make([]error, len(edits))
+	err := transact(ctx, s.work, func(tx *session) error {
 		tx.queue(raiseConfigsVersion, slot)
-		scanRow(tx.queue(countSlotConfigs, slot, id), &others)
-		scanRow(tx.queue(selectGroupConfigs, slot, id), &configs)
+		all := queueSlotConfigs(tx, slot)
 		if err := tx.send(ctx); err != nil {
 			return err
 		}
-		configs, err := edit(configs)
-		if len(configs) > 0 && others >= maxConfiguredGroups {
-			return ErrTooManyConfigs
+		for i, edit := range edits {
+			refusals[i] = queueGroupConfigs(tx, all, edit)
 		}
-		tx.queue(deleteGroupConfigs, slot, id)
-		if len(configs) > 0 {
-			tx.queue(insertGroupConfigs, slot, id, configs)
+		if dryRun {
+			return errRollBack
 		}
-		return err
+		return nil
 	})
+	if errors.Is(err, errRollBack) {
+		return refusals, nil
+	}
+	return refusals, err
+}
+
+// queueGroupConfigs makes an edit in Postgres and in all, which holds the configs of the group's slot.
+func queueGroupConfigs(tx *session, all map[string]groupconfig.Overrides, edit GroupConfigEdit) error {
+	configs, configured := all[edit.Group]
+	if edit.Replace {
+		configs = nil
+	}
+	configs, err := configs.Apply(edit.Changes)
+	if err != nil {
+		return err
+	}
+	if len(configs) > 0 && !configured && len(all) >= maxConfiguredGroups {
+		return ErrTooManyConfigs
+	}
+	slot, id := SlotOf(edit.Group), []byte(edit.Group)
+	delete(all, edit.Group)
+	tx.queue(deleteGroupConfigs, slot, id)
+	if len(configs) > 0 {
+		all[edit.Group] = configs
+		tx.queue(insertGroupConfigs, slot, id, configs)
+	}
+	return nil
 }

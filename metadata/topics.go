@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -29,24 +28,9 @@ var (
 	ErrTooManyPartitions = errors.New("too many partitions")
 )
 
-// Versions are dealt under this row's lock, so they commit in order and a reader that has seen one has seen all before it.
-const lockTopics = `
-UPDATE cluster SET topics_version = topics_version + 1 WHERE one
-RETURNING topics_version, next_partition_id, live_partitions`
-
-const countPartitions = `
-UPDATE cluster SET next_partition_id = next_partition_id + greatest($1::bigint, 0), live_partitions = live_partitions + $1
-WHERE one`
-
-const selectSimilarName = `
-SELECT coalesce((SELECT name FROM topics WHERE replace(name, '.', '_') = replace($1, '.', '_') AND deleted_at IS NULL), '')`
-
-// Only a deleted topic has no partitions. Asking for deleted_at would tempt the planner to walk all of topics_name.
-const selectTopic = `SELECT configs, partition_ids, shards FROM topics WHERE id = $1 AND cardinality(shards) > 0`
-
 const insertTopic = `
 INSERT INTO topics (id, name, version, replication_factor, configs, partition_ids, shards)
-VALUES ($1, $2, $3, $4, coalesce($5::jsonb, '{}'), '{}', '{}')`
+VALUES ($1, $2, $3, $4, coalesce($5::jsonb, '{}'), $6, $7)`
 
 const appendPartitions = `
 UPDATE topics SET version = $2, partition_ids = partition_ids || $3::bigint[], shards = shards || $4::smallint[] WHERE id = $1`
@@ -56,7 +40,7 @@ const updateConfigs = `UPDATE topics SET version = $2, configs = coalesce($3::js
 const markTopicDeleted = `
 UPDATE topics SET version = $2, deleted_at = now(), partition_ids = '{}', shards = '{}' WHERE id = $1`
 
-const lockTopicVersions = `SELECT count(*) FROM (SELECT FROM topics WHERE version = ANY ($1) FOR SHARE) AS unchanged`
+const lockTopicVersions = `SELECT count(*) FROM (SELECT FROM topics WHERE version = ANY ($1) ORDER BY version FOR SHARE) AS unchanged`
 
 // queueTopicLocks keeps topics as they are until tx ends. Once that is sent, check fails if one had changed already.
 func queueTopicLocks(tx *session, topics []*Topic) (check func() error) {
@@ -76,89 +60,15 @@ func queueTopicLocks(tx *session, topics []*Topic) (check func() error) {
 	}
 }
 
-// A topicChange is a transaction that holds the lock on all topics.
-type topicChange struct {
-	*session
-	store                                  *Store
-	version, nextPartition, livePartitions int64
-}
+// A TopicChange is one change to one topic, for ChangeTopics to make.
+type TopicChange struct {
+	ID [16]byte
+	// Err is why the change was not made. ChangeTopics skips a change that has one already.
+	Err error
 
-var errDryRun = errors.New("dry run")
-
-// changeTopics runs a change, or with dryRun only finds out whether it would succeed.
-// This process's own catalog has the change by the time that it returns.
-func (s *Store) changeTopics(ctx context.Context, dryRun bool, change func(*topicChange) error) error {
-	err := transact(ctx, s.work, func(tx *session) error {
-		c := &topicChange{session: tx, store: s}
-		scanRow(tx.queue(lockTopics), &c.version, &c.nextPartition, &c.livePartitions)
-		if err := change(c); err != nil || !dryRun {
-			return err
-		}
-		return errDryRun
-	})
-	if errors.Is(err, errDryRun) {
-		return nil
-	}
-	if err == nil {
-		// The change stands even if this fails, and the next look brings it.
-		_ = s.ConfirmTopics(ctx, time.Now())
-	}
-	return err
-}
-
-// load reads a topic as it is under the lock.
-func (c *topicChange) load(ctx context.Context, id [16]byte) (*Topic, error) {
-	var t *Topic
-	var configs topicconfig.Overrides
-	var ids []int64
-	var shards []int16
-	eachRow(c.queue(selectTopic, id), []any{&configs, &ids, &shards}, func() error {
-		t = &Topic{Configs: configs, Partitions: partitionsOf(ids, shards)}
-		return nil
-	})
-	if err := c.send(ctx); err != nil {
-		return nil, err
-	}
-	if t == nil {
-		return nil, fmt.Errorf("topic %w", ErrNotFound)
-	}
-	return t, nil
-}
-
-// addPartitions deals new partitions to the shards in turn.
-func (c *topicChange) addPartitions(ctx context.Context, topic [16]byte, have, want int) error {
-	n := want - have
-	switch {
-	case n <= 0:
-		return fmt.Errorf("%w: the topic already has %d", ErrNotMorePartitions, have)
-	case want > maxTopicPartitions:
-		return fmt.Errorf("%w: a topic can have %d", ErrTooManyPartitions, maxTopicPartitions)
-	case c.livePartitions+int64(n) > maxClusterPartitions:
-		return fmt.Errorf("%w: a cluster can have %d", ErrTooManyPartitions, maxClusterPartitions)
-	}
-	ids, shards, entries := make([]int64, n), make([]int16, n), ledger.Entries{}
-	for i := range n {
-		ids[i] = c.nextPartition + int64(i)
-		shards[i] = int16(ids[i] % ledger.Shards)
-		e := entries.Of(ledger.Shard(shards[i]))
-		e.Created = append(e.Created, ledger.PartitionID(ids[i]))
-	}
-	c.queue(countPartitions, n)
-	c.queue(appendPartitions, topic, c.version, ids, shards)
-	return c.record(ctx, entries)
-}
-
-// record appends entries that depend on nothing in the views.
-func (c *topicChange) record(ctx context.Context, entries ledger.Entries) error {
-	n := needs{}
-	for shard := range entries {
-		n.of(shard)
-	}
-	t, err := c.store.takeTurn(ctx, c.session, n)
-	if err != nil {
-		return err
-	}
-	return t.append(c.session, entries)
+	newName string // Of a topic that is to be created.
+	// apply queues the change's statements, or returns why it is refused and queues nothing.
+	apply func(*topicCommit) error
 }
 
 // A NewTopic is a topic to be created. Its name and configs are valid.
@@ -169,67 +79,123 @@ type NewTopic struct {
 	Configs           topicconfig.Overrides
 }
 
-// CreateTopic creates a topic and returns its id.
-func (s *Store) CreateTopic(ctx context.Context, t NewTopic, dryRun bool) ([16]byte, error) {
+// Creation is the change that creates a topic. It has the new topic's id.
+func Creation(t NewTopic) TopicChange {
 	id := [16]byte(uuid.New())
-	return id, s.changeTopics(ctx, dryRun, func(c *topicChange) error {
-		var similar string
-		scanRow(c.queue(selectSimilarName, t.Name), &similar)
-		switch err := c.send(ctx); {
-		case err != nil:
-			return err
+	return TopicChange{ID: id, newName: t.Name, apply: func(c *topicCommit) error {
+		switch similar := c.names[nameKey(t.Name)]; {
 		case similar == t.Name:
 			return fmt.Errorf("topic '%s' %w", t.Name, ErrTopicExists)
 		case similar != "":
 			return fmt.Errorf("topic '%s' %w, '%s'", t.Name, ErrNameCollides, similar)
 		}
-		c.queue(insertTopic, id, t.Name, c.version, t.ReplicationFactor, t.Configs)
-		return c.addPartitions(ctx, id, 0, t.Partitions)
-	})
-}
-
-// GrowTopic adds partitions to a topic until it has count of them.
-func (s *Store) GrowTopic(ctx context.Context, id [16]byte, count int, dryRun bool) error {
-	return s.changeTopics(ctx, dryRun, func(c *topicChange) error {
-		t, err := c.load(ctx, id)
+		ids, shards, err := c.newPartitions(0, t.Partitions)
 		if err != nil {
 			return err
 		}
-		return c.addPartitions(ctx, id, len(t.Partitions), count)
+		c.names[nameKey(t.Name)] = t.Name
+		c.queue(insertTopic, id, t.Name, c.version, t.ReplicationFactor, t.Configs, ids, shards)
+		return nil
+	}}
+}
+
+// nameKey is the same for two names that collide.
+func nameKey(name string) string { return strings.ReplaceAll(name, ".", "_") }
+
+// changeOf returns a change to a topic that must exist. apply keeps t up to date for any later change in the same commit.
+func changeOf(id [16]byte, apply func(c *topicCommit, t *Topic) error) TopicChange {
+	return TopicChange{ID: id, apply: func(c *topicCommit) error {
+		t := c.topics[id]
+		if t == nil || t.deleted {
+			return fmt.Errorf("topic %w", ErrNotFound)
+		}
+		return apply(c, t)
+	}}
+}
+
+// Growth is the change that adds partitions to a topic until it has count of them.
+func Growth(id [16]byte, count int) TopicChange {
+	return changeOf(id, func(c *topicCommit, t *Topic) error {
+		ids, shards, err := c.newPartitions(len(t.Partitions), count)
+		if err != nil {
+			return err
+		}
+		t.Partitions = append(t.Partitions, partitionsOf(ids, shards)...)
+		c.queue(appendPartitions, id, c.version, ids, shards)
+		return nil
 	})
 }
 
-// ConfigureTopic replaces a topic's configs with what edit makes of them.
+// Reconfiguration is the change that replaces a topic's configs with what edit makes of them.
+func Reconfiguration(id [16]byte, edit func(topicconfig.Overrides) (topicconfig.Overrides, error)) TopicChange {
+	return changeOf(id, func(c *topicCommit, t *Topic) error {
+		configs, err := edit(t.Configs)
+		if err != nil {
+			return err
+		}
+		t.Configs = configs
+		c.queue(updateConfigs, id, c.version, configs)
+		return nil
+	})
+}
+
+// Deletion is the change that deletes a topic. No batch commits to it afterwards, whatever its gateway believes.
+func Deletion(id [16]byte) TopicChange {
+	return changeOf(id, func(c *topicCommit, t *Topic) error {
+		for _, p := range t.Partitions {
+			e := c.entries.Of(p.Shard)
+			e.Deleted = append(e.Deleted, p.ID)
+		}
+		c.livePartitions -= int64(len(t.Partitions))
+		t.deleted, c.deletes = true, true
+		c.queue(markTopicDeleted, id, c.version)
+		return nil
+	})
+}
+
+// newPartitions deals new partitions to the shards in turn.
+func (c *topicCommit) newPartitions(have, want int) (ids []int64, shards []int16, _ error) {
+	n := want - have
+	switch {
+	case n <= 0:
+		return nil, nil, fmt.Errorf("%w: the topic already has %d", ErrNotMorePartitions, have)
+	case want > maxTopicPartitions:
+		return nil, nil, fmt.Errorf("%w: a topic can have %d", ErrTooManyPartitions, maxTopicPartitions)
+	case c.livePartitions+int64(n) > maxClusterPartitions:
+		return nil, nil, fmt.Errorf("%w: a cluster can have %d", ErrTooManyPartitions, maxClusterPartitions)
+	}
+	ids, shards = make([]int64, n), make([]int16, n)
+	for i := range n {
+		ids[i] = c.nextPartition + int64(i)
+		shards[i] = int16(ids[i] % ledger.Shards)
+		e := c.entries.Of(ledger.Shard(shards[i]))
+		e.Created = append(e.Created, ledger.PartitionID(ids[i]))
+	}
+	c.nextPartition += int64(n)
+	c.livePartitions += int64(n)
+	return ids, shards, nil
+}
+
+// CreateTopic creates one topic and returns its id.
+func (s *Store) CreateTopic(ctx context.Context, t NewTopic, dryRun bool) ([16]byte, error) {
+	change := Creation(t)
+	return change.ID, s.changeTopic(ctx, change, dryRun)
+}
+
+// ConfigureTopic makes one Reconfiguration.
 func (s *Store) ConfigureTopic(
 	ctx context.Context, id [16]byte, dryRun bool, edit func(topicconfig.Overrides) (topicconfig.Overrides, error),
 ) error {
-	return s.changeTopics(ctx, dryRun, func(c *topicChange) error {
-		t, err := c.load(ctx, id)
-		if err != nil {
-			return err
-		}
-		configs, err := edit(t.Configs)
-		c.queue(updateConfigs, id, c.version, configs)
-		return err
-	})
+	return s.changeTopic(ctx, Reconfiguration(id, edit), dryRun)
 }
 
-// DeleteTopic deletes a topic. No batch commits to it afterwards, whatever its gateway believes.
+// DeleteTopic makes one Deletion.
 func (s *Store) DeleteTopic(ctx context.Context, id [16]byte) error {
-	return s.changeTopics(ctx, false, func(c *topicChange) error {
-		t, err := c.load(ctx, id)
-		if err != nil {
-			return err
-		}
-		entries := ledger.Entries{}
-		for _, p := range t.Partitions {
-			e := entries.Of(p.Shard)
-			e.Deleted = append(e.Deleted, p.ID)
-		}
-		c.queue(countPartitions, -len(t.Partitions))
-		c.queue(markTopicDeleted, id, c.version)
-		// Any producer may go on to a new topic of the same name in the middle of its sequence.
-		c.queue(forgetProducersThrough, int64(math.MaxInt64))
-		return c.record(ctx, entries)
-	})
+	return s.changeTopic(ctx, Deletion(id), false)
+}
+
+func (s *Store) changeTopic(ctx context.Context, change TopicChange, dryRun bool) error {
+	changes := []TopicChange{change}
+	s.ChangeTopics(ctx, changes, dryRun)
+	return changes[0].Err
 }

@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"time"
@@ -27,8 +28,31 @@ func (c *Coordinator) Do(ctx context.Context, id string, fn func(*group.Group, g
 // ChangeOffsets is Do, and also stores the offsets that fn returns. They are stored no later than whatever the group
 // decides next, so the next owner of a partition cannot miss a commit that its last owner was allowed.
 func (c *Coordinator) ChangeOffsets(ctx context.Context, id string, fn func(*group.Group, group.Env) Offsets) error {
-	var stored *write
-	err := c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
+	stored, err := c.decide(ctx, id, fn)
+	if err != nil {
+		return err
+	}
+	return stored.await(ctx)
+}
+
+// DoEach is Do for many groups, whose changes share transactions. fn gets the index of each id, and so does its error.
+func (c *Coordinator) DoEach(ctx context.Context, ids []string, fn func(int, *group.Group)) []error {
+	writes, errs := make([]*write, len(ids)), make([]error, len(ids))
+	for i, id := range ids {
+		writes[i], errs[i] = c.decide(ctx, id, func(g *group.Group, _ group.Env) Offsets {
+			fn(i, g)
+			return nil
+		})
+	}
+	for i, stored := range writes {
+		errs[i] = cmp.Or(errs[i], stored.await(ctx))
+	}
+	return errs
+}
+
+// decide calls fn on a group, and returns the write that must be stored before anyone is told the outcome.
+func (c *Coordinator) decide(ctx context.Context, id string, fn func(*group.Group, group.Env) Offsets) (stored *write, err error) {
+	err = c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
 		offsets := fn(e.Group, env)
 		c.settle(sl, e)
 		if stored = e.state; len(offsets) == 0 || e.homeless {
@@ -40,10 +64,7 @@ func (c *Coordinator) ChangeOffsets(ctx context.Context, id string, fn func(*gro
 		maps.Copy(e.change.Offsets, offsets)
 		stored, e.offsetsAt = c.schedule(sl, e), env.Now
 	})
-	if err != nil {
-		return err
-	}
-	return stored.await(ctx)
+	return stored, err
 }
 
 // Admit is Do for a commit that is stored elsewhere. The fence lets that write check that the group has not moved on.
