@@ -52,7 +52,7 @@ func (s *server) newConn(socket *net.TCPConn, encryption *tls.Config) *conn {
 	c := &conn{
 		server: s, socket: socket, opened: time.Now(),
 		places: make(chan struct{}, ownPlaces), answered: make(chan struct{}), usedTopics: map[[16]byte]bool{},
-		nudges: nudges{opened: time.Now(), fetches: map[ledger.PartitionID]time.Time{}, produces: map[ledger.PartitionID]*nudge{}},
+		nudges: nudges{opened: time.Now(), fetches: map[ledger.PartitionID]time.Time{}, produces: map[ledger.PartitionID]nudge{}},
 	}
 	close(c.answered)
 	if encryption == nil {

@@ -28,7 +28,7 @@ func (c *conn) apiVersions(_ context.Context, req *kmsg.ApiVersionsRequest) kmsg
 		resp.ErrorCode, keys = kerr.RebootstrapRequired.Code, nil
 	}
 	if resp.ErrorCode == 0 {
-		c.isJava = req.ClientSoftwareName == "apache-kafka-java"
+		c.software = req.ClientSoftwareName
 		addFeatures(resp)
 	}
 	for _, key := range keys {

@@ -36,7 +36,7 @@ type conn struct {
 	session   segmenter.Session
 	hangUp    func()
 	clientID  string // Of the request that is being served alone.
-	isJava    bool   // The client has named itself Apache Kafka's own.
+	software  string // What the client has named itself, if it has.
 
 	places   chan struct{}
 	answered chan struct{} // Closed once every request so far is answered.
@@ -45,7 +45,6 @@ type conn struct {
 
 	// usedTopics is those that a look at Postgres has confirmed for this connection.
 	usedTopics map[[16]byte]bool
-	producing  atomic.Int32 // Produces that have begun and whose answers are not yet known.
 	nudges     nudges
 	fetches    *fetchSession // Nil unless the client has one.
 }
@@ -117,8 +116,6 @@ func (c *conn) readRequests(ctx context.Context) error {
 		if err := c.awaitRequest(); err != nil {
 			return err
 		}
-		began := time.Now()
-		overlapped := c.producing.Load() > 0 // It may no longer by the time that it has been read.
 		if !overlaps {
 			<-c.answered
 		}
@@ -138,11 +135,9 @@ func (c *conn) readRequests(ctx context.Context) error {
 			<-places
 			return err
 		}
-		if call.key == kmsg.Produce {
-			c.nudges.arrived(overlapped, time.Since(began))
-		}
 		c.answerInTurn(call, places, call.api.begin(c.permit(call.api).into(ctx), c, call))
-		if overlaps = call.key == kmsg.Produce; c.login.failed {
+		overlaps = call.key == kmsg.Produce
+		if c.login.failed {
 			return errNotLoggedIn
 		}
 	}

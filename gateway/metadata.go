@@ -18,7 +18,7 @@ import (
 
 func (c *conn) metadata(ctx context.Context, req *kmsg.MetadataRequest) kmsg.Response {
 	resp := responseTo[*kmsg.MetadataResponse](req)
-	routes := c.routes()
+	routes := c.metadataRoutes(req)
 	resp.Brokers, resp.ClusterID, resp.ControllerID = c.brokers(routes), &c.clusterID, routes.Controller()
 	if req.IncludeClusterAuthorizedOperations {
 		resp.AuthorizedOperations = permitOf(ctx).clusterOperations()

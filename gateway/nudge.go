@@ -1,39 +1,44 @@
 package gateway
 
 import (
+	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/segmenter"
 )
 
 // Clients look at Metadata every five minutes, or after an error. So that a new gateway gets its share sooner,
 // a connection that was here when a route left is nudged with NOT_LEADER_OR_FOLLOWER, once for each partition.
 // A client that comes back all the same is served, since it may have no other way in.
 
-// maxNudge ends the nudge of a producer that stays, if it rebuilds its batches so that no retry can be told.
+// maxNudge is how long the batches behind a refused one are refused too.
 const maxNudge = 5 * time.Second
 
 // nudges belongs to whoever is beginning a produce or serving a fetch, which never overlap.
 type nudges struct {
-	opened    time.Time
-	pipelined bool          // The connection has had two produces in flight.
-	heldUp    time.Duration // How long its produces have taken to be read, in all.
-	fetches   map[ledger.PartitionID]time.Time
-	produces  map[ledger.PartitionID]*nudge
+	opened   time.Time
+	fetches  map[ledger.PartitionID]time.Time
+	produces map[ledger.PartitionID]nudge
 }
 
-// A nudge refuses a batch and those behind it, until the client shows that it has gone back to that one.
+// A nudge refuses a batch and those behind it, until the client has gone back to that one.
 type nudge struct {
-	at     time.Time
-	heldUp time.Duration // The connection's, by then.
-	batch  uint32
-	over   bool
+	at       time.Time
+	producer int64
+	epoch    int16
+	sequence int32
+	over     bool
 }
 
-func (n *nudges) arrived(overlapped bool, took time.Duration) {
-	n.pipelined, n.heldUp = n.pipelined || overlapped, n.heldUp+took
+// holdsBack reports whether b follows the refused batch. Taking it would cost an upload, after which it could only be parked.
+func (n nudge) holdsBack(b batch.Batch) bool {
+	return !n.over && time.Since(n.at) < maxNudge &&
+		b.ProducerID() == n.producer && b.ProducerEpoch() == n.epoch && b.BaseSequence() > n.sequence
 }
 
 // routes are those for the client whose request is being served alone.
@@ -57,21 +62,30 @@ func (c *conn) nudgesFetch(zone string, p ledger.Partition) bool {
 	return true
 }
 
-// nudgesProduce spares a batch without sequence numbers if its client may have others in flight,
-// because it would send them to the new gateway in any order.
-func (c *conn) nudgesProduce(zone string, p ledger.Partition, b batch.Batch) bool {
-	var last time.Time
-	if n := c.nudges.produces[p.ID]; n != nil {
-		// A batch that a quota or a lack of memory has kept unread is still behind the one that was refused.
-		if !n.over && time.Since(n.at)-(c.nudges.heldUp-n.heldUp) < maxNudge && n.batch != b.Fingerprint() {
-			return true
-		}
-		n.over, last = true, n.at
-	}
-	if b.ProducerID() < 0 && c.nudges.pipelined || !c.routeLeft(zone, p.Shard, last) {
+// nudgesProduce reports whether all of a request's batches are to be refused. It never refuses only some,
+// and it spares a request unless sequence numbers keep the retry from repeating or reordering records.
+func (c *conn) nudgesProduce(req *kmsg.ProduceRequest, zone string, batches []segmenter.Batch) bool {
+	unsequenced := func(b segmenter.Batch) bool { return b.Data.ProducerID() < 0 }
+	if req.Acks == 0 || c.mayBeKafkaJS(req) || slices.ContainsFunc(batches, unsequenced) {
 		return false
 	}
-	c.nudges.produces[p.ID] = &nudge{at: time.Now(), heldUp: c.nudges.heldUp, batch: b.Fingerprint()}
-	c.metrics.nudges.Inc()
-	return true
+	refused := slices.ContainsFunc(batches, func(b segmenter.Batch) bool {
+		last := c.nudges.produces[b.Partition.ID]
+		return last.holdsBack(b.Data) || c.routeLeft(zone, b.Partition.Shard, last.at)
+	})
+	for _, b := range batches {
+		switch last, nudged := c.nudges.produces[b.Partition.ID]; {
+		case refused && !last.holdsBack(b.Data):
+			c.nudges.produces[b.Partition.ID] = nudge{
+				at: time.Now(), producer: b.Data.ProducerID(), epoch: b.Data.ProducerEpoch(), sequence: b.Data.BaseSequence(),
+			}
+		case !refused && nudged:
+			last.over = true
+			c.nudges.produces[b.Partition.ID] = last
+		}
+	}
+	if refused {
+		c.metrics.nudges.Inc()
+	}
+	return refused
 }

@@ -46,32 +46,21 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 		write.Transaction, unbound = &ledger.Membership{ID: b.id, Implicit: b.sender.Implicit, Serial: b.sender.Serial}, b.err
 		denyAll(targets, b.denied)
 	}
-	leaving, zone := req.Acks != 0 && c.drain.turnsAway(), c.members.Routes().ZoneOf(call.clientID)
-	c.nudges.pipelined = c.producing.Add(1) > 1 || c.in.Buffered() > 0 || c.nudges.pipelined
-	for i := range targets {
-		t := &targets[i]
-		if t.err == nil && leaving {
-			t.err = kerr.NotLeaderForPartition
-		}
-		if t.err = cmp.Or(t.err, unbound); t.err != nil {
-			continue
-		}
-		var b batch.Batch
-		if b, t.err = c.acceptBatch(req, t, call.arrived); t.err != nil {
-			continue
-		}
-		if req.Acks != 0 && c.nudgesProduce(zone, t.partition, b) {
-			t.err = kerr.NotLeaderForPartition
-			continue
-		}
-		write.Batches = append(write.Batches, segmenter.Batch{Partition: t.partition, Data: b, Copies: t.topic.Settings.Copies})
+	var leaving error
+	if req.Acks != 0 && c.drain.turnsAway() {
+		leaving = kerr.NotLeaderForPartition
+	}
+	failRest(targets, cmp.Or(leaving, unbound))
+	write.Batches = c.acceptBatches(req, targets, call.arrived)
+	if c.nudgesProduce(req, c.members.Routes().ZoneOf(call.clientID), write.Batches) {
+		failRest(targets, kerr.NotLeaderForPartition)
+		write.Batches = nil
 	}
 	// Not ctx: an acks=0 client may hang up before there is room for what it sent.
 	pending := c.segmenter.Submit(context.WithoutCancel(ctx), write)
 
 	return func() kmsg.Response {
 		results := c.settleProduce(ctx, req, targets, write.Batches, pending.Wait())
-		c.producing.Add(-1)
 		if req.Acks != 0 {
 			return produceResponse(req, targets, results, throttled)
 		}
@@ -95,6 +84,13 @@ func produceTargets(req *kmsg.ProduceRequest) []produceTarget {
 	return targets
 }
 
+// failRest gives err, which may be nil, to the targets that have not failed yet.
+func failRest(targets []produceTarget, err error) {
+	for i := range targets {
+		targets[i].err = cmp.Or(targets[i].err, err)
+	}
+}
+
 func produceHold(req *kmsg.ProduceRequest) time.Duration {
 	switch {
 	case req.Acks == 0:
@@ -103,6 +99,21 @@ func produceHold(req *kmsg.ProduceRequest) time.Duration {
 		return maxHold
 	}
 	return min(maxHold, time.Duration(req.TimeoutMillis)*time.Millisecond)
+}
+
+// acceptBatches returns a batch for each target that has not failed by then, in their order.
+func (c *conn) acceptBatches(req *kmsg.ProduceRequest, targets []produceTarget, now time.Time) (batches []segmenter.Batch) {
+	for i := range targets {
+		t := &targets[i]
+		if t.err != nil {
+			continue
+		}
+		var b batch.Batch
+		if b, t.err = c.acceptBatch(req, t, now); t.err == nil {
+			batches = append(batches, segmenter.Batch{Partition: t.partition, Data: b, Copies: t.topic.Settings.Copies})
+		}
+	}
+	return batches
 }
 
 func (c *conn) acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now time.Time) (batch.Batch, error) {
@@ -154,7 +165,7 @@ func (c *conn) settleProduce(
 // That holds only while no produce is answered with UNKNOWN_PRODUCER_ID, on which Java starts again at 0 in the same epoch.
 func (c *conn) neverReusesSequences(req *kmsg.ProduceRequest) bool {
 	const sinceJava28 = 9 // 2.4 and 2.5 send the same version.
-	return c.isJava && (req.Version >= implicitProduce || req.TransactionID == nil && req.Version >= sinceJava28)
+	return c.software == "apache-kafka-java" && (req.Version >= implicitProduce || req.TransactionID == nil && req.Version >= sinceJava28)
 }
 
 func produceResponse(req *kmsg.ProduceRequest, targets []produceTarget, results []segmenter.Result, throttled time.Time) kmsg.Response {

@@ -93,9 +93,6 @@ func (b Batch) Verify() error {
 	return nil
 }
 
-// Fingerprint is the same for a batch and its resend, even if each was given its own time of arrival.
-func (b Batch) Fingerprint() uint32 { return crc.Of(b[producerIDAt:]) }
-
 // BaseOffset is the offset of the first record, even if Filter has removed that record.
 func (b Batch) BaseOffset() int64 { return b.int64At(baseOffsetAt) }
 

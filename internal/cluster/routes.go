@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"cmp"
+	"hash/crc32"
 	"slices"
 
 	"github.com/silt/silt/internal/ledger"
@@ -47,6 +48,17 @@ func NewRoutes(gateways []metadata.Lease) *Routes {
 
 // In returns the routes for the clients of a zone: among its own gateways, if it has any.
 func (r *Routes) In(zone string) *Routes { return cmp.Or(r.zones[zone], r) }
+
+// AllToOne returns routes in which one gateway leads every shard. Each client has its own, which seldom changes when the list does.
+func (r *Routes) AllToOne(client string) *Routes {
+	key := uint64(crc32.ChecksumIEEE([]byte(client))) << 32
+	chosen := slices.MaxFunc(r.serving, func(a, b int32) int { return cmp.Compare(mix(key|uint64(a)), mix(key|uint64(b))) })
+	one := *r
+	for shard := range one.leaders {
+		one.leaders[shard] = slices.Index(r.serving, chosen)
+	}
+	return &one
+}
 
 // assign is rendezvous hashing with a cap. Pairs of shard and gateway are tried from the best liked down,
 // so few shards move when the list changes, and the cap keeps every gateway within one shard of the others.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -78,5 +79,28 @@ func TestNobodyIsDroppedUntilATermAfterAnOutage(t *testing.T) {
 	}
 	if liveAfter(time.Minute) != 1 {
 		t.Fatal("an outage brought a dead gateway back")
+	}
+}
+
+func TestClientsOfOneGatewayAreSpreadAndMoveOnlyToANewOne(t *testing.T) {
+	const clients, n = 400, 4
+	before, after := NewRoutes(gateways(n-1)), NewRoutes(gateways(n))
+	load := make([]int, n)
+	for i := range clients {
+		client := fmt.Sprint("10.0.0.", i, " orders")
+		routes := after.AllToOne(client)
+		leader := routes.Leader(0)
+		load[leader-1]++
+		for shard := range ledger.Shard(ledger.Shards) {
+			if routes.Leader(shard) != leader {
+				t.Fatalf("%s has the leaders %d and %d", client, leader, routes.Leader(shard))
+			}
+		}
+		if old := before.AllToOne(client).Leader(0); leader != old && leader != n {
+			t.Errorf("%s moved from %d to %d", client, old, leader)
+		}
+	}
+	if slices.Min(load) < clients/n/2 {
+		t.Errorf("the gateways have %v clients", load)
 	}
 }

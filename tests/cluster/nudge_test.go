@@ -42,13 +42,27 @@ func (c *client) pipeline(p partition, batches ...wire.Batch) (codes []int16) {
 	return codes
 }
 
-func TestANudgeNeverReordersOrDrops(t *testing.T) {
+// produceToAll sends the batch to each of a topic's partitions in one request, and returns the codes of their answers.
+func (c *client) produceToAll(b wire.Batch, partitions ...partition) (codes []int16) {
+	c.t.Helper()
+	req := produceRequest(partitions[0], b)
+	for _, p := range partitions[1:] {
+		req.Topics[0].Partitions = append(req.Topics[0].Partitions, produceRequest(p, b).Topics[0].Partitions...)
+	}
+	for _, answer := range ask(c, req).Topics[0].Partitions {
+		codes = append(codes, answer.ErrorCode)
+	}
+	return codes
+}
+
+func TestANudgeNeverRepeatsReordersOrDrops(t *testing.T) {
 	c := newCluster(t)
 	old := c.start()
-	sequenced, serial, stubborn, pipelining, bursting, unacknowledged := old.connect(), old.connect(), old.connect(), old.connect(), old.connect(), old.connect()
+	sequenced, stubborn, mixed, plain := old.connect(), old.connect(), old.connect(), old.connect()
+	kafkaJS, unacknowledged := old.connect(), old.connect()
 	old.connect().createTopic("orders", 64)
-	pipelining.pipeline(old.connect().createTopic("other", 1), batchOf("a"), batchOf("b"))
 	moved, heir := c.moveAway(old, "orders")
+	stayed := partition{"orders", int32(slices.Index(heir.connect().leaders("orders"), old.NodeID()))}
 	nudged := kerr.NotLeaderForPartition.Code
 
 	t.Log("Batches with sequence numbers are refused from the first on, and can go to the new gateway.")
@@ -57,33 +71,47 @@ func TestANudgeNeverReordersOrDrops(t *testing.T) {
 	want(t, "the new gateway's answers", heir.connect().pipeline(p, batch(0), batch(1), batch(2)), []int16{0, 0, 0})
 	heir.connect().wantLog(p, "0", "1", "2")
 
-	t.Log("A producer without them is nudged if it waits for each answer, and no later batch overtakes the refused one.")
+	t.Log("A producer that comes back all the same is served from then on.")
 	p = moved[1]
-	wantCode(t, serial.produce(p, batchOf("first")).ErrorCode, kerr.NotLeaderForPartition)
-	wantCode(t, serial.produce(p, batchOf("second")).ErrorCode, kerr.NotLeaderForPartition)
-	heir.connect().wantLog(p)
+	wantCode(t, stubborn.produce(p, batch(0)).ErrorCode, kerr.NotLeaderForPartition)
+	want(t, "the answers", stubborn.pipeline(p, batch(0), batch(1)), []int16{0, 0})
 
-	t.Log("One that comes back all the same is served from then on.")
-	p = moved[2]
-	wantCode(t, stubborn.produce(p, batchOf("first")).ErrorCode, kerr.NotLeaderForPartition)
-	stubborn.wantStored(p, batchOf("first"), 0)
-	stubborn.wantStored(p, batchOf("second"), 1)
+	t.Log("A request is refused whole, and the partition that stayed is served again from its refused batch on.")
+	want(t, "the answers", mixed.produceToAll(batch(0), stayed, moved[2]), []int16{nudged, nudged})
+	want(t, "the answers", mixed.pipeline(stayed, batch(1), batch(0), batch(1)), []int16{nudged, 0, 0})
+	heir.connect().wantLog(stayed, "0", "1")
 
-	t.Log("One that has ever had two in flight, or has now, is not nudged.")
-	pipelining.wantStored(moved[3], batchOf("first"), 0)
-	want(t, "the answers", bursting.pipeline(moved[4], batchOf("first"), batchOf("second")), []int16{0, 0})
+	t.Log("A producer without sequence numbers is not nudged.")
+	want(t, "the answers", plain.produceToAll(batchOf("first"), stayed, moved[3]), []int16{0, 0})
+
+	t.Log("Nor is KafkaJS, whose leader does not follow the shards.")
+	req := produceRequest(moved[4], batch(0))
+	req.Version = 7
+	must(t, kafkaJS.conn.Send(req))
+	wantCode(t, kafkaJS.produced().ErrorCode, noError)
 
 	t.Log("Nor is one that hears no answers.")
-	p = moved[5]
-	req := produceRequest(p, batchOf("first"))
+	req = produceRequest(moved[5], batch(0))
 	req.Acks = 0
 	unacknowledged.send(req)
-	// No request follows it, because that would spare it as one of two in flight.
-	reader := heir.connect()
-	eventually(t, "the record", func() bool { return reader.head(p) == 1 })
+	unacknowledged.wantStored(stayed, batchOf("after it"), 3)
+	heir.connect().wantLog(moved[5], "0")
 
 	t.Log("A new connection is served, since its client may have no other way in.")
 	newcomer := old.connect()
-	newcomer.wantStored(moved[6], batchOf("first"), 0)
-	newcomer.wantLog(moved[6], "first")
+	newcomer.wantStored(moved[6], batch(0), 0)
+	newcomer.wantLog(moved[6], "0")
+}
+
+func TestKafkaJSIsToldOfOneLeaderForAllPartitions(t *testing.T) {
+	a, b := newCluster(t).startPair()
+	topic := a.connect().createTopic("orders", 64).topic
+	leaders := map[int32]bool{}
+	for _, c := range []*client{a.connect(), b.connect()} {
+		must(t, c.conn.Send(&kmsg.MetadataRequest{Version: 6, Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}))
+		for _, p := range receive[*kmsg.MetadataResponse](c).Topics[0].Partitions {
+			leaders[p.Leader] = true
+		}
+	}
+	want(t, "the number of leaders", len(leaders), 1)
 }

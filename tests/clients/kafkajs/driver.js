@@ -1,4 +1,4 @@
-// Uses a cluster through KafkaJS. The command line is that of ../internal/cli.
+// Uses a cluster through KafkaJS. The command line is that of ../internal/cli, with the addition of count.
 "use strict";
 
 const { readFileSync } = require("node:fs");
@@ -13,7 +13,7 @@ const codecs = { none: CompressionTypes.None, gzip: CompressionTypes.GZIP, snapp
 
 const flags = ["brokers", "topic", "group", "transactional-id", "codec", "records", "since", "to", "ca", "password"];
 const { values: args, positionals } = parseArgs({
-  options: Object.fromEntries(flags.map((flag) => [flag, { type: "string" }])),
+  options: { ...Object.fromEntries(flags.map((flag) => [flag, { type: "string" }])), idempotent: { type: "boolean" } },
   allowPositionals: true,
 });
 const { topic, "transactional-id": transactionalId } = args;
@@ -35,7 +35,8 @@ async function connected(client, use) {
 }
 
 function withProducer(use) {
-  return connected(kafka.producer(transactionalId && { transactionalId, idempotent: true, maxInFlightRequests: 1 }), use);
+  const settings = transactionalId ? { transactionalId, idempotent: true, maxInFlightRequests: 1 } : { idempotent: args.idempotent };
+  return connected(kafka.producer(settings), use);
 }
 
 // join hands each record to a function, until --records have come or SIGTERM does.
@@ -72,6 +73,19 @@ const commands = {
         }
       }
       if (messages.length > 0) await send(producer);
+    }),
+
+  // count writes the numbers from 0 on, --records of them in each send, until SIGTERM. It then prints how many it wrote.
+  count: () =>
+    withProducer(async (producer) => {
+      let next = 0;
+      let stopped = false;
+      process.once("SIGTERM", () => (stopped = true));
+      while (!stopped) {
+        const messages = Array.from({ length: Number(args.records) }, () => ({ value: String(next++) }));
+        await producer.send({ topic, messages });
+      }
+      console.log(`wrote ${next}`);
     }),
 
   // KafkaJS reads only in a group, so this is for a topic of one partition.
