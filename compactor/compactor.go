@@ -20,7 +20,6 @@ import (
 	"github.com/silt/silt/internal/auth"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/cluster"
-	"github.com/silt/silt/internal/console"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 )
@@ -53,7 +52,7 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	web, err := console.Start(cfg.HTTP, cfg.Logger)
+	web, err := startWeb(cfg)
 	if err != nil {
 		return err
 	}
@@ -68,18 +67,19 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer conn.Store.Close()
-	logins, err := auth.NewLogins(ctx, conn.Store, nil)
+	logins, err := auth.NewLogins(ctx, conn.Store, nil, cfg.Logger, web.Metrics)
 	if err != nil {
 		return err
 	}
 	web.Guard(logins.PageGuard(superusers))
+	web.WarnIfExposed(conn.Store.Policy().Secured())
 
 	c := newCompactor(cfg, conn.Store, conn.Bucket, web.Metrics)
 	c.try(ctx, "renew the lease", c.renew)
 	web.Ready.Store(true)
-	c.log.Info("compactor ready", "http", web.Addr)
+	c.log.Info("compactor ready", "http", web.Addr, web.LogAttr())
 	if cfg.Ready != nil {
-		cfg.Ready(Info{HTTP: web.Addr})
+		cfg.Ready(Info{HTTP: web.Addr, Web: web.WebAddr})
 	}
 	c.run(ctx)
 	return nil

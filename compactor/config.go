@@ -10,10 +10,14 @@ import (
 
 // Config says how a compactor runs. Postgres and Bucket are required; any other field left zero has its flag's default.
 type Config struct {
-	Postgres   string // A connection URL.
-	Bucket     string // An s3://, minio:// or file:// URL.
-	HTTP       string
-	Superusers []string // Principals besides User:admin who may see profiles.
+	Postgres string // A connection URL.
+	Bucket   string // An s3://, minio:// or file:// URL.
+
+	HTTP            string   // Probes and metrics, and for callers on loopback profiles.
+	Web             string   // All of those for every caller.
+	WebHosts        []string // The names that profiles answer to, besides localhost and IP addresses.
+	TLSCert, TLSKey string   // PEM files, for Web.
+	Superusers      []string // Principals besides User:admin who may see profiles.
 
 	Interval    time.Duration // Every other wait is a multiple of it.
 	DeleteGrace time.Duration // How long an object outlives the last slice in it.
@@ -27,6 +31,7 @@ type Config struct {
 // Info says where a running compactor is to be found.
 type Info struct {
 	HTTP string
+	Web  string // Empty without Config.Web.
 }
 
 const (
@@ -74,6 +79,7 @@ var defaultSizes = sizes{
 
 func (cfg *Config) complete() error {
 	cfg.HTTP = cmp.Or(strings.TrimSpace(cfg.HTTP), "127.0.0.1:8079")
+	cfg.Web = strings.TrimSpace(cfg.Web)
 	cfg.Interval = cmp.Or(cfg.Interval, 30*time.Second)
 	cfg.DeleteGrace = cmp.Or(cfg.DeleteGrace, 10*time.Minute)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())

@@ -16,7 +16,7 @@ import (
 // maxACLFilters bounds a request's work, since each filter is tried on every ACL.
 const maxACLFilters = 10_000
 
-var errACLsOff = refuse(kerr.SecurityDisabled, "ACLs are off; start a gateway with --acls")
+var errACLsOff = refuse(kerr.SecurityDisabled, "ACLs would bind nobody; give a gateway logins, client certificates or --acls")
 
 func invalidRequest(err error) error {
 	if err == nil {
@@ -32,7 +32,7 @@ func (c *conn) describeACLs(ctx context.Context, req *kmsg.DescribeACLsRequest) 
 		Principal: req.Principal, Host: req.Host, Operation: req.Operation, Permission: req.PermissionType,
 	}
 	p, err := c.readPolicy(ctx)
-	if err == nil && !p.Enforced {
+	if err == nil && !p.Secured() {
 		err = errACLsOff
 	}
 	if resp.ErrorCode, resp.ErrorMessage = adminCodes.explain(cmp.Or(err, invalidRequest(filter.Validate()))); resp.ErrorCode != 0 {
@@ -59,7 +59,7 @@ func (c *conn) describeACLs(ctx context.Context, req *kmsg.DescribeACLsRequest) 
 func (c *conn) changeACLs(ctx context.Context, decide func(*access.Policy) access.Change) error {
 	var off error
 	err := c.changePolicy(ctx, func(p *access.Policy) access.Change {
-		if !p.Enforced {
+		if !p.Secured() {
 			off = errACLsOff
 			return access.Change{}
 		}

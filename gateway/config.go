@@ -20,7 +20,9 @@ type Config struct {
 
 	Listen    []string // HOST:PORT, optionally after plaintext://, ssl://, sasl_plaintext:// or sasl_ssl://.
 	Advertise []string // The nth is what clients of the nth listener are told.
-	HTTP      string
+	HTTP      string   // Probes and metrics, and for callers on loopback the console and profiles.
+	Web       string   // All of those for every caller, with TLS if Security has a certificate.
+	WebHosts  []string // The names that the console answers to, besides localhost and IP addresses.
 	NodeID    int32
 	Zone      string
 
@@ -54,6 +56,7 @@ type Info struct {
 	NodeID    int32
 	Listeners []string // As bound, so a port of 0 has been replaced.
 	HTTP      string
+	Web       string // Empty without Config.Web.
 	Peer      string
 }
 
@@ -64,6 +67,7 @@ func (cfg *Config) complete() error {
 		cfg.Listen = []string{"127.0.0.1:9092"}
 	}
 	cfg.HTTP = cmp.Or(strings.TrimSpace(cfg.HTTP), "127.0.0.1:8080")
+	cfg.Web = strings.TrimSpace(cfg.Web)
 	cfg.Peer = cmp.Or(strings.TrimSpace(cfg.Peer), "127.0.0.1:0")
 	cfg.SpoolMaxBytes = cmp.Or(cfg.SpoolMaxBytes, 8<<30)
 	cfg.disk = cmp.Or[disk.FS](cfg.disk, disk.OS{})

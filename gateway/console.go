@@ -8,9 +8,18 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/silt/silt/internal/console"
 	"github.com/silt/silt/internal/console/pages"
 	"github.com/silt/silt/metadata"
 )
+
+func (s *server) startWeb() (*console.Server, error) {
+	cfg := console.Config{HTTP: s.cfg.HTTP, Web: s.cfg.Web, Hosts: s.cfg.WebHosts, Logger: s.log}
+	if s.security.certificates != nil {
+		cfg.TLS = s.security.certificates.Config(false)
+	}
+	return console.Start(cfg)
+}
 
 func (s *server) console() http.Handler {
 	return pages.New(pages.Config{

@@ -99,7 +99,7 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer s.peerListener.Close()
-	if s.web, err = console.Start(cfg.HTTP, s.log); err != nil {
+	if s.web, err = s.startWeb(); err != nil {
 		return err
 	}
 	defer s.web.Stop()
@@ -216,7 +216,7 @@ func (s *server) serve(ctx context.Context) error {
 }
 
 func (s *server) announce() {
-	info := Info{NodeID: s.members.NodeID(), HTTP: s.web.Addr, Peer: s.peerListener.Addr().String()}
+	info := Info{NodeID: s.members.NodeID(), HTTP: s.web.Addr, Web: s.web.WebAddr, Peer: s.peerListener.Addr().String()}
 	for _, l := range s.listeners {
 		info.Listeners = append(info.Listeners, l.Addr().String())
 		for _, text := range s.warnings(l, s.store.Policy()) {
@@ -226,8 +226,9 @@ func (s *server) announce() {
 	if !s.listeners[0].onLoopback() && s.peerListener.onLoopback() && s.cfg.PeerAdvertise == "" {
 		s.log.Warn("gateways on other machines cannot reach this one; give it --peer", "peer", info.Peer)
 	}
+	s.web.WarnIfExposed(s.store.Policy().Secured())
 	s.web.Ready.Store(true)
-	s.log.Info("gateway ready", "node", info.NodeID, "kafka", strings.Join(info.Listeners, ","), "http", info.HTTP, "peer", info.Peer)
+	s.log.Info("gateway ready", "node", info.NodeID, "kafka", strings.Join(info.Listeners, ","), "http", info.HTTP, "peer", info.Peer, s.web.LogAttr())
 	if s.cfg.Ready != nil {
 		s.cfg.Ready(info)
 	}

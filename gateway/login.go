@@ -20,23 +20,20 @@ import (
 // SaslHandshake, v0-1, and SaslAuthenticate, v0-2. After a v0 handshake the tokens are bare frames.
 // Another handshake begins a re-authentication, which must keep the mechanism and the user.
 
-const (
-	// failureDelay slows the guessing of passwords.
-	failureDelay = 100 * time.Millisecond
-	// While the Java client re-authenticates, it takes one response each time that its socket wakes it. If TLS decrypts the
-	// handshake's answer together with earlier ones, it sleeps until they time out. So that answer comes reloginGap after the last.
-	reloginGap = 100 * time.Millisecond
-)
+// While the Java client re-authenticates, it takes one response each time that its socket wakes it. If TLS decrypts the
+// handshake's answer together with earlier ones, it sleeps until they time out. So that answer comes reloginGap after the last.
+const reloginGap = 100 * time.Millisecond
 
 // A login is who a connection's client is. Only the goroutine that reads requests changes it.
 type login struct {
-	caller    access.Caller
-	identity  auth.Identity
-	pending   bool // The client has yet to log in for the first time.
-	failed    bool
-	mechanism string
-	exchange  auth.Exchange // Set from a handshake until the last token.
-	bare      bool
+	caller      access.Caller
+	identity    auth.Identity
+	certificate *auth.ClientCertificate // Nil unless the client has shown one.
+	pending     bool                    // The client has yet to log in for the first time.
+	failed      bool
+	mechanism   string
+	exchange    auth.Exchange // Set from a handshake until the last token.
+	bare        bool
 }
 
 func (c *conn) permit(a api) permit {
@@ -63,7 +60,7 @@ func (c *conn) shakeHands(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%w: %w", errTLS, err)
 		}
-		c.login.caller.Principal = access.Principal(subject)
+		c.login.caller.Principal, c.login.certificate = access.Principal(subject), c.security.certificates.Watch(chain)
 	}
 	return nil
 }
@@ -79,8 +76,12 @@ func (c *conn) admits(key kmsg.Key) error {
 		reason = "this listener needs a SASL login"
 	case !l.identity.Expires.IsZero() && time.Now().After(l.identity.Expires):
 		reason = "the session has expired"
-	case l.identity.Stored && !c.store.Policy().HasUser(l.identity.User):
-		reason = "the user was deleted"
+	case l.identity.Revoked(c.store.Policy()):
+		reason = "the password has changed, or the user was deleted"
+	case l.certificate != nil:
+		if err := l.certificate.Check(); err != nil {
+			reason = err.Error()
+		}
 	}
 	if reason != "" {
 		return fmt.Errorf("%w: %s refused: %s", errNotLoggedIn, key.Name(), reason)
@@ -165,12 +166,16 @@ func (c *conn) exchangeToken(ctx context.Context, token []byte) ([]byte, error) 
 	checking, cancel := context.WithTimeout(ctx, c.cfg.Limits.SlowTimeout)
 	defer cancel()
 	answer, identity, err := l.exchange(checking, token)
-	if identity != nil && !l.pending && identity.User != l.identity.User {
+	switch {
+	case identity == nil:
+	case !l.pending && identity.User != l.identity.User:
 		err = fmt.Errorf("%w: a re-authentication must keep the user", auth.ErrRefused)
+	case access.Principal(identity.User) == access.Anonymous: // ACLs might not bind it.
+		err = fmt.Errorf("%w: %s is kept for clients that do not log in", auth.ErrRefused, access.Anonymous)
 	}
 	if err != nil {
 		c.failLogin(err)
-		pause.For(ctx, failureDelay)
+		pause.For(ctx, auth.FailureDelay)
 		return nil, err
 	}
 	if identity == nil {
@@ -181,12 +186,11 @@ func (c *conn) exchangeToken(ctx context.Context, token []byte) ([]byte, error) 
 	}
 	l.identity, l.caller.Principal = *identity, access.Principal(identity.User)
 	l.pending, l.exchange, l.bare = false, nil, false
-	c.metrics.logins.WithLabelValues("accepted").Inc()
+	c.security.logins.Succeeded()
 	return answer, nil
 }
 
 func (c *conn) failLogin(err error) {
 	c.login.failed = true
-	c.metrics.logins.WithLabelValues("refused").Inc()
-	c.security.logFailure.Do(func() { c.log.Info("a login failed", "client", c.socket.RemoteAddr(), "err", err) })
+	c.security.logins.Failed(c.socket.RemoteAddr().String(), err)
 }

@@ -10,7 +10,7 @@ import (
 type metrics struct {
 	connections                 prometheus.Gauge
 	requestSeconds              *prometheus.HistogramVec
-	dropped, logins, errors     *prometheus.CounterVec
+	dropped, errors             *prometheus.CounterVec
 	nudges, denials, throttled  prometheus.Counter
 	producedBytes, fetchedBytes prometheus.Counter
 }
@@ -40,7 +40,6 @@ func newMetrics(r prometheus.Registerer, m memory) metrics {
 		dropped: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "silt_connections_dropped_total", Help: "Connections that the gateway closed for a limit or a fault of the client.",
 		}, []string{"reason"}),
-		logins:        with.NewCounterVec(prometheus.CounterOpts{Name: "silt_logins_total", Help: "SASL logins."}, []string{"result"}),
 		denials:       counter("silt_denials_total", "Uses of a resource that ACLs refused."),
 		throttled:     counter("silt_throttled_seconds_total", "Pauses that quotas imposed."),
 		nudges:        counter("silt_nudges_total", "Times that a client was told to find a partition's new gateway."),
@@ -62,5 +61,5 @@ func (s *server) watch() {
 		}
 		return 0
 	})
-	s.web.OnScrape.MustRegister(s.groups.Lag())
+	s.web.OnScrape.MustRegister(s.groups.Lag(s.cfg.Security.PublicLag))
 }

@@ -48,7 +48,7 @@ func (p permit) into(ctx context.Context) context.Context {
 func permitOf(ctx context.Context) permit { return ctx.Value(permitKey{}).(permit) }
 
 // unbound reports whether ACLs mean nothing to the caller.
-func (p permit) unbound() bool { return p.exempt || !p.server.store.Policy().Enforced }
+func (p permit) unbound() bool { return p.exempt || !p.server.store.Policy().Binds(p.caller) }
 
 func (p permit) may(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
 	return op != 0 && (p.exempt || p.server.store.Policy().Allows(p.caller, op, kind, name))

@@ -85,6 +85,7 @@ func (c *conn) alterSCRAMCredentials(ctx context.Context, req *kmsg.AlterUserSCR
 			refused[ask.User] = cmp.Or(refused[ask.User], err)
 		}
 		maps.DeleteFunc(change.Verifiers, func(id access.Credential, _ *access.Verifier) bool { return refused[id.User] != nil })
+		p.RetireAdminPassword(&change)
 		return change
 	})
 

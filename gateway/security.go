@@ -15,14 +15,16 @@ import (
 	"github.com/silt/silt/internal/auth"
 )
 
-// Security says how clients prove who they are, and whether ACLs decide what they may do.
+// Security says how clients prove who they are, and whom ACLs bind.
 type Security struct {
-	TLSCert, TLSKey string // PEM files, for the ssl:// and sasl_ssl:// listeners.
+	TLSCert, TLSKey string // PEM files, for the ssl:// and sasl_ssl:// listeners and for Config.Web.
 	TLSClientCA     string // With it, the clients of an ssl:// listener need a certificate.
 
-	AdminPassword string
+	AdminPassword string   // A cluster applies each value once.
 	Superusers    []string // Principals besides User:admin.
-	ACLs          bool     // Turns them on for the whole cluster.
+	ACLs          bool     // Makes them bind anonymous clients too, in the whole cluster.
+
+	PublicLag bool // Name groups and topics in the metrics even if the cluster has logins or ACLs.
 
 	OAuthIssuer, OAuthAudience, OAuthClaim string
 	SessionLifetime                        time.Duration // Zero means that a login lasts as long as its proof.
@@ -34,31 +36,28 @@ type security struct {
 	tokens       *auth.Tokens
 	logins       *auth.Logins
 
-	logDenial, logFailure rate.Sometimes
+	logDenial rate.Sometimes
 }
 
 // prepareSecurity checks all that needs no Postgres.
 func (s *server) prepareSecurity() (err error) {
 	cfg := &s.cfg.Security
 	cfg.OAuthIssuer, cfg.OAuthAudience = strings.TrimSpace(cfg.OAuthIssuer), strings.TrimSpace(cfg.OAuthAudience)
-	s.security.logDenial.Interval, s.security.logFailure.Interval = time.Second, time.Second
-	uses := func(protocols ...protocol) bool {
-		return slices.ContainsFunc(s.listeners, func(l listener) bool { return slices.Contains(protocols, l.protocol) })
-	}
-	switch encrypts := uses(ssl, saslSSL); {
+	s.security.logDenial.Interval = time.Second
+	switch encrypts := s.listensWith(ssl, saslSSL); {
 	case encrypts && (cfg.TLSCert == "" || cfg.TLSKey == ""):
 		return errors.New("an ssl:// or sasl_ssl:// listener needs --tls-cert and --tls-key")
-	case !encrypts && cfg.TLSCert+cfg.TLSKey != "":
-		return errors.New("--tls-cert and --tls-key would protect nothing; put ssl:// or sasl_ssl:// before a --listen address")
-	case !uses(ssl) && cfg.TLSClientCA != "":
+	case !encrypts && s.cfg.Web == "" && cfg.TLSCert+cfg.TLSKey != "":
+		return errors.New("--tls-cert and --tls-key would protect nothing; put ssl:// or sasl_ssl:// before a --listen address, or give --web")
+	case !s.listensWith(ssl) && cfg.TLSClientCA != "":
 		return errors.New("--tls-client-ca needs an ssl:// listener; the clients of a sasl_ssl:// one log in instead")
-	case !uses(saslPlaintext, saslSSL) && cfg.OAuthIssuer != "":
+	case !s.listensWith(saslPlaintext, saslSSL) && cfg.OAuthIssuer != "":
 		return errors.New("--oauth-issuer would protect nothing; put sasl_ssl:// or sasl_plaintext:// before a --listen address")
 	case cfg.OAuthIssuer == "" && cfg.OAuthAudience != "":
 		return errors.New("--oauth-audience needs --oauth-issuer")
 	case cfg.SessionLifetime != 0 && cfg.SessionLifetime < time.Second:
 		return errors.New("--session-lifetime must be 0 or at least 1s")
-	case encrypts:
+	case cfg.TLSCert+cfg.TLSKey != "":
 		if s.security.certificates, err = auth.LoadCertificates(cfg.TLSCert, cfg.TLSKey, cfg.TLSClientCA, s.log); err != nil {
 			return err
 		}
@@ -72,6 +71,10 @@ func (s *server) prepareSecurity() (err error) {
 	return err
 }
 
+func (s *server) listensWith(protocols ...protocol) bool {
+	return slices.ContainsFunc(s.listeners, func(l listener) bool { return slices.Contains(protocols, l.protocol) })
+}
+
 // identifies reports whether a listener's clients must say who they are.
 func (s *server) identifies(l listener) bool {
 	return l.protocol.sasl || l.protocol.tls && s.cfg.Security.TLSClientCA != ""
@@ -81,16 +84,8 @@ func (s *server) identifies(l listener) bool {
 func (s *server) recordSecurity(ctx context.Context) (err error) {
 	cfg := s.cfg.Security
 	var refused error
-	err = s.store.ChangePolicy(ctx, func(p *access.Policy) access.Change {
-		change := access.Change{Enforce: cfg.ACLs && !p.Enforced, Guard: !p.Guarded && slices.ContainsFunc(s.listeners, s.identifies)}
-		if cfg.AdminPassword != "" {
-			refused = auth.SetPassword(&change, p, access.Admin, cfg.AdminPassword)
-		} else if change.Enforce && len(cfg.Superusers) == 0 && !p.HasUser(access.Admin) {
-			refused = errors.New("--acls needs --admin-password or --superusers, or nobody could create the first ACL")
-		}
-		if refused != nil {
-			return access.Change{}
-		}
+	err = s.store.ChangePolicy(ctx, func(p *access.Policy) (change access.Change) {
+		change, refused = s.securityChange(p)
 		return change
 	})
 	if err == nil {
@@ -102,10 +97,36 @@ func (s *server) recordSecurity(ctx context.Context) (err error) {
 	if refused != nil {
 		return refused
 	}
-	if s.security.logins, err = auth.NewLogins(ctx, s.store, s.security.tokens); err == nil {
+	if cfg.AdminPassword != "" && !s.store.Policy().IsAdminPassword(cfg.AdminPassword) {
+		s.log.Warn("this --admin-password was applied before, and admin has been changed since; only a new value resets it")
+	}
+	if s.security.logins, err = auth.NewLogins(ctx, s.store, s.security.tokens, s.log, s.web.Metrics); err == nil {
 		s.web.Guard(s.security.logins.PageGuard(cfg.Superusers))
 	}
 	return err
+}
+
+// securityChange returns what this gateway's flags change in a policy. It refuses flags under which
+// ACLs would deny everything for good, because there is no ACL yet and no superuser to create one.
+func (s *server) securityChange(p *access.Policy) (access.Change, error) {
+	cfg, identifies := s.cfg.Security, slices.ContainsFunc(s.listeners, s.identifies)
+	change := access.Change{Enforce: cfg.ACLs && !p.Enforced, Guard: identifies && !p.Guarded}
+	if cfg.AdminPassword != "" {
+		if err := p.ApplyAdminPassword(&change, s.clusterID, cfg.AdminPassword); err != nil {
+			return access.Change{}, err
+		}
+	}
+	switch {
+	case !identifies && !change.Enforce, len(cfg.Superusers) > 0, len(p.ACLs) > 0:
+		return change, nil
+	case identifies && !s.listensWith(saslPlaintext, saslSSL):
+		return access.Change{}, errors.New("--tls-client-ca needs a certificate's subject in --superusers, such as User:CN=ops, " +
+			"or nobody could create the first ACL")
+	case p.HasUser(access.Admin), len(change.Verifiers) > 0:
+		return change, nil
+	default:
+		return access.Change{}, errors.New("logins and --acls need a new --admin-password or --superusers, or nobody could create the first ACL")
+	}
 }
 
 // warnings says what a listener leaves open beyond loopback, and whether it is closed to all.

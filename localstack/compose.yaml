@@ -7,7 +7,10 @@ x-silt: &silt
   environment:
     SILT_POSTGRES: postgres://silt:silt-password@postgres:5432/silt?sslmode=disable
     SILT_BUCKET: minio://s3:9000/silt?tls=false
-    SILT_HTTP: :8080
+    # A published port's callers do not come from the container's loopback, so they need --web for the console.
+    SILT_WEB: :8080
+    SILT_WEB_HOST: gateway-1,gateway-2,gateway-3,compactor
+    SILT_HTTP: :8079
     AWS_ACCESS_KEY_ID: silt
     AWS_SECRET_ACCESS_KEY: silt-password
     AWS_EC2_METADATA_DISABLED: "true"

@@ -102,7 +102,7 @@ func nthGateway(cfg gateway.Config, n int) gateway.Config {
 	}
 	cfg.NodeID = cmp.Or(cfg.NodeID, 1) + int32(n)
 	cfg.Listen, cfg.Advertise, cfg.HTTP = shiftAll(cfg.Listen), shiftAll(cfg.Advertise), shiftPort(cfg.HTTP, n)
-	cfg.Peer, cfg.PeerAdvertise = shiftPort(cfg.Peer, n), shiftPort(cfg.PeerAdvertise, n)
+	cfg.Web, cfg.Peer, cfg.PeerAdvertise = shiftPort(cfg.Web, n), shiftPort(cfg.Peer, n), shiftPort(cfg.PeerAdvertise, n)
 	return cfg
 }
 

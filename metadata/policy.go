@@ -33,6 +33,9 @@ const (
 	insertVerifier  = `INSERT INTO verifiers VALUES ($1, $2, $3, $4, $5, $6)`
 	deleteVerifier  = `DELETE FROM verifiers WHERE name = $1 AND mechanism = $2`
 
+	selectAdminPasswords = `SELECT stored_key FROM admin_passwords`
+	insertAdminPassword  = `INSERT INTO admin_passwords VALUES ($1)`
+
 	selectQuotas = `SELECT user_scope, user_name, client_scope, client_id, rate, bytes FROM quotas`
 	insertQuota  = `INSERT INTO quotas VALUES ($1, $2, $3, $4, $5, $6)`
 	deleteQuota  = `DELETE FROM quotas WHERE (user_scope, user_name, client_scope, client_id, rate) = ($1, $2, $3, $4, $5)`
@@ -103,6 +106,11 @@ func queuePolicyRows(tx *session, p *access.Policy) {
 		p.Verifiers[access.Credential{User: string(first), Mechanism: m}] = v
 		return nil
 	})
+	p.AdminPasswords = map[string]bool{}
+	eachRow(tx.queue(selectAdminPasswords), []any{&first}, func() error {
+		p.AdminPasswords[string(first)] = true
+		return nil
+	})
 	var q access.Quota
 	var limit float64
 	eachRow(tx.queue(selectQuotas), []any{&q.User.Scope, &first, &q.Client.Scope, &second, &q.Rate, &limit}, func() error {
@@ -149,6 +157,9 @@ func queueChange(tx *session, p *access.Policy, c access.Change) error {
 	}
 	queueACLs(deleteACL, c.RemoveACLs)
 	queueACLs(insertACL, c.AddACLs)
+	for _, key := range c.AddAdminPasswords {
+		tx.queue(insertAdminPassword, key)
+	}
 	verifiers, quotas := len(p.Verifiers), len(p.Quotas)
 	for id, v := range c.Verifiers {
 		if tx.queue(deleteVerifier, []byte(id.User), id.Mechanism); v != nil {

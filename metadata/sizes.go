@@ -8,12 +8,12 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
-const selectFoldedLogs = `SELECT partition_id, head, bytes FROM logs WHERE shard = $1 AND partition_id = ANY ($2)`
+const selectFoldedLogs = `SELECT partition_id, start_offset, head, bytes FROM logs WHERE shard = $1 AND partition_id = ANY ($2)`
 
 // A FoldedLog is a partition as of its shard's last fold, a few seconds ago at most.
 type FoldedLog struct {
-	Head  ledger.Offset
-	Bytes int64
+	Start, Head ledger.Offset
+	Bytes       int64
 }
 
 // FoldedLogs needs no views, so it does not make this process follow the partitions' shards.
@@ -27,7 +27,7 @@ func (s *Store) FoldedLogs(ctx context.Context, partitions iter.Seq[ledger.Parti
 	folded := map[ledger.PartitionID]FoldedLog{}
 	db := read(s.work)
 	for shard, ids := range byShard {
-		eachRow(db.queue(selectFoldedLogs, shard, ids), []any{&id, &row.Head, &row.Bytes}, func() error {
+		eachRow(db.queue(selectFoldedLogs, shard, ids), []any{&id, &row.Start, &row.Head, &row.Bytes}, func() error {
 			folded[id] = row
 			return nil
 		})

@@ -33,9 +33,10 @@ type migrateFlag struct {
 type gatewayFlags struct {
 	Listen    []string `default:"127.0.0.1:9092" placeholder:"HOST:PORT" help:"Where Kafka clients connect (${default}), optionally after ssl://, sasl_plaintext:// or sasl_ssl://."`
 	Advertise []string `placeholder:"HOST:PORT" help:"The address that clients of the nth listener are told, if not its own."`
-	HTTP      string   `default:"127.0.0.1:8080" help:"Where the web console (at /), /healthz, /readyz, /metrics and /debug/pprof/ are served."`
-	NodeID    int32    `placeholder:"N" help:"The broker id that clients see (the lowest that is free)."`
-	Zone      string   `placeholder:"NAME" help:"The availability zone. Clients with silt_zone=NAME in their client.id stay in it."`
+	HTTP      string   `default:"127.0.0.1:8080" help:"Where /healthz, /readyz and /metrics are served, and to callers on loopback the console (at /) and /debug/pprof/."`
+	webFlags
+	NodeID int32  `placeholder:"N" help:"The broker id that clients see (the lowest that is free)."`
+	Zone   string `placeholder:"NAME" help:"The availability zone. Clients with silt_zone=NAME in their client.id stay in it."`
 
 	Peer          string   `default:"127.0.0.1:0" placeholder:"HOST:PORT" help:"Where other gateways call this one (any free port on loopback)."`
 	PeerAdvertise string   `placeholder:"HOST:PORT" help:"The address that other gateways are told, if not that one."`
@@ -58,7 +59,7 @@ func (f gatewayFlags) config() (gateway.Config, error) {
 	security, err := f.Security.config()
 	return gateway.Config{
 		Security: security, Limits: f.Limits.config(),
-		Listen: f.Listen, Advertise: f.Advertise, HTTP: f.HTTP, NodeID: f.NodeID, Zone: f.Zone,
+		Listen: f.Listen, Advertise: f.Advertise, HTTP: f.HTTP, Web: f.Web, WebHosts: f.WebHost, NodeID: f.NodeID, Zone: f.Zone,
 		Peer: f.Peer, PeerAdvertise: f.PeerAdvertise, SpoolMaxBytes: int64(f.SpoolMaxBytes),
 		FlushInterval: f.FlushInterval, DrainTimeout: f.DrainTimeout,
 		MaxBufferedBytes: int64(f.MaxBufferedBytes), CacheBytes: int64(f.CacheBytes),
@@ -112,8 +113,10 @@ type compactorFlags struct {
 type compactorCommand struct {
 	postgresFlag
 	bucketFlag
-	HTTP string `default:"127.0.0.1:8079" help:"Where /healthz, /readyz, /metrics and /debug/pprof/ are served."`
+	HTTP string `default:"127.0.0.1:8079" help:"Where /healthz, /readyz and /metrics are served, and to callers on loopback /debug/pprof/."`
+	webFlags
 	compactorFlags
+	certificateFlags
 	superusersFlag
 	migrateFlag
 }
@@ -121,7 +124,7 @@ type compactorCommand struct {
 func (c *compactorCommand) Run(ctx context.Context) error {
 	return compactor.Run(ctx, compactor.Config{
 		Postgres: c.Postgres, Bucket: c.Bucket, HTTP: c.HTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, NoMigrate: c.NoMigrate,
-		Superusers: c.Superusers,
+		Web: c.Web, WebHosts: c.WebHost, TLSCert: strings.TrimSpace(c.TLSCert), TLSKey: strings.TrimSpace(c.TLSKey), Superusers: c.Superusers,
 	})
 }
 

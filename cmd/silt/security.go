@@ -14,15 +14,26 @@ type superusersFlag struct {
 	Superusers []string `sep:";" group:"Security" placeholder:"User:NAME" help:"Principals besides User:admin to whom no ACL applies, with semicolons between."`
 }
 
+// webFlags are those that gateways and compactors share for what they show over HTTP.
+type webFlags struct {
+	Web     string   `placeholder:"HOST:PORT" help:"Serve all that --http does at this address too, to callers anywhere, and with TLS if there is a --tls-cert."`
+	WebHost []string `placeholder:"NAME" help:"Names that pages and profiles answer to, besides localhost and IP addresses."`
+}
+
+type certificateFlags struct {
+	TLSCert string `name:"tls-cert" group:"Security" placeholder:"FILE" help:"The certificate chain of --web and of a gateway's ssl:// and sasl_ssl:// listeners, in PEM. It is read again when it changes."`
+	TLSKey  string `name:"tls-key" group:"Security" placeholder:"FILE" help:"Its key."`
+}
+
 type securityFlags struct {
-	TLSCert     string `name:"tls-cert" placeholder:"FILE" help:"The certificate chain of the ssl:// and sasl_ssl:// listeners, in PEM. It is read again when it changes."`
-	TLSKey      string `name:"tls-key" placeholder:"FILE" help:"Its key."`
+	certificateFlags
 	TLSClientCA string `name:"tls-client-ca" placeholder:"FILE" help:"Clients of an ssl:// listener need a certificate from one of these authorities."`
 
-	AdminPassword     password `placeholder:"PASSWORD" help:"Create the superuser admin, or change its password."`
+	AdminPassword     password `placeholder:"PASSWORD" help:"Create the superuser admin, or reset its password. A cluster applies each value once."`
 	AdminPasswordFile string   `placeholder:"FILE" help:"The same, from a file."`
-	ACLs              bool     `name:"acls" help:"Deny what no ACL allows, from now on and on every gateway of the cluster."`
+	ACLs              bool     `name:"acls" help:"Make ACLs bind anonymous clients too, from now on and on every gateway of the cluster."`
 	superusersFlag
+	PublicLag bool `help:"Name groups and topics in silt_group_lag, which anyone can read, even if the cluster has logins or ACLs."`
 
 	OAuthIssuer     string        `name:"oauth-issuer" placeholder:"URL" help:"Accept OAUTHBEARER logins with tokens from this OpenID Connect issuer."`
 	OAuthAudience   string        `name:"oauth-audience" placeholder:"NAME" help:"Whom a token must be meant for."`
@@ -56,7 +67,7 @@ func (f securityFlags) config() (gateway.Security, error) {
 	adminPassword, err := f.adminPassword()
 	return gateway.Security{
 		TLSCert: strings.TrimSpace(f.TLSCert), TLSKey: strings.TrimSpace(f.TLSKey), TLSClientCA: strings.TrimSpace(f.TLSClientCA),
-		AdminPassword: adminPassword, Superusers: f.Superusers, ACLs: f.ACLs,
+		AdminPassword: adminPassword, Superusers: f.Superusers, ACLs: f.ACLs, PublicLag: f.PublicLag,
 		OAuthIssuer: f.OAuthIssuer, OAuthAudience: f.OAuthAudience, OAuthClaim: f.OAuthClaim, SessionLifetime: f.SessionLifetime,
 	}, err
 }

@@ -62,7 +62,7 @@ func (c *devCommand) clientOptions(listen, bound string) (variables, options str
 		ask("SILT_CA", "the file of the authority that signed --tls-cert, or that file if it is self-signed")
 	}
 	if protocol == "ssl" && c.Security.TLSClientCA != "" {
-		ask("SILT_CLIENT_CERT", "the file of a client's certificate")
+		ask("SILT_CLIENT_CERT", "the file of a client's certificate whose subject is in --superusers")
 		ask("SILT_CLIENT_KEY", "the file of its key")
 	}
 	if strings.HasPrefix(protocol, "sasl_") {

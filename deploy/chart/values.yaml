@@ -19,18 +19,25 @@ serviceAccount:
 tls:
   # A Secret with tls.crt and tls.key, which turns TLS on.
   secret: ""
-  # Clients need a certificate from the authority in that Secret's ca.crt. Not with sasl.
+  # Clients need a certificate from the authority in that Secret's ca.crt. It needs superusers, and cannot go with sasl.
   # The console then needs a superuser's password: give SILT_ADMIN_PASSWORD in gateway.env.
   clientCertificates: false
 
 sasl:
-  # A Secret whose key password is that of the superuser admin. It turns logins on.
+  # A Secret whose key password is that of the superuser admin. It turns logins on. Each value is applied once.
   secret: ""
 
-# Deny what no ACL allows. Setting it back to false does not turn ACLs off; see docs/security.md.
+# ACLs always bind whoever logs in or shows a certificate. This makes them bind anonymous clients too, on any listener that you add.
+# Setting it back to false does not undo that; see docs/security.md.
 acls: false
 # Principals besides User:admin that ACLs do not bind.
 superusers: []
+
+web:
+  # Serve the console to other pods or an Ingress, on port 8090 and with TLS if there is a tls.secret. kubectl port-forward does not need it.
+  enabled: false
+  # Names that the console answers to, besides localhost, IP addresses and RELEASE.NAMESPACE.svc.
+  hosts: []
 
 gateway:
   # With autoscaling, the least number.
@@ -85,3 +92,5 @@ monitoring:
   dashboard: false
   # For all three, such as the label by which your Prometheus selects them.
   labels: {}
+  # Name groups and topics in silt_group_lag, which any pod can read, even if the cluster has logins or ACLs.
+  publicLag: false

@@ -7,18 +7,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Admin is the superuser that --admin-password creates.
-const Admin = "admin"
-
 // A Policy is one version of a cluster's security settings. It never changes once Index has been called.
 type Policy struct {
 	Version int64
-	// Enforced says that ACLs decide. Guarded says that some listener has asked clients who they are.
+	// Enforced says that ACLs bind anonymous clients too. Guarded says that some listener has asked clients who they are.
 	Enforced, Guarded bool
 
 	ACLs      []ACL
 	Verifiers map[Credential]Verifier
 	Quotas    map[Quota]float64 // Bytes a second.
+	// AdminPasswords has the stored key of every verifier that --admin-password has ever made.
+	AdminPasswords map[string]bool
 
 	rules         map[ruleKey][]rule
 	prefixLengths []int
@@ -37,11 +36,12 @@ type Change struct {
 	RemoveACLs, AddACLs []ACL
 	Verifiers           map[Credential]*Verifier // Nil removes one.
 	Quotas              map[Quota]float64        // 0 removes one.
+	AddAdminPasswords   [][]byte                 // Stored keys.
 }
 
 // Empty reports whether the change asks for nothing.
 func (c Change) Empty() bool {
-	return !c.Enforce && !c.Guard && len(c.RemoveACLs)+len(c.AddACLs)+len(c.Verifiers)+len(c.Quotas) == 0
+	return !c.Enforce && !c.Guard && len(c.RemoveACLs)+len(c.AddACLs)+len(c.Verifiers)+len(c.Quotas)+len(c.AddAdminPasswords) == 0
 }
 
 // Index prepares the ACLs, so that a decision costs the same however many there are.
@@ -56,9 +56,15 @@ func (p *Policy) Index() {
 	}
 }
 
-// Allows reports whether an ACL allows an operation and none denies it, or ACLs are not enforced.
+// Secured reports whether the cluster has logins or ACLs, and so has something to hide from strangers.
+func (p *Policy) Secured() bool { return p.Enforced || p.Guarded }
+
+// Binds reports whether ACLs decide what a caller may do. They always do for one who has said who it is.
+func (p *Policy) Binds(who Caller) bool { return p.Enforced || who.Principal != Anonymous }
+
+// Allows reports whether an ACL allows an operation and none denies it, or ACLs do not bind the caller.
 func (p *Policy) Allows(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
-	if !p.Enforced {
+	if !p.Binds(who) {
 		return true
 	}
 	var allowed, denied bool
@@ -83,7 +89,7 @@ func (p *Policy) Allows(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResourceT
 
 // AllowsAny reports whether there is any resource of a type on which an operation is allowed.
 func (p *Policy) AllowsAny(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
-	return !p.Enforced || slices.ContainsFunc(slices.Concat(p.byPrincipal[who.Principal], p.byPrincipal[anyUser]), func(r rule) bool {
+	return !p.Binds(who) || slices.ContainsFunc(slices.Concat(p.byPrincipal[who.Principal], p.byPrincipal[anyUser]), func(r rule) bool {
 		example := r.Name
 		if r.Kind == prefixed {
 			example += "\x00" // A name that only a denial of the whole prefix covers.

@@ -2,17 +2,25 @@
 package auth
 
 import (
+	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
+
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/metadata"
 )
+
+// FailureDelay is how long the answer to a failed login is held back, which slows the guessing of passwords.
+const FailureDelay = 100 * time.Millisecond
 
 // ErrRefused is all that a client is told of a login that failed. What wraps it is for the log, and holds no secret.
 var ErrRefused = errors.New("authentication failed")
@@ -24,8 +32,16 @@ func refusal(format string, args ...any) error {
 // An Identity is whom a client has proved to be.
 type Identity struct {
 	User    string
-	Stored  bool      // The user is one of the cluster's own, and can be deleted.
 	Expires time.Time // Zero if the proof does not.
+
+	// The credential that recognised the password. A token has none.
+	mechanism access.Mechanism
+	storedKey []byte
+}
+
+// Revoked reports whether the credential that the client logged in with has since been changed or deleted.
+func (id Identity) Revoked(p *access.Policy) bool {
+	return id.storedKey != nil && !bytes.Equal(id.storedKey, p.Verifiers[access.Credential{User: id.User, Mechanism: id.mechanism}].StoredKey)
 }
 
 // An Exchange is one login. It is given each message of the client, until it returns an identity or an error.
@@ -38,15 +54,32 @@ type Logins struct {
 	// hashing keeps a flood of wrong passwords to half of the processors.
 	hashing chan struct{}
 	decoy   []byte
+
+	log        *slog.Logger
+	logFailure rate.Sometimes
+	results    *prometheus.CounterVec
 }
 
 // NewLogins returns the logins of a cluster. tokens may be nil.
-func NewLogins(ctx context.Context, store *metadata.Store, tokens *Tokens) (*Logins, error) {
+func NewLogins(ctx context.Context, store *metadata.Store, tokens *Tokens, log *slog.Logger, metrics prometheus.Registerer) (*Logins, error) {
 	secret, err := store.PeerSecret(ctx)
 	return &Logins{
 		store: store, tokens: tokens, hashing: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
 		decoy: access.SHA256.Sign(secret, "salts of unknown users"),
+		log:   log, logFailure: rate.Sometimes{Interval: time.Second},
+		results: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "silt_logins_total", Help: "SASL logins, and passwords that the console refused.",
+		}, []string{"result"}),
 	}, err
+}
+
+// Succeeded counts a login.
+func (l *Logins) Succeeded() { l.results.WithLabelValues("accepted").Inc() }
+
+// Failed counts a login that failed, and logs at most one a second.
+func (l *Logins) Failed(client string, err error) {
+	l.results.WithLabelValues("refused").Inc()
+	l.logFailure.Do(func() { l.log.Info("a login failed", "client", client, "err", err) })
 }
 
 // Mechanisms lists the SASL mechanisms that Begin knows.
@@ -79,10 +112,8 @@ func (l *Logins) plain(ctx context.Context, message []byte) ([]byte, *Identity, 
 	if len(parts) != 3 || parts[0] != "" && parts[0] != parts[1] {
 		return nil, nil, refusal("the PLAIN message is malformed, or asks to act as another user")
 	}
-	if err := l.CheckPassword(ctx, parts[1], parts[2]); err != nil {
-		return nil, nil, err
-	}
-	return nil, &Identity{User: parts[1], Stored: true}, nil
+	identity, err := l.checkPassword(ctx, parts[1], parts[2])
+	return nil, identity, err
 }
 
 // policy lets a user log in the moment that it is created, and go on logging in while Postgres is away.
@@ -105,50 +136,27 @@ func (l *Logins) verifier(p *access.Policy, id access.Credential) (_ access.Veri
 	if v, known := p.Verifiers[id]; known {
 		return v, refusal("wrong password for %q", id.User)
 	}
-	salt := id.Mechanism.Sign(l.decoy, id.User)[:saltBytes]
+	salt := id.Mechanism.Sign(l.decoy, id.User)[:access.SaltBytes]
 	return access.Verifier{Iterations: access.MinIterations, Salt: salt}, refusal("unknown user, or none for this mechanism")
 }
 
-// CheckPassword accepts the password of any of a user's SCRAM credentials.
-func (l *Logins) CheckPassword(ctx context.Context, user, password string) (wrong error) {
+// checkPassword accepts the password of any of a user's SCRAM credentials.
+func (l *Logins) checkPassword(ctx context.Context, user, password string) (_ *Identity, wrong error) {
 	p := l.policy(ctx)
 	select {
 	case l.hashing <- struct{}{}:
 		defer func() { <-l.hashing }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return nil, ctx.Err()
 	}
 	for _, m := range access.Mechanisms {
 		v, err := l.verifier(p, access.Credential{User: user, Mechanism: m})
 		if m.Recognises(v, password) {
-			return nil
+			return &Identity{User: user, mechanism: m, storedKey: v.StoredKey}, nil
 		}
 		if wrong == nil || v.StoredKey != nil {
 			wrong = err
 		}
 	}
-	return wrong
-}
-
-const saltBytes = 24
-
-// SetPassword adds to a change what makes a password the user's for every mechanism, unless it is already.
-func SetPassword(c *access.Change, p *access.Policy, user, password string) error {
-	for _, m := range access.Mechanisms {
-		id := access.Credential{User: user, Mechanism: m}
-		if old, known := p.Verifiers[id]; known && m.Recognises(old, password) {
-			continue
-		}
-		salt := make([]byte, saltBytes)
-		_, _ = rand.Read(salt) // It never fails.
-		v, err := m.FromPassword(password, salt, access.MinIterations)
-		if err != nil {
-			return err
-		}
-		if c.Verifiers == nil {
-			c.Verifiers = map[access.Credential]*access.Verifier{}
-		}
-		c.Verifiers[id] = &v
-	}
-	return nil
+	return nil, wrong
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/asn1"
+	"errors"
 	"fmt"
 	"log/slog"
 	"regexp"
@@ -16,7 +17,7 @@ import (
 // reloadInterval is how long the files are trusted not to have changed.
 const reloadInterval = time.Second
 
-// Certificates is a gateway's TLS files. They are read again as clients connect, so a renewal needs no restart.
+// Certificates is a process's TLS files. They are read again as they are used, so a renewal needs no restart.
 type Certificates struct {
 	certFile, keyFile, clientCAFile string
 	log                             *slog.Logger
@@ -30,6 +31,9 @@ type Certificates struct {
 
 // LoadCertificates fails unless the files are good. clientCAFile may be empty.
 func LoadCertificates(certFile, keyFile, clientCAFile string, log *slog.Logger) (*Certificates, error) {
+	if certFile == "" || keyFile == "" {
+		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
+	}
 	c := &Certificates{certFile: certFile, keyFile: keyFile, clientCAFile: clientCAFile, log: log}
 	return c, c.load()
 }
@@ -46,28 +50,37 @@ func (c *Certificates) load() error {
 			return err
 		}
 	}
-	c.own, c.trusted = own, trusted
+	c.own = own
+	if !trusted.Equal(c.trusted) { // A new pool makes every open connection verify its certificate again.
+		c.trusted = trusted
+	}
 	return nil
+}
+
+// current returns what the files held a moment ago, or when they were last good.
+func (c *Certificates) current() (own tls.Certificate, trusted *x509.CertPool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.read) > reloadInterval {
+		err := c.load()
+		if err != nil && !c.failing {
+			c.log.Warn("cannot reload the TLS files; the last good ones stay in use", "err", err)
+		}
+		c.failing = err != nil
+	}
+	return c.own, c.trusted
 }
 
 // Config returns a listener's. If it is mutual, clients need a certificate.
 func (c *Certificates) Config(mutual bool) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if time.Since(c.read) > reloadInterval {
-			err := c.load()
-			if err != nil && !c.failing {
-				c.log.Warn("cannot reload the TLS files; the last good ones stay in use", "err", err)
-			}
-			c.failing = err != nil
-		}
+		own, trusted := c.current()
 		config := &tls.Config{
-			MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{c.own}, DynamicRecordSizingDisabled: true,
+			MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{own}, DynamicRecordSizingDisabled: true,
 			SessionTicketsDisabled: true, // So that every connection meets the files as they are now.
 		}
 		if mutual {
-			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, c.trusted
+			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, trusted
 		}
 		return config, nil
 	}}

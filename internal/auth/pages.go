@@ -1,48 +1,31 @@
 package auth
 
 import (
-	"errors"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/silt/silt/internal/access"
+	"github.com/silt/silt/internal/pause"
 )
 
-// IsSuperuser reports whether ACLs do not apply to a principal.
-func IsSuperuser(principal string, superusers []string) bool {
-	return principal == access.Principal(access.Admin) || slices.Contains(superusers, principal)
-}
-
-// ParseSuperusers takes a name without a type for a user's.
-func ParseSuperusers(given []string) (principals []string, _ error) {
-	for _, text := range given {
-		text = strings.TrimSpace(text)
-		if kind, name, typed := strings.Cut(text, ":"); typed && strings.EqualFold(kind, "user") {
-			text = strings.TrimSpace(name)
-		}
-		if text == "*" {
-			return nil, errors.New("--superusers takes no wildcard")
-		}
-		// Only a certificate's subject is likely to have commas.
-		if strings.Contains(text, ",") && (!strings.Contains(text, "=") || strings.Contains(strings.ToLower(text), "user:")) {
-			return nil, errors.New("--superusers takes semicolons between its names, not commas")
-		}
-		if text != "" {
-			principals = append(principals, access.Principal(text))
-		}
-	}
-	return principals, nil
-}
-
-// PageGuard returns the test of a request for a page that shows data. A cluster that asks nothing of its Kafka clients
-// asks nothing here either.
-func (l *Logins) PageGuard(superusers []string) func(*http.Request) (needsLogin, loggedIn bool) {
-	return func(r *http.Request) (needsLogin, loggedIn bool) {
-		if p := l.policy(r.Context()); !p.Enforced && !p.Guarded {
-			return false, false
+// PageGuard returns the test of whether a request may see a page that shows data. That takes a superuser's password,
+// unless the cluster asks nothing of its Kafka clients either.
+func (l *Logins) PageGuard(superusers []string) func(*http.Request) bool {
+	return func(r *http.Request) bool {
+		if !l.policy(r.Context()).Secured() {
+			return true
 		}
 		user, password, given := r.BasicAuth()
-		return true, given && l.CheckPassword(r.Context(), user, password) == nil && IsSuperuser(access.Principal(user), superusers)
+		if !given {
+			return false // A browser always asks once without a password, so this is no failed login.
+		}
+		_, err := l.checkPassword(r.Context(), user, password)
+		if err == nil && !IsSuperuser(access.Principal(user), superusers) {
+			err = refusal("%q is no superuser, and so may not see the console", user)
+		}
+		if err != nil {
+			l.Failed(r.RemoteAddr, err)
+			pause.For(r.Context(), FailureDelay)
+		}
+		return err == nil
 	}
 }

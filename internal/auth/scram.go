@@ -50,7 +50,8 @@ func (s *scram) step(ctx context.Context, message []byte) ([]byte, *Identity, er
 	if subtle.XORBytes(key, key, proof); !hmac.Equal(s.mechanism.Sum(key), s.verifier.StoredKey) {
 		return nil, nil, s.wrong
 	}
-	return []byte("v=" + encode(s.mechanism.Sign(s.verifier.ServerKey, s.transcript))), &Identity{User: s.user, Stored: true}, nil
+	identity := &Identity{User: s.user, mechanism: s.mechanism, storedKey: s.verifier.StoredKey}
+	return []byte("v=" + encode(s.mechanism.Sign(s.verifier.ServerKey, s.transcript))), identity, nil
 }
 
 func (s *scram) challenge(ctx context.Context, message string) (string, error) {

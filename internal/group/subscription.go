@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"maps"
 	"regexp"
 	"slices"
 )
@@ -30,6 +31,23 @@ func (s *subscription) sameSubscription(other subscription) bool {
 
 func sortedSet(names []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// Subscriptions returns the topics that any member subscribes to, sorted. Some may not exist.
+func (g *Group) Subscriptions(topics Topics) (names []string) {
+	if g.kind == consumerGroup {
+		g.census.interests.resolve(topics)
+		return slices.Sorted(maps.Keys(g.census.interests.byName))
+	}
+	if g.classic.protocolType != consumerProtocolType {
+		return nil
+	}
+	for _, m := range g.members {
+		if metadata, ok := m.readMetadata(g.classic.protocol); ok {
+			names = append(names, metadata.Topics...)
+		}
+	}
+	return sortedSet(names)
 }
 
 // interests is the union of all subscriptions, resolved against the cluster's topics.

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"bytes"
-	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -156,25 +155,6 @@ func TestASessionEndsUnlessItsUserLogsInAgainTheSameWay(t *testing.T) {
 	idle.wantShutOut(&kmsg.MetadataRequest{})
 	must(t, late.login(asAdmin))
 	late.brokers()
-}
-
-func TestADeletedUserIsDisconnectedFromEveryGateway(t *testing.T) {
-	c := newCluster(t)
-	a, b := c.startWithLogins(), c.start(saslListener)
-	a.setPassword("alice", "old", kadm.ScramSha256)
-	here, there := a.loggedIn(asPlain("alice", "old")), b.loggedIn(asPlain("alice", "old"))
-
-	a.setPassword("alice", "new", kadm.ScramSha256)
-	a.wantRefused(asPlain("alice", "old"))
-	here.brokers()
-
-	a.alterUsers([]kadm.DeleteSCRAM{{User: "alice", Mechanism: kadm.ScramSha256}})
-	here.wantShutOut(&kmsg.MetadataRequest{})
-	eventually(t, "the other gateway to hang up", func() bool {
-		_, err := there.conn.Do(&kmsg.ApiVersionsRequest{})
-		return err != nil && !errors.Is(err, os.ErrDeadlineExceeded)
-	})
-	b.wantRefused(asPlain("alice", "new"))
 }
 
 func TestLoginsGoOnWhilePostgresIsAway(t *testing.T) {

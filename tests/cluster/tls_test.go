@@ -124,7 +124,7 @@ func TestAClientsCertificateIsItsPrincipal(t *testing.T) {
 func TestTLSFilesAreReloadedAndBrokenOnesLeaveTheLastInUse(t *testing.T) {
 	c, ca, next := newCluster(t), authtest.NewAuthority(t), authtest.NewAuthority(t)
 	own, renewed, trusted := ca.Issue(named("old")), ca.Issue(named("new")), writeTemp(t, readWhole(t, ca.File))
-	g := c.start(serving(own, sslListener, "--tls-client-ca", trusted)...)
+	g := c.start(serving(own, sslListener, "--tls-client-ca", trusted, "--superusers=CN=ops")...)
 	client, newcomer := ca.Client(ca.Issue(named("alice"))), ca.Client(next.Issue(named("bob")))
 	client.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	shown := func() string {

@@ -210,7 +210,7 @@ func TestTheCommandsThatDevPrintsWorkWhateverItsListenerNeeds(t *testing.T) {
 	own := ca.Issue(pkix.Name{CommonName: "anyone"})
 	files := []string{"--tls-cert", own.File, "--tls-key", own.KeyFile}
 	for name, args := range map[string][]string{
-		"certificate": append([]string{"--listen", "ssl://127.0.0.1:0", "--tls-client-ca", ca.File}, files...),
+		"certificate": append([]string{"--listen", "ssl://127.0.0.1:0", "--tls-client-ca", ca.File, "--superusers", "User:CN=anyone"}, files...),
 		"password":    append([]string{"--listen", "127.0.0.1:0,SASL_SSL://localhost:0", "--admin-password", adminPassword, "--acls"}, files...),
 	} {
 		t.Run(name, func(t *testing.T) {

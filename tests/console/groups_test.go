@@ -34,11 +34,11 @@ func TestAnyGatewayShowsGroupsOfBothProtocolsWithTheirLag(t *testing.T) {
 		must(t, member.PollFetches(t.Context()).Err())
 
 		b.open("/groups?q=" + url.QueryEscape(g.id[:4]))
-		want(t, "the group", b.rows(0), [][]string{{g.shown, "Stable", g.protocol, "1", "1", "3"}})
+		want(t, "the group", b.rows(0), [][]string{{g.shown, "Stable", g.protocol, "1", "1", "6"}})
 		b.click(g.shown)
-		want(t, "its member", b.rows(0)[0][1:], []string{clientID, "/127.0.0.1", "2", "3"})
+		want(t, "its member", b.rows(0)[0][1:], []string{clientID, "/127.0.0.1", "2", "6"})
 		owner := b.rows(0)[0][0]
-		want(t, "its partitions", b.rows(1), [][]string{{"t", "0", "1", "4", "3", owner}, {"t", "1", "none", "3", "", owner}})
+		want(t, "its partitions", b.rows(1), [][]string{{"t", "0", "1", "4", "3", owner}, {"t", "1", "none", "3", "3", owner}})
 		b.photograph("group")
 	}
 }

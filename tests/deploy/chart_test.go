@@ -37,6 +37,7 @@ func TestChartRefusesValuesThatCannotWork(t *testing.T) {
 		"gateway.autoscaling.mode=keda":                "set gateway.autoscaling.prometheus",
 		"acls=true":                                    "the first ACL",
 		"tls.clientCertificates=true":                  "needs tls.secret",
+		"tls.clientCertificates=true,tls.secret=x":     "in superusers",
 		"acls=true,tls.secret=x,superusers={User:ops}": "the first ACL",
 	} {
 		out, err := tool(t, "helm", "template", "silt", inRepo("deploy/chart"), requiredValues, "--set="+values).CombinedOutput()
@@ -95,7 +96,18 @@ func TestChartRunsInKubernetes(t *testing.T) {
 		options = append(options, kgo.SASL(scram.Auth{User: "admin", Pass: "admin-secret"}.AsSha512Mechanism()))
 		// KEDA is not here to add to the first gateway.
 		awaitGateways(t, []string{r.pods[0].Metadata.Labels["topology.kubernetes.io/zone"]}, options...)
-		roundTrip(t, options...)
+		group := roundTrip(t, options...)
+		web := "https://admin:admin-secret@" + r.network["silt.logins.svc:8090"]
+		for host, status := range map[string]int{"silt.logins.svc:8090": 200, "console.example.com": 200, "site.example": 403} {
+			want(t, "the console under "+host, statusOf(t, web+"/topics", host, authority.Client(nil)), status)
+		}
+		eventually(t, func() error {
+			page, err := get("http://" + r.gateways[0].ip + ":8080/metrics")
+			if err == nil && !strings.Contains(page, `silt_group_lag{group="`+group) {
+				err = errors.New("the metrics do not name the group")
+			}
+			return err
+		})
 		r.wantMonitored(t)
 		r.stop(t)
 	})

@@ -102,6 +102,10 @@ func runCompose(t *testing.T, services map[string]service) {
 	for _, gateway := range silt[:3] {
 		wantQuorum(t, gateway, kgo.SeedBrokers("gateway-1:9092"), inside.dialer(nil))
 	}
+	want(t, "the port that is published for the console", services["gateway-1"].Environment["SILT_WEB"], ":8080")
+	for name, status := range map[string]int{"127.0.0.1:8080": 200, "gateway-1:8080": 200, "site.example:8080": 403} {
+		want(t, "the console under "+name, statusOf(t, "http://"+host["127.0.0.1:8080"]+"/topics", name, nil), status)
+	}
 	for _, c := range silt {
 		c.stop(t)
 	}

@@ -19,6 +19,7 @@ func TestUnitsAreValidAndShareAMachine(t *testing.T) {
 	ip, packaged := newIP(), filepath.Join(filepath.Dir(binary), "deploy", "systemd")
 	env := settings(read(t, filepath.Join(packaged, "silt.env")))
 	env["SILT_POSTGRES"], env["SILT_BUCKET"] = pgtest.Database(t), "file://"+t.TempDir()
+	env["SILT_WEB"] = "127.0.0.1:8090" // The compactor must not take this port too.
 
 	start := func(name, port string) (*container, map[string]string) {
 		text := strings.ReplaceAll(read(t, filepath.Join(packaged, name)), "/usr/local/bin/silt", binary)

@@ -53,6 +53,16 @@ spec:
             # By address, so that no write waits for DNS. The brackets are for IPv6, and do no harm otherwise.
             - --peer-advertise=[$(POD_IP)]:9091
             - --http=:8080
+            {{- if (.Values.web).enabled }}
+            - --web=:8090
+            - --web-host={{ .Release.Name }}.{{ .Release.Namespace }}.svc
+            {{- end }}
+            {{- range (.Values.web).hosts }}
+            - {{ print "--web-host=" . | quote }}
+            {{- end }}
+            {{- if .Values.monitoring.publicLag }}
+            - --public-lag
+            {{- end }}
             - --drain-timeout={{ int $gateway.drainSeconds }}s
             {{- if $gateway.spool.enabled }}
             - --spool=/var/lib/silt
@@ -96,6 +106,9 @@ spec:
             - { name: kafka, containerPort: 9092 }
             - { name: peer, containerPort: 9091 }
             - { name: http, containerPort: 8080 }
+            {{- if (.Values.web).enabled }}
+            - { name: web, containerPort: 8090 }
+            {{- end }}
           volumeMounts:
             {{- if $gateway.spool.enabled }}
             - { name: spool, mountPath: /var/lib/silt }

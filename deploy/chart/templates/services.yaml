@@ -8,6 +8,9 @@ spec:
   selector: {{- include "silt.gateways" . | nindent 4 }}
   ports:
     - { name: kafka, port: 9092, targetPort: kafka }
+    {{- if (.Values.web).enabled }}
+    - { name: web, port: 8090, targetPort: web }
+    {{- end }}
 ---
 # A name for each gateway.
 apiVersion: v1

@@ -6,7 +6,10 @@
 {{- if and .Values.tls.clientCertificates (or .Values.sasl.secret (not .Values.tls.secret)) }}
 {{- fail "tls.clientCertificates needs tls.secret, and cannot go with sasl.secret" }}
 {{- end }}
-{{- if and .Values.acls (not .Values.sasl.secret) (not (and .Values.tls.clientCertificates .Values.superusers)) }}
+{{- if and .Values.tls.clientCertificates (not .Values.superusers) }}
+{{- fail "tls.clientCertificates needs a certificate's subject in superusers, such as User:CN=ops; otherwise nobody could create the first ACL" }}
+{{- end }}
+{{- if and .Values.acls (not (or .Values.sasl.secret .Values.tls.clientCertificates)) }}
 {{- fail "acls needs sasl.secret, or tls.clientCertificates and superusers; otherwise nobody could create the first ACL" }}
 {{- end }}
 {{- if and (ne $scaling.mode "none") (or (lt (int .Values.gateway.replicas) 1) (lt (int $scaling.maxReplicas) (int .Values.gateway.replicas))) }}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/silt/silt/internal/coordinator"
 	"github.com/silt/silt/internal/group"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
@@ -27,11 +28,11 @@ type member struct {
 	Lag   ledger.Offset
 }
 
-// A place is a partition that a group has an offset for, or has assigned.
+// A place is a partition of a topic that a group subscribes to, has assigned, or has offsets in.
 type place struct {
 	Topic                string
 	Index                int32
-	Committed, Head, Lag ledger.Offset // Without an offset, Committed is negative and Lag is 0.
+	Committed, Head, Lag ledger.Offset // Without an offset, Committed is negative and Lag counts from the log's start.
 	Owner                *member
 }
 
@@ -91,8 +92,10 @@ func (c *console) readGroup(ctx context.Context, r request, id string) (row grou
 	if err != nil || !found {
 		return row, false, err
 	}
+	var subscribed []*metadata.Topic
 	if g, err := group.Restore(id, stored.Header, stored.Members); err == nil {
 		row.Protocol, row.State = g.List().GroupType, g.List().GroupState
+		subscribed = coordinator.SubscribedTopics(c.Store, g)
 		for _, h := range g.Holders(c.topicName) {
 			row.Members = append(row.Members, member{Holder: h})
 		}
@@ -101,7 +104,7 @@ func (c *console) readGroup(ctx context.Context, r request, id string) (row grou
 	if err != nil {
 		return row, true, err
 	}
-	return row, true, c.addLag(ctx, r, &row, c.places(row.Members, offsets.Committed))
+	return row, true, c.addLag(ctx, r, &row, c.places(subscribed, row.Members, offsets.Committed))
 }
 
 func (c *console) topicName(id [16]byte) string {
@@ -112,16 +115,26 @@ func (c *console) topicName(id [16]byte) string {
 }
 
 // places leaves out the partitions that do not exist.
-func (c *console) places(members []member, offsets map[metadata.TopicPartition]metadata.CommittedOffset) map[ledger.Partition]*place {
+func (c *console) places(
+	subscribed []*metadata.Topic, members []member, offsets map[metadata.TopicPartition]metadata.CommittedOffset,
+) map[ledger.Partition]*place {
 	places := map[ledger.Partition]*place{}
-	at := func(topic *metadata.Topic, index int32) *place {
-		fresh := &place{Index: index, Committed: ledger.NoOffset}
-		if topic == nil || index < 0 || int(index) >= len(topic.Partitions) {
-			return fresh
+	include := func(topic *metadata.Topic) {
+		for i, p := range topic.Partitions {
+			places[p] = cmp.Or(places[p], &place{Topic: topic.Name, Index: int32(i), Committed: ledger.NoOffset})
 		}
-		p := topic.Partitions[index]
-		fresh.Topic, places[p] = topic.Name, cmp.Or(places[p], fresh)
-		return places[p]
+	}
+	at := func(topic *metadata.Topic, index int32) *place {
+		if topic == nil || index < 0 || int(index) >= len(topic.Partitions) {
+			return &place{}
+		}
+		if places[topic.Partitions[index]] == nil {
+			include(topic)
+		}
+		return places[topic.Partitions[index]]
+	}
+	for _, topic := range subscribed {
+		include(topic)
 	}
 	for p, committed := range offsets {
 		at(c.Store.TopicByID(p.Topic), p.Partition).Committed = committed.Offset
@@ -142,7 +155,8 @@ func (c *console) addLag(ctx context.Context, r request, row *groupRow, places m
 	topics := map[string]bool{}
 	for i, log := range logs {
 		p := places[partitions[i]]
-		if p.Head = log.Head; p.Committed >= 0 {
+		p.Head, p.Lag = log.Head, log.Head-log.Start
+		if p.Committed >= 0 {
 			p.Lag = max(p.Head-p.Committed, 0)
 		}
 		if p.Owner != nil {

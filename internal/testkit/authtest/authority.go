@@ -28,13 +28,19 @@ type Certificate struct {
 // NewAuthority returns a self-signed certificate that can issue others.
 func NewAuthority(tb testing.TB) *Certificate {
 	tb.Helper()
-	return sign(tb, nil, &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true, KeyUsage: x509.KeyUsageCertSign})
+	return sign(tb, nil, time.Hour, &x509.Certificate{Subject: pkix.Name{CommonName: rand.Text()}, IsCA: true, KeyUsage: x509.KeyUsageCertSign})
 }
 
 // Issue returns a certificate that is good for a client, and for a server on loopback.
 func (c *Certificate) Issue(subject pkix.Name) *Certificate {
 	c.tb.Helper()
-	return sign(c.tb, c, &x509.Certificate{
+	return c.IssueFor(subject, time.Hour)
+}
+
+// IssueFor is Issue for a certificate that expires after the given time.
+func (c *Certificate) IssueFor(subject pkix.Name, lifetime time.Duration) *Certificate {
+	c.tb.Helper()
+	return sign(c.tb, c, lifetime, &x509.Certificate{
 		Subject: subject, DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	})
@@ -53,14 +59,14 @@ func (c *Certificate) Client(own *Certificate) *tls.Config {
 	return config
 }
 
-func sign(tb testing.TB, issuer *Certificate, template *x509.Certificate) *Certificate {
+func sign(tb testing.TB, issuer *Certificate, lifetime time.Duration, template *x509.Certificate) *Certificate {
 	tb.Helper()
 	dir := tb.TempDir()
 	c := &Certificate{File: filepath.Join(dir, "cert.pem"), KeyFile: filepath.Join(dir, "key.pem"), tb: tb, cert: template, key: newKey(tb)}
 	if issuer == nil {
 		issuer = c
 	}
-	template.NotBefore, template.NotAfter, template.BasicConstraintsValid = time.Now().Add(-time.Hour), time.Now().Add(time.Hour), true
+	template.NotBefore, template.NotAfter, template.BasicConstraintsValid = time.Now().Add(-time.Hour), time.Now().Add(lifetime), true
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer.cert, c.key.Public(), issuer.key)
 	must(tb, err)
 	c.cert, err = x509.ParseCertificate(der)

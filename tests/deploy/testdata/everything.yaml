@@ -5,6 +5,7 @@ serviceAccount:
 tls: { secret: certificate }
 sasl: { secret: admin }
 acls: true
+web: { enabled: true, hosts: [console.example.com] }
 gateway:
   autoscaling: { mode: keda, maxReplicas: 12, target: 0.5, prometheus: "http://prometheus.monitoring.svc:9090" }
   spool: { size: 8Gi }
@@ -25,4 +26,5 @@ monitoring:
   serviceMonitor: true
   alerts: true
   dashboard: true
+  publicLag: true
   labels: { release: prometheus }

@@ -1,0 +1,35 @@
+package auth
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/silt/silt/internal/access"
+)
+
+// IsSuperuser reports whether ACLs do not apply to a principal.
+func IsSuperuser(principal string, superusers []string) bool {
+	return principal == access.Principal(access.Admin) || slices.Contains(superusers, principal)
+}
+
+// ParseSuperusers takes a name without a type for a user's.
+func ParseSuperusers(given []string) (principals []string, _ error) {
+	for _, text := range given {
+		text = strings.TrimSpace(text)
+		if kind, name, typed := strings.Cut(text, ":"); typed && strings.EqualFold(kind, "user") {
+			text = strings.TrimSpace(name)
+		}
+		if text == "*" {
+			return nil, errors.New("--superusers takes no wildcard")
+		}
+		// Only a certificate's subject is likely to have commas.
+		if strings.Contains(text, ",") && (!strings.Contains(text, "=") || strings.Contains(strings.ToLower(text), "user:")) {
+			return nil, errors.New("--superusers takes semicolons between its names, not commas")
+		}
+		if text != "" {
+			principals = append(principals, access.Principal(text))
+		}
+	}
+	return principals, nil
+}

@@ -1,0 +1,21 @@
+//go:build deploy
+
+package deploy
+
+import (
+	"crypto/tls"
+	"net/http"
+	"testing"
+)
+
+// statusOf asks for a page as a browser would that knows its server under the given host.
+func statusOf(t *testing.T, url, host string, secure *tls.Config) int {
+	t.Helper()
+	request, err := http.NewRequestWithContext(patiently(t), http.MethodGet, url, nil)
+	must(t, err)
+	request.Host = host
+	response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: secure, DisableKeepAlives: true}}).Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	return response.StatusCode
+}
