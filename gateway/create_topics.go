@@ -8,11 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
 )
 
-// CreateTopics, v0-7. Any replication factor is accepted, and an explicit assignment gives only the counts.
+// CreateTopics, v0-7. The replication factor may exceed the number of gateways, and an explicit assignment gives only the counts.
 
 func (c *conn) createTopics(ctx context.Context, req *kmsg.CreateTopicsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.CreateTopicsResponse](req)
@@ -82,8 +83,8 @@ func (c *conn) newTopic(l lookup, ask kmsg.CreateTopicsRequestTopic) (t metadata
 		t.Partitions = c.cfg.DefaultPartitions
 	}
 	switch {
-	case t.ReplicationFactor < 1:
-		return t, refuse(kerr.InvalidReplicationFactor, "the replication factor must be above 0, or -1 for the default")
+	case t.ReplicationFactor < 1 || t.ReplicationFactor > cluster.MaxReplicas:
+		return t, refuse(kerr.InvalidReplicationFactor, "the replication factor must be 1 to %d, or -1 for the default", cluster.MaxReplicas)
 	case t.Partitions < 1:
 		return t, refuse(kerr.InvalidPartitions, "the number of partitions must be above 0, or -1 for the default")
 	}
@@ -91,6 +92,9 @@ func (c *conn) newTopic(l lookup, ask kmsg.CreateTopicsRequestTopic) (t metadata
 }
 
 func checkAssignment(assignment []kmsg.CreateTopicsRequestTopicReplicaAssignment, factor int) error {
+	if factor > cluster.MaxReplicas {
+		return refuse(kerr.InvalidReplicaAssignment, "a partition can have %d replicas", cluster.MaxReplicas)
+	}
 	assigned := make([]bool, len(assignment))
 	for _, a := range assignment {
 		if a.Partition < 0 || int(a.Partition) >= len(assigned) || assigned[a.Partition] {

@@ -97,9 +97,13 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// Replicas returns a shard's leader and then the next gateways, n in all if there are that many.
+// MaxReplicas bounds a topic's replication factor, by which the size of Metadata is multiplied.
+const MaxReplicas = 16
+
+// Replicas returns a shard's leader and then the next gateways, n in all. If there are fewer gateways, they repeat:
+// tools take the length of the list for the replication factor, and clients look each id up among the brokers.
 func (r *Routes) Replicas(shard ledger.Shard, n int) []int32 {
-	replicas := make([]int32, min(n, len(r.serving)))
+	replicas := make([]int32, min(n, MaxReplicas)) // The first release accepted any factor.
 	for i := range replicas {
 		replicas[i] = r.serving[(r.leaders[shard]+i)%len(r.serving)]
 	}

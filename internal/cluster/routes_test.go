@@ -43,7 +43,7 @@ func TestDrainingGatewayIsListedButLeadsNothing(t *testing.T) {
 	r := NewRoutes(leases)
 	for shard := range ledger.Shard(ledger.Shards) {
 		replicas := r.Replicas(shard, 3)
-		if replicas[0] != r.Leader(shard) || !slices.Equal(slices.Sorted(slices.Values(replicas)), []int32{2, 3}) {
+		if want := map[int32][]int32{2: {2, 3, 2}, 3: {3, 2, 3}}[r.Leader(shard)]; !slices.Equal(replicas, want) {
 			t.Errorf("shard %d has replicas %v", shard, replicas)
 		}
 	}

@@ -45,12 +45,12 @@ func TestKafkasToolsWorkOnThreeGateways(t *testing.T) {
 
 func testTopics(t *testing.T, b *toolbox) {
 	topics := func(line string) string { return b.use("TopicCommand", line) }
-	wantSame(t, topics("--create --topic orders --partitions 2 --replication-factor 3 --config retention.ms=60000"), "Created topic orders.")
+	wantSame(t, topics("--create --topic orders --partitions 2 --replication-factor 4 --config retention.ms=60000"), "Created topic orders.")
 	b.wantRefusal("TopicCommand", "--create --topic orders", "already exists")
 	wantSame(t, topics("--alter --topic orders --partitions 3"), "")
 	described := topics("--describe --topic orders")
-	wantText(t, described, "PartitionCount: 3 ReplicationFactor: 3", "retention.ms=60000")
-	wantMatch(t, described, `Partition: 2 Leader: [123] Replicas: \d,\d,\d Isr: \d,\d,\d`)
+	wantText(t, described, "PartitionCount: 3 ReplicationFactor: 4", "retention.ms=60000")
+	wantMatch(t, described, `Partition: 2 Leader: [123] Replicas: \d,\d,\d,\d Isr: \d,\d,\d,\d`)
 	for _, fault := range []string{"under-replicated", "unavailable", "under-min-isr"} {
 		wantSame(t, topics("--describe --"+fault+"-partitions"), "")
 	}

@@ -36,7 +36,12 @@ func (c *cluster) dial(brokers []string, options ...kgo.Opt) *kgo.Client {
 
 func (c *cluster) createTopics(client *kgo.Client, partitions int32, topics ...string) {
 	c.t.Helper()
-	created, err := kadm.NewClient(client).CreateTopics(c.ctx, partitions, -1, nil, topics...)
+	c.createReplicated(client, partitions, -1, topics...)
+}
+
+func (c *cluster) createReplicated(client *kgo.Client, partitions int32, replicas int16, topics ...string) {
+	c.t.Helper()
+	created, err := kadm.NewClient(client).CreateTopics(c.ctx, partitions, replicas, nil, topics...)
 	must(c.t, err)
 	must(c.t, created.Error())
 }

@@ -100,6 +100,14 @@ func (l library) try(c *cluster, gateways []*silttest.Gateway) {
 	}
 }
 
+// manyReplicas is more than there are gateways, so every client meets lists of replicas in which an id repeats.
+const manyReplicas = 4
+
+func (tr *trial) createTopics(client *kgo.Client, partitions int32, topics ...string) {
+	tr.t.Helper()
+	tr.createReplicated(client, partitions, manyReplicas, topics...)
+}
+
 func (tr *trial) flags(args ...string) []string {
 	return append(args, "--brokers", strings.Join(addresses(tr.gateways), ","), "--topic", tr.topic)
 }
@@ -194,7 +202,7 @@ func (tr *trial) seekByTime() {
 }
 
 func (tr *trial) administer() {
-	_, err := tr.kadm.CreateTopic(tr.ctx, 4, -1, map[string]*string{"retention.ms": new("987654321")}, tr.topic)
+	_, err := tr.kadm.CreateTopic(tr.ctx, 4, manyReplicas, map[string]*string{"retention.ms": new("987654321")}, tr.topic)
 	must(tr.t, err)
 	tr.createTopics(tr.client, 1, tr.topic+"-old")
 	wantSame(tr.t, tr.drive("", "admin"), "4\t987654321\n")

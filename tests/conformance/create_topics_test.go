@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -108,8 +109,25 @@ func TestCreateTopicsWithMoreReplicasThanBrokers(t *testing.T) {
 		wantCode(t, created.ErrorCode, pick(anyReplicas, kerr.InvalidReplicationFactor, noError))
 		want(t, "replication factor", created.ReplicationFactor, pick(anyReplicas, -1, factor))
 	}
+	wantCode(t, c.create(kmsg.CreateTopicsRequestTopic{Topic: newName(), NumPartitions: 1, ReplicationFactor: 17}).ErrorCode,
+		kerr.InvalidReplicationFactor)
 	created := c.create(assignedSpec(map[int32][]int32{0: {7, 8}}))
 	wantCode(t, created.ErrorCode, pick(anyReplicas, kerr.InvalidReplicaAssignment, noError))
+}
+
+func TestATopicHasAsManyReplicasAsItWasCreatedWith(t *testing.T) {
+	c := connect(t)
+	for _, factor := range pick(anyReplicas, []int16{1}, []int16{1, 3, 16}) {
+		name, replicas := newName(), slices.Repeat([]int32{nodeID}, int(factor))
+		wantCode(t, c.create(kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: 1, ReplicationFactor: factor}).ErrorCode, noError)
+		c.wantPartitions(name, 1)
+		listed := only(t, c.describeTopic(name).Partitions)
+		req := &kmsg.DescribeTopicPartitionsRequest{Topics: []kmsg.DescribeTopicPartitionsRequestTopic{{Topic: name}}, ResponsePartitionLimit: 1}
+		paged := only(t, only(t, ask(c, req).Topics).Partitions)
+		want(t, "replicas, and those in sync", [][]int32{listed.Replicas, listed.ISR, paged.Replicas, paged.ISR},
+			[][]int32{replicas, replicas, replicas, replicas})
+		wantCode(t, only(t, only(t, ask(c, reassignRequest(topic{name: name}.partition(0), replicas)).Topics).Partitions).ErrorCode, noError)
+	}
 }
 
 func TestCreateTopicsCountsThePartitionsOfAnAssignment(t *testing.T) {
