@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/coordinator"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/reader"
@@ -67,6 +68,7 @@ var (
 	groupCodes = codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
 		coordinator.ErrElsewhere: kerr.NotCoordinator,
 		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
+		cluster.ErrLoading:       kerr.CoordinatorLoadInProgress,
 	}}
 	transactionCodes = codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
 		ledger.ErrWrongProducer:  kerr.InvalidProducerIDMapping,
@@ -75,6 +77,7 @@ var (
 		ledger.ErrTooManyGroups:  kerr.PolicyViolation,
 		coordinator.ErrElsewhere: kerr.NotCoordinator,
 		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
+		cluster.ErrLoading:       kerr.CoordinatorLoadInProgress,
 	}}
 	adminCodes = codes{otherwise: kerr.RequestTimedOut, known: map[error]*kerr.Error{
 		metadata.ErrNotFound:          kerr.UnknownTopicOrPartition,

@@ -16,7 +16,11 @@ import (
 
 func (c *conn) listGroups(ctx context.Context, req *kmsg.ListGroupsRequest) kmsg.Response {
 	resp := responseTo[*kmsg.ListGroupsResponse](req)
-	listed, err := c.groups.List(ctx)
+	var listed []kmsg.ListGroupsResponseGroup
+	slots, err := c.members.SlotsToList(ctx)
+	if err == nil {
+		listed, err = c.groups.List(ctx, slots)
+	}
 	p := permitOf(ctx)
 	resp.ErrorCode = groupCodes.code(err)
 	resp.Groups = slices.DeleteFunc(listed, func(g kmsg.ListGroupsResponseGroup) bool {

@@ -76,13 +76,11 @@ func (c *conn) listTransactions(ctx context.Context, req *kmsg.ListTransactionsR
 	known := slices.AppendSeq(slices.Clone(passingStates), maps.Values(stateNames))
 	resp.UnknownStateFilters = slices.DeleteFunc(slices.Clone(req.StateFilters), func(s string) bool { return slices.Contains(known, s) })
 
-	var slots []ledger.Shard
-	for slot := range ledger.Shard(ledger.Shards) {
-		if c.members.RoutedHere(slot) {
-			slots = append(slots, slot)
-		}
+	var found map[string]*ledger.Transaction
+	slots, err := c.members.SlotsToList(ctx)
+	if err == nil {
+		found, err = c.store.SlotTransactions(ctx, slots)
 	}
-	found, err := c.store.SlotTransactions(ctx, slots)
 	resp.ErrorCode = transactionCodes.code(err)
 	now, p := time.Now().UnixMilli(), permitOf(ctx)
 	for _, id := range slices.Sorted(maps.Keys(found)) {

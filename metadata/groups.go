@@ -47,11 +47,16 @@ type StoredGroup struct {
 	Members    map[string][]byte
 }
 
-// Groups reads a slot's groups, by id. The caller has just claimed it, so nothing else writes them.
-func (s *Store) Groups(ctx context.Context, slot ledger.Shard) (map[string]StoredGroup, error) {
-	db, groups := read(s.work), map[string]StoredGroup{}
-	collectGroups(db, groups, selectGroups, selectMembers, slot)
-	return groups, db.send(ctx)
+// Groups reads the groups of some slots, by id, as their coordinators last stored them.
+func (s *Store) Groups(ctx context.Context, slots ...ledger.Shard) (map[string]StoredGroup, error) {
+	groups := map[string]StoredGroup{}
+	err := snapshot(ctx, s.work, func(tx *session) error {
+		for _, slot := range slots {
+			collectGroups(tx, groups, selectGroups, selectMembers, slot)
+		}
+		return nil
+	})
+	return groups, err
 }
 
 // Group reads one group as its coordinator last stored it.

@@ -21,6 +21,11 @@ func (n *node) answersAtOnce(m member) bool {
 	return err == nil
 }
 
+func (n *node) lists() bool {
+	_, err := n.List(n.Context(), []ledger.Shard{metadata.SlotOf(groupID)})
+	return err == nil
+}
+
 func TestHandoverResumesTheSameGeneration(t *testing.T) {
 	db := newDatabase(t)
 	old := db.start()
@@ -58,7 +63,7 @@ func TestNobodyExpiresWhileThereIsNoClaim(t *testing.T) {
 	n.proxy.Cut()
 	time.Sleep(sessionTimeout + time.Second) // The outage.
 	n.proxy.Heal()
-	n.eventually("the claim is renewed", func() bool { _, err := n.List(t.Context()); return err == nil })
+	n.eventually("the claim is renewed", n.lists)
 	n.tick()
 	n.wantStable(m)
 }
@@ -190,7 +195,7 @@ func TestUnreadableGroupIsLeftAlone(t *testing.T) {
 	db.exec(`UPDATE groups SET packed = '\xff'`)
 	old.unrouted.Store(true)
 	next := db.start()
-	db.eventually("the slot is taken over", func() bool { _, err := next.List(t.Context()); return err == nil })
+	db.eventually("the slot is taken over", next.lists)
 	if _, err := next.heartbeat(t.Context(), m); err == nil {
 		t.Error("the group was served")
 	}

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"time"
 
@@ -105,12 +106,13 @@ func (c *Coordinator) Await(ctx context.Context, id string, fn func(*group.Group
 	}
 }
 
-// List returns the groups that are routed here, so that each comes from exactly one gateway.
-func (c *Coordinator) List(ctx context.Context) ([]kmsg.ListGroupsResponseGroup, error) {
+// List returns the groups of some slots. Those that are not routed here are read from Postgres.
+func (c *Coordinator) List(ctx context.Context, slots []ledger.Shard) ([]kmsg.ListGroupsResponseGroup, error) {
 	ctx, cancel := context.WithTimeout(ctx, hold)
 	defer cancel()
 	var listed []kmsg.ListGroupsResponseGroup
-	for id := range ledger.Shard(ledger.Shards) {
+	var elsewhere []ledger.Shard
+	for _, id := range slots {
 		err := c.withSlot(ctx, id, func(sl *slot, _ time.Time) error {
 			for _, e := range sl.groups {
 				if e.existed {
@@ -119,8 +121,23 @@ func (c *Coordinator) List(ctx context.Context) ([]kmsg.ListGroupsResponseGroup,
 			}
 			return nil
 		})
-		if err != nil && c.cfg.RoutedHere(id) {
+		if errors.Is(err, ErrElsewhere) {
+			elsewhere = append(elsewhere, id)
+		} else if err != nil {
 			return nil, err
+		}
+	}
+	if len(elsewhere) == 0 {
+		return listed, nil
+	}
+	stored, err := c.cfg.Store.Groups(ctx, elsewhere...)
+	if err != nil {
+		return nil, err
+	}
+	for id, s := range stored {
+		// A group that cannot be read is not listed by its coordinator either.
+		if g, err := group.Restore(id, s.Header, s.Members); err == nil {
+			listed = append(listed, g.List())
 		}
 	}
 	return listed, nil

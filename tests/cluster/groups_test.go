@@ -175,18 +175,20 @@ func TestEachGroupIsListedByExactlyOneGateway(t *testing.T) {
 		t.Helper()
 		awaitMembers(gateways...)
 		var listed []string
-		for _, g := range gateways {
-			client := g.connect()
-			var resp *kmsg.ListGroupsResponse
-			eventually(t, "a list of groups", func() bool {
-				resp = ask(client, &kmsg.ListGroupsRequest{})
-				return resp.ErrorCode == 0
-			})
-			for _, group := range resp.Groups {
-				want(t, "the coordinator of "+group.Group, client.coordinator(group.Group), g.NodeID())
-				listed = append(listed, group.Group)
+		eventually(t, "each gateway to list only the groups that it coordinates", func() bool {
+			listed = nil
+			for _, g := range gateways {
+				client := g.connect()
+				own, code := listGroups(client)
+				settled := code == 0 && !slices.ContainsFunc(own, func(id string) bool { return client.coordinator(id) != g.NodeID() })
+				must(t, client.conn.Close())
+				if !settled {
+					return false
+				}
+				listed = append(listed, own...)
 			}
-		}
+			return true
+		})
 		want(t, "the groups", slices.Sorted(slices.Values(listed)), ids)
 	}
 
