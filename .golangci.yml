@@ -48,7 +48,7 @@ linters:
     #   metadata
     #   migrations
     #   internal/{ledger,group,plan}
-    #   internal/{batch,segment,crc,bucket,peer,disk,topicconfig,configdef,access,pause,show}, localstack/postgres
+    #   internal/{batch,segment,crc,text,bucket,peer,disk,topicconfig,configdef,access,pause,show}, localstack/postgres
     #
     # A rule bans a layer from every file but those it lists with "!", so a new folder starts at the bottom.
     depguard:

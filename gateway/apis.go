@@ -77,6 +77,10 @@ func init() {
 		kmsg.DescribeUserSCRAMCredentials: {0, 0, lists, needs{cluster: describe}, handle((*conn).describeSCRAMCredentials)},
 		kmsg.AlterUserSCRAMCredentials:    {0, 0, lists, needs{cluster: alter}, handle((*conn).alterSCRAMCredentials)},
 	}
+	for key, a := range apis {
+		a.begin = answeringInUTF8(a.begin)
+		apis[key] = a
+	}
 }
 
 // overCluster is for an API that needs an operation on the cluster, and then reaches every topic.

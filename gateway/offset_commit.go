@@ -12,13 +12,14 @@ import (
 	"github.com/silt/silt/internal/coordinator"
 	"github.com/silt/silt/internal/group"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/text"
 	"github.com/silt/silt/metadata"
 )
 
 // OffsetCommit, v0-10, and OffsetDelete, v0. v10 names topics by id. The leader epoch is not kept.
 
 const (
-	maxOffsetMetadata  = 4096
+	maxOffsetMetadata  = 4096 // In UTF-16 code units, as Kafka counts.
 	maxOffsetRetention = 100 * 365 * 24 * time.Hour
 )
 
@@ -28,9 +29,9 @@ func (t target[Ask]) topicPartition() metadata.TopicPartition {
 	return metadata.TopicPartition{Topic: t.topic.ID, Partition: t.index}
 }
 
-func newOffsetTarget(ref topicRef, partition int32, offset int64, text *string) offsetTarget {
+func newOffsetTarget(ref topicRef, partition int32, offset int64, note *string) offsetTarget {
 	return offsetTarget{ref: ref, index: partition, ask: &metadata.CommittedOffset{
-		Offset: ledger.Offset(offset), Metadata: *cmp.Or(text, new(string)),
+		Offset: ledger.Offset(offset), Metadata: *cmp.Or(note, new(string)),
 	}}
 }
 
@@ -74,7 +75,7 @@ func anyCommittable(targets []offsetTarget) bool {
 
 // checkMetadata's error ranks after the group's, which tells a member what to do next.
 func checkMetadata(t offsetTarget) error {
-	if len(t.ask.Metadata) > maxOffsetMetadata {
+	if text.Length(t.ask.Metadata) > maxOffsetMetadata {
 		return kerr.OffsetMetadataTooLarge
 	}
 	return nil

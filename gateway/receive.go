@@ -87,6 +87,9 @@ func (c *conn) readCall(ctx context.Context) (*call, error) {
 	} else {
 		err = c.receiveRequest(ctx, call)
 	}
+	if err == nil {
+		err = c.decodeStrings(ctx, call)
+	}
 	if err != nil {
 		call.release()
 		call.served()

@@ -52,6 +52,8 @@ type Store struct {
 	policy   policyCopy
 	shards   [ledger.Shards]shard
 
+	storedNames storedNamesCopy
+
 	lookWanted chan struct{}
 	looked     broadcast
 	appended   atomic.Uint64 // The ShardSet that this process has appended to since NextAppends last returned.

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/text"
 )
 
 // A Policy is one version of a cluster's security settings. It never changes once Index has been called.
@@ -22,6 +24,7 @@ type Policy struct {
 	rules         map[ruleKey][]rule
 	prefixLengths []int
 	byPrincipal   map[string][]rule
+	decodedQuotas map[Quota]float64 // Those whose names are not UTF-8, under their decoded names.
 }
 
 type ruleKey struct {
@@ -45,15 +48,18 @@ func (c Change) Empty() bool {
 }
 
 // Index prepares the ACLs, so that a decision costs the same however many there are.
+// Names are compared decoded, because the first release stored them as they were sent.
 func (p *Policy) Index() {
 	p.rules, p.byPrincipal = map[ruleKey][]rule{}, map[string][]rule{}
 	for _, a := range p.ACLs {
+		a.Name, a.Principal = text.Decode(a.Name), text.Decode(a.Principal)
 		key, r := ruleKey{a.Pattern, a.Principal}, newRule(a)
 		p.rules[key], p.byPrincipal[a.Principal] = append(p.rules[key], r), append(p.byPrincipal[a.Principal], r)
 		if a.Kind == prefixed && !slices.Contains(p.prefixLengths, len(a.Name)) {
 			p.prefixLengths = append(p.prefixLengths, len(a.Name))
 		}
 	}
+	p.indexQuotas()
 }
 
 // Secured reports whether the cluster has logins or ACLs, and so has something to hide from strangers.
@@ -67,6 +73,7 @@ func (p *Policy) Allows(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResourceT
 	if !p.Binds(who) {
 		return true
 	}
+	name, who.Principal = text.Decode(name), text.Decode(who.Principal)
 	var allowed, denied bool
 	consult := func(pattern Pattern) {
 		for _, principal := range []string{who.Principal, anyUser} {
@@ -89,7 +96,7 @@ func (p *Policy) Allows(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResourceT
 
 // AllowsAny reports whether there is any resource of a type on which an operation is allowed.
 func (p *Policy) AllowsAny(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResourceType) bool {
-	return !p.Binds(who) || slices.ContainsFunc(slices.Concat(p.byPrincipal[who.Principal], p.byPrincipal[anyUser]), func(r rule) bool {
+	return !p.Binds(who) || slices.ContainsFunc(slices.Concat(p.byPrincipal[text.Decode(who.Principal)], p.byPrincipal[anyUser]), func(r rule) bool {
 		example := r.Name
 		if r.Kind == prefixed {
 			example += "\x00" // A name that only a denial of the whole prefix covers.

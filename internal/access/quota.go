@@ -1,5 +1,11 @@
 package access
 
+import (
+	"cmp"
+
+	"github.com/silt/silt/internal/text"
+)
+
 // A Rate is what a quota limits, by its name in the Kafka protocol.
 type Rate string
 
@@ -34,15 +40,28 @@ type Quota struct {
 	Rate Rate
 }
 
+func (p *Policy) indexQuotas() {
+	p.decodedQuotas = map[Quota]float64{}
+	for stored, limit := range p.Quotas {
+		q := stored
+		q.User.Name, q.Client.Name = text.Decode(q.User.Name), text.Decode(q.Client.Name)
+		if q != stored {
+			p.decodedQuotas[q] = max(p.decodedQuotas[q], limit)
+		}
+	}
+}
+
 // QuotaOf returns the limit on a client, or 0, and the allowance that it draws on. Kafka's order of precedence holds.
 func (p *Policy) QuotaOf(user, clientID string, rate Rate) (limit float64, allowance Quota) {
 	if len(p.Quotas) == 0 {
 		return 0, allowance
 	}
+	user, clientID = text.Decode(user), text.Decode(clientID)
 	users, clients := []Part{{Named, user}, {Scope: Default}, {}}, []Part{{Named, clientID}, {Scope: Default}, {}}
 	for _, u := range users {
 		for _, c := range clients {
-			if limit = p.Quotas[Quota{Entity{u, c}, rate}]; limit == 0 {
+			q := Quota{Entity{u, c}, rate}
+			if limit = cmp.Or(p.Quotas[q], p.decodedQuotas[q]); limit == 0 {
 				continue
 			}
 			if allowance.Rate = rate; u.Scope != Shared {

@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"hash"
+
+	"github.com/silt/silt/internal/text"
 )
 
 // A Mechanism is a kind of SCRAM, by its number in the Kafka protocol.
@@ -81,4 +83,12 @@ func (m Mechanism) Recognises(v Verifier, password string) bool {
 // HasUser reports whether a user has a verifier of any mechanism.
 func (p *Policy) HasUser(user string) bool {
 	return p.Verifiers[Credential{user, SHA256}].Salt != nil || p.Verifiers[Credential{user, SHA512}].Salt != nil
+}
+
+// UserNamed returns the user that a login means. Its name is decoded, unless the first release stored it as it is.
+func (p *Policy) UserNamed(sent string) string {
+	if p.HasUser(sent) {
+		return sent
+	}
+	return text.Decode(sent)
 }

@@ -143,6 +143,7 @@ func (l *Logins) verifier(p *access.Policy, id access.Credential) (_ access.Veri
 // checkPassword accepts the password of any of a user's SCRAM credentials.
 func (l *Logins) checkPassword(ctx context.Context, user, password string) (_ *Identity, wrong error) {
 	p := l.policy(ctx)
+	user = p.UserNamed(user)
 	select {
 	case l.hashing <- struct{}{}:
 		defer func() { <-l.hashing }()

@@ -59,8 +59,9 @@ func (s *scram) challenge(ctx context.Context, message string) (string, error) {
 	if parts == nil || parts[2] != "" && parts[2] != parts[4] {
 		return "", refusal("the first SCRAM message is malformed, or asks to act as another user")
 	}
-	s.header, s.user, s.nonce = parts[1], unescape.Replace(parts[4]), parts[5]+rand.Text()
-	s.verifier, s.wrong = s.logins.verifier(s.logins.policy(ctx), access.Credential{User: s.user, Mechanism: s.mechanism})
+	p := s.logins.policy(ctx)
+	s.header, s.user, s.nonce = parts[1], p.UserNamed(unescape.Replace(parts[4])), parts[5]+rand.Text()
+	s.verifier, s.wrong = s.logins.verifier(p, access.Credential{User: s.user, Mechanism: s.mechanism})
 	challenge := fmt.Sprintf("r=%s,s=%s,i=%d", s.nonce, encode(s.verifier.Salt), s.verifier.Iterations)
 	s.transcript = parts[3] + "," + challenge
 	return challenge, nil

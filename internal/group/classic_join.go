@@ -30,6 +30,8 @@ func (g *Group) Join(env Env, ticket Ticket, client Client, req *kmsg.JoinGroupR
 		err = kerr.InvalidGroupID
 	case timeout < minSessionTimeout || timeout > maxSessionTimeout:
 		err = kerr.InvalidSessionTimeout
+	case len(j.protocolType) > maxStringBytes:
+		err = errTooLarge
 	case g.kind == consumerGroup && !g.Empty():
 		err = g.joinConsumerGroup(env, j)
 	case g.kind != classicGroup && j.memberID != "":

@@ -62,7 +62,7 @@ func (p *profile) hasLongString() bool {
 			return true
 		}
 	}
-	return len(p.regex) > maxStringBytes || len(p.rack) > maxStringBytes
+	return max(len(p.client.ID), len(p.regex), len(p.rack)) > maxStringBytes
 }
 
 // newMemberID starts with the instance id, by which some clients recognise a static leader, or else the client id.

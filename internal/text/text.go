@@ -1,0 +1,51 @@
+// Package text decodes and measures the strings of clients as Kafka does, which is as Java does.
+package text
+
+import (
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Decode returns s as valid UTF-8, with U+FFFD in place of each malformed sequence.
+// strings.ToValidUTF8 would merge neighbouring sequences, and x/text's decoder would split an encoded surrogate.
+func Decode(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	var decoded strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if r == utf8.RuneError && size == 1 {
+			size = malformedSize(s)
+		}
+		decoded.WriteRune(r)
+		s = s[size:]
+	}
+	return decoded.String()
+}
+
+// malformedSize returns the size of the malformed sequence that s begins with: as many bytes as could have begun a character.
+func malformedSize(s string) int {
+	head := []byte(s[:min(len(s), utf8.UTFMax)])
+	if head[0] == 0xed {
+		head[0] = 0xee // Java reads a surrogate as far as any other character of three bytes.
+	}
+	for size := 1; size < len(head); size++ {
+		if longer := head[:size+1]; utf8.FullRune(longer) && !utf8.Valid(longer) {
+			return size
+		}
+	}
+	return len(head)
+}
+
+// Plain reports whether s is valid UTF-8 that decoding cannot have made from other bytes.
+func Plain(s string) bool { return !strings.ContainsRune(s, utf8.RuneError) }
+
+// Length counts UTF-16 code units.
+func Length(s string) (n int) {
+	for _, r := range s {
+		n += utf16.RuneLen(r)
+	}
+	return n
+}
