@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net"
 	"net/url"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ type Config struct {
 	Port int
 
 	// Settings are extra postgresql.conf settings for this run. They cannot change where the
-	// server listens, nor turn off fsync or synchronous_commit.
+	// server listens, nor turn off fsync or synchronous_commit, nor choose wal_sync_method on macOS.
 	Settings map[string]string
 }
 
@@ -97,7 +98,7 @@ func serve(ctx context.Context, c *cluster, cfg Config) (*Server, error) {
 		if err != nil {
 			return nil, err
 		}
-		p, err := startPostmaster(ctx, c, bin, options(cfg.Settings, port))
+		p, err := startPostmaster(ctx, c, bin, options(cfg.Settings, port, runtime.GOOS))
 		switch {
 		case err == nil:
 			return &Server{url: connectionURL(password, port), postmaster: p, done: make(chan struct{})}, nil
@@ -117,10 +118,13 @@ func freePort(want int) (int, error) {
 }
 
 // options returns the server's arguments. Ours follow the caller's because the last one wins.
-func options(settings map[string]string, port int) []string {
+func options(settings map[string]string, port int, system string) []string {
 	var args []string
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		args = append(args, "-c", name+"="+settings[name])
+	}
+	if system == "darwin" { // Every other method leaves a commit in the drive's cache there.
+		args = append(args, "-c", "wal_sync_method=fsync_writethrough")
 	}
 	return append(args,
 		"-c", "listen_addresses="+host,
