@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,9 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/silt/silt/internal/audit"
 	"github.com/silt/silt/internal/bucket"
@@ -21,10 +24,18 @@ import (
 
 type segmentsCommand struct {
 	postgresFlag
-	Bucket string `placeholder:"URL" help:"The cluster's bucket. With it, abandon keeps a segment that turns out to be there."`
+	Bucket string `placeholder:"URL" help:"The cluster's bucket. Only abandon needs it, to keep a segment that turns out to be there."`
 
 	List    listSegmentsCommand `cmd:"" default:"1" help:"List the segments that only the spools have, oldest first."`
 	Abandon abandonCommand      `cmd:"" help:"Give up a segment whose copies are all lost. Readers skip its records."`
+}
+
+// Validate is called by kong.
+func (c *segmentsCommand) Validate(parsed *kong.Context) error {
+	if command := parsed.Selected(); command != nil && command.Name == "abandon" && strings.TrimSpace(c.Bucket) == "" {
+		return errors.New("abandon needs --bucket, to see whether a holder has uploaded the segment")
+	}
+	return nil
 }
 
 type listSegmentsCommand struct{}
@@ -57,16 +68,20 @@ func printSegments(ctx context.Context, store *metadata.Store, segments ...metad
 	for _, s := range segments {
 		var holders []string
 		for _, id := range s.Holders {
-			where := "down"
-			if i := slices.IndexFunc(leases, func(l metadata.Lease) bool { return l.Spool == id && !l.Expired }); i >= 0 {
-				where = fmt.Sprint("node ", leases[i].NodeID)
-			}
-			holders = append(holders, fmt.Sprintf("%s (%s)", id, where))
+			holders = append(holders, fmt.Sprintf("%s (%s)", id, cmp.Or(nodeOf(id, leases), "down")))
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
 			s.ID, s.State, humanize.IBytes(uint64(s.Bytes)), s.Age.Round(time.Second), strings.Join(holders, ", "))
 	}
 	return table.Flush()
+}
+
+// nodeOf names the gateway that runs on a spool, and is empty if none does.
+func nodeOf(spool segment.SpoolID, leases []metadata.Lease) string {
+	if i := slices.IndexFunc(leases, func(l metadata.Lease) bool { return l.Spool == spool && !l.Expired }); i >= 0 {
+		return fmt.Sprint("node ", leases[i].NodeID)
+	}
+	return ""
 }
 
 type abandonCommand struct {
@@ -83,7 +98,7 @@ func (c *abandonCommand) Run(ctx context.Context, parent *segmentsCommand) error
 	if !ok {
 		return fmt.Errorf("%q is not a segment's id; silt segments lists them", c.ID)
 	}
-	cl, err := parent.open(ctx)
+	cl, err := audit.Open(ctx, parent.Postgres, parent.Bucket)
 	if err != nil {
 		return err
 	}
@@ -100,6 +115,9 @@ func (c *abandonCommand) Run(ctx context.Context, parent *segmentsCommand) error
 	if err := printSegments(ctx, cl.Store, known[id]); err != nil {
 		return err
 	}
+	if err := checkHoldersAreDown(ctx, cl.Store, known[id]); err != nil {
+		return err
+	}
 	fmt.Print(abandonWarning)
 	if err := c.confirm(ctx, "abandon it"); err != nil {
 		return fmt.Errorf("the segment is kept: %w", err)
@@ -107,12 +125,23 @@ func (c *abandonCommand) Run(ctx context.Context, parent *segmentsCommand) error
 	return abandon(ctx, cl, id)
 }
 
-func (c *segmentsCommand) open(ctx context.Context) (cl audit.Cluster, err error) {
-	if c.Bucket != "" {
-		return audit.Open(ctx, c.Postgres, c.Bucket)
+func checkHoldersAreDown(ctx context.Context, store *metadata.Store, s metadata.Segment) error {
+	leases, err := store.Leases(ctx, nil)
+	if err != nil {
+		return err
 	}
-	cl.Store, err = metadata.OpenToAudit(ctx, c.Postgres)
-	return cl, err
+	var running []string
+	for _, spool := range s.Holders {
+		if node := nodeOf(spool, leases); node != "" {
+			running = append(running, node)
+		}
+	}
+	if len(running) == 0 {
+		return nil
+	}
+	slices.Sort(running)
+	return fmt.Errorf("the segment is kept: %s may still upload it. A holder's log says why it has not; if its copy is damaged or gone, stop that gateway first",
+		english.WordSeries(running, "and"))
 }
 
 func abandon(ctx context.Context, cl audit.Cluster, id segment.ID) error {
@@ -121,12 +150,14 @@ func abandon(ctx context.Context, cl audit.Cluster, id segment.ID) error {
 		return err
 	}
 	state, told := metadata.Abandoned, "The segment is abandoned."
-	if cl.Bucket != nil {
-		data, err := cl.Bucket.GetRange(ctx, id.Key(), 0, sealed.Bytes)
-		switch {
-		case err == nil && segment.Verify(id, data) == nil:
-			state, told = metadata.Stored, "A holder had uploaded the segment. It is now recorded as stored, and nothing is lost."
-		case err != nil && !errors.Is(err, bucket.ErrNotFound) && !errors.Is(err, bucket.ErrTruncated):
+	data, err := cl.Bucket.GetRange(ctx, id.Key(), 0, sealed.Bytes)
+	switch {
+	case err == nil && segment.Verify(id, data) == nil:
+		state, told = metadata.Stored, "A holder had uploaded the segment. It is now recorded as stored, and nothing is lost."
+	case err != nil && !errors.Is(err, bucket.ErrNotFound) && !errors.Is(err, bucket.ErrTruncated):
+		return err
+	default: // A holder may have returned while the question was open.
+		if err := checkHoldersAreDown(ctx, cl.Store, sealed); err != nil {
 			return err
 		}
 	}

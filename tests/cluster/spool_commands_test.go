@@ -82,11 +82,13 @@ func TestAbandonKeepsASegmentThatAHolderUploadedBeforeItWasLost(t *testing.T) {
 	l := a.newJournal("orders")
 	q.link.Cut()
 	l.write(a.gateway, 1)
+	spools := []string{a.spoolID(), b.spoolID()}
 	b.lose()
 	q.holdStatements(postgres, "DELETE FROM spooled WHERE writer = $1 AND number = $2 AND EXISTS (SELECT FROM s) RETURNING", q.link.Heal)
 	a.lose()
 	postgres.Cut()
 
+	q.awaitDown(spools...)
 	id := q.listSegments()[0]
 	wantText(t, q.operate(0, "segments", "abandon", id, "--yes"), "nothing is lost")
 	wantText(t, q.operate(1, "segments", "abandon", id, "--yes"), "already stored")
