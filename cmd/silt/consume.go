@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/silt/silt/cmd/silt/internal/pipe"
 	"github.com/silt/silt/cmd/silt/internal/topic"
 	"github.com/silt/silt/internal/show"
 )
@@ -51,14 +52,31 @@ func (c *consumeCommand) Validate() error {
 func (c *consumeCommand) Run(ctx context.Context, k *kafka) error {
 	// Dying of a closed pipe, as after head, would leave the group with a member that is gone.
 	signal.Ignore(syscall.SIGPIPE)
-	read, err := c.plan(ctx, k)
-	if err == nil {
-		err = read.Run(ctx, c.format().NewPrinter(os.Stdout, term.IsTerminal(int(os.Stdout.Fd()))))
+	err := c.print(ctx, k)
+	if c.Group != nil && (errors.Is(err, syscall.EPIPE) || errors.Is(err, pipe.ErrUnread)) {
+		fmt.Fprintf(os.Stderr, "The output may not all have been read, so nothing more is committed, and group %s will get the last records again. "+
+			"To take only a few, use --count.\n", show.Name(*c.Group))
+	}
+	if errors.Is(err, pipe.ErrUnread) {
+		err = topic.ErrInterrupted
 	}
 	if errors.Is(err, syscall.EPIPE) || c.Follow && errors.Is(err, topic.ErrInterrupted) {
 		return nil
 	}
 	return err
+}
+
+func (c *consumeCommand) print(ctx context.Context, k *kafka) error {
+	out, err := pipe.NewWriter(os.Stdout)
+	if err != nil {
+		return err
+	}
+	read, err := c.plan(ctx, k)
+	if err != nil {
+		return err
+	}
+	read.AwaitRead = out.AwaitRead
+	return read.Run(ctx, c.format().NewPrinter(out, term.IsTerminal(int(os.Stdout.Fd()))))
 }
 
 func (c *consumeCommand) plan(ctx context.Context, k *kafka) (read topic.Read, err error) {

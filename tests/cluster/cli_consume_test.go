@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"fmt"
+	"io"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -173,4 +175,53 @@ func TestCLICommitsJustWhatItPrintedAndLeavesItsGroup(t *testing.T) {
 	want(t, "the screen", tty.wantExit(0), "b\nc\nd\n")
 	wantRow(t, sh.run("groups"), "billing", "classic", "Empty", "0", "0")
 	sh.wantOutput("", "consume", "orders", "--group=billing")
+}
+
+func TestCLICommitsOnlyWhatThePipesReaderTook(t *testing.T) {
+	g := newCluster(t).start("--group-initial-delay=1ms")
+	sh := g.shell()
+	sh.piping(strings.Repeat("tea\n", 1000)).run("produce", "orders")
+	// head empties the pipe before it goes, and read takes just one line.
+	for _, rest := range []string{"| head -1", "--follow | head -1", "| read -r line"} {
+		wantText(t, sh.runScript(`"$0" consume orders --group=billing `+rest), "will get the last records again")
+	}
+	want(t, "the lines that a whole pipe gets", strings.TrimSpace(sh.runScript(`"$0" consume orders --group=billing | wc -l`)), "1000")
+	wantRow(t, sh.run("groups"), "billing", "classic", "Empty", "0", "0")
+}
+
+func TestCLIFollowsIntoAPipeAndCommitsAsItIsRead(t *testing.T) {
+	g := newCluster(t).start("--group-initial-delay=1ms")
+	client, sh := g.connect(), g.shell()
+	p := client.createTopic("orders", 1)
+	client.wantStored(p, batchOf("a"), 0)
+	consume := sh.command("consume", "orders", "--group=billing", "--follow")
+	pipe, err := consume.StdoutPipe()
+	must(t, err)
+	must(t, consume.Start())
+	_, err = io.ReadFull(pipe, make([]byte, len("a\n")))
+	must(t, err)
+	eventually(t, "the commit", func() bool { return strings.Contains(sh.run("groups", "lag", "billing", "--json"), `"committed":1`) })
+
+	client.wantStored(p, batchOf("b", "c"), 1)
+	_, err = io.ReadFull(pipe, make([]byte, len("b\n")))
+	must(t, err)
+	if runtime.GOOS == "linux" { // Only there can a writer see that its pipe still has lines.
+		must(t, consume.Process.Signal(os.Interrupt))
+	} else {
+		must(t, pipe.Close())
+	}
+	must(t, consume.Wait())
+	sh.wantOutput("b\nc\n", "consume", "orders", "--group=billing")
+}
+
+func TestCLIHandsPartitionsOverWithoutRepeatingWhatWasPrinted(t *testing.T) {
+	g := newCluster(t).start("--group-initial-delay=1ms")
+	g.storeHours()
+	sh := g.shell()
+	first := sh.onTerminal("consume", "hours", "--group=billing", "--follow")
+	first.await("4\n")
+	first.await("other\n")
+	sh.wantOutput("", "consume", "hours", "--group=billing")
+	must(t, first.cmd.Process.Signal(os.Interrupt))
+	want(t, "the records", strings.Join(sortedLines(first.wantExit(0)), ""), "0\n1\n2\n3\n4\nother\n")
 }

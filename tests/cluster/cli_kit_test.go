@@ -62,6 +62,18 @@ func (s shell) run(args ...string) string {
 	return stdout
 }
 
+// runScript returns all the output of a shell script that must succeed. In it, $0 is silt.
+func (s shell) runScript(script string) string {
+	s.t.Helper()
+	cmd := s.command()
+	cmd.Path, cmd.Args = "/bin/sh", []string{"sh", "-ec", script, binary}
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		s.t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return string(out)
+}
+
 func (s shell) wantOutput(output string, args ...string) {
 	s.t.Helper()
 	if got := s.run(args...); got != output {

@@ -20,7 +20,7 @@ const (
 	lookPace = time.Second
 )
 
-// A Sink takes records. A group's offsets pass a record only once it is flushed.
+// A Sink takes records.
 type Sink interface {
 	Add(*kgo.Record) error
 	Flush() error
@@ -32,9 +32,13 @@ type Read struct {
 	Log       Log
 	From      Offsets // The partitions to read, and where. A group's own offsets come first.
 	Until     Offsets // Where to stop. With nil, the read follows the log.
-	Group     string
-	Committed bool  // Leave out aborted and open transactions.
-	Count     int64 // Stop after so many records, unless it is 0.
+	Committed bool    // Leave out aborted and open transactions.
+	Count     int64   // Stop after so many records, unless it is 0.
+
+	Group string
+	// AwaitRead returns nil once all that the sink had flushed before the call has been read.
+	// Only then do the group's offsets pass those records. It is called from other goroutines.
+	AwaitRead func(context.Context) error
 }
 
 type reader struct {
@@ -42,13 +46,14 @@ type reader struct {
 	client   *kgo.Client
 	sink     Sink
 	progress *progress
+	flushed  flushed
 	taken    int64
 }
 
 // Run gives the sink each record, in order within its partition.
 func (r Read) Run(ctx context.Context, sink Sink) (err error) {
 	r.From = maps.Clone(r.From) // New partitions are added to it.
-	rd := &reader{Read: r, sink: sink, progress: newProgress(r)}
+	rd := &reader{Read: r, sink: sink, progress: newProgress(r), flushed: flushed{newest: map[int32]*kgo.Record{}}}
 	if rd.progress.finished() {
 		return nil
 	}
@@ -56,15 +61,10 @@ func (r Read) Run(ctx context.Context, sink Sink) (err error) {
 		return err
 	}
 	defer rd.client.Close()
-	err = rd.poll(ctx)
 	if r.Group != "" {
-		lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-		defer cancel()
-		if failed := rd.client.CommitMarkedOffsets(lasting); failed != nil {
-			return fmt.Errorf("group %q will read some records again, since its offsets were not committed: %w", r.Group, failed)
-		}
+		return rd.pollAndCommit(ctx)
 	}
-	return err
+	return rd.poll(ctx)
 }
 
 func (r *reader) options() []kgo.Opt {
@@ -92,7 +92,8 @@ func (r *reader) directOptions() kgo.Opt {
 func (r *reader) groupOptions() []kgo.Opt {
 	name := r.Log.Name
 	return []kgo.Opt{
-		kgo.ConsumerGroup(r.Group), kgo.ConsumeTopics(name), kgo.AutoCommitMarks(), kgo.MetadataMaxAge(10 * lookPace),
+		kgo.ConsumerGroup(r.Group), kgo.ConsumeTopics(name), kgo.MetadataMaxAge(10 * lookPace),
+		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(lookPace),
 		// Range comes first because a cooperative member's first share is empty, which would look like the end.
 		kgo.Balancers(kgo.RangeBalancer(), kgo.CooperativeStickyBalancer()),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, given map[string][]int32) {
@@ -106,9 +107,12 @@ func (r *reader) groupOptions() []kgo.Opt {
 		}),
 		kgo.OnPartitionsRevoked(func(ctx context.Context, client *kgo.Client, taken map[string][]int32) {
 			r.progress.revoke(taken[name])
-			_ = client.CommitMarkedOffsets(ctx) // At worst the next owner repeats some records.
+			r.handOver(ctx, client, taken[name])
 		}),
-		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, taken map[string][]int32) { r.progress.revoke(taken[name]) }),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, taken map[string][]int32) {
+			r.progress.revoke(taken[name])
+			r.flushed.forget(taken[name]...)
+		}),
 	}
 }
 
@@ -187,8 +191,8 @@ func (r *reader) deliver(fetches kgo.Fetches) error {
 	if err := r.sink.Flush(); err != nil {
 		return err
 	}
-	for _, record := range newest {
-		r.client.MarkCommitRecords(record)
+	if r.Group != "" {
+		r.flushed.add(newest)
 	}
 	return nil
 }
