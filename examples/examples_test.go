@@ -2,12 +2,15 @@ package examples_test
 
 import (
 	"context"
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/testkit/child"
@@ -26,9 +29,26 @@ func TestConsumerResumesAfterWhatItPrinted(t *testing.T) {
 	}
 	e.produce(t, "one")
 	e.consumeUntil(t, "one")
+	e.abort(t, "aborted")
 	e.produce(t, "two")
-	if printed := e.consumeUntil(t, "two"); strings.Contains(printed, ": one\n") {
-		t.Errorf("the second consumer repeated a record:\n%s", printed)
+	if printed := e.consumeUntil(t, "two"); strings.Contains(printed, ": one\n") || strings.Contains(printed, "aborted") {
+		t.Errorf("the second consumer repeated a record, or printed an aborted one:\n%s", printed)
+	}
+}
+
+// abort writes a record in a transaction that it aborts.
+func (e examples) abort(t *testing.T, value string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	client, err := kgo.NewClient(kgo.SeedBrokers(e.brokers), kgo.DefaultProduceTopic("example"), kgo.TransactionalID("aborter"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	err = errors.Join(client.BeginTransaction(), client.ProduceSync(ctx, kgo.StringRecord(value)).FirstErr(), client.EndTransaction(ctx, kgo.TryAbort))
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 

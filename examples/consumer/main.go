@@ -39,6 +39,7 @@ func consume(ctx context.Context, brokers []string, topic, group string) error {
 		kgo.SeedBrokers(brokers...),
 		kgo.ConsumeTopics(topic),
 		kgo.ConsumerGroup(group),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), // The default includes aborted transactions.
 		kgo.DisableAutoCommit(),
 		kgo.BlockRebalanceOnPoll(), // No partition moves between a poll and its commit.
 	)

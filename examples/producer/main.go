@@ -37,6 +37,7 @@ func produce(ctx context.Context, brokers []string, topic string) error {
 		kgo.SeedBrokers(brokers...),
 		kgo.DefaultProduceTopic(topic),
 		kgo.AllowAutoTopicCreation(),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), // Not every consumer can read snappy, the default.
 		kgo.RecordDeliveryTimeout(time.Minute),
 	)
 	if err != nil {

@@ -43,6 +43,7 @@ func main() {
 		kgo.SessionTimeout(*timeout),
 		kgo.DefaultProduceTopic(*to),
 		kgo.AllowAutoTopicCreation(),
+		kgo.ProducerBatchCompression(kgo.NoCompression()), // Not every consumer can read snappy, the default.
 		kgo.TransactionalID(*group+"-"+*id),
 		kgo.TransactionTimeout(*timeout),
 	)
