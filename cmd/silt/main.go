@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -51,6 +50,7 @@ func main() {
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}
+	unsetEmptyVariables()
 	parser := newParser(&c)
 	kongplete.Complete(parser)
 	command, err := parser.Parse(os.Args[1:])
@@ -78,15 +78,11 @@ func report(err error) {
 	}
 }
 
-// withoutStrayArgument keeps from the log what is often the rest of a password, or a URL that holds one.
-func withoutStrayArgument(err error) error {
-	failed, ok := errors.AsType[*kong.ParseError](err)
-	if !ok || failed.Context == nil || failed.Context.Selected() == nil || !strings.HasPrefix(err.Error(), "unexpected argument") {
-		return err
+// unsetEmptyVariables makes an empty variable mean nothing, since that is how templates and scripts leave one that has no value.
+func unsetEmptyVariables() {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SILT_") && value == "" {
+			_ = os.Unsetenv(name) // It cannot fail on Linux or macOS.
+		}
 	}
-	command := failed.Context.Selected()
-	if command.Parent.DefaultCmd == command {
-		command = command.Parent
-	}
-	return fmt.Errorf("an argument belongs to no flag or command; put quotes around a value that has spaces, or see %s --help", command.FullPath())
 }

@@ -24,7 +24,13 @@ type produceCommand struct {
 	Header    []string `sep:"none" placeholder:"KEY=VALUE" help:"A header for every record. It can be repeated."`
 	Partition *int32   `placeholder:"N" help:"Send every record to this partition, whatever its key."`
 
+	Compression string `default:"none" enum:"none,gzip,snappy,lz4,zstd" placeholder:"CODEC" help:"Compress with gzip, snappy, lz4 or zstd, which every consumer must then support (${default})."`
+
 	clientFlags
+}
+
+var codecs = map[string]kgo.CompressionCodec{
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
 // Validate is called by kong.
@@ -49,7 +55,10 @@ func (c *produceCommand) Run(ctx context.Context, k *kafka) error {
 	if err != nil {
 		return err
 	}
-	write := topic.Write{Options: k.options, Name: c.Topic, Partitions: partitions, BatchBytes: topic.BatchBytes(ctx, k.admin, c.Topic)}
+	write := topic.Write{
+		Options: k.options, Name: c.Topic, Partitions: partitions,
+		BatchBytes: topic.BatchBytes(ctx, k.admin, c.Topic), Compression: codecs[c.Compression],
+	}
 	typed := term.IsTerminal(int(input.Fd()))
 	if typed {
 		fmt.Fprintln(os.Stderr, "Each line that you type is sent as a record. Ctrl-D ends.")

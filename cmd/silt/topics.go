@@ -59,6 +59,7 @@ type createTopicCommand struct {
 	topicArgument
 	Partitions *int32            `placeholder:"N" help:"How many partitions it has (the cluster's default)."`
 	Config     map[string]string `placeholder:"KEY=VALUE" help:"Its configs, such as cleanup.policy=compact, with semicolons between."`
+	Like       *string           `placeholder:"TOPIC" help:"Give it the number of partitions and the configs of this topic, except for what --partitions and --config say."`
 }
 
 // Validate is called by kong.
@@ -70,6 +71,11 @@ func (c *createTopicCommand) Validate() error {
 }
 
 func (c *createTopicCommand) Run(ctx context.Context, k *kafka) error {
+	if c.Like != nil {
+		if err := c.imitate(ctx, k.admin, *c.Like); err != nil {
+			return err
+		}
+	}
 	partitions, err := createTopic(ctx, k.admin, c.Topic, *cmp.Or(c.Partitions, new(int32(-1))), c.Config)
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return fmt.Errorf("topic %q exists; silt topics describe shows it", c.Topic)
@@ -77,6 +83,29 @@ func (c *createTopicCommand) Run(ctx context.Context, k *kafka) error {
 		return err
 	}
 	fmt.Printf("Created topic %s with %s.\n", c.Topic, count(int64(partitions), "partition"))
+	return nil
+}
+
+// imitate fills in from another topic what the flags leave open.
+func (c *createTopicCommand) imitate(ctx context.Context, admin *kadm.Client, model string) error {
+	detail, err := topic.Lookup(ctx, admin, model)
+	if err != nil {
+		return err
+	}
+	inherited, err := ownConfigs(ctx, admin, model)
+	if err != nil {
+		return err
+	}
+	config := map[string]string{}
+	for key, value := range inherited {
+		if value != nil {
+			config[key] = *value
+		}
+	}
+	for key, value := range c.Config {
+		config[strings.TrimSpace(key)] = value
+	}
+	c.Partitions, c.Config = cmp.Or(c.Partitions, new(int32(len(detail.Partitions)))), config
 	return nil
 }
 
@@ -114,8 +143,11 @@ func (c *describeTopicCommand) Run(ctx context.Context, k *kafka) error {
 	if err != nil {
 		return err
 	}
-	configs, err := c.configs(ctx, k.admin)
-	if err != nil {
+	configs, err := ownConfigs(ctx, k.admin, c.Topic)
+	if denied(err) { // An ACL to read or write records does not allow this.
+		configs = nil
+		fmt.Fprintln(os.Stderr, "The configs are left out: no ACL lets this user describe them.")
+	} else if err != nil {
 		return err
 	}
 	var partitions []describedPartition
@@ -137,13 +169,9 @@ func (c *describeTopicCommand) Run(ctx context.Context, k *kafka) error {
 	}{c.Topic, configs, partitions}, tables...)
 }
 
-// configs is nil for a user who may not read them, since an ACL to read or write records does not allow that.
-func (c *describeTopicCommand) configs(ctx context.Context, admin *kadm.Client) (map[string]*string, error) {
-	described, err := admin.DescribeTopicConfigs(ctx, c.Topic)
-	if denied(err) {
-		fmt.Fprintln(os.Stderr, "The configs are left out: no ACL lets this user describe them.")
-		return nil, nil
-	}
+// ownConfigs returns the configs that were set on a topic.
+func ownConfigs(ctx context.Context, admin *kadm.Client, name string) (map[string]*string, error) {
+	described, err := admin.DescribeTopicConfigs(ctx, name)
 	configs := map[string]*string{}
 	for _, resource := range described {
 		err = cmp.Or(err, resource.Err)
@@ -153,7 +181,7 @@ func (c *describeTopicCommand) configs(ctx context.Context, admin *kadm.Client) 
 			}
 		}
 	}
-	return configs, topic.Explain(c.Topic, err)
+	return configs, topic.Explain(name, err)
 }
 
 type growTopicCommand struct {

@@ -16,8 +16,23 @@ type Place struct {
 	Time   *time.Time
 }
 
-// timeLayouts put the year first, since no other order of a date means the same everywhere.
-var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+// zoneJoiner removes the space that some programs put before a zone.
+var zoneJoiner = strings.NewReplacer(" UTC", "Z", " +", "+", " -", "-")
+
+// ParseTime reads a date, with or without a time of day and a zone. Without a zone it is in local.
+// The year comes first, since no other order of a date means the same everywhere.
+func ParseTime(text string, local *time.Location) (time.Time, bool) {
+	text = zoneJoiner.Replace(strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1))
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		for _, zone := range []string{"Z07:00", "Z0700", "Z07", ""} {
+			if t, err := time.ParseInLocation(layout+zone, text, local); err == nil {
+				return t, true
+			}
+		}
+	}
+	t, err := time.ParseInLocation(time.DateOnly, text, local)
+	return t, err == nil
+}
 
 // ParsePlace takes a duration as that long before now, and a time without a zone to be in now's.
 func ParsePlace(text string, now time.Time) (Place, error) {
@@ -34,10 +49,8 @@ func ParsePlace(text string, now time.Time) (Place, error) {
 	if ago, err := time.ParseDuration(word); err == nil && ago >= 0 {
 		return Place{Time: new(now.Add(-ago))}, nil
 	}
-	for _, layout := range timeLayouts {
-		if t, err := time.ParseInLocation(layout, strings.Replace(strings.ToUpper(word), " ", "T", 1), now.Location()); err == nil {
-			return Place{Time: &t}, nil
-		}
+	if t, ok := ParseTime(word, now.Location()); ok {
+		return Place{Time: &t}, nil
 	}
 	return Place{}, fmt.Errorf("%q is not start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m or 48h", text)
 }

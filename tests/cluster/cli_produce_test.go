@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +28,8 @@ func TestCLIProducesLinesHoweverTheyWereSaved(t *testing.T) {
 		"blank":    {"\n a \n\n", []string{"", " a ", ""}},
 		"marked":   {"\ufeffé\n", []string{"é"}},
 		"utf-16":   {"\xff\xfe\xe9\x00\r\x00\n\x00b\x00", []string{"é", "b"}},
+		"joined":   {"\ufeffa\n\ufeff\ufeffb\ufeff\n\ufeff\r\n\ufeff", []string{"a", "b\ufeff", ""}},
+		"joined16": {"\xff\xfea\x00\n\x00\xff\xfeb\x00", []string{"a", "b"}},
 		"binary":   {"\xff\x00\r\x1b\n", []string{"\xff\x00\r\x1b"}},
 		"long":     {long + "\nb\n", []string{long, "b"}},
 		"nothing":  {"", nil},
@@ -77,7 +82,12 @@ func TestCLIStopsAtABadLineAndKeepsThoseBefore(t *testing.T) {
 		{"line 2: invalid character", good, hostile, "--json"},
 		{`unknown field "price"`, good, `{"price":1}`, "--json"},
 		{"it has no value", good, `{"key":"k"}`, "--json"},
-		{"the record cannot be this array", good, `[1]`, "--json"},
+		{"array; jq -c '.[]'", good, "[" + good + "]", "--json"},
+		{"array; jq -c '.[]'", good, "\ufeff [", "--json"},
+		{"array; jq -c '.[]'", good, "[" + strings.Repeat(good+",", 1<<19) + good + "]", "--json"},
+		{"does not end on this line", good, "{", "--json"},
+		{"the record cannot be this number", good, "1", "--json"},
+		{"half of a surrogate pair", good, `{"key":"\ud83d","value":""}`, "--json"},
 		{"more follows", good, good + good, "--json"},
 		{"the value must be a string", good, `{"value":{"price":1}}`, "--json"},
 		{"illegal base64", good, `{"value":{"base64":"?"}}`, "--json"},
@@ -163,4 +173,53 @@ func TestCLITakesBackTheJSONThatItPrints(t *testing.T) {
 	for i, copied := range g.records("copy", len(records)) {
 		want(t, fmt.Sprint("record ", i), essence(copied), essence(records[i]))
 	}
+}
+
+func TestCLICompressesOnlyWhenAsked(t *testing.T) {
+	g := newCluster(t).start()
+	line := strings.Repeat("tea ", 1000)
+	sh := g.shell().piping(line)
+	sh.run("produce", "default")
+	want(t, "the default codec", g.records("default", 1)[0].Attrs.CompressionType(), 0)
+	for number, codec := range []string{"none", "gzip", "snappy", "lz4", "zstd"} {
+		sh.run("produce", codec, "--compression", codec)
+		r := g.records(codec, 1)[0]
+		want(t, "the number of "+codec, int(r.Attrs.CompressionType()), number)
+		want(t, "the value", string(r.Value), line)
+	}
+}
+
+func TestCLITakesAnEmptyVariableAsUnset(t *testing.T) {
+	g := newCluster(t).start()
+	sh := g.shell("SILT_CA=", "SILT_KEY=", "SILT_PARTITION=", "SILT_GROUP=", "SILT_JSON=", "SILT_ISOLATION=", "SILT_LOG_LEVEL=")
+	sh.piping(`{"key":"ann","value":"tea"}`).run("produce", "orders", "--json")
+	sh.wantOutput("ann:tea\n", "consume", "orders", "--key-separator=:")
+}
+
+func TestCLICopiesATopicAsTheDocsShow(t *testing.T) {
+	g := newCluster(t).start()
+	sh := g.shell("PATH=" + filepath.Dir(binary) + string(filepath.ListSeparator) + os.Getenv("PATH"))
+	sh.run("topics", "create", "orders", "--partitions=3", "--config=cleanup.policy=compact;max.message.bytes=3000000")
+	input := "large:" + strings.Repeat("x", 2<<20) + "\n"
+	for key := range 30 {
+		input += fmt.Sprintf(`%d:{"partition":1,"n":%[1]d}`+"\n", key)
+	}
+	sh.piping(input).run("produce", "orders", "--key-separator=:")
+
+	_, section, _ := strings.Cut(string(readWhole(t, "../../docs/commands.md")), "### Copying a topic\n")
+	section, _, _ = strings.Cut(section, "\n#")
+	sh.runScript(strings.Join(regexp.MustCompile(`(?m)^    .*`).FindAllString(section, -1), "\n"))
+
+	sh.wantOutput(sh.run("topics", "describe", "orders"), "topics", "describe", "copy")
+	for _, topic := range []string{"copy", "wider"} {
+		want(t, "the records of "+topic, slices.Equal(sortedLines(sh.run("consume", topic, "--key-separator=:")), sortedLines(input)), true)
+	}
+	for _, r := range g.records("wider", 31) {
+		want(t, "the partition of "+string(r.Key), int(r.Partition), kgo.StickyKeyPartitioner(nil).ForTopic("").Partition(r, 12))
+	}
+	sh.run("topics", "create", "other", "--like=orders", "--config= cleanup.policy =delete")
+	described := sh.run("topics", "describe", "other")
+	wantRow(t, described, "cleanup.policy", "delete")
+	wantRow(t, described, "max.message.bytes", "3000000")
+	sh.wantFailure(`there is no topic "absent"`, "topics", "create", "another", "--like=absent")
 }

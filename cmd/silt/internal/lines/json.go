@@ -2,15 +2,21 @@ package lines
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/show"
 )
 
 const timeLayout = "2006-01-02T15:04:05.000Z07:00"
@@ -20,7 +26,7 @@ type jsonRecord struct {
 	Topic     string       `json:"topic"`
 	Partition *int32       `json:"partition"`
 	Offset    int64        `json:"offset"`
-	Timestamp string       `json:"timestamp"`
+	Timestamp any          `json:"timestamp"`
 	Key       any          `json:"key"`
 	Value     any          `json:"value"`
 	Headers   []jsonHeader `json:"headers"`
@@ -81,13 +87,19 @@ func parseJSON(line []byte) (*kgo.Record, error) {
 		err = fmt.Errorf("%s cannot be this %s", strings.TrimSpace("the record "+mistyped.Field), mistyped.Value)
 	}
 	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		err = errors.New("the object does not end on this line, and jq -c . joins one that has several")
 	case err != nil:
 	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
 		err = errors.New("more follows the object")
 	case j.Value == absent{}:
 		err = errors.New("it has no value")
-	default:
+	case jsontext.Value(line).IsValid(): // This is stricter than the decoder in the two ways that follow.
 		return j.record()
+	case jsontext.Value(line).IsValid(jsontext.AllowInvalidUTF8(true)): // The decoder stores U+FFFD, so different keys would merge.
+		return nil, errors.New(`it has half of a surrogate pair, such as \ud83d, which is no character; give other bytes as {"base64": "..."}`)
+	default: // The decoder keeps only the last.
+		return nil, errors.New("it gives a field twice")
 	}
 	return nil, fmt.Errorf(`%w; --json takes one {"key": "...", "value": "..."} on each line, and without it lines are sent as they are`, err)
 }
@@ -103,6 +115,9 @@ func (j jsonRecord) record() (*kgo.Record, error) {
 	}
 	r := &kgo.Record{Partition: AnyPartition, Key: decode("the key", j.Key), Value: decode("the value", j.Value)}
 	for _, h := range j.Headers {
+		if h.Key == nil {
+			return nil, errors.New(`a header has no key; each is {"key": "...", "value": "..."}`)
+		}
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: string(decode("a header's key", h.Key)), Value: decode("a header's value", h.Value)})
 	}
 	if j.Partition != nil {
@@ -110,12 +125,30 @@ func (j jsonRecord) record() (*kgo.Record, error) {
 			return nil, errors.New("the partition cannot be negative")
 		}
 	}
-	if j.Timestamp != "" {
-		var err error
-		// The client counts in nanoseconds, which reach only from 1678 to 2262.
-		if r.Timestamp, err = time.Parse(time.RFC3339, j.Timestamp); err != nil || !time.Unix(0, r.Timestamp.UnixNano()).Equal(r.Timestamp) {
-			return nil, fmt.Errorf("the timestamp %.40q is not a time such as 2026-01-31T09:30:00Z", j.Timestamp)
-		}
+	var err error
+	r.Timestamp, err = decodeTime(j.Timestamp)
+	return r, cmp.Or(failed, err)
+}
+
+// decodeTime returns the zero time if there is none, and the client then takes the present.
+func decodeTime(v any) (t time.Time, err error) {
+	if v == nil || v == "" {
+		return t, nil
 	}
-	return r, failed
+	var ok bool
+	switch v := v.(type) {
+	case string:
+		t, ok = show.ParseTime(v, time.Local)
+	case float64:
+		// As milliseconds these are in early 1970, and as seconds they are after 2001.
+		if 1e9 <= v && v < 1e10 {
+			return t, fmt.Errorf("the timestamp %.0f seems to count seconds; multiply it by 1000, since a number is milliseconds since 1970", v)
+		}
+		t, ok = time.UnixMilli(int64(v)), math.Abs(v) < math.MaxInt64
+	}
+	// The client counts in nanoseconds, which reach only from 1678 to 2262.
+	if !ok || !time.Unix(0, t.UnixNano()).Equal(t) {
+		return t, fmt.Errorf("the timestamp %.40q is not a time such as 2026-01-31T09:30:00Z, nor a number of milliseconds since 1970", fmt.Sprint(v))
+	}
+	return t, nil
 }

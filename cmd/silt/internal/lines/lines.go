@@ -25,6 +25,8 @@ var ErrTooLong = errors.New("the line is too long")
 // errOnlyCR is input from an old Mac or a spreadsheet's export, which would otherwise become a single record.
 var errOnlyCR = errors.New(`the input has carriage returns and no newline; if they end its lines, pipe it through tr '\r' '\n'`)
 
+var errArray = errors.New(`it begins a JSON array; jq -c '.[]' puts each element on a line of its own, as --json needs`)
+
 // A Format says what a line holds. The zero Format is the value alone.
 type Format struct {
 	JSON         bool
@@ -41,19 +43,25 @@ type Line struct {
 // Read yields each line as soon as it has ended, and stops after one that has an error.
 func (f Format) Read(input io.Reader, maxBytes int) iter.Seq[Line] {
 	return func(yield func(Line) bool) {
-		scanner := bufio.NewScanner(withoutByteOrderMark(input))
+		scanner := bufio.NewScanner(asUTF8(input))
 		scanner.Buffer(nil, maxBytes)
 		number := 1
 		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-			advance, line, err := bufio.ScanLines(data, atEOF && scanner.Err() == nil) // A failed read ends no line.
-			if number == 1 && bytes.Contains(line, []byte("\r")) && data[advance-1] != '\n' {
+			text := withoutMarks(data)
+			if f.JSON && bytes.HasPrefix(bytes.TrimLeft(text, " \t"), []byte("[")) { // Waiting for its end could make it too long a line.
+				return 0, nil, errArray
+			}
+			advance, line, err := bufio.ScanLines(text, atEOF && scanner.Err() == nil) // A failed read ends no line.
+			if advance == 0 {
+				return 0, nil, err
+			}
+			if number == 1 && bytes.Contains(line, []byte("\r")) && text[advance-1] != '\n' {
 				return 0, nil, errOnlyCR
 			}
-			return advance, line, err
+			return len(data) - len(text) + advance, line, err
 		})
 		for ; scanner.Scan(); number++ {
-			// A blank line is a value like any other, but it cannot be an object or a pair.
-			if f != (Format{}) && len(bytes.Trim(scanner.Bytes(), " ")) == 0 {
+			if f.skips(scanner.Bytes()) {
 				continue
 			}
 			record, err := f.parse(bytes.Clone(scanner.Bytes()))
@@ -69,8 +77,20 @@ func (f Format) Read(input io.Reader, maxBytes int) iter.Seq[Line] {
 	}
 }
 
-// withoutByteOrderMark looks at one byte first, since the decoder waits for three and a typed line may be shorter.
-func withoutByteOrderMark(input io.Reader) io.Reader {
+// withoutMarks drops the byte order marks that begin a line, as they do where files were joined.
+func withoutMarks(line []byte) []byte { return bytes.TrimLeft(line, "\ufeff") }
+
+// skips reports whether a line is blank. That is a value like any other, but it cannot be an object or a pair.
+func (f Format) skips(line []byte) bool {
+	if f.JSON {
+		return len(bytes.TrimSpace(line)) == 0
+	}
+	return f.KeySeparator != "" && len(bytes.Trim(line, " ")) == 0
+}
+
+// asUTF8 decodes input that is marked as UTF-16, and leaves other input as it is.
+// It looks at one byte first, since the decoder waits for three and a typed line may be shorter.
+func asUTF8(input io.Reader) io.Reader {
 	first := make([]byte, 1)
 	n, err := io.ReadFull(input, first)
 	if errors.Is(err, io.EOF) { // A terminal reports its end only once.

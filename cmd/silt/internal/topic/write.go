@@ -30,10 +30,11 @@ const (
 
 // A Write sends lines to a topic, as an idempotent producer.
 type Write struct {
-	Options    []kgo.Opt // How to connect.
-	Name       string
-	Partitions int
-	BatchBytes int // From BatchBytes.
+	Options     []kgo.Opt // How to connect.
+	Name        string
+	Partitions  int
+	BatchBytes  int // From BatchBytes.
+	Compression kgo.CompressionCodec
 }
 
 // BatchBytes returns the size of the largest batch to send to the topic.
@@ -66,7 +67,7 @@ type writer struct {
 // A read cannot be cancelled, so the one of input may outlast it.
 func (w Write) Run(ctx context.Context, input iter.Seq[lines.Line]) (Tally, error) {
 	client, err := kgo.NewClient(append(slices.Clip(w.Options), kgo.DefaultProduceTopic(w.Name), kgo.RecordPartitioner(partitioner{}),
-		kgo.ProducerBatchMaxBytes(int32(w.BatchBytes)), kgo.MaxBufferedBytes(maxBatchBytes))...)
+		kgo.ProducerBatchMaxBytes(int32(w.BatchBytes)), kgo.MaxBufferedBytes(maxBatchBytes), kgo.ProducerBatchCompression(w.Compression))...)
 	if err != nil {
 		return Tally{}, err
 	}
@@ -136,7 +137,7 @@ func (w *writer) check(line lines.Line) error {
 		return line.Err
 	}
 	if err := CheckPartition(w.Name, w.Partitions, line.Record.Partition); err != nil {
-		return fmt.Errorf("%w, so pass --partition or take the partition out of the line", err)
+		return fmt.Errorf("%w, so pass --partition, take the partition out of the line, or use a topic that has more", err)
 	}
 	return nil
 }

@@ -1,0 +1,27 @@
+package cluster
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestAWrongCommandLineSaysWhatFitsAndEchoesNoArgument(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][]string{
+		{"silt topics has no such command; it has list, create, describe, grow and delete", "topics", secret},
+		{"silt groups has no such command; it has list, lag and reset", "groups", secret, "billing"},
+		{"silt segments has no such command; it has list and abandon", "segments", secret},
+		{"silt has no such command; it has dev, gateway,", secret},
+		{"put quotes", "topics", "--password", "my", secret},
+		{"see silt topics list --help", "topics", "list", secret},
+		{"see silt consume --help", "consume", "orders", secret},
+		{"the name of a file", "topics", "--client-key", "-----BEGIN PRIVATE KEY-----\n" + secret},
+	} {
+		cmd := silt(t.Context(), nil, c[1:]...)
+		out, _ := cmd.CombinedOutput()
+		wantText(t, string(out), c[0])
+		wantNoSecret(t, string(out), secret)
+		want(t, "advice on quotes in "+string(out), strings.Contains(string(out), "quotes"), c[0] == "put quotes" || strings.HasPrefix(c[0], "see "))
+		want(t, "the exit status", cmd.ProcessState.ExitCode(), 80)
+	}
+}
