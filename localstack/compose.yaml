@@ -3,6 +3,7 @@
 name: silt
 
 x-silt: &silt
+  extends: { file: image.yaml, service: "shares${SILT_IMAGE:+-given}" }
   image: ${SILT_IMAGE:-silt:local}
   environment:
     SILT_POSTGRES: postgres://silt:silt-password@postgres:5432/silt?sslmode=disable
@@ -29,7 +30,7 @@ services:
   # A gateway's first listener is for containers and its second for the host, since each is told other addresses.
   gateway-1:
     <<: *silt
-    build: { context: .., dockerfile: deploy/Dockerfile } # The other services share the image.
+    extends: { file: image.yaml, service: "builds${SILT_IMAGE:+-given}" } # The other services share the image.
     command: >-
       gateway --zone=a --spool=/var/lib/silt --peer=:9091 --peer-advertise=gateway-1:9091
       --listen=:9092 --advertise=gateway-1:9092 --listen=:19092 --advertise=127.0.0.1:9092

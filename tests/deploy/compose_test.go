@@ -17,6 +17,8 @@ import (
 
 type service struct {
 	Image               string
+	PullPolicy          string `json:"pull_policy"`
+	Build               *struct{ Context string }
 	Entrypoint, Command []string
 	Environment         map[string]string
 	Healthcheck         struct{ Test []string }
@@ -53,6 +55,20 @@ func TestComposeTakesEachImageFromAVariable(t *testing.T) {
 		}
 	}
 	want(t, "images", slices.Sorted(maps.Keys(images)), []string{"a", "b", "c", "d"})
+}
+
+func TestComposeNeverPullsTheImageThatItBuildsNorBuildsOneThatIsGiven(t *testing.T) {
+	t.Parallel()
+	for _, files := range [][]string{withMinIO, withLocalStack} {
+		built, given := composeConfig(t, files), composeConfig(t, files, "SILT_IMAGE=given")
+		for _, name := range []string{"gateway-1", "gateway-2", "gateway-3", "compactor"} {
+			want(t, "when "+name+" pulls silt:local", built[name].PullPolicy, "never")
+			want(t, name+" builds silt:local", built[name].Build != nil, name == "gateway-1")
+			want(t, "when "+name+" pulls a given image", given[name].PullPolicy, "missing")
+			want(t, name+" builds over a given image", given[name].Build != nil, false)
+		}
+		want(t, "what is built", built["gateway-1"].Build.Context, root)
+	}
 }
 
 func TestComposeServesTheHostAndOtherContainers(t *testing.T) {
