@@ -1,8 +1,10 @@
 package bucket
 
 import (
+	"crypto/tls"
 	"errors"
 	"io/fs"
+	"net/http"
 )
 
 var (
@@ -17,11 +19,21 @@ var (
 	errNoAnswer = errors.New("the store did not answer in time")
 )
 
+// A configError is a mistake in the settings of this process, such as a missing key, which no wait would mend.
+type configError struct{ error }
+
 // Unreachable reports whether an error of Open or of a request may pass without anyone changing the configuration.
 func Unreachable(err error) bool { return !isFinal(err) }
 
-// isFinal reports whether err is the store's considered answer, which asking again would not change.
+// isFinal reports whether asking again would not change err: it is the store's considered answer, or our own mistake.
 func isFinal(err error) bool {
-	return errors.Is(err, ErrNotFound) || errors.Is(err, errNoBucket) || errors.Is(err, errDenied) ||
+	_, misconfigured := errors.AsType[configError](err)
+	return misconfigured || errors.Is(err, ErrNotFound) || errors.Is(err, errNoBucket) || errors.Is(err, errDenied) ||
 		errors.Is(err, errRejected) || errors.Is(err, fs.ErrPermission)
+}
+
+// isTLSMismatch reports whether the store's certificate is not trusted, or the store does not speak TLS.
+func isTLSMismatch(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return untrusted || errors.Is(err, http.ErrSchemeMismatch)
 }

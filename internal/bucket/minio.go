@@ -23,11 +23,11 @@ type minioDriver struct {
 func openMinIO(loc Location) (*minioDriver, error) {
 	keys := credentials.NewEnvAWS()
 	if found, err := keys.GetWithContext(nil); err != nil || found.SignerType.IsAnonymous() {
-		return nil, errors.New("no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+		return nil, configError{errors.New("no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")}
 	}
 	transport, err := minio.DefaultTransport(loc.tls)
 	if err != nil {
-		return nil, err
+		return nil, configError{err}
 	}
 	tuneTransport(transport)
 	options := minio.Options{
@@ -39,7 +39,7 @@ func openMinIO(loc Location) (*minioDriver, error) {
 	}
 	core, err := minio.NewCore(loc.endpoint, &options)
 	if err != nil {
-		return nil, err
+		return nil, configError{err}
 	}
 	return &minioDriver{core: core, options: options, loc: loc}, nil
 }

@@ -18,6 +18,7 @@ const maxIdleConnections = 256
 func tuneTransport(transport *http.Transport) {
 	transport.MaxIdleConns = maxIdleConnections
 	transport.MaxIdleConnsPerHost = maxIdleConnections
+	transport.DisableCompression = true // Else Go asks for gzip itself, and unpacks what it gets.
 	// HTTP/2 would send a hedge down the very connection that is slow.
 	transport.Protocols = new(http.Protocols)
 	transport.Protocols.SetHTTP1(true)
@@ -114,7 +115,10 @@ func (l Location) keyPrefix() string {
 // transportError strips the SDK's wrapping from a failure to get any response.
 func transportError(err error) error {
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
+		err = failure.Err
+	}
+	if isTLSMismatch(err) {
+		return configError{err}
 	}
 	return err
 }

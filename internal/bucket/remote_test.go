@@ -58,14 +58,31 @@ var remoteContract = map[string]func(*testing.T, *proxy){
 		t.Setenv("AWS_SECRET_ACCESS_KEY", "")
 		wantOpenError(t, p.url, "no credentials")
 	},
+	"open names a store that does not speak TLS": func(t *testing.T, p *proxy) {
+		wantOpenError(t, strings.NewReplacer("http:", "https:", "?tls=false", "").Replace(p.url), "HTTP response to HTTPS client")
+	},
+	"a front end may rewrite Accept-Encoding, as Google's does": func(t *testing.T, p *proxy) {
+		p.inject(always, func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Accept-Encoding") != "" || strings.Contains(r.Header.Get("Authorization"), "accept-encoding") {
+				t.Errorf("%s %s sends or signs Accept-Encoding", r.Method, r.URL)
+			}
+			r.Header.Set("Accept-Encoding", "identity,gzip(gfe)")
+			p.forward.ServeHTTP(w, r)
+		})
+		b := open(t, p.url)
+		put(t, b, key, randomBytes(1000))
+		wantObject(t, b, key, randomBytes(1000))
+		wantListed(t, b, "segments/", key)
+		wantDeleted(t, b, key)
+	},
 	"open names an unreachable endpoint": func(t *testing.T, p *proxy) {
 		p.front.Close()
-		wantOpenError(t, p.url, "connection refused")
+		wantOutage(t, p.url, "connection refused")
 	},
 	"open names a silent endpoint": func(t *testing.T, p *proxy) {
 		t.Parallel()
 		p.inject(always, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-		wantOpenError(t, p.url, "did not answer")
+		wantOutage(t, p.url, "did not answer")
 	},
 	"a 404 that is not the store's is no missing object": func(t *testing.T, p *proxy) {
 		b := open(t, p.url)
@@ -187,10 +204,11 @@ var remoteContract = map[string]func(*testing.T, *proxy){
 		if err := os.WriteFile(authority, certificate, 0o600); err != nil {
 			t.Fatal(err)
 		}
+		toTLS := strings.NewReplacer(p.server.Addr(), secure.Listener.Addr().String(), "http:", "https:", "?tls=false", "")
+		wantOpenError(t, toTLS.Replace(p.url), "unknown authority")
+
 		t.Setenv("AWS_CA_BUNDLE", authority)
 		t.Setenv("SSL_CERT_FILE", authority)
-
-		toTLS := strings.NewReplacer(p.server.Addr(), secure.Listener.Addr().String(), "http:", "https:", "?tls=false", "")
 		b := open(t, toTLS.Replace(p.url))
 		put(t, b, key, randomBytes(1000))
 		wantObject(t, b, key, randomBytes(1000))
@@ -226,8 +244,49 @@ var remoteContract = map[string]func(*testing.T, *proxy){
 	},
 }
 
+func TestAWSSettingsThatAreMissingAreNoOutage(t *testing.T) {
+	new(s3test.Server).Setenv(t)
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer issuer.Close()
+	url := "s3://logs?endpoint=" + issuer.URL
+
+	t.Run("a profile", func(t *testing.T) {
+		t.Setenv("AWS_PROFILE", "absent")
+		wantOpenError(t, url, "load the AWS configuration")
+	})
+	t.Setenv("AWS_ACCESS_KEY_ID", "")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "")
+	t.Run("a region", func(t *testing.T) {
+		for _, name := range []string{"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"} {
+			t.Setenv(name, "")
+		}
+		wantOpenError(t, "s3://logs", "no region")
+	})
+	t.Run("but a role whose issuer is down is one", func(t *testing.T) {
+		t.Setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", issuer.URL)
+		t.Setenv("AWS_MAX_ATTEMPTS", "1")
+		wantOutage(t, url, "the service that issues the credentials is unavailable")
+	})
+}
+
+// wantOpenError expects a failure that stops even a gateway with a spool.
 func wantOpenError(t *testing.T, url, cause string) {
+	t.Helper()
+	wantOpenFailure(t, url, cause, false)
+}
+
+func wantOutage(t *testing.T, url, cause string) {
+	t.Helper()
+	wantOpenFailure(t, url, cause, true)
+}
+
+func wantOpenFailure(t *testing.T, url, cause string, outage bool) {
 	t.Helper()
 	_, err := tryOpen(t, url, bucket.Options{})
 	wantMessage(t, err, cause)
+	if bucket.Unreachable(err) != outage {
+		t.Errorf("%v counts as an outage: %t", err, !outage)
+	}
 }

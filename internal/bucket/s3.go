@@ -9,9 +9,11 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -37,18 +39,30 @@ func openS3(ctx context.Context, loc Location) (*s3Driver, error) {
 		config.WithLogger(logging.Nop{}),
 	)
 	if err != nil {
-		return nil, fmt.Errorf("load the AWS configuration: %w", err)
-	}
-	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
-		// Not wrapped: a search that timed out is not a store that did not answer.
-		return nil, errors.New("no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, " +
-			"or a profile or role (" + oneLine(err.Error()) + ")")
+		return nil, configError{fmt.Errorf("load the AWS configuration: %w", err)}
 	}
 	client := s3.NewFromConfig(cfg, tuneS3)
 	if client.Options().Region == "" {
-		return nil, errors.New("no region: add ?region=REGION to the URL, or set AWS_REGION")
+		return nil, configError{errors.New("no region: add ?region=REGION to the URL, or set AWS_REGION")}
+	}
+	if _, err := cfg.Credentials.Retrieve(ctx); err != nil {
+		return nil, credentialsError(ctx, cfg.Credentials, err)
 	}
 	return &s3Driver{client: client, loc: loc}, nil
+}
+
+// credentialsError tells an outage of the service that issues a role's keys from keys that were never given.
+// It does not wrap err, because a search that timed out is not a store that did not answer.
+func credentialsError(ctx context.Context, provider aws.CredentialsProvider, err error) error {
+	// The instance's role is what the SDK tries when nothing is configured, so silence there is no outage.
+	sourced, known := provider.(aws.CredentialProviderSource)
+	configured := known && !slices.Contains(sourced.ProviderSources(), aws.CredentialSourceIMDS)
+	passing := ctx.Err() != nil || retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
+	if configured && passing {
+		return errors.New("the service that issues the credentials is unavailable: " + oneLine(err.Error()))
+	}
+	return configError{errors.New("no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, " +
+		"or a profile or role (" + oneLine(err.Error()) + ")")}
 }
 
 func tuneS3(o *s3.Options) {
@@ -58,10 +72,18 @@ func tuneS3(o *s3.Options) {
 	o.ContinueHeaderThresholdBytes = -1 // Expect: 100-continue costs a round trip.
 	o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 	o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	o.APIOptions = append(o.APIOptions, omitAcceptEncoding)
 	if o.BaseEndpoint != nil {
 		o.UsePathStyle = true
 		o.Region = cmp.Or(o.Region, "us-east-1") // What stores without regions expect in a signature.
 	}
+}
+
+// omitAcceptEncoding keeps the SDK from sending and signing a header that Google's front end and other proxies rewrite.
+func omitAcceptEncoding(stack *middleware.Stack) error {
+	// Should the SDK rename this step, requests still work on every store that leaves the header alone.
+	_, _ = stack.Finalize.Remove("DisableAcceptEncodingGzip")
+	return nil
 }
 
 func (d *s3Driver) put(ctx context.Context, key string, body parts) error {
