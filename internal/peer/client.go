@@ -9,6 +9,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
 	"strconv"
 	"sync"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/segment"
 )
 
@@ -27,7 +30,7 @@ const (
 	silenceMemory = 5 * time.Second
 )
 
-// A Client calls other gateways. Every call needs a context with a deadline.
+// A Client calls other gateways. Every call needs a context with a deadline, or with patience: calls report their progress.
 type Client struct {
 	transport *http.Transport
 	zone      string
@@ -136,7 +139,11 @@ func (p Peer) count(call string, bytes int64) {
 }
 
 func (p Peer) call(ctx context.Context, method, path string, body io.Reader, length int64) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, method, "https://"+p.address+"/v1/"+path, body)
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got1xxResponse: func(int, textproto.MIMEHeader) error {
+		progress.Report(ctx)
+		return nil
+	}})
+	req, err := http.NewRequestWithContext(traced, method, "https://"+p.address+"/v1/"+path, body)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +169,7 @@ func (c *Client) exchange(req *http.Request) ([]byte, error) {
 		return nil, fmt.Errorf("%w: %q", ErrRefused, reason)
 	}
 	answer := make([]byte, resp.ContentLength)
-	_, err = io.ReadFull(resp.Body, answer)
+	_, err = io.ReadFull(progress.Body(req.Context(), resp.Body), answer)
 	return answer, err
 }
 

@@ -8,7 +8,8 @@
 //	POST /v1/hint?shards=                             the answer is the shards that are watched
 //	GET  /v1/status                                   what the console shows of the gateway, in JSON
 //
-// Any status but 200 is a refusal, and its body says why.
+// While a gateway moves bytes for a call, it sends the interim status 102, so the caller can tell slow from stuck.
+// Any final status but 200 is a refusal, and its body says why.
 package peer
 
 import (

@@ -12,11 +12,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/segment"
 )
-
-// callTimeout ends a call whose other side has stopped.
-const callTimeout = 30 * time.Second
 
 // A Server is what a gateway does for its peers.
 type Server struct {
@@ -57,7 +55,7 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 		return net.Buffers{status}, err
 	}))
 	server := &http.Server{
-		Handler: mux, ReadTimeout: callTimeout, WriteTimeout: callTimeout, IdleTimeout: 2 * idleTimeout,
+		Handler: mux, ReadTimeout: silenceTimeout, WriteTimeout: silenceTimeout, IdleTimeout: 2 * idleTimeout,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug),
 	}
@@ -118,17 +116,10 @@ func (s *Server) handle(serve func(*call) (net.Buffers, error)) http.HandlerFunc
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		body, err := serve(c)
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusConflict)
-			return
-		}
-		length := 0
-		for _, b := range body {
-			length += len(b)
-		}
-		w.Header().Set("Content-Length", strconv.Itoa(length))
-		w.Header().Set("Content-Type", "application/octet-stream")
-		_, _ = body.WriteTo(w) // The caller notices a short answer.
+		answer := &reply{w: w, reported: time.Now()}
+		ctx := progress.Observe(r.Context(), answer.reportProgress)
+		c.Request = r.WithContext(ctx)
+		c.Body = progress.Body(ctx, r.Body)
+		answer.send(serve(c))
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/peer"
+	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
@@ -145,9 +146,10 @@ func (q *Quorum) fail(ctx context.Context, kind, msg string, args ...any) {
 	}
 }
 
-// within gives up on a call at a timeout, even if it is to this gateway's own disk, which cannot be interrupted.
-func within[T any](ctx context.Context, timeout time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// within gives up on a call that has moved no bytes for so long, even if it is to this gateway's own disk,
+// which cannot be interrupted.
+func within[T any](ctx context.Context, patience time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
+	ctx, cancel := progress.WithPatience(ctx, patience)
 	defer cancel()
 	var result T
 	ended := make(chan error, 1)
@@ -160,7 +162,7 @@ func within[T any](ctx context.Context, timeout time.Duration, call func(context
 	case err := <-ended:
 		return result, err
 	case <-ctx.Done():
-		return none, ctx.Err()
+		return none, context.Cause(ctx)
 	}
 }
 

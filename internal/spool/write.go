@@ -210,10 +210,18 @@ func (q *Quorum) register(ctx context.Context, o *open) error {
 func (q *Quorum) appendToAll(ctx context.Context, o *open, data []byte) error {
 	r := segment.Range{Segment: o.id, Position: o.length, Length: int64(len(data))}
 	o.length = r.End()
+	// A holder that is slow is left for another spool or for the bucket. If neither could do better, it is waited for
+	// as long as the bytes move.
+	appendCtx := ctx
+	if !q.keeper.behind.Load() || q.Copies() > len(o.holders) {
+		var cancel context.CancelFunc
+		appendCtx, cancel = context.WithTimeout(ctx, patienceFor(r.Length))
+		defer cancel()
+	}
 	var g errgroup.Group
 	for _, h := range o.holders {
 		g.Go(func() error {
-			_, err := within(ctx, patienceFor(r.Length), func(ctx context.Context) (any, error) {
+			_, err := within(appendCtx, patienceFor(r.Length), func(ctx context.Context) (any, error) {
 				return nil, h.Append(ctx, r, bytes.NewReader(data))
 			})
 			// A copy that was sealed under its writer refuses too, and its spool passes the first probe.
