@@ -99,6 +99,9 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer s.peerListener.Close()
+	if err := spool.CheckDurable(cfg.Spool, s.peerListener.advertised); err != nil {
+		return err
+	}
 	if s.web, err = s.startWeb(); err != nil {
 		return err
 	}

@@ -78,12 +78,15 @@ func (q *Quorum) needsCare(s metadata.Segment, t *task) bool {
 	return slices.Contains(s.Holders, q.cfg.Folder.id) && (t.doubted.Load() || time.Since(t.scrubbed) > scrubInterval || q.lacksHolders(s))
 }
 
-// lacksHolders reports whether a holder is gone, or is this gateway and leaving.
+// lacksHolders reports whether a holder is gone, shares another's machine, or is this gateway and leaving.
 func (q *Quorum) lacksHolders(s metadata.Segment) bool {
-	gateways := q.cfg.Gateways()
-	return q.keeper.leaving.Load() || len(s.Holders) > s.Copies || slices.ContainsFunc(s.Holders, func(id segment.SpoolID) bool {
-		return !slices.ContainsFunc(gateways, func(g metadata.Lease) bool { return g.Spool == id })
-	})
+	var live []holder
+	for _, g := range q.cfg.Gateways() {
+		if slices.Contains(s.Holders, g.Spool) {
+			live = append(live, q.holderAt(g))
+		}
+	}
+	return q.keeper.leaving.Load() || len(s.Holders) > s.Copies || len(independent(live)) < len(s.Holders)
 }
 
 // lookAfter repairs this gateway's copy and replaces lost holders. It returns how long to wait before it is called again.
@@ -143,8 +146,8 @@ func (q *Quorum) handOver(ctx context.Context, s metadata.Segment) error {
 	return q.cfg.Store.ChangeHolders(ctx, s, ids, ids)
 }
 
-// staying returns the holders that can be relied on, in their order. One that is shunned is among them only
-// if no other spool could take its place: it may be full, and have its copy all the same.
+// staying returns the holders that can be relied on, in their order and one for each machine.
+// One that is shunned is among them only if no other spool could take its place: it may be full, and have its copy all the same.
 func (q *Quorum) staying(ids []segment.SpoolID) (holders []holder) {
 	usable, gateways := idsOf(q.usable(ids)), q.cfg.Gateways()
 	spare := len(q.choose(nil, len(ids)+1)) > len(usable)
@@ -154,5 +157,5 @@ func (q *Quorum) staying(ids []segment.SpoolID) (holders []holder) {
 			holders = append(holders, q.holderAt(gateways[i]))
 		}
 	}
-	return holders
+	return independent(holders)
 }

@@ -24,9 +24,10 @@ const (
 // A holder is a spool and the gateway through which it is reached.
 type holder struct {
 	peer.Spool
-	id    segment.SpoolID
-	lease int64
-	zone  string
+	id      segment.SpoolID
+	lease   int64
+	zone    string
+	machine string // See machineOf.
 }
 
 func idsOf(holders []holder) []segment.SpoolID {
@@ -38,7 +39,7 @@ func idsOf(holders []holder) []segment.SpoolID {
 }
 
 func (q *Quorum) holderAt(g metadata.Lease) holder {
-	h := holder{Spool: q.cfg.PeerAt(g), id: g.Spool, lease: g.Holder, zone: g.Zone}
+	h := holder{Spool: q.cfg.PeerAt(g), id: g.Spool, lease: g.Holder, zone: g.Zone, machine: machineOf(g.Peer)}
 	if q.isOwn(g.Spool) {
 		h.Spool = q.Own()
 	}
@@ -52,8 +53,10 @@ func (q *Quorum) isOwn(id segment.SpoolID) bool { return q.cfg.Folder != nil && 
 type roster struct {
 	mu       sync.Mutex
 	usable   []holder
+	machines int // How many of the usable spools fail apart.
 	zones    int // Those with a spool that is staying, usable or not.
 	suspects map[int64]*suspicion
+	sharing  sync.Once // Warns of spools that share a machine.
 }
 
 type suspicion struct {
@@ -62,7 +65,8 @@ type suspicion struct {
 	probeAt, cleared time.Time
 }
 
-// Copies returns how many spools can take a chunk now. Where other zones have spools, those of one zone count for none.
+// Copies returns how many spools can take a chunk now. Those of one machine count once.
+// Where other zones have spools, those of one zone count for none.
 func (q *Quorum) Copies() int {
 	r := &q.roster
 	r.mu.Lock()
@@ -70,11 +74,11 @@ func (q *Quorum) Copies() int {
 	if r.zones > 1 && !slices.ContainsFunc(r.usable, func(h holder) bool { return h.zone != r.usable[0].zone }) {
 		return 0
 	}
-	return len(r.usable)
+	return r.machines
 }
 
 // choose adds usable spools to those that are chosen, until there are n or no more: this gateway's own,
-// and then any of the zone that has the fewest.
+// and then any of the zone that has the fewest. It never adds a second spool of one machine.
 func (q *Quorum) choose(chosen []holder, n int) []holder {
 	q.roster.mu.Lock()
 	others := slices.Clone(q.roster.usable)
@@ -92,7 +96,7 @@ func (q *Quorum) choose(chosen []holder, n int) []holder {
 		return n
 	}
 	for len(chosen) < n {
-		if others = slices.DeleteFunc(others, func(h holder) bool { return slices.Contains(idsOf(chosen), h.id) }); len(others) == 0 {
+		if others = slices.DeleteFunc(others, func(h holder) bool { return h.failsWith(chosen) }); len(others) == 0 {
 			break
 		}
 		chosen = append(chosen, slices.MinFunc(others, func(a, b holder) int { return crowding(a) - crowding(b) }))
@@ -147,7 +151,12 @@ func (q *Quorum) review() (due []holder) {
 			r.usable = append(r.usable, q.holderAt(g))
 		}
 	}
-	r.zones = len(zones)
+	r.zones, r.machines = len(zones), len(independent(r.usable))
+	if r.machines < len(r.usable) {
+		r.sharing.Do(func() {
+			q.cfg.Logger.Warn("spools whose gateways advertise one peer host count as one copy", "spools", len(r.usable), "copies", r.machines)
+		})
+	}
 	return due
 }
 
