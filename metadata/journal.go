@@ -13,7 +13,8 @@ import (
 
 const lockShards = `SELECT FROM shards WHERE shard = ANY ($1) ORDER BY shard FOR NO KEY UPDATE`
 
-const selectClock = `SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint`
+// The clock is read under the shards' locks, so the times of a shard's entries follow their order.
+const selectClock = `SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint`
 
 const selectProducers = `
 SELECT k.partition_id, k.producer_id, p.packed

@@ -195,7 +195,8 @@ func (w *write) giveBack() {
 
 func describe(b Batch) ledger.Batch {
 	return ledger.Batch{
-		Partition: b.Partition, Length: int64(len(b.Data)), Count: b.Data.Count(), MaxTimestamp: b.Data.MaxTimestamp(),
+		Partition: b.Partition, Length: int64(len(b.Data)), Count: b.Data.Count(),
+		MaxTimestamp: b.Data.MaxTimestamp(), LogAppendTime: b.Data.LogAppendTime(),
 		Producer: ledger.ProducerID(b.Data.ProducerID()), Epoch: b.Data.ProducerEpoch(), Sequence: b.Data.BaseSequence(),
 	}
 }

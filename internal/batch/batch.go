@@ -21,6 +21,7 @@ package batch
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/silt/silt/internal/crc"
 )
@@ -107,6 +108,21 @@ func (b Batch) Count() int32 { return b.int32At(countAt) }
 
 // MaxTimestamp is the largest timestamp of any record, in milliseconds, or -1 if none has one.
 func (b Batch) MaxTimestamp() int64 { return b.int64At(maxTimestampAt) }
+
+// LogAppendTime reports whether the max timestamp is the broker's, and stands for those of all the records.
+func (b Batch) LogAppendTime() bool { return b.has(logAppendTimeFlag) }
+
+// AppendedAt returns the batch with another log append time, in a copy if that changes it. The caller has verified b,
+// since the copy's new CRC would hide any damage.
+func (b Batch) AppendedAt(timestamp int64) Batch {
+	if b.MaxTimestamp() == timestamp {
+		return b
+	}
+	stamped := slices.Clone(b)
+	stamped.setInt64(maxTimestampAt, timestamp)
+	stamped.updateChecksum()
+	return stamped
+}
 
 // ProducerID is negative unless the producer is idempotent.
 func (b Batch) ProducerID() int64 { return b.int64At(producerIDAt) }

@@ -27,6 +27,8 @@ type Batch struct {
 	Length       int64
 	Count        int32
 	MaxTimestamp int64
+	// LogAppendTime makes the time of the commit the batch's timestamp, in place of MaxTimestamp.
+	LogAppendTime bool
 
 	Producer    ProducerID // Negative for a batch without sequence numbers.
 	Epoch       int16
@@ -115,7 +117,7 @@ func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
 			}
 			switch v.Outcome {
 			case Stored:
-				v = s.store(d.Entries.Of(b.Partition.Shard), chunk, b, now)
+				v = s.store(d.Entries.Of(b.Partition.Shard), chunk, *b, now)
 				if m := b.Transaction; m != nil && s.Transactions[m.ID].enrol(b.Partition, now) {
 					d.Enrolled[m.ID] = true
 				}
@@ -152,7 +154,10 @@ func (s *Scratch) judge(b *Batch) Verdict {
 	return Verdict{Outcome: Stored}
 }
 
-func (s *Scratch) store(e *Entry, chunk *Chunk, b *Batch, now int64) Verdict {
+func (s *Scratch) store(e *Entry, chunk *Chunk, b Batch, now int64) Verdict {
+	if b.LogAppendTime {
+		b.MaxTimestamp = now
+	}
 	log := s.logs[b.Partition.ID]
 	base := log.Head
 	log.Head += Offset(b.Count)
@@ -163,7 +168,7 @@ func (s *Scratch) store(e *Entry, chunk *Chunk, b *Batch, now int64) Verdict {
 		MaxTimestamp: b.MaxTimestamp, CommittedAt: now,
 	})
 	if key, ok := b.ProducerKey(); ok {
-		s.Producers[key] = s.Producers[key].after(b, base, now)
+		s.Producers[key] = s.Producers[key].after(&b, base, now)
 		e.setProducer(key, s.Producers[key])
 	}
 	return Verdict{Outcome: Stored, Offset: base, MaxTimestamp: b.MaxTimestamp, Start: log.Start}

@@ -49,7 +49,7 @@ func (s *shardTest) decide(batches ...Batch) Decision {
 		s.Fatal("the view lacks something")
 	}
 	scratch.Transactions = s.transactions
-	return Decide(scratch, []Chunk{{Segment: segment.ID{Writer: 1, Number: int64(len(s.entries))}, Batches: batches}}, 1000)
+	return Decide(scratch, []Chunk{{Segment: segment.ID{Writer: 1, Number: int64(len(s.entries))}, Batches: batches}}, commitTime)
 }
 
 func (s *shardTest) commit(batches ...Batch) []Verdict {

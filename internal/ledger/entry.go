@@ -45,7 +45,8 @@ func (es Entries) Of(shard Shard) *Entry {
 func (e *Entry) addSlice(partition PartitionID, s Slice) {
 	if n := len(e.Appends); n > 0 && e.Appends[n-1].Partition == partition {
 		last := &e.Appends[n-1].Slice
-		if last.Segment == s.Segment && last.Position+last.Length == s.Position && last.Length+s.Length <= maxSliceBytes {
+		follows := last.Segment == s.Segment && last.Position+last.Length == s.Position
+		if follows && last.Length+s.Length <= maxSliceBytes && last.stampedAtCommit() == s.stampedAtCommit() {
 			last.End = s.End
 			last.Length += s.Length
 			last.MaxTimestamp = max(last.MaxTimestamp, s.MaxTimestamp)

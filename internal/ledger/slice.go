@@ -52,6 +52,10 @@ func (s Slice) stamp(timestamp int64) int64 {
 	return timestamp
 }
 
+// stampedAtCommit reports whether the slice's LogAppendTime batches are to be given the time of its commit.
+// Their bytes were durable before their order was decided, so they hold only the time of their arrival.
+func (s Slice) stampedAtCommit() bool { return !s.Merged && s.MaxTimestamp == s.CommittedAt }
+
 // Placed is a stored batch and its place in the partition. Its own base offset field may not be set.
 type Placed struct {
 	Base Offset
@@ -86,6 +90,9 @@ func (s Slice) AppendBatches(dst []Placed, data []byte, verified bool) ([]Placed
 		}
 		if s.Merged {
 			next = Offset(b.BaseOffset())
+		}
+		if b.LogAppendTime() && s.stampedAtCommit() {
+			b = b.AppendedAt(s.CommittedAt)
 		}
 		dst, data = append(dst, Placed{next, b}), rest
 		next = dst[len(dst)-1].End()
