@@ -39,6 +39,7 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 
 	write := segmenter.Request{
 		Session: &c.session, Deadline: call.arrived.Add(produceHold(req)), Unacknowledged: req.Acks == 0, Release: call.release,
+		LastDeparture: c.members.LastDeparture(),
 	}
 	var unbound error
 	if req.TransactionID != nil {

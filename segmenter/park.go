@@ -20,6 +20,10 @@ const (
 	gapPatience = 30 * time.Second
 	gapMemory   = 2 * gapPatience // After this long without a try, the client has given that batch up.
 	maxGaps     = 1 << 16         // Reaching it forgets them all, which only makes their producers wait longer.
+
+	// A producer whose state may be lost has no predecessor to wait for. It is still refused for this long,
+	// so that if it is in fact new, it goes back to its first batch.
+	forgottenPatience = 2 * time.Second
 )
 
 // A gap is a place in a producer's sequence that its batches keep overshooting.
@@ -43,7 +47,8 @@ func (s *Segmenter) park(w *write, data []byte, after ledger.Offset) {
 
 	// It will go into another chunk: this one may hold nothing else, and be deleted.
 	w.data = bytes.Clone(data)
-	if lasting && w.Sequence == g.lowest {
+	calm := now.Sub(w.pending.lastDeparture) >= gapPatience
+	if forgotten && w.Sequence == g.lowest && (lasting || calm && now.Sub(g.since) >= forgottenPatience) {
 		w.Resume = true
 		w.portion.enqueue(w)
 		return

@@ -50,6 +50,8 @@ type Request struct {
 	Transaction *ledger.Membership
 	// Unacknowledged says that the client expects no answer, and may close its connection at once.
 	Unacknowledged bool
+	// LastDeparture is when another gateway last left the routes. It may have hung while it held the client's earlier batches.
+	LastDeparture time.Time
 	// Release is called once the batches' bytes are no longer needed.
 	Release func()
 }
@@ -76,6 +78,7 @@ type Pending struct {
 	submitted      time.Time
 	deadline       time.Time
 	unacknowledged bool
+	lastDeparture  time.Time
 
 	writes     []write
 	results    []Result
@@ -119,7 +122,7 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	p := &Pending{
 		segmenter: s, session: req.Session, submitted: time.Now(), deadline: req.Deadline, unacknowledged: req.Unacknowledged,
 		writes: make([]write, len(req.Batches)), results: make([]Result, len(req.Batches)),
-		unfinished: len(req.Batches), done: make(chan struct{}), release: req.Release,
+		unfinished: len(req.Batches), done: make(chan struct{}), release: req.Release, lastDeparture: req.LastDeparture,
 	}
 	if len(req.Batches) == 0 {
 		req.Release()

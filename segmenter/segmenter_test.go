@@ -230,10 +230,10 @@ func TestEarlyBatchesWaitForTheirPredecessor(t *testing.T) {
 	})
 }
 
-// retryThroughTheGap sends a batch until its gap is about to have lasted, and wants it refused retriably each time.
-func (r *rig) retryThroughTheGap(sequence int32) {
+// retryFor sends a batch again and again, and wants it refused retriably each time.
+func (r *rig) retryFor(span time.Duration, sequence int32) {
 	r.Helper()
-	for began := time.Now(); time.Since(began) < gapPatience; {
+	for began := time.Now(); time.Since(began) < span; {
 		r.wantError(r.send(&Session{}, sequenced(sequence)), ErrEarly)
 	}
 }
@@ -242,7 +242,7 @@ func TestGapIsRetriableUntilItHasLasted(t *testing.T) {
 	story(t, func(r *rig) {
 		r.forgotten = true // It makes no difference to a producer that is known.
 		r.wantOffset(r.send(&Session{}, sequenced(0)), 0)
-		r.retryThroughTheGap(5)
+		r.retryFor(gapPatience, 5)
 		r.wantError(r.send(&Session{}, sequenced(5)), ErrOutOfOrder)
 
 		r.wantOffset(r.send(&Session{}, sequenced(1)), 1)
@@ -252,7 +252,7 @@ func TestGapIsRetriableUntilItHasLasted(t *testing.T) {
 
 func TestNewProducerMustBeginAtZero(t *testing.T) {
 	story(t, func(r *rig) {
-		r.retryThroughTheGap(7)
+		r.retryFor(gapPatience, 7)
 		r.wantError(r.send(&Session{}, sequenced(7)), ErrOutOfOrder)
 	})
 }
@@ -260,10 +260,26 @@ func TestNewProducerMustBeginAtZero(t *testing.T) {
 func TestForgottenProducerResumesAtItsLowestSequence(t *testing.T) {
 	story(t, func(r *rig) {
 		r.forgotten = true
-		r.retryThroughTheGap(7)
+		began := time.Now()
+		r.retryFor(forgottenPatience, 7)
 		later := r.send(&Session{}, sequenced(8))
 		r.wantOffset(r.send(&Session{}, sequenced(7)), 0)
 		r.wantOffset(later, 1)
+		if waited := time.Since(began); waited > 3*time.Second {
+			r.Errorf("waited %s", waited)
+		}
+	})
+}
+
+func TestFirstBatchThatADepartedGatewayMayHoldIsNotOvertaken(t *testing.T) {
+	story(t, func(r *rig) {
+		r.forgotten = true
+		for departed := time.Now(); time.Since(departed) < gapPatience; {
+			req := request(&Session{}, 0, sequenced(1))
+			req.LastDeparture = departed
+			r.wantError(r.submit(req), ErrEarly)
+		}
+		r.wantOffset(r.send(&Session{}, sequenced(0)), 0)
 	})
 }
 

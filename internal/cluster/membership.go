@@ -48,6 +48,8 @@ type Membership struct {
 	led    atomic.Pointer[history]
 	// renewed is when the last renewal that succeeded began.
 	renewed atomic.Pointer[time.Time]
+	// departed is when a gateway last left the routes. It is nil until one has.
+	departed atomic.Pointer[time.Time]
 
 	mu    sync.Mutex // One renewal at a time, so that an older one cannot undo a drain.
 	lease metadata.Lease
@@ -121,7 +123,7 @@ func (m *Membership) renew(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.routes.Store(NewRoutes(m.list.update(leases, time.Now())))
+	m.reroute(NewRoutes(m.list.update(leases, time.Now())))
 	i := slices.IndexFunc(leases, func(l metadata.Lease) bool { return l.NodeID == m.lease.NodeID })
 	if i >= 0 && leases[i].Holder != m.lease.Holder {
 		m.nodeID.Store(0)
@@ -132,6 +134,22 @@ func (m *Membership) renew(ctx context.Context) error {
 	m.nodeID.Store(m.lease.NodeID)
 	m.led.Store(m.led.Load().after(m.Routes(), m.lease.NodeID, time.Now()))
 	return nil
+}
+
+func (m *Membership) reroute(next *Routes) {
+	left := func(node int32) bool { return !slices.Contains(next.serving, node) }
+	if last := m.Routes(); last != nil && slices.ContainsFunc(last.serving, left) {
+		m.departed.Store(new(time.Now()))
+	}
+	m.routes.Store(next)
+}
+
+// LastDeparture is when this gateway last saw one leave the routes, or the zero time.
+func (m *Membership) LastDeparture() time.Time {
+	if at := m.departed.Load(); at != nil {
+		return *at
+	}
+	return time.Time{}
 }
 
 // Drain asks every gateway to stop routing clients here, and reports whether another can take them.

@@ -64,6 +64,21 @@ func TestAProducerGoesOnMidSequenceInARecreatedTopic(t *testing.T) {
 	admin.wantLog(p, "1", "2")
 }
 
+func TestAProducerThatMayBeNewWaitsLongerOnceAGatewayHasLeft(t *testing.T) {
+	const tries = 4 // In a cluster whose gateways stay, the third is stored.
+	a, b := newCluster(t).startPair()
+	producer := a.connect()
+	p, batch := producer.createTopic("orders", 1), producer.newProducer()
+	producer.deleteTopic(producer.createTopic("other", 1).topic) // Any producer may now have been forgotten.
+	must(t, b.Stop())
+	awaitMembers(a)
+
+	for range tries {
+		wantCode(t, producer.produce(p, batch(1)).ErrorCode, kerr.NotEnoughReplicas)
+	}
+	producer.wantStored(p, batch(0), 0)
+}
+
 func TestAResendGetsItsOriginalOffsetFromAnyGatewayEvenAfterACrash(t *testing.T) {
 	c := newCluster(t)
 	a, b := c.startPair()

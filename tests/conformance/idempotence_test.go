@@ -146,6 +146,25 @@ func TestUnknownProducerThatStartsPastZero(t *testing.T) {
 	wantCode(t, result.ErrorCode, pick(earlyBatches, noError, kerr.NotEnoughReplicas))
 }
 
+func TestProducerGoesOnMidSequenceInARecreatedTopic(t *testing.T) {
+	t.Parallel()
+	const tries = 4 // Silt takes a second over each refusal.
+	c := connect(t)
+	old, producer := c.newPartition(), c.newProducer()
+	wantStoredAt(t, c.produce(old, producer.batch(0, "a")), 0)
+	wantCode(t, c.deleteTopic(old.name).ErrorCode, noError)
+	p := c.newTopicNamed(old.name, 1, keepForever).partition(0)
+
+	result := c.produce(p, producer.batch(1, "b"))
+	wantCode(t, result.ErrorCode, pick(earlyBatches, noError, kerr.NotEnoughReplicas))
+	for range tries - 1 {
+		result = c.produce(p, producer.batch(1, "b"))
+	}
+	wantStoredAt(t, result, 0)
+	wantStoredAt(t, c.produce(p, producer.batch(2, "c")), 1)
+	c.wantValues(p, "b", "c")
+}
+
 func TestProducerMayRaiseItsOwnEpochFromSequenceZero(t *testing.T) {
 	c := connect(t)
 	p, old := c.newPartition(), c.newProducer()
