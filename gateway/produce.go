@@ -23,6 +23,10 @@ const (
 	// maxHold is how long a produce is held through an outage. Some clients stop waiting at 10 s,
 	// and others spend all their retries within a second if they are refused at once.
 	maxHold = 9 * time.Second
+	// minHold gives a write the time to reach the bucket. On Kafka a produce's timeout bounds only the wait for followers,
+	// so clients set it as low as 100 ms and still wait for the answer. One that stops waiting closes its connection,
+	// which withdraws its batches.
+	minHold = 5 * time.Second
 	// unacknowledgedHold is longer, because nobody will send those batches again.
 	unacknowledgedHold = 30 * time.Second
 	maxFlushInterval   = 2 * time.Second
@@ -99,20 +103,29 @@ func produceHold(req *kmsg.ProduceRequest) time.Duration {
 	case req.TimeoutMillis <= 0:
 		return maxHold
 	}
-	return min(maxHold, time.Duration(req.TimeoutMillis)*time.Millisecond)
+	return min(max(time.Duration(req.TimeoutMillis)*time.Millisecond, minHold), maxHold)
 }
 
 // acceptBatches returns a batch for each target that has not failed by then, in their order.
 func (c *conn) acceptBatches(req *kmsg.ProduceRequest, targets []produceTarget, now time.Time) (batches []segmenter.Batch) {
+	// Recompressing can make batches larger, and without a limit a small request could fill the memory.
+	limit, grown := c.cfg.Limits.MaxDecompressedBytes, 0
 	for i := range targets {
 		t := &targets[i]
 		if t.err != nil {
 			continue
 		}
 		var b batch.Batch
-		if b, t.err = c.acceptBatch(req, t, now); t.err == nil {
-			batches = append(batches, segmenter.Batch{Partition: t.partition, Data: b, Copies: t.topic.Settings.Copies})
+		if b, t.err = c.acceptBatch(req, t, now); t.err != nil {
+			continue
 		}
+		growth := max(len(b)-len(t.ask.Records), 0)
+		if grown+growth > limit {
+			t.err = refuse(kerr.MessageTooLarge, "in the codecs of their topics, the request's batches grow by more than %d bytes", limit)
+			continue
+		}
+		grown += growth
+		batches = append(batches, segmenter.Batch{Partition: t.partition, Data: b, Copies: t.topic.Settings.Copies})
 	}
 	return batches
 }
@@ -128,6 +141,7 @@ func (c *conn) acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now time.
 	b, err := batch.Accept(t.ask.Records, batch.Rules{
 		ProduceVersion: req.Version, MaxExpandedBytes: c.cfg.Limits.MaxDecompressedBytes,
 		MaxBytes: settings.MaxMessageBytes, MaxDecompressedBytes: settings.MaxDecompressedBytes,
+		Recompress: settings.Recompress, Codec: settings.Codec,
 		RequireKeys: settings.Compacted, LogAppendTime: settings.LogAppendTime,
 		Now: now.UnixMilli(), BeforeMaxMs: settings.TimestampBeforeMaxMs, AfterMaxMs: settings.TimestampAfterMaxMs,
 	})

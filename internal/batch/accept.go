@@ -20,6 +20,9 @@ type Rules struct {
 	MaxDecompressedBytes int // Of each record in a compressed batch, as Kafka counts it.
 	MaxExpandedBytes     int // Of them all. Zero stands for the constant of that name, which is the most that it can be.
 
+	Recompress bool // Store the records in Codec, whichever the producer used.
+	Codec      Codec
+
 	RequireKeys   bool
 	LogAppendTime bool // Stamp the batch with Now and disregard the producer's timestamps.
 
@@ -31,7 +34,7 @@ func (r Rules) room() int { return cmp.Or(r.MaxExpandedBytes, MaxExpandedBytes) 
 
 // Accept validates what a producer sent for one partition and returns the batch to store, with base offset 0,
 // no leader epoch and a true max timestamp. It rewrites that header in place and the result aliases records,
-// unless they were in an older format. Every error is an *Error, and leaves records as they were.
+// unless they were in an older format or are recompressed. Every error is an *Error, and leaves records as they were.
 func Accept(records []byte, rules Rules) (Batch, error) {
 	if rules.ProduceVersion < firstVersionWithoutMessageSets && isMessageSet(records) {
 		converted, err := convert(records, rules.room())
@@ -53,6 +56,11 @@ func Accept(records []byte, rules Rules) (Batch, error) {
 	maxTimestamp, err := b.checkRecords(rules)
 	if err != nil {
 		return nil, err
+	}
+	if rules.Recompress && b.Codec() != rules.Codec {
+		if b, err = b.recompress(rules); err != nil {
+			return nil, err
+		}
 	}
 	b.stamp(maxTimestamp, rules)
 	return b, nil

@@ -29,6 +29,24 @@ func BenchmarkAccept(b *testing.B) {
 	}
 }
 
+// BenchmarkRecompress is BenchmarkAccept for lz4 that is sent to a topic with each compression.type.
+func BenchmarkRecompress(b *testing.B) {
+	const batchBytes, valueBytes = 256 << 10, 1024
+	sent := batchtest.Build(batchtest.Spec{Codec: batch.LZ4, Records: textRecords(batchBytes/valueBytes, valueBytes)})
+	for _, codec := range codecs {
+		b.Run(codec.String(), func(b *testing.B) {
+			rules := defaultRules()
+			rules.Recompress, rules.Codec = true, codec
+			b.SetBytes(batchBytes)
+			for b.Loop() {
+				if _, err := batch.Accept(sent, rules); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
 // textRecords have values that compress about as well as JSON does.
 func textRecords(count, valueBytes int) []batchtest.Record {
 	random := rand.New(rand.NewPCG(1, 2))

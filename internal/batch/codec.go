@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -24,7 +25,15 @@ func (c Codec) String() string {
 	if c < Uncompressed || c > Zstd {
 		return fmt.Sprintf("codec %d", int8(c))
 	}
-	return [...]string{"uncompressed", "gzip", "snappy", "lz4", "zstd"}[c]
+	return codecNames[c]
+}
+
+var codecNames = []string{"uncompressed", "gzip", "snappy", "lz4", "zstd"}
+
+// CodecNamed is the inverse of String.
+func CodecNamed(name string) (codec Codec, found bool) {
+	i := slices.Index(codecNames, name)
+	return Codec(max(i, 0)), i >= 0
 }
 
 // decompress returns bytes that last until the workspace's next use, or errNoRoom.

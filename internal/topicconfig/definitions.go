@@ -21,6 +21,7 @@ const (
 	minDirtyRatio        = "min.cleanable.dirty.ratio"
 	minCompactionLagMs   = "min.compaction.lag.ms"
 	maxCompactionLagMs   = "max.compaction.lag.ms"
+	compressionType      = "compression.type"
 	durability           = "durability"
 	minInsyncReplicas    = "min.insync.replicas"
 
@@ -32,10 +33,10 @@ const (
 
 // The documentation that several configs share.
 const (
-	noRecompression = "No effect: Silt stores batches as their producer compressed them."
-	noLogFiles      = "No effect: Silt keeps no log files per partition."
-	noReplicas      = "No effect: the bucket replicates Silt's records."
-	noTiers         = "No effect: Silt keeps all records in the bucket, without tiers."
+	noLevels   = "No effect: Silt compresses at each codec's default level."
+	noLogFiles = "No effect: Silt keeps no log files per partition."
+	noReplicas = "No effect: the bucket replicates Silt's records."
+	noTiers    = "No effect: Silt keeps all records in the bucket, without tiers."
 )
 
 // definitions are the topic configs of Kafka 4.4, and Silt's durability.
@@ -63,7 +64,7 @@ var definitions = map[string]configdef.Definition{
 		Kind:       configdef.OneOf("CreateTime", logAppendTime),
 		Default:    "CreateTime",
 		BrokerName: "log.message.timestamp.type",
-		Doc:        "Whether records keep the producer's timestamp or get the gateway's.",
+		Doc:        "Whether records keep the producer's timestamp or get the time of their commit.",
 	},
 	timestampBeforeMaxMs: {
 		Kind:       configdef.LongFrom(0),
@@ -121,24 +122,24 @@ var definitions = map[string]configdef.Definition{
 	},
 
 	// Compression by the broker.
-	"compression.type": {
+	compressionType: {
 		Kind:       configdef.OneOf("producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"),
 		Default:    "producer",
 		BrokerName: "compression.type",
-		Doc:        noRecompression,
+		Doc:        "The codec in which batches are stored and served. With producer, each keeps its own.",
 	},
 	"compression.gzip.level": {
 		Kind:       configdef.IntBetween(-1, 9).Except("0", "it must be -1 or from 1 to 9"),
 		Default:    "-1",
 		BrokerName: "compression.gzip.level",
-		Doc:        noRecompression,
+		Doc:        noLevels,
 	},
 	"compression.lz4.level": {
-		Kind: configdef.IntBetween(1, 17), Default: "9", BrokerName: "compression.lz4.level", Doc: noRecompression,
+		Kind: configdef.IntBetween(1, 17), Default: "9", BrokerName: "compression.lz4.level", Doc: noLevels,
 	},
 	"compression.zstd.level": {
 		Kind: configdef.IntBetween(-131072, 22), Default: "3", BrokerName: "compression.zstd.level",
-		Doc: noRecompression,
+		Doc: noLevels,
 	},
 
 	// A Kafka broker's log files.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/configdef"
 )
 
@@ -13,6 +14,9 @@ type Settings struct {
 	MaxDecompressedBytes int // Of one record in a compressed batch.
 
 	Copies int // How many spools may stand in for the bucket. 0 if none may.
+
+	Recompress bool // Batches are stored in Codec, and not in their producer's.
+	Codec      batch.Codec
 
 	Compacted     bool
 	OnlyCompacted bool // Its records are not deleted by age or on request.
@@ -54,6 +58,7 @@ func (o Overrides) Settings() Settings {
 	if schema.Value(o, durability) == quorum {
 		s.Copies = max(2, int(schema.Number(o, minInsyncReplicas)))
 	}
+	s.Codec, s.Recompress = batch.CodecNamed(schema.Value(o, compressionType))
 	s.MinDirtyRatio, _ = strconv.ParseFloat(schema.Value(o, minDirtyRatio), 64) // A value in normal form always parses.
 	return s
 }

@@ -20,16 +20,20 @@ var faults = map[string]func(*netfault.Proxy){"cut": (*netfault.Proxy).Cut, "sta
 // refusals remembers the records that were said to be surely not written.
 type refusals []string
 
-// produce sends a record that must fail retriably.
-func (r *refusals) produce(c *client, p partition, value string) {
+// produce sends records that must fail retriably, each in a request of its own.
+func (r *refusals) produce(c *client, p partition, values ...string) {
 	c.t.Helper()
-	req := produceRequest(p, batchOf(value))
-	req.TimeoutMillis = 500
-	c.send(req)
-	code := c.produced().ErrorCode
-	wantCode(c.t, code, kerr.KafkaStorageError, kerr.NotEnoughReplicas, kerr.RequestTimedOut)
-	if code != kerr.RequestTimedOut.Code {
-		*r = append(*r, value)
+	for _, value := range values {
+		req := produceRequest(p, batchOf(value))
+		req.TimeoutMillis = 1 // It is held for as short a time as can be.
+		c.send(req)
+	}
+	for _, value := range values {
+		code := c.produced().ErrorCode
+		wantCode(c.t, code, kerr.KafkaStorageError, kerr.NotEnoughReplicas, kerr.RequestTimedOut)
+		if code != kerr.RequestTimedOut.Code {
+			*r = append(*r, value)
+		}
 	}
 }
 
@@ -107,8 +111,7 @@ func TestWithoutTheBucketAGatewayStaysReadyFailsRetriablyAndRecovers(t *testing.
 
 				fault(bucket)
 				var refused refusals
-				refused.produce(producer, p, "refused")
-				refused.produce(producer, p, "refused too")
+				refused.produce(producer, p, "refused", "refused too")
 				consumer.wantNothingFetched(p, 0)
 				want(t, "the latest offset", consumer.head(p), 1)
 				a.wantStatus("/readyz", http.StatusOK)

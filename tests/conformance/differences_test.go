@@ -18,7 +18,6 @@ var (
 	wholeBatches      = declare("Fetches hold whole batches")
 	anyReplicas       = declare("Any replicas are accepted")
 	offsetsTopic      = declare("The offsets topic is an empty placeholder")
-	noRecompression   = declare("Batches are never recompressed")
 	earlyBatches      = declare("An early batch is retriable")
 	oldResends        = declare("Java's old resends are confirmed")
 	strictInput       = declare("Bad input always gets a proper error")

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -134,14 +135,6 @@ func TestOldMessageSetsAreConverted(t *testing.T) {
 	}
 }
 
-func TestCompressionTypeOfTheTopicIsAccepted(t *testing.T) {
-	c := connect(t)
-	p := c.newPartition("compression.type=gzip")
-	c.write(p, wire.NewBatch(wire.LZ4, recordsOf("a", "b")...))
-	want(t, "codec", only(t, batchesIn(t, c.fetch(p.from(0)))).CodecID(), pick(noRecompression, wire.Gzip, wire.LZ4).ID())
-	c.wantValues(p, "a", "b")
-}
-
 func TestProduceRepairsTheLargestTimestamp(t *testing.T) {
 	for _, codec := range wire.Codecs {
 		t.Run(codec.String(), func(t *testing.T) {
@@ -176,6 +169,54 @@ func TestLogAppendTimeReplacesTheProducersTimestamps(t *testing.T) {
 			wantOffset(t, c.listOffset(p, largestTimestamp), 0, appended)
 			wantOffset(t, c.listOffset(p, appended+1), -1, -1)
 		})
+	}
+}
+
+func TestLogAppendTimeNeverStepsBack(t *testing.T) {
+	const connections, rounds = 4, 5
+	c := connect(t)
+	p := c.newPartition("message.timestamp.type=LogAppendTime")
+	// A large batch takes longer to check than the small ones that arrive just after it.
+	large := wire.NewBatch(wire.Gzip, recordsOf(strings.Repeat("x", 4<<20))...).Bytes()
+	var producers []*client
+	for range connections {
+		producers = append(producers, connect(t))
+	}
+	answered := make([]int64, connections*rounds)
+	for range rounds {
+		producers[0].send(produceRequest(p, large))
+		for _, producer := range producers[1:] {
+			time.Sleep(time.Millisecond) // Each arrives at a time of its own.
+			producer.send(produceRequest(p, batchOf("small").Bytes()))
+		}
+		for _, producer := range producers {
+			result := producer.produced()
+			wantCode(t, result.ErrorCode, noError)
+			answered[result.BaseOffset] = result.LogAppendTime
+		}
+	}
+	served := each(c.batchesFrom(p, 0), func(b wire.Batch) int64 { return b.MaxTimestamp })
+	want(t, "the served timestamps", served, answered)
+	want(t, "the timestamps by offset", served, slices.Sorted(slices.Values(served)))
+}
+
+// On Kafka the timeout bounds only the wait for followers.
+func TestShortTimeoutStopsNoWrite(t *testing.T) {
+	const produces = 20
+	for _, acks := range []int16{1, -1} {
+		c := connect(t)
+		p := c.newPartition()
+		var values []string
+		for i := range produces {
+			values = append(values, fmt.Sprint(i))
+			req := produceRequest(p, batchOf(values[i]).Bytes())
+			req.Acks, req.TimeoutMillis = acks, []int32{1, 100}[i%2]
+			c.send(req)
+		}
+		for i := range produces {
+			wantStoredAt(t, c.produced(), int64(i))
+		}
+		c.wantValues(p, values...)
 	}
 }
 
