@@ -21,7 +21,7 @@ import (
 )
 
 const works = "stream,wide,partitions,small,untuned,replicated,acks,java,object,replay,bill,idle,tenfold," +
-	"groups,commits,transactions,scale,failover,merge,trickle,keys,beside,overload"
+	"groups,commits,transactions,scale,failover,merge,trickle,keys,beside,overload,readers"
 
 type flags struct {
 	Work        []string      `default:"${works}" enum:"${works}" help:"The workloads to run, of ${enum}."`

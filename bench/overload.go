@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/load"
 	"github.com/silt/silt/internal/testkit/silttest"
@@ -67,7 +68,7 @@ func (o overload) run(ctx context.Context, r *rig) (_ []float64, err error) {
 	if cfg.Postgres, err = newDatabase(ctx, r, "overload"); err != nil {
 		return nil, err
 	}
-	stop, err := useNarrowBucket(ctx, &cfg, filepath.Dir(r.bucketDir), overloadBucketRate)
+	stop, err := useNarrowBucket(ctx, &cfg, filepath.Dir(r.bucketDir), newLink(overloadBucketRate), newLink(rate.Inf))
 	if err != nil {
 		return nil, err
 	}

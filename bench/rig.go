@@ -39,7 +39,7 @@ type rig struct {
 func (r *rig) startCompactor(ctx context.Context) (err error) {
 	cfg := r.cfg
 	cfg.Args = []string{"--compact-interval", r.interval.String(), "--delete-grace", "2s"}
-	cfg.Env = []string{"GOMAXPROCS=1"}
+	cfg.Env = append([]string{"GOMAXPROCS=1"}, cfg.Env...)
 	if r.compactor, err = silttest.StartCompactor(ctx, cfg); err == nil {
 		log.Printf("the compactor is at http://%s", r.compactor.HTTP())
 	}

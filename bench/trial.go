@@ -62,6 +62,7 @@ func newTrials(f flags) map[string]trial {
 		"keys":     keys{count: t.Keys, keyBytes: t.KeyBytes},
 		"beside":   beside{backlog: backlog, pace: t.Pace, length: t.PacedFor},
 		"overload": overload{},
+		"readers":  readers{},
 	}
 }
 

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -89,6 +90,9 @@ func (c *conn) read(ctx context.Context, f reader.Fetch, policy *access.Policy, 
 	for i := range resp.targets {
 		if t := &resp.targets[i]; t.err == nil {
 			resp.results[i], t.err, read = read[0], read[0].Err, read[1:]
+			if errors.Is(t.err, reader.ErrWaiting) {
+				t.err = nil // A client asks again at once after an empty answer, and so keeps its place in the line.
+			}
 			if leaving {
 				t.err = kerr.NotLeaderForPartition
 			}

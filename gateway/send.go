@@ -9,23 +9,28 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/silt/silt/gateway/internal/budget"
 )
 
-// slowWrite is how long a response may keep whole cached segments alive for the few bytes that it needs of each.
-const slowWrite = time.Second
+const (
+	// copyAfter is how long a response may keep whole cached segments in memory for the few bytes that it needs of each.
+	// Other readers may be waiting for that room.
+	copyAfter = 250 * time.Millisecond
+	// lastWrite is how long a write may take once a drain is closing the connections.
+	lastWrite = time.Second
+)
 
 func (c *conn) send(call *call, resp kmsg.Response) error {
+	release := func() {}
 	if fetch, ok := resp.(*fetchResponse); ok {
-		defer fetch.release()
+		release = fetch.release
 	}
+	defer release()
 	frame, err := encodeResponse(call, resp)
 	if err != nil {
 		c.log.Error("cannot encode a response", "api", call.key.Name(), "err", err)
 		return err
 	}
-	return c.write(frame, call.patience)
+	return c.writeParts(frame, call.patience, release)
 }
 
 func encodeResponse(c *call, resp kmsg.Response) (net.Buffers, error) {
@@ -51,37 +56,44 @@ func sizeOf(frame net.Buffers) (size int) {
 	return size
 }
 
-// write sends a frame straight from where its parts are, unless it must be encrypted or the client is slow to take it.
 func (c *conn) write(frame net.Buffers, patience time.Duration) error {
+	return c.writeParts(frame, patience, func() {})
+}
+
+// writeParts sends a frame straight from where its parts are, unless it must be encrypted or the client is slow to take it.
+// In those cases it copies the parts, and calls copied.
+func (c *conn) writeParts(frame net.Buffers, patience time.Duration, copied func()) error {
 	if c.encrypted != nil {
-		return c.writePatiently(c.encrypted, frame, patience)
+		return c.writePatiently(c.encrypted, frame, patience, copied)
 	}
-	if err := c.socket.SetWriteDeadline(time.Now().Add(slowWrite)); err != nil {
+	if err := c.socket.SetWriteDeadline(time.Now().Add(copyAfter)); err != nil {
 		return err
 	}
 	if _, err := frame.WriteTo(c.socket); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return err
 	}
-	return c.writePatiently(c.socket, frame, patience)
+	return c.writePatiently(c.socket, frame, patience, copied)
 }
 
 // writePatiently waits for a consumer that reads only between its polls, for as long as nobody else needs the memory.
 // While there is none for a copy of its own, the frame stays where it is and has to keep moving.
-func (c *conn) writePatiently(to net.Conn, frame net.Buffers, patience time.Duration) error {
+func (c *conn) writePatiently(to net.Conn, frame net.Buffers, patience time.Duration, copied func()) error {
 	left := sizeOf(frame)
 	hold, hasRoom, free := c.memory.responses.Hold(int64(left), c.evict), false, func() {}
 	defer hold.Release()
 	defer func() { free() }()
-	defer context.AfterFunc(c.drain.closing, func() { _ = c.socket.SetWriteDeadline(time.Now().Add(slowWrite)) })()
+	defer context.AfterFunc(c.drain.closing, func() { _ = c.socket.SetWriteDeadline(time.Now().Add(lastWrite)) })()
+	hold.AwaitClient(time.Now())
 	for left > 0 {
 		if !hasRoom && hold.TryGrow(heldFor(left)) {
 			hasRoom = true
 			hold.AwaitClient(time.Now())
 			frame, free = flatten(frame)
+			copied()
 		}
 		wait := patience
 		if !hasRoom {
-			wait = min(wait, budget.StallTime)
+			wait = min(wait, time.Until(hold.StallsAt()))
 		}
 		if err := c.allowWriting(wait); err != nil {
 			return err
@@ -113,5 +125,5 @@ func (c *conn) allowWriting(d time.Duration) error {
 	if err := c.socket.SetWriteDeadline(time.Now().Add(d)); err != nil || c.drain.closing.Err() == nil {
 		return err
 	}
-	return c.socket.SetWriteDeadline(time.Now().Add(slowWrite))
+	return c.socket.SetWriteDeadline(time.Now().Add(lastWrite))
 }

@@ -2,12 +2,10 @@ package reader
 
 import (
 	"container/list"
-	"context"
-	"errors"
 	"slices"
 	"sort"
 	"sync"
-	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -15,157 +13,74 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-const (
-	// maxQueuedLoads bounds the GETs that wait for a loader. Beyond it a read fails, and its client tries again.
-	maxQueuedLoads = 4096
-	// extentOverhead is what an extent, and each of its slices, counts against a cache beyond its bytes.
-	extentOverhead = 256
-	maxWriters     = 1024
-)
-
-var errBusy = errors.New("too many reads wait for the bucket")
-
 // A key is the position of a slice in a segment.
 type key struct {
 	segment  segment.ID
 	position int64
 }
 
-// An extent is a range of a segment that one GET loads, however many readers want it.
-type extent struct {
-	segment.Range
-	spooled   bool
-	slices    []ledger.Slice // Those that it was loaded for. Without any it is whole chunks, and serves all that they have.
-	unclaimed bool           // It was read ahead, and nobody has asked for it yet.
-	cache     *cache
-	element   *list.Element // Nil unless the cache holds it.
-
-	loaded   chan struct{} // Closed once the rest is set.
-	data     []byte
-	verified atomic.Bool // The data is known to be good, so its batches need no checking.
-	err      error
+// A bookmark is where a reader stopped, and so where its next fetch is expected to begin.
+type bookmark struct {
+	partition ledger.PartitionID
+	offset    ledger.Offset
 }
 
-func (c *cache) newExtent(r segment.Range, spooled bool) *extent {
-	return &extent{Range: r, spooled: spooled, cache: c, loaded: make(chan struct{})}
-}
-
-func (e *extent) cost() int64 { return e.Length + extentOverhead*int64(1+len(e.slices)) }
-
-// await returns once the extent is loaded. One that is already there is good even after ctx has ended.
-func (e *extent) await(ctx context.Context) error {
-	select {
-	case <-e.loaded:
-	case <-ctx.Done():
-	}
-	select {
-	case <-e.loaded:
-		return e.err
-	default:
-		return ctx.Err()
-	}
-}
-
-// A cache holds extents and drops the oldest first. A log's bytes are read soon after they are loaded and
-// then seldom again, so a policy that favours what has been used often would drop just the wrong ones.
+// A cache finds extents by what they hold, whether they are loaded or still to be. room.go decides which have memory.
 type cache struct {
 	limit        int64
-	loads        chan *extent
+	minGrace     time.Duration
+	loads        chan *extent // Those that have room, and wait for a loader.
 	hits, misses prometheus.Counter
 
 	mu        sync.Mutex
 	extents   map[key]*extent          // Those that were loaded for slices.
 	chunks    map[segment.ID][]*extent // The others, by position. They do not overlap.
-	order     list.List
+	bookmarks map[bookmark]*extent
+
+	line      []*extent // Those that wait for room, first come first served.
+	tickets   int64
+	retry     *time.Timer // It is set while the line is held up.
+	order     list.List   // Those that have room, oldest first.
 	bytes     int64
-	unclaimed int64
+	readAhead int64                      // The part of bytes that nobody has asked for yet.
 	evicted   map[segment.WriterID]int64 // The highest segment number of each writer that has been dropped for room.
 }
 
 func newCache(limit int64, hits, misses prometheus.Counter) *cache {
 	return &cache{
-		limit: limit, loads: make(chan *extent, maxQueuedLoads), hits: hits, misses: misses,
-		extents: map[key]*extent{}, chunks: map[segment.ID][]*extent{}, evicted: map[segment.WriterID]int64{},
-	}
-}
-
-func (c *cache) runLoader(ctx context.Context, load func(context.Context, *extent)) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case e := <-c.loads:
-			if load(ctx, e); e.err != nil {
-				e.discard()
-			}
-			close(e.loaded)
-		}
-	}
-}
-
-// discard drops an extent from its cache, so that the next reader loads it afresh.
-func (e *extent) discard() {
-	e.cache.mu.Lock()
-	defer e.cache.mu.Unlock()
-	if e.element != nil {
-		e.cache.remove(e)
+		limit: limit, minGrace: minGrace, loads: make(chan *extent, maxQueuedLoads), hits: hits, misses: misses,
+		extents: map[key]*extent{}, chunks: map[segment.ID][]*extent{}, bookmarks: map[bookmark]*extent{},
+		evicted: map[segment.WriterID]int64{},
 	}
 }
 
 // The functions below need the cache's lock.
 
-// claim returns the extent that holds the key, loaded or not, or nil.
-func (c *cache) claim(k key) *extent {
-	e := c.extents[k]
-	if e != nil {
-		c.hits.Inc()
-		c.settleClaim(e)
-	}
-	return e
-}
-
-func (c *cache) settleClaim(e *extent) {
-	if e.unclaimed {
-		e.unclaimed, c.unclaimed = false, c.unclaimed-e.Length
-	}
-}
-
-// load adds an extent and has it loaded.
-func (c *cache) load(e *extent) {
-	select {
-	case c.loads <- e:
-		c.add(e)
-	default:
-		e.err = errBusy
-		close(e.loaded)
-	}
-}
-
-func (c *cache) add(e *extent) {
+// index lets readers find an extent.
+func (c *cache) index(e *extent) {
 	for _, s := range e.slices {
 		c.extents[key{e.Segment, s.Position}] = e
 	}
 	if e.slices == nil {
 		c.chunks[e.Segment] = slices.Insert(c.chunks[e.Segment], c.search(e.Segment, e.Position), e)
 	}
-	e.element = c.order.PushBack(e)
-	if e.unclaimed {
-		c.unclaimed += e.Length
-	}
-	for c.bytes += e.cost(); c.bytes > c.limit; {
-		oldest := c.order.Front().Value.(*extent)
-		c.remove(oldest)
-		if len(c.evicted) >= maxWriters {
-			clear(c.evicted)
-		}
-		c.evicted[oldest.Segment.Writer] = max(c.evicted[oldest.Segment.Writer], oldest.Segment.Number)
-	}
 }
 
+// remove hides an extent from further readers. Its room is free as soon as it has no users.
 func (c *cache) remove(e *extent) {
-	c.order.Remove(e.element)
-	c.bytes, e.element = c.bytes-e.cost(), nil
-	c.settleClaim(e)
+	if e.removed {
+		return
+	}
+	e.removed = true
+	if e.element != nil {
+		c.order.Remove(e.element)
+	}
+	c.endReadAhead(e)
+	c.freeIfUnused(e)
+	for _, mark := range e.bookmarks {
+		delete(c.bookmarks, mark)
+	}
+	e.element, e.bookmarks = nil, nil
 	for _, s := range e.slices {
 		if k := (key{e.Segment, s.Position}); c.extents[k] == e {
 			delete(c.extents, k)
@@ -173,9 +88,53 @@ func (c *cache) remove(e *extent) {
 	}
 	if e.slices == nil {
 		i := c.search(e.Segment, e.Position)
-		if c.chunks[e.Segment] = slices.Delete(c.chunks[e.Segment], i, i+1); len(c.chunks[e.Segment]) == 0 {
+		c.chunks[e.Segment] = slices.Delete(c.chunks[e.Segment], i, i+1)
+		if len(c.chunks[e.Segment]) == 0 {
 			delete(c.chunks, e.Segment)
 		}
+	}
+}
+
+// use keeps an extent in memory until unuse is called.
+func (c *cache) use(e *extent) {
+	e.users++
+	c.endReadAhead(e)
+}
+
+// unuse is to be followed by admit, since it may have made room.
+func (c *cache) unuse(e *extent, now time.Time) {
+	e.users--
+	e.lastUsed = now
+	c.freeIfUnused(e)
+}
+
+func (c *cache) freeIfUnused(e *extent) {
+	if e.removed && e.users == 0 {
+		c.bytes -= e.charged
+		e.charged = 0
+	}
+}
+
+func (c *cache) endReadAhead(e *extent) {
+	if e.readAhead {
+		e.readAhead = false
+		c.readAhead -= e.Length
+	}
+}
+
+// setBookmark notes that a reader is expected to come back for an extent.
+func (c *cache) setBookmark(mark bookmark, e *extent) {
+	if !e.removed && c.bookmarks[mark] != e {
+		c.clearBookmark(mark)
+		c.bookmarks[mark], e.bookmarks = e, append(e.bookmarks, mark)
+	}
+}
+
+func (c *cache) clearBookmark(mark bookmark) {
+	if e := c.bookmarks[mark]; e != nil {
+		delete(c.bookmarks, mark)
+		i := slices.Index(e.bookmarks, mark)
+		e.bookmarks = slices.Delete(e.bookmarks, i, i+1)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/silt/silt/internal/bucket"
@@ -31,7 +32,8 @@ type Fetch struct {
 	// It is answered once there are MinBytes, or MaxWait after it arrived.
 	MinBytes int64
 	MaxWait  time.Duration
-	// MaxBytes is spent in the order of Wants. The very first batch is served whatever its size.
+	// MaxBytes is spent in the order of Wants, except that those come first whose bytes an earlier fetch left in memory.
+	// The very first batch is served whatever its size.
 	MaxBytes int64
 	// ReadCommitted stops at each partition's stable offset, and lists the aborted transactions.
 	ReadCommitted bool
@@ -52,20 +54,20 @@ type Result struct {
 	Aborted             []ledger.AbortedTransaction
 }
 
-// Fetch answers each of the wants. The caller calls release once it has sent the batches.
+// Fetch answers each of the wants. The batches take room from other readers until the caller calls release, which may be repeated.
 func (r *Reader) Fetch(ctx context.Context, f Fetch) (results []Result, release func()) {
-	results, bytes := r.fetch(ctx, f)
+	results, release = r.fetch(ctx, f)
 	if slices.ContainsFunc(results, Result.overtaken) {
-		r.answering.Add(-bytes)
+		release()
 		f.Arrived, f.MaxWait = time.Now(), 0
-		results, bytes = r.fetch(ctx, f)
+		results, release = r.fetch(ctx, f)
 	}
 	for _, res := range results {
 		if errors.Is(res.Err, errNotIndexed) {
 			r.fail("cannot locate a slice", res.Err)
 		}
 	}
-	return results, func() { r.answering.Add(-bytes) }
+	return results, release
 }
 
 // overtaken reports whether the compactor may have moved or dropped a slice since the fetch looked at Postgres.
@@ -73,7 +75,7 @@ func (res Result) overtaken() bool {
 	return errors.Is(res.Err, bucket.ErrNotFound) || errors.Is(res.Err, errNotIndexed)
 }
 
-func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, planned int64) {
+func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, release func()) {
 	results = make([]Result, len(f.Wants))
 	logs, err := r.await(ctx, f)
 	for i, w := range f.Wants {
@@ -83,26 +85,45 @@ func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, planned 
 		}
 	}
 	if err != nil {
-		return results, 0
+		return results, func() {}
 	}
-
-	loading, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	budget := min(f.MaxBytes, maxResponseBytes, max(maxAnsweringBytes-r.answering.Load(), minResponseBytes))
-	p := r.plan(loading, f.Wants, logs, results, budget)
-	r.answering.Add(p.bytes)
-	r.request(slices.Concat(p.runs...))
-	r.readAhead(p.ahead)
-
-	first := true
-	for i, run := range p.runs {
-		budget -= r.fill(loading, &results[i], run, f.Wants[i].Offset, logs[i].Head, min(f.Wants[i].MaxBytes, budget), first)
-		first = first && len(results[i].Batches) == 0
-	}
+	release = r.serve(ctx, f, logs, results)
 	if f.ReadCommitted {
 		r.listAborted(ctx, f.Wants, logs, results)
 	}
-	return results, p.bytes
+	return results, release
+}
+
+// serve gives the results their batches.
+func (r *Reader) serve(ctx context.Context, f Fetch, logs []metadata.LogState, results []Result) (release func()) {
+	budget := min(f.MaxBytes, maxResponseBytes, max(maxAnsweringBytes-r.answering.Load(), minResponseBytes))
+	order := r.resumedFirst(f.Wants, budget)
+	locating, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	p := r.plan(locating, f.Wants, order, logs, results, budget)
+	ready := r.takeTurn(ctx, p.runs)
+	r.readAhead(p.ahead)
+
+	loading, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var bytes int64
+	for _, i := range order {
+		if len(ready[i]) == 0 && len(p.runs[i]) > 0 {
+			results[i].Err = ErrWaiting
+		}
+		w := f.Wants[i]
+		bytes += r.fill(loading, &results[i], ready[i], fillLimits{
+			from: w.Offset, to: logs[i].Head, maxBytes: min(w.MaxBytes, budget-bytes), atLeastOne: bytes == 0,
+		})
+	}
+
+	pieces := slices.Concat(p.runs...)
+	r.release(slices.DeleteFunc(slices.Clone(pieces), func(p *piece) bool { return p.served }))
+	r.answering.Add(bytes)
+	return sync.OnceFunc(func() {
+		r.answering.Add(-bytes)
+		r.release(pieces)
+	})
 }
 
 func (f Fetch) visible(log ledger.Log) ledger.Log {
@@ -202,8 +223,14 @@ func (f Fetch) SatisfiedBy(logs []metadata.LogState) bool {
 	return f.MinBytes <= 0 || len(f.Wants) == 0
 }
 
-// fill gives a result the run's batches in [offset, end), as far as the limit and the first unreadable slice.
-func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, offset, end ledger.Offset, limit int64, first bool) (bytes int64) {
+type fillLimits struct {
+	from, to   ledger.Offset // [from, to)
+	maxBytes   int64
+	atLeastOne bool // Serve the first batch even if it is over maxBytes.
+}
+
+// fill gives a result the run's batches, as far as the limits and the first unreadable slice.
+func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, limits fillLimits) (bytes int64) {
 	var batches []ledger.Placed
 	for _, p := range run {
 		var err error
@@ -214,13 +241,14 @@ func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, offset, en
 			return bytes
 		}
 		for _, b := range batches {
-			if b.End() <= offset {
+			if b.End() <= limits.from {
 				continue
 			}
-			if b.Base >= end || bytes+int64(len(b.Batch)) > limit && (!first || bytes > 0) {
+			if b.Base >= limits.to || bytes+int64(len(b.Batch)) > limits.maxBytes && (!limits.atLeastOne || bytes > 0) {
 				return bytes
 			}
 			res.Batches, bytes = append(res.Batches, b), bytes+int64(len(b.Batch))
+			p.served, p.next.offset = true, b.End()
 		}
 	}
 	return bytes

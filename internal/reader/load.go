@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -18,15 +19,7 @@ const (
 	maxExtentBytes = 4 << 20
 )
 
-// A piece is a slice and where its bytes are, or soon will be.
-type piece struct {
-	ledger.Slice
-	extent *extent
-}
-
-func (p *piece) key() key { return key{p.Segment, p.Position} }
-
-// request finds each piece's extent, and starts the loads that are missing.
+// request finds each piece's extent, and puts the loads that are missing in line.
 func (r *Reader) request(pieces []*piece) {
 	shared, behind := r.requestFresh(slices.DeleteFunc(pieces, (*piece).IsMarker))
 	r.shared.request(shared)
@@ -34,20 +27,32 @@ func (r *Reader) request(pieces []*piece) {
 }
 
 func (c *cache) request(pieces []*piece) {
+	if len(pieces) == 0 {
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	missing := slices.DeleteFunc(pieces, func(p *piece) bool {
-		p.extent = c.claim(p.key())
-		return p.extent != nil
-	})
-	c.misses.Add(float64(len(missing)))
-	for _, e := range c.coalesce(missing) {
-		c.load(e)
+	var missing []*piece
+	for _, p := range pieces {
+		if e := c.extents[p.key()]; e != nil {
+			c.hits.Inc()
+			p.attach(e)
+		} else {
+			c.misses.Inc()
+			missing = append(missing, p)
+		}
 	}
+	for e, members := range c.coalesce(missing) {
+		for _, p := range members {
+			p.attach(e)
+		}
+		c.enqueue(e)
+	}
+	c.admit(time.Now())
 }
 
-// readAhead starts to load what readers that are catching up will ask for next,
-// as far as there are idle loaders and half of their cache allows.
+// readAhead starts to load what readers that are catching up will ask for next. It does so only while
+// no load waits for room or for a loader, and it takes half of their cache at most.
 func (r *Reader) readAhead(pieces []*piece) {
 	now := time.Now()
 	r.tail.mu.Lock()
@@ -60,17 +65,21 @@ func (r *Reader) readAhead(pieces []*piece) {
 	c := r.catchUp
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, e := range c.coalesce(slices.DeleteFunc(pieces, func(p *piece) bool { return c.extents[p.key()] != nil })) {
-		if c.unclaimed+e.Length > c.limit/2 || len(c.loads) >= catchUpLoaders {
+	for e, members := range c.coalesce(slices.DeleteFunc(pieces, func(p *piece) bool { return c.extents[p.key()] != nil })) {
+		if len(c.line) > 0 || len(c.loads) >= catchUpLoaders || c.readAhead+e.Length > c.limit/2 || !c.evictSpent(c.limit-e.cost(), now) {
 			return
 		}
-		e.unclaimed = true
-		c.load(e)
+		e.readAhead, c.readAhead = true, c.readAhead+e.Length
+		c.index(e)
+		for _, p := range members {
+			c.setBookmark(p.next, e)
+		}
+		c.startLoad(e)
 	}
 }
 
-// coalesce gives neighbouring pieces one extent, and returns the extents, oldest first.
-func (c *cache) coalesce(pieces []*piece) []*extent {
+// coalesce yields a new extent for each group of neighbouring pieces, oldest first.
+func (c *cache) coalesce(pieces []*piece) iter.Seq2[*extent, []*piece] {
 	slices.SortFunc(pieces, func(a, b *piece) int {
 		return cmp.Or(
 			cmp.Compare(a.CommittedAt, b.CommittedAt),
@@ -78,17 +87,23 @@ func (c *cache) coalesce(pieces []*piece) []*extent {
 			cmp.Compare(a.Segment.Number, b.Segment.Number),
 			cmp.Compare(a.Position, b.Position))
 	})
-	var extents []*extent
-	var e *extent
-	for _, p := range pieces {
-		end := p.Position + p.Length
-		if e == nil || e.Segment != p.Segment || p.Position < e.Position || p.Position > e.End()+maxHole || end-e.Position > maxExtentBytes {
-			e = c.newExtent(segment.Range{Segment: p.Segment, Position: p.Position}, p.Spooled)
-			extents = append(extents, e)
+	return func(yield func(*extent, []*piece) bool) {
+		for rest := pieces; len(rest) > 0; {
+			e := c.newExtent(segment.Range{Segment: rest[0].Segment, Position: rest[0].Position}, rest[0].Spooled)
+			for _, p := range rest {
+				length := p.Position + p.Length - e.Position
+				adjoins := e.Segment == p.Segment && p.Position >= e.Position && p.Position <= e.End()+maxHole
+				if len(e.slices) > 0 && (!adjoins || length > maxExtentBytes) {
+					break
+				}
+				e.Length, e.slices = max(e.Length, length), append(e.slices, p.Slice)
+			}
+			if !yield(e, rest[:len(e.slices)]) {
+				return
+			}
+			rest = rest[len(e.slices):]
 		}
-		e.Length, e.slices, p.extent = max(e.Length, end-e.Position), append(e.slices, p.Slice), e
 	}
-	return extents
 }
 
 // loadSlices loads an extent from wherever its segment is.
@@ -151,9 +166,15 @@ func (p *piece) appendLoaded(dst []ledger.Placed) ([]ledger.Placed, error) {
 	return all, err
 }
 
-// holds reports whether a slice's bytes are in memory, or on their way.
-func (r *Reader) holds(s ledger.Slice) bool {
-	r.catchUp.mu.Lock()
-	defer r.catchUp.mu.Unlock()
-	return r.catchUp.extents[key{s.Segment, s.Position}] != nil
+// hasRoomFor reports whether a slice's bytes are in memory, or on their way there.
+func (r *Reader) hasRoomFor(s ledger.Slice) bool {
+	r.tail.mu.Lock()
+	e, _ := r.tail.around(s.Segment, s.Position, 0)
+	r.tail.mu.Unlock()
+	for _, c := range []*cache{r.shared, r.catchUp} {
+		c.mu.Lock()
+		e = cmp.Or(e, c.extents[key{s.Segment, s.Position}])
+		c.mu.Unlock()
+	}
+	return e != nil && !e.inLine()
 }

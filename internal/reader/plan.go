@@ -17,9 +17,9 @@ const (
 	// maxSegmentsPerFetch bounds the GETs of a fetch that is behind on partitions with tiny slices.
 	maxSegmentsPerFetch = 256
 
-	// maxMergedPerFetch bounds the bytes of merged slices that a fetch loads. They are larger than what it takes of
-	// each, and those of too many partitions would push each other out of the cache before their rest was read.
-	maxMergedPerFetch = 24 << 20
+	// maxLargePerFetch bounds the bytes that a fetch loads of slices which are larger than what it takes of each.
+	// Their rest has to stay in memory for the next fetches, and other readers need room too.
+	maxLargePerFetch = 24 << 20
 
 	readAheadBytes  = 4 << 20 // For each partition.
 	readAheadSlices = 16
@@ -32,17 +32,18 @@ type plan struct {
 	runs     [][]*piece // One for each want.
 	ahead    []*piece
 	bytes    int64 // About how much of the runs will be served.
-	merged   int64 // Of merged slices that are not yet in memory.
+	large    int64 // Of large slices that are not yet in memory.
 	segments map[segment.ID]bool
 }
 
-// plan spends the budget in the order of the wants. It sets the error of a result that it cannot locate.
-func (r *Reader) plan(ctx context.Context, wants []Want, logs []metadata.LogState, results []Result, budget int64) *plan {
+// plan spends the budget on the wants in the given order. It sets the error of a result that it cannot locate.
+func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []metadata.LogState, results []Result, budget int64) *plan {
 	p := &plan{runs: make([][]*piece, len(wants)), segments: map[segment.ID]bool{}}
 	readable := func(i int) bool { return results[i].Err == nil && wants[i].Offset < logs[i].Head }
 	var located [][]ledger.Slice // For the next wants that are folded.
 	var err error
-	for i, w := range wants {
+	for n, i := range order {
+		w := wants[i]
 		limit := min(w.MaxBytes, budget-p.bytes)
 		if p.bytes > 0 && budget <= p.bytes {
 			break
@@ -51,12 +52,17 @@ func (r *Reader) plan(ctx context.Context, wants []Want, logs []metadata.LogStat
 			continue
 		}
 		if !logs[i].Folded(w.Offset) {
-			p.take(i, logs[i].RecentFrom(w.Offset), w.Offset, limit)
+			if run := logs[i].RecentFrom(w.Offset); r.mayBegin(p, run, limit) {
+				p.take(i, w, run, limit)
+			}
 			continue
 		}
 		if len(located) == 0 && err == nil {
 			var lookups []metadata.Lookup
-			for j := i; j < len(wants) && len(lookups) < lookupsPerQuery; j++ {
+			for _, j := range order[n:] {
+				if len(lookups) == lookupsPerQuery {
+					break
+				}
 				if readable(j) && logs[j].Folded(wants[j].Offset) {
 					lookups = append(lookups, metadata.Lookup{
 						Partition: wants[j].Partition.ID, Log: logs[j].Log, Offset: wants[j].Offset,
@@ -73,39 +79,47 @@ func (r *Reader) plan(ctx context.Context, wants []Want, logs []metadata.LogStat
 		if len(located[0]) == 0 {
 			results[i].Err = fmt.Errorf("offset %d of partition %d is %w", w.Offset, w.Partition.ID, errNotIndexed)
 		}
-		if located = located[1:]; len(run) == 0 {
-			continue
+		located = located[1:]
+		if r.mayBegin(p, run, limit) {
+			p.lookAhead(w, p.take(i, w, run, limit))
 		}
-		if run[0].Merged && !r.holds(run[0]) {
-			if p.merged >= maxMergedPerFetch {
-				continue
-			}
-			p.merged += run[0].Length
-		}
-		p.lookAhead(p.take(i, run, w.Offset, limit))
 	}
 	return p
 }
 
-// take plans the start of a run for want i, and returns the rest.
-func (p *plan) take(i int, run []ledger.Slice, offset ledger.Offset, limit int64) (rest []ledger.Slice) {
+// mayBegin reports whether the plan can afford a run's first slice, of which the fetch takes about limit bytes.
+func (r *Reader) mayBegin(p *plan, run []ledger.Slice, limit int64) bool {
+	switch {
+	case len(run) == 0:
+		return false
+	case run[0].Length <= limit || r.hasRoomFor(run[0]):
+		return true
+	case p.large >= maxLargePerFetch:
+		return false
+	}
+	p.large += run[0].Length
+	return true
+}
+
+// take plans the start of a run for w, which is want i, and returns the rest.
+func (p *plan) take(i int, w Want, run []ledger.Slice, limit int64) (rest []ledger.Slice) {
 	var bytes int64
 	for ; len(run) > 0 && (bytes < limit || p.bytes+bytes == 0); run = run[1:] {
 		if !p.segments[run[0].Segment] && len(p.segments) >= maxSegmentsPerFetch && bytes > 0 {
 			break
 		}
 		p.segments[run[0].Segment] = true
-		p.runs[i] = append(p.runs[i], &piece{Slice: run[0]})
-		bytes += bytesFrom(run[0], offset)
+		p.runs[i] = append(p.runs[i], newPiece(w.Partition.ID, run[0], w.Offset))
+		bytes += bytesFrom(run[0], w.Offset)
 	}
 	p.bytes += min(bytes, max(limit, 1))
 	return run
 }
 
-func (p *plan) lookAhead(rest []ledger.Slice) {
+func (p *plan) lookAhead(w Want, rest []ledger.Slice) {
 	var bytes int64
 	for _, s := range rest[:min(len(rest), readAheadSlices)] {
-		p.ahead = append(p.ahead, &piece{Slice: s})
+		p.ahead = append(p.ahead, newPiece(w.Partition.ID, s, w.Offset))
 		if bytes += s.Length; bytes >= readAheadBytes {
 			return
 		}

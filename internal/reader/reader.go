@@ -19,9 +19,13 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// ErrOutOfRange means that an offset is before a partition's start or after its head.
 // A read can also fail with metadata.ErrNotFound; any other error is worth a retry.
-var ErrOutOfRange = errors.New("offset out of range")
+var (
+	// ErrOutOfRange means that an offset is before a partition's start or after its head.
+	ErrOutOfRange = errors.New("offset out of range")
+	// ErrWaiting means that nothing is wrong, but the read's turn has not come. A prompt retry keeps its place in the line.
+	ErrWaiting = errors.New("other readers are using the memory for reads; try again")
+)
 
 const (
 	tailLoaders    = 8

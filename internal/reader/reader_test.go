@@ -102,17 +102,26 @@ func record(value string, timestamp int64) batch.Batch {
 // write commits one segment that has the batch once in each partition, as another gateway would.
 func (r *rig) write(b batch.Batch) segment.ID {
 	r.Helper()
+	return r.writeTo(r.partitions, b)
+}
+
+// writeTo commits one segment that has all of the batches in each of the partitions.
+func (r *rig) writeTo(partitions []ledger.Partition, batches ...batch.Batch) segment.ID {
+	r.Helper()
 	chunk := ledger.Chunk{Segment: r.store.NextSegment()}
 	var parts []segment.Part
-	for _, p := range r.partitions {
-		parts = append(parts, segment.Part{Partition: int64(p.ID), Batch: b})
+	for _, p := range partitions {
+		for _, b := range batches {
+			parts = append(parts, segment.Part{Partition: int64(p.ID), Batch: b})
+			chunk.Batches = append(chunk.Batches, ledger.Batch{
+				Partition: p, Length: int64(len(b)), Count: b.Count(), MaxTimestamp: b.MaxTimestamp(), Producer: -1,
+			})
+		}
 	}
 	data, positions := segment.EncodeChunk(chunk.Segment, parts)
 	r.edit(func() { r.objects[chunk.Segment.Key()], chunk.Bytes = data, int64(len(data)) })
-	for i, p := range r.partitions {
-		chunk.Batches = append(chunk.Batches, ledger.Batch{
-			Partition: p, Position: positions[i], Length: int64(len(b)), Count: b.Count(), MaxTimestamp: b.MaxTimestamp(), Producer: -1,
-		})
+	for i, position := range positions {
+		chunk.Batches[i].Position = position
 	}
 	_, err := r.store.Commit(r.Context(), []ledger.Chunk{chunk}, func() {})
 	r.check(err)
@@ -214,7 +223,7 @@ func TestReaderThatIsBehindIsReadAheadForAndEvictsNothingFresh(t *testing.T) {
 
 	r.wantOffsets(r.read(0, 1, r.partitions...)[0], 0)
 	r.catchUp.mu.Lock()
-	if r.catchUp.unclaimed == 0 {
+	if r.catchUp.readAhead == 0 {
 		t.Error("nothing was read ahead")
 	}
 	r.catchUp.mu.Unlock()

@@ -20,16 +20,21 @@ const (
 
 var errNotShared = errors.New("the segment has left the cache, or is damaged")
 
-// Keep puts chunks that are known to be good into the tail. The caller must not change data afterwards.
+// Keep puts chunks that are known to be good into the tail, if it has room. The caller must not change data afterwards.
 func (r *Reader) Keep(id segment.ID, position int64, data []byte) {
-	e := r.tail.newExtent(segment.Range{Segment: id, Position: position, Length: int64(len(data))}, false)
-	e.data = data
+	c, now := r.tail, time.Now()
+	e := c.newExtent(segment.Range{Segment: id, Position: position, Length: int64(len(data))}, false)
+	e.data, e.served = data, true
 	e.verified.Store(true)
 	close(e.loaded)
-	r.tail.mu.Lock()
-	defer r.tail.mu.Unlock()
-	if held, gap := r.tail.around(id, position, e.End()); held == nil && gap.End() == e.End() {
-		r.tail.add(e)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if held, gap := c.around(id, position, e.End()); held != nil || gap.End() != e.End() {
+		return
+	}
+	if target := c.limit - e.cost(); target >= 0 && (c.evictSpent(target, now) || c.evictOverdue(target, now)) {
+		c.index(e)
+		c.charge(e)
 	}
 }
 
@@ -51,9 +56,10 @@ func (r *Reader) requestFresh(pieces []*piece) (shared, behind []*piece) {
 	// A reader of tiny slices in many large segments must not load them all, and flush the tail doing so.
 	room := c.limit / 4
 	for _, p := range pieces {
-		var gap segment.Range
-		if p.extent, gap = c.around(p.Segment, p.Position, through[p.Segment]); p.extent != nil {
+		held, gap := c.around(p.Segment, p.Position, through[p.Segment])
+		if held != nil {
 			c.hits.Inc()
+			p.attach(held)
 			continue
 		}
 		fresh := r.isFresh(p, now)
@@ -61,17 +67,18 @@ func (r *Reader) requestFresh(pieces []*piece) (shared, behind []*piece) {
 			elsewhere[p.Segment] = r.loadedElsewhere(gap, p.Spooled)
 		}
 		switch {
-		case fresh && elsewhere[p.Segment]:
+		case fresh && elsewhere[p.Segment] && p.Length <= r.shared.limit:
 			shared = append(shared, p)
-		case !fresh || gap.Length > room:
+		case !fresh || elsewhere[p.Segment] || gap.Length > room:
 			behind = append(behind, p)
 		default:
 			room -= gap.Length
-			p.extent = c.newExtent(gap, p.Spooled)
 			c.misses.Inc()
-			c.load(p.extent)
+			p.attach(c.newExtent(gap, p.Spooled))
+			c.enqueue(p.extent)
 		}
 	}
+	c.admit(now)
 	return shared, behind
 }
 
@@ -115,23 +122,40 @@ func (r *Reader) loadShared(ctx context.Context, e *extent) {
 // about who shares a segment only load it twice.
 func (r *Reader) Share(ctx context.Context, f peer.Fresh) (parts net.Buffers, _ error) {
 	for position := f.Position; position < f.End(); {
-		e := r.claimChunks(f, position)
-		if e == nil {
-			return nil, errNotShared
-		}
-		if err := e.await(ctx); err != nil {
+		part, err := r.shareFrom(ctx, f, position)
+		if err != nil {
 			return nil, err
 		}
-		if !e.verified.Load() {
-			return nil, errNotShared
-		}
-		end := min(e.End(), f.End())
-		parts, position = append(parts, e.data[position-e.Position:end-e.Position]), end
+		parts, position = append(parts, part), position+int64(len(part))
 	}
 	return parts, nil
 }
 
-func (r *Reader) claimChunks(f peer.Fresh, position int64) *extent {
+// shareFrom returns as much of what was asked for, from a position on, as one extent has.
+func (r *Reader) shareFrom(ctx context.Context, f peer.Fresh, position int64) ([]byte, error) {
+	c := r.tail
+	e := r.useChunks(f, position)
+	if e == nil {
+		return nil, errNotShared
+	}
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		now := time.Now()
+		e.served = true
+		c.unuse(e, now)
+		c.admit(now)
+	}()
+	if err := e.await(ctx); err != nil {
+		return nil, err
+	}
+	if !e.verified.Load() {
+		return nil, errNotShared
+	}
+	return e.data[position-e.Position : min(e.End(), f.End())-e.Position], nil
+}
+
+func (r *Reader) useChunks(f peer.Fresh, position int64) *extent {
 	c := r.tail
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -142,7 +166,11 @@ func (r *Reader) claimChunks(f peer.Fresh, position int64) *extent {
 	case f.Through >= f.End() && f.Segment.Number > c.evicted[f.Segment.Writer] && gap.Length <= c.limit/4:
 		c.misses.Inc()
 		e = c.newExtent(gap, f.Spooled)
-		c.load(e)
+		c.enqueue(e)
+	default:
+		return nil
 	}
+	c.use(e)
+	c.admit(time.Now())
 	return e
 }

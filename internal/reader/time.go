@@ -30,20 +30,29 @@ func (r *Reader) FirstAtOrAfter(ctx context.Context, partition ledger.Partition,
 		if err != nil || !found {
 			return NoStamp, err
 		}
-		if stamp, err := r.search(ctx, slice, from, timestamp); err != nil || stamp != NoStamp {
+		if stamp, err := r.search(ctx, newPiece(partition.ID, slice, from), timestamp); err != nil || stamp != NoStamp {
 			return stamp, err
 		}
 		from = slice.End
 	}
 }
 
-func (r *Reader) search(ctx context.Context, slice ledger.Slice, from ledger.Offset, timestamp int64) (Stamp, error) {
-	if !slice.Reaches(from) {
+func (r *Reader) search(ctx context.Context, p *piece, timestamp int64) (Stamp, error) {
+	from, run := p.next.offset, []*piece{p}
+	if !p.Reaches(from) {
 		return NoStamp, nil
 	}
-	p := &piece{Slice: slice}
-	r.request([]*piece{p})
+	defer r.release(run)
+	for len(r.takeTurn(ctx, [][]*piece{run})[0]) == 0 {
+		if ctx.Err() != nil {
+			return NoStamp, ErrWaiting
+		}
+		r.release(run)
+	}
 	batches, err := r.batches(ctx, nil, p)
+	if err == nil {
+		p.served, p.next.offset = true, p.End
+	}
 	for _, b := range batches {
 		if b.MaxTimestamp() < timestamp || b.End() <= from {
 			continue

@@ -78,6 +78,9 @@ func (h *Hold) Moved(bytes int) {
 	}
 }
 
+// StallsAt returns when the hold will have stalled unless its client moves on. AwaitClient must have been called.
+func (h *Hold) StallsAt() time.Time { return h.since.Load().Add(StallTime) }
+
 // ClientDone says that the hold no longer needs its client.
 func (h *Hold) ClientDone() { h.since.Store(nil) }
 

@@ -1,0 +1,85 @@
+package reader
+
+import (
+	"container/list"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+)
+
+// extentOverhead is what an extent, and each of its slices, counts against a cache beyond its bytes.
+const extentOverhead = 256
+
+// An extent is a range of a segment that one GET loads, however many readers want it.
+// It waits in its cache's line until there is room for it, is then loaded, and stays until the room is needed.
+type extent struct {
+	segment.Range
+	spooled bool
+	slices  []ledger.Slice // Those that it was loaded for. Without any it is whole chunks, and serves all that they have.
+	cache   *cache
+
+	// These need the cache's lock.
+	ticket    int64         // Its number in the line.
+	element   *list.Element // Its place in the cache's order, from when it gets room until it is removed.
+	removed   bool          // No further reader can find it.
+	charged   int64         // What it counts against the cache's limit. That lasts until its last user has gone.
+	users     int           // The pieces that refer to it, and its loader.
+	lastUsed  time.Time
+	loadTime  time.Duration
+	bookmarks []bookmark
+	readAhead bool // Nobody has asked for it yet.
+	served    bool // A response has had some of it, or it came into the cache without a load.
+
+	admitted chan struct{} // Closed once it has left the line.
+	loaded   chan struct{} // Closed once the rest is set.
+	data     []byte
+	verified atomic.Bool // The data is known to be good, so its batches need no checking.
+	err      error
+}
+
+func (c *cache) newExtent(r segment.Range, spooled bool) *extent {
+	return &extent{Range: r, spooled: spooled, cache: c, admitted: make(chan struct{}), loaded: make(chan struct{})}
+}
+
+func (e *extent) cost() int64 { return e.Length + extentOverhead*int64(1+len(e.slices)) }
+
+// inLine reports whether the extent still waits for room.
+func (e *extent) inLine() bool {
+	select {
+	case <-e.admitted:
+		return false
+	default:
+		return true
+	}
+}
+
+// await returns once the extent is loaded. One that is already there is good even after ctx has ended.
+func (e *extent) await(ctx context.Context) error {
+	select {
+	case <-e.loaded:
+	case <-ctx.Done():
+	}
+	select {
+	case <-e.loaded:
+		return e.err
+	default:
+		return ctx.Err()
+	}
+}
+
+// refuse ends an extent that will never be loaded.
+func (e *extent) refuse(err error) {
+	e.err, e.removed = err, true
+	close(e.admitted)
+	close(e.loaded)
+}
+
+// discard drops an extent from its cache, so that the next reader loads it afresh. The caller must be one of its users.
+func (e *extent) discard() {
+	e.cache.mu.Lock()
+	defer e.cache.mu.Unlock()
+	e.cache.remove(e)
+}

@@ -1,0 +1,145 @@
+package reader
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// A load begins only when its cache has room to keep the bytes until they are served. Until then it waits in line.
+// So memory is bounded however many readers there are, and no download is thrown away to make room for the next.
+//
+// Room comes from extents that nobody is loading or sending, oldest first. A log's bytes are read soon after they are
+// loaded and then seldom again, so a policy that favours what has been used often would drop just the wrong ones.
+
+const (
+	// maxQueuedLoads bounds the loads that wait for room or for a loader. Beyond it a read fails, and its client tries again.
+	maxQueuedLoads = 4096
+	// A load keeps its place in the line between its reader's fetches, unless nobody asks for it for this long.
+	abandonedAfter = 3 * turnTimeout
+
+	// An extent with a bookmark holds up the line for twice as long as it took to load, and for minGrace at least.
+	// So where a download is dear the bytes wait for their reader, and where it is cheap slow readers hold nobody up.
+	minGrace = 250 * time.Millisecond
+	// After its grace an extent with a bookmark is still the last to be dropped, until the bookmark is this old.
+	bookmarkLife = 10 * time.Second
+	// retryPace is how often a line that is held up looks for graces that have ended.
+	retryPace = 50 * time.Millisecond
+
+	maxWriters = 1024
+)
+
+var (
+	errBusy      = errors.New("too many reads wait for the bucket")
+	errAbandoned = errors.New("nobody waits for this load any more")
+)
+
+func (c *cache) runLoader(ctx context.Context, load func(context.Context, *extent)) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case e := <-c.loads:
+			began := time.Now()
+			load(ctx, e)
+			c.finishLoad(e, began)
+		}
+	}
+}
+
+func (c *cache) finishLoad(e *extent, began time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e.err != nil {
+		c.remove(e)
+	}
+	now := time.Now()
+	e.loadTime = now.Sub(began)
+	close(e.loaded)
+	c.unuse(e, now)
+	c.admit(now)
+}
+
+// The functions below need the cache's lock.
+
+// enqueue puts an extent at the end of the line. It is to be followed by admit.
+func (c *cache) enqueue(e *extent) {
+	if len(c.line)+len(c.loads) >= maxQueuedLoads {
+		e.refuse(errBusy)
+		return
+	}
+	c.index(e)
+	c.tickets++
+	e.ticket, c.line = c.tickets, append(c.line, e)
+}
+
+// admit starts the loads at the front of the line, for as long as the cache is below its limit.
+// The last of them may take it beyond. Otherwise a record that is larger than the cache could never be read.
+func (c *cache) admit(now time.Time) {
+	for len(c.line) > 0 {
+		e := c.line[0]
+		switch {
+		case e.users == 0 && now.Sub(e.lastUsed) > abandonedAfter:
+			c.remove(e)
+			e.refuse(errAbandoned)
+		case c.evictSpent(c.limit-e.cost(), now) || c.evictOverdue(max(c.limit-1, 0), now):
+			c.startLoad(e)
+		default:
+			c.retrySoon()
+			return
+		}
+		c.line[0], c.line = nil, c.line[1:]
+	}
+	c.evictSpent(c.limit, now)
+}
+
+func (c *cache) retrySoon() {
+	if c.retry == nil {
+		c.retry = time.AfterFunc(retryPace, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.retry = nil
+			c.admit(time.Now())
+		})
+	}
+}
+
+func (c *cache) startLoad(e *extent) {
+	c.charge(e)
+	e.users++
+	c.loads <- e // It has a place there, since enqueue counts both queues.
+}
+
+func (c *cache) charge(e *extent) {
+	e.charged, e.element = e.cost(), c.order.PushBack(e)
+	c.bytes += e.charged
+	close(e.admitted)
+}
+
+// evictSpent drops extents that no reader is expected back for. It reports whether that got the cache down to target.
+func (c *cache) evictSpent(target int64, now time.Time) bool {
+	return c.evict(target, func(e *extent) bool { return len(e.bookmarks) == 0 || now.Sub(e.lastUsed) > max(bookmarkLife, c.grace(e)) })
+}
+
+// evictOverdue drops extents whose readers have not come back in time. It reports whether that got the cache down to target.
+func (c *cache) evictOverdue(target int64, now time.Time) bool {
+	return c.evict(target, func(e *extent) bool { return now.Sub(e.lastUsed) > c.grace(e) })
+}
+
+func (c *cache) grace(e *extent) time.Duration { return max(c.minGrace, 2*e.loadTime) }
+
+func (c *cache) evict(target int64, mayGo func(*extent) bool) bool {
+	for next := c.order.Front(); next != nil && c.bytes > target; {
+		e := next.Value.(*extent)
+		next = next.Next()
+		if e.users > 0 || !mayGo(e) {
+			continue
+		}
+		c.remove(e)
+		if len(c.evicted) >= maxWriters {
+			clear(c.evicted)
+		}
+		c.evicted[e.Segment.Writer] = max(c.evicted[e.Segment.Writer], e.Segment.Number)
+	}
+	return c.bytes <= target
+}
