@@ -56,6 +56,17 @@ func (m *memory) keys(folder string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.objects)), func(key string) bool { return !strings.HasPrefix(key, folder) })
 }
 
+func (m *memory) size(folder string) (bytes int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for key, data := range m.objects {
+		if strings.HasPrefix(key, folder) {
+			bytes += len(data)
+		}
+	}
+	return bytes
+}
+
 func (m *memory) List(_ context.Context, folder string) iter.Seq2[bucket.Object, error] {
 	return func(yield func(bucket.Object, error) bool) {
 		for _, key := range m.keys(folder) {

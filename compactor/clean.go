@@ -58,7 +58,7 @@ func (c *compactor) cleanAll(ctx context.Context, logs []dirtyLog) error {
 	if len(logs) == 0 {
 		return nil
 	}
-	if err := c.mayDrop(); err != nil {
+	if err := cmp.Or(c.mayUpload(), c.mayDrop()); err != nil {
 		return err
 	}
 	slices.SortFunc(logs, func(a, b dirtyLog) int { return cmp.Compare(b.policy.Urgency(b.Dirt), a.policy.Urgency(a.Dirt)) })

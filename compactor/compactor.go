@@ -7,7 +7,6 @@ package compactor
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -31,6 +30,7 @@ type compactor struct {
 	metrics metrics
 	store   *metadata.Store
 	bucket  bucket.Bucket
+	reserve *cluster.Reserve
 
 	holder   int64
 	shards   atomic.Pointer[[]ledger.Shard]
@@ -39,8 +39,10 @@ type compactor struct {
 	surveyed time.Time
 	mayDrop  func() error // Set for each survey.
 	// fruitless is the merged rows whose first batch was larger than their partitions' excess, and that excess.
-	fruitless map[metadata.Place]int64
-	failing   sync.Map // The tasks whose last try failed.
+	fruitless   map[metadata.Place]int64
+	failing     sync.Map // The failure of each task whose last try failed.
+	uncommitted uncommitted
+	stored      atomic.Int64 // The bytes of this compactor's shards at the last survey.
 }
 
 // Run compacts until ctx ends.
@@ -87,6 +89,7 @@ func Run(ctx context.Context, cfg Config) error {
 
 func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {
 	c := &compactor{cfg: cfg, sizes: defaultSizes, log: cfg.Logger, metrics: newMetrics(r), store: store, bucket: b, holder: rand.Int64()}
+	c.reserve = cluster.NewReserve(b)
 	c.fruitless = map[metadata.Place]int64{}
 	c.shards.Store(new([]ledger.Shard))
 	return c
@@ -96,8 +99,12 @@ func (c *compactor) run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = c.store.Follow(ctx) })
 	wg.Go(func() { repeat(ctx, cluster.RenewInterval, func() { c.try(ctx, "renew the lease", c.renew) }) })
-	wg.Go(func() { repeat(ctx, c.cfg.Interval, func() { c.try(ctx, "delete dead segments", c.deleteDead) }) })
-	wg.Go(func() { repeat(ctx, c.cfg.Interval, func() { c.try(ctx, "delete orphans", c.deleteOrphans) }) })
+	wg.Go(func() {
+		repeat(ctx, c.cfg.Interval, func() { c.collectGarbage(ctx, "delete dead segments", c.deleteDead) })
+	})
+	wg.Go(func() {
+		repeat(ctx, c.cfg.Interval, func() { c.collectGarbage(ctx, "delete orphans", c.deleteOrphans) })
+	})
 	// Whatever holds records in memory takes turns.
 	repeat(ctx, c.cfg.Interval, func() {
 		for c.round(ctx) {
@@ -125,12 +132,13 @@ func (c *compactor) round(ctx context.Context) (more bool) {
 	if !c.try(ctx, "look at postgres", c.catchUp) {
 		return false
 	}
+	c.tryCostly(ctx, "commit uploaded segments", c.commitAgain)
 	if time.Since(c.surveyed) >= c.cfg.wait(surveyWait)-c.cfg.Interval/2 {
 		c.try(ctx, "enforce topics' policies", c.enforce)
 		c.surveyed = time.Now()
 	}
-	c.try(ctx, "rewrite segments", c.rewriteSparse)
-	merged := c.try(ctx, "merge", func(ctx context.Context) (err error) {
+	c.tryCostly(ctx, rewriteTask, c.rewriteSparse)
+	merged := c.tryCostly(ctx, "merge", func(ctx context.Context) (err error) {
 		more, err = c.merge(ctx)
 		return err
 	})
@@ -149,34 +157,4 @@ func (c *compactor) catchUp(ctx context.Context) error {
 		return c.store.Fold(ctx, func(shard ledger.Shard, age time.Duration) bool { return age > c.cfg.wait(foldWait) && c.owns(shard) })
 	})
 	return nil
-}
-
-// try reports whether a task succeeded, and logs only the first of a run of failures.
-func (c *compactor) try(ctx context.Context, task string, do func(context.Context) error) bool {
-	switch err := do(ctx); {
-	case err == nil:
-		c.failing.Delete(task)
-		return true
-	case ctx.Err() != nil:
-	case errors.Is(err, metadata.ErrFenced):
-		c.log.Debug("dropped work that was overtaken", "task", task, "err", err)
-	default:
-		c.metrics.failures.WithLabelValues(task).Inc()
-		if _, told := c.failing.Swap(task, true); !told {
-			c.log.Warn("cannot "+task, "err", err)
-		}
-	}
-	return false
-}
-
-func repeat(ctx context.Context, interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		do()
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-		}
-	}
 }

@@ -48,6 +48,8 @@ const (
 	mergeWait  = 10
 	retryWait  = 20 // After damage, or a failed rewrite.
 
+	maxFailureWait = 8 // The longest that a costly task waits after it has failed.
+
 	// A segment that retention has left mostly dead waits a little longer than a merge covers, for the rest to expire.
 	expiredRewriteWait = 12
 	// One that merges have left mostly dead waits for the rest to be merged too.

@@ -2,6 +2,7 @@ package compactor
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -114,12 +115,13 @@ func TestRestoredDatabaseStopsAllDeletionUntilItIsResumed(t *testing.T) {
 func TestForeignFilesAreLeftAlone(t *testing.T) {
 	r := newRig(t)
 	key := segment.ID{Writer: 1, Number: 1}.Key()
-	foreign := []string{"notes.txt", "old/" + key, key + ".bak", segment.Folder + "notes.txt"}
+	foreign := []string{"notes.txt", "old/" + key, "reserve/notes.txt", key + ".bak", segment.Folder + "notes.txt"}
 	for _, key := range append(foreign, key) {
 		r.check(r.objects.Put(r.Context(), key, []byte("x")))
 	}
 	r.worker().settle()
-	r.want("objects", r.objects.keys(""), append([]string{"cluster.json"}, foreign...))
+	left := slices.DeleteFunc(r.objects.keys(""), func(key string) bool { return strings.HasPrefix(key, "reserve/0") })
+	r.want("objects", left, append([]string{"cluster.json"}, foreign...))
 }
 
 func TestDamagedSegmentIsNamedAndKeptAndTheRestGoesOn(t *testing.T) {

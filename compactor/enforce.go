@@ -26,6 +26,7 @@ func (c *compactor) enforce(ctx context.Context) error {
 	c.mayDrop = sync.OnceValue(func() error { return cluster.CheckDeletion(ctx, c.store, c.bucket) })
 	var ragged []metadata.Place
 	var dirty []dirtyLog
+	var stored int64
 	var failed error // One shard's failure must not keep the others' records.
 	for _, shard := range *c.shards.Load() {
 		standings, now, err := c.expire(ctx, shard)
@@ -33,6 +34,7 @@ func (c *compactor) enforce(ctx context.Context) error {
 			return err
 		}
 		for _, st := range standings {
+			stored += st.Bytes
 			if st.FirstTier > 0 && st.FirstStart < st.Start && st.Start < st.FirstEnd {
 				ragged = append(ragged, metadata.Place{Partition: st.Partition.ID, Offset: st.Start})
 			}
@@ -40,6 +42,7 @@ func (c *compactor) enforce(ctx context.Context) error {
 		due, dirtErr := c.findDirty(ctx, shard, standings, now)
 		dirty, failed = append(dirty, due...), errors.Join(failed, err, dirtErr)
 	}
+	c.stored.Store(stored)
 	return errors.Join(failed, c.cutRagged(ctx, ragged), c.cleanAll(ctx, dirty))
 }
 
@@ -62,5 +65,5 @@ func (c *compactor) cutRagged(ctx context.Context, starts []metadata.Place) erro
 			jobs = append(jobs, job{Merge: plan.Merge{row}, tier: row.Tier, from: from[row.Partition.ID]})
 		}
 	}
-	return c.carryOut(ctx, rewriting, jobs)
+	return c.carryOut(ctx, output{work: rewriting}, jobs)
 }

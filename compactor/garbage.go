@@ -14,6 +14,16 @@ import (
 // deletionsAtOnce segments are asked about, and deleted, in one pass.
 const deletionsAtOnce = 5000
 
+// collectGarbage runs a task that deletes, and then fills the reserve before gateways have taken all the room that was made.
+func (c *compactor) collectGarbage(ctx context.Context, task string, do func(context.Context) error) {
+	c.try(ctx, task, do)
+	c.try(ctx, "keep a reserve in the bucket", c.fillReserve)
+}
+
+func (c *compactor) fillReserve(ctx context.Context) error {
+	return c.reserve.Fill(ctx, c.stored.Load())
+}
+
 // deleteDead deletes the objects that no slice has referred to for the grace period. Their rows go last,
 // so a crash leaves them to be deleted again.
 func (c *compactor) deleteDead(ctx context.Context) error {
@@ -70,12 +80,12 @@ func (c *compactor) deleteOrphans(ctx context.Context) error {
 	return cmp.Or(err, undeleted)
 }
 
-// delete is the only place that removes anything from the bucket.
+// delete is the only place that removes a segment from the bucket.
 func (c *compactor) delete(ctx context.Context, ids []segment.ID, kind string) (gone []segment.ID, err error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	if err := cluster.BeginDeletion(ctx, c.store, c.bucket); err != nil {
+	if err := cluster.BeginDeletion(ctx, c.store, c.bucket, c.reserve); err != nil {
 		return nil, err
 	}
 	keys := make([]string, len(ids))

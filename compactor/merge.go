@@ -22,6 +22,8 @@ const (
 	partitionsPerQuery = 2048
 	// rewritesPerRound bounds the segments that a round rewrites to be rid of their dead bytes.
 	rewritesPerRound = 32
+
+	rewriteTask = "rewrite segments"
 )
 
 // merge takes the oldest unmerged rows once they have waited long enough or fill a round, and reports whether they filled it.
@@ -62,7 +64,7 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return full, c.carryOut(ctx, merging, merges)
+	return full, c.carryOut(ctx, output{work: merging}, merges)
 }
 
 // planMerges looks up the small rows before the unmerged ones, for some partitions at a time.
@@ -97,8 +99,12 @@ func (c *compactor) planMerges(ctx context.Context, rows []ledger.Row) (jobs []j
 
 // rewriteSparse moves the live slices out of segments whose dead bytes are due to leave the bucket.
 func (c *compactor) rewriteSparse(ctx context.Context) error {
+	limit := rewritesPerRound
+	if _, failed := c.failureOf(rewriteTask); failed {
+		limit = 1 // The bucket may be full, and the reserve too small for more.
+	}
 	for began := time.Now(); ; {
-		ids, err := c.store.ClaimRewrites(ctx, max(c.cfg.wait(retryWait), metadata.LeaseTerm), rewritesPerRound)
+		ids, err := c.store.ClaimRewrites(ctx, max(c.cfg.wait(retryWait), metadata.LeaseTerm), limit)
 		if err != nil || len(ids) == 0 {
 			return err
 		}
@@ -112,7 +118,7 @@ func (c *compactor) rewriteSparse(ctx context.Context) error {
 				jobs = append(jobs, job{Merge: plan.Merge{row}, tier: row.Tier})
 			}
 		}
-		if err := c.carryOut(ctx, rewriting, jobs); err != nil || time.Since(began) >= c.cfg.Interval {
+		if err := c.carryOut(ctx, output{work: rewriting, makesRoom: true}, jobs); err != nil || time.Since(began) >= c.cfg.Interval {
 			return err
 		}
 	}
@@ -157,8 +163,12 @@ func inLaps(jobs []job) {
 	})
 }
 
-// carryOut does the jobs in steps.
-func (c *compactor) carryOut(ctx context.Context, w work, jobs []job) error {
+// carryOut does the jobs in steps. Their results go to copies of an empty output.
+func (c *compactor) carryOut(ctx context.Context, empty output, jobs []job) error {
+	if err := c.mayUpload(); err != nil {
+		return err
+	}
+	empty.compactor = c
 	inLaps(jobs)
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(stepsAtOnce)
@@ -170,7 +180,7 @@ func (c *compactor) carryOut(ctx context.Context, w work, jobs []job) error {
 		}
 		step := jobs[:n]
 		g.Go(func() error {
-			err := c.step(ctx, w, step)
+			err := c.step(ctx, empty, step)
 			if errors.Is(err, metadata.ErrFenced) { // The other steps do not depend on it.
 				select {
 				case overtaken <- err:
@@ -187,7 +197,7 @@ func (c *compactor) carryOut(ctx context.Context, w work, jobs []job) error {
 	return cmp.Or(err, <-overtaken)
 }
 
-func (c *compactor) step(ctx context.Context, w work, jobs []job) error {
+func (c *compactor) step(ctx context.Context, empty output, jobs []job) error {
 	var rows []ledger.Row
 	for _, j := range jobs {
 		rows = append(rows, j.Merge...)
@@ -210,7 +220,7 @@ func (c *compactor) step(ctx context.Context, w work, jobs []job) error {
 		}
 		f := c.fateOf(j)
 		if outputs[f] == nil {
-			outputs[f] = &output{compactor: c, work: w}
+			outputs[f] = new(empty)
 		}
 		if err := outputs[f].add(ctx, d); err != nil {
 			return err

@@ -3,6 +3,7 @@ package compactor
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
@@ -60,7 +61,8 @@ func (d *draft) row() ledger.Row {
 // An output gathers drafts into segments.
 type output struct {
 	*compactor
-	work work
+	work      work
+	makesRoom bool // Its segments let larger ones be deleted, so they may spend the reserve.
 
 	drafts []draft
 	bytes  int64
@@ -86,18 +88,22 @@ func (o *output) flush(ctx context.Context) error {
 		return nil
 	}
 	r, parts := o.encode()
-	written := o.bytes
+	u := upload{Replacement: r, work: o.work, bytes: o.bytes, at: time.Now()}
 	o.drafts, o.bytes, o.weight = nil, 0, 0
 	if len(parts) > 0 {
-		if err := o.bucket.PutParts(ctx, r.Segment.Key(), parts); err != nil {
+		if err := o.put(ctx, r.Segment, parts); err != nil {
 			return err
 		}
 	}
-	if err := o.store.Replace(ctx, r); err != nil {
-		return err
+	return o.commit(ctx, u)
+}
+
+func (o *output) put(ctx context.Context, id segment.ID, parts [][]byte) error {
+	write := func() error { return o.bucket.PutParts(ctx, id.Key(), parts) }
+	if o.makesRoom {
+		return o.reserve.WriteLarge(ctx, write)
 	}
-	o.metrics.written.WithLabelValues(string(o.work)).Add(float64(written))
-	return nil
+	return write()
 }
 
 func (o *output) encode() (r metadata.Replacement, parts [][]byte) {

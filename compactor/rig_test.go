@@ -18,6 +18,7 @@ import (
 
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/batch/batchtest"
+	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/reader"
@@ -133,9 +134,11 @@ func (r *rig) worker() *worker {
 func (w *worker) round() { w.compactor.round(w.rig.Context()) }
 
 func (w *worker) collect() {
-	w.try(w.rig.Context(), "delete dead segments", w.deleteDead)
-	w.try(w.rig.Context(), "delete orphans", w.deleteOrphans)
+	w.collectGarbage(w.rig.Context(), "delete dead segments", w.deleteDead)
+	w.collectGarbage(w.rig.Context(), "delete orphans", w.deleteOrphans)
 }
+
+func (w *worker) use(b bucket.Bucket) { w.bucket, w.reserve = b, cluster.NewReserve(b) }
 
 // settle works until a few rounds in a row have changed nothing in the index or the bucket.
 func (w *worker) settle() {

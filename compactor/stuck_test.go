@@ -38,7 +38,7 @@ func TestSegmentThatTheBucketRefusesToReadHoldsUpNoOtherPartition(t *testing.T) 
 	orders, healthy, w := r.topic("orders"), r.topic("healthy"), r.worker()
 	bad := r.write(orders, nil, ancient, "a=1")
 	r.write(healthy, nil, ancient, "b=1")
-	w.bucket = refusing{w.hooked, bad.Key()}
+	w.use(refusing{w.hooked, bad.Key()})
 	w.settle()
 	r.want("tier of the healthy partition", r.number(`SELECT tier FROM slices WHERE partition_id = $1`, healthy.ID), 1)
 	r.want("named", strings.Contains(r.logged.String(), "key="+bad.Key()), true)
@@ -49,7 +49,7 @@ func TestOutageOfTheBucketIsNotTakenForDamage(t *testing.T) {
 	r := newRig(t)
 	orders, w := r.topic("orders"), r.worker()
 	r.write(orders, nil, ancient, "a=1")
-	w.bucket = refusing{w.hooked, ""}
+	w.use(refusing{w.hooked, ""})
 	w.settle()
 	r.want("told of the failure", strings.Contains(r.logged.String(), "cannot merge"), true)
 	r.want("told of damage", strings.Contains(r.logged.String(), "damaged"), false)
@@ -61,7 +61,7 @@ func TestOrphanThatCannotBeDeletedKeepsNoOther(t *testing.T) {
 		r.check(r.objects.Put(r.Context(), segment.ID{Writer: 1, Number: number + 1}.Key(), []byte("x")))
 	}
 	w, first := r.worker(), r.objects.keys(segment.Folder)[0]
-	w.bucket = refusing{w.hooked, first}
+	w.use(refusing{w.hooked, first})
 	w.collect()
 	r.want("objects", len(r.objects.keys(segment.Folder)), 1)
 }

@@ -14,8 +14,8 @@ var ErrDeletionStopped = errors.New("the database is older than the bucket, as a
 	"so nothing is deleted until silt resume-deletion is run")
 
 // BeginDeletion precedes each deletion from the bucket. It leaves a trace there, by which a backup
-// of the database from before now is known for one.
-func BeginDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket) error {
+// of the database from before now is known for one. If the bucket is full, the reserve makes room for that.
+func BeginDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket, reserve *Reserve) error {
 	id, bucketCounter, err := readPair(ctx, store, b)
 	if err != nil {
 		return err
@@ -27,7 +27,7 @@ func BeginDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket) 
 	if counter == 0 {
 		return ErrDeletionStopped
 	}
-	return writeMarker(ctx, b, id, counter)
+	return reserve.WriteSmall(ctx, func() error { return writeMarker(ctx, b, id, counter) })
 }
 
 // CheckDeletion fails as BeginDeletion would, and stops deletion as that does, but leaves no trace in the bucket.
