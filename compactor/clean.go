@@ -47,30 +47,55 @@ func (c *compactor) findDirty(ctx context.Context, shard ledger.Shard, standings
 	return due, err
 }
 
+// noteDirty takes all the partitions that are due, and keeps the time at which each was first found so.
+func (c *compactor) noteDirty(logs []dirtyLog) {
+	since, now := map[ledger.PartitionID]time.Time{}, time.Now()
+	for _, l := range logs {
+		since[l.Partition.ID] = cmp.Or(c.dirtySince[l.Partition.ID], now)
+	}
+	if c.paused != nil { // What is left of its pass may not make it due by itself.
+		since[c.paused.ID] = c.dirtySince[c.paused.ID]
+	}
+	c.dirtySince = since
+	c.showKeyBacklog()
+}
+
+func (c *compactor) showKeyBacklog() {
+	var oldest time.Time
+	for _, since := range c.dirtySince {
+		if oldest.IsZero() || since.Before(oldest) {
+			oldest = since
+		}
+	}
+	c.metrics.keyBacklog.since(oldest)
+}
+
 // A cleaner compacts partitions one after another. Small ones share a segment.
 type cleaner struct {
 	output
-	finished []ledger.Cleaning // To be recorded once the output is stored.
+	finished  []ledger.Cleaning // To be recorded once the output is stored.
+	turnBegan time.Time
 }
 
-// cleanAll begins no pass after a survey's time, so that merges get their turn. Those left over only get more urgent.
+// cleanAll begins no partition after its first turn, because other tasks may then have changed them. Those that
+// are left over are surveyed again in the next round, and only get more urgent.
 func (c *compactor) cleanAll(ctx context.Context, logs []dirtyLog) error {
-	if len(logs) == 0 {
-		return nil
-	}
 	if err := cmp.Or(c.mayUpload(), c.mayDrop()); err != nil {
 		return err
 	}
+	defer c.showKeyBacklog()
 	slices.SortFunc(logs, func(a, b dirtyLog) int { return cmp.Compare(b.policy.Urgency(b.Dirt), a.policy.Urgency(a.Dirt)) })
-	cl := &cleaner{output: output{compactor: c, work: cleaning}}
-	deadline := time.Now().Add(max(c.cfg.wait(surveyWait), time.Second))
+	began := time.Now()
+	cl := &cleaner{output: output{compactor: c, work: cleaning}, turnBegan: began}
 	for _, l := range logs {
 		if err := cl.clean(ctx, l); errors.Is(err, errDamaged) {
 			c.shun(wholePartition(l.Partition))
 		} else if err != nil {
 			return fmt.Errorf("compact the keys of partition %d: %w", l.Partition.ID, err)
 		}
-		if time.Now().After(deadline) {
+		delete(c.dirtySince, l.Partition.ID)
+		if time.Since(began) >= c.turn {
+			c.surveyed = time.Time{}
 			break
 		}
 	}
@@ -87,18 +112,22 @@ func (cl *cleaner) record(ctx context.Context) error {
 	return cl.store.RecordCleanings(ctx, finished)
 }
 
-// clean makes as many passes as it takes to fit all dirty keys into memory.
+// clean makes as many passes as it takes to find room for all dirty keys.
 func (cl *cleaner) clean(ctx context.Context, l dirtyLog) error {
-	for {
-		pass := sieve.New(l.policy, l.Dirt, cl.sizes.keys)
-		if err := cl.note(ctx, l, pass); err != nil {
-			return err
+	for maySpill := true; ; {
+		pass, err := cl.pass(ctx, l, maySpill)
+		if errors.Is(err, errNoSpill) {
+			cl.log.Warn("key compaction will take several passes; give TMPDIR a writable folder with more room",
+				"partition", l.Partition.ID, "err", err)
+			maySpill = false
+			continue
 		}
-		if err := cl.sift(ctx, l, pass); err != nil {
+		if err != nil {
 			return err
 		}
 		l.Cleaning = pass.Result()
-		if cl.finished = append(cl.finished, l.Cleaning); !pass.Full() {
+		cl.finished = append(cl.finished, l.Cleaning)
+		if !pass.Full() {
 			return nil
 		}
 		if err := cl.record(ctx); err != nil {
@@ -114,18 +143,23 @@ type visited struct {
 	now     int64
 }
 
-// eachRow visits the rows that hold offsets [from, to), up to the first that is not wanted.
-func (cl *cleaner) eachRow(
-	ctx context.Context, p ledger.Partition, from, to ledger.Offset, wanted func(ledger.Row) bool, visit func(visited) error,
-) error {
-	for from < to {
-		page, err := cl.store.Page(ctx, metadata.Place{Partition: p.ID, Offset: from}, pageRows, cl.sizes.segment/2)
+// A walk visits the rows that hold offsets [from, to), up to the first that is not wanted.
+type walk struct {
+	from, to ledger.Offset
+	wanted   func(ledger.Row) bool
+	visit    func(visited) error
+	letGo    func() error // Hands on the rows that the visits still hold, before other tasks run.
+}
+
+func (cl *cleaner) eachRow(ctx context.Context, l dirtyLog, w walk) error {
+	for from, to := w.from, w.to; from < to; {
+		page, err := cl.store.Page(ctx, metadata.Place{Partition: l.Partition.ID, Offset: from}, pageRows, cl.sizes.segment/2)
 		if errors.Is(err, metadata.ErrNotFound) {
 			return fmt.Errorf("%w: %w", errDamaged, err) // Or it has just expired.
 		} else if err != nil {
 			return err
 		}
-		if n := slices.IndexFunc(page.Rows, func(r ledger.Row) bool { return r.Start() >= to || !wanted(r) }); n >= 0 {
+		if n := slices.IndexFunc(page.Rows, func(r ledger.Row) bool { return r.Start() >= to || !w.wanted(r) }); n >= 0 {
 			page.Rows, to = page.Rows[:n], from
 		}
 		all, err := cl.load(ctx, page.Rows)
@@ -133,28 +167,38 @@ func (cl *cleaner) eachRow(
 			return err
 		}
 		aborted := sieve.NewAborted(page.Aborted)
-		for _, l := range all {
-			if l.damaged {
+		for _, row := range all {
+			if row.damaged {
 				return errDamaged
 			}
-			if err := visit(visited{l, aborted, page.Now}); err != nil {
+			if err := w.visit(visited{row, aborted, page.Now}); err != nil {
 				return err
 			}
-			from = l.End()
+			from = row.End()
+		}
+		if !cl.turnIsOver() {
+			continue
+		}
+		if err := w.letGo(); err != nil {
+			return err
+		}
+		if err := cl.giveWay(ctx, l); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 func (cl *cleaner) note(ctx context.Context, l dirtyLog, pass *sieve.Pass) error {
-	return cl.eachRow(ctx, l.Partition, pass.CleanTo(), l.Stable, pass.Notes, func(v visited) error {
+	visit := func(v visited) error {
 		for _, b := range v.batches {
 			if err := pass.Note(b, v.aborted); err != nil {
 				return cl.unreadable(v.Row, err)
 			}
 		}
 		return nil
-	})
+	}
+	return cl.eachRow(ctx, l, walk{from: pass.CleanTo(), to: l.Stable, wanted: pass.Notes, visit: visit, letGo: func() error { return nil }})
 }
 
 // sift replaces rows in order. A full row that loses nothing stays where it is.
@@ -168,14 +212,16 @@ func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 		return cl.add(ctx, done)
 	}
 	var next ledger.Offset
-	err := cl.eachRow(ctx, l.Partition, l.Start, pass.CleanTo(), func(ledger.Row) bool { return true }, func(v visited) error {
+	visit := func(v visited) error {
 		if v.Start() < next {
 			return fmt.Errorf("%w: another compactor has merged the rows", metadata.ErrFenced)
 		}
 		d.old, d.tier, next = append(d.old, v.Row), max(d.tier, v.Tier, 1), v.End()
 		for _, b := range v.batches {
 			kept, err := pass.Sift(b, v.aborted, v.now)
-			if err != nil {
+			if errors.Is(err, sieve.ErrKeysLost) {
+				return err
+			} else if err != nil {
 				return cl.unreadable(v.Row, err)
 			}
 			changed = changed || !bytes.Equal(kept, b.Batch)
@@ -190,8 +236,9 @@ func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 			return nil
 		}
 		return finish()
-	})
-	if err != nil {
+	}
+	all := walk{from: l.Start, to: pass.CleanTo(), wanted: func(ledger.Row) bool { return true }, visit: visit, letGo: finish}
+	if err := cl.eachRow(ctx, l, all); err != nil {
 		return err
 	}
 	return finish()

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/batch"
-	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/reader"
 )
 
@@ -65,17 +64,17 @@ func TestReaderCrossesSlicesThatCompactionHasEmptied(t *testing.T) {
 	w.sizes.fullSlice, w.sizes.draftRows = 1, 1
 	r.write(table, nil, ancient, "first=1")
 	for range 70 { // More rows than one lookup takes.
-		r.check(r.store.Fold(r.Context(), func(ledger.Shard, time.Duration) bool { return true }))
+		r.fold()
 		r.write(table, nil, ancient, "k=old")
 	}
-	r.check(r.store.Fold(r.Context(), func(ledger.Shard, time.Duration) bool { return true }))
+	r.fold()
 	r.write(table, nil, ancient, "k=last")
 	w.settle()
 	r.want("empty rows", r.number(`SELECT count(*) FROM slices WHERE bytes = 0`), 70)
 	r.want("records", r.read(table, 1), []record{{0, "first=1"}, {71, "k=last"}})
 }
 
-func TestKeysBeyondTheMemoryTakeSeveralPasses(t *testing.T) {
+func TestBatchWhoseKeysOverflowTheMemoryIsCompacted(t *testing.T) {
 	r := newRig(t)
 	table, w := r.compacted("table"), r.worker()
 	w.sizes.keys = 1000

@@ -32,12 +32,17 @@ type compactor struct {
 	bucket  bucket.Bucket
 	reserve *cluster.Reserve
 
-	holder   int64
-	shards   atomic.Pointer[[]ledger.Shard]
-	homes    homes
-	shunned  shunned
-	surveyed time.Time
-	mayDrop  func() error // Set for each survey.
+	turn        time.Duration // How long a task goes on before the others have theirs.
+	spillFolder string        // For temporary files. Empty means the system's.
+
+	holder     int64
+	shards     atomic.Pointer[[]ledger.Shard]
+	homes      homes
+	shunned    shunned
+	surveyed   time.Time
+	mayDrop    func() error                     // Set for each survey.
+	dirtySince map[ledger.PartitionID]time.Time // When each partition that awaits key compaction was found due.
+	paused     *ledger.Partition                // The one whose key compaction has given way to other tasks.
 	// fruitless is the merged rows whose first batch was larger than their partitions' excess, and that excess.
 	fruitless   map[metadata.Place]int64
 	failing     sync.Map // The failure of each task whose last try failed.
@@ -89,7 +94,7 @@ func Run(ctx context.Context, cfg Config) error {
 
 func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {
 	c := &compactor{cfg: cfg, sizes: defaultSizes, log: cfg.Logger, metrics: newMetrics(r), store: store, bucket: b, holder: rand.Int64()}
-	c.reserve = cluster.NewReserve(b)
+	c.reserve, c.turn = cluster.NewReserve(b), max(cfg.Interval, minTurn)
 	c.fruitless = map[metadata.Place]int64{}
 	c.shards.Store(new([]ledger.Shard))
 	return c
@@ -105,7 +110,6 @@ func (c *compactor) run(ctx context.Context) {
 	wg.Go(func() {
 		repeat(ctx, c.cfg.Interval, func() { c.collectGarbage(ctx, "delete orphans", c.deleteOrphans) })
 	})
-	// Whatever holds records in memory takes turns.
 	repeat(ctx, c.cfg.Interval, func() {
 		for c.round(ctx) {
 			c.log.Debug("more is waiting to be merged")
@@ -126,24 +130,6 @@ func (c *compactor) renew(ctx context.Context) error {
 }
 
 func (c *compactor) owns(shard ledger.Shard) bool { return slices.Contains(*c.shards.Load(), shard) }
-
-// round does what is due, and reports whether there is more.
-func (c *compactor) round(ctx context.Context) (more bool) {
-	if !c.try(ctx, "look at postgres", c.catchUp) {
-		return false
-	}
-	c.tryCostly(ctx, "commit uploaded segments", c.commitAgain)
-	if time.Since(c.surveyed) >= c.cfg.wait(surveyWait)-c.cfg.Interval/2 {
-		c.try(ctx, "enforce topics' policies", c.enforce)
-		c.surveyed = time.Now()
-	}
-	c.tryCostly(ctx, rewriteTask, c.rewriteSparse)
-	merged := c.tryCostly(ctx, "merge", func(ctx context.Context) (err error) {
-		more, err = c.merge(ctx)
-		return err
-	})
-	return merged && more
-}
 
 // catchUp also folds, which gateways do sooner unless the interval is very short or none is running.
 func (c *compactor) catchUp(ctx context.Context) error {

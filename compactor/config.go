@@ -39,6 +39,8 @@ const (
 	minDeleteGrace = 2 * time.Second
 	// With a longer interval, expired bytes could stay in the bucket for days.
 	minInterval, maxInterval = 10 * time.Millisecond, time.Hour
+	// A task's turn lasts an interval. In a shorter one than this, it would do little but hand over.
+	minTurn = time.Second
 )
 
 // The waits, in intervals.
@@ -71,12 +73,13 @@ type sizes struct {
 	segment    int64 // A merged segment is built in memory, and sent in one PUT.
 	roundBytes int64 // A round of merges takes this much at most,
 	roundRows  int   // and this many rows and slices.
-	keys       int   // A pass of key compaction ends where its keys fill this,
-	draftRows  int   // and a slice of which it keeps next to nothing after this many rows.
+	keys       int   // A pass of key compaction holds this much of keys in memory,
+	spill      int64 // or else this much in a temporary file.
+	draftRows  int   // It ends a slice of which it keeps next to nothing after this many rows.
 }
 
 var defaultSizes = sizes{
-	fullSlice: 4 << 20, segment: 32 << 20, roundBytes: 1 << 30, roundRows: 300_000, keys: 128 << 20, draftRows: 1024,
+	fullSlice: 4 << 20, segment: 32 << 20, roundBytes: 1 << 30, roundRows: 300_000, keys: 128 << 20, spill: 4 << 30, draftRows: 1024,
 }
 
 func (cfg *Config) complete() error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
@@ -11,31 +12,36 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// enforce applies the topics' policies to every partition of this compactor's shards.
-func (c *compactor) enforce(ctx context.Context) error {
+// enforce applies retention to every partition of this compactor's shards, and returns those that are due for key compaction.
+func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 	binding, err := c.store.Binding(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if c.metrics.stopped.Set(0); binding.DeletionStopped {
+	c.metrics.stopped.Set(0)
+	if binding.DeletionStopped {
 		c.metrics.stopped.Set(1)
-		return nil
+		return nil, nil
 	}
 	// A restored database may hold configs that have since been changed, and under a running compactor only
 	// the bucket tells of it. That is asked once there is something to drop, so an idle cluster never asks.
 	c.mayDrop = sync.OnceValue(func() error { return cluster.CheckDeletion(ctx, c.store, c.bucket) })
 	var ragged []metadata.Place
-	var dirty []dirtyLog
 	var stored int64
 	var failed error // One shard's failure must not keep the others' records.
+	turnBegan := time.Now()
 	for _, shard := range *c.shards.Load() {
+		if time.Since(turnBegan) >= c.turn {
+			c.reshape(ctx)
+			turnBegan = time.Now()
+		}
 		standings, now, err := c.expire(ctx, shard)
 		if errors.Is(err, metadata.ErrUnavailable) || ctx.Err() != nil {
-			return err
+			return nil, err
 		}
 		for _, st := range standings {
 			stored += st.Bytes
-			if st.FirstTier > 0 && st.FirstStart < st.Start && st.Start < st.FirstEnd {
+			if st.FirstTier > 0 && st.FirstStart < st.Start && st.Start < st.FirstEnd && !c.beingCleaned(st.Partition.ID) {
 				ragged = append(ragged, metadata.Place{Partition: st.Partition.ID, Offset: st.Start})
 			}
 		}
@@ -43,10 +49,12 @@ func (c *compactor) enforce(ctx context.Context) error {
 		dirty, failed = append(dirty, due...), errors.Join(failed, err, dirtErr)
 	}
 	c.stored.Store(stored)
-	return errors.Join(failed, c.cutRagged(ctx, ragged), c.cleanAll(ctx, dirty))
+	c.noteDirty(dirty)
+	return dirty, errors.Join(failed, c.cutRagged(ctx, ragged))
 }
 
 // cutRagged rewrites the merged slices that hold their partitions' starts, without the batches before those.
+// It takes as many as a round of merges would, and leaves the rest to the next survey.
 func (c *compactor) cutRagged(ctx context.Context, starts []metadata.Place) error {
 	if len(starts) == 0 {
 		return nil
@@ -60,8 +68,10 @@ func (c *compactor) cutRagged(ctx context.Context, starts []metadata.Place) erro
 		return err
 	}
 	var jobs []job
+	var bytes int64
 	for _, row := range rows {
-		if _, known := c.homes.of[row.Partition.ID]; known && row.Tier > 0 && !c.shuns(placeOf(row)) {
+		if _, known := c.homes.of[row.Partition.ID]; known && row.Tier > 0 && !c.shuns(placeOf(row)) && bytes < c.sizes.roundBytes {
+			bytes += row.Bytes()
 			jobs = append(jobs, job{Merge: plan.Merge{row}, tier: row.Tier, from: from[row.Partition.ID]})
 		}
 	}

@@ -55,8 +55,11 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 	var age time.Duration
 	if len(rows) > 0 {
 		age = time.Duration(now-rows[0].Slices[0].CommittedAt) * time.Millisecond
+		c.metrics.backlog.since(time.Now().Add(-age))
+	} else if err == nil {
+		// Slices may come at any time, so they are taken to wait once the next look is overdue.
+		c.metrics.backlog.since(time.Now().Add(2 * c.turn))
 	}
-	c.metrics.backlog.Set(age.Seconds())
 	if err != nil || !full && age < c.cfg.wait(mergeWait) {
 		return false, err
 	}
@@ -88,7 +91,9 @@ func (c *compactor) planMerges(ctx context.Context, rows []ledger.Row) (jobs []j
 		if err != nil {
 			return nil, err
 		}
-		before = slices.DeleteFunc(before, func(row ledger.Row) bool { return row.Tier == 0 || c.shuns(placeOf(row)) })
+		before = slices.DeleteFunc(before, func(row ledger.Row) bool {
+			return row.Tier == 0 || c.shuns(placeOf(row)) || c.beingCleaned(row.Partition.ID)
+		})
 		for _, m := range plan.Merges(append(before, rows[:n]...), c.sizes.fullSlice) {
 			jobs = append(jobs, job{Merge: slices.Clone(m), tier: m.Tier() + 1})
 		}

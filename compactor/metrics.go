@@ -1,6 +1,9 @@
 package compactor
 
 import (
+	"sync/atomic"
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
@@ -8,7 +11,25 @@ import (
 type metrics struct {
 	written, deleted, failures *prometheus.CounterVec
 	damaged, cleanings         prometheus.Counter
-	backlog, stopped           prometheus.Gauge
+	stopped                    prometheus.Gauge
+	backlog, keyBacklog        *waitGauge
+}
+
+// A waitGauge shows for how long some work has waited. It rises by itself, because a compactor that is busy or stuck does not set it.
+type waitGauge struct {
+	prometheus.GaugeFunc
+	began atomic.Pointer[time.Time]
+}
+
+// since takes the zero time if nothing waits.
+func (g *waitGauge) since(began time.Time) { g.began.Store(&began) }
+
+func (g *waitGauge) seconds() float64 {
+	began := g.began.Load()
+	if began == nil || began.IsZero() {
+		return 0
+	}
+	return max(time.Since(*began), 0).Seconds()
 }
 
 func newMetrics(r prometheus.Registerer) metrics {
@@ -19,6 +40,11 @@ func newMetrics(r prometheus.Registerer) metrics {
 			v.WithLabelValues(value)
 		}
 		return v
+	}
+	wait := func(name, help string) *waitGauge {
+		g := new(waitGauge)
+		g.GaugeFunc = with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, g.seconds)
+		return g
 	}
 	return metrics{
 		written: counters("silt_compactor_written_bytes_total", "Bytes of batches that were written to merged segments.",
@@ -31,9 +57,8 @@ func newMetrics(r prometheus.Registerer) metrics {
 		cleanings: with.NewCounter(prometheus.CounterOpts{
 			Name: "silt_compactor_key_passes_total", Help: "Finished passes of key compaction over a partition.",
 		}),
-		backlog: with.NewGauge(prometheus.GaugeOpts{
-			Name: "silt_compactor_backlog_seconds", Help: "Age of the oldest slice that waits for this compactor to merge it.",
-		}),
+		backlog:    wait("silt_compactor_backlog_seconds", "Age of the oldest slice that waits for this compactor to merge it."),
+		keyBacklog: wait("silt_compactor_key_backlog_seconds", "The longest that one of this compactor's partitions has been due for key compaction."),
 		stopped: with.NewGauge(prometheus.GaugeOpts{
 			Name: "silt_deletion_stopped", Help: "1 while nothing is deleted because the database is older than the bucket.",
 		}),

@@ -41,7 +41,13 @@ func TestRandomWorkAndCrashesNeverChangeWhatAReaderMaySee(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			m := newModel(t, seed)
 			first, second := m.worker(), m.worker()
-			first.sizes.keys = 400 + m.IntN(2000) // Some passes run out of room.
+			first.sizes.keys = 400 + m.IntN(2000) // Some passes run out of memory.
+			if seed%2 == 0 {
+				first.sizes.spill = 0
+			}
+			if seed%3 == 0 {
+				first.turn = 0
+			}
 			for range 40 {
 				for range m.IntN(8) {
 					m.act()

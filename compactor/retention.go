@@ -30,6 +30,9 @@ func (c *compactor) expire(ctx context.Context, shard ledger.Shard) (standings [
 		}
 		var due []ledger.PartitionID
 		for _, st := range standings {
+			if c.beingCleaned(st.Partition.ID) {
+				continue
+			}
 			if st.Deleted || st.FirstEnd <= st.Start || c.retention(st.Partition, st.Bytes, now).Concerns(st.FirstStamp) {
 				due = append(due, st.Partition.ID)
 			}

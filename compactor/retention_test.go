@@ -54,7 +54,7 @@ func ago(d time.Duration) int64 { return time.Now().Add(-d).UnixMilli() }
 func (r *rig) writeInThePast(p ledger.Partition, committedAt, timestamp int64, record string) {
 	r.Helper()
 	_, verdicts := r.produce(send{to: p, timestamp: timestamp, records: []string{record}})
-	r.check(r.store.Fold(r.Context(), func(ledger.Shard, time.Duration) bool { return true }))
+	r.fold()
 	rows, err := r.store.RowsAfter(r.Context(), []metadata.Place{{Partition: p.ID, Offset: verdicts[0].Offset}}, 1)
 	r.check(err)
 	rows[0].Slices[0].CommittedAt = committedAt

@@ -35,7 +35,7 @@ const ancient, future int64 = 1000, 1 << 45
 
 // A rig is a gateway's write and read paths on real Postgres, and compactors that act only when told to.
 type rig struct {
-	*testing.T
+	testing.TB
 	url     string
 	db      *pgxpool.Pool
 	objects *memory
@@ -59,7 +59,11 @@ func (l *lockedText) Write(p []byte) (int, error) {
 
 func newRig(t *testing.T) *rig {
 	t.Parallel()
-	r := &rig{T: t, url: pgtest.Database(t), objects: &memory{objects: map[string][]byte{}}}
+	return openRig(t)
+}
+
+func openRig(t testing.TB) *rig {
+	r := &rig{TB: t, url: pgtest.Database(t), objects: &memory{objects: map[string][]byte{}}}
 	r.check(metadata.Migrate(t.Context(), r.url))
 	var err error
 	r.db, err = pgxpool.New(t.Context(), r.url)
@@ -126,7 +130,8 @@ type worker struct {
 func (r *rig) worker() *worker {
 	h := &hooked{memory: r.objects}
 	c := newCompactor(Config{Interval: time.Nanosecond, Logger: r.logger()}, r.open(), h, nil)
-	c.sizes = sizes{fullSlice: 2000, segment: 6000, roundBytes: 1 << 20, roundRows: 1000, keys: 1 << 20, draftRows: 3}
+	c.sizes = sizes{fullSlice: 2000, segment: 6000, roundBytes: 1 << 20, roundRows: 1000, keys: 1 << 20, spill: 1 << 30, draftRows: 3}
+	c.turn, c.spillFolder = time.Hour, r.TempDir()
 	c.shards.Store(&r.shards)
 	return &worker{c, h, r}
 }
@@ -181,6 +186,11 @@ func (r *rig) configure(topic, name, value string) {
 		o[name] = value
 		return o, nil
 	}))
+}
+
+func (r *rig) fold() {
+	r.Helper()
+	r.check(r.store.Fold(r.Context(), func(ledger.Shard, time.Duration) bool { return true }))
 }
 
 // A sender writes batches, in transactions if it has an id.

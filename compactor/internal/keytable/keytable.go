@@ -69,6 +69,10 @@ func New(maxBytes int) *Table {
 func (t *Table) Put(key []byte, offset int64) bool {
 	var digest [sha256.Size]byte
 	tag, name := identify(key, &digest)
+	return t.put(tag, name, offset)
+}
+
+func (t *Table) put(tag byte, name []byte, offset int64) bool {
 	entry := t.find(tag, name)
 	if entry == nil {
 		if entry = t.add(tag, name); entry == nil {
@@ -82,7 +86,17 @@ func (t *Table) Put(key []byte, offset int64) bool {
 // Get returns the offset that was last put for a key.
 func (t *Table) Get(key []byte) (offset int64, ok bool) {
 	var digest [sha256.Size]byte
-	entry := t.find(identify(key, &digest))
+	return t.get(identify(key, &digest))
+}
+
+// Superseded reports whether a later offset was put for a key. It never fails, as a Spill's can.
+func (t *Table) Superseded(key []byte, offset int64) (bool, error) {
+	newest, ok := t.Get(key)
+	return ok && newest > offset, nil
+}
+
+func (t *Table) get(tag byte, name []byte) (offset int64, ok bool) {
+	entry := t.find(tag, name)
 	if entry == nil {
 		return 0, false
 	}

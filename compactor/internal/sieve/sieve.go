@@ -6,10 +6,12 @@
 package sieve
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"math"
 	"sort"
 
-	"github.com/silt/silt/compactor/internal/keytable"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/topicconfig"
@@ -48,11 +50,23 @@ func (p Policy) Urgency(d ledger.Dirt) float64 {
 	return 0
 }
 
+// ErrKeysLost means that a pass cannot go on because its Keys have failed. Nothing is wrong with the batch.
+var ErrKeysLost = errors.New("the noted keys cannot be read")
+
+// Keys remembers the records that a pass notes. Each method is called by rising offset.
+type Keys interface {
+	// Put returns false if there is no room for the record.
+	Put(key []byte, offset int64) bool
+	// Superseded reports whether a later record with the key was put.
+	Superseded(key []byte, offset int64) (bool, error)
+}
+
 // A Pass is one round of key compaction in a partition.
 type Pass struct {
 	policy Policy
 	dirt   ledger.Dirt
-	keys   *keytable.Table
+	keys   Keys
+	lost   error // The first failure of keys.
 
 	cleanTo, examinedTo ledger.Offset
 	ripeTo              ledger.Offset
@@ -63,9 +77,9 @@ type Pass struct {
 	lingers  bool // A tombstone or marker is kept only for a time.
 }
 
-// New begins a pass whose keys take at most keyBytes of memory.
-func New(policy Policy, d ledger.Dirt, keyBytes int) *Pass {
-	p := &Pass{policy: policy, dirt: d, keys: keytable.New(keyBytes), survives: map[int64]bool{}}
+// New begins a pass with keys that are empty.
+func New(policy Policy, d ledger.Dirt, keys Keys) *Pass {
+	p := &Pass{policy: policy, dirt: d, keys: keys, survives: map[int64]bool{}}
 	p.cleanTo, p.examinedTo = max(d.CleanTo, d.Start), max(d.ExaminedTo, d.Start)
 	if policy.ripe(d.Cleaning) {
 		p.ripeTo = d.RipeningTo
@@ -73,13 +87,18 @@ func New(policy Policy, d ledger.Dirt, keyBytes int) *Pass {
 	return p
 }
 
+// NoteFromStart has the pass note the clean batches too, for keys that can tell only of records that were put.
+// The pass must then be given up unless it gets at least as far as they go.
+func (p *Pass) NoteFromStart() { p.cleanTo = p.dirt.Start }
+
 // CleanTo is the offset from which batches are noted, and afterwards the one up to which they are sifted.
 func (p *Pass) CleanTo() ledger.Offset { return p.cleanTo }
 
 // Notes reports whether the batches of the next row are to be noted. A record of an open transaction
 // must supersede nothing, because it may yet be aborted.
 func (p *Pass) Notes(row ledger.Row) bool {
-	return !p.full && row.Tier > 0 && row.End() <= p.dirt.Stable && row.Slices[0].Stamp() <= p.policy.Newest()
+	cleanable := row.Tier > 0 && row.End() <= p.dirt.Stable && row.Slices[0].Stamp() <= p.policy.Newest()
+	return !p.full && (cleanable || row.End() <= p.dirt.CleanTo)
 }
 
 // Full reports whether the pass ran out of room for keys, so that another has to follow.
@@ -115,6 +134,9 @@ func (p *Pass) Sift(b ledger.Placed, aborted Aborted, now int64) (kept batch.Bat
 	if b.Transactional() {
 		p.survives[b.ProducerID()] = p.survives[b.ProducerID()] || kept != nil
 	}
+	if p.lost != nil {
+		return nil, fmt.Errorf("%w: %w", ErrKeysLost, p.lost)
+	}
 	return kept, err
 }
 
@@ -123,10 +145,12 @@ func (p *Pass) keeps(offset ledger.Offset, r batch.Record) bool {
 		return true
 	}
 	// A record without a key is from before the topic was compacted. Kafka drops it too.
-	if newest, noted := p.keys.Get(r.Key); r.Key == nil || noted && newest > int64(offset) {
+	if r.Key == nil {
 		return false
 	}
-	if r.Tombstone && offset < p.ripeTo {
+	superseded, err := p.keys.Superseded(r.Key, int64(offset))
+	p.lost = cmp.Or(p.lost, err)
+	if superseded || r.Tombstone && offset < p.ripeTo {
 		return false
 	}
 	p.lingers = p.lingers || r.Tombstone

@@ -1,0 +1,84 @@
+package compactor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// Whatever holds records in memory runs on one goroutine, and takes turns. That bounds the memory,
+// and keeps one task from replacing the rows that another has loaded.
+
+// round does what is due, and reports whether there is more to merge.
+func (c *compactor) round(ctx context.Context) (more bool) {
+	dirty, ok := c.survey(ctx)
+	if !ok {
+		return false
+	}
+	if len(dirty) > 0 {
+		c.tryCostly(ctx, "compact keys", func(ctx context.Context) error { return c.cleanAll(ctx, dirty) })
+	}
+	return c.reshape(ctx)
+}
+
+// survey catches up with Postgres, and enforces retention if that is due. It then returns the partitions whose keys are due too.
+func (c *compactor) survey(ctx context.Context) (dirty []dirtyLog, ok bool) {
+	if !c.try(ctx, "look at postgres", c.catchUp) {
+		return nil, false
+	}
+	c.tryCostly(ctx, "commit uploaded segments", c.commitAgain)
+	if time.Since(c.surveyed) >= c.cfg.wait(surveyWait)-c.cfg.Interval/2 {
+		c.try(ctx, "enforce topics' policies", func(ctx context.Context) (err error) {
+			dirty, err = c.enforce(ctx)
+			return err
+		})
+		c.surveyed = time.Now()
+	}
+	return dirty, true
+}
+
+// reshape rewrites segments, merges for a turn at most, and reports whether there is more to merge.
+func (c *compactor) reshape(ctx context.Context) (more bool) {
+	c.tryCostly(ctx, rewriteTask, c.rewriteSparse)
+	for began := time.Now(); ; {
+		merged := c.tryCostly(ctx, "merge", func(ctx context.Context) (err error) {
+			more, err = c.merge(ctx)
+			return err
+		})
+		if !merged || !more || time.Since(began) >= c.turn {
+			return merged && more
+		}
+	}
+}
+
+// beingCleaned reports whether key compaction has given way in the middle of a partition. Nothing else may then
+// drop or join its merged rows, or a long pass in a busy partition would have to begin again for ever.
+func (c *compactor) beingCleaned(id ledger.PartitionID) bool {
+	return c.paused != nil && c.paused.ID == id
+}
+
+func (cl *cleaner) turnIsOver() bool { return time.Since(cl.turnBegan) >= cl.turn }
+
+// giveWay lets the other tasks run if the cleaner's turn is over. The caller must hold no rows.
+// It fails if the pass has lost its grounds meanwhile.
+func (cl *cleaner) giveWay(ctx context.Context, l dirtyLog) error {
+	if !cl.turnIsOver() {
+		return nil
+	}
+	if err := cl.record(ctx); err != nil {
+		return err
+	}
+	cl.paused = &l.Partition
+	if _, ok := cl.survey(ctx); ok {
+		cl.reshape(ctx)
+	}
+	cl.paused, cl.turnBegan = nil, time.Now()
+	if h, known := cl.homes.of[l.Partition.ID]; !known || h.topic.Settings != l.policy.Settings || !cl.owns(l.Partition.Shard) {
+		return fmt.Errorf("%w: the topic has changed, or its partition is another compactor's", metadata.ErrFenced)
+	}
+	return cluster.CheckDeletion(ctx, cl.store, cl.bucket)
+}
