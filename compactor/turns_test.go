@@ -3,6 +3,7 @@ package compactor
 import (
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -146,7 +147,7 @@ func BenchmarkKeyCompaction(b *testing.B) {
 		}
 		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
-	for _, keys := range []int{1_000_000, 10_000_000, 30_000_000} {
+	for _, keys := range []int{1_000_000, 10_000_000} {
 		b.Run(fmt.Sprint(keys), func(b *testing.B) {
 			r := openRig(b)
 			table, w := r.topic("table", "min.cleanable.dirty.ratio", "0"), r.worker()
@@ -154,6 +155,7 @@ func BenchmarkKeyCompaction(b *testing.B) {
 			r.writeKeys(table, keys, 20_000, "v")
 			w.settle()
 			r.configure("table", "cleanup.policy", "compact")
+			runtime.GC()
 			before := cpu()
 			for b.Loop() {
 				r.exec(`DELETE FROM cleanings`)
