@@ -57,6 +57,7 @@ services:
     <<: *silt
     command: compactor
     ports: ["127.0.0.1:8079:8080"]
+    volumes: ["keys:/tmp"] # For the keys that overflow key compaction's memory.
 
   postgres:
     image: ${POSTGRES_IMAGE:-postgres:17.11-bookworm}
@@ -98,6 +99,7 @@ services:
       s3: { condition: service_healthy }
 
 volumes:
+  keys:
   postgres:
   s3:
   spool-1:

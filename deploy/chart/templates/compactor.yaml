@@ -29,6 +29,9 @@ spec:
             - { name: http, containerPort: 8080 }
           volumeMounts:
             - { name: postgres, mountPath: /etc/silt/postgres, readOnly: true }
+            - { name: keys, mountPath: /tmp }
       volumes:
+        # Key compaction keeps here the keys that overflow its memory.
+        - { name: keys, emptyDir: {} }
         - name: postgres
           secret: { secretName: {{ quote .Values.postgres.secret }} }
