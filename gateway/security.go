@@ -110,7 +110,9 @@ func (s *server) recordSecurity(ctx context.Context) (err error) {
 // ACLs would deny everything for good, because there is no ACL yet and no superuser to create one.
 func (s *server) securityChange(p *access.Policy) (access.Change, error) {
 	cfg, identifies := s.cfg.Security, slices.ContainsFunc(s.listeners, s.identifies)
-	change := access.Change{Enforce: cfg.ACLs && !p.Enforced, Guard: identifies && !p.Guarded}
+	// Whoever gives both --web and a password expects the console to ask for it, whatever the listeners do.
+	guards := identifies || s.cfg.Web != "" && cfg.AdminPassword != ""
+	change := access.Change{Enforce: cfg.ACLs && !p.Enforced, Guard: guards && !p.Guarded}
 	if cfg.AdminPassword != "" {
 		if err := p.ApplyAdminPassword(&change, s.clusterID, cfg.AdminPassword); err != nil {
 			return access.Change{}, err

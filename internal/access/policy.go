@@ -12,7 +12,7 @@ import (
 // A Policy is one version of a cluster's security settings. It never changes once Index has been called.
 type Policy struct {
 	Version int64
-	// Enforced says that ACLs bind anonymous clients too. Guarded says that some listener has asked clients who they are.
+	// Enforced says that ACLs bind anonymous clients too. Guarded says that some listener or console has asked callers who they are.
 	Enforced, Guarded bool
 
 	ACLs      []ACL

@@ -3,6 +3,7 @@ package cluster
 import (
 	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 	"testing"
 
@@ -39,6 +40,14 @@ func TestTheWebPortOfEachProcessHasTLSAndAnswersToItsNames(t *testing.T) {
 		want(t, path+" with a wrong password", status("https", "silt.test", "wrong"), http.StatusUnauthorized)
 		want(t, path+" without TLS", status("http", "silt.test", adminPassword), http.StatusBadRequest)
 	}
+}
+
+func TestAnAdminPasswordGuardsTheWebPortWithoutAListenerThatHasLogins(t *testing.T) {
+	g := newCluster(t).start("--web=127.0.0.1:0", "--admin-password", adminPassword)
+	g.wantStatus("/topics", http.StatusUnauthorized)
+	status, _ := getAs(t, url.UserPassword("admin", adminPassword), g.HTTP(), "/topics")
+	want(t, "the status for admin", status, http.StatusOK)
+	g.connect().createTopic("orders", 1)
 }
 
 func TestWebFlagsThatCannotWorkStopStartUp(t *testing.T) {
