@@ -48,7 +48,7 @@ func (v visit) want(t *testing.T, s *Server, status int, paths []string) {
 		r.Header.Set("X-Forwarded-For", "127.0.0.1")
 		s.routes(v.on).ServeHTTP(w, r)
 		if w.Code != status {
-			t.Errorf("%v, %s: got %d, want %d: %.100s", v, path, w.Code, status, w.Body)
+			t.Errorf("%v, %s: got %d, want %d: %.100q", v, path, w.Code, status, w.Body)
 		}
 	}
 }
