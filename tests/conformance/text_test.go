@@ -115,8 +115,8 @@ func TestAMemberIsRefusedAStringThatIsTooLongOnceDecoded(t *testing.T) {
 	named, typed := newMember(t, newGroup(t)), newMember(t, newGroup(t))
 	named.conn.ClientID = long
 	named.pin(kmsg.JoinGroup, 3)
-	want(t, "the client id is accepted", named.tryJoin().ErrorCode == 0, pick(groupLimits, true, false))
-	if !broker.isKafka { // Kafka would fail every later list of groups.
+	wantCode(t, named.tryJoin().ErrorCode, kerr.UnknownServerError)
+	if !broker.isKafka { // On Kafka this could spoil the lists of groups that other cases ask for.
 		typed.ProtocolType = long
 		typed.pin(kmsg.JoinGroup, 3)
 		wantCode(t, typed.tryJoin().ErrorCode, kerr.UnknownServerError)

@@ -19,11 +19,14 @@ func (s *sequence) setUpGroups() {
 
 // group is any group's name.
 func (s *sequence) group() string {
-	return oneOf(s, oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name, mostly(s, s.prefix+"simple", s.otherGroup()))
+	return oneOf(s, oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name, mostly(s, s.simpleGroup(), s.otherGroup()))
 }
 
+// simpleGroup only ever has offsets. Its name is in Latin-1, as a C client's can be.
+func (s *sequence) simpleGroup() string { return s.prefix + "caf\xe9" }
+
 // otherGroup never has members. No request may create the nameless one, which all sequences would share.
-func (s *sequence) otherGroup() string { return oneOf(s, s.prefix+"simple", s.prefix+"unused", "") }
+func (s *sequence) otherGroup() string { return oneOf(s, s.simpleGroup(), s.prefix+"unused", "") }
 
 // A committer is who a request about a group says it is from.
 type committer struct {
@@ -44,7 +47,7 @@ func (s *sequence) committer() committer {
 			return committer{g.name, mostly(s, c.id, "stranger"), c.instance, mostly(s, c.epoch, c.epoch-1, c.epoch+1)}
 		}
 	}
-	return committer{group: oneOf(s, s.prefix+"simple", s.prefix+"simple", oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name), generation: -1}
+	return committer{group: oneOf(s, s.simpleGroup(), s.simpleGroup(), oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name), generation: -1}
 }
 
 // offsetMetadata is too long only for a group with members. Otherwise Kafka would create the group but write nothing,
@@ -54,7 +57,7 @@ func (s *sequence) offsetMetadata(by committer) *string {
 	if s.hasMembers(by.group) {
 		excess = "m"
 	}
-	return mostly(s, oneOf(s, nil, new(""), new("note")), new(strings.Repeat("m", 4096)), new(strings.Repeat("m", 4096)+excess))
+	return mostly(s, oneOf(s, nil, new(""), new("caf\xe9")), new(strings.Repeat("é", 4096)), new(strings.Repeat("é", 4096)+excess))
 }
 
 func (s *sequence) offsetCommit() { s.commitAs(s.committer()) }
