@@ -65,7 +65,8 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	defer web.Stop()
 	conn, err := cluster.Connect(ctx, cluster.Endpoints{
-		Postgres: cfg.Postgres, Bucket: cfg.Bucket, NoMigrate: cfg.NoMigrate, Logger: cfg.Logger, Metrics: web.Metrics,
+		Postgres: cfg.Postgres, PostgresFile: cfg.PostgresFile, Bucket: cfg.Bucket,
+		NoMigrate: cfg.NoMigrate, Logger: cfg.Logger, Metrics: web.Metrics,
 	})
 	if err != nil {
 		if ctx.Err() != nil {

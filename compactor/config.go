@@ -8,10 +8,11 @@ import (
 	"time"
 )
 
-// Config says how a compactor runs. Postgres and Bucket are required; any other field left zero has its flag's default.
+// Config says how a compactor runs. It needs Bucket, and Postgres or PostgresFile; any other field left zero has its flag's default.
 type Config struct {
-	Postgres string // A connection URL.
-	Bucket   string // An s3://, minio:// or file:// URL.
+	Postgres     string // A connection URL.
+	PostgresFile string // In place of Postgres, a file that holds the URL. It is read for each new connection.
+	Bucket       string // An s3://, minio:// or file:// URL.
 
 	HTTP            string   // Probes and metrics, and for callers on loopback profiles.
 	Web             string   // All of those for every caller.
@@ -89,8 +90,6 @@ func (cfg *Config) complete() error {
 	cfg.DeleteGrace = cmp.Or(cfg.DeleteGrace, 10*time.Minute)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	switch {
-	case strings.TrimSpace(cfg.Postgres) == "":
-		return errors.New("--postgres is required")
 	case cfg.Interval < minInterval || cfg.Interval > maxInterval:
 		return errors.New("--compact-interval must be between 10ms and 1h")
 	case cfg.DeleteGrace < minDeleteGrace:

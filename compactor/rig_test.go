@@ -64,7 +64,7 @@ func newRig(t *testing.T) *rig {
 
 func openRig(t testing.TB) *rig {
 	r := &rig{TB: t, url: pgtest.Database(t), objects: &memory{objects: map[string][]byte{}}}
-	r.check(metadata.Migrate(t.Context(), r.url))
+	r.check(metadata.Migrate(t.Context(), metadata.Config{URL: r.url}))
 	var err error
 	r.db, err = pgxpool.New(t.Context(), r.url)
 	r.check(err)

@@ -12,11 +12,12 @@ import (
 	"github.com/silt/silt/internal/disk"
 )
 
-// Config says how a gateway runs. Postgres and Bucket are required; unless it says otherwise,
+// Config says how a gateway runs. It needs Bucket, and Postgres or PostgresFile; unless it says otherwise,
 // any other field left zero has its flag's default.
 type Config struct {
-	Postgres string // A connection URL.
-	Bucket   string // An s3://, minio:// or file:// URL.
+	Postgres     string // A connection URL.
+	PostgresFile string // In place of Postgres, a file that holds the URL. It is read for each new connection.
+	Bucket       string // An s3://, minio:// or file:// URL.
 
 	Listen    []string // HOST:PORT, optionally after plaintext://, ssl://, sasl_plaintext:// or sasl_ssl://.
 	Advertise []string // The nth is what clients of the nth listener are told.
@@ -81,8 +82,6 @@ func (cfg *Config) complete() error {
 		return fmt.Errorf("--zone: %w", err)
 	}
 	switch {
-	case strings.TrimSpace(cfg.Postgres) == "":
-		return errors.New("--postgres is required")
 	case len(cfg.Advertise) > len(cfg.Listen):
 		return fmt.Errorf("%d --advertise addresses for %d listeners", len(cfg.Advertise), len(cfg.Listen))
 	case cfg.NodeID < 0, cfg.DefaultPartitions < 0, cfg.DrainTimeout < 0, cfg.GroupInitialDelay < 0:

@@ -121,7 +121,8 @@ func Run(ctx context.Context, cfg Config) error {
 // open connects to Postgres, the bucket and the spool, and joins the cluster.
 func (s *server) open(ctx context.Context) error {
 	conn, err := cluster.Connect(ctx, cluster.Endpoints{
-		Postgres: s.cfg.Postgres, Bucket: s.cfg.Bucket, NoMigrate: s.cfg.NoMigrate, BucketMayBeDown: s.cfg.Spool != "",
+		Postgres: s.cfg.Postgres, PostgresFile: s.cfg.PostgresFile, Bucket: s.cfg.Bucket,
+		NoMigrate: s.cfg.NoMigrate, BucketMayBeDown: s.cfg.Spool != "",
 		Logger: s.log, Metrics: s.web.Metrics, Disk: s.cfg.disk,
 	})
 	if err != nil {

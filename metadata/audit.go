@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/pressly/goose/v3"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/migrations"
 )
-
-// auditConnections lets an audit recheck several suspects at once.
-const auditConnections = 4
 
 const selectHasSchema = `SELECT to_regclass('silt_migrations') IS NOT NULL`
 
@@ -26,14 +23,19 @@ WHERE deleted_at IS NULL AND $1::bigint = ANY (partition_ids)`
 
 const selectIndexedBytes = `SELECT coalesce(sum(bytes), 0)::bigint FROM logs WHERE NOT deleted`
 
-// OpenToAudit connects without writing anything, so a role that may only read will do.
+// OpenToAudit connects without writing anything, so a standby or a role that may only read will do.
 // The store is no writer and has no topics or views: it serves the audit, the binding, leases and segments' states, and must not be run.
-func OpenToAudit(ctx context.Context, url string) (*Store, error) {
-	pool, err := connect(ctx, url, auditConnections)
+func OpenToAudit(ctx context.Context, cfg Config) (*Store, error) {
+	// The primary is preferred, because a standby may be behind, and some commands go on to write.
+	pool, err := connect(ctx, cfg, primaryOnly)
+	if errors.Is(err, pgconn.ErrReadOnlyConnection) {
+		pool, err = connect(ctx, cfg, anyNode)
+	}
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{work: pool, control: pool, log: slog.Default(), metrics: newMetrics(nil)}
+	few := pool.share(forControl) // Enough to recheck several suspects at once.
+	s := &Store{pool: pool, work: few, control: few, log: pool.log, metrics: newMetrics(nil)}
 	if err := s.requireOwnSchema(ctx); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("postgres: %w", err)

@@ -193,7 +193,7 @@ func TestLiveBytesCountOnlyWhatWasStored(t *testing.T) {
 
 func TestSynchronousCommitIsRaisedAndNeverLowered(t *testing.T) {
 	db := newDatabase(t)
-	for setting, want := range map[string]string{"off": "on", "remote_apply": "remote_apply"} {
+	for setting, want := range map[string]string{"off": "on", "local": "on", "remote_apply": "remote_apply"} {
 		db.exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET synchronous_commit = ` + setting + `', current_database()); END $$`)
 		var got string
 		check(t, transact(t.Context(), db.start().work, func(tx *session) error {

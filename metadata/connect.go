@@ -1,9 +1,11 @@
 package metadata
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"strings"
 	"sync/atomic"
@@ -12,43 +14,76 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/time/rate"
 )
 
 const (
-	commitConnections  = 2 // One for each lane.
-	groupConnections   = 1
-	workConnections    = 9
-	controlConnections = 4
-	connectTimeout     = 5 * time.Second
+	connectTimeout = 5 * time.Second
+	// A connection that a burst has left idle is given back, since another process may be short of one.
+	maxIdleTime = 30 * time.Second
+	// Connections that were opened together must not all be replaced together.
+	lifetimeJitter = 10 * time.Minute
+
+	readOnlyTransaction = "25006" // An SQLSTATE.
 )
 
-func connect(ctx context.Context, url string, connections int32) (*pgxpool.Pool, error) {
-	cfg, err := pgxpool.ParseConfig(strings.TrimSpace(url))
-	// pgx cannot hide a password that it failed to find, or took in part for the host or the database.
-	if err != nil || strings.Contains(cfg.ConnConfig.Host+cfg.ConnConfig.Database, "@") {
-		return nil, errors.New("postgres: the URL is not valid; it should look like " +
-			"postgres://USER:PASSWORD@HOST:5432/DATABASE?sslmode=require, with special characters percent-encoded")
-	}
-	cfg.MaxConns = connections
-	cfg.ConnConfig.ConnectTimeout = connectTimeout
-	cfg.ConnConfig.RuntimeParams["application_name"] = "silt"
-	cfg.PingTimeout = time.Second
-	cfg.BeforeConnect = neverCancel
-	pool, err := pgxpool.NewWithConfig(ctx, cfg)
+// These say which of a URL's hosts a connection may go to.
+var (
+	primaryOnly pgconn.ValidateConnectFunc = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	anyNode     pgconn.ValidateConnectFunc
+)
+
+// connect opens a pool, and its first connection. Unless the URL says which nodes will do, acceptNode does.
+func connect(ctx context.Context, cfg Config, acceptNode pgconn.ValidateConnectFunc) (*pool, error) {
+	p := &pool{log: cmp.Or(cfg.Logger, slog.Default()), complain: rate.Sometimes{Interval: time.Minute}}
+	source, settings, err := newURLSource(cfg, p.log)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
-	if err := pool.Ping(ctx); err != nil {
-		pool.Close()
-		return nil, fmt.Errorf("postgres: %s", strings.Join(strings.Fields(err.Error()), " "))
+	settings.MaxConns, settings.MaxConnIdleTime, settings.MaxConnLifetimeJitter = maxConnections, maxIdleTime, lifetimeJitter
+	settings.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // The pool pings outside its lock.
+	settings.BeforeConnect = func(ctx context.Context, c *pgx.ConnConfig) error {
+		if ctx.Value(idleOnly{}) != nil {
+			return errNoneIdle
+		}
+		url, latest := source.latest()
+		*c = *latest
+		c.ConnectTimeout = connectTimeout
+		c.RuntimeParams["application_name"] = "silt"
+		if c.ValidateConnect == nil && !sets(url, "target_session_attrs", "PGTARGETSESSIONATTRS") {
+			c.ValidateConnect = acceptNode
+		}
+		p.leaveReadOnlyNodes(c)
+		neverCancel(c)
+		return nil
 	}
-	return pool, nil
+	if p.conns, err = pgxpool.NewWithConfig(ctx, settings); err != nil {
+		return nil, fmt.Errorf("postgres: %w", err)
+	}
+	if err := p.conns.Ping(ctx); err != nil {
+		p.close()
+		return nil, fmt.Errorf("postgres: %w", connectError{err})
+	}
+	return p, nil
+}
+
+// leaveReadOnlyNodes closes all connections when one is refused a write. A primary that is demoted
+// may keep its sessions, and only a new connection looks for the node that has taken over.
+func (p *pool) leaveReadOnlyNodes(cfg *pgx.ConnConfig) {
+	staysOpen := cfg.OnPgError
+	cfg.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool {
+		if err.Code == readOnlyTransaction {
+			p.conns.Reset()
+			p.backOff(err)
+		}
+		return staysOpen(c, err)
+	}
 }
 
 // neverCancel makes a connection hang up where pgx would dial again to send a cancel request, which it does
 // after any timeout or read error. Cancelling a COMMIT that waits for the standby would show readers
 // what a failover can still take back. Statements are bounded by statement_timeout instead.
-func neverCancel(_ context.Context, cfg *pgx.ConnConfig) error {
+func neverCancel(cfg *pgx.ConnConfig) {
 	var established atomic.Pointer[net.Conn]
 	dial := cfg.DialFunc
 	cfg.AfterConnect = func(_ context.Context, c *pgconn.PgConn) error {
@@ -61,5 +96,20 @@ func neverCancel(_ context.Context, cfg *pgx.ConnConfig) error {
 		}
 		return dial(ctx, network, address)
 	}
-	return nil
+}
+
+// A connectError gives pgx's line for each host in one line, and adds the cure where that is not plain.
+type connectError struct{ error }
+
+func (e connectError) Unwrap() error { return e.error }
+
+func (e connectError) Error() string {
+	text := strings.Join(strings.Fields(e.error.Error()), " ")
+	switch {
+	case strings.Contains(text, "server refused TLS connection"): // pgx has no type for it.
+		text += "; turn on TLS in Postgres, or add sslmode=disable to the URL if the network is private"
+	case errors.Is(e.error, pgconn.ErrReadOnlyConnection):
+		text += "; Silt writes, so the URL must list the primary"
+	}
+	return text
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"github.com/silt/silt/internal/ledger"
 )
 
@@ -88,8 +90,10 @@ func (s *Store) Fold(ctx context.Context, isDue func(ledger.Shard, time.Duration
 	}
 	ctx, cancel := context.WithTimeout(ctx, roundTripTimeout)
 	defer cancel()
-	_, err := s.work.Exec(ctx, vacuumJournal)
-	return errors.Join(damaged, err)
+	return errors.Join(damaged, s.work.with(ctx, func(conn *pgxpool.Conn) error {
+		_, err := conn.Exec(ctx, vacuumJournal)
+		return err
+	}))
 }
 
 func (sh *shard) backlog() int {

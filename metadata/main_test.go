@@ -54,7 +54,7 @@ func newDatabase(tb testing.TB) *database {
 		t.Parallel()
 	}
 	db := &database{TB: tb, url: pgtest.Database(tb)}
-	check(tb, Migrate(tb.Context(), db.url))
+	check(tb, Migrate(tb.Context(), Config{URL: db.url}))
 	db.conn = db.connect()
 	return db
 }

@@ -17,17 +17,17 @@ import (
 const lockMigrations = `SELECT pg_advisory_xact_lock(hashtext('silt migrations'))`
 
 // Migrate brings the database's schema up to date. Any number of processes may call it at once.
-func Migrate(ctx context.Context, url string) error {
-	pool, err := connect(ctx, url, 2)
+func Migrate(ctx context.Context, cfg Config) error {
+	pool, err := connect(ctx, cfg, primaryOnly)
 	if err != nil {
 		return err
 	}
-	defer pool.Close()
-	err = pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
+	defer pool.close()
+	err = pgx.BeginFunc(ctx, pool.conns, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, lockMigrations); err != nil {
 			return err
 		}
-		return withGoose(pool, func(p *goose.Provider) error {
+		return withGoose(pool.conns, func(p *goose.Provider) error {
 			_, err := p.Up(ctx)
 			return err
 		})

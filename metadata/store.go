@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
@@ -32,17 +31,18 @@ var (
 // LeaseTerm is how long a process that has gone silent keeps its node id and its locks.
 const LeaseTerm = 5 * time.Second
 
-// Config says how to open a Store.
+// Config says how to reach Postgres. It needs either URL or URLFile.
 type Config struct {
 	URL     string
+	URLFile string                // A file that holds the URL. It is read for each new connection.
 	Logger  *slog.Logger          // Nil means slog's default.
 	Metrics prometheus.Registerer // May be nil.
 }
 
 // A Store is one process's access to Postgres. Its views and topics follow the database while Run runs.
 type Store struct {
-	// Commits, groups' writes, and leases and looks each have a pool, so that no other work can starve them.
-	commits, groupWrites, control, work *pgxpool.Pool
+	pool                                *pool
+	commits, groupWrites, control, work *share
 
 	log      *slog.Logger
 	complain rate.Sometimes
@@ -71,24 +71,17 @@ func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 	if s.log == nil {
 		s.log = slog.Default()
 	}
+	if s.pool, err = connect(ctx, cfg, primaryOnly); err != nil {
+		return nil, err
+	}
 	defer func() {
 		if err != nil {
 			s.Close()
 		}
 	}()
-	if s.control, err = connect(ctx, cfg.URL, controlConnections); err != nil {
-		return nil, err
-	}
-	if s.commits, err = connect(ctx, cfg.URL, commitConnections); err != nil {
-		return nil, err
-	}
-	if s.groupWrites, err = connect(ctx, cfg.URL, groupConnections); err != nil {
-		return nil, err
-	}
-	if s.work, err = connect(ctx, cfg.URL, workConnections); err != nil {
-		return nil, err
-	}
-	if err := checkSchema(ctx, s.control); err != nil {
+	s.commits, s.control = s.pool.share(forCommits), s.pool.share(forControl)
+	s.groupWrites, s.work = s.pool.share(forGroups), s.pool.share(forWork)
+	if err := checkSchema(ctx, s.pool.conns); err != nil {
 		return nil, err
 	}
 	if err := s.registerWriter(ctx); err != nil {
@@ -104,13 +97,7 @@ func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
 }
 
 // Close releases the connections, once Run has returned.
-func (s *Store) Close() {
-	for _, pool := range []*pgxpool.Pool{s.commits, s.groupWrites, s.control, s.work} {
-		if pool != nil {
-			pool.Close()
-		}
-	}
-}
+func (s *Store) Close() { s.pool.close() }
 
 // Run follows the journal, folds it, aborts late transactions and expires old rows until ctx ends.
 // routedHere says which shards this process folds without waiting for another to do it.

@@ -2,6 +2,7 @@ package metadata
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,6 +18,7 @@ const begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
 
 // The settings last for one transaction, because a pooler keeps no session. The planner is left only
 // index probes and nested loops: plans are cached, and one made while a table was tiny must suit it when it is huge.
+// A commit that waits for neither the disk nor the synchronous standby could be lost after it was acknowledged.
 const configure = `
 SELECT set_config('enable_seqscan', 'off', true),
        set_config('enable_bitmapscan', 'off', true),
@@ -26,26 +28,26 @@ SELECT set_config('enable_seqscan', 'off', true),
        set_config('plan_cache_mode', 'force_generic_plan', true),
        set_config('statement_timeout', '8s', true),
        set_config('idle_in_transaction_session_timeout', '5s', true),
-       CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+       CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true) END`
 
 // Joins to unnest are safe only if they are planned for the tables as they are now, which suits rare and large statements.
 const planAfresh = `SELECT set_config('plan_cache_mode', 'force_custom_plan', true)`
 
 // A session sends queued statements in one round trip.
 type session struct {
-	db interface {
-		SendBatch(context.Context, *pgx.Batch) pgx.BatchResults
-	}
+	// A transaction has a connection. Any other session borrows one from a share for each round trip.
+	conn  *pgxpool.Conn
+	share *share
 	batch *pgx.Batch
 }
 
 // read returns a session in which each round trip is a transaction of its own.
-func read(pool *pgxpool.Pool) *session { return &session{db: pool} }
+func read(from *share) *session { return &session{share: from} }
 
 func (s *session) queue(sql string, args ...any) *pgx.QueuedQuery {
 	if s.batch == nil {
 		s.batch = &pgx.Batch{}
-		if _, alone := s.db.(*pgxpool.Pool); alone {
+		if s.conn == nil {
 			s.batch.Queue(configure)
 		}
 	}
@@ -60,47 +62,54 @@ func (s *session) roundTrip(ctx context.Context) error {
 	defer cancel()
 	batch := s.batch
 	s.batch = nil
-	return s.db.SendBatch(ctx, batch).Close()
+	send := func(conn *pgxpool.Conn) error { return conn.SendBatch(ctx, batch).Close() }
+	if s.conn != nil {
+		return send(s.conn)
+	}
+	return s.share.with(ctx, send)
 }
 
 func (s *session) send(ctx context.Context) error {
-	if err := s.roundTrip(ctx); err != nil {
+	err := s.roundTrip(ctx)
+	if err != nil && !errors.Is(err, ErrUnavailable) {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	return nil
+	return err
 }
 
 // transact runs fn in a transaction. What fn leaves queued is sent with the COMMIT, in one round trip.
-func transact(ctx context.Context, pool *pgxpool.Pool, fn func(*session) error) error {
-	return transactAs(ctx, pool, begin, fn)
+func transact(ctx context.Context, from *share, fn func(*session) error) error {
+	return transactAs(ctx, from, begin, fn)
 }
 
 // snapshot runs fn in a transaction whose reads are all of one moment.
-func snapshot(ctx context.Context, pool *pgxpool.Pool, fn func(*session) error) error {
-	return transactAs(ctx, pool, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`, fn)
+func snapshot(ctx context.Context, from *share, fn func(*session) error) error {
+	return transactAs(ctx, from, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`, fn)
 }
 
-func transactAs(ctx context.Context, pool *pgxpool.Pool, begin string, fn func(*session) error) error {
-	acquiring, cancel := context.WithTimeout(ctx, roundTripTimeout)
-	defer cancel()
-	conn, err := pool.Acquire(acquiring)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	}
-	defer conn.Release()
-
-	tx := &session{db: conn}
-	tx.queue(begin)
-	tx.queue(configure)
-	if err := fn(tx); err != nil {
-		// If this fails too, the pool closes the connection, which also rolls back.
-		rollback := &session{db: conn}
-		rollback.queue("ROLLBACK")
-		_ = rollback.roundTrip(ctx)
+func transactAs(ctx context.Context, from *share, begin string, fn func(*session) error) error {
+	return from.with(ctx, func(conn *pgxpool.Conn) error {
+		tx := &session{conn: conn}
+		tx.queue(begin)
+		tx.queue(configure)
+		err := fn(tx)
+		if err == nil {
+			err = tx.commit(ctx)
+		}
+		if err != nil {
+			// A statement that fails keeps the COMMIT behind it from running, so that needs a rollback too.
+			// If this fails, the pool closes the connection, which also rolls back but costs Postgres a new session.
+			rollback := &session{conn: conn}
+			rollback.queue("ROLLBACK")
+			_ = rollback.roundTrip(ctx)
+		}
 		return err
-	}
-	tx.queue("COMMIT")
-	if err := tx.roundTrip(ctx); err != nil {
+	})
+}
+
+func (s *session) commit(ctx context.Context) error {
+	s.queue("COMMIT")
+	if err := s.roundTrip(ctx); err != nil {
 		return fmt.Errorf("%w: %w", ErrUnknown, err)
 	}
 	return nil

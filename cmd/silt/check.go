@@ -17,7 +17,7 @@ type checkCommand struct {
 }
 
 func (c *checkCommand) Run(ctx context.Context) error {
-	cl, err := audit.Open(ctx, c.Postgres, c.Bucket)
+	cl, err := audit.Open(ctx, c.database(), c.Bucket)
 	if err != nil {
 		return err
 	}

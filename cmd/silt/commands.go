@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -18,7 +19,20 @@ import (
 )
 
 type postgresFlag struct {
-	Postgres string `required:"" placeholder:"URL" help:"The database: postgres://USER:PASSWORD@HOST:PORT/NAME."`
+	Postgres     string `placeholder:"URL" help:"The database: postgres://USER:PASSWORD@HOST:PORT/NAME. For a server on another machine that has no TLS, add ?sslmode=disable."`
+	PostgresFile string `placeholder:"FILE" help:"In place of --postgres, a file that holds the URL. It is read for each new connection, so the password can change."`
+}
+
+// Validate is called by kong, whose own way to require one of two flags would show both as required.
+func (f postgresFlag) Validate() error {
+	if (f.Postgres == "") == (f.PostgresFile == "") {
+		return errors.New("give either --postgres or --postgres-file")
+	}
+	return nil
+}
+
+func (f postgresFlag) database() metadata.Config {
+	return metadata.Config{URL: f.Postgres, URLFile: f.PostgresFile}
 }
 
 type bucketFlag struct {
@@ -92,7 +106,8 @@ func (c *gatewayCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cfg.Postgres, cfg.Bucket, cfg.Spool, cfg.NoMigrate = c.Postgres, c.Bucket, strings.TrimSpace(c.Spool), c.NoMigrate
+	cfg.Postgres, cfg.PostgresFile = c.Postgres, c.PostgresFile
+	cfg.Bucket, cfg.Spool, cfg.NoMigrate = c.Bucket, strings.TrimSpace(c.Spool), c.NoMigrate
 	collectSooner()
 	return gateway.Run(ctx, cfg)
 }
@@ -123,7 +138,8 @@ type compactorCommand struct {
 
 func (c *compactorCommand) Run(ctx context.Context) error {
 	return compactor.Run(ctx, compactor.Config{
-		Postgres: c.Postgres, Bucket: c.Bucket, HTTP: c.HTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, NoMigrate: c.NoMigrate,
+		Postgres: c.Postgres, PostgresFile: c.PostgresFile, Bucket: c.Bucket,
+		HTTP: c.HTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, NoMigrate: c.NoMigrate,
 		Web: c.Web, WebHosts: c.WebHost, TLSCert: strings.TrimSpace(c.TLSCert), TLSKey: strings.TrimSpace(c.TLSKey), Superusers: c.Superusers,
 	})
 }
@@ -133,7 +149,7 @@ type migrateCommand struct {
 }
 
 func (c *migrateCommand) Run(ctx context.Context) error {
-	if err := metadata.Migrate(ctx, c.Postgres); err != nil {
+	if err := metadata.Migrate(ctx, c.database()); err != nil {
 		return err
 	}
 	fmt.Println("The schema is up to date.")

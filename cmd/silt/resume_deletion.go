@@ -19,7 +19,7 @@ Retention and key compaction resume too, by the topic configs that this database
 `
 
 func (c *resumeDeletionCommand) Run(ctx context.Context) error {
-	cl, err := audit.Open(ctx, c.Postgres, c.Bucket)
+	cl, err := audit.Open(ctx, c.database(), c.Bucket)
 	if err != nil {
 		return err
 	}

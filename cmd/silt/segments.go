@@ -41,7 +41,7 @@ func (c *segmentsCommand) Validate(parsed *kong.Context) error {
 type listSegmentsCommand struct{}
 
 func (listSegmentsCommand) Run(ctx context.Context, parent *segmentsCommand) error {
-	store, err := metadata.OpenToAudit(ctx, parent.Postgres)
+	store, err := metadata.OpenToAudit(ctx, parent.database())
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (c *abandonCommand) Run(ctx context.Context, parent *segmentsCommand) error
 	if !ok {
 		return fmt.Errorf("%q is not a segment's id; silt segments lists them", c.ID)
 	}
-	cl, err := audit.Open(ctx, parent.Postgres, parent.Bucket)
+	cl, err := audit.Open(ctx, parent.database(), parent.Bucket)
 	if err != nil {
 		return err
 	}

@@ -23,11 +23,11 @@ type Cluster struct {
 }
 
 // Open fails unless the two are bound to each other. It neither migrates nor binds.
-func Open(ctx context.Context, postgresURL, bucketURL string) (c Cluster, err error) {
+func Open(ctx context.Context, database metadata.Config, bucketURL string) (c Cluster, err error) {
 	if c.Bucket, err = OpenBucket(ctx, bucketURL); err != nil {
 		return c, err
 	}
-	if c.Store, err = metadata.OpenToAudit(ctx, postgresURL); err != nil {
+	if c.Store, err = metadata.OpenToAudit(ctx, database); err != nil {
 		return c, err
 	}
 	if c.DeletionStopped, err = cluster.DeletionStopped(ctx, c.Store, c.Bucket); err != nil {

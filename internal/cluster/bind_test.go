@@ -31,7 +31,7 @@ func check(t *testing.T, err error) {
 // newStore runs the statements on a new database, and opens it.
 func newStore(t *testing.T, statements ...string) *metadata.Store {
 	url := pgtest.Database(t)
-	check(t, metadata.Migrate(t.Context(), url))
+	check(t, metadata.Migrate(t.Context(), metadata.Config{URL: url}))
 	conn, err := pgx.Connect(t.Context(), url)
 	check(t, err)
 	_, err = conn.Exec(t.Context(), strings.Join(statements, ";"))

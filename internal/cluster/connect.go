@@ -15,8 +15,8 @@ import (
 
 // Endpoints says where a cluster is.
 type Endpoints struct {
-	Postgres, Bucket string
-	NoMigrate        bool
+	Postgres, PostgresFile, Bucket string
+	NoMigrate                      bool
 	// BucketMayBeDown lets Connect succeed without a bucket that the database has been used with before.
 	BucketMayBeDown bool
 
@@ -38,12 +38,13 @@ func Connect(ctx context.Context, e Endpoints) (c Connection, err error) {
 	if c.Location, err = bucket.Parse(e.Bucket); err != nil {
 		return c, err
 	}
+	database := metadata.Config{URL: e.Postgres, URLFile: e.PostgresFile, Logger: e.Logger, Metrics: e.Metrics}
 	if !e.NoMigrate {
-		if err := metadata.Migrate(ctx, e.Postgres); err != nil {
+		if err := metadata.Migrate(ctx, database); err != nil {
 			return c, err
 		}
 	}
-	if c.Store, err = metadata.Open(ctx, metadata.Config{URL: e.Postgres, Logger: e.Logger, Metrics: e.Metrics}); err != nil {
+	if c.Store, err = metadata.Open(ctx, database); err != nil {
 		return c, err
 	}
 	c.Bucket = &Bucket{endpoints: e, location: c.Location, store: c.Store}

@@ -35,7 +35,7 @@ type database struct {
 func newDatabase(t *testing.T) *database {
 	t.Parallel()
 	db := &database{T: t, url: pgtest.Database(t)}
-	db.check(metadata.Migrate(t.Context(), db.url))
+	db.check(metadata.Migrate(t.Context(), metadata.Config{URL: db.url}))
 	var err error
 	db.conn, err = pgx.Connect(t.Context(), db.url)
 	db.check(err)

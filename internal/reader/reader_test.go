@@ -45,7 +45,7 @@ type rig struct {
 func newRig(t *testing.T, partitions int) *rig {
 	t.Parallel()
 	r := &rig{T: t, url: pgtest.Database(t), objects: map[string][]byte{}, onGet: func() {}}
-	r.check(metadata.Migrate(t.Context(), r.url))
+	r.check(metadata.Migrate(t.Context(), metadata.Config{URL: r.url}))
 	r.proxy = netfault.New(t, pgtest.Addr(r.url))
 	quiet := slog.New(slog.DiscardHandler)
 	store, err := metadata.Open(t.Context(), metadata.Config{URL: pgtest.Via(r.url, r.proxy.Addr()), Logger: quiet})

@@ -35,7 +35,7 @@ var brokenBuilds = []brokenBuild{
 	}},
 	{"assume-a-lost-commit-succeeded", "lose-commits", history.TwoValues, patch{"metadata/commit.go", "err = s.settle(ctx, last)", "err = nil"}},
 	{"commit-without-the-standby", "fail-over-postgres", history.TwoValues, patch{
-		"metadata/tx.go", "= 'off' THEN set_config('synchronous_commit', 'on', true)", "= 'on' THEN set_config('synchronous_commit', 'local', true)",
+		"metadata/tx.go", "IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true)", "= 'on' THEN set_config('synchronous_commit', 'local', true)",
 	}},
 	{"forget-aborts", "kill-gateway", history.AbortedRead, patch{"internal/ledger/marker.go", "producer.Open &&", "false &&"}},
 	{"commit-all-but-one-partition", "kill-gateway", history.Torn, patch{

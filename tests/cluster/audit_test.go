@@ -15,6 +15,7 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/testkit/silttest"
+	"github.com/silt/silt/metadata"
 )
 
 // operate runs a command on the cluster, which must exit with that status, and returns all that it prints.
@@ -117,7 +118,7 @@ func TestCheckDoesNotBlameWhatTheCompactorDeletesUnderIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
 			c.storeThree()
-			cl, err := audit.Open(t.Context(), c.postgres, c.bucket)
+			cl, err := audit.Open(t.Context(), metadata.Config{URL: c.postgres}, c.bucket)
 			must(t, err)
 			defer cl.Store.Close()
 			stalled, resumed := make(chan struct{}), make(chan struct{})

@@ -76,7 +76,7 @@ func (cfg Config) commandLine(command string, more ...flag) []string {
 	args := []string{command}
 	for _, flag := range append([]flag{{"--postgres", cfg.Postgres}, {"--bucket", cfg.Bucket}, {"--http", "127.0.0.1:0"}}, more...) {
 		setsFlag := func(arg string) bool { return arg == flag.name || strings.HasPrefix(arg, flag.name+"=") }
-		if !slices.ContainsFunc(cfg.Args, setsFlag) {
+		if flag.value != "" && !slices.ContainsFunc(cfg.Args, setsFlag) {
 			args = append(args, flag.name, flag.value)
 		}
 	}

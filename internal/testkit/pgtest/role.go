@@ -1,0 +1,57 @@
+package pgtest
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+)
+
+// A Role owns a database of its own. It is no superuser, so limits bind it.
+type Role struct {
+	// URL reaches the database as this role, and SuperuserURL as the superuser.
+	URL, SuperuserURL string
+
+	tb   testing.TB
+	name string
+}
+
+// NewRole returns the owner of a new, empty database.
+func NewRole(tb testing.TB) *Role {
+	tb.Helper()
+	r := &Role{tb: tb, SuperuserURL: Database(tb)}
+	r.name = strings.TrimPrefix(mustParse(r.SuperuserURL).Path, "/")
+	r.execute("CREATE ROLE %s LOGIN")
+	r.execute("ALTER DATABASE %[1]s OWNER TO %[1]s")
+	r.SetPassword("first")
+	return r
+}
+
+// SetPassword changes the password, in URL too. Sessions that are open stay so.
+func (r *Role) SetPassword(password string) {
+	r.tb.Helper()
+	r.execute("ALTER ROLE %s PASSWORD '%s'", password)
+	u := mustParse(r.SuperuserURL)
+	u.User = url.UserPassword(r.name, password)
+	r.URL = u.String()
+}
+
+// Limit has Postgres refuse the role a session while it has that many. A limit of -1 means none.
+func (r *Role) Limit(sessions int) {
+	r.tb.Helper()
+	r.execute("ALTER ROLE %s CONNECTION LIMIT %d", sessions)
+}
+
+// Disconnect ends the role's sessions, and waits until they are gone.
+func (r *Role) Disconnect() {
+	r.tb.Helper()
+	r.execute("SELECT pg_terminate_backend(pid, %[2]d) FROM pg_stat_activity WHERE usename = '%[1]s'", timeout.Milliseconds())
+}
+
+// execute runs a statement whose first argument is the role's name.
+func (r *Role) execute(format string, more ...any) {
+	r.tb.Helper()
+	if err := execute(fmt.Sprintf(format, append([]any{r.name}, more...)...)); err != nil {
+		r.tb.Fatal(err)
+	}
+}
