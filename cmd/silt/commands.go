@@ -97,6 +97,7 @@ type gatewayCommand struct {
 	postgresFlag
 	bucketFlag
 	Spool string `placeholder:"DIR" help:"A folder for copies of records that the bucket does not have yet. With it, writes do not wait for the bucket."`
+	zoneFileFlag
 	gatewayFlags
 	migrateFlag
 }
@@ -108,6 +109,9 @@ func (c *gatewayCommand) Run(ctx context.Context) error {
 	}
 	cfg.Postgres, cfg.PostgresFile = c.Postgres, c.PostgresFile
 	cfg.Bucket, cfg.Spool, cfg.NoMigrate = c.Bucket, strings.TrimSpace(c.Spool), c.NoMigrate
+	if cfg.Zone, err = c.zone(cfg.Zone); err != nil {
+		return err
+	}
 	collectSooner()
 	return gateway.Run(ctx, cfg)
 }

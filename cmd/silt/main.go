@@ -21,6 +21,7 @@ type cli struct {
 	Gateway   gatewayCommand   `cmd:"" help:"Serve Kafka clients."`
 	Compactor compactorCommand `cmd:"" help:"Merge segments, enforce retention, compact keys and delete garbage."`
 	Migrate   migrateCommand   `cmd:"" help:"Bring the Postgres schema up to date."`
+	NodeZone  nodeZoneCommand  `cmd:"" help:"Write a Kubernetes node's zone to a file. The chart runs this before Kubernetes 1.35."`
 
 	Topics  topicsCommand  `cmd:"" help:"List, create, describe, grow and delete topics."`
 	Produce produceCommand `cmd:"" help:"Send each line of a file, or of standard input, as a record."`

@@ -51,6 +51,7 @@ gateway:
     # For keda, the URL of the Prometheus that the ServiceMonitor feeds.
     prometheus: ""
   # Spread the gateways over zones, and tell each its own. Turn it off if nodes lack topology.kubernetes.io/zone.
+  # Before Kubernetes 1.35 this installs a ClusterRole, with which an init container gets its node.
   zones: true
   # A volume for each gateway, which then needs a node to itself among the gateways. Without one, writes wait for the bucket.
   # Kubernetes does not let these three change in a StatefulSet; see docs/operations.md.

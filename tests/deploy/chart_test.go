@@ -61,10 +61,15 @@ func TestChartRunsInKubernetes(t *testing.T) {
 	t.Parallel()
 	k, store, authority := startKubernetes(t), s3test.Start(t), authtest.NewAuthority(t)
 	server := authority.Issue(pkix.Name{CommonName: "silt"})
-	install := func(t *testing.T, namespace, values string) *release {
+	install := func(t *testing.T, chart, namespace, values string) *release {
 		t.Parallel()
 		r := &release{kubernetes: k, namespace: namespace, network: network{}}
-		r.install(t, "--values="+write(t, "values.yaml", values), "--set=bucket.secret=keys", "--set-literal=bucket.url="+store.S3URL(store.NewBucket(t)))
+		r.install(t, chart, "--values="+write(t, "values.yaml", values), "--set=bucket.secret=keys", "--set-literal=bucket.url="+store.S3URL(store.NewBucket(t)))
+		if chart == inRepo("deploy/chart") { // Before 1.35, Kubernetes gives a pod no such label.
+			for _, p := range r.pods {
+				delete(p.Metadata.Labels, zoneLabel)
+			}
+		}
 		r.start(t, secrets{
 			"database": {"url": pgtest.Database(t)}, "keys": settings(store.Env()...), "admin": {"password": "admin-secret\n"},
 			"certificate": {"tls.crt": read(t, server.File), "tls.key": read(t, server.KeyFile), "ca.crt": read(t, authority.File)},
@@ -73,7 +78,7 @@ func TestChartRunsInKubernetes(t *testing.T) {
 	}
 
 	t.Run("with the defaults", func(t *testing.T) {
-		r := install(t, "plain", "")
+		r := install(t, inRepo("deploy/chart"), "plain", "")
 		options := []kgo.Opt{r.bootstrap(), r.network.dialer(nil)}
 		awaitGateways(t, []string{"a", "b", "c"}, options...)
 		for _, gateway := range r.gateways {
@@ -88,14 +93,14 @@ func TestChartRunsInKubernetes(t *testing.T) {
 	})
 
 	t.Run("with logins and KEDA and monitoring", func(t *testing.T) {
-		r := install(t, "logins", read(t, "testdata/everything.yaml"))
+		r := install(t, chartAsFrom135(t), "logins", read(t, "testdata/everything.yaml"))
 		options := []kgo.Opt{r.bootstrap(), r.network.dialer(authority.Client(nil))}
 		if _, err := kadm.NewClient(newClient(t, append(options, kgo.RequestRetries(0))...)).BrokerMetadata(patiently(t)); err == nil {
 			t.Fatal("a client was served without a login")
 		}
 		options = append(options, kgo.SASL(scram.Auth{User: "admin", Pass: "admin-secret"}.AsSha512Mechanism()))
 		// KEDA is not here to add to the first gateway.
-		awaitGateways(t, []string{r.pods[0].Metadata.Labels["topology.kubernetes.io/zone"]}, options...)
+		awaitGateways(t, []string{r.pods[0].Metadata.Labels[zoneLabel]}, options...)
 		group := roundTrip(t, options...)
 		web := "https://admin:admin-secret@" + r.network["silt.logins.svc:8090"]
 		for host, status := range map[string]int{"silt.logins.svc:8090": 200, "console.example.com": 200, "site.example": 403} {
@@ -113,7 +118,7 @@ func TestChartRunsInKubernetes(t *testing.T) {
 	})
 
 	t.Run("with client certificates and neither spools nor zones", func(t *testing.T) {
-		r := install(t, "certificates", `{tls: {secret: certificate, clientCertificates: true}, acls: true, superusers: ["User:CN=ops,O=Acme", "User:x"],
+		r := install(t, inRepo("deploy/chart"), "certificates", `{tls: {secret: certificate, clientCertificates: true}, acls: true, superusers: ["User:CN=ops,O=Acme", "User:x"],
 			gateway: {replicas: 2, autoscaling: {mode: none}, zones: false, spool: {enabled: false}}}`)
 		as := func(name string) []kgo.Opt {
 			return []kgo.Opt{r.bootstrap(), r.network.dialer(authority.Client(authority.Issue(pkix.Name{CommonName: name, Organization: []string{"Acme"}})))}
@@ -145,10 +150,10 @@ func list[T any](t *testing.T, r *release, group, kind string) []T {
 
 func (r *release) bootstrap() kgo.Opt { return kgo.SeedBrokers("silt." + r.namespace + ".svc:9092") }
 
-func (r *release) install(t *testing.T, values ...string) {
+func (r *release) install(t *testing.T, folder string, values ...string) {
 	t.Helper()
 	r.create(t, "/api/v1/namespaces", `{"metadata": {"name": %q, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`, r.namespace)
-	chart := append([]string{inRepo("deploy/chart"), requiredValues, "--namespace=" + r.namespace, "--kubeconfig=" + r.config}, values...)
+	chart := append([]string{folder, requiredValues, "--namespace=" + r.namespace, "--kubeconfig=" + r.config}, values...)
 	output(t, tool(t, "helm", append([]string{"lint", "--strict"}, chart...)...))
 	output(t, tool(t, "helm", append([]string{"install", "silt"}, chart...)...))
 
@@ -179,7 +184,9 @@ func (r *release) start(t *testing.T, secrets secrets) {
 	services := list[kubeService](t, r, "/api/v1", "services")
 	for _, p := range r.pods {
 		want(t, "SILT_ variables from Services", p.Spec.EnableServiceLinks, false)
-		c := p.container(t, secrets)
+		folders := p.volumes(t, secrets)
+		r.initialize(t, p, secrets, folders)
+		c := p.container(t, p.Spec.Containers[0], secrets, folders)
 		c.start(t, binary)
 		r.network.join(p, c.ip, r.namespace, services)
 		if r.all = append(r.all, c); c.args[0] == "gateway" {

@@ -17,6 +17,7 @@ import (
 // A kubernetes is a real control plane, whose nodes and volumes are only records. It creates and places pods, and runs none.
 type kubernetes struct {
 	url, token, config string
+	authority          string // The file with the certificate of the one that signed the API server's.
 	client             *http.Client
 }
 
@@ -25,7 +26,7 @@ func startKubernetes(t *testing.T) *kubernetes {
 	ip, authority := newIP(), authtest.NewAuthority(t)
 	server := authority.Issue(pkix.Name{CommonName: "kubernetes"})
 	k := &kubernetes{
-		url: "https://" + ip + ":6443", token: rand.Text(),
+		url: "https://" + ip + ":6443", token: rand.Text(), authority: authority.File,
 		client: &http.Client{Timeout: patience, Transport: &http.Transport{TLSClientConfig: authority.Client(nil)}},
 	}
 	k.config = write(t, "kubeconfig", fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "test",
@@ -37,7 +38,7 @@ func startKubernetes(t *testing.T) *kubernetes {
 	serve(t, tool(t, "etcd", "--data-dir="+t.TempDir(), "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peers, "--initial-advertise-peer-urls="+peers, "--initial-cluster=default="+peers))
 	serve(t, tool(t, "kube-apiserver", "--etcd-servers="+etcd, "--bind-address="+ip, "--advertise-address="+ip,
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
+		"--authorization-mode=RBAC", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file="+server.File, "--tls-private-key-file="+server.KeyFile,
 		"--token-auth-file="+write(t, "tokens", k.token+",test,test,system:masters"),
 		"--service-account-issuer="+k.url, "--service-account-key-file="+server.File, "--service-account-signing-key-file="+server.KeyFile,
@@ -55,6 +56,7 @@ func startKubernetes(t *testing.T) *kubernetes {
 			"labels": {"kubernetes.io/hostname": "node-%[1]d", "topology.kubernetes.io/zone": %q}},
 			"status": {"capacity": {"cpu": "%d", "memory": "%[3]dGi", "pods": "100"}}}`, i, zone, room)
 	}
+	k.create(t, "/api/v1/nodes", `{"metadata": {"name": "without-zone"}}`) // It has no room for a pod.
 	for i := range 6 {
 		k.create(t, "/api/v1/persistentvolumes", `{"metadata": {"name": "volume-%d"}, "spec": {"capacity": {"storage": "10Gi"},
 			"accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/nowhere"}}}`, i)

@@ -22,12 +22,19 @@ type pod struct {
 	Metadata metadata
 	Spec     struct {
 		NodeName, Hostname, Subdomain string
+		ServiceAccountName            string
 		EnableServiceLinks            bool
 		TerminationGracePeriodSeconds int
-		Containers                    []podContainer
+		InitContainers, Containers    []podContainer
 		Volumes                       []struct {
-			Name   string
-			Secret struct{ SecretName string }
+			Name      string
+			Secret    struct{ SecretName string }
+			Projected struct {
+				Sources []struct {
+					ServiceAccountToken *struct{ Path string }
+					ConfigMap           struct{ Name string }
+				}
+			}
 		}
 	}
 }
@@ -43,7 +50,7 @@ type podContainer struct {
 		}
 	}
 	EnvFrom      []struct{ SecretRef struct{ Name string } }
-	VolumeMounts []struct{ Name, MountPath string }
+	VolumeMounts []volumeMount
 	Resources    struct{ Requests map[string]string }
 	Ports        []struct {
 		Name          string
@@ -51,6 +58,8 @@ type podContainer struct {
 	}
 	ReadinessProbe, LivenessProbe probe
 }
+
+type volumeMount struct{ Name, MountPath string }
 
 type probe struct{ HTTPGet struct{ Path, Port string } }
 
@@ -91,14 +100,28 @@ func (p pod) url(ip string, of probe) string {
 	return "http://" + p.address(ip, of.HTTPGet.Port) + of.HTTPGet.Path
 }
 
-// container does the kubelet's part: it fills in variables and arguments, and makes the volumes.
-func (p pod) container(t *testing.T, secrets secrets) *container {
+// volumes makes a folder for each of the pod's volumes.
+func (p pod) volumes(t *testing.T, secrets secrets) map[string]string {
 	t.Helper()
-	spec := p.Spec.Containers[0]
+	folders := map[string]string{}
+	for _, volume := range p.Spec.Volumes {
+		folders[volume.Name] = t.TempDir()
+		for key, value := range secrets[volume.Secret.SecretName] {
+			must(t, os.WriteFile(filepath.Join(folders[volume.Name], key), []byte(value), 0o600))
+		}
+	}
+	return folders
+}
+
+// container does the kubelet's part: it fills in variables and arguments, and mounts the volumes.
+func (p pod) container(t *testing.T, spec podContainer, secrets secrets, folders map[string]string) *container {
+	t.Helper()
 	c := &container{ip: newIP(), env: map[string]string{}, grace: time.Duration(p.Spec.TerminationGracePeriodSeconds) * time.Second}
 	c.probe = p.url(c.ip, spec.ReadinessProbe)
 
-	fields := map[string]string{"metadata.name": p.Metadata.Name, "status.podIP": c.ip, "requests.cpu": spec.Resources.Requests["cpu"]}
+	fields := map[string]string{
+		"metadata.name": p.Metadata.Name, "spec.nodeName": p.Spec.NodeName, "status.podIP": c.ip, "requests.cpu": spec.Resources.Requests["cpu"],
+	}
 	for name, value := range p.Metadata.Labels {
 		fields["metadata.labels['"+name+"']"] = value
 	}
@@ -119,13 +142,6 @@ func (p pod) container(t *testing.T, secrets secrets) *container {
 		c.args = append(c.args, strings.NewReplacer(references...).Replace(arg))
 	}
 
-	folders := map[string]string{}
-	for _, volume := range p.Spec.Volumes {
-		folders[volume.Name] = t.TempDir()
-		for key, value := range secrets[volume.Secret.SecretName] {
-			must(t, os.WriteFile(filepath.Join(folders[volume.Name], key), []byte(value), 0o600))
-		}
-	}
 	for _, mount := range spec.VolumeMounts {
 		c.here = append(c.here, mount.MountPath, folders[mount.Name])
 	}

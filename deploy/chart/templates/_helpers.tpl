@@ -26,7 +26,12 @@ app.kubernetes.io/component: compactor
 {{ .Release.Namespace }}/{{ .Release.Name }}
 {{- end }}
 
-{{/* The next three are what gateways and compactors share. They take the root and the role's values. */}}
+{{/* Whether gateways must ask the API server for their node's zone. From 1.35, Kubernetes copies that label to the pod. */}}
+{{- define "silt.asksForZone" -}}
+{{ if and .Values.gateway.zones (semverCompare "<1.35.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
+{{- end }}
+
+{{/* The next four are what gateways and compactors share. They take the root and the role's values. */}}
 {{- define "silt.pod" -}}
 serviceAccountName: {{ .root.Release.Name }}
 automountServiceAccountToken: false
@@ -53,13 +58,17 @@ tolerations: {{ toJson . }}
 {{- end }}
 {{- end }}
 
-{{- define "silt.container" -}}
+{{- define "silt.image" -}}
 image: {{ quote .root.Values.image }}
 resources: {{ toJson .role.resources }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: { drop: [ALL] }
+{{- end }}
+
+{{- define "silt.container" -}}
+{{ include "silt.image" . }}
 # Neither probe fails while Postgres or the bucket is down, when a restart would only do harm.
 readinessProbe:
   httpGet: { path: /readyz, port: http }

@@ -1,5 +1,6 @@
 {{- $gateway := .Values.gateway }}
 {{- $shared := dict "root" . "role" $gateway }}
+{{- $asksForZone := include "silt.asksForZone" . }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -42,6 +43,19 @@ spec:
               labelSelector:
                 matchLabels: {{- include "silt.gateways" . | nindent 18 }}
       {{- end }}
+      {{- if $asksForZone }}
+      initContainers:
+        - name: zone
+          {{- include "silt.image" $shared | nindent 10 }}
+          args: [node-zone, --service-account=/etc/silt/account, $(NODE_NAME), /etc/silt/zone/name]
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: { fieldPath: spec.nodeName }
+          volumeMounts:
+            - { name: account, mountPath: /etc/silt/account, readOnly: true }
+            - { name: zone, mountPath: /etc/silt/zone }
+      {{- end }}
       containers:
         - name: gateway
           {{- include "silt.container" $shared | nindent 10 }}
@@ -62,6 +76,9 @@ spec:
             {{- end }}
             {{- if .Values.monitoring.publicLag }}
             - --public-lag
+            {{- end }}
+            {{- if $asksForZone }}
+            - --zone-file=/etc/silt/zone/name
             {{- end }}
             - --drain-timeout={{ int $gateway.drainSeconds }}s
             {{- if $gateway.spool.enabled }}
@@ -91,7 +108,7 @@ spec:
             - name: POD_IP
               valueFrom:
                 fieldRef: { fieldPath: status.podIP }
-            {{- if $gateway.zones }}
+            {{- if and $gateway.zones (not $asksForZone) }}
             # Kubernetes copies the label from the node as it places the pod.
             - name: SILT_ZONE
               valueFrom:
@@ -110,6 +127,9 @@ spec:
             - { name: web, containerPort: 8090 }
             {{- end }}
           volumeMounts:
+            {{- if $asksForZone }}
+            - { name: zone, mountPath: /etc/silt/zone, readOnly: true }
+            {{- end }}
             {{- if $gateway.spool.enabled }}
             - { name: spool, mountPath: /var/lib/silt }
             {{- end }}
@@ -119,6 +139,16 @@ spec:
             {{- end }}
             {{- end }}
       volumes:
+        {{- if $asksForZone }}
+        - name: zone
+          emptyDir: {}
+        # Only the init container mounts this, so the gateway has no token.
+        - name: account
+          projected:
+            sources:
+              - serviceAccountToken: { path: token, expirationSeconds: 600 }
+              - configMap: { name: kube-root-ca.crt }
+        {{- end }}
         {{- range $name := list "postgres" "tls" "sasl" }}
         {{- with (get $.Values $name).secret }}
         - name: {{ $name }}

@@ -1,0 +1,20 @@
+{{- if include "silt.asksForZone" . }}
+{{- /* These two belong to no namespace, so their name has the release's. */}}
+{{- $name := printf "silt-zone.%s.%s" .Release.Namespace .Release.Name }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "silt.selector" . | nindent 4 }}
+rules:
+  - { apiGroups: [""], resources: [nodes], verbs: [get] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "silt.selector" . | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ quote .Release.Name }}, namespace: {{ quote .Release.Namespace }} }
+{{- end }}
