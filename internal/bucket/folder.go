@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -40,6 +41,9 @@ type folderDriver struct {
 func openFolder(fsys disk.FS, root string) (*folderDriver, error) {
 	d := &folderDriver{disk: fsys, root: root, requests: semaphore.NewWeighted(maxDiskRequests)}
 	_, absent := fsys.List(root)
+	if errors.Is(absent, syscall.ENOTDIR) {
+		return nil, configError{absent}
+	}
 	if absent != nil && !errors.Is(absent, fs.ErrNotExist) {
 		return nil, absent
 	}
