@@ -3,7 +3,6 @@ package cluster
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"regexp"
 	"testing"
 
@@ -74,7 +73,7 @@ func TestBenchSaysWhatIsWrongAndSparesATopicThatExists(t *testing.T) {
 		"from 1 to 976 KiB":          {open, "--record-bytes=1GiB"},
 		"no protocol before it":      {"--brokers=ssl://" + g.listener(1)},
 		"whether they need --tls":    {open, "--tls"},
-		"has no PEM certificate":     {open, "--ca", os.Args[0]},
+		"has no PEM certificate":     {open, "--ca", writeTemp(t, []byte("text"))},
 		"need --tls or --user":       {guarded},
 		"the login was refused":      {guarded, "--user=admin", "--password=wrong"},
 		"both --user and --password": {guarded, "--user=admin"},

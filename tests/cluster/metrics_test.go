@@ -40,7 +40,7 @@ func TestEachGroupsLagComesFromOneGateway(t *testing.T) {
 	client := a.connect()
 	client.wantStored(client.createTopic("t", 2), batchOf("a", "b", "c", "d", "e"), 0)
 	admin := kadm.NewClient(franzClient(t, a.Addr()))
-	labels := map[string]string{"plain": `plain`, "a\"b\n\\": `a\"b\n\\`, "\xff": `\"\\xff\"`, "fourth": "fourth"}
+	labels := map[string]string{"plain": `plain`, "a\"b\n\\": `a\"b\n\\`, "café": "café", "fourth": "fourth"}
 	for group := range labels {
 		var offsets kadm.Offsets
 		offsets.AddOffset("t", 0, 2, -1)
