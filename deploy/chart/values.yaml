@@ -5,6 +5,7 @@ imagePullSecrets: []
 
 postgres:
   # Required. A Secret with the key url. Its keys are also files in /etc/silt/postgres, for sslrootcert and the like.
+  # Pods follow a new password in it without a restart. For a server without TLS, add sslmode=disable to the URL.
   secret: ""
 
 bucket:

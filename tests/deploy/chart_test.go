@@ -85,6 +85,9 @@ func TestChartRunsInKubernetes(t *testing.T) {
 			wantQuorum(t, gateway, options...)
 		}
 		_, env := r.all[len(r.all)-1].commandLine()
+		for _, c := range r.all { // A variable would keep the old password until the pod restarts.
+			want(t, "the URL in a variable", c.env["SILT_POSTGRES"], "")
+		}
 		for _, command := range []string{"check", "segments"} { // As under kubectl exec.
 			output(t, withEnv(tool(t, binary, command), env...))
 		}

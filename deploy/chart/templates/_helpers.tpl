@@ -86,9 +86,8 @@ envFrom:
 
 {{/* Variables and not flags, so that silt check and silt segments need none under kubectl exec. */}}
 {{- define "silt.env" -}}
-- name: SILT_POSTGRES
-  valueFrom:
-    secretKeyRef: { name: {{ quote .root.Values.postgres.secret }}, key: url }
+- name: SILT_POSTGRES_FILE
+  value: /etc/silt/postgres/url
 - name: SILT_BUCKET
   value: {{ quote .root.Values.bucket.url }}
 {{- with .root.Values.superusers }}
