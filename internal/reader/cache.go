@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,6 +32,7 @@ type cache struct {
 	minGrace     time.Duration
 	loads        chan *extent // Those that have room, and wait for a loader.
 	hits, misses prometheus.Counter
+	moved        atomic.Int64 // When a load last received bytes, in Unix milliseconds.
 
 	mu        sync.Mutex
 	extents   map[key]*extent          // Those that were loaded for slices.

@@ -3,15 +3,20 @@ package reader
 import (
 	"container/list"
 	"context"
+	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/segment"
 )
 
 // extentOverhead is what an extent, and each of its slices, counts against a cache beyond its bytes.
 const extentOverhead = 256
+
+var errNotLoaded = errors.New("it has not been loaded yet")
 
 // An extent is a range of a segment that one GET loads, however many readers want it.
 // It waits in its cache's line until there is room for it, is then loaded, and stays until the room is needed.
@@ -66,7 +71,23 @@ func (e *extent) await(ctx context.Context) error {
 	case <-e.loaded:
 		return e.err
 	default:
-		return ctx.Err()
+		return fmt.Errorf("%w: %w", errNotLoaded, ctx.Err())
+	}
+}
+
+// awaitReporting is await for a caller that gives up on silence. It reports progress while the cache's loads move.
+func (e *extent) awaitReporting(ctx context.Context) error {
+	for {
+		select {
+		case <-e.loaded:
+			return e.err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(sharerPatience / 4):
+			if e.cache.isMoving() {
+				progress.Report(ctx)
+			}
+		}
 	}
 }
 

@@ -137,6 +137,9 @@ func (r *Reader) batches(ctx context.Context, dst []ledger.Placed, p *piece) ([]
 	if errors.Is(err, segment.ErrAbandoned) {
 		return append(dst, p.StandIn()), nil
 	}
+	if errors.Is(err, errNotLoaded) && p.extent.cache.isMoving() {
+		return dst, ErrWaiting
+	}
 	if err == nil {
 		var all []ledger.Placed
 		if all, err = p.appendLoaded(dst); err == nil {

@@ -23,8 +23,9 @@ import (
 var (
 	// ErrOutOfRange means that an offset is before a partition's start or after its head.
 	ErrOutOfRange = errors.New("offset out of range")
-	// ErrWaiting means that nothing is wrong, but the read's turn has not come. A prompt retry keeps its place in the line.
-	ErrWaiting = errors.New("other readers are using the memory for reads; try again")
+	// ErrWaiting means that nothing is wrong, but the read's turn has not come or its bytes are still arriving.
+	// A prompt retry keeps its place in the line.
+	ErrWaiting = errors.New("the records are still to be loaded; try again")
 )
 
 const (

@@ -39,12 +39,12 @@ type rig struct {
 	mu      sync.Mutex
 	objects map[string][]byte
 	gets    int
-	onGet   func()
+	onGet   func(context.Context)
 }
 
 func newRig(t *testing.T, partitions int) *rig {
 	t.Parallel()
-	r := &rig{T: t, url: pgtest.Database(t), objects: map[string][]byte{}, onGet: func() {}}
+	r := &rig{T: t, url: pgtest.Database(t), objects: map[string][]byte{}, onGet: func(context.Context) {}}
 	r.check(metadata.Migrate(t.Context(), metadata.Config{URL: r.url}))
 	r.proxy = netfault.New(t, pgtest.Addr(r.url))
 	quiet := slog.New(slog.DiscardHandler)
@@ -69,11 +69,11 @@ func (r *rig) check(err error) {
 	}
 }
 
-func (r *rig) GetRange(_ context.Context, key string, position, length int64) ([]byte, error) {
+func (r *rig) GetRange(ctx context.Context, key string, position, length int64) ([]byte, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.gets++
-	defer r.onGet()
+	defer r.onGet(ctx)
 	if r.objects[key] == nil {
 		return nil, bucket.ErrNotFound
 	}
@@ -267,7 +267,7 @@ func TestMissingObjectMeansLookAgain(t *testing.T) {
 	data := r.objects[key]
 	r.edit(func() {
 		delete(r.objects, key)
-		r.onGet = func() { r.objects[key] = data }
+		r.onGet = func(context.Context) { r.objects[key] = data }
 	})
 	r.wantOffsets(r.read(0, 1<<20, r.partitions...)[0], 0)
 	r.wantGets(2)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/silt/silt/internal/progress"
 )
 
 // A load begins only when its cache has room to keep the bytes until they are served. Until then it waits in line.
@@ -35,6 +37,7 @@ var (
 )
 
 func (c *cache) runLoader(ctx context.Context, load func(context.Context, *extent)) {
+	ctx = progress.Observe(ctx, func() { c.moved.Store(time.Now().UnixMilli()) })
 	for {
 		select {
 		case <-ctx.Done():
@@ -46,6 +49,9 @@ func (c *cache) runLoader(ctx context.Context, load func(context.Context, *exten
 		}
 	}
 }
+
+// isMoving tells a link that is slow or full from a store that has stopped answering.
+func (c *cache) isMoving() bool { return time.Since(time.UnixMilli(c.moved.Load())) < turnTimeout }
 
 func (c *cache) finishLoad(e *extent, began time.Time) {
 	c.mu.Lock()

@@ -1,6 +1,7 @@
 package reader
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"sync"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/progress"
 )
 
 // A backlog's slices are so large that three of them fill the memory for readers that are behind.
@@ -117,6 +119,30 @@ func TestReadersThatNeverComeBackHoldNobodyUp(t *testing.T) {
 		release()
 	}
 	r.consume(4, r.partitions[3])
+}
+
+func TestASlowDownloadIsNoFailureButASilentOneIs(t *testing.T) {
+	for name, moving := range map[string]bool{"slow": true, "silent": false} {
+		t.Run(name, func(t *testing.T) {
+			r := newBacklog(t, 1, 1)
+			downloading, finish := context.WithCancel(t.Context())
+			r.edit(func() {
+				r.onGet = func(ctx context.Context) {
+					for ; downloading.Err() == nil; time.Sleep(10 * time.Millisecond) {
+						if moving {
+							progress.Report(ctx)
+						}
+					}
+				}
+			})
+			if err := r.read(0, 1, r.partitions...)[0].Err; err == nil || errors.Is(err, ErrWaiting) != moving {
+				t.Errorf("got error %v", err)
+			}
+			finish()
+			r.wantOffsets(r.read(0, 1, r.partitions...)[0], 0)
+			r.wantGets(1)
+		})
+	}
 }
 
 func TestRecordLargerThanTheCacheIsServedAndThenDropped(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/peer"
+	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/segment"
 )
 
@@ -14,7 +15,7 @@ const (
 	// A segment younger than this is loaded whole, by one gateway of each zone, because the readers
 	// of its other partitions are about to ask.
 	freshAge = 10 * time.Second
-	// sharerPatience leaves a fetch the time to load for itself.
+	// sharerPatience is how long a sharer may be silent. It leaves a fetch the time to load for itself.
 	sharerPatience = 1500 * time.Millisecond
 )
 
@@ -109,7 +110,7 @@ func (r *Reader) loadShared(ctx context.Context, e *extent) {
 		for _, s := range e.slices {
 			fresh.Through = max(fresh.Through, s.SegmentBytes)
 		}
-		asking, cancel := context.WithTimeout(ctx, sharerPatience)
+		asking, cancel := progress.WithPatience(ctx, sharerPatience)
 		defer cancel()
 		if e.data, e.err = sharer.Fresh(asking, fresh); e.err == nil {
 			return
@@ -146,7 +147,7 @@ func (r *Reader) shareFrom(ctx context.Context, f peer.Fresh, position int64) ([
 		c.unuse(e, now)
 		c.admit(now)
 	}()
-	if err := e.await(ctx); err != nil {
+	if err := e.awaitReporting(ctx); err != nil {
 		return nil, err
 	}
 	if !e.verified.Load() {
