@@ -35,7 +35,7 @@ func (c *segmentsCommand) Validate(parsed *kong.Context) error {
 	if command := parsed.Selected(); command != nil && command.Name == "abandon" && strings.TrimSpace(c.Bucket) == "" {
 		return errors.New("abandon needs --bucket, to see whether a holder has uploaded the segment")
 	}
-	return nil
+	return c.postgresFlag.Validate()
 }
 
 type listSegmentsCommand struct{}

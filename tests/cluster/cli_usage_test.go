@@ -12,6 +12,7 @@ func TestAWrongCommandLineSaysWhatFitsAndEchoesNoArgument(t *testing.T) {
 		{"silt groups has no such command; it has list, lag and reset", "groups", secret, "billing"},
 		{"silt segments has no such command; it has list and abandon", "segments", secret},
 		{"silt has no such command; it has dev, gateway,", secret},
+		{"give either --postgres or", "segments", "--postgres=postgres://127.0.0.1:1/silt", "--postgres-file=absent"},
 		{"put quotes", "topics", "--password", "my", secret},
 		{"see silt topics list --help", "topics", "list", secret},
 		{"see silt consume --help", "consume", "orders", secret},
