@@ -13,7 +13,7 @@ import (
 
 func TestCLITakesPEMFilesHoweverTheyWereSaved(t *testing.T) {
 	ca := authtest.NewAuthority(t)
-	g := newCluster(t).start(serving(ca.Issue(named("gateway")), sslListener, "--tls-client-ca", ca.File)...)
+	g := newCluster(t).start(serving(ca.Issue(named("gateway")), sslListener, "--tls-client-ca", ca.File, "--superusers=User:CN=ann")...)
 	sh, own := g.shell("SILT_BROKERS="+g.listener(0)), ca.Issue(named("ann"))
 	byNotepad := func(text []byte) []byte { return []byte("\ufeff" + strings.ReplaceAll(string(text), "\n", "\r\n")) }
 	byPowerShell := func(text []byte) []byte {

@@ -57,7 +57,7 @@ func TestCLISaysWhatIsWrongWithACommand(t *testing.T) {
 	g.connect().createTopic("orders", 2)
 	sh := g.shell()
 	for _, c := range [][]string{
-		{"see silt topics --help", "topics", "orders"},
+		{"has no such command", "topics", "orders"},
 		{`topic "orders" exists`, "topics", "create", "orders"},
 		{"at least 1", "topics", "create", "new", "--partitions=0"},
 		{"a topic's name is", "topics", "create", hostile},
