@@ -60,6 +60,8 @@ type pool struct {
 	failure  error // The last failure to connect.
 	failedAt time.Time
 	pause    time.Duration
+	// failedAttempt is when the latest attempt that has failed was started. Postgres may have come back since.
+	failedAttempt time.Time
 }
 
 // A share is the part of a pool that one use may hold.
@@ -119,7 +121,7 @@ func (p *pool) release(conn *pgxpool.Conn) {
 }
 
 // awaitIdle takes an idle connection when it is the caller's turn. It gives up before ctx ends
-// only if there is no connection to wait for, and an attempt to open one has failed since began.
+// only if there is no connection to wait for, and an attempt to open one that started after began has failed.
 func (p *pool) awaitIdle(ctx context.Context, u use, began time.Time) (*pgxpool.Conn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -143,7 +145,7 @@ func (p *pool) awaitIdle(ctx context.Context, u use, began time.Time) (*pgxpool.
 			if conn, err := p.conns.Acquire(context.WithValue(ctx, idleOnly{}, true)); err == nil {
 				return conn, nil
 			}
-		case failure != nil && established(stat) == 0:
+		case p.failedAttempt.After(began) && established(stat) == 0:
 			return nil, failure
 		default:
 			p.openIfDue(sum(p.waiting[:]) - idle)
@@ -177,13 +179,14 @@ func (p *pool) openIfDue(lacking int) {
 		return
 	}
 	p.opening++
+	started := time.Now()
 	p.openers.Go(func() {
 		// connectTimeout bounds this, and closing the pool ends it.
 		conn, err := p.conns.Acquire(context.Background())
 		if err == nil {
 			p.release(conn)
 		} else {
-			p.failed(err)
+			p.failed(started, err)
 		}
 		p.update(func() { p.opening-- })
 	})
@@ -192,9 +195,14 @@ func (p *pool) openIfDue(lacking int) {
 func (p *pool) failing() bool { return time.Since(p.failedAt) < 2*maxConnectPause }
 
 // failed records a failure to connect. An outage is logged by those whom it fails, but a shortage fails nobody.
-func (p *pool) failed(err error) {
+func (p *pool) failed(started time.Time, err error) {
 	err = connectError{err}
 	p.backOff(err)
+	p.update(func() {
+		if started.After(p.failedAttempt) {
+			p.failedAttempt = started
+		}
+	})
 	if established(p.conns.Stat()) > 0 {
 		p.complain.Do(func() {
 			p.log.Warn("cannot open another connection to postgres; taking turns on those that are open", "err", err)
