@@ -76,6 +76,15 @@ func (s *Segmenter) noteGap(w *write, after ledger.Offset, now time.Time) *gap {
 	return g
 }
 
+// restartGap makes an unknown producer's early batch wait afresh when a lower one arrives. The lower batch may fail
+// before it is judged, and would be out of order for good if the early one were stored meanwhile. The caller holds the lock.
+func (s *Segmenter) restartGap(w *write) {
+	key, _ := w.ProducerKey()
+	if g := s.gaps[key]; g != nil && g.after == ledger.NoOffset && g.epoch == w.Epoch && w.Sequence < g.lowest {
+		delete(s.gaps, key)
+	}
+}
+
 func (s *Segmenter) watchParked(ctx context.Context) {
 	for {
 		if _, ok := receive(ctx, s.parking); !ok {

@@ -146,6 +146,7 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	s.mu.Lock()
 	for i := range p.writes {
 		s.join(&p.writes[i])
+		s.restartGap(&p.writes[i])
 	}
 	s.mu.Unlock()
 	// A request that has spent half of its time waiting is refused, because its upload might be for nothing.

@@ -283,6 +283,21 @@ func TestFirstBatchThatADepartedGatewayMayHoldIsNotOvertaken(t *testing.T) {
 	})
 }
 
+func TestFirstBatchThatKeepsFailingIsNotOvertaken(t *testing.T) {
+	story(t, func(r *rig) {
+		r.forgotten = true
+		session := &Session{}
+		for began := time.Now(); time.Since(began) < 2*forgottenPatience; {
+			first := request(session, 0, sequenced(0))
+			first.Deadline = time.Now()
+			r.wantError(r.submit(first), ErrUnavailable)
+			r.wantError(r.send(session, sequenced(1)), ErrEarly)
+		}
+		r.wantOffset(r.send(session, sequenced(0)), 0)
+		r.wantOffset(r.send(session, sequenced(1)), 1)
+	})
+}
+
 func TestForgottenProducerResumesAfterGivingUpABatch(t *testing.T) {
 	story(t, func(r *rig) {
 		r.forgotten = true
