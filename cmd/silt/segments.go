@@ -30,7 +30,7 @@ type segmentsCommand struct {
 	Abandon abandonCommand      `cmd:"" help:"Give up a segment whose copies are all lost. Readers skip its records."`
 }
 
-// Validate is called by kong.
+// Validate is called by kong, in place of that of postgresFlag.
 func (c *segmentsCommand) Validate(parsed *kong.Context) error {
 	if command := parsed.Selected(); command != nil && command.Name == "abandon" && strings.TrimSpace(c.Bucket) == "" {
 		return errors.New("abandon needs --bucket, to see whether a holder has uploaded the segment")

@@ -16,6 +16,8 @@ func TestAWrongCommandLineSaysWhatFitsAndEchoesNoArgument(t *testing.T) {
 		{"put quotes", "topics", "--password", "my", secret},
 		{"see silt topics list --help", "topics", "list", secret},
 		{"see silt consume --help", "consume", "orders", secret},
+		{"give either --postgres or --postgres-file", "segments"},
+		{"give either --postgres or --postgres-file", "migrate", "--postgres", secret, "--postgres-file", secret},
 		{"the name of a file", "topics", "--client-key", "-----BEGIN PRIVATE KEY-----\n" + secret},
 	} {
 		cmd := silt(t.Context(), nil, c[1:]...)
