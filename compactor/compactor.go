@@ -48,6 +48,8 @@ type compactor struct {
 	failing     sync.Map // The failure of each task whose last try failed.
 	uncommitted uncommitted
 	stored      atomic.Int64 // The bytes of this compactor's shards at the last survey.
+	// rewriteFailed is true until a rewrite succeeds. The task's failure ends sooner, with the first try that finds none due.
+	rewriteFailed bool
 }
 
 // Run compacts until ctx ends.

@@ -23,7 +23,7 @@ const (
 	// rewritesPerRound bounds the segments that a round rewrites to be rid of their dead bytes.
 	rewritesPerRound = 32
 
-	rewriteTask = "rewrite segments"
+	mergeTask = "merge"
 )
 
 // merge takes the oldest unmerged rows once they have waited long enough or fill a round, and reports whether they filled it.
@@ -67,7 +67,25 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return full, c.carryOut(ctx, output{work: merging}, merges)
+	makesRoom, err := c.mergeMakesRoom(ctx, rows)
+	if err != nil {
+		return false, err
+	}
+	return full, c.carryOut(ctx, output{work: merging, makesRoom: makesRoom}, merges)
+}
+
+// mergeMakesRoom reports whether the last merge failed, as in a full bucket, and the rows keep more dead bytes there than they hold.
+// Any other merge would free little, and gateways would take the room of the reserve that it spent.
+func (c *compactor) mergeMakesRoom(ctx context.Context, rows []ledger.Row) (bool, error) {
+	if _, failed := c.failureOf(mergeTask); !failed {
+		return false, nil
+	}
+	var live int64
+	for _, row := range rows {
+		live += row.Bytes()
+	}
+	dead, err := c.store.DeadBytesBeside(ctx, rows)
+	return dead > live, err
 }
 
 // planMerges looks up the small rows before the unmerged ones, for some partitions at a time.
@@ -105,7 +123,7 @@ func (c *compactor) planMerges(ctx context.Context, rows []ledger.Row) (jobs []j
 // rewriteSparse moves the live slices out of segments whose dead bytes are due to leave the bucket.
 func (c *compactor) rewriteSparse(ctx context.Context) error {
 	limit := rewritesPerRound
-	if _, failed := c.failureOf(rewriteTask); failed {
+	if c.rewriteFailed {
 		limit = 1 // The bucket may be full, and the reserve too small for more.
 	}
 	for began := time.Now(); ; {
@@ -123,7 +141,9 @@ func (c *compactor) rewriteSparse(ctx context.Context) error {
 				jobs = append(jobs, job{Merge: plan.Merge{row}, tier: row.Tier})
 			}
 		}
-		if err := c.carryOut(ctx, output{work: rewriting, makesRoom: true}, jobs); err != nil || time.Since(began) >= c.cfg.Interval {
+		err = c.carryOut(ctx, output{work: rewriting, makesRoom: true}, jobs)
+		c.rewriteFailed = err != nil && !errors.Is(err, metadata.ErrFenced)
+		if err != nil || time.Since(began) >= c.cfg.Interval {
 			return err
 		}
 	}

@@ -43,9 +43,9 @@ func (c *compactor) survey(ctx context.Context) (dirty []dirtyLog, ok bool) {
 
 // reshape rewrites segments, merges for a turn at most, and reports whether there is more to merge.
 func (c *compactor) reshape(ctx context.Context) (more bool) {
-	c.tryCostly(ctx, rewriteTask, c.rewriteSparse)
+	c.tryCostly(ctx, "rewrite segments", c.rewriteSparse)
 	for began := time.Now(); ; {
-		merged := c.tryCostly(ctx, "merge", func(ctx context.Context) (err error) {
+		merged := c.tryCostly(ctx, mergeTask, func(ctx context.Context) (err error) {
 			more, err = c.merge(ctx)
 			return err
 		})

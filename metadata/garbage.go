@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 )
 
@@ -38,6 +39,10 @@ WHERE NOT EXISTS (SELECT FROM segments WHERE writer = k.writer AND number = k.nu
 const selectLiveSegments = `
 SELECT writer, number FROM unnest($1::bigint[], $2::bigint[]) AS k (writer, number)
 WHERE (SELECT live_bytes > 0 FROM segments WHERE writer = k.writer AND number = k.number)`
+
+const selectDeadBytes = `
+SELECT coalesce(sum((SELECT bytes - live_bytes FROM segments WHERE writer = k.writer AND number = k.number)), 0)::bigint
+FROM unnest($1::bigint[], $2::bigint[]) AS k (writer, number)`
 
 // This waits for the writer's commit in flight. A writer without a row can commit nothing.
 const fenceWriter = `UPDATE writers SET floor = greatest(floor, $2) WHERE id = $1`
@@ -78,6 +83,15 @@ func (s *Store) ClaimSweep(ctx context.Context, period time.Duration) error {
 // LiveSegments returns those of the segments that a slice refers to.
 func (s *Store) LiveSegments(ctx context.Context, ids []segment.ID) ([]segment.ID, error) {
 	return s.segmentsAmong(ctx, selectLiveSegments, ids)
+}
+
+// DeadBytesBeside returns how many bytes no slice refers to in the segments that hold the rows.
+func (s *Store) DeadBytesBeside(ctx context.Context, rows []ledger.Row) (dead int64, err error) {
+	writers, numbers := segmentColumns(slices.Collect(maps.Keys(bytesBySegment(rows))))
+	db := read(s.work)
+	scanRow(db.queue(selectDeadBytes, writers, numbers), &dead)
+	err = db.send(ctx)
+	return dead, err
 }
 
 func (s *Store) segmentsAmong(ctx context.Context, sql string, ids []segment.ID) (found []segment.ID, err error) {

@@ -47,6 +47,7 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"selectDirt": selectDirt, "deleteEmptiedLogs": deleteEmptiedLogs, "lockSegments": lockSegments,
 		"markDeadSegments": markDeadSegments, "selectDeadSegments": selectDeadSegments, "deleteSegments": deleteSegments,
 		"claimRewrites": claimRewrites, "selectUnknownSegments": selectUnknownSegments, "selectLiveSegments": selectLiveSegments,
+		"selectDeadBytes": selectDeadBytes,
 		"lockOpenSegment": lockOpenSegment, "extendSegment": extendSegment, "selectSegments": selectSegments,
 		"updateHolders": updateHolders, "sealSegment": sealSegment, "finishSegment": finishSegment, "forgetUnusedSegment": forgetUnusedSegment,
 		"insertOpenSegment": insertOpenSegment, "selectSpooled": selectSpooled, "forgetUnusedSegments": forgetUnusedSegments,
