@@ -16,6 +16,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"golang.org/x/time/rate"
 )
 
@@ -84,10 +86,13 @@ func (cfg Config) readURL() (string, error) {
 		return "", errors.New("--postgres-file takes the name of a file; a URL goes after --postgres")
 	}
 	contents, err := os.ReadFile(file)
+	if err == nil { // This drops a byte order mark, and decodes the UTF-16 that Windows PowerShell saves.
+		contents, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), contents)
+	}
 	if err != nil {
 		return "", fmt.Errorf("--postgres-file: %w", err)
 	}
-	url = strings.TrimSpace(strings.TrimPrefix(string(contents), "\ufeff"))
+	url = strings.TrimSpace(string(contents))
 	if url == "" || isURI(url) && strings.ContainsAny(url, "\r\n") {
 		return "", errors.New("--postgres-file must hold one line, which is the URL")
 	}

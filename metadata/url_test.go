@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/text/encoding/unicode"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/silt/silt/internal/testkit/pgtest"
@@ -84,6 +85,17 @@ func TestNewConnectionsUseThePasswordThatIsNowInTheFile(t *testing.T) {
 	save(t, file, "\ufeff"+role.URL+"\r\n\r\n")
 	role.Disconnect()
 	eventually(t, "the lease is renewed", func() bool { return renew(t, s) == nil })
+}
+
+func TestTheURLsFileMayBeInUTF16(t *testing.T) {
+	const url = "postgres://silt:secret@db/silt?sslmode=require"
+	saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(url + "\r\n")
+	check(t, err)
+	file := filepath.Join(t.TempDir(), "url")
+	save(t, file, saved)
+	got, err := Config{URLFile: file}.readURL()
+	check(t, err)
+	wantEqual(t, "the URL", got, url)
 }
 
 func TestAFileThatGoesBadOrNamesAnotherDatabaseChangesNothing(t *testing.T) {
