@@ -37,6 +37,14 @@ func TestAGroupIDThatIsNotUTF8IsDecoded(t *testing.T) {
 	wantCode(t, c.deleteGroup(prefix+decoded), noError)
 }
 
+// franz-go looks for the key that it sent, so it can use such a group only by its decoded id.
+func TestFindCoordinatorAnswersWithTheDecodedKey(t *testing.T) {
+	t.Parallel()
+	c, prefix := connect(t), newGroup(t)
+	found := only(t, ask(c, &kmsg.FindCoordinatorRequest{CoordinatorKeys: list(prefix + latin1)}).Coordinators)
+	want(t, "the key", found.Key, prefix+decoded)
+}
+
 func TestEachMalformedSequenceBecomesOneReplacementCharacter(t *testing.T) {
 	t.Parallel()
 	c, group := connect(t), newGroup(t)
