@@ -47,7 +47,7 @@ func TestDeletingATopicMakesRoomInAFullBucket(t *testing.T) {
 	reserved := w.size("reserve/")
 
 	w.fillBucket()
-	r.check(r.store.DeleteTopic(r.Context(), r.store.Topic("doomed").ID))
+	r.deleteTopic("doomed")
 	w.settle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 	r.want("bytes in reserve for the next time", w.size("reserve/"), reserved)
@@ -75,7 +75,7 @@ func TestFullBucketIsFreedThoughGatewaysTakeTheFirstRoom(t *testing.T) {
 	r.write(doomed, nil, ancient, "a=secret")
 	w.settle()
 	w.use(raided{w.fillBucket(), new(3)})
-	r.check(r.store.DeleteTopic(r.Context(), r.store.Topic("doomed").ID))
+	r.deleteTopic("doomed")
 	w.settle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 }
@@ -91,7 +91,7 @@ func TestFullBucketIsFreedOfATopicThatSharesItsSegments(t *testing.T) {
 	r.check(w.reserve.Fill(r.Context(), 32<<20)) // As in a larger cluster.
 
 	w.fillBucket()
-	r.check(r.store.DeleteTopic(r.Context(), r.store.Topic("doomed").ID))
+	r.deleteTopic("doomed")
 	w.settle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 	r.want("kept", len(r.read(kept, 1)), 1)

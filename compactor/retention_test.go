@@ -23,7 +23,7 @@ func TestExpiredBytesLeaveASegmentThatTheyShareWithOthers(t *testing.T) {
 	r.want("segments", r.number(`SELECT count(*) FROM segments`), 1)
 
 	r.configure("expiring", "retention.ms", "1000")
-	r.check(r.store.DeleteTopic(r.Context(), r.store.Topic("deleted").ID))
+	r.deleteTopic("deleted")
 	_, err := r.store.Trim(r.Context(), []metadata.Trim{{Partition: trimmed, Before: 1}})
 	r.check(err)
 	w.settle()

@@ -169,7 +169,7 @@ func (r *rig) topic(name string, configs ...string) ledger.Partition {
 	for pair := range slices.Chunk(configs, 2) {
 		o[pair[0]] = pair[1]
 	}
-	_, err := r.store.CreateTopic(r.Context(), metadata.NewTopic{Name: name, Partitions: 1, Configs: o}, false)
+	_, err := r.store.CreateTopic(r.Context(), metadata.NewTopic{Name: name, Partitions: 1, Configs: o})
 	r.check(err)
 	p := r.store.Topic(name).Partitions[0]
 	r.shards = append(r.shards, p.Shard)
@@ -182,10 +182,22 @@ func (r *rig) compacted(name string, configs ...string) ledger.Partition {
 
 func (r *rig) configure(topic, name, value string) {
 	r.Helper()
-	r.check(r.store.ConfigureTopic(r.Context(), r.store.Topic(topic).ID, false, func(o topicconfig.Overrides) (topicconfig.Overrides, error) {
+	r.changeTopic(metadata.Reconfiguration(r.store.Topic(topic).ID, func(o topicconfig.Overrides) (topicconfig.Overrides, error) {
 		o[name] = value
 		return o, nil
 	}))
+}
+
+func (r *rig) deleteTopic(topic string) {
+	r.Helper()
+	r.changeTopic(metadata.Deletion(r.store.Topic(topic).ID))
+}
+
+func (r *rig) changeTopic(change metadata.TopicChange) {
+	r.Helper()
+	changes := []metadata.TopicChange{change}
+	r.store.ChangeTopics(r.Context(), changes, false)
+	r.check(changes[0].Err)
 }
 
 func (r *rig) fold() {

@@ -98,7 +98,7 @@ func TestKeyCompactionThatGaveWayStopsIfItsTopicHasChanged(t *testing.T) {
 	r.want("records", len(r.read(table, 1<<20)), 800)
 
 	r.configure("table", "cleanup.policy", "compact")
-	w.once("get", func() { r.check(r.store.DeleteTopic(r.Context(), r.store.Topic("table").ID)) })
+	w.once("get", func() { r.deleteTopic("table") })
 	w.settle()
 	r.want("objects", w.keys(segment.Folder), []string{})
 }

@@ -39,7 +39,7 @@ func (s *server) createOffsetsTopic(ctx context.Context) error {
 	_, err := s.store.CreateTopic(ctx, metadata.NewTopic{
 		Name: offsetsTopic, Partitions: 1, ReplicationFactor: defaultReplicationFactor,
 		Configs: topicconfig.Overrides{"cleanup.policy": "compact"},
-	}, false)
+	})
 	if errors.Is(err, metadata.ErrTopicExists) {
 		return nil
 	}

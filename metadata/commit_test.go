@@ -228,7 +228,7 @@ func TestConcurrentWritersLeaveNoGapAndNeverDeadlock(t *testing.T) {
 		})
 	}
 	for range 5 {
-		check(t, admin.DeleteTopic(t.Context(), admin.createTopic("passing", ledger.Shards).ID))
+		admin.deleteTopic(admin.createTopic("passing", ledger.Shards))
 	}
 	wg.Wait()
 	for _, partition := range partitions {

@@ -124,7 +124,7 @@ func TestStaleProcessCannotCommitToADeletedTopic(t *testing.T) {
 	stale.want(plain(old.Partitions[0]), ledger.Stored, 0)
 	stale.stop()
 
-	check(t, p.DeleteTopic(t.Context(), old.ID))
+	p.deleteTopic(old)
 	if again := p.createTopic("orders", 1); again.ID == old.ID || again.Partitions[0].ID == old.Partitions[0].ID {
 		t.Error("an id was reused")
 	}
@@ -193,7 +193,7 @@ func TestProcessThatMissedAPurgedDeletionReadsAllTopicsAgain(t *testing.T) {
 	asleep, p := db.start(), db.start()
 	doomed := asleep.createTopic("doomed", 1)
 	asleep.stop()
-	check(t, p.DeleteTopic(t.Context(), doomed.ID))
+	p.deleteTopic(doomed)
 	db.exec(`UPDATE topics SET deleted_at = now() - interval '2 hours'`)
 	check(t, p.expireRows(t.Context()))
 	wantEqual(t, "topic rows", db.number(`SELECT count(*) FROM topics`), 0)

@@ -113,9 +113,16 @@ func (db *database) startAt(url string) *process {
 
 func (p *process) createTopic(name string, partitions int) *Topic {
 	p.Helper()
-	_, err := p.CreateTopic(p.Context(), NewTopic{Name: name, Partitions: partitions, ReplicationFactor: 1}, false)
+	_, err := p.CreateTopic(p.Context(), NewTopic{Name: name, Partitions: partitions, ReplicationFactor: 1})
 	check(p, err)
 	return p.Topic(name)
+}
+
+func (p *process) deleteTopic(t *Topic) {
+	p.Helper()
+	changes := []TopicChange{Deletion(t.ID)}
+	p.ChangeTopics(p.Context(), changes, false)
+	check(p, changes[0].Err)
 }
 
 func (p *process) newPartition() ledger.Partition { return p.createTopic("orders", 1).Partitions[0] }

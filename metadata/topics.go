@@ -177,25 +177,8 @@ func (c *topicCommit) newPartitions(have, want int) (ids []int64, shards []int16
 }
 
 // CreateTopic creates one topic and returns its id.
-func (s *Store) CreateTopic(ctx context.Context, t NewTopic, dryRun bool) ([16]byte, error) {
-	change := Creation(t)
-	return change.ID, s.changeTopic(ctx, change, dryRun)
-}
-
-// ConfigureTopic makes one Reconfiguration.
-func (s *Store) ConfigureTopic(
-	ctx context.Context, id [16]byte, dryRun bool, edit func(topicconfig.Overrides) (topicconfig.Overrides, error),
-) error {
-	return s.changeTopic(ctx, Reconfiguration(id, edit), dryRun)
-}
-
-// DeleteTopic makes one Deletion.
-func (s *Store) DeleteTopic(ctx context.Context, id [16]byte) error {
-	return s.changeTopic(ctx, Deletion(id), false)
-}
-
-func (s *Store) changeTopic(ctx context.Context, change TopicChange, dryRun bool) error {
-	changes := []TopicChange{change}
-	s.ChangeTopics(ctx, changes, dryRun)
-	return changes[0].Err
+func (s *Store) CreateTopic(ctx context.Context, t NewTopic) ([16]byte, error) {
+	changes := []TopicChange{Creation(t)}
+	s.ChangeTopics(ctx, changes, false)
+	return changes[0].ID, changes[0].Err
 }

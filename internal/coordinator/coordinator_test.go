@@ -167,7 +167,9 @@ func TestOffsetsExpireOnlyOnceTheirGroupHasLongBeenEmpty(t *testing.T) {
 		n.commit(m, deleted, offset(3)),
 	))
 	n.exec(`UPDATE group_offsets SET retained_from = retained_from - interval '8 days'`)
-	n.check(errors.Join(n.commit(m, fresh, offset(4)), n.store.DeleteTopic(t.Context(), deleted.Topic), n.leave(m)))
+	deletion := []metadata.TopicChange{metadata.Deletion(deleted.Topic)}
+	n.store.ChangeTopics(t.Context(), deletion, false)
+	n.check(errors.Join(deletion[0].Err, n.commit(m, fresh, offset(4)), n.leave(m)))
 	offsetsLeft := func(want int64) {
 		n.eventually("the offsets are swept", func() bool { return n.number(`SELECT count(*) FROM group_offsets`) == want })
 	}

@@ -145,7 +145,7 @@ func (n *node) leave(m member) error {
 }
 
 func (n *node) createTopic(name string) metadata.TopicPartition {
-	id, err := n.store.CreateTopic(n.Context(), metadata.NewTopic{Name: name, Partitions: 1}, false)
+	id, err := n.store.CreateTopic(n.Context(), metadata.NewTopic{Name: name, Partitions: 1})
 	n.check(err)
 	return metadata.TopicPartition{Topic: id}
 }

@@ -56,7 +56,7 @@ func newRig(t *testing.T, partitions int) *rig {
 	wg.Go(func() { _ = r.Reader.Run(t.Context()) })
 	t.Cleanup(func() { wg.Wait(); store.Close() })
 
-	_, err = store.CreateTopic(t.Context(), metadata.NewTopic{Name: "orders", Partitions: partitions}, false)
+	_, err = store.CreateTopic(t.Context(), metadata.NewTopic{Name: "orders", Partitions: partitions})
 	r.check(err)
 	r.partitions = store.Topic("orders").Partitions
 	return r
