@@ -35,7 +35,7 @@ var (
 
 // connect opens a pool, and its first connection. Unless the URL says which nodes will do, acceptNode does.
 func connect(ctx context.Context, cfg Config, acceptNode pgconn.ValidateConnectFunc) (*pool, error) {
-	p := &pool{log: cmp.Or(cfg.Logger, slog.Default()), complain: rate.Sometimes{Interval: time.Minute}}
+	p := &pool{log: cmp.Or(cfg.Logger, slog.Default()), complain: rate.Sometimes{Interval: time.Minute}, headStart: headStart}
 	source, settings, err := newURLSource(cfg, p.log)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)

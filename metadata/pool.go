@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +14,8 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// A use is what a connection is wanted for. A free connection goes to the first use in this list that waits for one.
+// A use is what a connection is wanted for. Callers wait in one line, where each use in this list has a headStart on the next.
+// If the first always won, steady commits on a process's only connection would starve its lease, its groups and its reads.
 type use int
 
 const (
@@ -29,6 +31,7 @@ var connectionsFor = [uses]int64{forCommits: 2, forControl: 4, forGroups: 1, for
 
 const (
 	maxConnections = 16 // The sum of connectionsFor.
+	headStart      = 150 * time.Millisecond
 	// After a failure to connect, the pause before the next attempt doubles from the first of these to the second.
 	minConnectPause, maxConnectPause = 25 * time.Millisecond, 500 * time.Millisecond
 
@@ -47,15 +50,16 @@ var errNoneIdle = errors.New("no connection is idle")
 // pgxpool alone would fail each caller whose new connection is refused, even while others are about to be free.
 // Here a caller only ever takes an idle connection, and new ones are opened in the background.
 type pool struct {
-	conns    *pgxpool.Pool
-	log      *slog.Logger
-	complain rate.Sometimes
+	conns     *pgxpool.Pool
+	log       *slog.Logger
+	complain  rate.Sometimes
+	headStart time.Duration
 
 	changed broadcast // Signalled when a waiting caller may be able to go on.
 	openers sync.WaitGroup
 
 	mu       sync.Mutex
-	waiting  [uses]int
+	line     []time.Time // Each waiting caller's place, in order.
 	opening  int
 	failure  error // The last failure to connect.
 	failedAt time.Time
@@ -125,9 +129,11 @@ func (p *pool) release(conn *pgxpool.Conn) {
 func (p *pool) awaitIdle(ctx context.Context, u use, began time.Time) (*pgxpool.Conn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.waiting[u]++
+	place := began.Add(time.Duration(u) * p.headStart)
+	p.line = slices.Insert(p.line, p.ahead(place), place)
 	defer func() {
-		p.waiting[u]--
+		i := p.ahead(place)
+		p.line = slices.Delete(p.line, i, i+1)
 		p.changed.signal()
 	}()
 	for {
@@ -140,7 +146,7 @@ func (p *pool) awaitIdle(ctx context.Context, u use, began time.Time) (*pgxpool.
 		switch {
 		case ctx.Err() != nil:
 			return nil, errors.Join(ctx.Err(), failure)
-		case idle > sum(p.waiting[:u]):
+		case idle > p.ahead(place):
 			// This fails if the connection has just gone, as at the end of its lifetime.
 			if conn, err := p.conns.Acquire(context.WithValue(ctx, idleOnly{}, true)); err == nil {
 				return conn, nil
@@ -148,7 +154,7 @@ func (p *pool) awaitIdle(ctx context.Context, u use, began time.Time) (*pgxpool.
 		case p.failedAttempt.After(began) && established(stat) == 0:
 			return nil, failure
 		default:
-			p.openIfDue(sum(p.waiting[:]) - idle)
+			p.openIfDue(len(p.line) - idle)
 		}
 
 		p.mu.Unlock()
@@ -163,11 +169,10 @@ func (p *pool) awaitIdle(ctx context.Context, u use, began time.Time) (*pgxpool.
 
 func established(stat *pgxpool.Stat) int32 { return stat.TotalConns() - stat.ConstructingConns() }
 
-func sum(numbers []int) (total int) {
-	for _, n := range numbers {
-		total += n
-	}
-	return total
+// ahead counts the callers that come before a place in the line.
+func (p *pool) ahead(place time.Time) int {
+	n, _ := slices.BinarySearchFunc(p.line, place, time.Time.Compare)
+	return n
 }
 
 // openIfDue opens a connection if too few are being opened. While attempts fail it makes one at a time, with pauses.

@@ -2,14 +2,17 @@ package metadata
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/testkit/netfault"
 	"github.com/silt/silt/internal/testkit/pgtest"
 )
@@ -77,7 +80,8 @@ func TestAProcessThatCanRenewItsLeaseCanCommit(t *testing.T) {
 	wantEqual(t, "slices", len(p.slices(orders)), 8)
 }
 
-func TestCommitsHaveFirstCallOnTheLastConnection(t *testing.T) {
+// openWithOneConnection is openIdle for a store that Postgres refuses a second connection.
+func openWithOneConnection(t *testing.T) *Store {
 	db, role := newOwnedDatabase(t)
 	s := openIdle(t, Config{URL: db.url})
 	role.Limit(1)
@@ -85,7 +89,18 @@ func TestCommitsHaveFirstCallOnTheLastConnection(t *testing.T) {
 	eventually(t, "the lease is renewed on a new connection", func() bool {
 		return renew(t, s) == nil && established(s.pool.conns.Stat()) == 1
 	})
+	return s
+}
 
+func (p *pool) waiting() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.line)
+}
+
+func TestCommitsHaveFirstCallOnTheLastConnection(t *testing.T) {
+	s := openWithOneConnection(t)
+	s.pool.headStart = time.Hour // However slowly the callers arrive, none has waited for long.
 	served := make(chan use, uses)
 	var wg sync.WaitGroup
 	check(t, s.work.with(t.Context(), func(*pgxpool.Conn) error {
@@ -96,11 +111,7 @@ func TestCommitsHaveFirstCallOnTheLastConnection(t *testing.T) {
 				}
 			})
 		}
-		eventually(t, "all four wait", func() bool {
-			s.pool.mu.Lock()
-			defer s.pool.mu.Unlock()
-			return sum(s.pool.waiting[:]) == int(uses)
-		})
+		eventually(t, "all four wait", func() bool { return s.pool.waiting() == int(uses) })
 		return nil
 	}))
 	wg.Wait()
@@ -110,6 +121,32 @@ func TestCommitsHaveFirstCallOnTheLastConnection(t *testing.T) {
 		order = append(order, u)
 	}
 	wantEqual(t, "the order", order, []use{forCommits, forControl, forGroups, forWork})
+}
+
+func TestSteadyCommitsOnTheLastConnectionStarveNoOtherUse(t *testing.T) {
+	s := openWithOneConnection(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var lanes sync.WaitGroup
+	defer lanes.Wait()
+	defer stop()
+
+	// Each lane keeps the connection until the other lane and the test both wait for it, so it is never to spare.
+	for range connectionsFor[forCommits] {
+		lanes.Go(func() {
+			for ctx.Err() == nil {
+				_ = s.commits.with(ctx, func(*pgxpool.Conn) error {
+					for s.pool.waiting() < 2 && ctx.Err() == nil {
+						pause.For(ctx, time.Millisecond)
+					}
+					return nil
+				})
+			}
+		})
+	}
+	for _, from := range []*share{s.control, s.groupWrites, s.work} {
+		eventually(t, "one lane waits for the other", func() bool { return s.pool.waiting() == 1 })
+		check(t, from.with(ctx, func(*pgxpool.Conn) error { return nil }))
+	}
 }
 
 func TestEveryUseCanHoldItsShareAtOnce(t *testing.T) {

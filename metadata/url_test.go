@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
-	"golang.org/x/text/encoding/unicode"
 	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/silt/silt/internal/testkit/pgtest"
 )
