@@ -1,8 +1,10 @@
 // Package conformance is one suite that runs unchanged against Silt and against Apache Kafka,
 // so that a wrong expectation fails on Kafka:
 //
-//	go test ./tests/conformance
-//	SILT_TEST_BROKER=kafka go test ./tests/conformance
+//	go test -count=1 ./tests/conformance
+//	SILT_TEST_BROKER=kafka go test -count=1 ./tests/conformance
+//
+// Without -count=1, go test could repeat its cached result for the other broker.
 //
 // Where Silt differs on purpose, a case states both expectations; see differences_test.go.
 //
