@@ -24,7 +24,7 @@ func TestFullBucketIsFreedOfATopicThatWasNeverMerged(t *testing.T) {
 	w.settle()
 	r.want("bytes in reserve while a merge would free nothing", w.size("reserve/"), reserved)
 
-	r.check(r.store.DeleteTopic(r.Context(), r.store.Topic("doomed").ID))
+	r.deleteTopic("doomed")
 	w.settle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 	r.wantRecords(kept, "0:a=1")
@@ -44,7 +44,7 @@ func TestFullBucketIsFreedThoughTheReserveHasRoomForOnlyOneRewrite(t *testing.T)
 	r.check(w.reserve.Fill(r.Context(), 32<<20))
 
 	w.fillBucket()
-	r.check(r.store.DeleteTopic(r.Context(), r.store.Topic("doomed").ID))
+	r.deleteTopic("doomed")
 	for range 3 {
 		w.settle()
 		r.exec(`UPDATE segments SET rewrite_at = now() WHERE rewrite_at IS NOT NULL`) // The claims of failed rewrites run out.
@@ -70,7 +70,7 @@ func TestBucketThatRefusesTheReserveIsStillKeptClean(t *testing.T) {
 	r.write(kept, nil, ancient, "a=1")
 	r.write(doomed, nil, ancient, "a=secret")
 	w.settle()
-	r.check(r.store.DeleteTopic(r.Context(), r.store.Topic("doomed").ID))
+	r.deleteTopic("doomed")
 	w.settle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 	r.wantRecords(kept, "0:a=1")
