@@ -18,6 +18,7 @@ import (
 
 	"github.com/silt/silt/internal/audit"
 	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
@@ -156,7 +157,10 @@ func abandon(ctx context.Context, cl audit.Cluster, id segment.ID) error {
 		state, told = metadata.Stored, "A holder had uploaded the segment. It is now recorded as stored, and nothing is lost."
 	case err != nil && !errors.Is(err, bucket.ErrNotFound) && !errors.Is(err, bucket.ErrTruncated):
 		return err
-	default: // A holder may have returned while the question was open.
+	default:
+		// A holder may have returned while the question was open. And after an outage of Postgres, every lease
+		// has run out until its gateway has had the time to renew it.
+		pause.For(ctx, metadata.LeaseTerm)
 		if err := checkHoldersAreDown(ctx, cl.Store, sealed); err != nil {
 			return err
 		}

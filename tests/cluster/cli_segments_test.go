@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -19,6 +20,16 @@ func TestAbandonRefusesWhileAHolderRunsAndWithoutTheBucket(t *testing.T) {
 	direct := "--bucket=" + q.s3.MinIOURL(q.name) // The gateways still cannot reach the bucket.
 	id := q.listSegments()[0]
 	wantText(t, q.operate(1, "segments", direct, "abandon", id, "--yes"), "the segment is kept", "node 1 and node 2")
+
+	// The leases run out as in an outage of Postgres, and are renewed just after the command has looked at them.
+	a.signal(syscall.SIGSTOP)
+	b.signal(syscall.SIGSTOP)
+	q.awaitDown(a.spoolID(), b.spoolID())
+	hasty := shell{t: t, env: q.env}.onTerminal("segments", "--postgres", q.postgres, direct, "abandon", id, "--yes")
+	hasty.await("lost for good")
+	a.signal(syscall.SIGCONT)
+	b.signal(syscall.SIGCONT)
+	wantText(t, hasty.wantExit(1), "the segment is kept")
 
 	a.Kill()
 	b.Kill()
