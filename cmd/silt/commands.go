@@ -25,13 +25,21 @@ type postgresFlag struct {
 
 // Validate is called by kong, whose own way to require one of two flags would show both as required.
 func (f postgresFlag) Validate() error {
-	if (f.Postgres == "") == (f.PostgresFile == "") {
+	if cfg := f.database(); (cfg.URL == "") == (cfg.URLFile == "") {
 		return errors.New("give either --postgres or --postgres-file")
 	}
 	return nil
 }
 
+// database lets either flag win over the other's variable, as each wins over its own.
 func (f postgresFlag) database() metadata.Config {
+	typedURL, typedFile := f.Postgres != os.Getenv("SILT_POSTGRES"), f.PostgresFile != os.Getenv("SILT_POSTGRES_FILE")
+	switch {
+	case typedURL && !typedFile && f.Postgres != "":
+		f.PostgresFile = ""
+	case typedFile && !typedURL && f.PostgresFile != "":
+		f.Postgres = ""
+	}
 	return metadata.Config{URL: f.Postgres, URLFile: f.PostgresFile}
 }
 
@@ -107,7 +115,8 @@ func (c *gatewayCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cfg.Postgres, cfg.PostgresFile = c.Postgres, c.PostgresFile
+	database := c.database()
+	cfg.Postgres, cfg.PostgresFile = database.URL, database.URLFile
 	cfg.Bucket, cfg.Spool, cfg.NoMigrate = c.Bucket, strings.TrimSpace(c.Spool), c.NoMigrate
 	if cfg.Zone, err = c.zone(cfg.Zone); err != nil {
 		return err
@@ -142,7 +151,7 @@ type compactorCommand struct {
 
 func (c *compactorCommand) Run(ctx context.Context) error {
 	return compactor.Run(ctx, compactor.Config{
-		Postgres: c.Postgres, PostgresFile: c.PostgresFile, Bucket: c.Bucket,
+		Postgres: c.database().URL, PostgresFile: c.database().URLFile, Bucket: c.Bucket,
 		HTTP: c.HTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, NoMigrate: c.NoMigrate,
 		Web: c.Web, WebHosts: c.WebHost, TLSCert: strings.TrimSpace(c.TLSCert), TLSKey: strings.TrimSpace(c.TLSKey), Superusers: c.Superusers,
 	})

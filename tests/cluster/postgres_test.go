@@ -58,6 +58,7 @@ func TestEveryCommandTakesTheURLFromAFileAndAGatewayFollowsItsPassword(t *testin
 			t.Errorf("silt %s: %v: %s", command, err, out)
 		}
 	}
-	out, _ := silt(t.Context(), c.env, "migrate", "--postgres", role.URL).CombinedOutput()
-	wantText(t, string(out), "either --postgres or --postgres-file")
+	if out, err := silt(t.Context(), []string{"SILT_POSTGRES_FILE=absent"}, "migrate", "--postgres", role.URL).CombinedOutput(); err != nil {
+		t.Errorf("the flag did not win over the other's variable: %v: %s", err, out)
+	}
 }
