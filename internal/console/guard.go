@@ -44,9 +44,11 @@ func (s *Server) guarded(on port, page http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
+// isLoopback leaves out the rest of 127.0.0.0/8, from which a service mesh's sidecar may pass on other machines' calls.
 func isLoopback(address string) bool {
-	parsed, err := netip.ParseAddrPort(address)
-	return err == nil && parsed.Addr().IsLoopback()
+	parsed, _ := netip.ParseAddrPort(address) // One that is invalid matches neither.
+	caller := parsed.Addr().Unmap()
+	return caller == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || caller == netip.IPv6Loopback()
 }
 
 // answersTo is false for a name that a web site could point at this process, to read records through its visitor's browser.

@@ -56,7 +56,8 @@ func (v visit) want(t *testing.T, s *Server, status int, paths []string) {
 func TestTheHTTPPortShowsPagesAndProfilesOnlyToLoopback(t *testing.T) {
 	s := startServer(t, anyone)
 	for caller, status := range map[string]int{
-		local: 200, "[::1]:1": 200, "[::ffff:127.0.0.1]:1": 200, remote: 403, "[2001:db8::7]:1": 403, "[::ffff:192.0.2.7]:1": 403, "": 403,
+		local: 200, "[::1]:1": 200, "[::ffff:127.0.0.1]:1": 200, remote: 403, "127.0.0.6:1": 403,
+		"[2001:db8::7]:1": 403, "[::ffff:192.0.2.7]:1": 403, "": 403,
 	} {
 		visit{httpPort, caller, "localhost"}.want(t, s, status, private)
 		visit{httpPort, caller, "localhost"}.want(t, s, http.StatusOK, public)
