@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/reader"
 )
@@ -123,6 +124,9 @@ func (e *fetchEncoder) batch(b ledger.Placed) {
 	e.open = append(e.open, b.Batch[8:12]...)
 	e.open = kbin.AppendInt32(e.open, -1)
 	rest := b.Batch[batchPrefix:]
+	if b.AppendTime != 0 {
+		e.open, rest = append(e.open, b.HeaderAppendedAt(b.AppendTime)[batchPrefix:]...), b.Batch[batch.HeaderSize:]
+	}
 	if len(rest) < copyBelow {
 		e.open = append(e.open, rest...)
 		return

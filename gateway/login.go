@@ -158,7 +158,7 @@ func (c *conn) exchangeBareToken(ctx context.Context) error {
 	if hold.Release(); err != nil {
 		return err
 	}
-	return c.write(net.Buffers{append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...)}, c.cfg.Limits.SlowTimeout)
+	return c.write(net.Buffers{append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...)}, c.cfg.Limits.SlowTimeout, func() {})
 }
 
 func (c *conn) exchangeToken(ctx context.Context, token []byte) ([]byte, error) {

@@ -30,7 +30,7 @@ func (c *conn) send(call *call, resp kmsg.Response) error {
 		c.log.Error("cannot encode a response", "api", call.key.Name(), "err", err)
 		return err
 	}
-	return c.writeParts(frame, call.patience, release)
+	return c.write(frame, call.patience, release)
 }
 
 func encodeResponse(c *call, resp kmsg.Response) (net.Buffers, error) {
@@ -56,13 +56,9 @@ func sizeOf(frame net.Buffers) (size int) {
 	return size
 }
 
-func (c *conn) write(frame net.Buffers, patience time.Duration) error {
-	return c.writeParts(frame, patience, func() {})
-}
-
-// writeParts sends a frame straight from where its parts are, unless it must be encrypted or the client is slow to take it.
+// write sends a frame straight from where its parts are, unless it must be encrypted or the client is slow to take it.
 // In those cases it copies the parts, and calls copied.
-func (c *conn) writeParts(frame net.Buffers, patience time.Duration, copied func()) error {
+func (c *conn) write(frame net.Buffers, patience time.Duration, copied func()) error {
 	if c.encrypted != nil {
 		return c.writePatiently(c.encrypted, frame, patience, copied)
 	}

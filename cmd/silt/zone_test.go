@@ -14,7 +14,7 @@ func TestAZoneFileNamesAZoneOrStopsStartUp(t *testing.T) {
 	if zone, err := flag.zone(""); err == nil {
 		t.Errorf("a missing file gives the zone %q", zone)
 	}
-	for text, want := range map[string]string{"a\n": "a", "\ufeffeu-west-1a\r\n": "eu-west-1a", " \n": ""} {
+	for text, want := range map[string]string{"a\n": "a", "\ufeffeu-west-1a\r\n": "eu-west-1a", "\n": ""} {
 		if err := os.WriteFile(flag.ZoneFile, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -118,9 +118,14 @@ func (b Batch) AppendedAt(timestamp int64) Batch {
 	if b.MaxTimestamp() == timestamp {
 		return b
 	}
-	stamped := slices.Clone(b)
+	return slices.Concat(b.HeaderAppendedAt(timestamp), b[HeaderSize:])
+}
+
+// HeaderAppendedAt returns only the header of what AppendedAt returns. The records that follow it are b's.
+func (b Batch) HeaderAppendedAt(timestamp int64) Batch {
+	stamped := slices.Clone(b[:HeaderSize])
 	stamped.setInt64(maxTimestampAt, timestamp)
-	stamped.updateChecksum()
+	binary.BigEndian.PutUint32(stamped[crcAt:], crc.Extend(stamped.checksum(), b[HeaderSize:]))
 	return stamped
 }
 

@@ -3,7 +3,6 @@ package bucket
 import (
 	"math/bits"
 	"sync"
-	"time"
 )
 
 const (
@@ -17,18 +16,18 @@ const (
 // Each doubling of size learns for itself, or quick small requests would take away the time that large ones need.
 type allowance struct {
 	mu        sync.Mutex
-	stretches [64]time.Duration
+	stretches [64]int64
 }
 
 // stretch is the factor by which the timeout of a request of this size is lengthened.
-func (a *allowance) stretch(size int64) time.Duration {
+func (a *allowance) stretch(size int64) int64 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return max(1, a.stretches[bits.Len64(uint64(size))])
 }
 
 // double is given the stretch that was too short, so requests that time out together double it only once.
-func (a *allowance) double(size int64, used time.Duration) {
+func (a *allowance) double(size int64, used int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if stretch := &a.stretches[bits.Len64(uint64(size))]; size >= minStretchedBytes {
@@ -37,7 +36,7 @@ func (a *allowance) double(size int64, used time.Duration) {
 }
 
 // halve is given the stretch that was far more than enough.
-func (a *allowance) halve(size int64, used time.Duration) {
+func (a *allowance) halve(size int64, used int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if stretch := &a.stretches[bits.Len64(uint64(size))]; *stretch == used {

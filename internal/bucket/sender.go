@@ -61,14 +61,14 @@ func transferTime(size int64) time.Duration { return time.Duration(size/mib) * t
 // attempt lasts as long as bytes move, and teaches the allowance.
 func (s *sender[T]) attempt(ctx context.Context, size int64, deadline time.Time, req request[T]) (T, error) {
 	usual, stretch := attemptTimeout+transferTime(size), s.allowance.stretch(size)
-	ctx, cancel := progress.WithPatience(ctx, min(usual, time.Until(deadline))+(stretch-1)*usual)
+	ctx, cancel := progress.WithPatience(ctx, min(usual, time.Until(deadline))+time.Duration(stretch-1)*usual)
 	defer cancel()
 
 	var moved atomic.Bool
 	start := time.Now()
 	data, err := s.race(progress.Observe(ctx, func() { moved.Store(true) }), size, req)
 	switch {
-	case err == nil && time.Since(start) < stretch*usual/4:
+	case err == nil && time.Since(start) < time.Duration(stretch)*usual/4:
 		s.allowance.halve(size, stretch)
 	// A request that never got going met an outage. Waiting longer would only delay the recovery.
 	case err != nil && moved.Load() && errors.Is(context.Cause(ctx), progress.ErrStalled):

@@ -24,7 +24,7 @@ func mergedOneByOne(count int, timestamp func(commit int64) int64) (row Row, lat
 			arrivals = append(arrivals, row.ArrivalOf(b))
 		}
 		s := Slice{Start: Offset(i), End: Offset(i + 1), CommittedAt: first + i*hour}
-		batches = append(batches, Placed{s.Start, batch.Empty(1, timestamp(s.CommittedAt))})
+		batches = append(batches, Placed{Base: s.Start, Batch: batch.Empty(1, timestamp(s.CommittedAt))})
 		arrivals = append(arrivals, Row{Slices: []Slice{s}}.ArrivalOf(batches[i]))
 		row = Row{Slices: []Slice{{End: s.End, CommittedAt: s.CommittedAt, Merged: true}}, Arrivals: JoinArrivals(arrivals)}
 	}

@@ -60,6 +60,16 @@ func (s Slice) stampedAtCommit() bool { return !s.Merged && s.MaxTimestamp == s.
 type Placed struct {
 	Base Offset
 	batch.Batch
+	// AppendTime, unless it is 0, is the log append time that the batch must be given before anyone sees it.
+	AppendTime int64
+}
+
+// Stamped returns the batch with its append time written in, which may take a copy.
+func (b Placed) Stamped() Placed {
+	if b.AppendTime == 0 {
+		return b
+	}
+	return Placed{Base: b.Base, Batch: b.AppendedAt(b.AppendTime)}
 }
 
 // End is the offset after the batch's last, whether or not key compaction has kept that record.
@@ -67,14 +77,23 @@ func (b Placed) End() Offset { return b.Base + Offset(b.LastOffsetDelta()) + 1 }
 
 // StandIn is what is served in place of a slice whose segment was abandoned: a batch that has its offsets and no records.
 func (s Slice) StandIn() Placed {
-	return Placed{s.Start, batch.Empty(int32(s.End-s.Start), s.MaxTimestamp)}
+	return Placed{Base: s.Start, Batch: batch.Empty(int32(s.End-s.Start), s.MaxTimestamp)}
 }
 
 // AppendBatches appends all of the slice's batches to dst, or fails with segment.ErrCorrupt.
 // data is the slice's bytes. Their checksums are checked unless verified says that they have been.
 func (s Slice) AppendBatches(dst []Placed, data []byte, verified bool) ([]Placed, error) {
+	all, err := s.AppendUnstamped(dst, data, verified)
+	for i := len(dst); i < len(all); i++ {
+		all[i] = all[i].Stamped()
+	}
+	return all, err
+}
+
+// AppendUnstamped is AppendBatches for a caller that cannot afford copies. It leaves each batch's AppendTime to be written in.
+func (s Slice) AppendUnstamped(dst []Placed, data []byte, verified bool) ([]Placed, error) {
 	if m := s.Marker; s.IsMarker() {
-		return append(dst, Placed{s.Start, batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == Committed, s.CommittedAt)}), nil
+		return append(dst, Placed{Base: s.Start, Batch: batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == Committed, s.CommittedAt)}), nil
 	}
 	if s.Merged && !verified && crc.Of(data) != s.Checksum {
 		return nil, fmt.Errorf("%w: offsets [%d, %d) have the wrong checksum", segment.ErrCorrupt, s.Start, s.End)
@@ -91,10 +110,11 @@ func (s Slice) AppendBatches(dst []Placed, data []byte, verified bool) ([]Placed
 		if s.Merged {
 			next = Offset(b.BaseOffset())
 		}
+		placed := Placed{Base: next, Batch: b}
 		if b.LogAppendTime() && s.stampedAtCommit() {
-			b = b.AppendedAt(s.CommittedAt)
+			placed.AppendTime = s.CommittedAt
 		}
-		dst, data = append(dst, Placed{next, b}), rest
+		dst, data = append(dst, placed), rest
 		next = dst[len(dst)-1].End()
 	}
 	if next+Offset(s.Vacant) != s.End {

@@ -32,7 +32,7 @@ type Fetch struct {
 	// It is answered once there are MinBytes, or MaxWait after it arrived.
 	MinBytes int64
 	MaxWait  time.Duration
-	// MaxBytes is spent in the order of Wants, except that those come first whose bytes an earlier fetch left in memory.
+	// MaxBytes is spent in the order of Wants, except that those move up whose bytes an earlier fetch left in memory.
 	// The very first batch is served whatever its size.
 	MaxBytes int64
 	// ReadCommitted stops at each partition's stable offset, and lists the aborted transactions.
@@ -50,7 +50,7 @@ type Want struct {
 type Result struct {
 	Err                 error
 	Start, Stable, Head ledger.Offset
-	Batches             []ledger.Placed
+	Batches             []ledger.Placed // They point into the cache, and their append times are still to be written in.
 	Aborted             []ledger.AbortedTransaction
 }
 
@@ -97,7 +97,8 @@ func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, release 
 // serve gives the results their batches.
 func (r *Reader) serve(ctx context.Context, f Fetch, logs []metadata.LogState, results []Result) (release func()) {
 	budget := min(f.MaxBytes, maxResponseBytes, max(maxAnsweringBytes-r.answering.Load(), minResponseBytes))
-	order := r.resumedFirst(f.Wants, budget)
+	readable := func(i int) bool { return results[i].Err == nil && f.Wants[i].Offset < logs[i].Head }
+	order := r.resumedFirst(f.Wants, readable, budget)
 	locating, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	p := r.plan(locating, f.Wants, order, logs, results, budget)

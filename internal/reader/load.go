@@ -110,7 +110,7 @@ func (c *cache) coalesce(pieces []*piece) iter.Seq2[*extent, []*piece] {
 func (r *Reader) loadSlices(ctx context.Context, e *extent) {
 	r.read(ctx, e, false, func(data []byte) error {
 		for _, s := range e.slices {
-			if _, err := s.AppendBatches(nil, data[s.Position-e.Position:][:s.Length], false); err != nil {
+			if _, err := s.AppendUnstamped(nil, data[s.Position-e.Position:][:s.Length], false); err != nil {
 				return err
 			}
 		}
@@ -131,7 +131,7 @@ func (r *Reader) read(ctx context.Context, e *extent, onwards bool, check func([
 // batches waits for a piece's bytes and appends all of its batches to dst, or none if any is damaged.
 func (r *Reader) batches(ctx context.Context, dst []ledger.Placed, p *piece) ([]ledger.Placed, error) {
 	if p.IsMarker() {
-		return p.AppendBatches(dst, nil, true)
+		return p.AppendUnstamped(dst, nil, true)
 	}
 	err := p.extent.await(ctx)
 	if errors.Is(err, segment.ErrAbandoned) {
@@ -162,7 +162,7 @@ func (p *piece) appendLoaded(dst []ledger.Placed) ([]ledger.Placed, error) {
 	}
 	// A large slice serves several fetches, and is checked for the first.
 	alone := p.Length == e.Length
-	all, err := p.AppendBatches(dst, e.data[from:from+p.Length], e.verified.Load())
+	all, err := p.AppendUnstamped(dst, e.data[from:from+p.Length], e.verified.Load())
 	if err == nil && alone {
 		e.verified.Store(true)
 	}

@@ -36,10 +36,9 @@ type plan struct {
 	segments map[segment.ID]bool
 }
 
-// plan spends the budget on the wants in the given order. It sets the error of a result that it cannot locate.
+// plan spends the budget on the wants that order lists, each of which has records to read. It sets the error of a result that it cannot locate.
 func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []metadata.LogState, results []Result, budget int64) *plan {
 	p := &plan{runs: make([][]*piece, len(wants)), segments: map[segment.ID]bool{}}
-	readable := func(i int) bool { return results[i].Err == nil && wants[i].Offset < logs[i].Head }
 	var located [][]ledger.Slice // For the next wants that are folded.
 	var err error
 	for n, i := range order {
@@ -47,9 +46,6 @@ func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []met
 		limit := min(w.MaxBytes, budget-p.bytes)
 		if p.bytes > 0 && budget <= p.bytes {
 			break
-		}
-		if !readable(i) {
-			continue
 		}
 		if !logs[i].Folded(w.Offset) {
 			if run := logs[i].RecentFrom(w.Offset); r.mayBegin(p, run, limit) {
@@ -63,7 +59,7 @@ func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []met
 				if len(lookups) == lookupsPerQuery {
 					break
 				}
-				if readable(j) && logs[j].Folded(wants[j].Offset) {
+				if logs[j].Folded(wants[j].Offset) {
 					lookups = append(lookups, metadata.Lookup{
 						Partition: wants[j].Partition.ID, Log: logs[j].Log, Offset: wants[j].Offset,
 						Bytes: min(wants[j].MaxBytes, budget-p.bytes) + readAheadBytes/int64(1+len(lookups)),

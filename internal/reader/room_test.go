@@ -3,6 +3,7 @@ package reader
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -61,7 +62,7 @@ func (r *rig) consume(end ledger.Offset, partitions ...ledger.Partition) {
 				served = append(served, w)
 			}
 		}
-		wants = append(unserved, served...)
+		wants = slices.Concat(unserved, served)
 	}
 }
 
@@ -90,6 +91,18 @@ func TestOneReaderOfManyPartitionsFinishesTheSlicesThatItHasBegun(t *testing.T) 
 	r := newBacklog(t, 24, 4)
 	r.consume(4, r.partitions...)
 	r.wantGets(24)
+}
+
+func TestTheFirstPartitionGetsABatchOfAnySizeWhileAnotherCatchesUp(t *testing.T) {
+	r := newBacklog(t, 2, 4)
+	large, behind := r.partitions[0], r.partitions[1]
+	r.hold([]ledger.Partition{behind})[0]()
+	results, release := r.Fetch(t.Context(), Fetch{Arrived: time.Now(), MaxBytes: 1 << 30, Wants: []Want{
+		{Partition: large, MaxBytes: 1}, {Partition: behind, Offset: 1, MaxBytes: backlogSliceBytes},
+	}})
+	defer release()
+	r.wantOffsets(results[0], 0)
+	r.wantOffsets(results[1], 1, 2, 3)
 }
 
 func TestNothingIsLoadedWhileResponsesFillTheCacheAndReadersThenGoInTurn(t *testing.T) {

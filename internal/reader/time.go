@@ -54,6 +54,7 @@ func (r *Reader) search(ctx context.Context, p *piece, timestamp int64) (Stamp, 
 		p.served, p.next.offset = true, p.End
 	}
 	for _, b := range batches {
+		b = b.Stamped()
 		if b.MaxTimestamp() < timestamp || b.End() <= from {
 			continue
 		}

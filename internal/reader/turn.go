@@ -106,17 +106,23 @@ func (r *Reader) release(pieces []*piece) {
 	}
 }
 
-// resumedFirst returns the order in which to serve the wants. Those whose bytes are waiting in memory come first, so
-// that their room comes free. They get half of the budget at most, so that the other partitions are not starved.
-func (r *Reader) resumedFirst(wants []Want, budget int64) (order []int) {
+// resumedFirst returns the order in which to serve the readable wants. The first that has records to read stays first, since only it
+// is served a batch of any size. Then come those whose bytes are waiting in memory, so that their room comes free.
+// They get half of the budget at most, so that the other partitions are not starved.
+func (r *Reader) resumedFirst(wants []Want, readable func(int) bool, budget int64) (order []int) {
 	c, room := r.catchUp, budget/2
-	others := make([]int, 0, len(wants))
+	var others []int
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, w := range wants {
-		if e := c.bookmarks[bookmark{w.Partition.ID, w.Offset}]; e != nil && !e.inLine() && w.MaxBytes <= room {
+		e := c.bookmarks[bookmark{w.Partition.ID, w.Offset}]
+		switch {
+		case !readable(i):
+		case len(order) == 0:
+			order = append(order, i)
+		case e != nil && !e.inLine() && w.MaxBytes <= room:
 			order, room = append(order, i), room-w.MaxBytes
-		} else {
+		default:
 			others = append(others, i)
 		}
 	}

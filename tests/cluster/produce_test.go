@@ -99,7 +99,9 @@ func TestLogAppendTimeFollowsTheOffsetsWhicheverGatewayWrites(t *testing.T) {
 
 	c.startCompactor()
 	db := c.connectPostgres()
-	eventually(t, "a merge", func() bool { return holds(t, db, "SELECT EXISTS (SELECT FROM slices WHERE tier > 0 AND end_offset = 2)") })
+	eventually(t, "a merge", func() bool {
+		return holds(t, db, "SELECT EXISTS (SELECT FROM slices WHERE tier > 0 AND end_offset = 2)")
+	})
 	wantServed(c.start())
 }
 

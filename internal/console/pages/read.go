@@ -53,7 +53,7 @@ func (c *console) eachBatch(ctx context.Context, r request, p partition, from le
 	aborted, err := c.Store.Aborted(ctx, []metadata.Range{{Partition: p.ID, Log: p.log, From: from, To: batches[len(batches)-1].End()}})
 	for _, b := range batches {
 		if err == nil {
-			err = visit(placed{b, p.index, fateOf(b, p.log.Open, aborted[0])})
+			err = visit(placed{b.Stamped(), p.index, fateOf(b, p.log.Open, aborted[0])})
 		}
 	}
 	return err
