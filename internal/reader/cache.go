@@ -26,6 +26,12 @@ type bookmark struct {
 	offset    ledger.Offset
 }
 
+// A remainder is what a reader has yet to take of the slice that its bookmark is in.
+type remainder struct {
+	extent *extent
+	bytes  int64 // An estimate.
+}
+
 // A cache finds extents by what they hold, whether they are loaded or still to be. room.go decides which have memory.
 type cache struct {
 	limit        int64
@@ -37,7 +43,7 @@ type cache struct {
 	mu        sync.Mutex
 	extents   map[key]*extent          // Those that were loaded for slices.
 	chunks    map[segment.ID][]*extent // The others, by position. They do not overlap.
-	bookmarks map[bookmark]*extent
+	bookmarks map[bookmark]remainder
 
 	line      []*extent // Those that wait for room, first come first served.
 	tickets   int64
@@ -51,7 +57,7 @@ type cache struct {
 func newCache(limit int64, hits, misses prometheus.Counter) *cache {
 	return &cache{
 		limit: limit, minGrace: minGrace, loads: make(chan *extent, maxQueuedLoads), hits: hits, misses: misses,
-		extents: map[key]*extent{}, chunks: map[segment.ID][]*extent{}, bookmarks: map[bookmark]*extent{},
+		extents: map[key]*extent{}, chunks: map[segment.ID][]*extent{}, bookmarks: map[bookmark]remainder{},
 		evicted: map[segment.WriterID]int64{},
 	}
 }
@@ -124,16 +130,17 @@ func (c *cache) endReadAhead(e *extent) {
 	}
 }
 
-// setBookmark notes that a reader is expected to come back for an extent.
-func (c *cache) setBookmark(mark bookmark, e *extent) {
-	if !e.removed && c.bookmarks[mark] != e {
-		c.clearBookmark(mark)
-		c.bookmarks[mark], e.bookmarks = e, append(e.bookmarks, mark)
+// setBookmark notes that a reader is expected to come back to an extent for the rest of a piece.
+func (c *cache) setBookmark(p *piece, e *extent) {
+	if !e.removed {
+		c.clearBookmark(p.next)
+		c.bookmarks[p.next] = remainder{e, bytesFrom(p.Slice, p.next.offset)}
+		e.bookmarks = append(e.bookmarks, p.next)
 	}
 }
 
 func (c *cache) clearBookmark(mark bookmark) {
-	if e := c.bookmarks[mark]; e != nil {
+	if e := c.bookmarks[mark].extent; e != nil {
 		delete(c.bookmarks, mark)
 		i := slices.Index(e.bookmarks, mark)
 		e.bookmarks = slices.Delete(e.bookmarks, i, i+1)

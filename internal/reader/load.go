@@ -72,7 +72,7 @@ func (r *Reader) readAhead(pieces []*piece) {
 		e.readAhead, c.readAhead = true, c.readAhead+e.Length
 		c.index(e)
 		for _, p := range members {
-			c.setBookmark(p.next, e)
+			c.setBookmark(p, e)
 		}
 		c.startLoad(e)
 	}

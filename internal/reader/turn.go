@@ -96,7 +96,7 @@ func (r *Reader) release(pieces []*piece) {
 			e.served = e.served || p.served
 			// The tail does not wait for a reader that lags in it, or it would drop newer segments in place of older ones.
 			if p.Reaches(p.next.offset) && (c != r.tail || !e.served) {
-				c.setBookmark(p.next, e)
+				c.setBookmark(p, e)
 			}
 			c.unuse(e, now)
 			p.extent = nil
@@ -108,20 +108,21 @@ func (r *Reader) release(pieces []*piece) {
 
 // resumedFirst returns the order in which to serve the readable wants. The first that has records to read stays first, since only it
 // is served a batch of any size. Then come those whose bytes are waiting in memory, so that their room comes free.
-// They get half of the budget at most, so that the other partitions are not starved.
+// Those bytes get half of the budget at most, so that the other partitions are not starved.
 func (r *Reader) resumedFirst(wants []Want, readable func(int) bool, budget int64) (order []int) {
 	c, room := r.catchUp, budget/2
 	var others []int
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i, w := range wants {
-		e := c.bookmarks[bookmark{w.Partition.ID, w.Offset}]
+		rest, resumes := c.bookmarks[bookmark{w.Partition.ID, w.Offset}]
+		bytes := min(rest.bytes, w.MaxBytes)
 		switch {
 		case !readable(i):
 		case len(order) == 0:
 			order = append(order, i)
-		case e != nil && !e.inLine() && w.MaxBytes <= room:
-			order, room = append(order, i), room-w.MaxBytes
+		case resumes && !rest.extent.inLine() && bytes <= room:
+			order, room = append(order, i), room-bytes
 		default:
 			others = append(others, i)
 		}
