@@ -39,16 +39,14 @@ linters:
 
     # Imports point down this list only. Tests, bench and examples may import anything.
     #
-    #   cmd/silt
+    #   cmd
     #   localstack
-    #   gateway
-    #   compactor
+    #   gateway, compactor (neither imports the other)
     #   segmenter
-    #   internal/{reader,cluster,audit,coordinator,spool,auth,console}
+    #   cluster
     #   metadata
     #   migrations
-    #   internal/{ledger,group,plan}
-    #   internal/{batch,segment,crc,text,bucket,peer,disk,topicconfig,configdef,access,pause,show}, localstack/postgres
+    #   internal, localstack/postgres
     #
     # A rule bans a layer from every file but those it lists with "!", so a new folder starts at the bottom.
     depguard:
@@ -62,54 +60,29 @@ linters:
             - pkg: github.com/silt/silt/localstack$
               desc: &down imports point down the layers in .golangci.yml
         gateway:
-          files:
-            - "!$test"
-            - *tools
-            - "!${base-path}/{cmd,localstack,gateway}/**"
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway}/**"]
           deny:
             - { pkg: github.com/silt/silt/gateway, desc: *down }
         compactor:
-          files:
-            - "!$test"
-            - *tools
-            - "!${base-path}/{cmd,localstack,gateway,compactor}/**"
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,compactor}/**"]
           deny:
             - { pkg: github.com/silt/silt/compactor, desc: *down }
         segmenter:
-          files:
-            - "!$test"
-            - *tools
-            - &roles "!${base-path}/{cmd,localstack,gateway,compactor,segmenter}/**"
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway,compactor,segmenter}/**"]
           deny:
             - { pkg: github.com/silt/silt/segmenter, desc: *down }
-        services:
-          files:
-            - "!$test"
-            - *tools
-            - *roles
-            - &services "!${base-path}/internal/{reader,cluster,audit,coordinator,spool,auth,console}/**"
+        cluster:
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway,compactor,segmenter,cluster}/**"]
           deny:
-            - { pkg: github.com/silt/silt/internal/reader, desc: *down }
-            - { pkg: github.com/silt/silt/internal/cluster, desc: *down }
-            - { pkg: github.com/silt/silt/internal/audit, desc: *down }
-            - { pkg: github.com/silt/silt/internal/coordinator, desc: *down }
-            - { pkg: github.com/silt/silt/internal/spool, desc: *down }
-            - { pkg: github.com/silt/silt/internal/auth, desc: *down }
-            - { pkg: github.com/silt/silt/internal/console, desc: *down }
+            - { pkg: github.com/silt/silt/cluster, desc: *down }
         metadata:
-          files: ["!$test", *tools, *roles, *services, "!${base-path}/metadata/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway,compactor,segmenter,cluster,metadata}/**"]
           deny:
             - { pkg: github.com/silt/silt/metadata, desc: *down }
         migrations:
-          files: ["!$test", *tools, *roles, *services, &sql "!${base-path}/{metadata,migrations}/**"]
+          files: ["!$test", *tools, "!${base-path}/{metadata,migrations}/**"]
           deny:
             - { pkg: github.com/silt/silt/migrations, desc: *down }
-        cores:
-          files: ["!$test", *tools, *roles, *services, *sql, "!${base-path}/internal/{ledger,group,plan}/**"]
-          deny:
-            - { pkg: github.com/silt/silt/internal/ledger, desc: *down }
-            - { pkg: github.com/silt/silt/internal/group, desc: *down }
-            - { pkg: github.com/silt/silt/internal/plan, desc: *down }
 
         postgres-starter:
           files: ["!$test", "${base-path}/localstack/postgres/**"]
@@ -120,11 +93,11 @@ linters:
           deny:
             - { pkg: github.com/silt/silt/internal/testkit, desc: it is for tests and benchmarks }
         pgx:
-          files: ["!$test", *tools, *sql, "!${base-path}/localstack/postgres/**"]
+          files: ["!$test", *tools, "!${base-path}/{metadata,migrations}/**", "!${base-path}/localstack/postgres/**"]
           deny:
             - { pkg: github.com/jackc/pgx, desc: SQL lives in metadata }
         no-io:
-          files: ["!$test", "${base-path}/internal/{ledger,group,plan}/**"]
+          files: ["!$test", "${base-path}/{internal/ledger,gateway/internal/group,compactor/plan}/**"]
           deny:
             - { pkg: database/sql, desc: &pure the pure cores do no I/O }
             - { pkg: io/fs, desc: *pure }
@@ -132,6 +105,9 @@ linters:
             - { pkg: net, desc: *pure }
             - { pkg: os, desc: *pure }
             - { pkg: syscall, desc: *pure }
+            - { pkg: github.com/silt/silt/cluster, desc: *pure }
+            - { pkg: github.com/silt/silt/metadata, desc: *pure }
+            - { pkg: github.com/silt/silt/segmenter, desc: *pure }
             - { pkg: github.com/silt/silt/internal/bucket, desc: *pure }
             - { pkg: github.com/silt/silt/internal/disk, desc: *pure }
             - { pkg: github.com/silt/silt/internal/peer, desc: *pure }

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/batch"
-	"github.com/silt/silt/internal/reader"
 )
 
 func TestOpenOrAbortedRecordSupersedesNothing(t *testing.T) {

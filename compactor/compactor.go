@@ -16,9 +16,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/auth"
 	"github.com/silt/silt/internal/bucket"
-	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 )

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/compactor/plan"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/plan"
 	"github.com/silt/silt/metadata"
 )
 

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )

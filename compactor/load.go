@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/bucket"
-	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/silt/silt/compactor/plan"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/plan"
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
 )

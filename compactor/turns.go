@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 )

@@ -2,12 +2,12 @@ package compactor
 
 import (
 	"github.com/silt/silt/internal/auth"
-	"github.com/silt/silt/internal/console"
+	"github.com/silt/silt/internal/web"
 )
 
 // startWeb leaves a certificate unread without Config.Web, since a compactor often shares its variables with a gateway.
-func startWeb(cfg Config) (*console.Server, error) {
-	web := console.Config{HTTP: cfg.HTTP, Web: cfg.Web, Hosts: cfg.WebHosts, Logger: cfg.Logger}
+func startWeb(cfg Config) (*web.Server, error) {
+	web := web.Config{HTTP: cfg.HTTP, Web: cfg.Web, Hosts: cfg.WebHosts, Logger: cfg.Logger}
 	if cfg.Web != "" && cfg.TLSCert+cfg.TLSKey != "" {
 		certificates, err := auth.LoadCertificates(cfg.TLSCert, cfg.TLSKey, "", cfg.Logger)
 		if err != nil {
@@ -15,5 +15,5 @@ func startWeb(cfg Config) (*console.Server, error) {
 		}
 		web.TLS = certificates.Config(false)
 	}
-	return console.Start(web)
+	return web.Start(web)
 }

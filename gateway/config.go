@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/disk"
 )
 

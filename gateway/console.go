@@ -8,23 +8,23 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/silt/silt/internal/console"
-	"github.com/silt/silt/internal/console/pages"
+	"github.com/silt/silt/gateway/internal/console"
+	"github.com/silt/silt/internal/web"
 	"github.com/silt/silt/metadata"
 )
 
-func (s *server) startWeb() (*console.Server, error) {
-	cfg := console.Config{HTTP: s.cfg.HTTP, Web: s.cfg.Web, Hosts: s.cfg.WebHosts, Logger: s.log}
+func (s *server) startWeb() (*web.Server, error) {
+	cfg := web.Config{HTTP: s.cfg.HTTP, Web: s.cfg.Web, Hosts: s.cfg.WebHosts, Logger: s.log}
 	if s.security.certificates != nil {
 		cfg.TLS = s.security.certificates.Config(false)
 	}
-	return console.Start(cfg)
+	return web.Start(cfg)
 }
 
 func (s *server) console() http.Handler {
-	return pages.New(pages.Config{
+	return console.New(console.Config{
 		ClusterID: s.clusterID, Bucket: s.location.String(), Store: s.store, Reader: s.reader, Routes: s.members.Routes, Logger: s.log,
-		StatusOf: func(ctx context.Context, g metadata.Lease) (status pages.Status, err error) {
+		StatusOf: func(ctx context.Context, g metadata.Lease) (status console.Status, err error) {
 			if s.members.IsOwn(g) {
 				return s.status(), nil
 			}
@@ -34,7 +34,7 @@ func (s *server) console() http.Handler {
 	})
 }
 
-func (s *server) status() pages.Status {
+func (s *server) status() console.Status {
 	families, _ := s.web.Metrics.Gather() // It returns all that it could.
 	total := func(name, label string, values ...string) (sum float64) {
 		chosen := func(l *dto.LabelPair) bool { return l.GetName() == label && slices.Contains(values, l.GetValue()) }
@@ -48,10 +48,10 @@ func (s *server) status() pages.Status {
 		return sum
 	}
 	uptime := time.Since(s.began)
-	return pages.Status{
+	return console.Status{
 		Uptime: uptime, Load: s.pulse.load(), Connections: s.census.count(), Traffic: s.pulse.lastTraffic(),
 		SpoolBytes: int64(total("silt_spool_bytes", "")),
-		Billed: pages.Billed{
+		Billed: console.Billed{
 			Puts:           total("silt_bucket_requests_total", "op", "put", "list") / uptime.Seconds(),
 			Gets:           total("silt_bucket_requests_total", "op", "get") / uptime.Seconds(),
 			CrossZoneBytes: total("silt_peer_bytes_total", "zone", "other") / uptime.Seconds(),

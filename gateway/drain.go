@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/pause"
 )
 

@@ -7,10 +7,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/silt/silt/internal/cluster"
-	"github.com/silt/silt/internal/coordinator"
+	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/reader"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/segmenter"
 )

@@ -8,9 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/reader"
 )
 
 const (

@@ -17,22 +17,22 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/bucket"
-	"github.com/silt/silt/internal/cluster"
-	"github.com/silt/silt/internal/console"
-	"github.com/silt/silt/internal/coordinator"
 	"github.com/silt/silt/internal/peer"
-	"github.com/silt/silt/internal/reader"
-	"github.com/silt/silt/internal/spool"
+	"github.com/silt/silt/internal/web"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/segmenter"
+	"github.com/silt/silt/segmenter/spool"
 )
 
 type server struct {
 	cfg       Config
 	began     time.Time
 	log       *slog.Logger
-	web       *console.Server
+	web       *web.Server
 	metrics   metrics
 	pulse     pulse
 	listeners []listener

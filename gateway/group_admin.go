@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/internal/group"
+	"github.com/silt/silt/gateway/internal/group"
 )
 
 // ListGroups, DescribeGroups, ConsumerGroupDescribe and DeleteGroups. Each gateway answers for the groups routed to it.

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/internal/group"
+	"github.com/silt/silt/gateway/internal/group"
 )
 
 // The requests of a group's members, which its state machine answers: JoinGroup, SyncGroup, Heartbeat and

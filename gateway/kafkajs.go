@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/cluster"
 )
 
 // KafkaJS splits a send among the partitions' leaders. If one of them fails, it deals all the records out again, and sends

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/reader"
 	"github.com/silt/silt/metadata"
 )
 

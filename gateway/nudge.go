@@ -6,8 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/batch"
-	"github.com/silt/silt/internal/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/segmenter"
 )

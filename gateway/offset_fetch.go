@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/internal/group"
+	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 )

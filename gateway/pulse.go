@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/silt/silt/internal/console/pages"
+	"github.com/silt/silt/gateway/internal/console"
 	"github.com/silt/silt/internal/pause"
 )
 
@@ -21,7 +21,7 @@ const loadSeconds = 10
 // A pulse is what a gateway did in each of its last seconds, oldest first.
 type pulse struct {
 	mu      sync.Mutex
-	traffic []pages.Traffic
+	traffic []console.Traffic
 	loads   []float64
 }
 
@@ -53,16 +53,16 @@ func (s *server) takePulse(ctx context.Context) error {
 		// GOMAXPROCS follows a container's limit.
 		cpu := (now.cpu - last.cpu) / seconds / float64(runtime.GOMAXPROCS(0))
 		load := max(min(cpu, 1), s.segmenter.Fullness(), float64(s.census.count())/float64(s.cfg.Limits.MaxConnections))
-		s.pulse.add(pages.Traffic{In: (now.in - last.in) / seconds, Out: (now.out - last.out) / seconds}, load)
+		s.pulse.add(console.Traffic{In: (now.in - last.in) / seconds, Out: (now.out - last.out) / seconds}, load)
 		last = now
 	}
 	return nil
 }
 
-func (p *pulse) add(traffic pages.Traffic, load float64) {
+func (p *pulse) add(traffic console.Traffic, load float64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.traffic = append(p.traffic[max(0, len(p.traffic)+1-pages.ChartSeconds):], traffic)
+	p.traffic = append(p.traffic[max(0, len(p.traffic)+1-console.ChartSeconds):], traffic)
 	p.loads = append(p.loads[max(0, len(p.loads)+1-loadSeconds):], load)
 }
 
@@ -76,7 +76,7 @@ func (p *pulse) load() float64 {
 	return sum / loadSeconds
 }
 
-func (p *pulse) lastTraffic() []pages.Traffic {
+func (p *pulse) lastTraffic() []console.Traffic {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.traffic)

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/internal/coordinator"
-	"github.com/silt/silt/internal/group"
+	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 )

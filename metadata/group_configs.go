@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/silt/silt/internal/configdef"
-	"github.com/silt/silt/internal/group/groupconfig"
+	"github.com/silt/silt/internal/groupconfig"
 	"github.com/silt/silt/internal/ledger"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/internal/spool"
+	"github.com/silt/silt/segmenter/spool"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/internal/spool"
+	"github.com/silt/silt/segmenter/spool"
 )
 
 // What can become of a batch, other than that it is in the log or that the ledger refuses it for its transaction.

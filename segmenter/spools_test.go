@@ -7,8 +7,8 @@ import (
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/internal/spool"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/segmenter/spool"
 )
 
 // spools are a rig's, in memory and under its lock.

@@ -7,7 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/silt/silt/internal/audit"
+	"github.com/silt/silt/cluster/audit"
 )
 
 type checkCommand struct {

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/silt/silt/internal/audit"
+	"github.com/silt/silt/cluster/audit"
 )
 
 type inspectCommand struct {

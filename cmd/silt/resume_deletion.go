@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/silt/silt/internal/audit"
-	"github.com/silt/silt/internal/cluster"
+	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/cluster/audit"
 )
 
 type resumeDeletionCommand struct {

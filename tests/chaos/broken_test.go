@@ -25,8 +25,8 @@ var brokenBuilds = []brokenBuild{
 		"segmenter/lane.go", "err := l.cfg.Bucket.Put(ctx, c.id.Key(), c.data)",
 		"var err error; go l.cfg.Bucket.Put(context.Background(), c.id.Key(), c.data)",
 	}},
-	{"one-copy", "wipe-spool", history.Lost, patch{"internal/spool/write.go", "range o.holders {", "range o.holders[:1] {"}},
-	{"no-fsync", "lose-power", history.Lost, patch{"internal/spool/copies.go", "return out.Sync()", "return nil"}},
+	{"one-copy", "wipe-spool", history.Lost, patch{"segmenter/spool/write.go", "range o.holders {", "range o.holders[:1] {"}},
+	{"no-fsync", "lose-power", history.Lost, patch{"segmenter/spool/copies.go", "return out.Sync()", "return nil"}},
 	{"no-deduplication", "lose-client-replies", history.Duplicated, patch{
 		"internal/ledger/producer.go", "return Verdict{Outcome: Duplicate,", "return Verdict{Outcome: Stored,",
 	}},
@@ -46,7 +46,7 @@ var brokenBuilds = []brokenBuild{
 		"metadata/groups.go", "return fenced, err", "return fenced, nil",
 	}},
 	{"assign-before-revoking", "hold-snapshot", history.TwoOwners, patch{
-		"internal/group/consumer_reconcile.go", "if owned.mayInclude(lost) {", "maps.Copy(kept, lost); clear(g.consumer.holders); if false {",
+		"gateway/internal/group/consumer_reconcile.go", "if owned.mayInclude(lost) {", "maps.Copy(kept, lost); clear(g.consumer.holders); if false {",
 	}},
 }
 

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/silt/silt/internal/audit"
+	"github.com/silt/silt/cluster/audit"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/testkit/silttest"

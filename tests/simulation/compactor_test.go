@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/silt/silt/compactor/plan"
 	"github.com/silt/silt/internal/crc"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/plan"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"

@@ -10,10 +10,10 @@ import (
 
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/internal/spool"
 	"github.com/silt/silt/internal/testkit/disktest"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/segmenter"
+	"github.com/silt/silt/segmenter/spool"
 )
 
 const (

@@ -1,0 +1,57 @@
+// Package audit compares a live cluster's database with its bucket, and prints segments. It changes neither.
+//
+// Nothing stands still for it. Facts in Postgres are compared only if they are of one moment, and
+// the bucket's answer about an object counts only if Postgres needed that object both before and after it.
+package audit
+
+import (
+	"context"
+	"errors"
+
+	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/disk"
+	"github.com/silt/silt/metadata"
+)
+
+// A Cluster is a database and the bucket that belongs to it. The caller closes the store.
+type Cluster struct {
+	Store  *metadata.Store
+	Bucket bucket.Bucket
+	// DeletionStopped says that the database was restored from a backup.
+	DeletionStopped bool
+}
+
+// Open fails unless the two are bound to each other. It neither migrates nor binds.
+func Open(ctx context.Context, database metadata.Config, bucketURL string) (c Cluster, err error) {
+	if c.Bucket, err = OpenBucket(ctx, bucketURL); err != nil {
+		return c, err
+	}
+	if c.Store, err = metadata.OpenToAudit(ctx, database); err != nil {
+		return c, err
+	}
+	if c.DeletionStopped, err = cluster.DeletionStopped(ctx, c.Store, c.Bucket); err != nil {
+		c.Store.Close()
+		return Cluster{}, err
+	}
+	return c, nil
+}
+
+// OpenBucket opens a bucket to read it.
+func OpenBucket(ctx context.Context, url string) (bucket.Bucket, error) {
+	location, err := bucket.Parse(url)
+	if err != nil {
+		return nil, err
+	}
+	return bucket.Open(ctx, location, bucket.Options{Disk: readOnly{disk.OS{}}})
+}
+
+var errReadOnly = errors.New("this command only reads it")
+
+// readOnly keeps a file:// bucket from making its folder, and from clearing out old temporary files.
+type readOnly struct{ disk.FS }
+
+func (readOnly) Create(string) (disk.File, error) { return nil, errReadOnly }
+func (readOnly) Mkdir(string) error               { return errReadOnly }
+func (readOnly) Rename(string, string) error      { return errReadOnly }
+func (readOnly) Remove(string) error              { return errReadOnly }

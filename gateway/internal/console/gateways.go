@@ -1,0 +1,91 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+const statusPatience = time.Second
+
+// A Status is what a gateway says of itself. It passes between gateways as JSON, so a field keeps its name.
+type Status struct {
+	Uptime      time.Duration
+	Load        float64
+	Connections int
+	SpoolBytes  int64
+	Traffic     []Traffic // For each of the last seconds, oldest first.
+	Billed      Billed
+}
+
+// Billed is what a cloud charges for: so many a second, on average since the gateway started.
+type Billed struct{ Puts, Gets, CrossZoneBytes float64 }
+
+type gatewayRow struct {
+	metadata.Lease
+	Status
+	Silent bool
+	Share  float64 // Of the shards, for clients that name no zone.
+	Chart  chart
+}
+
+type zone struct {
+	Name     string
+	Gateways []gatewayRow
+	Chart    chart
+}
+
+type gatewaysPage struct {
+	Chart                        chart
+	Zones                        []zone
+	Gateways, Topics, Partitions int
+	Paused                       bool
+}
+
+// gateways needs no Postgres, so that it shows an outage rather than sharing it.
+func (c *console) gateways(ctx context.Context, r request) (page, error) {
+	rows, topics := c.askGateways(ctx), c.visibleTopics("")
+	body := gatewaysPage{Gateways: len(rows), Topics: len(topics), Paused: r.query.Has("paused")}
+	for _, t := range topics {
+		body.Partitions += len(t.Partitions)
+	}
+	slices.SortStableFunc(rows, func(a, b gatewayRow) int { return cmp.Compare(a.Zone, b.Zone) })
+	for _, row := range rows {
+		if len(body.Zones) == 0 || body.Zones[len(body.Zones)-1].Name != row.Zone {
+			body.Zones = append(body.Zones, zone{Name: row.Zone})
+		}
+		z := &body.Zones[len(body.Zones)-1]
+		row.Chart.add(row.Traffic)
+		z.Chart.add(row.Traffic)
+		body.Chart.add(row.Traffic)
+		z.Gateways = append(z.Gateways, row)
+	}
+	return page{template: "gateways", Title: "Gateways", Refresh: !body.Paused, Body: body}, nil
+}
+
+func (c *console) askGateways(ctx context.Context) []gatewayRow {
+	// Cancelled rather than timed out, or a visitor could have a slow gateway taken for a silent one.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer time.AfterFunc(statusPatience, cancel).Stop()
+	routes := c.Routes()
+	shares := map[int32]float64{}
+	for shard := range ledger.Shard(ledger.Shards) {
+		shares[routes.Leader(shard)] += 1.0 / ledger.Shards
+	}
+	rows := make([]gatewayRow, len(routes.Gateways))
+	var calls sync.WaitGroup
+	for i, g := range routes.Gateways {
+		calls.Go(func() {
+			status, err := c.StatusOf(ctx, g)
+			rows[i] = gatewayRow{Lease: g, Status: status, Silent: err != nil, Share: shares[g.NodeID]}
+		})
+	}
+	calls.Wait()
+	return rows
+}

@@ -1,0 +1,172 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/group"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// A groupRow is read from Postgres, so any gateway can show any group.
+type groupRow struct {
+	ID, Protocol, State string
+	Coordinator         int32
+	Members             []member
+	Places              []place
+	Topics              []string
+	Lag                 ledger.Offset
+}
+
+type member struct {
+	group.Holder
+	Count int
+	Lag   ledger.Offset
+}
+
+// A place is a partition of a topic that a group subscribes to, has assigned, or has offsets in.
+type place struct {
+	Topic                string
+	Index                int32
+	Committed, Head, Lag ledger.Offset // Without an offset, Committed is negative and Lag counts from the log's start.
+	Owner                *member
+}
+
+type groupsPage struct {
+	Filter string
+	Rows   []groupRow
+	Pager  pager
+}
+
+// groups also shows one group. Its id is in the query, since a path cannot hold every id.
+func (c *console) groups(ctx context.Context, r request) (page, error) {
+	if err := c.Store.ConfirmTopics(ctx, r.arrived); err != nil {
+		return page{}, err
+	}
+	if r.query.Has("id") {
+		return c.group(ctx, r)
+	}
+	body := groupsPage{Filter: r.field("q"), Pager: r.pager("page")}
+	ids, total, err := c.Store.GroupIDs(ctx, body.Filter, body.Pager.skipped(), pageRows)
+	if err != nil {
+		return page{}, err
+	}
+	body.Pager.Total = total
+	for _, id := range ids {
+		row, found, err := c.readGroup(ctx, r, id)
+		if err != nil {
+			return page{}, err
+		}
+		if row.Places = nil; found {
+			body.Rows = append(body.Rows, row)
+		}
+	}
+	return page{template: "groups", Title: "Groups", Body: body}, nil
+}
+
+type groupPage struct {
+	groupRow
+	MemberPager, PlacePager pager
+}
+
+func (c *console) group(ctx context.Context, r request) (page, error) {
+	row, found, err := c.readGroup(ctx, r, r.query.Get("id"))
+	if err != nil {
+		return page{}, err
+	}
+	if !found {
+		return page{}, notFound("There is no group %q.", row.ID)
+	}
+	body := groupPage{groupRow: row, MemberPager: r.pager("members"), PlacePager: r.pager("page")}
+	body.Members, body.Places = cut(&body.MemberPager, row.Members), cut(&body.PlacePager, row.Places)
+	return page{template: "group", Title: row.ID, Body: body}, nil
+}
+
+func (c *console) readGroup(ctx context.Context, r request, id string) (row groupRow, found bool, _ error) {
+	row = groupRow{ID: id, State: "Unreadable", Coordinator: c.Routes().Leader(metadata.SlotOf(id))}
+	stored, found, err := c.Store.Group(ctx, id)
+	if err != nil || !found {
+		return row, false, err
+	}
+	var subscribed []*metadata.Topic
+	if g, err := group.Restore(id, stored.Header, stored.Members); err == nil {
+		row.Protocol, row.State = g.List().GroupType, g.List().GroupState
+		subscribed = coordinator.SubscribedTopics(c.Store, g)
+		for _, h := range g.Holders(c.topicName) {
+			row.Members = append(row.Members, member{Holder: h})
+		}
+	}
+	offsets, err := c.Store.Offsets(ctx, id, nil)
+	if err != nil {
+		return row, true, err
+	}
+	return row, true, c.addLag(ctx, r, &row, c.places(subscribed, row.Members, offsets.Committed))
+}
+
+func (c *console) topicName(id [16]byte) string {
+	if topic := c.Store.TopicByID(id); topic != nil {
+		return topic.Name
+	}
+	return ""
+}
+
+// places leaves out the partitions that do not exist.
+func (c *console) places(
+	subscribed []*metadata.Topic, members []member, offsets map[metadata.TopicPartition]metadata.CommittedOffset,
+) map[ledger.Partition]*place {
+	places := map[ledger.Partition]*place{}
+	include := func(topic *metadata.Topic) {
+		for i, p := range topic.Partitions {
+			places[p] = cmp.Or(places[p], &place{Topic: topic.Name, Index: int32(i), Committed: ledger.NoOffset})
+		}
+	}
+	at := func(topic *metadata.Topic, index int32) *place {
+		if topic == nil || index < 0 || int(index) >= len(topic.Partitions) {
+			return &place{}
+		}
+		if places[topic.Partitions[index]] == nil {
+			include(topic)
+		}
+		return places[topic.Partitions[index]]
+	}
+	for _, topic := range subscribed {
+		include(topic)
+	}
+	for p, committed := range offsets {
+		at(c.Store.TopicByID(p.Topic), p.Partition).Committed = committed.Offset
+	}
+	for i, m := range members {
+		for name, indexes := range m.Partitions {
+			for _, index := range indexes {
+				at(c.Store.Topic(name), index).Owner = &members[i]
+			}
+		}
+	}
+	return places
+}
+
+func (c *console) addLag(ctx context.Context, r request, row *groupRow, places map[ledger.Partition]*place) error {
+	partitions := slices.Collect(maps.Keys(places))
+	logs, err := c.logs(ctx, r, partitions)
+	topics := map[string]bool{}
+	for i, log := range logs {
+		p := places[partitions[i]]
+		p.Head, p.Lag = log.Head, log.Head-log.Start
+		if p.Committed >= 0 {
+			p.Lag = max(p.Head-p.Committed, 0)
+		}
+		if p.Owner != nil {
+			p.Owner.Count, p.Owner.Lag = p.Owner.Count+1, p.Owner.Lag+p.Lag
+		}
+		row.Places, row.Lag, topics[p.Topic] = append(row.Places, *p), row.Lag+p.Lag, true
+	}
+	row.Topics = slices.Sorted(maps.Keys(topics))
+	slices.SortFunc(row.Places, func(a, b place) int {
+		return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
+	})
+	return err
+}

@@ -1,0 +1,99 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/silt/silt/gateway/reader"
+	"github.com/silt/silt/internal/batch"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// commitKey is the key of a marker that commits: a version and a type.
+var commitKey = []byte{0, 0, 0, 1}
+
+type partition struct {
+	ledger.Partition
+	index int
+	log   ledger.Log
+}
+
+// A placed batch knows what has become of its transaction.
+type placed struct {
+	ledger.Placed
+	partition int
+	fate      string
+}
+
+type record struct {
+	Partition   int
+	Offset      ledger.Offset
+	Timestamp   int64
+	Fate        string // Empty unless it is a marker, or a read_committed consumer would not get it.
+	Marker      bool
+	Key, Value  payload
+	Headers     []header
+	MoreHeaders int
+}
+
+type header struct{ Key, Value payload }
+
+// eachBatch visits the batches of one fetch.
+func (c *console) eachBatch(ctx context.Context, r request, p partition, from ledger.Offset, maxBytes int64, visit func(placed) error) error {
+	results, release := c.Reader.Fetch(ctx, reader.Fetch{
+		Arrived: r.arrived, MaxBytes: maxBytes, Wants: []reader.Want{{Partition: p.Partition, Offset: from, MaxBytes: maxBytes}},
+	})
+	defer release()
+	batches := slices.DeleteFunc(results[0].Batches, func(b ledger.Placed) bool { return b.Base >= p.log.Head })
+	if len(batches) == 0 {
+		return results[0].Err
+	}
+	aborted, err := c.Store.Aborted(ctx, []metadata.Range{{Partition: p.ID, Log: p.log, From: from, To: batches[len(batches)-1].End()}})
+	for _, b := range batches {
+		if err == nil {
+			err = visit(placed{b.Stamped(), p.index, fateOf(b, p.log.Open, aborted[0])})
+		}
+	}
+	return err
+}
+
+func fateOf(b ledger.Placed, open []ledger.OpenTransaction, aborted []ledger.AbortedTransaction) string {
+	has := func(t ledger.OpenTransaction) bool {
+		return b.Transactional() && int64(t.Producer) == b.ProducerID() && t.First <= b.Base
+	}
+	switch {
+	case slices.ContainsFunc(aborted, func(t ledger.AbortedTransaction) bool { return has(t.OpenTransaction) && b.Base < t.Marker }):
+		return "aborted"
+	case slices.ContainsFunc(open, has):
+		return "open"
+	}
+	return ""
+}
+
+// records returns up to limit of the batch's records, leaving out its first skip and those before an offset.
+func (b placed) records(from ledger.Offset, skip, limit int, v view) (records []record, _ error) {
+	err := b.EachContents(func(c batch.Contents) {
+		offset := b.Base + ledger.Offset(c.OffsetDelta)
+		if skip--; skip >= 0 || offset < from || len(records) == limit {
+			return
+		}
+		r := record{Partition: b.partition, Offset: offset, Timestamp: c.Timestamp, Fate: b.fate, Marker: b.Control()}
+		if r.Marker {
+			if r.Fate = "abort"; bytes.Equal(c.Key, commitKey) {
+				r.Fate = "commit"
+			}
+		}
+		r.Key, r.Value = v.keep(c.Key, v.keyBytes), v.keep(c.Value, v.valueBytes)
+		for key, value := range c.Headers {
+			if len(r.Headers) == v.headers {
+				break
+			}
+			r.Headers = append(r.Headers, header{v.keep(key, v.keyBytes), v.keep(value, v.keyBytes)})
+		}
+		r.MoreHeaders = c.HeaderCount - len(r.Headers)
+		records = append(records, r)
+	})
+	return records, err
+}

@@ -1,0 +1,144 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/configdef"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+// offsetsTopic exists only for the tools that look for it, and is always empty.
+const offsetsTopic = "__consumer_offsets"
+
+type partitionRow struct {
+	ledger.Log
+	Index   int
+	Gateway int32
+	Bytes   int64
+}
+
+// Offsets counts markers too, and what key compaction has removed.
+func (p partitionRow) Offsets() ledger.Offset { return p.Head - p.Start }
+
+type topicRow struct {
+	*metadata.Topic
+	Offsets ledger.Offset
+	Bytes   int64
+}
+
+func sumUp(topic *metadata.Topic, partitions []partitionRow) topicRow {
+	row := topicRow{Topic: topic}
+	for _, p := range partitions {
+		row.Offsets, row.Bytes = row.Offsets+p.Offsets(), row.Bytes+p.Bytes
+	}
+	return row
+}
+
+func (c *console) visibleTopics(containing string) []*metadata.Topic {
+	return slices.DeleteFunc(c.Store.Topics(), func(t *metadata.Topic) bool {
+		return t.Name == offsetsTopic || !strings.Contains(strings.ToLower(t.Name), strings.ToLower(containing))
+	})
+}
+
+type topicsPage struct {
+	Filter string
+	Rows   []topicRow
+	Pager  pager
+}
+
+func (c *console) topics(ctx context.Context, r request) (page, error) {
+	if err := c.Store.ConfirmTopics(ctx, r.arrived); err != nil {
+		return page{}, err
+	}
+	body := topicsPage{Filter: r.field("q"), Pager: r.pager("page")}
+	topics := cut(&body.Pager, c.visibleTopics(body.Filter))
+	var all []ledger.Partition
+	for _, t := range topics {
+		all = append(all, t.Partitions...)
+	}
+	rows, _, err := c.measure(ctx, r, all)
+	if err != nil {
+		return page{}, err
+	}
+	for _, t := range topics {
+		body.Rows, rows = append(body.Rows, sumUp(t, rows[:len(t.Partitions)])), rows[len(t.Partitions):]
+	}
+	return page{template: "topics", Title: "Topics", Body: body}, nil
+}
+
+// logs gives a partition that has just been deleted an empty log.
+func (c *console) logs(ctx context.Context, r request, partitions []ledger.Partition) ([]ledger.Log, error) {
+	states, err := c.Reader.Logs(ctx, partitions, r.arrived)
+	logs := make([]ledger.Log, len(states))
+	for i, state := range states {
+		if logs[i] = state.Log; errors.Is(state.Err, metadata.ErrUnavailable) {
+			err = state.Err
+		}
+	}
+	return logs, err
+}
+
+func (c *console) measure(ctx context.Context, r request, partitions []ledger.Partition) ([]partitionRow, []ledger.Log, error) {
+	logs, err := c.logs(ctx, r, partitions)
+	if err != nil {
+		return nil, nil, err
+	}
+	sizes, err := c.Store.Sizes(ctx, partitions, logs)
+	rows, routes := make([]partitionRow, len(sizes)), c.Routes()
+	for i, size := range sizes {
+		rows[i] = partitionRow{Log: logs[i], Index: i, Gateway: routes.Leader(partitions[i].Shard), Bytes: size}
+	}
+	return rows, logs, err
+}
+
+func (c *console) namedTopic(ctx context.Context, r request) (*metadata.Topic, error) {
+	if err := c.Store.ConfirmTopics(ctx, r.arrived); err != nil {
+		return nil, err
+	}
+	topic := c.Store.Topic(r.PathValue("name"))
+	if topic == nil {
+		return nil, notFound("There is no topic %q.", r.PathValue("name"))
+	}
+	return topic, nil
+}
+
+type topicPage struct {
+	topicRow
+	Newest        recordTable
+	Unreadable    bool
+	Rows          []partitionRow
+	Pager         pager
+	Set, Defaults []configdef.Entry
+}
+
+func (c *console) topic(ctx context.Context, r request) (page, error) {
+	topic, err := c.namedTopic(ctx, r)
+	if err != nil {
+		return page{}, err
+	}
+	rows, logs, err := c.measure(ctx, r, topic.Partitions)
+	if err != nil {
+		return page{}, err
+	}
+	body := topicPage{topicRow: sumUp(topic, rows), Pager: r.pager("page"), Newest: recordTable{Topic: topic.Name}}
+	body.Rows = cut(&body.Pager, rows)
+	for _, entry := range topic.Configs.Describe() {
+		if entry.Source == kmsg.ConfigSourceDefaultConfig {
+			body.Defaults = append(body.Defaults, entry)
+		} else {
+			body.Set = append(body.Set, entry)
+		}
+	}
+	// The rest of the page is of most use when the bucket is away.
+	body.Newest.Records, err = c.newest(ctx, r, topic, logs)
+	if body.Unreadable = err != nil; body.Unreadable {
+		c.warn(r.Request, err)
+	}
+	return page{template: "topic", Title: topic.Name, Body: body}, nil
+}

@@ -1,0 +1,185 @@
+package coordinator
+
+import (
+	"context"
+	"time"
+
+	"github.com/silt/silt/gateway/internal/group"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+const renewInterval = time.Second
+
+// withClaim calls fn with the slot locked, unless the claim has been dropped meanwhile.
+func (c *Coordinator) withClaim(claim metadata.Claim, fn func(*slot)) {
+	sl := &c.slots[claim.Slot]
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	if sl.epoch == claim.Epoch {
+		fn(sl)
+	}
+}
+
+// claims lists the slots for which epoch, which is called with each slot's lock, returns one.
+func (c *Coordinator) claims(epoch func(ledger.Shard, *slot) int64) (claims []metadata.Claim) {
+	for id := range ledger.Shard(ledger.Shards) {
+		sl := &c.slots[id]
+		sl.mu.Lock()
+		if e := epoch(id, sl); e != 0 {
+			claims = append(claims, metadata.Claim{Slot: id, Epoch: e})
+		}
+		sl.mu.Unlock()
+	}
+	return claims
+}
+
+func (c *Coordinator) held() []metadata.Claim {
+	return c.claims(func(_ ledger.Shard, sl *slot) int64 { return sl.epoch })
+}
+
+// takeOver claims the slots that are routed here, as soon as their last coordinators let go or run out.
+func (c *Coordinator) takeOver(ctx context.Context) {
+	var wanted []ledger.Shard
+	for id := range ledger.Shard(ledger.Shards) {
+		c.withClaim(metadata.Claim{Slot: id}, func(*slot) {
+			if c.cfg.RoutedHere(id) {
+				wanted = append(wanted, id)
+			}
+		})
+	}
+	if len(wanted) == 0 {
+		return
+	}
+	// A claim's term is counted from before it was asked for, so it ends here before it does in Postgres.
+	validUntil := time.Now().Add(metadata.LeaseTerm)
+	claims, err := c.cfg.Store.TakeOver(ctx, wanted)
+	if err != nil {
+		c.warn(ctx, "cannot take groups over", err)
+	}
+	for _, claim := range claims {
+		c.withClaim(metadata.Claim{Slot: claim.Slot}, func(sl *slot) {
+			sl.epoch, sl.validUntil, sl.settingsVersion = claim.Epoch, validUntil, -1
+		})
+	}
+	for _, claim := range claims {
+		if err == nil {
+			err = c.load(ctx, claim)
+		}
+		if err != nil {
+			c.warn(ctx, "cannot read groups", err)
+			c.withClaim(claim, func(sl *slot) { sl.drop(ErrUnavailable) })
+		}
+	}
+}
+
+func (c *Coordinator) load(ctx context.Context, claim metadata.Claim) error {
+	stored, err := c.cfg.Store.Groups(ctx, claim.Slot)
+	if err != nil {
+		return err
+	}
+	if err := c.ReloadSettings(ctx, claim.Slot); err != nil {
+		return err
+	}
+	// With stale topics, a group would take back partitions that its last coordinator had just given out.
+	confirming, cancel := context.WithTimeout(ctx, hold)
+	defer cancel()
+	if len(stored) > 0 {
+		if err := c.cfg.Store.ConfirmTopics(confirming, time.Now()); err != nil {
+			return err
+		}
+	}
+	groups := make(map[string]*entry, len(stored))
+	for id, s := range stored {
+		e := &entry{id: id, change: metadata.GroupWrite{Generation: &s.Generation}}
+		e.Group, e.unreadable = group.Restore(id, s.Header, s.Members)
+		if groups[id], e.existed = e, e.unreadable == nil; !e.existed {
+			c.cfg.Logger.Error("cannot serve a group", "group", id, "err", e.unreadable)
+		}
+	}
+	c.withClaim(claim, func(sl *slot) {
+		sl.groups = groups
+		c.restartTimers(sl)
+		c.takeovers.Inc()
+	})
+	return nil
+}
+
+// restartTimers gives every member a whole session in which to find the coordinator again.
+func (c *Coordinator) restartTimers(sl *slot) {
+	now := time.Now()
+	for _, e := range sl.groups {
+		if e.existed {
+			e.RestartTimers(c.env(sl, e.id, now))
+		}
+	}
+}
+
+// ReloadSettings reads the configs of a slot's groups again. Otherwise a change takes effect within a second.
+func (c *Coordinator) ReloadSettings(ctx context.Context, id ledger.Shard) error {
+	settings, version, err := c.cfg.Store.SlotSettings(ctx, id)
+	if err != nil {
+		return err
+	}
+	sl := &c.slots[id]
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	if version > sl.settingsVersion {
+		sl.settings, sl.settingsVersion = settings, version
+	}
+	return nil
+}
+
+func (c *Coordinator) renew(ctx context.Context) {
+	claims := c.held()
+	if len(claims) == 0 {
+		return
+	}
+	validUntil := time.Now().Add(metadata.LeaseTerm)
+	versions, err := c.cfg.Store.RenewClaims(ctx, claims)
+	if err != nil {
+		return // The outage is logged elsewhere, and the claims run out by themselves.
+	}
+	var reconfigured []ledger.Shard
+	for _, claim := range claims {
+		c.withClaim(claim, func(sl *slot) {
+			version, renewed := versions[claim.Slot]
+			if !renewed {
+				sl.drop(ErrElsewhere)
+				return
+			}
+			if !sl.serving(time.Now()) {
+				c.restartTimers(sl)
+			}
+			if sl.validUntil = validUntil; sl.groups != nil && version > sl.settingsVersion {
+				reconfigured = append(reconfigured, claim.Slot)
+			}
+		})
+	}
+	ctx, cancel := context.WithTimeout(ctx, renewInterval)
+	defer cancel()
+	for _, id := range reconfigured {
+		_ = c.ReloadSettings(ctx, id) // The next renewal tries again.
+	}
+}
+
+// release drops the slots that are not to be kept, and tells Postgres of every one that was dropped.
+func (c *Coordinator) release(ctx context.Context, keep func(ledger.Shard) bool) {
+	dropped := c.claims(func(id ledger.Shard, sl *slot) int64 {
+		if !keep(id) {
+			sl.drop(ErrElsewhere)
+		}
+		return sl.dropped
+	})
+	if len(dropped) == 0 || c.cfg.Store.ReleaseClaims(ctx, dropped) != nil {
+		return
+	}
+	for _, claim := range dropped {
+		sl := &c.slots[claim.Slot]
+		sl.mu.Lock()
+		if sl.dropped == claim.Epoch {
+			sl.dropped = 0
+		}
+		sl.mu.Unlock()
+	}
+}

@@ -1,0 +1,170 @@
+// Package coordinator runs the state machines of the groups that are routed to this gateway.
+//
+// What a machine decides is stored before anyone is told, so the next coordinator resumes where this one
+// was last heard. Whenever a write fails, the slot is given up and read again: memory is never ahead of an answer.
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/netip"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/time/rate"
+
+	"github.com/silt/silt/gateway/internal/group"
+	"github.com/silt/silt/internal/access"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
+	"github.com/silt/silt/metadata"
+)
+
+// Why a request did not reach its group, or its answer cannot be given.
+var (
+	ErrElsewhere   = errors.New("another gateway coordinates the group")
+	ErrUnavailable = errors.New("the group's coordinator is not available")
+	ErrTooMany     = errors.New("there are too many groups")
+)
+
+const (
+	// tickInterval is how often timers run, and how soon a change of route is acted on.
+	tickInterval = 100 * time.Millisecond
+	// hold is how long a request waits for a takeover or for Postgres. Some clients rejoin after any error.
+	hold     = 5 * time.Second
+	holdPoll = 10 * time.Millisecond
+
+	// stall is how old the last renewal, or the write in flight, must be for the timers to pause.
+	stall = 2500 * time.Millisecond
+
+	maxGroupsPerSlot = 1 << 14
+)
+
+// Config says how a Coordinator works. Only Metrics may be left out.
+type Config struct {
+	Store        *metadata.Store
+	RoutedHere   func(slot ledger.Shard) bool
+	InitialDelay time.Duration // How long a new classic group waits for more members.
+	Logger       *slog.Logger
+	Metrics      prometheus.Registerer
+}
+
+// A Coordinator serves groups while Run runs.
+type Coordinator struct {
+	cfg          Config
+	slots        [ledger.Shards]slot
+	toWrite      chan struct{}
+	writingSince atomic.Pointer[time.Time] // Nil between writes.
+	complain     rate.Sometimes
+
+	writeSeconds prometheus.Histogram
+	takeovers    prometheus.Counter
+}
+
+// New returns a Coordinator that is not yet running.
+func New(cfg Config) *Coordinator {
+	with := promauto.With(cfg.Metrics)
+	return &Coordinator{
+		cfg: cfg, toWrite: make(chan struct{}, 1), complain: rate.Sometimes{Interval: 10 * time.Second},
+		writeSeconds: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "silt_group_write_seconds", Help: "Time to store the changes and offsets of groups.",
+			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 15),
+		}),
+		takeovers: with.NewCounter(prometheus.CounterOpts{
+			Name: "silt_group_takeovers_total", Help: "Slots of groups that this gateway began to coordinate.",
+		}),
+	}
+}
+
+// Run coordinates until ctx ends, and then hands every slot over.
+func (c *Coordinator) Run(ctx context.Context) error {
+	var wg sync.WaitGroup
+	wg.Go(func() { c.writeChanges(ctx) })
+	wg.Go(func() { every(ctx, tickInterval, c.tick) })
+	wg.Go(func() { every(ctx, tickInterval, func() { c.takeOver(ctx) }) })
+	wg.Go(func() { every(ctx, tickInterval, func() { c.release(ctx, c.cfg.RoutedHere) }) })
+	wg.Go(func() { every(ctx, renewInterval, func() { c.renew(ctx) }) })
+	wg.Go(func() { every(ctx, sweepInterval, func() { c.sweep(ctx, time.Now()) }) })
+	wg.Wait()
+	c.release(context.WithoutCancel(ctx), func(ledger.Shard) bool { return false })
+	return nil
+}
+
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for ctx.Err() == nil {
+		do()
+		pause.For(ctx, interval)
+	}
+}
+
+func (c *Coordinator) warn(ctx context.Context, msg string, err error) {
+	if ctx.Err() == nil {
+		c.complain.Do(func() { c.cfg.Logger.Warn(msg, "err", err) })
+	}
+}
+
+// tick runs the groups' timers. While Postgres stalls it expires nobody, and afterwards it restarts them:
+// heartbeats were being refused, or were stuck on their connections behind commits.
+func (c *Coordinator) tick() {
+	writing := c.writingSince.Load()
+	for i := range c.slots {
+		sl := &c.slots[i]
+		sl.mu.Lock()
+		now, wasPaused := time.Now(), sl.paused
+		renewed := sl.validUntil.Add(-metadata.LeaseTerm)
+		sl.paused = now.Sub(renewed) > stall || writing != nil && now.Sub(*writing) > stall
+		if wasPaused && !sl.paused {
+			c.restartTimers(sl)
+		}
+		for _, e := range sl.groups {
+			if !sl.paused && e.unreadable == nil {
+				e.Tick(c.env(sl, e.id, now))
+				c.settle(sl, e)
+			}
+		}
+		sl.mu.Unlock()
+	}
+}
+
+func (c *Coordinator) env(sl *slot, id string, now time.Time) group.Env {
+	settings, ok := sl.settings[id]
+	if !ok {
+		settings = defaultSettings
+	}
+	return group.Env{Now: now, Topics: topics{c.cfg.Store}, Settings: settings, InitialDelay: c.cfg.InitialDelay, NewID: uuid.NewString}
+}
+
+// topics shows the catalog to the state machines.
+type topics struct{ store *metadata.Store }
+
+func (t topics) Version() int64 { return t.store.TopicsVersion() + t.store.Policy().Version<<32 }
+
+func (t topics) Visible(principal, host, name string) bool {
+	address, _ := netip.ParseAddr(strings.TrimPrefix(host, "/"))
+	return t.store.Policy().Allows(access.Caller{Principal: principal, Host: address}, kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, name)
+}
+
+func (t topics) ByName(name string) (group.Topic, bool) {
+	if topic := t.store.Topic(name); topic != nil {
+		return describe(topic), true
+	}
+	return group.Topic{}, false
+}
+
+func (t topics) All() (all []group.Topic) {
+	for _, topic := range t.store.Topics() {
+		all = append(all, describe(topic))
+	}
+	return all
+}
+
+func describe(t *metadata.Topic) group.Topic {
+	return group.Topic{ID: t.ID, Name: t.Name, Partitions: int32(len(t.Partitions))}
+}

@@ -1,0 +1,163 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/silt/silt/gateway/internal/group"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	// maxLagSeries keeps those that lag most.
+	maxLagSeries = 1000
+	lagMemory    = 5 * time.Second
+	lagPatience  = 2 * time.Second
+)
+
+var lagMetric = prometheus.NewDesc("silt_group_lag",
+	"Offsets that a group has yet to commit in a topic. With logins or ACLs, only the largest, unnamed, unless --public-lag is set.",
+	[]string{"group", "topic"}, nil)
+
+// Lag returns the collector of the lag of the groups that are coordinated here. It costs nothing until it is scraped.
+// Anyone can read metrics, so on a cluster with logins or ACLs it names no group or topic unless public is set.
+func (c *Coordinator) Lag(public bool) prometheus.Collector {
+	return &lagCollector{coordinator: c, public: public}
+}
+
+type lagCollector struct {
+	coordinator *Coordinator
+	public      bool
+
+	mu       sync.Mutex
+	measured time.Time
+	lags     map[reading]int64
+}
+
+// A reading is a group's of a topic.
+type reading struct{ group, topic string }
+
+func (l *lagCollector) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- lagMetric }
+
+// Collect reports no lag while Postgres is away, so that the other metrics are still served.
+func (l *lagCollector) Collect(metrics chan<- prometheus.Metric) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.measured) > lagMemory {
+		ctx, cancel := context.WithTimeout(context.Background(), lagPatience)
+		defer cancel()
+		var err error
+		if l.lags, err = l.coordinator.measureLag(ctx); err != nil {
+			l.coordinator.warn(context.Background(), "cannot measure the lag of groups", err)
+		}
+		l.measured = time.Now()
+	}
+	worst := slices.SortedFunc(maps.Keys(l.lags), func(a, b reading) int {
+		return cmp.Or(cmp.Compare(l.lags[b], l.lags[a]), cmp.Compare(a.group, b.group), cmp.Compare(a.topic, b.topic))
+	})
+	if len(worst) > 0 && !l.public && l.coordinator.cfg.Store.Policy().Secured() {
+		metrics <- prometheus.MustNewConstMetric(lagMetric, prometheus.GaugeValue, float64(l.lags[worst[0]]), "", "")
+		return
+	}
+	for _, r := range worst[:min(len(worst), maxLagSeries)] {
+		metrics <- prometheus.MustNewConstMetric(lagMetric, prometheus.GaugeValue, float64(l.lags[r]), r.group, r.topic)
+	}
+}
+
+// A position is an offset that a group has committed.
+type position struct {
+	partition ledger.PartitionID
+	offset    ledger.Offset
+}
+
+// measureLag goes by folded logs, which are a few seconds old, since fresh ones would have every gateway follow every shard.
+func (c *Coordinator) measureLag(ctx context.Context) (map[reading]int64, error) {
+	positions, topics, err := c.readings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var partitions []ledger.Partition
+	for _, topic := range topics {
+		partitions = append(partitions, topic.Partitions...)
+	}
+	logs, err := c.cfg.Store.FoldedLogs(ctx, slices.Values(partitions))
+	if err != nil {
+		return nil, err
+	}
+	// A group without commits is behind by the whole topic. Each commit then replaces its partition's share of that.
+	whole := make(map[string]ledger.Offset, len(topics))
+	for name, topic := range topics {
+		for _, p := range topic.Partitions {
+			whole[name] += logs[p.ID].Head - logs[p.ID].Start
+		}
+	}
+	lags := make(map[reading]int64, len(positions))
+	for r, committed := range positions {
+		lag := whole[r.topic]
+		for _, p := range committed {
+			log := logs[p.partition]
+			lag += max(log.Head-p.offset, 0) - (log.Head - log.Start)
+		}
+		lags[r] = int64(lag)
+	}
+	return lags, nil
+}
+
+// readings returns each topic that a group of this gateway subscribes to or has offsets in, with those offsets.
+func (c *Coordinator) readings(ctx context.Context) (map[reading][]position, map[string]*metadata.Topic, error) {
+	positions, topics := map[reading][]position{}, map[string]*metadata.Topic{}
+	var slots []ledger.Shard
+	for _, claim := range c.held() {
+		slots = append(slots, claim.Slot)
+		c.withClaim(claim, func(sl *slot) {
+			for _, e := range sl.groups {
+				if e.unreadable != nil {
+					continue
+				}
+				for _, topic := range SubscribedTopics(c.cfg.Store, e.Group) {
+					positions[reading{label([]byte(e.id)), topic.Name}], topics[topic.Name] = nil, topic
+				}
+			}
+		})
+	}
+	err := c.cfg.Store.EachOffset(ctx, slots, func(id []byte, p metadata.TopicPartition, offset ledger.Offset) {
+		topic := c.cfg.Store.TopicByID(p.Topic)
+		if topic == nil || int(p.Partition) >= len(topic.Partitions) {
+			return
+		}
+		r := reading{label(id), topic.Name}
+		committed := positions[r]
+		if offset >= 0 {
+			committed = append(committed, position{topic.Partitions[p.Partition].ID, offset})
+		}
+		positions[r], topics[topic.Name] = committed, topic
+	})
+	return positions, topics, err
+}
+
+// SubscribedTopics returns the topics that exist and that any of a group's members subscribes to.
+func SubscribedTopics(store *metadata.Store, g *group.Group) (subscribed []*metadata.Topic) {
+	for _, name := range g.Subscriptions(topics{store}) {
+		if topic := store.Topic(name); topic != nil {
+			subscribed = append(subscribed, topic)
+		}
+	}
+	return subscribed
+}
+
+// label quotes an id that is not UTF-8, which a label must be.
+func label(id []byte) string {
+	if utf8.Valid(id) {
+		return string(id)
+	}
+	return strconv.Quote(string(id))
+}

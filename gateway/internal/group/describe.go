@@ -1,0 +1,178 @@
+package group
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/group/assignor"
+)
+
+const (
+	stateEmpty       = "Empty"
+	statePreparing   = "PreparingRebalance"
+	stateCompleting  = "CompletingRebalance"
+	stateAssigning   = "Assigning"
+	stateReconciling = "Reconciling"
+	stateStable      = "Stable"
+	stateDead        = "Dead"
+)
+
+var phaseNames = [...]string{empty: stateEmpty, preparing: statePreparing, completing: stateCompleting, stable: stateStable}
+
+const (
+	classicMemberType  = 0
+	consumerMemberType = 1
+)
+
+const describeVersionNotFound = 6 // Before it, DescribeGroups calls a missing group dead and reports no error.
+
+// List returns the group's entry in ListGroups.
+func (g *Group) List() kmsg.ListGroupsResponseGroup {
+	entry := kmsg.NewListGroupsResponseGroup()
+	entry.Group = g.id
+	if g.kind == consumerGroup {
+		entry.GroupType, entry.ProtocolType, entry.GroupState = "consumer", consumerProtocolType, g.consumerStateName()
+	} else {
+		entry.GroupType, entry.ProtocolType, entry.GroupState = "classic", g.classic.protocolType, phaseNames[g.classic.phase]
+	}
+	return entry
+}
+
+// A Holder is a member and the partitions that it has, by topic.
+type Holder struct {
+	ID         string
+	Client     Client
+	Partitions map[string][]int32
+}
+
+// Holders returns the members of a group of either kind. Those of a protocol other than the consumers' have no partitions.
+func (g *Group) Holders(topicName func(id [16]byte) string) (holders []Holder) {
+	for _, m := range g.sortedMembers() {
+		h := Holder{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}
+		var classic kmsg.ConsumerMemberAssignment
+		if g.kind == consumerGroup {
+			for id, indexes := range byTopic(m.held()) {
+				h.Partitions[topicName(id)] = indexes
+			}
+		} else if g.classic.protocolType == consumerProtocolType && classic.ReadFrom(m.assignment) == nil {
+			for _, topic := range classic.Topics {
+				h.Partitions[topic.Topic] = topic.Partitions
+			}
+		}
+		holders = append(holders, h)
+	}
+	return holders
+}
+
+// Describe returns the group's entry in DescribeGroups, which knows only classic groups.
+func (g *Group) Describe(version int16) kmsg.DescribeGroupsResponseGroup {
+	entry := kmsg.NewDescribeGroupsResponseGroup()
+	entry.Group = g.id
+	if g.kind != classicGroup {
+		entry.State = stateDead
+		if version >= describeVersionNotFound {
+			refused := g.notAClassicGroup()
+			entry.ErrorCode, entry.ErrorMessage = refused.err.Code, &refused.message
+		}
+		return entry
+	}
+	c := &g.classic
+	entry.State, entry.ProtocolType = phaseNames[c.phase], c.protocolType
+	if c.phase == stable {
+		entry.Protocol = c.protocol
+	}
+	for _, m := range g.sortedMembers() {
+		d := kmsg.NewDescribeGroupsResponseGroupMember()
+		d.MemberID, d.InstanceID, d.ClientID, d.ClientHost = m.id, m.instanceID, m.client.ID, m.client.Host
+		d.MemberAssignment = m.assignment
+		if c.phase == stable {
+			d.ProtocolMetadata, _ = m.metadata(c.protocol)
+		}
+		entry.Members = append(entry.Members, d)
+	}
+	return entry
+}
+
+func (g *Group) notAClassicGroup() *refusal {
+	if !g.Exists() {
+		return g.notFound()
+	}
+	return refuse(kerr.GroupIDNotFound, "Group %s is not a classic group.", g.id)
+}
+
+// DescribeConsumer returns the group's entry in ConsumerGroupDescribe, which knows only consumer groups.
+func (g *Group) DescribeConsumer(env Env) kmsg.ConsumerGroupDescribeResponseGroup {
+	entry := kmsg.NewConsumerGroupDescribeResponseGroup()
+	entry.Group = g.id
+	switch {
+	case g.id == "":
+		entry.ErrorCode = kerr.InvalidGroupID.Code
+	case g.kind != consumerGroup:
+		refused := g.notAConsumerGroup()
+		entry.ErrorCode, entry.ErrorMessage = refused.err.Code, &refused.message
+	default:
+		entry.State, entry.AssignorName = g.consumerStateName(), g.census.preferredAssignor()
+		entry.Epoch, entry.AssignmentEpoch = g.epoch, g.consumer.assignmentEpoch
+		topics := indexByID(env.Topics)
+		for _, m := range g.sortedMembers() {
+			entry.Members = append(entry.Members, describeConsumer(m, topics))
+		}
+	}
+	return entry
+}
+
+func (g *Group) consumerStateName() string {
+	switch {
+	case g.Empty():
+		return stateEmpty
+	case g.epoch > g.consumer.assignmentEpoch:
+		return stateAssigning
+	}
+	for _, m := range g.members {
+		if !g.reconciled(m) {
+			return stateReconciling
+		}
+	}
+	return stateStable
+}
+
+func describeConsumer(m *member, topics map[[16]byte]Topic) kmsg.ConsumerGroupDescribeResponseGroupMember {
+	d := kmsg.NewConsumerGroupDescribeResponseGroupMember()
+	d.MemberID, d.InstanceID, d.MemberEpoch = m.id, m.instanceID, m.epoch
+	d.ClientID, d.ClientHost = m.client.ID, m.client.Host
+	// The names are copied because an answer's owner may filter it in place.
+	d.SubscribedTopics, d.SubscribedTopicRegex = slices.Clone(m.topics), new(m.regex)
+	d.Assignment = describeAssignment(m.held(), topics)
+	d.TargetAssignment = describeAssignment(m.target, topics)
+	if m.rack != "" {
+		d.RackID = new(m.rack)
+	}
+	d.MemberType = consumerMemberType
+	if m.isClassic() {
+		d.MemberType = classicMemberType
+	}
+	return d
+}
+
+// held includes what the member was told to give up, which it has until it says otherwise.
+func (m *member) held() assignor.Assignment {
+	held := grants{}
+	maps.Copy(held, m.assigned)
+	maps.Copy(held, m.revoking)
+	return held.assignment()
+}
+
+func describeAssignment(assignment assignor.Assignment, topics map[[16]byte]Topic) kmsg.Assignment {
+	d := kmsg.NewAssignment()
+	for id, indexes := range byTopic(assignment) {
+		if topic, ok := topics[id]; ok {
+			entry := kmsg.NewAssignmentTopicPartition()
+			entry.TopicID, entry.Topic, entry.Partitions = id, topic.Name, indexes
+			d.TopicPartitions = append(d.TopicPartitions, entry)
+		}
+	}
+	return d
+}

@@ -1,0 +1,74 @@
+package group
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/silt/silt/gateway/internal/group/assignor"
+)
+
+type partition struct {
+	topic [16]byte
+	index int32
+}
+
+func comparePartitions(a, b partition) int {
+	return cmp.Or(compareIDs(a.topic, b.topic), cmp.Compare(a.index, b.index))
+}
+
+// grants are partitions that a member holds, each with the member epoch since which it has.
+type grants map[partition]int32
+
+func (gs grants) has(p partition) bool {
+	_, ok := gs[p]
+	return ok
+}
+
+func (gs grants) sorted() []partition { return slices.SortedFunc(maps.Keys(gs), comparePartitions) }
+
+func (gs grants) assignment() assignor.Assignment {
+	assignment := assignor.Assignment{}
+	for _, p := range gs.sorted() {
+		assignment[p.topic] = append(assignment[p.topic], p.index)
+	}
+	return assignment
+}
+
+// split returns the grants that keep accepts, and the others.
+func (gs grants) split(keep func(partition) bool) (kept, others grants) {
+	kept, others = grants{}, grants{}
+	for p, since := range gs {
+		if keep(p) {
+			kept[p] = since
+		} else {
+			others[p] = since
+		}
+	}
+	return kept, others
+}
+
+// A claim is the partitions that a member says it owns. It is nil if the member did not say.
+type claim []partition
+
+// mayInclude reports whether the member may still be consuming any of gs.
+func (c claim) mayInclude(gs grants) bool {
+	return len(gs) > 0 && (c == nil || slices.ContainsFunc(c, gs.has))
+}
+
+// within reports whether the member is known to own nothing but gs.
+func (c claim) within(gs grants) bool {
+	return c != nil && !slices.ContainsFunc(c, func(p partition) bool { return !gs.has(p) })
+}
+
+// byTopic yields an assignment in the order of its topic ids.
+func byTopic(assignment assignor.Assignment) iter.Seq2[[16]byte, []int32] {
+	return func(yield func([16]byte, []int32) bool) {
+		for _, id := range slices.SortedFunc(maps.Keys(assignment), compareIDs) {
+			if !yield(id, assignment[id]) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,136 @@
+// Package web is what every process serves over HTTP: probes, metrics and profiles, and on a gateway the pages.
+package web
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
+)
+
+// maxConnections bounds the memory of each port's clients. Those beyond it wait.
+const maxConnections = 1000
+
+// Config says where a Server listens. HTTP and Logger are required.
+type Config struct {
+	HTTP   string      // Pages and profiles answer only callers on loopback here.
+	Web    string      // They answer every caller here.
+	TLS    *tls.Config // For Web alone.
+	Hosts  []string    // The names that pages and profiles answer to, besides localhost and IP addresses.
+	Logger *slog.Logger
+}
+
+// A Server answers HTTP requests between Start and Stop.
+type Server struct {
+	Addr, WebAddr string // As bound. WebAddr is empty without Config.Web.
+	Metrics       *prometheus.Registry
+	// OnScrape is for the collectors that are too costly to be run whenever Metrics is read.
+	OnScrape *prometheus.Registry
+	Ready    atomic.Bool
+
+	log      *slog.Logger
+	hosts    []string
+	encrypts bool
+	guard    atomic.Pointer[Guard]
+	pages    atomic.Pointer[http.Handler]
+	servers  []*http.Server
+	serving  sync.WaitGroup
+}
+
+// Start binds the addresses. The process is not ready until the caller says so.
+func Start(cfg Config) (_ *Server, err error) {
+	s := &Server{Metrics: prometheus.NewRegistry(), OnScrape: prometheus.NewRegistry(), log: cfg.Logger, encrypts: cfg.TLS != nil}
+	s.OnScrape.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if s.hosts, err = parseHosts(cfg.Hosts); err != nil {
+		return nil, err
+	}
+	if s.Addr, err = s.listen(httpPort, cfg.HTTP, nil); err != nil {
+		return nil, err
+	}
+	if cfg.Web == "" {
+		return s, nil
+	}
+	if s.WebAddr, err = s.listen(webPort, cfg.Web, cfg.TLS); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) listen(on port, address string, encryption *tls.Config) (bound string, _ error) {
+	l, err := net.Listen("tcp", address)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", on, err)
+	}
+	l = netutil.LimitListener(l, maxConnections)
+	server := &http.Server{Handler: s.routes(on), ReadTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 32 << 10}
+	if encryption != nil {
+		l = tls.NewListener(l, encryption)
+		server.ErrorLog = slog.NewLogLogger(s.log.Handler(), slog.LevelDebug) // Any caller could fill the log with failed handshakes.
+	}
+	s.servers = append(s.servers, server)
+	s.serving.Go(func() {
+		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("stopped serving HTTP", "flag", on, "err", err)
+		}
+	})
+	return l.Addr().String(), nil
+}
+
+// LogAttr names the address of --web in a log line, if there is one.
+func (s *Server) LogAttr() slog.Attr {
+	if s.WebAddr == "" {
+		return slog.Attr{}
+	}
+	return slog.String("web", s.WebAddr)
+}
+
+// Show serves the console's pages from now on.
+func (s *Server) Show(pages http.Handler) { s.pages.Store(&pages) }
+
+func (s *Server) servePage(w http.ResponseWriter, r *http.Request) {
+	if pages := s.pages.Load(); pages != nil {
+		(*pages).ServeHTTP(w, r)
+		return
+	}
+	http.Error(w, "Gateways serve the console, once they are ready. This process has /healthz, /readyz, /metrics and /debug/pprof/.", http.StatusNotFound)
+}
+
+// Stop closes every connection.
+func (s *Server) Stop() {
+	for _, server := range s.servers {
+		_ = server.Close()
+	}
+	s.serving.Wait()
+}
+
+func (s *Server) routes(on port) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	// An outage of Postgres leaves a gateway ready: all are equally affected, and clients need one to retry with.
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !s.Ready.Load() {
+			http.Error(w, "starting or draining", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{s.Metrics, s.OnScrape}, promhttp.HandlerOpts{}))
+	// Not pprof.Cmdline: the command line may hold passwords.
+	mux.HandleFunc("GET /debug/pprof/", s.guarded(on, pprof.Index))
+	mux.HandleFunc("GET /debug/pprof/profile", s.guarded(on, pprof.Profile))
+	mux.HandleFunc("GET /debug/pprof/trace", s.guarded(on, pprof.Trace))
+	mux.HandleFunc("GET /", s.guarded(on, s.servePage))
+	return mux
+}
