@@ -45,7 +45,7 @@ lint: .tools/venvs/ruff/installed .tools/node/installed ## Check the Go code, th
 	.tools/venvs/ruff/bin/ruff format --no-cache --diff tests/clients
 	cd tests/clients/kafkajs && NODE_PATH="$(CURDIR)/.tools/node/node_modules" "$(CURDIR)/.tools/node/node_modules/.bin/eslint" .
 
-docs: ## Regenerate docs/flags.md and the table of APIs in docs/compatibility.md
+docs: ## Regenerate docs/reference/flags.md and the table of APIs in docs/reference/compatibility.md
 	@scripts/install postgres
 	go test -count=1 -run TestManualListsTheDispatchTable ./gateway -update
 	go test -count=1 -run TestTheFlagReferenceMatchesTheBinary ./cmd/silt -update
@@ -85,7 +85,7 @@ fuzz: ## Run every fuzz target for FUZZTIME (10m)
 	@scripts/install postgres
 	scripts/fuzz $(or $(FUZZTIME),10m)
 
-bench: .tools/kafka ## Measure Silt beside Apache Kafka into docs/performance.md (two hours), or with the flags in ARGS="..."
+bench: .tools/kafka ## Measure Silt beside Apache Kafka into docs/reference/performance.md (two hours), or with the flags in ARGS="..."
 	@scripts/install postgres java minio
 	go run ./bench $(or $(ARGS),--write)
 	go test -run '^$$' -bench . -benchtime 30x ./metadata

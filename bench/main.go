@@ -25,7 +25,7 @@ const works = "stream,wide,partitions,small,untuned,replicated,acks,java,object,
 
 type flags struct {
 	Work        []string      `default:"${works}" enum:"${works}" help:"The workloads to run, of ${enum}."`
-	Write       bool          `help:"Put each workload's table and charts into docs/performance.md, as it ends."`
+	Write       bool          `help:"Put each workload's table and charts into docs/reference/performance.md, as it ends."`
 	Partitions  int32         `default:"16" help:"stream, small, replicated, acks, replay, bill, merge, beside: partitions of each round's topic."`
 	RecordBytes int           `default:"1024" help:"The size of a record's value, unless the workload is about that."`
 	RoundBytes  byteSize      `placeholder:"SIZE" help:"How much a round at full speed writes and reads (up to 2GiB, by workload)."`

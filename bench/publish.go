@@ -21,9 +21,9 @@ func publish(name string, t table) error {
 		if err := c.draw(t.results, filepath.Join(root, "docs", file)); err != nil {
 			return fmt.Errorf("draw %s: %w", file, err)
 		}
-		text += fmt.Sprintf("\n![%s](%s)", c.title, file)
+		text += fmt.Sprintf("\n![%s](%s)", c.title, "../"+file)
 	}
-	path := filepath.Join(root, "docs/performance.md")
+	path := filepath.Join(root, "docs/reference/performance.md")
 	page, err := os.ReadFile(path)
 	if err != nil {
 		return err

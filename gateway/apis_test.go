@@ -11,10 +11,10 @@ import (
 	"testing"
 )
 
-var update = flag.Bool("update", false, "rewrite the table of APIs in docs/compatibility.md")
+var update = flag.Bool("update", false, "rewrite the table of APIs in docs/reference/compatibility.md")
 
 func TestManualListsTheDispatchTable(t *testing.T) {
-	const path, header = "../docs/compatibility.md", "| API | Key | Lowest | Highest |\n| --- | --- | --- | --- |\n"
+	const path, header = "../docs/reference/compatibility.md", "| API | Key | Lowest | Highest |\n| --- | --- | --- | --- |\n"
 	kafkaNames := strings.NewReplacer("ID", "Id", "SASL", "Sasl", "ACL", "Acl", "SCRAM", "Scram", "Assignments", "Reassignments")
 	var table strings.Builder
 	table.WriteString(header)

@@ -12,7 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/flags.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/flags.md")
 
 const (
 	regenerate = "go test ./cmd/silt -run TestTheFlagReferenceMatchesTheBinary -update"
@@ -23,7 +23,7 @@ const (
 )
 
 func TestTheFlagReferenceMatchesTheBinary(t *testing.T) {
-	const path = "../../docs/flags.md"
+	const path = "../../docs/reference/flags.md"
 	page := reference(newParser(new(cli)).Model.Node)
 	if *update {
 		if err := os.WriteFile(path, []byte(page), 0o600); err != nil {

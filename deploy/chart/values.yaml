@@ -29,7 +29,7 @@ sasl:
   secret: ""
 
 # ACLs always bind whoever logs in or shows a certificate. This makes them bind anonymous clients too, on any listener that you add.
-# Setting it back to false does not undo that; see docs/security.md.
+# Setting it back to false does not undo that; see docs/operate/security.md.
 acls: false
 # Principals besides User:admin that ACLs do not bind.
 superusers: []
@@ -55,7 +55,7 @@ gateway:
   # Before Kubernetes 1.35 this installs a ClusterRole, with which an init container gets its node.
   zones: true
   # A volume for each gateway, which then needs a node to itself among the gateways. Without one, writes wait for the bucket.
-  # Kubernetes does not let these three change in a StatefulSet; see docs/operations.md.
+  # Kubernetes does not let these three change in a StatefulSet; see docs/operate/operations.md.
   spool:
     enabled: true
     # In Gi. Silt uses four fifths of it.

@@ -8,7 +8,7 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// Version is the first byte of every packed value. docs/storage-format.md lays out the rest.
+// Version is the first byte of every packed value. docs/internals/storage-format.md lays out the rest.
 const Version = 1
 
 // endsInMarker stands in the place of the offset at which a producer's open transaction begins.

@@ -206,7 +206,7 @@ func TestCLICopiesATopicAsTheDocsShow(t *testing.T) {
 	}
 	sh.piping(input).run("produce", "orders", "--key-separator=:")
 
-	_, section, _ := strings.Cut(string(readWhole(t, "../../docs/commands.md")), "### Copying a topic\n")
+	_, section, _ := strings.Cut(string(readWhole(t, "../../docs/use/commands.md")), "### Copying a topic\n")
 	section, _, _ = strings.Cut(section, "\n#")
 	sh.runScript(strings.Join(regexp.MustCompile(`(?m)^    .*`).FindAllString(section, -1), "\n"))
 

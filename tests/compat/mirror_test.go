@@ -16,7 +16,7 @@ import (
 	"github.com/silt/silt/internal/testkit/kafkatest"
 )
 
-// The settings are those of docs/migrating.md.
+// The settings are those of docs/use/migrating.md.
 func TestMirrorMakerMovesRecordsConfigsAndGroupsFromKafkaAndBack(t *testing.T) {
 	c, gateways := newFrameworkCluster(t)
 	silt, kafka := c.newSite(addresses(gateways)...), c.newKafkaSite()
@@ -71,7 +71,7 @@ func TestMirrorMakerMovesRecordsConfigsAndGroupsFromKafkaAndBack(t *testing.T) {
 // startMirror runs MirrorMaker 2 on the guide's nth file.
 func (c *cluster) startMirror(n int, kafka, silt *site, overrides ...string) *child.Process {
 	c.t.Helper()
-	guide, err := os.ReadFile("../../docs/migrating.md")
+	guide, err := os.ReadFile("../../docs/use/migrating.md")
 	must(c.t, err)
 	file := regexp.MustCompile("(?s)```properties\n(.*?)```").FindAllStringSubmatch(string(guide), -1)[n][1]
 	// The guide's hosts are examples, and must never be dialled.

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// A difference is a way in which Silt departs from Kafka on purpose. It is a heading in docs/compatibility.md.
+// A difference is a way in which Silt departs from Kafka on purpose. It is a heading in docs/reference/compatibility.md.
 type difference string
 
 var (
@@ -70,10 +70,10 @@ func TestManualListsExactlyTheDeclaredDifferences(t *testing.T) {
 	want(t, "differences in the manual", slices.Sorted(slices.Values(listed)), slices.Sorted(slices.Values(declared)))
 }
 
-// matchInManual returns the matches of pattern in one section of docs/compatibility.md.
+// matchInManual returns the matches of pattern in one section of docs/reference/compatibility.md.
 func matchInManual(t *testing.T, heading, pattern string) [][]string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/compatibility.md")
+	page, err := os.ReadFile("../../docs/reference/compatibility.md")
 	must(t, err)
 	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")

@@ -71,7 +71,7 @@ func TestEachAlertFiresWhenItShouldAndIsInTheManual(t *testing.T) {
 	t.Parallel()
 	output(t, tool(t, "promtool", "check", "rules", inRepo(alertsFile)))
 	output(t, tool(t, "promtool", "test", "rules", "testdata/alerts.yaml"))
-	cases, manual := read(t, "testdata/alerts.yaml"), read(t, inRepo("docs/operations.md"))
+	cases, manual := read(t, "testdata/alerts.yaml"), read(t, inRepo("docs/operate/operations.md"))
 	for _, a := range alerts(t) {
 		want(t, a.Alert+" has a case", strings.Contains(cases, `alertname="`+a.Alert+`"`), true)
 		want(t, a.Alert+" is in the manual", strings.Contains(manual, "| `"+a.Alert+"` |"), true)

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// A tolerance lets answers differ in one way that docs/compatibility.md lists.
+// A tolerance lets answers differ in one way that docs/reference/compatibility.md lists.
 type tolerance struct {
 	heading string
 	fields  string // A pattern for the whole of mismatch.field.
@@ -105,11 +105,11 @@ func toleranceFor(m mismatch) *tolerance {
 }
 
 func TestManualListsEveryToleratedDifference(t *testing.T) {
-	page, err := os.ReadFile("../../docs/compatibility.md")
+	page, err := os.ReadFile("../../docs/reference/compatibility.md")
 	must(t, err)
 	for _, rule := range tolerances {
 		if !strings.Contains(string(page), "# "+rule.heading+"\n") {
-			t.Errorf("docs/compatibility.md has no heading %q", rule.heading)
+			t.Errorf("docs/reference/compatibility.md has no heading %q", rule.heading)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-# Prometheus's alert rules for Silt. docs/operations.md says what to do about each.
+# Prometheus's alert rules for Silt. docs/operate/operations.md says what to do about each.
 # Scrape one cluster's gateways and compactors under one job, which is how the rules tell clusters apart.
 groups:
   - name: silt
