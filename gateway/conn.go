@@ -33,7 +33,7 @@ type conn struct {
 	listener  int
 	opened    time.Time
 	login     login
-	session   segmenter.Session
+	session   segmenter.Connection
 	hangUp    func()
 	clientID  string // Of the request that is being served alone.
 	software  string // What the client has named itself, if it has.

@@ -42,7 +42,7 @@ func beginProduce(ctx context.Context, c *conn, call *call) func() kmsg.Response
 	resolve(ctx, c, targets)
 
 	write := segmenter.Request{
-		Session: &c.session, Deadline: call.arrived.Add(produceHold(req)), Unacknowledged: req.Acks == 0, Release: call.release,
+		Connection: &c.session, Deadline: call.arrived.Add(produceHold(req)), Unacknowledged: req.Acks == 0, Release: call.release,
 		LastDeparture: c.members.LastDeparture(),
 	}
 	var unbound error

@@ -14,7 +14,7 @@ const retryPause = 100 * time.Millisecond
 
 // commit finishes every write of the chunks, or parks it. It holds them through an outage until their deadlines.
 // It reports false, and does neither, if their segment is sealed: they are then to be made durable again.
-func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (over bool) {
+func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (done bool) {
 	defer s.timeStage(committing, time.Now())
 	described := make([]ledger.Chunk, len(chunks))
 	for i, c := range chunks {
@@ -24,7 +24,7 @@ func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (over bool) {
 		verdicts, err := s.cfg.Journal.Commit(ctx, described, func() { s.admit(chunks, described) })
 		switch {
 		case err == nil:
-			s.settle(chunks, verdicts)
+			s.answerWrites(chunks, verdicts)
 			s.chunks.WithLabelValues(chunks[0].where()).Add(float64(len(chunks)))
 			return true
 		case errors.Is(err, metadata.ErrSealed):
@@ -104,7 +104,7 @@ var refusals = map[ledger.Outcome]error{
 	ledger.WrongProducer: ledger.ErrWrongProducer,
 }
 
-func (s *Segmenter) settle(chunks []*chunk, verdicts [][]ledger.Verdict) {
+func (s *Segmenter) answerWrites(chunks []*chunk, verdicts [][]ledger.Verdict) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, c := range chunks {

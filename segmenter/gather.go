@@ -26,23 +26,23 @@ type chunk struct {
 	data      []byte
 
 	// Only its lane's goroutine changes these.
-	copies    int
-	place     *spool.Place       // Set while it is durable on the spools.
-	stored    bool               // It is durable in the bucket.
-	uploading context.CancelFunc // Set while that is being tried.
-	hopeless  bool               // None of its writes may still commit.
-	over      bool               // It has left the lane.
+	copies       int
+	spooled      *spool.Appended    // Set while it is durable on the spools.
+	stored       bool               // It is durable in the bucket.
+	uploading    context.CancelFunc // Set while that is being tried.
+	cannotCommit bool               // None of its writes may still commit.
+	removed      bool               // It has left the lane.
 }
 
-func (c *chunk) durable() bool { return c.stored || c.place != nil }
+func (c *chunk) durable() bool { return c.stored || c.spooled != nil }
 
-func (c *chunk) wanting() bool { return !c.durable() && !c.hopeless && !c.over }
+func (c *chunk) needsStorage() bool { return !c.durable() && !c.cannotCommit && !c.removed }
 
 // Where a chunk can be durable, as a metric's label.
 const inSpools, inBucket = "spools", "bucket"
 
 func (c *chunk) where() string {
-	if c.place != nil {
+	if c.spooled != nil {
 		return inSpools
 	}
 	return inBucket
@@ -50,14 +50,14 @@ func (c *chunk) where() string {
 
 // commitsWith reports whether a durable chunk can share a transaction with the next.
 func (c *chunk) commitsWith(next *chunk) bool {
-	return c.stored && next.stored || c.place != nil && next.place != nil && c.place.Segment == next.place.Segment
+	return c.stored && next.stored || c.spooled != nil && next.spooled != nil && c.spooled.Segment == next.spooled.Segment
 }
 
 func (c *chunk) describe() ledger.Chunk {
-	described := ledger.Chunk{Segment: c.id, Spooled: c.place != nil, Batches: make([]ledger.Batch, len(c.writes))}
+	described := ledger.Chunk{Segment: c.id, Spooled: c.spooled != nil, Batches: make([]ledger.Batch, len(c.writes))}
 	var start int64
-	if c.place != nil {
-		described.Segment, start = c.place.Segment, c.place.Position
+	if c.spooled != nil {
+		described.Segment, start = c.spooled.Segment, c.spooled.Position
 	}
 	described.Bytes = start + int64(len(c.data))
 	for i, w := range c.writes {

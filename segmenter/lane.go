@@ -84,13 +84,13 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 	if l.appending {
 		return
 	}
-	for !slices.ContainsFunc(l.inFlight, (*chunk).wanting) {
+	for !slices.ContainsFunc(l.inFlight, (*chunk).needsStorage) {
 		if waiting, _ := l.backlog(); !waiting || len(l.inFlight) >= maxChunksInFlight {
 			return
 		}
 		l.cut()
 	}
-	c := l.inFlight[slices.IndexFunc(l.inFlight, (*chunk).wanting)]
+	c := l.inFlight[slices.IndexFunc(l.inFlight, (*chunk).needsStorage)]
 	if c.copies > available {
 		l.withdrawBeyond(c, available)
 	}
@@ -103,23 +103,23 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 	l.start(func() func() {
 		defer l.buffer.observe(int64(len(c.data)), time.Now())
 		defer l.timeStage(inSpools, time.Now())
-		place, err := l.spools.Append(ctx, c.data, copies)
-		hopeless := err != nil && !l.worthRetrying(ctx, pause, c)
+		spooled, err := l.spools.Append(ctx, c.data, copies)
+		cannotCommit := err != nil && !l.worthRetrying(ctx, pause, c)
 		return func() {
 			l.appending, l.failedAppend = false, err != nil
 			switch {
 			case err != nil:
-				c.hopeless = c.hopeless || hopeless
-			case place.Segment.Writer != c.id.Writer:
+				c.cannotCommit = c.cannotCommit || cannotCommit
+			case spooled.Segment.Writer != c.id.Writer:
 				// This process has taken a new name. The segment would fail its checks if a commit reached past the chunk.
-				place.Retire()
-				place.Release()
-				c.hopeless = true
-			case !c.wanting() || reseals != l.reseals:
-				place.Release()
+				spooled.Retire()
+				spooled.Release()
+				c.cannotCommit = true
+			case !c.needsStorage() || reseals != l.reseals:
+				spooled.Release()
 			default:
-				c.place = &place
-				l.cfg.Durable(place.Segment, place.Position, c.data)
+				c.spooled = &spooled
+				l.cfg.Durable(spooled.Segment, spooled.Position, c.data)
 				if c.uploading != nil {
 					c.uploading()
 				}
@@ -142,7 +142,7 @@ func (l *lane) withdrawBeyond(c *chunk, available int) {
 func (l *lane) uploadAll(ctx context.Context) (again time.Duration) {
 	for {
 		for _, c := range l.inFlight {
-			if c.wanting() && c.uploading == nil {
+			if c.needsStorage() && c.uploading == nil {
 				l.upload(ctx, c)
 			}
 		}
@@ -184,12 +184,12 @@ func (l *lane) upload(ctx context.Context, c *chunk) {
 		for err != nil && l.worthRetrying(ctx, retryPause, c) {
 			err = l.cfg.Bucket.Put(ctx, c.id.Key(), c.data)
 		}
-		hopeless := err != nil && ctx.Err() == nil
-		if hopeless {
+		cannotCommit := err != nil && ctx.Err() == nil
+		if cannotCommit {
 			l.warn(ctx, "cannot upload a segment", err)
 		}
 		return func() {
-			if c.uploading, c.hopeless = nil, c.hopeless || hopeless; err == nil && c.wanting() {
+			if c.uploading, c.cannotCommit = nil, c.cannotCommit || cannotCommit; err == nil && c.needsStorage() {
 				c.stored = true
 				l.cfg.Durable(c.id, 0, c.data)
 			}
@@ -203,7 +203,7 @@ func (l *lane) commitNext(ctx context.Context) {
 	if l.committing {
 		return
 	}
-	for len(l.inFlight) > 0 && l.inFlight[0].hopeless && !l.inFlight[0].durable() {
+	for len(l.inFlight) > 0 && l.inFlight[0].cannotCommit && !l.inFlight[0].durable() {
 		l.fail(l.inFlight[:1], ErrUnavailable)
 		l.remove(1)
 	}
@@ -217,13 +217,13 @@ func (l *lane) commitNext(ctx context.Context) {
 	ready := slices.Clone(l.inFlight[:n])
 	l.committing = true
 	l.start(func() func() {
-		over := l.commit(ctx, ready)
+		done := l.commit(ctx, ready)
 		return func() {
-			if l.committing = false; over {
+			if l.committing = false; done {
 				l.remove(n)
 				return
 			}
-			ready[0].place.Retire()
+			ready[0].spooled.Retire()
 			l.unspool()
 		}
 	})
@@ -233,9 +233,9 @@ func (l *lane) commitNext(ctx context.Context) {
 func (l *lane) unspool() {
 	l.reseals++
 	for _, c := range l.inFlight {
-		if c.place != nil {
-			c.place.Release()
-			c.place = nil
+		if c.spooled != nil {
+			c.spooled.Release()
+			c.spooled = nil
 		}
 	}
 }
@@ -243,8 +243,8 @@ func (l *lane) unspool() {
 // remove takes the oldest chunks out of the lane, and tells the journal how far both lanes have got.
 func (l *lane) remove(n int) {
 	for _, c := range l.inFlight[:n] {
-		if c.over = true; c.place != nil {
-			c.place.Release()
+		if c.removed = true; c.spooled != nil {
+			c.spooled.Release()
 		}
 		if c.uploading != nil {
 			c.uploading()

@@ -38,11 +38,11 @@ func (r *rig) onFirstCommit(fate func() error) {
 
 func TestQuorumWritesWaitForNoTokenAndMakeNoPut(t *testing.T) {
 	quorumStory(t, func(r *rig) {
-		began, session := time.Now(), &Session{}
+		began, conn := time.Now(), &Connection{}
 		for range 10 * putBurst {
-			r.sendNeeding(2, session, plain("a"))
+			r.sendNeeding(2, conn, plain("a"))
 		}
-		r.wantOffset(r.sendNeeding(2, session, plain("a")), 10*putBurst)
+		r.wantOffset(r.sendNeeding(2, conn, plain("a")), 10*putBurst)
 		r.wantElapsed(began, 0)
 		r.wantPuts(0)
 	})
@@ -52,8 +52,8 @@ func TestChangingLaneKeepsTheOrder(t *testing.T) {
 	quorumStory(t, func(r *rig) {
 		r.onPut = slowFirst(time.Second, nil)
 		r.spools.onAppend = slowFirst(time.Second, nil)
-		session := &Session{}
-		first, second, third := r.send(session, plain("a")), r.sendNeeding(2, session, plain("b")), r.send(session, plain("c"))
+		conn := &Connection{}
+		first, second, third := r.send(conn, plain("a")), r.sendNeeding(2, conn, plain("b")), r.send(conn, plain("c"))
 		r.wantOffset(first, 0)
 		r.wantOffset(second, 1)
 		r.wantOffset(third, 2)
@@ -64,8 +64,8 @@ func TestChangingLaneKeepsTheOrder(t *testing.T) {
 func TestFailureOnOneLaneFailsTheBatchBehindItOnTheOther(t *testing.T) {
 	quorumStory(t, func(r *rig) {
 		r.onPut = slowFirst(time.Second, errors.New("the bucket is down"))
-		session := &Session{}
-		failed, behind := r.submit(hurried(session, plain("a"))), r.sendNeeding(2, session, plain("b"))
+		conn := &Connection{}
+		failed, behind := r.submit(hurried(conn, plain("a"))), r.sendNeeding(2, conn, plain("b"))
 		r.wantError(failed, ErrUnavailable)
 		r.wantError(behind, ErrUnavailable)
 		r.wantLog()
@@ -76,8 +76,8 @@ func TestStuckPutHoldsUpNoQuorumWrite(t *testing.T) {
 	quorumStory(t, func(r *rig) {
 		r.onPut = slowFirst(5*time.Second, nil)
 		began := time.Now()
-		stuck := r.send(&Session{}, plain(strings.Repeat("x", bufferBytes))) // It fills its lane's buffer too.
-		r.wantOffset(r.sendNeeding(2, &Session{}, plain("a")), 0)
+		stuck := r.send(&Connection{}, plain(strings.Repeat("x", bufferBytes))) // It fills its lane's buffer too.
+		r.wantOffset(r.sendNeeding(2, &Connection{}, plain("a")), 0)
 		r.wantElapsed(began, 0)
 		r.spools.change(func() {
 			if r.settled.Number != 0 {
@@ -92,7 +92,7 @@ func TestTooFewSpoolsMeanTheBucket(t *testing.T) {
 	for _, c := range []struct{ needed, available int }{{2, 0}, {2, 1}, {3, 2}} {
 		quorumStory(t, func(r *rig) {
 			r.spools.setAvailable(c.available)
-			r.wantOffset(r.sendNeeding(c.needed, &Session{}, plain("a")), 0)
+			r.wantOffset(r.sendNeeding(c.needed, &Connection{}, plain("a")), 0)
 			r.wantPuts(1)
 			r.wantLog(plain("a"))
 		})
@@ -102,13 +102,13 @@ func TestTooFewSpoolsMeanTheBucket(t *testing.T) {
 func TestBatchIsNeverAcknowledgedOnFewerSpoolsThanItNeeds(t *testing.T) {
 	quorumStory(t, func(r *rig) {
 		r.spools.onAppend = slowFirst(time.Second, nil)
-		r.sendNeeding(2, &Session{}, plain("a"))
-		session := &Session{}
-		demanding, modest := r.sendNeeding(3, session, plain("b")), r.sendNeeding(2, &Session{}, plain("c"))
+		r.sendNeeding(2, &Connection{}, plain("a"))
+		conn := &Connection{}
+		demanding, modest := r.sendNeeding(3, conn, plain("b")), r.sendNeeding(2, &Connection{}, plain("c"))
 		r.spools.setAvailable(2)
 		r.wantError(demanding, ErrUnavailable)
 		r.wantOffset(modest, 1)
-		r.wantOffset(r.sendNeeding(3, session, plain("b")), 2)
+		r.wantOffset(r.sendNeeding(3, conn, plain("b")), 2)
 		r.wantPuts(1)
 		r.wantLog(plain("a"), plain("c"), plain("b"))
 	})
@@ -118,8 +118,8 @@ func TestFallbackWhosePutHangsIsSpooledWhenSpoolsReturn(t *testing.T) {
 	quorumStory(t, func(r *rig) {
 		r.onPut = slowFirst(30*time.Second, nil)
 		r.spools.setAvailable(1)
-		session := &Session{}
-		hanging, stored := r.sendNeeding(2, session, plain("a")), r.sendNeeding(2, session, plain("b"))
+		conn := &Connection{}
+		hanging, stored := r.sendNeeding(2, conn, plain("a")), r.sendNeeding(2, conn, plain("b"))
 		time.Sleep(time.Second)
 		r.spools.setAvailable(2)
 		returned := time.Now()
@@ -134,7 +134,7 @@ func TestChunkThatBecomesDurableTwiceCommitsOnce(t *testing.T) {
 	quorumStory(t, func(r *rig) {
 		r.onPut, r.spools.onAppend = slowFirst(time.Second, nil), slowFirst(2*time.Second, nil)
 		r.spools.setAvailable(1)
-		p := r.sendNeeding(2, &Session{}, plain("a"))
+		p := r.sendNeeding(2, &Connection{}, plain("a"))
 		r.spools.setAvailable(2)
 		r.wantOffset(p, 0)
 		r.wantLog(plain("a"))
@@ -144,8 +144,8 @@ func TestChunkThatBecomesDurableTwiceCommitsOnce(t *testing.T) {
 func TestFailedAppendGoesToOtherHoldersInOrder(t *testing.T) {
 	quorumStory(t, func(r *rig) {
 		r.spools.onAppend = slowFirst(time.Second, errors.New("a holder is gone"))
-		session := &Session{}
-		first, second := r.sendNeeding(2, session, plain("a")), r.sendNeeding(2, session, plain("b"))
+		conn := &Connection{}
+		first, second := r.sendNeeding(2, conn, plain("a")), r.sendNeeding(2, conn, plain("b"))
 		r.wantOffset(first, 0)
 		r.wantOffset(second, 1)
 		r.wantLog(plain("a"), plain("b"))
@@ -166,12 +166,12 @@ func TestUncommittedChunksOfASealedSegmentGoToTheNextInOrder(t *testing.T) {
 			return nil
 		}
 		// Two chunks are in the segment, one is in the next, and one is on its way there.
-		session := &Session{}
-		r.sendNeeding(2, session, plain("a"))
-		r.sendNeeding(2, session, plain("b"))
+		conn := &Connection{}
+		r.sendNeeding(2, conn, plain("a"))
+		r.sendNeeding(2, conn, plain("b"))
 		r.spools.change(func() { sealed, r.spools.current.retired = r.spools.current, true })
-		r.sendNeeding(2, session, plain("c"))
-		r.wantOffset(r.sendNeeding(2, session, plain("d")), 3)
+		r.sendNeeding(2, conn, plain("c"))
+		r.wantOffset(r.sendNeeding(2, conn, plain("d")), 3)
 		r.wantLog(plain("a"), plain("b"), plain("c"), plain("d"))
 	})
 }
@@ -182,7 +182,7 @@ func TestSpooledChunkWhoseCommitWasLostIsWrittenOnce(t *testing.T) {
 			r.spools.change(func() { r.spools.current.sealed = true })
 			return metadata.ErrSealed
 		})
-		r.wantOffset(r.sendNeeding(2, &Session{}, plain("a")), 0)
+		r.wantOffset(r.sendNeeding(2, &Connection{}, plain("a")), 0)
 		r.wantLog(plain("a"))
 	})
 }
@@ -190,8 +190,8 @@ func TestSpooledChunkWhoseCommitWasLostIsWrittenOnce(t *testing.T) {
 func TestSpooledChunkWithAnUnknownOutcomeIsNotWrittenAgain(t *testing.T) {
 	quorumStory(t, func(r *rig) {
 		r.onFirstCommit(func() error { return metadata.ErrUnknown })
-		session := &Session{}
-		unknown, behind := r.sendNeeding(2, session, plain("a")), r.sendNeeding(2, session, plain("b"))
+		conn := &Connection{}
+		unknown, behind := r.sendNeeding(2, conn, plain("a")), r.sendNeeding(2, conn, plain("b"))
 		r.wantError(unknown, ErrUnknown)
 		r.wantError(behind, ErrUnavailable)
 		r.wantLog()
@@ -201,11 +201,11 @@ func TestSpooledChunkWithAnUnknownOutcomeIsNotWrittenAgain(t *testing.T) {
 // A process that was silent for a day goes on under a new name. A segment with chunks of both would fail its checks.
 func TestChunkNeverCommitsInAnotherWritersSegment(t *testing.T) {
 	quorumStory(t, func(r *rig) {
-		session := &Session{}
-		r.wantOffset(r.sendNeeding(2, session, plain("a")), 0)
+		conn := &Connection{}
+		r.wantOffset(r.sendNeeding(2, conn, plain("a")), 0)
 		r.spools.change(func() { r.writer++ })
-		r.wantError(r.sendNeeding(2, session, plain("b")), ErrUnavailable)
-		r.wantOffset(r.sendNeeding(2, session, plain("b")), 1)
+		r.wantError(r.sendNeeding(2, conn, plain("b")), ErrUnavailable)
+		r.wantOffset(r.sendNeeding(2, conn, plain("b")), 1)
 		r.wantLog(plain("a"), plain("b"))
 	})
 }

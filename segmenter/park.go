@@ -17,13 +17,13 @@ const (
 	parkedFlushes = 4 // With a long flush interval, the predecessor needs longer.
 	parkCheck     = 10 * time.Millisecond
 
-	gapPatience = 30 * time.Second
-	gapMemory   = 2 * gapPatience // After this long without a try, the client has given that batch up.
-	maxGaps     = 1 << 16         // Reaching it forgets them all, which only makes their producers wait longer.
+	gapTimeout = 30 * time.Second
+	gapMemory  = 2 * gapTimeout // After this long without a try, the client has given that batch up.
+	maxGaps    = 1 << 16        // Reaching it forgets them all, which only makes their producers wait longer.
 
 	// A producer whose state may be lost has no predecessor to wait for. It is still refused for this long,
 	// so that if it is in fact new, it goes back to its first batch.
-	forgottenPatience = 2 * time.Second
+	forgottenTimeout = 2 * time.Second
 )
 
 // A gap is a place in a producer's sequence that its batches keep overshooting.
@@ -38,7 +38,7 @@ type gap struct {
 func (s *Segmenter) park(w *write, data []byte, after ledger.Offset) {
 	now := time.Now()
 	g := s.noteGap(w, after, now)
-	lasting := now.Sub(g.since) >= gapPatience
+	lasting := now.Sub(g.since) >= gapTimeout
 	forgotten := after == ledger.NoOffset && s.cfg.Journal.MayHaveForgotten(w.Producer)
 	if lasting && !forgotten {
 		s.finish(w, Result{Err: ErrOutOfOrder})
@@ -47,8 +47,8 @@ func (s *Segmenter) park(w *write, data []byte, after ledger.Offset) {
 
 	// It will go into another chunk: this one may hold nothing else, and be deleted.
 	w.data = bytes.Clone(data)
-	calm := now.Sub(w.pending.lastDeparture) >= gapPatience
-	if forgotten && w.Sequence == g.lowest && (lasting || calm && now.Sub(g.since) >= forgottenPatience) {
+	calm := now.Sub(w.pending.lastDeparture) >= gapTimeout
+	if forgotten && w.Sequence == g.lowest && (lasting || calm && now.Sub(g.since) >= forgottenTimeout) {
 		w.Resume = true
 		w.portion.enqueue(w)
 		return

@@ -13,8 +13,8 @@ import (
 // writeOverhead is what a batch counts against the buffer beyond its bytes, so that tiny ones are bounded too.
 const writeOverhead = 512
 
-// A Session is one client connection.
-type Session struct {
+// A Connection is one client connection.
+type Connection struct {
 	// Gone reports whether the client has left. It will send its unanswered batches again, so those of them
 	// that have no sequence numbers to tell the copies apart must no longer commit.
 	Gone func() bool
@@ -25,14 +25,14 @@ type Session struct {
 }
 
 // goneAt asks once for all the writes that are checked at one moment.
-func (c *Session) goneAt(now time.Time) bool {
+func (c *Connection) goneAt(now time.Time) bool {
 	if !c.gone && c.Gone != nil && !now.Equal(c.askedAt) {
 		c.gone, c.askedAt = c.Gone(), now
 	}
 	return c.gone
 }
 
-// A stream is the batches in flight from one session to one partition. When one fails, so do the rest:
+// A stream is the batches in flight from one connection to one partition. When one fails, so do the rest:
 // otherwise the client's retry of it would land behind them.
 type stream struct {
 	id       uint64
@@ -41,11 +41,11 @@ type stream struct {
 	last     *portion // Has its newest write.
 }
 
-// A Request is the batches of one produce request. A session's requests must be submitted in order.
+// A Request is the batches of one produce request. A connection's requests must be submitted in order.
 type Request struct {
-	Session  *Session
-	Batches  []Batch
-	Deadline time.Time // Nothing is committed after it.
+	Connection *Connection
+	Batches    []Batch
+	Deadline   time.Time // Nothing is committed after it.
 	// Transaction is what the transactional batches belong to.
 	Transaction *ledger.Membership
 	// Unacknowledged says that the client expects no answer, and may close its connection at once.
@@ -74,7 +74,7 @@ type Result struct {
 // Pending is a request on its way to the log.
 type Pending struct {
 	segmenter      *Segmenter
-	session        *Session
+	conn           *Connection
 	submitted      time.Time
 	deadline       time.Time
 	unacknowledged bool
@@ -120,7 +120,7 @@ type write struct {
 // Submit queues a request. While a buffer is full it waits, which stops the caller reading from its client.
 func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	p := &Pending{
-		segmenter: s, session: req.Session, submitted: time.Now(), deadline: req.Deadline, unacknowledged: req.Unacknowledged,
+		segmenter: s, conn: req.Connection, submitted: time.Now(), deadline: req.Deadline, unacknowledged: req.Unacknowledged,
 		writes: make([]write, len(req.Batches)), results: make([]Result, len(req.Batches)),
 		unfinished: len(req.Batches), done: make(chan struct{}), release: req.Release, lastDeparture: req.LastDeparture,
 	}
@@ -236,14 +236,14 @@ func (p *Pending) Wait() []Result {
 // The functions below need the segmenter's lock.
 
 func (s *Segmenter) join(w *write) {
-	session := w.pending.session
-	if session.streams == nil {
-		session.streams = map[ledger.PartitionID]*stream{}
+	conn := w.pending.conn
+	if conn.streams == nil {
+		conn.streams = map[ledger.PartitionID]*stream{}
 	}
-	if w.stream = session.streams[w.Partition.ID]; w.stream == nil {
+	if w.stream = conn.streams[w.Partition.ID]; w.stream == nil {
 		s.lastStream++
 		w.stream = &stream{id: s.lastStream}
-		session.streams[w.Partition.ID] = w.stream
+		conn.streams[w.Partition.ID] = w.stream
 	}
 	if last := w.stream.last; last != nil && last.lane != w.portion.lane && !slices.Contains(w.portion.after, last) {
 		w.portion.after = append(w.portion.after, last)
@@ -255,7 +255,7 @@ func (s *Segmenter) join(w *write) {
 // withdrawn reports whether the write must no longer commit.
 func (w *write) withdrawn(now time.Time) bool {
 	p := w.pending
-	return w.stream.failed || !now.Before(p.deadline) || w.Producer < 0 && !p.unacknowledged && p.session.goneAt(now)
+	return w.stream.failed || !now.Before(p.deadline) || w.Producer < 0 && !p.unacknowledged && p.conn.goneAt(now)
 }
 
 // finish takes a write out of the pipeline.
@@ -285,9 +285,9 @@ func (w *write) failStream() {
 	w.endStream()
 }
 
-// endStream makes the session's next batch to the partition begin a new stream.
+// endStream makes the connection's next batch to the partition begin a new stream.
 func (w *write) endStream() {
-	if streams := w.pending.session.streams; streams[w.Partition.ID] == w.stream {
+	if streams := w.pending.conn.streams; streams[w.Partition.ID] == w.stream {
 		delete(streams, w.Partition.ID)
 	}
 }

@@ -165,16 +165,16 @@ func sequenced(sequence int32) batch.Batch {
 }
 
 // request is for one batch. Its bytes are overwritten on release, as a reused frame's would be.
-func request(session *Session, partition ledger.PartitionID, b batch.Batch) Request {
+func request(conn *Connection, partition ledger.PartitionID, b batch.Batch) Request {
 	b = slices.Clone(b)
 	return Request{
-		Session: session, Batches: []Batch{{Partition: ledger.Partition{ID: partition}, Data: b}},
+		Connection: conn, Batches: []Batch{{Partition: ledger.Partition{ID: partition}, Data: b}},
 		Deadline: time.Now().Add(hold), Release: func() { clear(b) },
 	}
 }
 
 // send submits a batch to partition 0, and returns once the segmenter has done all that it can without waiting.
-func (r *rig) send(session *Session, b batch.Batch) *Pending { return r.submit(request(session, 0, b)) }
+func (r *rig) send(conn *Connection, b batch.Batch) *Pending { return r.submit(request(conn, 0, b)) }
 
 func (r *rig) submit(req Request) *Pending {
 	defer synctest.Wait()

@@ -42,7 +42,7 @@ type Journal interface {
 // Spools makes chunks durable before the bucket has them. A *spool.Quorum is one, and documents the methods.
 type Spools interface {
 	Copies() int
-	Append(ctx context.Context, chunk []byte, copies int) (spool.Place, error)
+	Append(ctx context.Context, chunk []byte, copies int) (spool.Appended, error)
 }
 
 // Config says how a Segmenter works. Only Spools and Metrics may be left out.

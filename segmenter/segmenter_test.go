@@ -23,8 +23,8 @@ func slowFirst(d time.Duration, err error) func(int) error {
 }
 
 // hurried is a request that has no time for a second try at its upload.
-func hurried(session *Session, b batch.Batch) Request {
-	req := request(session, 0, b)
+func hurried(conn *Connection, b batch.Batch) Request {
+	req := request(conn, 0, b)
 	req.Deadline = time.Now().Add(time.Second)
 	return req
 }
@@ -32,7 +32,7 @@ func hurried(session *Session, b batch.Batch) Request {
 func TestQuietClusterWaitsForNothing(t *testing.T) {
 	story(t, func(r *rig) {
 		began := time.Now()
-		r.wantOffset(r.send(&Session{}, plain("a")), 0)
+		r.wantOffset(r.send(&Connection{}, plain("a")), 0)
 		if waited := time.Since(began); waited > 0 {
 			r.Errorf("waited %s", waited)
 		}
@@ -41,10 +41,10 @@ func TestQuietClusterWaitsForNothing(t *testing.T) {
 
 func TestPutsKeepToTheFlushInterval(t *testing.T) {
 	story(t, func(r *rig) {
-		session := &Session{}
+		conn := &Connection{}
 		var last *Pending
 		for range 1000 {
-			last = r.send(session, plain("a"))
+			last = r.send(conn, plain("a"))
 			time.Sleep(10 * time.Millisecond)
 		}
 		r.wantOffset(last, 999)
@@ -58,7 +58,7 @@ func TestFullChunkNeedsNoToken(t *testing.T) {
 	story(t, func(r *rig) {
 		began, full := time.Now(), plain(strings.Repeat("x", fullChunkBytes))
 		for i := range ledger.Offset(putBurst + 2) {
-			r.wantOffset(r.send(&Session{}, full), i)
+			r.wantOffset(r.send(&Connection{}, full), i)
 		}
 		if waited := time.Since(began); waited > 0 {
 			r.Errorf("waited %s", waited)
@@ -69,15 +69,15 @@ func TestFullChunkNeedsNoToken(t *testing.T) {
 func TestWhatComesBetweenFullChunksSharesTheirPuts(t *testing.T) {
 	story(t, func(r *rig) {
 		full := plain(strings.Repeat("x", fullChunkBytes))
-		r.wantOffset(r.send(&Session{}, full), 0)
-		scrap := r.send(&Session{}, plain("a"))
+		r.wantOffset(r.send(&Connection{}, full), 0)
+		scrap := r.send(&Connection{}, plain("a"))
 		time.Sleep(flushInterval / 2)
-		r.wantOffset(r.send(&Session{}, full), 2)
+		r.wantOffset(r.send(&Connection{}, full), 2)
 		r.wantOffset(scrap, 1)
 		r.wantPuts(2)
 
 		began := time.Now()
-		r.wantOffset(r.send(&Session{}, plain("b")), 3)
+		r.wantOffset(r.send(&Connection{}, plain("b")), 3)
 		r.wantElapsed(began, flushInterval)
 	})
 }
@@ -85,8 +85,8 @@ func TestWhatComesBetweenFullChunksSharesTheirPuts(t *testing.T) {
 func TestChunksCommitInOrderHoweverTheirUploadsFinish(t *testing.T) {
 	story(t, func(r *rig) {
 		r.onPut = slowFirst(time.Second, nil)
-		session := &Session{}
-		first, second, third := r.send(session, plain("a")), r.send(session, plain("b")), r.send(session, plain("c"))
+		conn := &Connection{}
+		first, second, third := r.send(conn, plain("a")), r.send(conn, plain("b")), r.send(conn, plain("c"))
 		if puts := r.count(&r.puts); puts != 3 {
 			r.Errorf("%d uploads began during the slow one", puts-1)
 		}
@@ -109,7 +109,7 @@ func TestChunkThatIsNotDurableJoinsNoCommit(t *testing.T) {
 			}
 			return nil
 		}
-		first, failed, slow := r.send(&Session{}, plain("a")), r.submit(hurried(&Session{}, plain("b"))), r.send(&Session{}, plain("c"))
+		first, failed, slow := r.send(&Connection{}, plain("a")), r.submit(hurried(&Connection{}, plain("b"))), r.send(&Connection{}, plain("c"))
 		r.wantOffset(first, 0)
 		r.wantError(failed, ErrUnavailable)
 		r.wantOffset(slow, 1)
@@ -119,15 +119,15 @@ func TestChunkThatIsNotDurableJoinsNoCommit(t *testing.T) {
 func TestFailedBatchFailsThoseBehindItOnItsConnectionAndPartition(t *testing.T) {
 	story(t, func(r *rig) {
 		r.onPut = slowFirst(time.Second, errors.New("the bucket is down"))
-		session := &Session{}
-		failed, behind := r.submit(hurried(session, plain("a"))), r.send(session, plain("b"))
-		otherPartition, otherSession := r.submit(request(session, 1, plain("c"))), r.send(&Session{}, plain("d"))
+		conn := &Connection{}
+		failed, behind := r.submit(hurried(conn, plain("a"))), r.send(conn, plain("b"))
+		otherPartition, otherConn := r.submit(request(conn, 1, plain("c"))), r.send(&Connection{}, plain("d"))
 		time.Sleep(2 * time.Second)
 		r.wantError(failed, ErrUnavailable)
 		r.wantError(behind, ErrUnavailable)
 		r.wantOffset(otherPartition, 0)
-		r.wantOffset(otherSession, 0)
-		r.wantOffset(r.send(session, plain("a")), 1)
+		r.wantOffset(otherConn, 0)
+		r.wantOffset(r.send(conn, plain("a")), 1)
 		r.wantLog(plain("d"), plain("a"))
 	})
 }
@@ -135,7 +135,7 @@ func TestFailedBatchFailsThoseBehindItOnItsConnectionAndPartition(t *testing.T) 
 func TestNothingCommitsAfterItsDeadline(t *testing.T) {
 	story(t, func(r *rig) {
 		r.beforeLock = func() error { time.Sleep(hold + time.Second); return nil }
-		r.send(&Session{}, plain("a"))
+		r.send(&Connection{}, plain("a"))
 		r.wantLog()
 	})
 }
@@ -143,7 +143,7 @@ func TestNothingCommitsAfterItsDeadline(t *testing.T) {
 func TestDeadlineDuringTheCommitIsAnUnknownOutcome(t *testing.T) {
 	story(t, func(r *rig) {
 		r.afterDecide = func() { time.Sleep(hold + time.Second) }
-		committing, queued := r.send(&Session{}, plain("a")), r.send(&Session{}, plain("b"))
+		committing, queued := r.send(&Connection{}, plain("a")), r.send(&Connection{}, plain("b"))
 		r.wantError(committing, ErrUnknown)
 		r.wantError(queued, ErrUnavailable)
 		r.wantLog(plain("a"))
@@ -154,10 +154,10 @@ func TestClosedConnectionWithdrawsOnlyWhatCouldBeRepeated(t *testing.T) {
 	story(t, func(r *rig) {
 		r.beforeLock = func() error { time.Sleep(time.Second); return nil }
 		var gone atomic.Bool
-		sessions := []*Session{{Gone: gone.Load}, {Gone: gone.Load}, {Gone: gone.Load}}
-		r.send(sessions[0], plain("would be sent again"))
-		r.send(sessions[1], sequenced(0))
-		unacknowledged := request(sessions[2], 0, plain("acks=0"))
+		conns := []*Connection{{Gone: gone.Load}, {Gone: gone.Load}, {Gone: gone.Load}}
+		r.send(conns[0], plain("would be sent again"))
+		r.send(conns[1], sequenced(0))
+		unacknowledged := request(conns[2], 0, plain("acks=0"))
 		unacknowledged.Unacknowledged = true
 		r.submit(unacknowledged)
 		gone.Store(true)
@@ -175,7 +175,7 @@ func TestShortOutageIsRiddenOut(t *testing.T) {
 			}
 			return nil
 		}
-		r.wantOffset(r.send(&Session{}, plain("a")), 0)
+		r.wantOffset(r.send(&Connection{}, plain("a")), 0)
 	})
 }
 
@@ -183,14 +183,14 @@ func TestFullBufferMakesProducersWaitAndThenRefusesThem(t *testing.T) {
 	story(t, func(r *rig) {
 		r.onPut = slowFirst(3*hold, nil)
 		large := plain(strings.Repeat("x", bufferBytes*2/3))
-		r.send(&Session{}, large)
+		r.send(&Connection{}, large)
 		began := time.Now()
-		r.wantError(r.send(&Session{}, large), ErrUnavailable)
+		r.wantError(r.send(&Connection{}, large), ErrUnavailable)
 		if waited, puts := time.Since(began), r.count(&r.puts); waited != hold/2 || puts != 1 {
 			r.Errorf("waited %s, with %d PUTs", waited, puts)
 		}
 		time.Sleep(3 * hold)
-		r.wantOffset(r.send(&Session{}, large), 0)
+		r.wantOffset(r.send(&Connection{}, large), 0)
 	})
 }
 
@@ -204,10 +204,10 @@ func TestProducerThatOutrunsTheBucketIsSlowedAndNotRefused(t *testing.T) {
 			time.Sleep(time.Second / 2)
 			return nil
 		}
-		session, large := &Session{}, plain(strings.Repeat("x", 1<<20))
+		conn, large := &Connection{}, plain(strings.Repeat("x", 1<<20))
 		var sent []*Pending
 		for range 150 {
-			sent = append(sent, r.send(session, large))
+			sent = append(sent, r.send(conn, large))
 			time.Sleep(flushInterval)
 		}
 		for _, p := range sent[100:] {
@@ -220,10 +220,10 @@ func TestProducerThatOutrunsTheBucketIsSlowedAndNotRefused(t *testing.T) {
 
 func TestEarlyBatchesWaitForTheirPredecessor(t *testing.T) {
 	story(t, func(r *rig) {
-		moved := &Session{}
+		moved := &Connection{}
 		second, third := r.send(moved, sequenced(1)), r.send(moved, sequenced(2))
 		time.Sleep(minParkTime / 2)
-		r.wantOffset(r.send(&Session{}, sequenced(0)), 0)
+		r.wantOffset(r.send(&Connection{}, sequenced(0)), 0)
 		r.wantOffset(second, 1)
 		r.wantOffset(third, 2)
 		r.wantLog(sequenced(0), sequenced(1), sequenced(2))
@@ -234,26 +234,26 @@ func TestEarlyBatchesWaitForTheirPredecessor(t *testing.T) {
 func (r *rig) retryFor(span time.Duration, sequence int32) {
 	r.Helper()
 	for began := time.Now(); time.Since(began) < span; {
-		r.wantError(r.send(&Session{}, sequenced(sequence)), ErrEarly)
+		r.wantError(r.send(&Connection{}, sequenced(sequence)), ErrEarly)
 	}
 }
 
 func TestGapIsRetriableUntilItHasLasted(t *testing.T) {
 	story(t, func(r *rig) {
 		r.forgotten = true // It makes no difference to a producer that is known.
-		r.wantOffset(r.send(&Session{}, sequenced(0)), 0)
-		r.retryFor(gapPatience, 5)
-		r.wantError(r.send(&Session{}, sequenced(5)), ErrOutOfOrder)
+		r.wantOffset(r.send(&Connection{}, sequenced(0)), 0)
+		r.retryFor(gapTimeout, 5)
+		r.wantError(r.send(&Connection{}, sequenced(5)), ErrOutOfOrder)
 
-		r.wantOffset(r.send(&Session{}, sequenced(1)), 1)
-		r.wantError(r.send(&Session{}, sequenced(5)), ErrEarly)
+		r.wantOffset(r.send(&Connection{}, sequenced(1)), 1)
+		r.wantError(r.send(&Connection{}, sequenced(5)), ErrEarly)
 	})
 }
 
 func TestNewProducerMustBeginAtZero(t *testing.T) {
 	story(t, func(r *rig) {
-		r.retryFor(gapPatience, 7)
-		r.wantError(r.send(&Session{}, sequenced(7)), ErrOutOfOrder)
+		r.retryFor(gapTimeout, 7)
+		r.wantError(r.send(&Connection{}, sequenced(7)), ErrOutOfOrder)
 	})
 }
 
@@ -261,9 +261,9 @@ func TestForgottenProducerResumesAtItsLowestSequence(t *testing.T) {
 	story(t, func(r *rig) {
 		r.forgotten = true
 		began := time.Now()
-		r.retryFor(forgottenPatience, 7)
-		later := r.send(&Session{}, sequenced(8))
-		r.wantOffset(r.send(&Session{}, sequenced(7)), 0)
+		r.retryFor(forgottenTimeout, 7)
+		later := r.send(&Connection{}, sequenced(8))
+		r.wantOffset(r.send(&Connection{}, sequenced(7)), 0)
 		r.wantOffset(later, 1)
 		if waited := time.Since(began); waited > 3*time.Second {
 			r.Errorf("waited %s", waited)
@@ -274,36 +274,36 @@ func TestForgottenProducerResumesAtItsLowestSequence(t *testing.T) {
 func TestFirstBatchThatADepartedGatewayMayHoldIsNotOvertaken(t *testing.T) {
 	story(t, func(r *rig) {
 		r.forgotten = true
-		for departed := time.Now(); time.Since(departed) < gapPatience; {
-			req := request(&Session{}, 0, sequenced(1))
+		for departed := time.Now(); time.Since(departed) < gapTimeout; {
+			req := request(&Connection{}, 0, sequenced(1))
 			req.LastDeparture = departed
 			r.wantError(r.submit(req), ErrEarly)
 		}
-		r.wantOffset(r.send(&Session{}, sequenced(0)), 0)
+		r.wantOffset(r.send(&Connection{}, sequenced(0)), 0)
 	})
 }
 
 func TestFirstBatchThatKeepsFailingIsNotOvertaken(t *testing.T) {
 	story(t, func(r *rig) {
 		r.forgotten = true
-		session := &Session{}
-		for began := time.Now(); time.Since(began) < 2*forgottenPatience; {
-			first := request(session, 0, sequenced(0))
+		conn := &Connection{}
+		for began := time.Now(); time.Since(began) < 2*forgottenTimeout; {
+			first := request(conn, 0, sequenced(0))
 			first.Deadline = time.Now()
 			r.wantError(r.submit(first), ErrUnavailable)
-			r.wantError(r.send(session, sequenced(1)), ErrEarly)
+			r.wantError(r.send(conn, sequenced(1)), ErrEarly)
 		}
-		r.wantOffset(r.send(session, sequenced(0)), 0)
-		r.wantOffset(r.send(session, sequenced(1)), 1)
+		r.wantOffset(r.send(conn, sequenced(0)), 0)
+		r.wantOffset(r.send(conn, sequenced(1)), 1)
 	})
 }
 
 func TestForgottenProducerResumesAfterGivingUpABatch(t *testing.T) {
 	story(t, func(r *rig) {
 		r.forgotten = true
-		r.wantError(r.send(&Session{}, sequenced(7)), ErrEarly)
-		for began := time.Now(); r.send(&Session{}, sequenced(8)).Wait()[0].Err != nil; {
-			if time.Since(began) > 2*(gapMemory+gapPatience) {
+		r.wantError(r.send(&Connection{}, sequenced(7)), ErrEarly)
+		for began := time.Now(); r.send(&Connection{}, sequenced(8)).Wait()[0].Err != nil; {
+			if time.Since(began) > 2*(gapMemory+gapTimeout) {
 				r.Fatal("the producer is stuck")
 			}
 		}

@@ -19,7 +19,7 @@ type spools struct {
 	current             *spooled
 	appends, unreleased int
 
-	onAppend func(nth int) error // It runs without the lock once the chunk has its place, and may sleep.
+	onAppend func(nth int) error // It runs without the lock once the chunk has its spooled, and may sleep.
 }
 
 type spooled struct {
@@ -43,9 +43,9 @@ func (s *spools) setAvailable(n int) { s.change(func() { s.available = n }) }
 
 func (s *spools) Copies() int { return s.count(&s.available) }
 
-func (s *spools) Append(_ context.Context, chunk []byte, copies int) (spool.Place, error) {
+func (s *spools) Append(_ context.Context, chunk []byte, copies int) (spool.Appended, error) {
 	if copies > s.Copies() {
-		return spool.Place{}, spool.ErrTooFew
+		return spool.Appended{}, spool.ErrTooFew
 	}
 	var in *spooled
 	var position, nth int
@@ -62,10 +62,10 @@ func (s *spools) Append(_ context.Context, chunk []byte, copies int) (spool.Plac
 	retire := func() { s.change(func() { in.retired = true }) }
 	if err := s.onAppend(nth); err != nil {
 		retire()
-		return spool.Place{}, err
+		return spool.Appended{}, err
 	}
 	s.change(func() { s.unreleased++ })
-	return spool.Place{Segment: in.id, Position: int64(position), Retire: retire, Release: func() { s.change(func() { s.unreleased-- }) }}, nil
+	return spool.Appended{Segment: in.id, Position: int64(position), Retire: retire, Release: func() { s.change(func() { s.unreleased-- }) }}, nil
 }
 
 // extend is a commit's part in its segment.
@@ -86,8 +86,8 @@ func (s *spools) extend(chunks []ledger.Chunk) error {
 }
 
 // sendNeeding is send for a topic that needs so many spools.
-func (r *rig) sendNeeding(copies int, session *Session, b batch.Batch) *Pending {
-	req := request(session, 0, b)
+func (r *rig) sendNeeding(copies int, conn *Connection, b batch.Batch) *Pending {
+	req := request(conn, 0, b)
 	req.Batches[0].Copies = copies
 	return r.submit(req)
 }

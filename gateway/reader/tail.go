@@ -110,7 +110,7 @@ func (r *Reader) loadShared(ctx context.Context, e *extent) {
 		for _, s := range e.slices {
 			fresh.Through = max(fresh.Through, s.SegmentBytes)
 		}
-		asking, cancel := progress.WithPatience(ctx, sharerPatience)
+		asking, cancel := progress.WithStallTimeout(ctx, sharerPatience)
 		defer cancel()
 		if e.data, e.err = sharer.Fresh(asking, fresh); e.err == nil {
 			return

@@ -61,7 +61,7 @@ func transferTime(size int64) time.Duration { return time.Duration(size/mib) * t
 // attempt lasts as long as bytes move, and teaches the allowance.
 func (s *sender[T]) attempt(ctx context.Context, size int64, deadline time.Time, req request[T]) (T, error) {
 	usual, stretch := attemptTimeout+transferTime(size), s.allowance.stretch(size)
-	ctx, cancel := progress.WithPatience(ctx, min(usual, time.Until(deadline))+time.Duration(stretch-1)*usual)
+	ctx, cancel := progress.WithStallTimeout(ctx, min(usual, time.Until(deadline))+time.Duration(stretch-1)*usual)
 	defer cancel()
 
 	var moved atomic.Bool

@@ -30,7 +30,7 @@ const (
 	silenceMemory = 5 * time.Second
 )
 
-// A Client calls other gateways. Every call needs a context with a deadline, or with patience: calls report their progress.
+// A Client calls other gateways. Every call needs a context with a deadline, or with timeout: calls report their progress.
 type Client struct {
 	transport *http.Transport
 	zone      string
@@ -92,8 +92,8 @@ func (p Peer) Read(ctx context.Context, r segment.Range) ([]byte, error) {
 	return data, err
 }
 
-// Mend implements Spool.
-func (p Peer) Mend(ctx context.Context, id segment.ID) error {
+// Repair implements Spool.
+func (p Peer) Repair(ctx context.Context, id segment.ID) error {
 	_, err := p.call(ctx, http.MethodPost, fmt.Sprintf("spools/%s/%s/mend", p.spool, id), nil, 0)
 	return err
 }

@@ -32,8 +32,8 @@ type Spool interface {
 	Append(ctx context.Context, r segment.Range, body io.Reader) error
 	// Read returns as much of a range as the copy has, unchecked.
 	Read(ctx context.Context, r segment.Range) ([]byte, error)
-	// Mend returns once the spool has a sound and durable copy of a sealed segment that names it, or none is needed.
-	Mend(ctx context.Context, id segment.ID) error
+	// Repair returns once the spool has a sound and durable copy of a sealed segment that names it, or none is needed.
+	Repair(ctx context.Context, id segment.ID) error
 	// Probe succeeds if the spool has room and its disk takes a write.
 	Probe(ctx context.Context) error
 }

@@ -94,8 +94,8 @@ func (g *gateway) Read(_ context.Context, r segment.Range) ([]byte, error) {
 	return []byte("bytes"), nil
 }
 
-func (g *gateway) Mend(_ context.Context, id segment.ID) error { g.note("mend", id); return nil }
-func (g *gateway) Probe(context.Context) error                 { g.note("probe"); return errNo }
+func (g *gateway) Repair(_ context.Context, id segment.ID) error { g.note("mend", id); return nil }
+func (g *gateway) Probe(context.Context) error                   { g.note("probe"); return errNo }
 
 func dial(t *testing.T, config *tls.Config, g *gateway, spool segment.SpoolID) (context.Context, Peer) {
 	client := NewClient(config, "", nil)
@@ -106,14 +106,14 @@ func dial(t *testing.T, config *tls.Config, g *gateway, spool segment.SpoolID) (
 
 func callSpool(ctx context.Context, p Peer) []error {
 	_, err := p.Read(ctx, sample)
-	return []error{err, p.Append(ctx, sample, strings.NewReader("chunk")), p.Mend(ctx, sample.Segment), p.Probe(ctx)}
+	return []error{err, p.Append(ctx, sample, strings.NewReader("chunk")), p.Repair(ctx, sample.Segment), p.Probe(ctx)}
 }
 
 func TestEveryCallArrivesAsItWasMade(t *testing.T) {
 	g := serve(t, tlsOf(t, 1))
 	ctx, p := dial(t, tlsOf(t, 1), g, spoolID)
 	fresh := Fresh{Range: sample, Through: 99, Spooled: true}
-	check(t, errors.Join(p.Append(ctx, sample, strings.NewReader("chunk")), p.Mend(ctx, sample.Segment)))
+	check(t, errors.Join(p.Append(ctx, sample, strings.NewReader("chunk")), p.Repair(ctx, sample.Segment)))
 	read, readErr := p.Read(ctx, sample)
 	shared, freshErr := p.Fresh(ctx, fresh)
 	watched, hintErr := p.Hint(ctx, 1<<63)

@@ -12,7 +12,7 @@ import (
 const (
 	// silenceTimeout ends a call in which no bytes move.
 	silenceTimeout = 30 * time.Second
-	// progressInterval is the least time between two reports to the caller. It is well below any caller's patience.
+	// progressInterval is the least time between two reports to the caller. It is well below any caller's timeout.
 	progressInterval = 100 * time.Millisecond
 	pieceBytes       = 64 << 10
 )

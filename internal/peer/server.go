@@ -39,7 +39,7 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 		return net.Buffers{data}, err
 	}))
 	mux.Handle("POST /v1/spools/{spool}/{segment}/mend", s.handle(func(c *call) (net.Buffers, error) {
-		return nil, s.Spool.Mend(c.Context(), c.segment)
+		return nil, s.Spool.Repair(c.Context(), c.segment)
 	}))
 	mux.Handle("POST /v1/spools/{spool}/probe", s.handle(func(c *call) (net.Buffers, error) {
 		return nil, s.Spool.Probe(c.Context())

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	patience    = time.Second
+	timeout     = time.Second
 	timePerByte = time.Second / (50 << 10)
 )
 
@@ -57,7 +57,7 @@ func (n slowNetwork) dial(context.Context, string, string) (net.Conn, error) {
 	return client, nil
 }
 
-// farSpool mends by fetching for a minute, and hangs when it is probed.
+// farSpool repairs by fetching for a minute, and hangs when it is probed.
 type farSpool struct{}
 
 func (farSpool) Append(_ context.Context, _ segment.Range, body io.Reader) error {
@@ -69,8 +69,8 @@ func (farSpool) Read(_ context.Context, r segment.Range) ([]byte, error) {
 	return make([]byte, r.Length), nil
 }
 
-func (farSpool) Mend(ctx context.Context, _ segment.ID) error {
-	for start := time.Now(); time.Since(start) < time.Minute && pause.For(ctx, patience/2); {
+func (farSpool) Repair(ctx context.Context, _ segment.ID) error {
+	for start := time.Now(); time.Since(start) < time.Minute && pause.For(ctx, timeout/2); {
 		progress.Report(ctx)
 	}
 	return ctx.Err()
@@ -90,21 +90,21 @@ func TestCallsLastAsLongAsTheirBytesMove(t *testing.T) {
 		go func() { _ = server.Run(running, network) }() // Every call fails if this does.
 		defer func() { stop(); client.Close(); time.Sleep(time.Minute) }()
 
-		patiently := func(call func(context.Context) error) error {
-			ctx, cancel := progress.WithPatience(t.Context(), patience)
+		untilStalled := func(call func(context.Context) error) error {
+			ctx, cancel := progress.WithStallTimeout(t.Context(), timeout)
 			defer cancel()
 			return call(ctx)
 		}
 		p, large := client.At("gateway:9091", "", spoolID), segment.Range{Segment: sample.Segment, Length: 4 << 20}
-		check(t, patiently(func(ctx context.Context) error {
+		check(t, untilStalled(func(ctx context.Context) error {
 			_, err := p.Read(ctx, large)
 			return err
 		}))
-		check(t, patiently(func(ctx context.Context) error {
+		check(t, untilStalled(func(ctx context.Context) error {
 			return p.Append(ctx, large, bytes.NewReader(make([]byte, large.Length)))
 		}))
-		check(t, patiently(func(ctx context.Context) error { return p.Mend(ctx, large.Segment) }))
-		if err := patiently(p.Probe); !errors.Is(err, progress.ErrStalled) || !p.Silent() {
+		check(t, untilStalled(func(ctx context.Context) error { return p.Repair(ctx, large.Segment) }))
+		if err := untilStalled(p.Probe); !errors.Is(err, progress.ErrStalled) || !p.Silent() {
 			t.Errorf("a call that hangs got %v; silent: %t", err, p.Silent())
 		}
 	})

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// ErrStalled is the cause of a context whose patience ran out.
+// ErrStalled is the cause of a context whose timeout ran out.
 var ErrStalled = errors.New("no bytes moved in time")
 
 type observerKey struct{}
@@ -31,11 +31,11 @@ func Report(ctx context.Context) {
 	}
 }
 
-// WithPatience returns a context that ends, with the cause [ErrStalled], once it has gone so long without a report.
-func WithPatience(ctx context.Context, patience time.Duration) (context.Context, context.CancelFunc) {
+// WithStallTimeout returns a context that ends, with the cause [ErrStalled], once it has gone so long without a report.
+func WithStallTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(patience, func() { cancel(ErrStalled) })
-	return Observe(ctx, func() { timer.Reset(patience) }), func() {
+	timer := time.AfterFunc(timeout, func() { cancel(ErrStalled) })
+	return Observe(ctx, func() { timer.Reset(timeout) }), func() {
 		timer.Stop()
 		cancel(nil)
 	}

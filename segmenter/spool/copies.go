@@ -62,8 +62,8 @@ func (c *file) endAppends() {
 
 func (f *Folder) path(id segment.ID) string { return filepath.Join(f.dir, id.String()) }
 
-// claim makes a copy busy, at the size that it is about to have.
-func (f *Folder) claim(id segment.ID, size int64, allowed func(*file) error) (*file, error) {
+// reserve makes a copy busy, at the size that it is about to have.
+func (f *Folder) reserve(id segment.ID, size int64, allowed func(*file) error) (*file, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	c := f.copies[id]
@@ -97,7 +97,7 @@ func (f *Folder) release(c *file, appendable bool) {
 
 // Append implements peer.Spool. After a failure or a restart the copy takes no more, because its end is in doubt.
 func (f *Folder) Append(_ context.Context, r segment.Range, body io.Reader) error {
-	c, err := f.claim(r.Segment, r.End(), func(c *file) error {
+	c, err := f.reserve(r.Segment, r.End(), func(c *file) error {
 		if c == nil && r.Position == 0 || c != nil && !c.busy && c.out != nil && c.size == r.Position {
 			return nil
 		}
@@ -179,7 +179,7 @@ func (f *Folder) tempPath() string { return filepath.Join(f.dir, tempPrefix+rand
 
 // replace makes data the copy of a sealed segment. A crash leaves the old one or the new.
 func (f *Folder) replace(id segment.ID, data []byte) error {
-	c, err := f.claim(id, int64(len(data)), func(*file) error { return nil })
+	c, err := f.reserve(id, int64(len(data)), func(*file) error { return nil })
 	if err != nil {
 		return err
 	}

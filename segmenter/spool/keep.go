@@ -20,13 +20,13 @@ const (
 	// overdue is the age at which any holder takes a segment over, even though its writer lives.
 	overdue = 10 * time.Second
 	// A segment that is still not stored this long after it was due has its copies looked after.
-	mendAfter = time.Second
+	repairAfter = time.Second
 	// behindAfter is more than the upload of a full segment takes.
 	behindAfter = 2 * time.Second
 	retryAfter  = time.Second
 
 	uploadsAtOnce = 8
-	mendsAtOnce   = 4
+	repairsAtOnce = 4
 )
 
 // A keeper follows the segments that this gateway holds or wrote, until the bucket has them.
@@ -40,18 +40,18 @@ type keeper struct {
 	// It is no mutex, since a wait for one would stop the simulation's clock.
 	dropping chan struct{}
 
-	mu           sync.Mutex
-	tasks        map[segment.ID]*task
-	upload, mend chore // Their counts, and a pause for all segments.
-	due          []metadata.Segment
+	mu             sync.Mutex
+	tasks          map[segment.ID]*task
+	upload, repair chore // Their counts, and a pause for all segments.
+	due            []metadata.Segment
 }
 
 // A task is a segment that is due to be stored.
 type task struct {
-	since        time.Time
-	upload, mend chore
-	scrubbed     time.Time   // When this gateway's copy was last found sound. Only its mend uses it.
-	doubted      atomic.Bool // A read of that copy has failed since.
+	since          time.Time
+	upload, repair chore
+	scrubbed       time.Time   // When this gateway's copy was last found sound. Only its repair uses it.
+	doubted        atomic.Bool // A read of that copy has failed since.
 }
 
 // doubt has this gateway's copy repaired now, and not at its next scrub.
@@ -187,7 +187,7 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 		if unneeded[id] = true; s.State == metadata.Forgotten && size > segment.OpeningSize && !trusted() {
 			q.cfg.Folder.endAppends(id)
 		} else if err := q.cfg.Folder.drop(id); err != nil {
-			q.fail(ctx, mending, "cannot drop a copy that is no longer needed", "segment", id, "err", err)
+			q.fail(ctx, repairing, "cannot drop a copy that is no longer needed", "segment", id, "err", err)
 		}
 	}
 	return unneeded, nil
@@ -229,8 +229,8 @@ func (q *Quorum) dispatch(ctx context.Context, chores *sync.WaitGroup) {
 		if k.upload.idle(now, uploadsAtOnce) && t.upload.idle(now, 1) {
 			start(&k.upload, &t.upload, func() time.Duration { return q.upload(ctx, s.ID) })
 		}
-		if now.Sub(t.since) > mendAfter && k.mend.idle(now, mendsAtOnce) && t.mend.idle(now, 1) && q.needsCare(s, t) {
-			start(&k.mend, &t.mend, func() time.Duration { return q.lookAfter(ctx, s.ID, t) })
+		if now.Sub(t.since) > repairAfter && k.repair.idle(now, repairsAtOnce) && t.repair.idle(now, 1) && q.needsCare(s, t) {
+			start(&k.repair, &t.repair, func() time.Duration { return q.maintain(ctx, s.ID, t) })
 		}
 	}
 }

@@ -65,17 +65,17 @@ type Quorum struct {
 	backlog  prometheus.Gauge
 	complain map[string]*rate.Sometimes
 
-	roster roster
-	writer writer
-	keeper keeper
-	places places
+	roster    roster
+	writer    writer
+	keeper    keeper
+	locations locations
 }
 
 // What can go wrong, as a metric's label.
 const (
 	appending = "append"
 	uploading = "upload"
-	mending   = "mend"
+	repairing = "mend"
 	damaged   = "damaged"
 )
 
@@ -96,7 +96,7 @@ func New(cfg Config) *Quorum {
 			wake: make(chan struct{}, 1), emptied: make(chan struct{}), dropping: make(chan struct{}, 1), tasks: map[segment.ID]*task{},
 		},
 	}
-	for _, kind := range []string{appending, uploading, mending, damaged} {
+	for _, kind := range []string{appending, uploading, repairing, damaged} {
 		q.complain[kind] = &rate.Sometimes{Interval: 10 * time.Second}
 		q.failures.WithLabelValues(kind)
 	}
@@ -137,7 +137,7 @@ type own struct {
 	quorum *Quorum
 }
 
-func (o own) Mend(ctx context.Context, id segment.ID) error { return o.quorum.mend(ctx, id) }
+func (o own) Repair(ctx context.Context, id segment.ID) error { return o.quorum.repair(ctx, id) }
 
 func (q *Quorum) fail(ctx context.Context, kind, msg string, args ...any) {
 	if ctx.Err() == nil {
@@ -148,8 +148,8 @@ func (q *Quorum) fail(ctx context.Context, kind, msg string, args ...any) {
 
 // within gives up on a call that has moved no bytes for so long, even if it is to this gateway's own disk,
 // which cannot be interrupted.
-func within[T any](ctx context.Context, patience time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
-	ctx, cancel := progress.WithPatience(ctx, patience)
+func within[T any](ctx context.Context, timeout time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
+	ctx, cancel := progress.WithStallTimeout(ctx, timeout)
 	defer cancel()
 	var result T
 	ended := make(chan error, 1)
@@ -166,8 +166,8 @@ func within[T any](ctx context.Context, patience time.Duration, call func(contex
 	}
 }
 
-// patienceFor is how long a holder may take over some bytes before it counts as slow.
-func patienceFor(bytes int64) time.Duration {
+// timeoutFor is how long a holder may take over some bytes before it counts as slow.
+func timeoutFor(bytes int64) time.Duration {
 	return 500*time.Millisecond + time.Duration(bytes)*100*time.Millisecond>>20
 }
 

@@ -12,11 +12,11 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// maxPlaces segments are remembered at most. At that all are forgotten, which only has Postgres asked again.
-const maxPlaces = 4096
+// maxLocations segments are remembered at most. At that all are forgotten, which only has Postgres asked again.
+const maxLocations = 4096
 
-// places remembers where segments were last known to be, so that a reader at the tail asks once for each.
-type places struct {
+// locations remembers where segments were last known to be, so that a reader at the tail asks once for each.
+type locations struct {
 	mu    sync.Mutex
 	known map[segment.ID]metadata.Segment
 }
@@ -45,7 +45,7 @@ func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check 
 	if q.Holds(r) && fromAny(q.reach([]segment.SpoolID{q.cfg.Folder.id})) {
 		return data, true, nil
 	}
-	s := q.places.recall(r.Segment)
+	s := q.locations.recall(r.Segment)
 	if fromAny(q.reach(s.Holders)) {
 		return data, true, nil
 	}
@@ -91,7 +91,7 @@ func (q *Quorum) readChecked(ctx context.Context, h holder, r segment.Range, che
 }
 
 func read(ctx context.Context, h holder, r segment.Range) ([]byte, error) {
-	return within(ctx, 2*patienceFor(r.Length), func(ctx context.Context) ([]byte, error) { return h.Read(ctx, r) })
+	return within(ctx, 2*timeoutFor(r.Length), func(ctx context.Context) ([]byte, error) { return h.Read(ctx, r) })
 }
 
 // reach returns those of the spools that have a gateway: this one's, then those in its zone, and the silent ones last.
@@ -120,17 +120,17 @@ func (q *Quorum) locate(ctx context.Context, id segment.ID) (metadata.Segment, e
 	if err != nil {
 		return metadata.Segment{}, err
 	}
-	p := &q.places
+	p := &q.locations
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.known == nil || len(p.known) >= maxPlaces {
+	if p.known == nil || len(p.known) >= maxLocations {
 		p.known = map[segment.ID]metadata.Segment{}
 	}
 	p.known[id] = known[id]
 	return known[id], nil
 }
 
-func (p *places) recall(id segment.ID) metadata.Segment {
+func (p *locations) recall(id segment.ID) metadata.Segment {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.known[id]

@@ -167,7 +167,7 @@ func (q *Quorum) watchSpools(ctx context.Context) {
 		for _, h := range q.review() {
 			q.roster.update(h, func(s *suspicion) { s.probing = true })
 			probes.Go(func() {
-				_, err := within(ctx, patienceFor(0)/2, func(ctx context.Context) (any, error) { return nil, h.Probe(ctx) })
+				_, err := within(ctx, timeoutFor(0)/2, func(ctx context.Context) (any, error) { return nil, h.Probe(ctx) })
 				if err != nil {
 					q.fail(ctx, appending, "a spool still cannot take writes", "spool", h.id, "err", err)
 				}

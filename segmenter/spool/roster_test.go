@@ -21,7 +21,7 @@ type slowPeer struct{ Peer }
 func (slowPeer) Silent() bool { return false }
 
 func (slowPeer) Append(ctx context.Context, _ segment.Range, _ io.Reader) error {
-	for start := time.Now(); time.Since(start) < time.Minute && pause.For(ctx, patienceFor(0)/2); {
+	for start := time.Now(); time.Since(start) < time.Minute && pause.For(ctx, timeoutFor(0)/2); {
 		progress.Report(ctx)
 	}
 	return ctx.Err()

@@ -27,8 +27,8 @@ const (
 // ErrTooFew means that there are not enough spools for a chunk.
 var ErrTooFew = errors.New("too few spools")
 
-// A Place is where a chunk is durable.
-type Place struct {
+// A Appended is where a chunk is durable.
+type Appended struct {
 	Segment  segment.ID
 	Position int64
 
@@ -92,21 +92,21 @@ func closed(ch <-chan struct{}) bool {
 
 // Append returns once a chunk is durable on so many spools. Calls must not overlap, and the caller must Release
 // the result. If a holder fails, the segment is retired and the holder shunned, so the next call goes elsewhere.
-func (q *Quorum) Append(ctx context.Context, chunk []byte, copies int) (Place, error) {
+func (q *Quorum) Append(ctx context.Context, chunk []byte, copies int) (Appended, error) {
 	o, err := q.segmentFor(ctx, copies)
 	if err != nil {
-		return Place{}, err
+		return Appended{}, err
 	}
-	place := Place{Segment: o.id, Position: o.length, Release: o.chunks.Done, Retire: o.retire}
+	appended := Appended{Segment: o.id, Position: o.length, Release: o.chunks.Done, Retire: o.retire}
 	if err := q.appendToAll(ctx, o, chunk); err != nil {
 		o.retire()
-		place.Release()
-		return Place{}, err
+		appended.Release()
+		return Appended{}, err
 	}
 	if o.needed = max(o.needed, copies); o.length >= fullSegmentBytes {
 		o.retire()
 	}
-	return place, nil
+	return appended, nil
 }
 
 // segmentFor returns a segment that has admitted one more chunk.
@@ -215,13 +215,13 @@ func (q *Quorum) appendToAll(ctx context.Context, o *open, data []byte) error {
 	appendCtx := ctx
 	if !q.keeper.behind.Load() || q.Copies() > len(o.holders) {
 		var cancel context.CancelFunc
-		appendCtx, cancel = context.WithTimeout(ctx, patienceFor(r.Length))
+		appendCtx, cancel = context.WithTimeout(ctx, timeoutFor(r.Length))
 		defer cancel()
 	}
 	var g errgroup.Group
 	for _, h := range o.holders {
 		g.Go(func() error {
-			_, err := within(appendCtx, patienceFor(r.Length), func(ctx context.Context) (any, error) {
+			_, err := within(appendCtx, timeoutFor(r.Length), func(ctx context.Context) (any, error) {
 				return nil, h.Append(ctx, r, bytes.NewReader(data))
 			})
 			// A copy that was sealed under its writer refuses too, and its spool passes the first probe.

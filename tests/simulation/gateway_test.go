@@ -123,8 +123,8 @@ func (r remote) Read(ctx context.Context, at segment.Range) ([]byte, error) {
 	return ask(ctx, r, func(ctx context.Context, s peer.Spool) ([]byte, error) { return s.Read(ctx, at) })
 }
 
-func (r remote) Mend(ctx context.Context, id segment.ID) error {
-	return r.tell(ctx, func(ctx context.Context, s peer.Spool) error { return s.Mend(ctx, id) })
+func (r remote) Repair(ctx context.Context, id segment.ID) error {
+	return r.tell(ctx, func(ctx context.Context, s peer.Spool) error { return s.Repair(ctx, id) })
 }
 
 func (r remote) Probe(ctx context.Context) error {

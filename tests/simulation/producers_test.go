@@ -20,7 +20,7 @@ type client struct {
 	*world
 	name     string
 	gateway  *gateway
-	session  *segmenter.Session
+	conn     *segmenter.Connection
 	identity ledger.Identity // Zero for a plain producer.
 
 	sent, transaction int
@@ -37,7 +37,7 @@ func (c *client) connect() bool {
 		if !sleep(c.ctx, 10*time.Millisecond) {
 			return false
 		}
-		c.gateway, c.session = oneOf(c.luck, c.gateways).running.Load().serving.Load(), &segmenter.Session{}
+		c.gateway, c.conn = oneOf(c.luck, c.gateways).running.Load().serving.Load(), &segmenter.Connection{}
 	}
 	return true
 }
@@ -87,7 +87,7 @@ func (c *client) send(parcels []parcel) (unacknowledged []parcel, _ error) {
 		}
 		data := slices.Clone(p.data)
 		pendings = append(pendings, c.gateway.segmenter.Submit(c.gateway.ctx, segmenter.Request{
-			Session: c.session, Batches: []segmenter.Batch{{Partition: p.to.Partition, Data: data, Copies: oneOf(c.luck, p.to.copies)}},
+			Connection: c.conn, Batches: []segmenter.Batch{{Partition: p.to.Partition, Data: data, Copies: oneOf(c.luck, p.to.copies)}},
 			Deadline: time.Now().Add(time.Second + upTo(c.luck, 3*time.Second)), Release: func() { clear(data) },
 			Transaction: &ledger.Membership{ID: transactionalID, Implicit: true},
 		}))

@@ -14,7 +14,7 @@ import (
 const (
 	// scrubInterval is how often a copy that waits for the bucket is checked.
 	scrubInterval = 10 * time.Minute
-	mendPatience  = 5 * time.Second
+	repairTimeout = 5 * time.Second
 )
 
 var errNoCopy = errors.New("no holder that can be reached has a sound copy")
@@ -49,8 +49,8 @@ func (q *Quorum) assemble(ctx context.Context, s metadata.Segment) (data []byte,
 	return nil, false, errors.Join(errNoCopy, failures)
 }
 
-// mend implements peer.Spool's Mend.
-func (q *Quorum) mend(ctx context.Context, id segment.ID) error {
+// repair implements peer.Spool's Repair.
+func (q *Quorum) repair(ctx context.Context, id segment.ID) error {
 	// A pass that looked before the segment named this spool would drop the copy after it was vouched for.
 	q.keeper.dropping <- struct{}{}
 	<-q.keeper.dropping
@@ -89,8 +89,8 @@ func (q *Quorum) lacksHolders(s metadata.Segment) bool {
 	return q.keeper.leaving.Load() || len(s.Holders) > s.Copies || len(independent(live)) < len(s.Holders)
 }
 
-// lookAfter repairs this gateway's copy and replaces lost holders. It returns how long to wait before it is called again.
-func (q *Quorum) lookAfter(ctx context.Context, id segment.ID, t *task) time.Duration {
+// maintain repairs this gateway's copy and replaces lost holders. It returns how long to wait before it is called again.
+func (q *Quorum) maintain(ctx context.Context, id segment.ID, t *task) time.Duration {
 	s, err := q.cfg.Store.Seal(ctx, id)
 	switch {
 	case err != nil:
@@ -100,7 +100,7 @@ func (q *Quorum) lookAfter(ctx context.Context, id segment.ID, t *task) time.Dur
 		err = q.cfg.Store.ForgetUnused(ctx, id)
 	case slices.Contains(s.Holders, q.cfg.Folder.id):
 		if t.doubted.Swap(false) || time.Since(t.scrubbed) > scrubInterval && !q.keeper.leaving.Load() {
-			if err = q.mend(ctx, id); err != nil {
+			if err = q.repair(ctx, id); err != nil {
 				t.doubted.Store(true)
 			} else {
 				t.scrubbed = time.Now()
@@ -113,7 +113,7 @@ func (q *Quorum) lookAfter(ctx context.Context, id segment.ID, t *task) time.Dur
 		}
 	}
 	if err != nil && !errors.Is(err, metadata.ErrFenced) {
-		q.fail(ctx, mending, "cannot give a spooled segment all its copies", "segment", id, "err", err)
+		q.fail(ctx, repairing, "cannot give a spooled segment all its copies", "segment", id, "err", err)
 	}
 	return retryAfter
 }
@@ -135,7 +135,7 @@ func (q *Quorum) handOver(ctx context.Context, s metadata.Segment) error {
 		return fmt.Errorf("%w: %d of %d", ErrTooFew, len(staying), s.Copies)
 	}
 	for _, h := range staying {
-		if _, err := within(ctx, mendPatience, func(ctx context.Context) (any, error) { return nil, h.Mend(ctx, s.ID) }); err != nil {
+		if _, err := within(ctx, repairTimeout, func(ctx context.Context) (any, error) { return nil, h.Repair(ctx, s.ID) }); err != nil {
 			q.suspect(h)
 			return fmt.Errorf("spool %s: %w", h.id, err)
 		}
