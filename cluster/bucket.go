@@ -8,9 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/silt/silt/internal/bucket"
-	"github.com/silt/silt/metadata"
-
 	"github.com/silt/silt/internal/pause"
+	"github.com/silt/silt/metadata"
 )
 
 var errBucketDown = errors.New("the bucket cannot be reached")
@@ -51,7 +50,7 @@ func (b *Bucket) Checked() bool { return b.checked.Load() }
 // Await returns once the bucket is checked or ctx ends. An error means that it is the wrong one, or refuses access.
 func (b *Bucket) Await(ctx context.Context) error {
 	for !b.Checked() {
-		if !pause.For(ctx, RenewInterval) {
+		if !pause.For(ctx, metadata.RenewInterval) {
 			return nil
 		}
 		switch _, err := b.check(ctx); {

@@ -106,7 +106,7 @@ func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r promethe
 func (c *compactor) run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = c.store.Follow(ctx) })
-	wg.Go(func() { repeat(ctx, cluster.RenewInterval, func() { c.try(ctx, "renew the lease", c.renew) }) })
+	wg.Go(func() { repeat(ctx, metadata.RenewInterval, func() { c.try(ctx, "renew the lease", c.renew) }) })
 	wg.Go(func() {
 		repeat(ctx, c.cfg.Interval, func() { c.collectGarbage(ctx, "delete dead segments", c.deleteDead) })
 	})

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/internal/disk"
 )
 
@@ -78,7 +78,7 @@ func (cfg *Config) complete() error {
 	cfg.DefaultPartitions = cmp.Or(cfg.DefaultPartitions, 1)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	var err error
-	if cfg.Zone, err = cluster.ParseZone(cfg.Zone); err != nil {
+	if cfg.Zone, err = routing.ParseZone(cfg.Zone); err != nil {
 		return fmt.Errorf("--zone: %w", err)
 	}
 	switch {

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
 )
@@ -83,8 +83,8 @@ func (c *conn) newTopic(l lookup, ask kmsg.CreateTopicsRequestTopic) (t metadata
 		t.Partitions = c.cfg.DefaultPartitions
 	}
 	switch {
-	case t.ReplicationFactor < 1 || t.ReplicationFactor > cluster.MaxReplicas:
-		return t, refuse(kerr.InvalidReplicationFactor, "the replication factor must be 1 to %d, or -1 for the default", cluster.MaxReplicas)
+	case t.ReplicationFactor < 1 || t.ReplicationFactor > routing.MaxReplicas:
+		return t, refuse(kerr.InvalidReplicationFactor, "the replication factor must be 1 to %d, or -1 for the default", routing.MaxReplicas)
 	case t.Partitions < 1:
 		return t, refuse(kerr.InvalidPartitions, "the number of partitions must be above 0, or -1 for the default")
 	}
@@ -92,8 +92,8 @@ func (c *conn) newTopic(l lookup, ask kmsg.CreateTopicsRequestTopic) (t metadata
 }
 
 func checkAssignment(assignment []kmsg.CreateTopicsRequestTopicReplicaAssignment, factor int) error {
-	if factor > cluster.MaxReplicas {
-		return refuse(kerr.InvalidReplicaAssignment, "a partition can have %d replicas", cluster.MaxReplicas)
+	if factor > routing.MaxReplicas {
+		return refuse(kerr.InvalidReplicaAssignment, "a partition can have %d replicas", routing.MaxReplicas)
 	}
 	assigned := make([]bool, len(assignment))
 	for _, a := range assignment {

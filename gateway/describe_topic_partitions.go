@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/metadata"
 )
 
@@ -76,7 +76,7 @@ func pageNames(l lookup, req *kmsg.DescribeTopicPartitionsRequest) (names []stri
 	return slices.Compact(names[from:]), cursor, false
 }
 
-func describedPartition(t *metadata.Topic, index int32, routes *cluster.Routes) kmsg.DescribeTopicPartitionsResponseTopicPartition {
+func describedPartition(t *metadata.Topic, index int32, routes *routing.Routes) kmsg.DescribeTopicPartitionsResponseTopicPartition {
 	replicas := routes.Replicas(t.Partitions[index].Shard, int(t.ReplicationFactor))
 	p := kmsg.NewDescribeTopicPartitionsResponseTopicPartition()
 	p.Partition, p.LeaderID, p.Replicas, p.ISR = index, replicas[0], replicas, replicas

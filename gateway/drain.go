@@ -7,13 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/pause"
+	"github.com/silt/silt/metadata"
 )
 
 const (
 	// routesSpread is how long it takes every gateway to stop naming one that drains.
-	routesSpread = cluster.RenewInterval + 250*time.Millisecond
+	routesSpread = metadata.RenewInterval + 250*time.Millisecond
 	// Clients are sent away until none has come for quietTime, or for maxSendAway at most.
 	quietTime   = 250 * time.Millisecond
 	maxSendAway = 3 * time.Second

@@ -7,8 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
@@ -68,7 +68,7 @@ var (
 	groupCodes = codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
 		coordinator.ErrElsewhere: kerr.NotCoordinator,
 		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
-		cluster.ErrLoading:       kerr.CoordinatorLoadInProgress,
+		routing.ErrLoading:       kerr.CoordinatorLoadInProgress,
 	}}
 	transactionCodes = codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
 		ledger.ErrWrongProducer:  kerr.InvalidProducerIDMapping,
@@ -77,7 +77,7 @@ var (
 		ledger.ErrTooManyGroups:  kerr.PolicyViolation,
 		coordinator.ErrElsewhere: kerr.NotCoordinator,
 		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
-		cluster.ErrLoading:       kerr.CoordinatorLoadInProgress,
+		routing.ErrLoading:       kerr.CoordinatorLoadInProgress,
 	}}
 	adminCodes = codes{otherwise: kerr.RequestTimedOut, known: map[error]*kerr.Error{
 		metadata.ErrNotFound:          kerr.UnknownTopicOrPartition,

@@ -19,6 +19,7 @@ import (
 
 	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/peer"
@@ -47,7 +48,7 @@ type server struct {
 	location  bucket.Location
 	store     *metadata.Store
 	bucket    *cluster.Bucket
-	members   *cluster.Membership
+	members   *routing.Membership
 	segmenter *segmenter.Segmenter
 	reader    *reader.Reader
 	groups    *coordinator.Coordinator
@@ -141,7 +142,7 @@ func (s *server) open(ctx context.Context) error {
 	}
 	s.peers = peer.NewClient(s.peerTLS, s.cfg.Zone, s.web.Metrics)
 
-	join := cluster.Config{Store: s.store, NodeID: s.cfg.NodeID, Peer: s.peerListener.advertised, Zone: s.cfg.Zone, Logger: s.log}
+	join := routing.Config{Store: s.store, NodeID: s.cfg.NodeID, Peer: s.peerListener.advertised, Zone: s.cfg.Zone, Logger: s.log}
 	for _, l := range s.listeners {
 		join.Addresses = append(join.Addresses, l.advertised)
 	}
@@ -151,7 +152,7 @@ func (s *server) open(ctx context.Context) error {
 		}
 		join.Spool = s.folder.ID()
 	}
-	if s.members, err = cluster.Join(ctx, join); err != nil {
+	if s.members, err = routing.Join(ctx, join); err != nil {
 		return err
 	}
 	s.assemble(cmp.Or(s.cfg.FlushInterval, conn.Location.FlushInterval()))

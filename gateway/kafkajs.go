@@ -5,7 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/routing"
 )
 
 // KafkaJS splits a send among the partitions' leaders. If one of them fails, it deals all the records out again, and sends
@@ -26,7 +26,7 @@ func (c *conn) mayBeKafkaJS(req kmsg.Request) bool {
 }
 
 // metadataRoutes are the routes that a Metadata request is told of.
-func (c *conn) metadataRoutes(req *kmsg.MetadataRequest) *cluster.Routes {
+func (c *conn) metadataRoutes(req *kmsg.MetadataRequest) *routing.Routes {
 	if !c.mayBeKafkaJS(req) {
 		return c.routes()
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 )
@@ -112,7 +112,7 @@ func (c *conn) createMissing(ctx context.Context, l lookup, refs []topicRef) (no
 }
 
 // brokers lists each gateway under its address for this connection's listener, or its first if it has fewer.
-func (c *conn) brokers(routes *cluster.Routes) []kmsg.MetadataResponseBroker {
+func (c *conn) brokers(routes *routing.Routes) []kmsg.MetadataResponseBroker {
 	brokers := make([]kmsg.MetadataResponseBroker, len(routes.Gateways))
 	for i, g := range routes.Gateways {
 		address := g.Addresses[0]
@@ -128,7 +128,7 @@ func (c *conn) brokers(routes *cluster.Routes) []kmsg.MetadataResponseBroker {
 	return brokers
 }
 
-func metadataTopic(req *kmsg.MetadataRequest, t *metadata.Topic, routes *cluster.Routes, permit permit) kmsg.MetadataResponseTopic {
+func metadataTopic(req *kmsg.MetadataRequest, t *metadata.Topic, routes *routing.Routes, permit permit) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID, topic.IsInternal = &t.Name, t.ID, t.Name == offsetsTopic
 	if req.IncludeTopicAuthorizedOperations {

@@ -6,9 +6,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/segmenter"
 )
 
@@ -42,7 +43,7 @@ func (n nudge) holdsBack(b batch.Batch) bool {
 }
 
 // routes are those for the client whose request is being served alone.
-func (c *conn) routes() *cluster.Routes {
+func (c *conn) routes() *routing.Routes {
 	routes := c.members.Routes()
 	return routes.In(routes.ZoneOf(c.clientID))
 }
@@ -50,7 +51,7 @@ func (c *conn) routes() *cluster.Routes {
 // routeLeft reports whether a shard's route has left for good since the connection was opened, and since its last nudge.
 func (c *conn) routeLeft(zone string, shard ledger.Shard, nudged time.Time) bool {
 	at, settled := c.members.Left(zone, shard)
-	return settled && at.Add(cluster.RenewInterval).After(c.nudges.opened) && at.After(nudged)
+	return settled && at.Add(metadata.RenewInterval).After(c.nudges.opened) && at.After(nudged)
 }
 
 func (c *conn) nudgesFetch(zone string, p ledger.Partition) bool {

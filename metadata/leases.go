@@ -22,6 +22,9 @@ SELECT node_id, holder, writer, addresses, peer, zone, spool, draining, expires_
 
 const deleteLease = `DELETE FROM gateways WHERE holder = $1`
 
+// RenewInterval is how often a process renews its lease. A gateway reads the others' leases at the same time.
+const RenewInterval = time.Second
+
 // leaseTimeout leaves time for another try within a term.
 const leaseTimeout = 2 * time.Second
 

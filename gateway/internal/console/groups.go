@@ -23,7 +23,7 @@ type groupRow struct {
 }
 
 type member struct {
-	group.Holder
+	group.Owner
 	Count int
 	Lag   ledger.Offset
 }
@@ -96,8 +96,8 @@ func (c *console) readGroup(ctx context.Context, r request, id string) (row grou
 	if g, err := group.Restore(id, stored.Header, stored.Members); err == nil {
 		row.Protocol, row.State = g.List().GroupType, g.List().GroupState
 		subscribed = coordinator.SubscribedTopics(c.Store, g)
-		for _, h := range g.Holders(c.topicName) {
-			row.Members = append(row.Members, member{Holder: h})
+		for _, h := range g.Owners(c.topicName) {
+			row.Members = append(row.Members, member{Owner: h})
 		}
 	}
 	offsets, err := c.Store.Offsets(ctx, id, nil)

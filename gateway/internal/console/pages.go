@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
-	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/metadata"
 )
@@ -39,7 +39,7 @@ type Config struct {
 	ClusterID, Bucket string
 	Store             *metadata.Store
 	Reader            *reader.Reader
-	Routes            func() *cluster.Routes
+	Routes            func() *routing.Routes
 	StatusOf          func(context.Context, metadata.Lease) (Status, error)
 	Logger            *slog.Logger
 }

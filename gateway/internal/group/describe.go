@@ -41,17 +41,17 @@ func (g *Group) List() kmsg.ListGroupsResponseGroup {
 	return entry
 }
 
-// A Holder is a member and the partitions that it has, by topic.
-type Holder struct {
+// A Owner is a member and the partitions that it has, by topic.
+type Owner struct {
 	ID         string
 	Client     Client
 	Partitions map[string][]int32
 }
 
-// Holders returns the members of a group of either kind. Those of a protocol other than the consumers' have no partitions.
-func (g *Group) Holders(topicName func(id [16]byte) string) (holders []Holder) {
+// Owners returns the members of a group of either kind. Those of a protocol other than the consumers' have no partitions.
+func (g *Group) Owners(topicName func(id [16]byte) string) (holders []Owner) {
 	for _, m := range g.sortedMembers() {
-		h := Holder{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}
+		h := Owner{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}
 		var classic kmsg.ConsumerMemberAssignment
 		if g.kind == consumerGroup {
 			for id, indexes := range byTopic(m.held()) {

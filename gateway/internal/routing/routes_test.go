@@ -1,4 +1,4 @@
-package cluster
+package routing
 
 import (
 	"fmt"
@@ -63,18 +63,18 @@ func TestNobodyIsDroppedUntilATermAfterAnOutage(t *testing.T) {
 		return len(list.update(leases, now))
 	}
 	for range 10 {
-		liveAfter(RenewInterval)
+		liveAfter(metadata.RenewInterval)
 	}
 	leases[1].Expired = true
 	if liveAfter(time.Minute) != 2 {
 		t.Fatal("a gateway was dropped as soon as Postgres was back")
 	}
-	for waited := RenewInterval; waited < metadata.LeaseTerm; waited += RenewInterval {
-		if liveAfter(RenewInterval) != 2 {
+	for waited := metadata.RenewInterval; waited < metadata.LeaseTerm; waited += metadata.RenewInterval {
+		if liveAfter(metadata.RenewInterval) != 2 {
 			t.Fatalf("a gateway was dropped %s after the outage", waited)
 		}
 	}
-	if liveAfter(RenewInterval) != 1 {
+	if liveAfter(metadata.RenewInterval) != 1 {
 		t.Fatal("a dead gateway was kept")
 	}
 	if liveAfter(time.Minute) != 1 {

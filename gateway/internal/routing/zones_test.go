@@ -1,4 +1,4 @@
-package cluster
+package routing
 
 import (
 	"math/rand/v2"

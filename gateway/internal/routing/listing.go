@@ -1,4 +1,4 @@
-package cluster
+package routing
 
 import (
 	"context"
@@ -14,9 +14,9 @@ import (
 // of a change up to a RenewInterval apart, and the client hears of it from any one of them. So that no slot is left out,
 // a gateway goes on listing the slots that it has lost. So that few are listed twice, one that has only gained makes the client wait.
 const (
-	listLostFor = 3 * RenewInterval
+	listLostFor = 3 * metadata.RenewInterval
 	// loadingFor lasts until the gateway that lost a slot has stopped listing it, even if it heard of the change later.
-	loadingFor = listLostFor + RenewInterval + RenewInterval/4
+	loadingFor = listLostFor + metadata.RenewInterval + metadata.RenewInterval/4
 )
 
 // ErrLoading means that slots are moving to this gateway, and that it should be asked for its list again.

@@ -1,6 +1,5 @@
-// Package cluster is what makes processes one cluster: the bucket that they share,
-// their leases, and the routes that follow from those.
-package cluster
+// Package routing decides which gateway serves what. Each gateway holds a lease on a node id, and the routes follow from the live leases.
+package routing
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package cluster
+package routing
 
 import (
 	"context"
@@ -12,19 +12,15 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
-
-	"github.com/silt/silt/internal/pause"
 )
-
-// RenewInterval is how often a gateway renews its lease and reads the others'.
-const RenewInterval = time.Second
 
 const (
 	joinRetry = 250 * time.Millisecond
-	// joinPatience is long enough for a dead process's lease to run out.
-	joinPatience = 2 * metadata.LeaseTerm
+	// joinTimeout is long enough for a dead process's lease to run out.
+	joinTimeout = 2 * metadata.LeaseTerm
 )
 
 var errTaken = errors.New("is held by a running gateway")
@@ -67,7 +63,7 @@ func Join(ctx context.Context, cfg Config) (*Membership, error) {
 	}
 	m.lease.NodeID = m.chooseNodeID(leases)
 	for began, told := time.Now(), false; ; told = true {
-		if err := m.renew(ctx); !errors.Is(err, errTaken) || time.Since(began) > joinPatience {
+		if err := m.renew(ctx); !errors.Is(err, errTaken) || time.Since(began) > joinTimeout {
 			return m, err
 		} else if !told {
 			cfg.Logger.Info("waiting for a lease to run out", "node", m.lease.NodeID)
@@ -98,7 +94,7 @@ func (m *Membership) chooseNodeID(leases []metadata.Lease) int32 {
 
 // Run renews the lease until ctx ends, and then gives it up. While Postgres is away the last routes stand.
 func (m *Membership) Run(ctx context.Context) error {
-	ticker := time.NewTicker(RenewInterval)
+	ticker := time.NewTicker(metadata.RenewInterval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -193,7 +189,7 @@ type liveList struct {
 }
 
 func (l *liveList) update(leases []metadata.Lease, now time.Time) []metadata.Lease {
-	if now.Sub(l.updated) > 2*RenewInterval {
+	if now.Sub(l.updated) > 2*metadata.RenewInterval {
 		l.inTouchSince = now
 	}
 	lenient := now.Sub(l.inTouchSince) < metadata.LeaseTerm
