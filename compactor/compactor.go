@@ -77,10 +77,12 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer conn.Store.Close()
-	logins, err := auth.NewLogins(ctx, conn.Store, nil, cfg.Logger, web.Metrics)
+	secret, err := conn.Store.PeerSecret(ctx)
 	if err != nil {
 		return err
 	}
+	users := auth.Cluster{Secret: secret, Policy: conn.Store.Policy, FreshPolicy: conn.Store.FreshPolicy}
+	logins := auth.NewLogins(users, nil, cfg.Logger, web.Metrics)
 	web.Guard(logins.PageGuard(superusers))
 	web.WarnIfExposed(conn.Store.Policy().Secured())
 

@@ -100,10 +100,14 @@ func (s *server) recordSecurity(ctx context.Context) (err error) {
 	if cfg.AdminPassword != "" && !s.store.Policy().IsAdminPassword(cfg.AdminPassword) {
 		s.log.Warn("this --admin-password was applied before, and admin has been changed since; only a new value resets it")
 	}
-	if s.security.logins, err = auth.NewLogins(ctx, s.store, s.security.tokens, s.log, s.web.Metrics); err == nil {
-		s.web.Guard(s.security.logins.PageGuard(cfg.Superusers))
+	secret, err := s.store.PeerSecret(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	users := auth.Cluster{Secret: secret, Policy: s.store.Policy, FreshPolicy: s.store.FreshPolicy}
+	s.security.logins = auth.NewLogins(users, s.security.tokens, s.log, s.web.Metrics)
+	s.web.Guard(s.security.logins.PageGuard(cfg.Superusers))
+	return nil
 }
 
 // securityChange returns what this gateway's flags change in a policy. It refuses flags under which

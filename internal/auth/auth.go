@@ -16,7 +16,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/access"
-	"github.com/silt/silt/metadata"
 )
 
 // FailureDelay is how long the answer to a failed login is held back, which slows the guessing of passwords.
@@ -47,10 +46,20 @@ func (id Identity) Revoked(p *access.Policy) bool {
 // An Exchange is one login. It is given each message of the client, until it returns an identity or an error.
 type Exchange func(ctx context.Context, message []byte) (answer []byte, done *Identity, err error)
 
+// A Cluster is what logins need to know of the cluster whose users they check.
+type Cluster struct {
+	// Secret is the same in every process, so they all make up the same salt for an unknown user.
+	Secret []byte
+	// Policy returns this process's copy of the security settings, without waiting.
+	Policy func() *access.Policy
+	// FreshPolicy brings that copy up to date.
+	FreshPolicy func(context.Context) (*access.Policy, error)
+}
+
 // Logins checks passwords against the cluster's users, and tokens against their issuer.
 type Logins struct {
-	store  *metadata.Store
-	tokens *Tokens
+	cluster Cluster
+	tokens  *Tokens
 	// hashing keeps a flood of wrong passwords to half of the processors.
 	hashing chan struct{}
 	decoy   []byte
@@ -61,16 +70,15 @@ type Logins struct {
 }
 
 // NewLogins returns the logins of a cluster. tokens may be nil.
-func NewLogins(ctx context.Context, store *metadata.Store, tokens *Tokens, log *slog.Logger, metrics prometheus.Registerer) (*Logins, error) {
-	secret, err := store.PeerSecret(ctx)
+func NewLogins(cluster Cluster, tokens *Tokens, log *slog.Logger, metrics prometheus.Registerer) *Logins {
 	return &Logins{
-		store: store, tokens: tokens, hashing: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
-		decoy: access.SHA256.Sign(secret, "salts of unknown users"),
+		cluster: cluster, tokens: tokens, hashing: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2)),
+		decoy: access.SHA256.Sign(cluster.Secret, "salts of unknown users"),
 		log:   log, logFailure: rate.Sometimes{Interval: time.Second},
 		results: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "silt_logins_total", Help: "SASL logins, and passwords that the console refused.",
 		}, []string{"result"}),
-	}, err
+	}
 }
 
 // Succeeded counts a login.
@@ -121,13 +129,13 @@ func (l *Logins) policy(ctx context.Context) *access.Policy {
 	looked := make(chan struct{})
 	go func() {
 		defer close(looked)
-		_, _ = l.store.FreshPolicy(ctx)
+		_, _ = l.cluster.FreshPolicy(ctx)
 	}()
 	select {
 	case <-looked:
 	case <-time.After(250 * time.Millisecond):
 	}
-	return l.store.Policy()
+	return l.cluster.Policy()
 }
 
 // verifier makes one up for an unknown user, so that neither answers nor their timing tell who exists.
