@@ -61,14 +61,14 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	web, err := startWeb(cfg)
+	server, err := startWeb(cfg)
 	if err != nil {
 		return err
 	}
-	defer web.Stop()
+	defer server.Stop()
 	conn, err := cluster.Connect(ctx, cluster.Endpoints{
 		Postgres: cfg.Postgres, PostgresFile: cfg.PostgresFile, Bucket: cfg.Bucket,
-		NoMigrate: cfg.NoMigrate, Logger: cfg.Logger, Metrics: web.Metrics,
+		NoMigrate: cfg.NoMigrate, Logger: cfg.Logger, Metrics: server.Metrics,
 	})
 	if err != nil {
 		if ctx.Err() != nil {
@@ -82,16 +82,16 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	users := auth.Cluster{Secret: secret, Policy: conn.Store.Policy, FreshPolicy: conn.Store.FreshPolicy}
-	logins := auth.NewLogins(users, nil, cfg.Logger, web.Metrics)
-	web.Guard(logins.PageGuard(superusers))
-	web.WarnIfExposed(conn.Store.Policy().Secured())
+	logins := auth.NewLogins(users, nil, cfg.Logger, server.Metrics)
+	server.Guard(logins.PageGuard(superusers))
+	server.WarnIfExposed(conn.Store.Policy().Secured())
 
-	c := newCompactor(cfg, conn.Store, conn.Bucket, web.Metrics)
+	c := newCompactor(cfg, conn.Store, conn.Bucket, server.Metrics)
 	c.try(ctx, "renew the lease", c.renew)
-	web.Ready.Store(true)
-	c.log.Info("compactor ready", "http", web.Addr, web.LogAttr())
+	server.Ready.Store(true)
+	c.log.Info("compactor ready", "http", server.Addr, server.LogAttr())
 	if cfg.Ready != nil {
-		cfg.Ready(Info{HTTP: web.Addr, Web: web.WebAddr})
+		cfg.Ready(Info{HTTP: server.Addr, Web: server.WebAddr})
 	}
 	c.run(ctx)
 	return nil
