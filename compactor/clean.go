@@ -227,7 +227,7 @@ func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 			changed = changed || !bytes.Equal(kept, b.Batch)
 			if kept != nil {
 				// A copy, or it would keep its whole page in memory.
-				d.keep(ledger.Placed{Base: b.Base, Batch: bytes.Clone(kept)}, v.ArrivalOf(b))
+				d.keep(ledger.LogBatch{Base: b.Base, Batch: bytes.Clone(kept)}, v.ArrivalOf(b))
 			} else if b.Control() {
 				d.markers = append(d.markers, metadata.Place{Partition: l.Partition.ID, Offset: b.Base})
 			}

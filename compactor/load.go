@@ -27,7 +27,7 @@ const (
 // A loaded row has all its batches, checked and with their offsets written in, or else it is damaged.
 type loaded struct {
 	ledger.Row
-	batches []ledger.Placed
+	batches []ledger.LogBatch
 	damaged bool
 }
 

@@ -27,13 +27,13 @@ type draft struct {
 	old      []ledger.Row
 	from     ledger.Offset // The partition's start, if the batches before it were left out.
 	tier     int16
-	batches  []ledger.Placed
+	batches  []ledger.LogBatch
 	arrivals []ledger.Arrival // One for each batch.
 	bytes    int64
 	markers  []metadata.Place // Those that were left out.
 }
 
-func (d *draft) keep(b ledger.Placed, arrival ledger.Arrival) {
+func (d *draft) keep(b ledger.LogBatch, arrival ledger.Arrival) {
 	if b.End() > d.from {
 		d.batches, d.bytes = append(d.batches, b), d.bytes+int64(len(b.Batch))
 		d.arrivals = append(d.arrivals, arrival.Stamped(b.MaxTimestamp()))

@@ -38,7 +38,7 @@ func (r *fetchResponse) bytes() (n int) {
 	return n
 }
 
-func batchBytes(batches []ledger.Placed) (n int) {
+func batchBytes(batches []ledger.LogBatch) (n int) {
 	for _, b := range batches {
 		n += len(b.Batch)
 	}
@@ -119,7 +119,7 @@ func (e *fetchEncoder) partition(t fetchTarget, result reader.Result) {
 	e.noTags()
 }
 
-func (e *fetchEncoder) batch(b ledger.Placed) {
+func (e *fetchEncoder) batch(b ledger.LogBatch) {
 	e.open = kbin.AppendInt64(e.open, int64(b.Base))
 	e.open = append(e.open, b.Batch[8:12]...)
 	e.open = kbin.AppendInt32(e.open, -1)

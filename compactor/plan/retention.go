@@ -93,7 +93,7 @@ func (r *Retention) Expire(rows []ledger.Row, start ledger.Offset) Expiry {
 }
 
 // ExpireInside goes on from Expire, through the batches of its Inside row, and returns the start.
-func (r *Retention) ExpireInside(row ledger.Row, batches []ledger.Placed) ledger.Offset {
+func (r *Retention) ExpireInside(row ledger.Row, batches []ledger.LogBatch) ledger.Offset {
 	start := row.Start()
 	for _, b := range batches {
 		if !r.drops(int64(len(b.Batch)), row.Slices[0].StampOf(b), row.ArrivalOf(b).Latest) {

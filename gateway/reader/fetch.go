@@ -50,7 +50,7 @@ type Want struct {
 type Result struct {
 	Err                 error
 	Start, Stable, Head ledger.Offset
-	Batches             []ledger.Placed // They point into the cache, and their append times are still to be written in.
+	Batches             []ledger.LogBatch // They point into the cache, and their append times are still to be written in.
 	Aborted             []ledger.AbortedTransaction
 }
 
@@ -232,7 +232,7 @@ type fillLimits struct {
 
 // fill gives a result the run's batches, as far as the limits and the first unreadable slice.
 func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, limits fillLimits) (bytes int64) {
-	var batches []ledger.Placed
+	var batches []ledger.LogBatch
 	for _, p := range run {
 		var err error
 		if batches, err = r.batches(ctx, batches[:0], p); err != nil {

@@ -129,7 +129,7 @@ func (r *Reader) read(ctx context.Context, e *extent, onwards bool, check func([
 }
 
 // batches waits for a piece's bytes and appends all of its batches to dst, or none if any is damaged.
-func (r *Reader) batches(ctx context.Context, dst []ledger.Placed, p *piece) ([]ledger.Placed, error) {
+func (r *Reader) batches(ctx context.Context, dst []ledger.LogBatch, p *piece) ([]ledger.LogBatch, error) {
 	if p.IsMarker() {
 		return p.AppendUnstamped(dst, nil, true)
 	}
@@ -141,7 +141,7 @@ func (r *Reader) batches(ctx context.Context, dst []ledger.Placed, p *piece) ([]
 		return dst, ErrWaiting
 	}
 	if err == nil {
-		var all []ledger.Placed
+		var all []ledger.LogBatch
 		if all, err = p.appendLoaded(dst); err == nil {
 			return all, nil
 		}
@@ -154,7 +154,7 @@ func (r *Reader) batches(ctx context.Context, dst []ledger.Placed, p *piece) ([]
 	return dst, err
 }
 
-func (p *piece) appendLoaded(dst []ledger.Placed) ([]ledger.Placed, error) {
+func (p *piece) appendLoaded(dst []ledger.LogBatch) ([]ledger.LogBatch, error) {
 	e := p.extent
 	from := p.Position - e.Position
 	if from < 0 || p.Length < 0 || from+p.Length > int64(len(e.data)) {

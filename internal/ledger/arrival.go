@@ -38,7 +38,7 @@ func (a Arrival) Stamped(timestamp int64) Arrival {
 }
 
 // ArrivalOf returns the Arrival of just one of the row's batches.
-func (r Row) ArrivalOf(b Placed) Arrival {
+func (r Row) ArrivalOf(b LogBatch) Arrival {
 	around := r.arrivalAround(b.End(), b.MaxTimestamp())
 	latest := around.commitOf(b.MaxTimestamp())
 	return Arrival{End: b.End(), Earliest: min(around.Earliest, latest), Latest: latest}.Stamped(b.MaxTimestamp())

@@ -17,14 +17,14 @@ func TestArrivalsStayReadable(t *testing.T) {
 // mergedOneByOne commits a batch every hour, and merges each into the row before it. It returns how late each commit then seems.
 func mergedOneByOne(count int, timestamp func(commit int64) int64) (row Row, late []int64) {
 	const first, hour = 1_700_000_000_000, 3_600_000
-	var batches []Placed
+	var batches []LogBatch
 	for i := range int64(count) {
 		var arrivals []Arrival
 		for _, b := range batches {
 			arrivals = append(arrivals, row.ArrivalOf(b))
 		}
 		s := Slice{Start: Offset(i), End: Offset(i + 1), CommittedAt: first + i*hour}
-		batches = append(batches, Placed{Base: s.Start, Batch: batch.Empty(1, timestamp(s.CommittedAt))})
+		batches = append(batches, LogBatch{Base: s.Start, Batch: batch.Empty(1, timestamp(s.CommittedAt))})
 		arrivals = append(arrivals, Row{Slices: []Slice{s}}.ArrivalOf(batches[i]))
 		row = Row{Slices: []Slice{{End: s.End, CommittedAt: s.CommittedAt, Merged: true}}, Arrivals: JoinArrivals(arrivals)}
 	}

@@ -43,7 +43,7 @@ func (s Slice) Stamp() int64 {
 }
 
 // StampOf is the time from which the age of one of the slice's batches counts.
-func (s Slice) StampOf(b Placed) int64 { return s.stamp(b.MaxTimestamp()) }
+func (s Slice) StampOf(b LogBatch) int64 { return s.stamp(b.MaxTimestamp()) }
 
 func (s Slice) stamp(timestamp int64) int64 {
 	if timestamp < 0 {
@@ -56,8 +56,8 @@ func (s Slice) stamp(timestamp int64) int64 {
 // Their bytes were durable before their order was decided, so they hold only the time of their arrival.
 func (s Slice) stampedAtCommit() bool { return !s.Merged && s.MaxTimestamp == s.CommittedAt }
 
-// Placed is a stored batch and its place in the partition. Its own base offset field may not be set.
-type Placed struct {
+// LogBatch is a stored batch and its place in the partition. Its own base offset field may not be set.
+type LogBatch struct {
 	Base Offset
 	batch.Batch
 	// AppendTime, unless it is 0, is the log append time that the batch must be given before anyone sees it.
@@ -65,24 +65,24 @@ type Placed struct {
 }
 
 // Stamped returns the batch with its append time written in, which may take a copy.
-func (b Placed) Stamped() Placed {
+func (b LogBatch) Stamped() LogBatch {
 	if b.AppendTime == 0 {
 		return b
 	}
-	return Placed{Base: b.Base, Batch: b.AppendedAt(b.AppendTime)}
+	return LogBatch{Base: b.Base, Batch: b.AppendedAt(b.AppendTime)}
 }
 
 // End is the offset after the batch's last, whether or not key compaction has kept that record.
-func (b Placed) End() Offset { return b.Base + Offset(b.LastOffsetDelta()) + 1 }
+func (b LogBatch) End() Offset { return b.Base + Offset(b.LastOffsetDelta()) + 1 }
 
 // StandIn is what is served in place of a slice whose segment was abandoned: a batch that has its offsets and no records.
-func (s Slice) StandIn() Placed {
-	return Placed{Base: s.Start, Batch: batch.Empty(int32(s.End-s.Start), s.MaxTimestamp)}
+func (s Slice) StandIn() LogBatch {
+	return LogBatch{Base: s.Start, Batch: batch.Empty(int32(s.End-s.Start), s.MaxTimestamp)}
 }
 
 // AppendBatches appends all of the slice's batches to dst, or fails with segment.ErrCorrupt.
 // data is the slice's bytes. Their checksums are checked unless verified says that they have been.
-func (s Slice) AppendBatches(dst []Placed, data []byte, verified bool) ([]Placed, error) {
+func (s Slice) AppendBatches(dst []LogBatch, data []byte, verified bool) ([]LogBatch, error) {
 	all, err := s.AppendUnstamped(dst, data, verified)
 	for i := len(dst); i < len(all); i++ {
 		all[i] = all[i].Stamped()
@@ -91,9 +91,9 @@ func (s Slice) AppendBatches(dst []Placed, data []byte, verified bool) ([]Placed
 }
 
 // AppendUnstamped is AppendBatches for a caller that cannot afford copies. It leaves each batch's AppendTime to be written in.
-func (s Slice) AppendUnstamped(dst []Placed, data []byte, verified bool) ([]Placed, error) {
+func (s Slice) AppendUnstamped(dst []LogBatch, data []byte, verified bool) ([]LogBatch, error) {
 	if m := s.Marker; s.IsMarker() {
-		return append(dst, Placed{Base: s.Start, Batch: batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == Committed, s.CommittedAt)}), nil
+		return append(dst, LogBatch{Base: s.Start, Batch: batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == Committed, s.CommittedAt)}), nil
 	}
 	if s.Merged && !verified && crc.Of(data) != s.Checksum {
 		return nil, fmt.Errorf("%w: offsets [%d, %d) have the wrong checksum", segment.ErrCorrupt, s.Start, s.End)
@@ -110,7 +110,7 @@ func (s Slice) AppendUnstamped(dst []Placed, data []byte, verified bool) ([]Plac
 		if s.Merged {
 			next = Offset(b.BaseOffset())
 		}
-		placed := Placed{Base: next, Batch: b}
+		placed := LogBatch{Base: next, Batch: b}
 		if b.LogAppendTime() && s.stampedAtCommit() {
 			placed.AppendTime = s.CommittedAt
 		}

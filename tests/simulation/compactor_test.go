@@ -41,7 +41,7 @@ func (p *process) fold() error {
 }
 
 // load returns a slice's batches. Only a gateway can read one that is not stored.
-func (p *process) load(ctx context.Context, s ledger.Slice) (_ []ledger.Placed, err error) {
+func (p *process) load(ctx context.Context, s ledger.Slice) (_ []ledger.LogBatch, err error) {
 	var data []byte
 	switch g := p.serving.Load(); {
 	case s.IsMarker():
@@ -59,12 +59,12 @@ func (p *process) load(ctx context.Context, s ledger.Slice) (_ []ledger.Placed, 
 	return s.AppendBatches(nil, data, false)
 }
 
-func (p *process) loadAll(rows []ledger.Row) (map[ledger.Slice]*[]ledger.Placed, error) {
-	loaded := map[ledger.Slice]*[]ledger.Placed{}
+func (p *process) loadAll(rows []ledger.Row) (map[ledger.Slice]*[]ledger.LogBatch, error) {
+	loaded := map[ledger.Slice]*[]ledger.LogBatch{}
 	var loads errgroup.Group
 	for _, row := range rows {
 		for _, s := range row.Slices {
-			batches := new([]ledger.Placed)
+			batches := new([]ledger.LogBatch)
 			loaded[s] = batches
 			loads.Go(func() (err error) {
 				*batches, err = p.load(p.ctx, s)

@@ -59,7 +59,7 @@ func (p *process) fetch(ctx context.Context, from partition, offset ledger.Offse
 	return f, nil
 }
 
-func (f *fetched) add(b ledger.Placed, aborted []ledger.AbortedTransaction) {
+func (f *fetched) add(b ledger.LogBatch, aborted []ledger.AbortedTransaction) {
 	f.End, f.bytes = int64(b.End()), f.bytes+len(b.Batch)
 	if b.Control() {
 		f.All = append(f.All, history.Entry{Offset: int64(b.Base)})

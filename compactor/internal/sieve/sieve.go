@@ -105,7 +105,7 @@ func (p *Pass) Notes(row ledger.Row) bool {
 func (p *Pass) Full() bool { return p.full }
 
 // Note takes the next batch. The last one is kept whole: it carries readers to the end of the partition.
-func (p *Pass) Note(b ledger.Placed, aborted Aborted) error {
+func (p *Pass) Note(b ledger.LogBatch, aborted Aborted) error {
 	if p.full || b.End() <= p.cleanTo {
 		return nil
 	}
@@ -122,7 +122,7 @@ func (p *Pass) Note(b ledger.Placed, aborted Aborted) error {
 }
 
 // Sift returns what is kept of the next batch, or nil. now is later than the moment at which the batch was read.
-func (p *Pass) Sift(b ledger.Placed, aborted Aborted, now int64) (kept batch.Batch, err error) {
+func (p *Pass) Sift(b ledger.LogBatch, aborted Aborted, now int64) (kept batch.Batch, err error) {
 	switch {
 	case b.Base >= p.cleanTo:
 		return b.Batch, nil
@@ -159,7 +159,7 @@ func (p *Pass) keeps(offset ledger.Offset, r batch.Record) bool {
 
 // siftMarker starts a marker's time only once a pass finds its records gone already. This pass could be
 // paused between dropping them and storing that, and meanwhile readers would still load them.
-func (p *Pass) siftMarker(b ledger.Placed, now int64) batch.Batch {
+func (p *Pass) siftMarker(b ledger.LogBatch, now int64) batch.Batch {
 	survives, hasRecords := p.survives[b.ProducerID()]
 	delete(p.survives, b.ProducerID())
 	horizon, stamped := b.DeleteHorizon()
@@ -198,7 +198,7 @@ func NewAborted(all []ledger.AbortedTransaction) Aborted {
 	return a
 }
 
-func (a Aborted) holds(b ledger.Placed) bool {
+func (a Aborted) holds(b ledger.LogBatch) bool {
 	all := a[ledger.ProducerID(b.ProducerID())]
 	i := sort.Search(len(all), func(i int) bool { return all[i].Marker > b.Base })
 	return b.Transactional() && i < len(all) && all[i].First <= b.Base

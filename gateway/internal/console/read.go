@@ -22,7 +22,7 @@ type partition struct {
 
 // A placed batch knows what has become of its transaction.
 type placed struct {
-	ledger.Placed
+	ledger.LogBatch
 	partition int
 	fate      string
 }
@@ -46,7 +46,7 @@ func (c *console) eachBatch(ctx context.Context, r request, p partition, from le
 		Arrived: r.arrived, MaxBytes: maxBytes, Wants: []reader.Want{{Partition: p.Partition, Offset: from, MaxBytes: maxBytes}},
 	})
 	defer release()
-	batches := slices.DeleteFunc(results[0].Batches, func(b ledger.Placed) bool { return b.Base >= p.log.Head })
+	batches := slices.DeleteFunc(results[0].Batches, func(b ledger.LogBatch) bool { return b.Base >= p.log.Head })
 	if len(batches) == 0 {
 		return results[0].Err
 	}
@@ -59,7 +59,7 @@ func (c *console) eachBatch(ctx context.Context, r request, p partition, from le
 	return err
 }
 
-func fateOf(b ledger.Placed, open []ledger.OpenTransaction, aborted []ledger.AbortedTransaction) string {
+func fateOf(b ledger.LogBatch, open []ledger.OpenTransaction, aborted []ledger.AbortedTransaction) string {
 	has := func(t ledger.OpenTransaction) bool {
 		return b.Transactional() && int64(t.Producer) == b.ProducerID() && t.First <= b.Base
 	}
