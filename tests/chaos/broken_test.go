@@ -50,7 +50,7 @@ var brokenBuilds = []brokenBuild{
 	}},
 }
 
-// The broken builds run seldom, and would go stale unseen.
+// The broken builds are seldom run, so this quick test checks that their patches still match the source.
 func TestBrokenBuildsStillFitTheSource(t *testing.T) {
 	root, err := repo.Root()
 	must(t, err)
@@ -65,7 +65,8 @@ func TestBrokenBuildsAreCaught(t *testing.T) {
 	for _, b := range brokenBuilds {
 		t.Run(b.name, func(t *testing.T) {
 			found := run(t, build(t, b.patch), time.Minute, b.faults)
-			if t.Logf("anomalies:\n%s", found); found[b.shows] == nil {
+			t.Logf("anomalies:\n%s", found)
+			if found[b.shows] == nil {
 				t.Errorf("none is %q", b.shows)
 			}
 		})

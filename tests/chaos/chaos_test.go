@@ -25,8 +25,8 @@ var (
 const (
 	// recovery is how soon after a fault everything must work again.
 	recovery = 30 * time.Second
-	// patience bounds a wait that says nothing about Silt.
-	patience = time.Minute
+	// setupTimeout bounds a wait whose length says nothing about Silt.
+	setupTimeout = time.Minute
 )
 
 func TestChaos(t *testing.T) {
@@ -35,15 +35,16 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// run ends its faults early at the first anomaly that shows without the history.
+// run inflicts faults and returns the anomalies. It stops the faults early if an anomaly shows before the history is checked.
 func run(t *testing.T, binary string, length time.Duration, only string) history.Anomalies {
 	seed := cmp.Or(*seedFlag, rand.Uint64())
 	s := schedule{luck: rand.New(rand.NewPCG(seed, 0)), all: choose(t, only)}
 	c := startCluster(t, binary, seed)
 	w, r := startWorkload(c, seed), c.recorder
 	w.hire(&w.readers, "replay", 1, (*worker).replay)
+	w.startRemovals()
 
-	w.awaitProgress(time.Now().Add(2 * patience))
+	w.awaitProgress(time.Now().Add(2 * setupTimeout))
 	inflicted, began := 0, time.Now()
 	for rounds := 1; time.Since(began) < length && r.sound(); rounds++ {
 		round := s.next()
@@ -53,15 +54,17 @@ func run(t *testing.T, binary string, length time.Duration, only string) history
 		deadline := time.Now().Add(recovery)
 		c.awaitUploads(deadline)
 		// Were the groups awaited after every round, no fault would find one behind.
-		if w.awaitProgress(deadline); rounds%4 == 0 {
+		w.awaitProgress(deadline)
+		if rounds%4 == 0 {
 			w.awaitGroups(deadline)
 		}
 	}
 	lasted := time.Since(began).Round(time.Second)
 	w.finish()
+	w.finishRemovals()
 	r.history.Check(r.anomalies)
-	if log := r.history.Logs[history.Partition{Topic: compactedTopic}]; r.sound() && lasted >= time.Minute && int64(len(log.All)) == log.End {
-		r.anomaly(history.Stuck, "key compaction has removed nothing in %v", lasted)
+	if r.sound() && lasted >= time.Minute {
+		r.checkSomethingWasRemoved()
 	}
 	if r.sound() {
 		c.audit()

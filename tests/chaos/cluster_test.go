@@ -49,7 +49,7 @@ type member struct {
 
 	toPostgres, toBucket *netfault.Proxy
 
-	// A compactor has none of these.
+	// Only a gateway has the fields below.
 	nodeID                 int
 	spool                  string
 	fromClients, fromPeers *netfault.Proxy
@@ -121,7 +121,7 @@ func (m *member) start() {
 		cfg.Bucket = store.S3URL(c.bucket)
 	}
 	var err error
-	if !eventually(patience, func() bool {
+	if !eventually(setupTimeout, func() bool {
 		if err = m.tryStart(cfg); err != nil && strings.Contains(err.Error(), stackTrace) {
 			c.anomaly(history.Crashed, "%s panicked as it started: %v", m.name, err)
 		}
@@ -160,7 +160,7 @@ func (m *member) kill() {
 	}
 }
 
-// keepLog is for a process that has ended.
+// keepLog saves the output of a process that has ended, and reports a panic in it.
 func (m *member) keepLog() {
 	if m.spool != "" { // Another process may get its ports.
 		m.fromClients.Retarget("")
@@ -206,7 +206,7 @@ func (c *cluster) audit() {
 		out, err := cmd.CombinedOutput()
 		return string(out), err
 	}
-	// A sweep goes by its compactor's clock, and with a slow one would leave young orphans for that much longer.
+	// The sweep for orphans goes by its compactor's clock. A clock that is behind would leave young orphans for that much longer.
 	for _, m := range c.compactors {
 		if m.skew < 0 {
 			m.kill()
@@ -216,11 +216,12 @@ func (c *cluster) audit() {
 	}
 	var out string
 	tidy := regexp.MustCompile(`(?s)Spooled [^\n]*: none\n.*Dead [^\n]*: none\nOrphans[^\n]*: none\nForeign [^\n]*: none\n`)
-	if !eventually(2*patience, func() bool { time.Sleep(time.Second); out, _ = check(); return tidy.MatchString(out) }) {
+	if !eventually(2*setupTimeout, func() bool { time.Sleep(time.Second); out, _ = check(); return tidy.MatchString(out) }) {
 		c.anomaly(history.Leaked, "%s", out)
 	}
 	out, err := check("--deep")
-	if c.note("silt check --deep:\n%s", out); err != nil {
+	c.note("silt check --deep:\n%s", out)
+	if err != nil {
 		c.anomaly(history.Damaged, "silt check: %v\n%s", err, out)
 	}
 }

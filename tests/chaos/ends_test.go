@@ -85,7 +85,7 @@ func (w *workload) readLogs(ctx context.Context, topic string, partitions int) e
 	}
 	logs := map[int32]*history.Log{}
 	ends.Each(func(end kadm.ListedOffset) {
-		logs[end.Partition] = &history.Log{End: end.Offset, Compacted: topic == compactedTopic}
+		logs[end.Partition] = &history.Log{End: end.Offset, Compacted: topic == compactedTopic || topic == deletingTopic}
 	})
 	defer w.record(func(h *history.History) {
 		for index, log := range logs {
@@ -116,11 +116,13 @@ func (w *workload) scan(
 	for len(unread) > 0 {
 		polling, cancel := context.WithTimeout(ctx, recovery)
 		fetches := client.PollFetches(polling)
-		if cancel(); fetches.Err() != nil {
+		cancel()
+		if fetches.Err() != nil {
 			return fetches.Err()
 		}
 		fetches.EachRecord(func(r *kgo.Record) {
-			if each(logs[r.Partition], r); r.Offset+1 >= logs[r.Partition].End {
+			each(logs[r.Partition], r)
+			if r.Offset+1 >= logs[r.Partition].End {
 				delete(unread, r.Partition)
 			}
 		})

@@ -24,7 +24,8 @@ import (
 	"github.com/silt/silt/internal/testkit/s3test"
 )
 
-// A fault is begun on a victim, and returns what ends it. Two that overlap are of different layers.
+// A fault is something that goes wrong for a while. Beginning it returns the function that ends it.
+// Faults that overlap always belong to different layers.
 type fault struct {
 	name  string
 	layer layer
@@ -42,7 +43,7 @@ const (
 	processLayer
 )
 
-// A victim is the choices that the schedule has made for a fault.
+// A victim holds the processes that the schedule has chosen for a fault to strike.
 type victim struct {
 	gateway, compactor *member
 	luck               *rand.Rand
@@ -121,7 +122,7 @@ func (m *member) pause() (heal func()) {
 	return func() { must(m.c.t, syscall.Kill(m.PID(), syscall.SIGCONT)) }
 }
 
-// replace throws the disk away if the drain says that it may.
+// replace stops a process and starts it again. A gateway gets a new disk if its drain says that the old one is no longer needed.
 func (m *member) replace(alone bool) (heal func()) {
 	drained := make(chan error, 1)
 	m.checkAlive()
@@ -131,7 +132,8 @@ func (m *member) replace(alone bool) (heal func()) {
 		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && (!exited || alone) {
 			m.c.anomaly(history.Stuck, "%s did not drain: %v", m.name, err)
 		}
-		if m.keepLog(); err == nil && m.spool != "" {
+		m.keepLog()
+		if err == nil && m.spool != "" {
 			must(m.c.t, os.RemoveAll(m.spool))
 		}
 		m.start()
@@ -221,7 +223,7 @@ func stall(p *netfault.Proxy) (heal func()) {
 	return p.Heal
 }
 
-// spoil does something to one in so many of the reads that match. Which ones depends on timing, so no seed could fix it.
+// spoil disturbs a given share of the matching reads on a proxy. Which ones depends on timing, so no seed could fix it.
 func (c *cluster) spoil(what string, p *netfault.Proxy, oneIn int, action netfault.Action, matches func(toServer bool, data []byte) bool) (heal func()) {
 	p.Intercept(func(toServer bool, data []byte) netfault.Action {
 		if matches(toServer, data) && rand.IntN(oneIn) == 0 {

@@ -73,7 +73,8 @@ func (w *workload) hireJava(c *crew, role string, names ...string) {
 				w.record(func(h *history.History) { log.apply(h, w.anomalies, fields) })
 			}
 		}
-		if jvm.Kill(); c.working.Err() == nil {
+		jvm.Kill()
+		if c.working.Err() == nil {
 			w.anomaly(history.ClientError, "the JVM that is to %s has ended:\n%s", role, jvm.Log())
 		}
 		if err := os.WriteFile(filepath.Join(w.logs, "java-"+role+".log"), []byte(jvm.Log()), 0o600); err != nil {
@@ -99,7 +100,8 @@ func (l *javaLog) apply(h *history.History, found history.Anomalies, fields []st
 		}
 	case "acknowledged":
 		write := h.Writes[history.ID{Producer: name, Number: number(0)}]
-		if write.Offset, write.Acknowledged = int64(number(1)), true; write.Transaction == 0 {
+		write.Offset, write.Acknowledged = int64(number(1)), true
+		if write.Transaction == 0 {
 			l.done[name].Add(1)
 		}
 	case "aborted":

@@ -89,20 +89,20 @@ func (d *database) addStandby() {
 	must(d.t, err)
 	must(d.t, os.WriteFile(filepath.Join(dir, "cluster/password"), password, 0o600))
 	d.standby = d.start(dir, 0)
-	if !eventually(patience, func() bool {
+	if !eventually(setupTimeout, func() bool {
 		return d.holds(`SELECT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync')`)
 	}) {
 		d.t.Fatal("the standby did not catch up")
 	}
 }
 
-// holds asks the primary, past all faults of the network.
+// holds reports whether a query returns true. It asks the primary directly, so no fault of the network affects it.
 func (d *database) holds(query string, args ...any) (ok bool) {
 	return d.primary.scan(&ok, query, args...) == nil && ok
 }
 
 func (n *node) scan(into any, query string, args ...any) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), setupTimeout)
 	defer cancel()
 	conn, err := pgx.Connect(ctx, n.URL())
 	if err != nil {
@@ -164,7 +164,7 @@ log_disconnections = 0
 `
 
 func (d *database) startPooler() {
-	// Not under the test's folder, which the account that PgBouncer runs as could not enter.
+	// The folder is not under the test's own, which PgBouncer's account could not enter.
 	dir, err := os.MkdirTemp("", "silt-pgbouncer-")
 	must(d.t, err)
 	d.t.Cleanup(func() { must(d.t, os.RemoveAll(dir)) })
@@ -189,7 +189,7 @@ func (d *database) startPooler() {
 	pooler, err := child.Start(cmd)
 	must(d.t, err)
 	d.t.Cleanup(pooler.Kill)
-	ctx, cancel := context.WithTimeout(d.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(d.t.Context(), setupTimeout)
 	defer cancel()
 	_, err = pooler.AwaitLog(ctx, regexp.MustCompile("process up"))
 	must(d.t, err)

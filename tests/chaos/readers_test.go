@@ -41,7 +41,7 @@ func (w *worker) poll(ctx context.Context, from interface {
 	return fetches
 }
 
-// consume is one member's life. It commits all that it reads before it lets a rebalance go on.
+// consume joins a group as one member, reads for a while, and leaves. It commits all that it reads before it lets a rebalance go on.
 func (w *worker) consume(group string, opts ...kgo.Opt) {
 	var mu sync.Mutex
 	tenures := map[history.Partition]*history.Tenure{}
@@ -81,7 +81,8 @@ func (w *worker) consume(group string, opts ...kgo.Opt) {
 		})
 		mu.Unlock()
 		committed := len(records) == 0 || w.commit(client, records, reached)
-		if client.AllowRebalance(); !committed {
+		client.AllowRebalance()
+		if !committed {
 			return // The next life reads them again.
 		}
 	}
@@ -103,7 +104,7 @@ func (w *worker) commit(client *kgo.Client, records []*kgo.Record, reached map[*
 	return true
 }
 
-// copy is one life of a consume-transform-produce loop. The second member speaks the older protocol.
+// copy runs a consume-transform-produce loop for a while. The second member speaks the older protocol.
 func (w *worker) copy() {
 	opts := []kgo.Opt{kgo.TransactionalID(w.name), kgo.TransactionTimeout(transactionTimeout)}
 	if w.name != copyGroup {
@@ -144,10 +145,11 @@ func (w *worker) copyOnce(session *kgo.GroupTransactSession, records []*kgo.Reco
 // watchOffsets asks for every group's offsets once.
 func (w *worker) watchOffsets() {
 	for group, topics := range subscriptions {
-		ctx, cancel := context.WithTimeout(w.lasting, requestPatience)
+		ctx, cancel := context.WithTimeout(w.lasting, requestTimeout)
 		began := w.now()
 		offsets, err := w.admin.FetchOffsets(ctx, group)
-		if cancel(); err != nil || offsets.Error() != nil {
+		cancel()
+		if err != nil || offsets.Error() != nil {
 			continue
 		}
 		w.done.Add(1)
@@ -169,7 +171,7 @@ func (w *worker) watchOffsets() {
 
 // replay reads a little from anywhere in a log, so that what is merged, or is being merged, is read under faults too.
 func (w *worker) replay() {
-	ctx, cancel := context.WithTimeout(w.working, 2*requestPatience)
+	ctx, cancel := context.WithTimeout(w.working, 2*requestTimeout)
 	defer cancel()
 	p := w.anywhere().Partition
 	ends, err := w.admin.ListCommittedOffsets(ctx, p.Topic)

@@ -35,7 +35,7 @@ func newRecorder(journal io.Writer) *recorder {
 
 func (r *recorder) now() time.Duration { return time.Since(r.began) }
 
-// note has the time of day too, by which the processes log.
+// note prints a line. It includes the time of day, so that it can be matched with the processes' logs.
 func (r *recorder) note(format string, args ...any) {
 	_, _ = fmt.Fprintf(r.journal, "%s %7.1fs %s\n", time.Now().UTC().Format("15:04:05.000"), r.now().Seconds(), fmt.Sprintf(format, args...))
 }
@@ -59,7 +59,7 @@ var inexcusable = regexp.MustCompile(`(?i)out_?of_?order_?sequence|unknown_?serv
 
 var errorName = regexp.MustCompile(`\b[A-Z]+(_[A-Z]+)+\b|\w+Exception`)
 
-// excuse is for an error that ends a transaction or a member, as faults may. It reports whether there was none.
+// excuse counts an error that faults may cause, and makes any other an anomaly. It reports whether err was nil.
 func (r *recorder) excuse(who string, err error) (none bool) {
 	switch {
 	case err == nil:
@@ -79,17 +79,22 @@ func (r *recorder) sound() (ok bool) {
 // valueOf repeats a record's id, to a size that follows from it.
 func valueOf(id history.ID) []byte { return bytes.Repeat([]byte(id.String()+" "), 1+id.Number*7%61) }
 
-// entryOf gives a record whose bytes have changed an id that nobody wrote.
+// entryOf reads a record's id. If the record's bytes have changed, it gets an id that nobody wrote.
 func entryOf(record *kgo.Record) history.Entry {
 	e := history.Entry{Offset: record.Offset}
 	if record.Attrs.IsControl() {
 		return e
 	}
-	word, _, _ := bytes.Cut(record.Value, []byte(" "))
+	value := record.Value
+	if value == nil && len(record.Headers) > 0 { // A tombstone has its id in a header.
+		value = record.Headers[0].Value
+	}
+	word, _, _ := bytes.Cut(value, []byte(" "))
 	producer, number, _ := bytes.Cut(word, []byte("/"))
 	e.ID.Producer = unique.Make(string(producer)).Value()
-	if e.ID.Number, _ = strconv.Atoi(string(number)); !bytes.Equal(record.Value, valueOf(e.ID)) {
-		e.ID.Producer = fmt.Sprintf("garbled %.40q", record.Value)
+	e.ID.Number, _ = strconv.Atoi(string(number))
+	if !bytes.Equal(value, valueOf(e.ID)) {
+		e.ID.Producer = fmt.Sprintf("garbled %.40q", value)
 	}
 	return e
 }

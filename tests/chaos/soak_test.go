@@ -36,8 +36,8 @@ func TestSoak(t *testing.T) {
 	w := startWorkload(c, seed)
 	_, err := w.admin.CreateTopic(t.Context(), 64, -1, nil, bulkTopic)
 	must(t, err)
-	retention := []kadm.AlterConfig{{Name: "retention.ms", Value: new(fmt.Sprint(time.Minute.Milliseconds()))}}
-	altered, err := w.admin.AlterTopicConfigs(t.Context(), retention, quorumTopic, objectTopic, copyTopic, bulkTopic)
+	minute := []kadm.AlterConfig{{Name: "retention.ms", Value: new(fmt.Sprint(time.Minute.Milliseconds()))}}
+	altered, err := w.admin.AlterTopicConfigs(t.Context(), minute, quorumTopic, objectTopic, copyTopic, bulkTopic)
 	must(t, err)
 	for _, topic := range altered {
 		must(t, topic.Err)
@@ -46,7 +46,7 @@ func TestSoak(t *testing.T) {
 
 	series, store := map[string][]float64{}, c.openBucket()
 	for began := time.Now(); time.Since(began) < *lengthFlag && c.sound(); time.Sleep(*lengthFlag / 180) {
-		w.awaitProgress(time.Now().Add(patience))
+		w.awaitProgress(time.Now().Add(setupTimeout))
 		for name, value := range c.measure(store) {
 			series[name] = append(series[name], value)
 		}
@@ -59,7 +59,8 @@ func TestSoak(t *testing.T) {
 		if strings.HasSuffix(name, "in the bucket") {
 			growth = bucketGrowth
 		}
-		if t.Logf("%s, the mean of each third: %.1f, and tenth: %.0f", name, thirds, means(series[name], 10)); thirds[2] > thirds[1]*growth {
+		t.Logf("%s, the mean of each third: %.1f, and tenth: %.0f", name, thirds, means(series[name], 10))
+		if thirds[2] > thirds[1]*growth {
 			t.Errorf("%s: it has not levelled off", name)
 		}
 	}
@@ -74,7 +75,7 @@ func means(series []float64, parts int) []float64 {
 	return each
 }
 
-// produceBulk is one client's life of about 1 MiB a second.
+// produceBulk writes about 1 MiB a second through one client.
 func (w *worker) produceBulk() {
 	client := w.client(w.name)
 	defer client.Close()

@@ -30,8 +30,8 @@ const (
 	javaClassicGroup, javaModernGroup                   = "java-classic", "java-kip-848"
 
 	sessionTimeout = 6 * time.Second
-	// requestPatience is short, so that clients give up on requests that are only delayed.
-	requestPatience = 3 * time.Second
+	// requestTimeout is short, so that clients give up on requests that are only delayed.
+	requestTimeout = 3 * time.Second
 )
 
 var (
@@ -61,7 +61,8 @@ type workload struct {
 	transactions     atomic.Int64
 }
 
-// A crew is workers that stop together. They finish what they have begun once working ends, until abandoned does.
+// A crew is a set of workers that stop together. When working ends, they finish what they have begun.
+// When lasting ends, they give that up too.
 type crew struct {
 	working, lasting context.Context
 	stop, abandon    context.CancelFunc
@@ -75,7 +76,7 @@ type worker struct {
 	name      string
 	luck      *rand.Rand
 	sent      int
-	abandoned int          // Transactional ids.
+	abandoned int          // How many transactional ids it has given up.
 	done      atomic.Int64 // Records acknowledged or committed.
 }
 
@@ -134,7 +135,8 @@ func (w *workload) prepare() {
 func (w *workload) hire(c *crew, name string, count int, job func(*worker)) {
 	for i := range count {
 		hired := &worker{workload: w, crew: c, name: name, luck: rand.New(rand.NewPCG(w.luck.Uint64(), 0))}
-		if w.workers = append(w.workers, hired); i > 0 {
+		w.workers = append(w.workers, hired)
+		if i > 0 {
 			hired.name = fmt.Sprint(name, "-", i+1)
 		}
 		c.running.Go(func() {
@@ -145,7 +147,7 @@ func (w *workload) hire(c *crew, name string, count int, job func(*worker)) {
 	}
 }
 
-// rest reports whether there is more to do.
+// rest waits for a while, and reports whether the worker's crew is still working.
 func (w *worker) rest(d time.Duration) bool {
 	select {
 	case <-time.After(d):
@@ -157,9 +159,9 @@ func (w *worker) rest(d time.Duration) bool {
 func (w *workload) options(name string, more ...kgo.Opt) []kgo.Opt {
 	return append([]kgo.Opt{
 		kgo.SeedBrokers(w.seeds...), kgo.ClientID(name), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.RequestTimeoutOverhead(requestPatience), kgo.ProduceRequestTimeout(requestPatience), kgo.FetchMaxWait(500 * time.Millisecond),
+		kgo.RequestTimeoutOverhead(requestTimeout), kgo.ProduceRequestTimeout(requestTimeout), kgo.FetchMaxWait(500 * time.Millisecond),
 		kgo.MetadataMinAge(250 * time.Millisecond), kgo.RetryBackoffFn(func(int) time.Duration { return 200 * time.Millisecond }),
-		kgo.AlwaysRetryEOF(), // A proxy that closes a connection at once looks like a want of TLS.
+		kgo.AlwaysRetryEOF(), // A proxy that closes a connection at once looks to the client like a server that requires TLS.
 		kgo.ProducerOnDataLossDetected(func(topic string, partition int32) {
 			w.anomaly(history.ClientError, "%s was told that %s[%d] has lost records", name, topic, partition)
 		}),
@@ -201,7 +203,8 @@ func (w *workload) finish() {
 	defer cancel()
 	w.writers.stop()
 	defer context.AfterFunc(ctx, w.writers.abandon)()
-	if w.writers.running.Wait(); ctx.Err() != nil {
+	w.writers.running.Wait()
+	if ctx.Err() != nil {
 		w.anomaly(history.Stuck, "a writer had not finished %v after the faults", recovery)
 	}
 

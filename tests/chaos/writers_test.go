@@ -24,9 +24,12 @@ const (
 func (w *worker) send(client *kgo.Client, write history.Write, failed func(error)) {
 	w.sent++
 	id := history.ID{Producer: w.name, Number: w.sent}
-	write.Key = fmt.Sprint(w.luck.IntN(keys))
+	write.Key, write.Sent = fmt.Sprint(w.luck.IntN(keys)), w.now()
 	w.record(func(h *history.History) { h.Writes[id] = &write })
 	record := &kgo.Record{Topic: write.Topic, Partition: write.Index, Key: []byte(write.Key), Value: valueOf(id)}
+	if write.Tombstone {
+		record.Value, record.Headers = nil, []kgo.RecordHeader{{Key: "id", Value: record.Value}}
+	}
 	client.Produce(w.lasting, record, func(record *kgo.Record, err error) {
 		switch {
 		case err == nil:
@@ -51,7 +54,7 @@ func (w *worker) anyCodec() kgo.Opt {
 	return kgo.ProducerBatchCompression(codecs[w.luck.IntN(len(codecs))])
 }
 
-// produce is one client's life. Its small buffer makes one partition that is stuck stop it altogether.
+// produce writes through one client, and then closes it. The client's buffer is small, so a single stuck partition stops all of its writes.
 func (w *worker) produce(idempotent bool, opts ...kgo.Opt) {
 	client := w.client(w.name, append(opts, w.anyCodec(), kgo.MaxBufferedRecords(200))...)
 	defer client.Close()
@@ -66,7 +69,7 @@ func (w *worker) produce(idempotent bool, opts ...kgo.Opt) {
 	_ = client.Flush(w.lasting) // It fails only if the crew is abandoned, which is an anomaly of its own.
 }
 
-// transact is one client's life, which ends at its first error or, now and then, with a transaction left open.
+// transact runs transactions through one client until the first error. Now and then it stops early, with a transaction left open.
 func (w *worker) transact(opts ...kgo.Opt) {
 	client := w.client(w.name, append(opts, w.anyCodec(), kgo.TransactionalID(fmt.Sprint(w.name, w.abandoned)), kgo.TransactionTimeout(transactionTimeout))...)
 	defer client.Close()
@@ -116,9 +119,10 @@ func (w *worker) churnTopics() {
 	topic := fmt.Sprint("topic-", w.sent)
 	insist := func(already error, request func(context.Context) error) bool {
 		for w.lasting.Err() == nil {
-			ctx, cancel := context.WithTimeout(w.lasting, 2*requestPatience)
+			ctx, cancel := context.WithTimeout(w.lasting, 2*requestTimeout)
 			err := request(ctx)
-			if cancel(); err == nil || errors.Is(err, already) {
+			cancel()
+			if err == nil || errors.Is(err, already) {
 				return true
 			}
 			time.Sleep(100 * time.Millisecond)

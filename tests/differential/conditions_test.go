@@ -73,6 +73,13 @@ func rejoinsUnderOwnID(m mismatch) bool {
 	return m.inKafka.get("ErrorCode") == "111" && req.MemberID == m.s.consumers[0].seats[2].id
 }
 
+// sequenceIsAhead holds if the partition's batch was sent after a gap. Newer versions name its topic only by id.
+func sequenceIsAhead(m mismatch) bool {
+	return slices.ContainsFunc(m.s.gaps, func(at place) bool {
+		return m.inKafka.number("Partition") == int64(at.index) && (m.req.GetVersion() >= 13 || m.above.get("Topic") == strconv.Quote(at.name))
+	})
+}
+
 func answersRetry(m mismatch) bool {
 	return m.s.retrying && m.silt.String() == "-1"
 }

@@ -32,6 +32,7 @@ type sequence struct {
 	topics    []*topic
 	starts    []logStart // Where DeleteRecords has made logs start.
 	retrying  bool       // The produce in flight repeats a batch.
+	gaps      []place    // Where the produce in flight skips sequence numbers.
 	producers []*producer
 	classics  []*classicGroup
 	consumers []*consumerGroup

@@ -48,7 +48,7 @@ var tolerances = []tolerance{
 	{heading: wholeBatches, fields: `Fetch.*\.Fragment`, when: siltHas("0")},
 	{heading: wholeBatches, fields: `Fetch.*\.AbortedTransactions`, when: abortedBeyondBatches},
 	{heading: wholeBatches, fields: `Fetch.*\.(Batches|AbortedTransactions)`, when: fragmentUsedTheRoom},
-	{heading: earlyBatches, fields: `Produce.*\.ErrorCode`, when: values("45", "19")},
+	{heading: earlyBatches, fields: `Produce.*\.ErrorCode`, when: all(values("45", "19"), sequenceIsAhead)},
 	{heading: apiTable, fields: `ApiVersions.(ApiKeys|(Supported|Finalized)Features)`, when: siltHas(absent)},
 	{heading: apiTable, fields: `ApiVersions.FinalizedFeaturesEpoch`, when: siltHas("1")},
 	{heading: apiTable, fields: `ApiVersions.SupportedFeatures`, when: func(m mismatch) bool { return m.req.GetVersion() == 3 && m.silt.String() == null }},

@@ -126,7 +126,7 @@ func (s *sequence) produceAs(p *producer) {
 		as = p.identity
 	}
 	req := &kmsg.ProduceRequest{TransactionID: p.name, Acks: -1, TimeoutMillis: timeoutMillis}
-	defer func() { s.retrying = false }()
+	defer func() { s.retrying, s.gaps = false, nil }()
 	fresh := map[place]sent{}
 	aim(&req.Topics, places, func(ask *kmsg.ProduceRequestTopicPartition, at place) {
 		var next int32
@@ -135,8 +135,9 @@ func (s *sequence) produceAs(p *producer) {
 				ask.Records, s.retrying = again, true
 				return
 			}
-			if next = earlier[len(earlier)-1].next; s.oneIn(40) {
-				next += 7 // A gap.
+			next = earlier[len(earlier)-1].next
+			if s.oneIn(40) {
+				next, s.gaps = next+7, append(s.gaps, at)
 			}
 		}
 		b := s.batch().From(as.id, as.epoch, next)

@@ -37,7 +37,9 @@ type Write struct {
 	Key          string
 	Acknowledged bool
 	Idempotent   bool
-	Transaction  int // 0 if it is in none.
+	Tombstone    bool
+	Transaction  int           // 0 if it is in none.
+	Sent         time.Duration // Since the run began.
 }
 
 // An Outcome is what a producer knows of its transaction.
@@ -92,6 +94,7 @@ type History struct {
 	Tenures      []*Tenure
 	Fetched      map[Cursor][]Exchange
 	Logs         map[Partition]*Log
+	Expiries     []Expiry
 
 	// Subscriptions has the topics that each group has read to their ends.
 	Subscriptions map[string][]string
@@ -120,6 +123,7 @@ const (
 	Invented    Kind = "invented"
 	AbortedRead Kind = "aborted read"
 	Torn        Kind = "torn transaction"
+	Undeleted   Kind = "undeleted"
 	WentBack    Kind = "committed offset went back"
 	TwoOwners   Kind = "two owners"
 

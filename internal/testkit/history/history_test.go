@@ -54,19 +54,27 @@ func TestEachAnomalyIsFoundAndNoOther(t *testing.T) {
 	add := func(l *Log, id ID) {
 		l.All, l.Committed, l.End = append(l.All, Entry{l.End, id}), append(l.Committed, Entry{l.End, id}), l.End+1
 	}
+	// deleteKey makes the key's second record a tombstone, which is gone, and leaves only the given records.
+	deleteKey := func(h *History, left ...Entry) {
+		h.Writes[k2].Tombstone, h.Logs[keyed].All, h.Logs[keyed].Committed = true, left, left
+	}
 	for name, c := range map[string]struct {
 		spoil func(*History)
 		want  Kind
 	}{
-		"nothing":                    {func(*History) {}, ""},
-		"an acknowledged record":     {func(h *History) { h.Writes[ID{"a", 3}] = &Write{Place: Place{in, 9}, Acknowledged: true} }, Lost},
-		"no offset in the answer":    {func(h *History) { h.Writes[a1].Offset, h.Writes[k1].Offset = -1, -1 }, ""},
-		"no offset, and no record":   {func(h *History) { h.Writes[ID{"a", 3}] = &Write{Place: Place{in, -1}, Acknowledged: true} }, Lost},
-		"a key's last record":        {func(h *History) { h.Writes[k1].Key = "other" }, Lost},
-		"a confirmed commit":         {func(h *History) { h.Transactions[2] = Committed }, Lost},
-		"a record never copied":      {func(h *History) { h.Logs[out].Committed = h.Logs[out].Committed[1:] }, Lost},
-		"an idempotent record twice": {func(h *History) { add(alone(h), a2) }, Duplicated},
-		"a record copied twice":      {func(h *History) { add(h.Logs[out], a2) }, Duplicated},
+		"nothing":                     {func(*History) {}, ""},
+		"an acknowledged record":      {func(h *History) { h.Writes[ID{"a", 3}] = &Write{Place: Place{in, 9}, Acknowledged: true} }, Lost},
+		"no offset in the answer":     {func(h *History) { h.Writes[a1].Offset, h.Writes[k1].Offset = -1, -1 }, ""},
+		"no offset, and no record":    {func(h *History) { h.Writes[ID{"a", 3}] = &Write{Place: Place{in, -1}, Acknowledged: true} }, Lost},
+		"a key's last record":         {func(h *History) { h.Writes[k1].Key = "other" }, Lost},
+		"a key and its tombstone":     {func(h *History) { deleteKey(h) }, ""},
+		"a tombstone without its key": {func(h *History) { deleteKey(h, Entry{0, k1}) }, Undeleted},
+		"an old record expires":       {func(h *History) { h.Writes[a1].Sent, h.Expiries = 5, []Expiry{{in, 1, 5}} }, ""},
+		"a young record expires":      {func(h *History) { h.Writes[a1].Sent, h.Expiries = 6, []Expiry{{in, 1, 5}} }, Lost},
+		"a confirmed commit":          {func(h *History) { h.Transactions[2] = Committed }, Lost},
+		"a record never copied":       {func(h *History) { h.Logs[out].Committed = h.Logs[out].Committed[1:] }, Lost},
+		"an idempotent record twice":  {func(h *History) { add(alone(h), a2) }, Duplicated},
+		"a record copied twice":       {func(h *History) { add(h.Logs[out], a2) }, Duplicated},
 		"a late idempotent record": {func(h *History) {
 			h.Writes[ID{"a", 0}] = &Write{Place: Place{in, 0}, Idempotent: true}
 			add(alone(h), ID{"a", 0})

@@ -12,7 +12,9 @@ func (h *History) Check(found Anomalies) {
 	for p, log := range h.Logs {
 		c.checkLog(p, log)
 	}
+	c.checkTombstones()
 	c.checkWrites()
+	c.checkExpiries()
 	c.checkTransactions()
 	for to, from := range h.Copies {
 		c.checkCopy(from, to)
