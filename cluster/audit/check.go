@@ -71,7 +71,8 @@ func (c *checker) advance(n int64) { c.locked(func() { c.Progress.Advance(n) }) 
 func (c *checker) admit(named *int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.report.Findings++; *named == MaxNamed {
+	c.report.Findings++
+	if *named == MaxNamed {
 		c.report.Unnamed++
 		return false
 	}

@@ -169,9 +169,9 @@ func summarize(b batch.Batch, placed bool) (text string) {
 }
 
 func (in *inspector) record(b batch.Batch, r batch.Record, placed bool) {
-	place, key, note := fmt.Sprintf("record %d", r.OffsetDelta), "null", ""
+	label, key, note := fmt.Sprintf("record %d", r.OffsetDelta), "null", ""
 	if placed {
-		place = fmt.Sprintf("offset %d", b.BaseOffset()+int64(r.OffsetDelta))
+		label = fmt.Sprintf("offset %d", b.BaseOffset()+int64(r.OffsetDelta))
 	}
 	if r.Key != nil {
 		key = strconv.Quote(string(r.Key))
@@ -179,5 +179,5 @@ func (in *inspector) record(b batch.Batch, r batch.Record, placed bool) {
 	if r.Tombstone {
 		note = ", tombstone"
 	}
-	fmt.Fprintf(in.w, "      %s: key %s%s\n", place, key, note)
+	fmt.Fprintf(in.w, "      %s: key %s%s\n", label, key, note)
 }

@@ -44,7 +44,7 @@ func List(ctx context.Context, c Cluster, progress Progress) (Listing, error) {
 func list(ctx context.Context, c Cluster, progress Progress, visit func(row metadata.SegmentRow, size int64)) (l Listing, _ error) {
 	progress.Begin("listing the bucket", -1)
 	sizes := map[segment.ID]int64{}
-	settle := func() error {
+	classify := func() error {
 		rows, err := c.Store.SegmentRows(ctx, slices.Collect(maps.Keys(sizes)))
 		if err != nil {
 			return err
@@ -74,11 +74,11 @@ func list(ctx context.Context, c Cluster, progress Progress, visit func(row meta
 			l.Foreign.add(object.Key, object.Size)
 		}
 		if len(sizes) == listedAtOnce {
-			if err := settle(); err != nil {
+			if err := classify(); err != nil {
 				return l, err
 			}
 		}
 	}
-	err := settle()
+	err := classify()
 	return l, err
 }

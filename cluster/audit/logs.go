@@ -83,23 +83,23 @@ func (c *checker) checkSeam(ctx context.Context, id ledger.PartitionID, end, sta
 }
 
 func (c *checker) checkIndex(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, until map[ledger.PartitionID]ledger.Offset) error {
-	places := make([]metadata.Place, len(ids))
+	cursors := make([]metadata.Place, len(ids))
 	for i, id := range ids {
-		places[i].Partition = id
+		cursors[i].Partition = id
 	}
-	for len(places) > 0 {
+	for len(cursors) > 0 {
 		// Each read begins with the last row of the one before, so that every seam is seen at one moment.
-		limit := rowsAtOnce / len(places)
+		limit := rowsAtOnce / len(cursors)
 		asked := map[ledger.PartitionID]ledger.Offset{}
-		for i, p := range places {
-			asked[p.Partition], places[i].Offset = p.Offset, max(p.Offset-1, 0)
+		for i, p := range cursors {
+			asked[p.Partition], cursors[i].Offset = p.Offset, max(p.Offset-1, 0)
 		}
-		stretches, segments, err := c.Store.Stretches(ctx, shard, places, limit)
+		stretches, segments, err := c.Store.Stretches(ctx, shard, cursors, limit)
 		if err != nil {
 			return err
 		}
 		var all []located
-		places = nil
+		cursors = nil
 		for _, st := range stretches {
 			next := c.checkSeams(ctx, st, asked[st.Partition], len(st.Rows) < limit)
 			for _, row := range st.Rows {
@@ -110,7 +110,7 @@ func (c *checker) checkIndex(ctx context.Context, shard ledger.Shard, ids []ledg
 				}
 			}
 			if len(st.Rows) == limit && next <= until[st.Partition] {
-				places = append(places, metadata.Place{Partition: st.Partition, Offset: next})
+				cursors = append(cursors, metadata.Place{Partition: st.Partition, Offset: next})
 			}
 		}
 		if err := c.checkSlices(ctx, all, segments); err != nil {

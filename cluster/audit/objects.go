@@ -23,7 +23,8 @@ func (c *checker) checkObjects(ctx context.Context) error {
 	c.Progress.Begin("checking objects", c.report.Live.Count)
 	return c.Store.EachSegment(ctx, func(page []metadata.CountedSegment) error {
 		g, ctx := errgroup.WithContext(ctx)
-		if g.SetLimit(probesAtOnce); c.Deep {
+		g.SetLimit(probesAtOnce)
+		if c.Deep {
 			g.SetLimit(readsAtOnce)
 		}
 		for _, s := range page {

@@ -83,7 +83,7 @@ func (e *extent) awaitReporting(ctx context.Context) error {
 			return e.err
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(sharerPatience / 4):
+		case <-time.After(sharerTimeout / 4):
 			if e.cache.isMoving() {
 				progress.Report(ctx)
 			}

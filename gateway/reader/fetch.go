@@ -16,8 +16,8 @@ const (
 	// A view's locations are trusted for this long after Postgres confirmed them,
 	// because a slice that has been folded since may be moved and its segment deleted.
 	locationTTL = time.Second
-	// patience is how long a read waits for Postgres, and then for the bucket, before it fails retriably.
-	patience = 3 * time.Second
+	// readTimeout is how long a read waits for Postgres, and then for the bucket, before it fails retriably.
+	readTimeout = 3 * time.Second
 
 	maxResponseBytes = 16 << 20
 	// While responses of this many bytes are being sent, further ones get minResponseBytes each.
@@ -79,7 +79,8 @@ func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, release 
 	results = make([]Result, len(f.Wants))
 	logs, err := r.await(ctx, f)
 	for i, w := range f.Wants {
-		if results[i].Err = err; err == nil {
+		results[i].Err = err
+		if err == nil {
 			results[i] = Result{Err: check(w, logs[i]), Start: logs[i].Start, Stable: logs[i].Stable(), Head: logs[i].Head}
 			logs[i].Log = f.visible(logs[i].Log)
 		}
@@ -99,13 +100,13 @@ func (r *Reader) serve(ctx context.Context, f Fetch, logs []metadata.LogState, r
 	budget := min(f.MaxBytes, maxResponseBytes, max(maxAnsweringBytes-r.answering.Load(), minResponseBytes))
 	readable := func(i int) bool { return results[i].Err == nil && f.Wants[i].Offset < logs[i].Head }
 	order := r.resumedFirst(f.Wants, readable, budget)
-	locating, cancel := context.WithTimeout(ctx, patience)
+	locating, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	p := r.plan(locating, f.Wants, order, logs, results, budget)
 	ready := r.takeTurn(ctx, p.runs)
 	r.readAhead(p.ahead)
 
-	loading, cancel := context.WithTimeout(ctx, patience)
+	loading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	var bytes int64
 	for _, i := range order {
@@ -146,7 +147,7 @@ func (r *Reader) listAborted(ctx context.Context, wants []Want, logs []metadata.
 			})
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	aborted, err := r.store.Aborted(ctx, ranges)
 	for i, res := range served {
@@ -198,7 +199,7 @@ func (r *Reader) await(ctx context.Context, f Fetch) ([]metadata.LogState, error
 
 // Logs returns the partitions as of a look at Postgres that began after a request arrived, and a moment ago at most.
 func (r *Reader) Logs(ctx context.Context, partitions []ledger.Partition, arrived time.Time) ([]metadata.LogState, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if oldest := time.Now().Add(-locationTTL); arrived.Before(oldest) {
 		arrived = oldest

@@ -68,7 +68,8 @@ func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []met
 			}
 			located, err = r.store.Locate(ctx, lookups)
 		}
-		if results[i].Err = err; err != nil {
+		results[i].Err = err
+		if err != nil {
 			continue
 		}
 		run := slices.DeleteFunc(slices.Clone(located[0]), func(s ledger.Slice) bool { return !s.Reaches(w.Offset) })

@@ -137,7 +137,8 @@ func (r *rig) fallBehind() {
 	r.check(errors.Join(err, conn.Close(r.Context())))
 	unfolded := func(l metadata.LogState) bool { return len(l.Recent) > 0 }
 	for deadline := time.Now().Add(time.Minute); slices.ContainsFunc(r.store.Logs(r.partitions), unfolded); {
-		if time.Sleep(10 * time.Millisecond); time.Now().After(deadline) {
+		time.Sleep(10 * time.Millisecond)
+		if time.Now().After(deadline) {
 			r.Fatal("nothing was folded")
 		}
 	}

@@ -15,8 +15,8 @@ const (
 	// A segment younger than this is loaded whole, by one gateway of each zone, because the readers
 	// of its other partitions are about to ask.
 	freshAge = 10 * time.Second
-	// sharerPatience is how long a sharer may be silent. It leaves a fetch the time to load for itself.
-	sharerPatience = 1500 * time.Millisecond
+	// sharerTimeout is how long a sharer may be silent. It leaves a fetch the time to load for itself.
+	sharerTimeout = 1500 * time.Millisecond
 )
 
 var errNotShared = errors.New("the segment has left the cache, or is damaged")
@@ -96,10 +96,12 @@ func (r *Reader) loadChunks(ctx context.Context, e *extent) {
 		_, err := segment.VerifyChunks(e.Segment, e.Position, data)
 		return err
 	}
-	if r.read(ctx, e, true, check); e.err != nil || e.verified.Load() {
+	r.read(ctx, e, true, check)
+	if e.err != nil || e.verified.Load() {
 		return
 	}
-	if e.verified.Store(check(e.data) == nil); e.verified.Load() && int64(len(e.data)) > e.Length {
+	e.verified.Store(check(e.data) == nil)
+	if e.verified.Load() && int64(len(e.data)) > e.Length {
 		r.Keep(e.Segment, e.End(), e.data[e.Length:])
 	}
 }
@@ -110,7 +112,7 @@ func (r *Reader) loadShared(ctx context.Context, e *extent) {
 		for _, s := range e.slices {
 			fresh.Through = max(fresh.Through, s.SegmentBytes)
 		}
-		asking, cancel := progress.WithStallTimeout(ctx, sharerPatience)
+		asking, cancel := progress.WithStallTimeout(ctx, sharerTimeout)
 		defer cancel()
 		if e.data, e.err = sharer.Fresh(asking, fresh); e.err == nil {
 			return

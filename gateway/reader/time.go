@@ -22,7 +22,7 @@ func (r *Reader) FirstAtOrAfter(ctx context.Context, partition ledger.Partition,
 	if err != nil {
 		return NoStamp, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	// A second round is for a slice that owes its timestamp to a record before the log's start.
 	for from := log.Start; ; {

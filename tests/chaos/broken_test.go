@@ -46,7 +46,7 @@ var brokenBuilds = []brokenBuild{
 		"metadata/groups.go", "return fenced, err", "return fenced, nil",
 	}},
 	{"assign-before-revoking", "hold-snapshot", history.TwoOwners, patch{
-		"gateway/internal/group/consumer_reconcile.go", "if owned.mayInclude(lost) {", "maps.Copy(kept, lost); clear(g.consumer.holders); if false {",
+		"gateway/internal/group/consumer_reconcile.go", "if owned.mayInclude(lost) {", "maps.Copy(kept, lost); clear(g.consumer.owners); if false {",
 	}},
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-const statusPatience = time.Second
+const statusTimeout = time.Second
 
 // A Status is what a gateway says of itself. It passes between gateways as JSON, so a field keeps its name.
 type Status struct {
@@ -72,7 +72,7 @@ func (c *console) askGateways(ctx context.Context) []gatewayRow {
 	// Cancelled rather than timed out, or a visitor could have a slow gateway taken for a silent one.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer time.AfterFunc(statusPatience, cancel).Stop()
+	defer time.AfterFunc(statusTimeout, cancel).Stop()
 	routes := c.Routes()
 	shares := map[int32]float64{}
 	for shard := range ledger.Shard(ledger.Shards) {

@@ -17,7 +17,7 @@ type groupRow struct {
 	ID, Protocol, State string
 	Coordinator         int32
 	Members             []member
-	Places              []place
+	Partitions          []groupPartition
 	Topics              []string
 	Lag                 ledger.Offset
 }
@@ -28,8 +28,8 @@ type member struct {
 	Lag   ledger.Offset
 }
 
-// A place is a partition of a topic that a group subscribes to, has assigned, or has offsets in.
-type place struct {
+// A groupPartition is a partition of a topic that a group subscribes to, has assigned, or has offsets in.
+type groupPartition struct {
 	Topic                string
 	Index                int32
 	Committed, Head, Lag ledger.Offset // Without an offset, Committed is negative and Lag counts from the log's start.
@@ -61,7 +61,8 @@ func (c *console) groups(ctx context.Context, r request) (page, error) {
 		if err != nil {
 			return page{}, err
 		}
-		if row.Places = nil; found {
+		row.Partitions = nil
+		if found {
 			body.Rows = append(body.Rows, row)
 		}
 	}
@@ -70,7 +71,7 @@ func (c *console) groups(ctx context.Context, r request) (page, error) {
 
 type groupPage struct {
 	groupRow
-	MemberPager, PlacePager pager
+	MemberPager, PartitionPager pager
 }
 
 func (c *console) group(ctx context.Context, r request) (page, error) {
@@ -81,8 +82,8 @@ func (c *console) group(ctx context.Context, r request) (page, error) {
 	if !found {
 		return page{}, notFound("There is no group %q.", row.ID)
 	}
-	body := groupPage{groupRow: row, MemberPager: r.pager("members"), PlacePager: r.pager("page")}
-	body.Members, body.Places = cut(&body.MemberPager, row.Members), cut(&body.PlacePager, row.Places)
+	body := groupPage{groupRow: row, MemberPager: r.pager("members"), PartitionPager: r.pager("page")}
+	body.Members, body.Partitions = cut(&body.MemberPager, row.Members), cut(&body.PartitionPager, row.Partitions)
 	return page{template: "group", Title: row.ID, Body: body}, nil
 }
 
@@ -96,15 +97,15 @@ func (c *console) readGroup(ctx context.Context, r request, id string) (row grou
 	if g, err := group.Restore(id, stored.Header, stored.Members); err == nil {
 		row.Protocol, row.State = g.List().GroupType, g.List().GroupState
 		subscribed = coordinator.SubscribedTopics(c.Store, g)
-		for _, h := range g.Owners(c.topicName) {
-			row.Members = append(row.Members, member{Owner: h})
+		for _, owner := range g.Owners(c.topicName) {
+			row.Members = append(row.Members, member{Owner: owner})
 		}
 	}
 	offsets, err := c.Store.Offsets(ctx, id, nil)
 	if err != nil {
 		return row, true, err
 	}
-	return row, true, c.addLag(ctx, r, &row, c.places(subscribed, row.Members, offsets.Committed))
+	return row, true, c.addLag(ctx, r, &row, c.partitionsOf(subscribed, row.Members, offsets.Committed))
 }
 
 func (c *console) topicName(id [16]byte) string {
@@ -114,24 +115,24 @@ func (c *console) topicName(id [16]byte) string {
 	return ""
 }
 
-// places leaves out the partitions that do not exist.
-func (c *console) places(
+// partitionsOf leaves out the partitions that do not exist.
+func (c *console) partitionsOf(
 	subscribed []*metadata.Topic, members []member, offsets map[metadata.TopicPartition]metadata.CommittedOffset,
-) map[ledger.Partition]*place {
-	places := map[ledger.Partition]*place{}
+) map[ledger.Partition]*groupPartition {
+	rows := map[ledger.Partition]*groupPartition{}
 	include := func(topic *metadata.Topic) {
 		for i, p := range topic.Partitions {
-			places[p] = cmp.Or(places[p], &place{Topic: topic.Name, Index: int32(i), Committed: ledger.NoOffset})
+			rows[p] = cmp.Or(rows[p], &groupPartition{Topic: topic.Name, Index: int32(i), Committed: ledger.NoOffset})
 		}
 	}
-	at := func(topic *metadata.Topic, index int32) *place {
+	at := func(topic *metadata.Topic, index int32) *groupPartition {
 		if topic == nil || index < 0 || int(index) >= len(topic.Partitions) {
-			return &place{}
+			return &groupPartition{}
 		}
-		if places[topic.Partitions[index]] == nil {
+		if rows[topic.Partitions[index]] == nil {
 			include(topic)
 		}
-		return places[topic.Partitions[index]]
+		return rows[topic.Partitions[index]]
 	}
 	for _, topic := range subscribed {
 		include(topic)
@@ -146,15 +147,15 @@ func (c *console) places(
 			}
 		}
 	}
-	return places
+	return rows
 }
 
-func (c *console) addLag(ctx context.Context, r request, row *groupRow, places map[ledger.Partition]*place) error {
-	partitions := slices.Collect(maps.Keys(places))
+func (c *console) addLag(ctx context.Context, r request, row *groupRow, rows map[ledger.Partition]*groupPartition) error {
+	partitions := slices.Collect(maps.Keys(rows))
 	logs, err := c.logs(ctx, r, partitions)
 	topics := map[string]bool{}
 	for i, log := range logs {
-		p := places[partitions[i]]
+		p := rows[partitions[i]]
 		p.Head, p.Lag = log.Head, log.Head-log.Start
 		if p.Committed >= 0 {
 			p.Lag = max(p.Head-p.Committed, 0)
@@ -162,10 +163,10 @@ func (c *console) addLag(ctx context.Context, r request, row *groupRow, places m
 		if p.Owner != nil {
 			p.Owner.Count, p.Owner.Lag = p.Owner.Count+1, p.Owner.Lag+p.Lag
 		}
-		row.Places, row.Lag, topics[p.Topic] = append(row.Places, *p), row.Lag+p.Lag, true
+		row.Partitions, row.Lag, topics[p.Topic] = append(row.Partitions, *p), row.Lag+p.Lag, true
 	}
 	row.Topics = slices.Sorted(maps.Keys(topics))
-	slices.SortFunc(row.Places, func(a, b place) int {
+	slices.SortFunc(row.Partitions, func(a, b groupPartition) int {
 		return cmp.Or(cmp.Compare(b.Lag, a.Lag), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
 	})
 	return err

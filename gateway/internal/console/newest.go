@@ -61,7 +61,8 @@ func (c *console) readBack(ctx context.Context, r request, t *tail) (records []r
 		if b.Base >= end { // The offset is in a gap.
 			return nil
 		}
-		if t.unread = min(t.unread, b.Base); b.Control() {
+		t.unread = min(t.unread, b.Base)
+		if b.Control() {
 			return nil
 		}
 		records, err = b.records(t.log.Start, int(b.Count())-newestRecords, newestRecords, excerpt)

@@ -24,8 +24,8 @@ import (
 
 const (
 	// maxAtOnce leaves the gateway's memory and connections to Postgres to its clients. Further pages wait.
-	maxAtOnce = 2
-	patience  = 10 * time.Second
+	maxAtOnce   = 2
+	pageTimeout = 10 * time.Second
 
 	// The policy is a second defence, behind the templates' escaping.
 	contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -60,7 +60,7 @@ func (c *console) warn(r *http.Request, err error) {
 // New returns the handler of every page.
 func New(cfg Config) http.Handler {
 	c := &console{
-		Config: cfg, turns: semaphore.NewWeighted(maxAtOnce), complain: rate.Sometimes{Interval: patience},
+		Config: cfg, turns: semaphore.NewWeighted(maxAtOnce), complain: rate.Sometimes{Interval: pageTimeout},
 		templates: template.Must(template.New("").Funcs(formats).ParseFS(files, "templates/*.html")),
 	}
 	mux := http.NewServeMux()
@@ -111,7 +111,7 @@ func badField(format string, args ...any) error {
 
 func (c *console) serve(section string, build func(context.Context, request) (page, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
 		p, err := c.inTurn(ctx, request{r, r.URL.Query(), time.Now()}, build)
 		status := http.StatusOK
@@ -132,7 +132,7 @@ func (c *console) serve(section string, build func(context.Context, request) (pa
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		w.WriteHeader(status)
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience)) // Else a visitor who stalls would keep the page in memory.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(pageTimeout)) // Else a visitor who stalls would keep the page in memory.
 		_, _ = w.Write(html)
 	}
 }

@@ -76,12 +76,14 @@ func fateOf(b ledger.LogBatch, open []ledger.OpenTransaction, aborted []ledger.A
 func (b placed) records(from ledger.Offset, skip, limit int, v view) (records []record, _ error) {
 	err := b.EachContents(func(c batch.Contents) {
 		offset := b.Base + ledger.Offset(c.OffsetDelta)
-		if skip--; skip >= 0 || offset < from || len(records) == limit {
+		skip--
+		if skip >= 0 || offset < from || len(records) == limit {
 			return
 		}
 		r := record{Partition: b.partition, Offset: offset, Timestamp: c.Timestamp, Fate: b.fate, Marker: b.Control()}
 		if r.Marker {
-			if r.Fate = "abort"; bytes.Equal(c.Key, commitKey) {
+			r.Fate = "abort"
+			if bytes.Equal(c.Key, commitKey) {
 				r.Fate = "commit"
 			}
 		}

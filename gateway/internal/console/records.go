@@ -108,7 +108,8 @@ func (c *console) readOn(
 				return nil
 			}
 			records, err := b.records(next, 0, limit-len(found), v)
-			if found, next = append(found, records...), b.End(); len(found) == limit {
+			found, next = append(found, records...), b.End()
+			if len(found) == limit {
 				next = found[limit-1].Offset + 1
 			}
 			return err

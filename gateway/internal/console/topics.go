@@ -77,7 +77,8 @@ func (c *console) logs(ctx context.Context, r request, partitions []ledger.Parti
 	states, err := c.Reader.Logs(ctx, partitions, r.arrived)
 	logs := make([]ledger.Log, len(states))
 	for i, state := range states {
-		if logs[i] = state.Log; errors.Is(state.Err, metadata.ErrUnavailable) {
+		logs[i] = state.Log
+		if errors.Is(state.Err, metadata.ErrUnavailable) {
 			err = state.Err
 		}
 	}
@@ -137,7 +138,8 @@ func (c *console) topic(ctx context.Context, r request) (page, error) {
 	}
 	// The rest of the page is of most use when the bucket is away.
 	body.Newest.Records, err = c.newest(ctx, r, topic, logs)
-	if body.Unreadable = err != nil; body.Unreadable {
+	body.Unreadable = err != nil
+	if body.Unreadable {
 		c.warn(r.Request, err)
 	}
 	return page{template: "topic", Title: topic.Name, Body: body}, nil

@@ -93,7 +93,8 @@ func (c *Coordinator) load(ctx context.Context, claim metadata.Claim) error {
 	for id, s := range stored {
 		e := &entry{id: id, change: metadata.GroupWrite{Generation: &s.Generation}}
 		e.Group, e.unreadable = group.Restore(id, s.Header, s.Members)
-		if groups[id], e.existed = e, e.unreadable == nil; !e.existed {
+		groups[id], e.existed = e, e.unreadable == nil
+		if !e.existed {
 			c.cfg.Logger.Error("cannot serve a group", "group", id, "err", e.unreadable)
 		}
 	}
@@ -151,7 +152,8 @@ func (c *Coordinator) renew(ctx context.Context) {
 			if !sl.serving(time.Now()) {
 				c.restartTimers(sl)
 			}
-			if sl.validUntil = validUntil; sl.groups != nil && version > sl.settingsVersion {
+			sl.validUntil = validUntil
+			if sl.groups != nil && version > sl.settingsVersion {
 				reconfigured = append(reconfigured, claim.Slot)
 			}
 		})

@@ -126,7 +126,7 @@ func (c *Coordinator) tick() {
 		for _, e := range sl.groups {
 			if !sl.paused && e.unreadable == nil {
 				e.Tick(c.env(sl, e.id, now))
-				c.settle(sl, e)
+				c.storeChanges(sl, e)
 			}
 		}
 		sl.mu.Unlock()

@@ -21,7 +21,7 @@ const (
 	// maxLagSeries keeps those that lag most.
 	maxLagSeries = 1000
 	lagMemory    = 5 * time.Second
-	lagPatience  = 2 * time.Second
+	lagTimeout   = 2 * time.Second
 )
 
 var lagMetric = prometheus.NewDesc("silt_group_lag",
@@ -40,11 +40,11 @@ type lagCollector struct {
 
 	mu       sync.Mutex
 	measured time.Time
-	lags     map[reading]int64
+	lags     map[groupTopic]int64
 }
 
 // A reading is a group's of a topic.
-type reading struct{ group, topic string }
+type groupTopic struct{ group, topic string }
 
 func (l *lagCollector) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- lagMetric }
 
@@ -53,7 +53,7 @@ func (l *lagCollector) Collect(metrics chan<- prometheus.Metric) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if time.Since(l.measured) > lagMemory {
-		ctx, cancel := context.WithTimeout(context.Background(), lagPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), lagTimeout)
 		defer cancel()
 		var err error
 		if l.lags, err = l.coordinator.measureLag(ctx); err != nil {
@@ -61,7 +61,7 @@ func (l *lagCollector) Collect(metrics chan<- prometheus.Metric) {
 		}
 		l.measured = time.Now()
 	}
-	worst := slices.SortedFunc(maps.Keys(l.lags), func(a, b reading) int {
+	worst := slices.SortedFunc(maps.Keys(l.lags), func(a, b groupTopic) int {
 		return cmp.Or(cmp.Compare(l.lags[b], l.lags[a]), cmp.Compare(a.group, b.group), cmp.Compare(a.topic, b.topic))
 	})
 	if len(worst) > 0 && !l.public && l.coordinator.cfg.Store.Policy().Secured() {
@@ -74,14 +74,14 @@ func (l *lagCollector) Collect(metrics chan<- prometheus.Metric) {
 }
 
 // A position is an offset that a group has committed.
-type position struct {
+type committedOffset struct {
 	partition ledger.PartitionID
 	offset    ledger.Offset
 }
 
 // measureLag goes by folded logs, which are a few seconds old, since fresh ones would have every gateway follow every shard.
-func (c *Coordinator) measureLag(ctx context.Context) (map[reading]int64, error) {
-	positions, topics, err := c.readings(ctx)
+func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, error) {
+	offsets, topics, err := c.committedOffsets(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -100,8 +100,8 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[reading]int64, error)
 			whole[name] += logs[p.ID].Head - logs[p.ID].Start
 		}
 	}
-	lags := make(map[reading]int64, len(positions))
-	for r, committed := range positions {
+	lags := make(map[groupTopic]int64, len(offsets))
+	for r, committed := range offsets {
 		lag := whole[r.topic]
 		for _, p := range committed {
 			log := logs[p.partition]
@@ -112,9 +112,9 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[reading]int64, error)
 	return lags, nil
 }
 
-// readings returns each topic that a group of this gateway subscribes to or has offsets in, with those offsets.
-func (c *Coordinator) readings(ctx context.Context) (map[reading][]position, map[string]*metadata.Topic, error) {
-	positions, topics := map[reading][]position{}, map[string]*metadata.Topic{}
+// committedOffsets returns each topic that a group of this gateway subscribes to or has offsets in, with those offsets.
+func (c *Coordinator) committedOffsets(ctx context.Context) (map[groupTopic][]committedOffset, map[string]*metadata.Topic, error) {
+	offsets, topics := map[groupTopic][]committedOffset{}, map[string]*metadata.Topic{}
 	var slots []ledger.Shard
 	for _, claim := range c.held() {
 		slots = append(slots, claim.Slot)
@@ -124,7 +124,7 @@ func (c *Coordinator) readings(ctx context.Context) (map[reading][]position, map
 					continue
 				}
 				for _, topic := range SubscribedTopics(c.cfg.Store, e.Group) {
-					positions[reading{label([]byte(e.id)), topic.Name}], topics[topic.Name] = nil, topic
+					offsets[groupTopic{label([]byte(e.id)), topic.Name}], topics[topic.Name] = nil, topic
 				}
 			}
 		})
@@ -134,14 +134,14 @@ func (c *Coordinator) readings(ctx context.Context) (map[reading][]position, map
 		if topic == nil || int(p.Partition) >= len(topic.Partitions) {
 			return
 		}
-		r := reading{label(id), topic.Name}
-		committed := positions[r]
+		r := groupTopic{label(id), topic.Name}
+		committed := offsets[r]
 		if offset >= 0 {
-			committed = append(committed, position{topic.Partitions[p.Partition].ID, offset})
+			committed = append(committed, committedOffset{topic.Partitions[p.Partition].ID, offset})
 		}
-		positions[r], topics[topic.Name] = committed, topic
+		offsets[r], topics[topic.Name] = committed, topic
 	})
-	return positions, topics, err
+	return offsets, topics, err
 }
 
 // SubscribedTopics returns the topics that exist and that any of a group's members subscribes to.

@@ -55,8 +55,9 @@ func (c *Coordinator) DoEach(ctx context.Context, ids []string, fn func(int, *gr
 func (c *Coordinator) decide(ctx context.Context, id string, fn func(*group.Group, group.Env) Offsets) (stored *write, err error) {
 	err = c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
 		offsets := fn(e.Group, env)
-		c.settle(sl, e)
-		if stored = e.state; len(offsets) == 0 || e.homeless {
+		c.storeChanges(sl, e)
+		stored = e.state
+		if len(offsets) == 0 || e.slotFull {
 			return
 		}
 		if e.change.Offsets == nil {
@@ -74,7 +75,7 @@ func (c *Coordinator) Admit(ctx context.Context, id string, fn func(*group.Group
 	var stored *write
 	err := c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
 		fn(e.Group, env)
-		c.settle(sl, e)
+		c.storeChanges(sl, e)
 		fence = metadata.GroupFence{Group: id, Claim: metadata.Claim{Slot: metadata.SlotOf(id), Epoch: sl.epoch}, Generation: e.Generation()}
 		stored, e.offsetsAt = e.state, env.Now
 	})
@@ -88,12 +89,13 @@ func (c *Coordinator) Admit(ctx context.Context, id string, fn func(*group.Group
 func (c *Coordinator) Await(ctx context.Context, id string, fn func(*group.Group, group.Env, group.Ticket)) (kmsg.Response, error) {
 	answered := make(chan answer, 1)
 	err := c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
-		if e.lastTicket++; e.waiting == nil {
+		e.lastTicket++
+		if e.waiting == nil {
 			e.waiting = map[group.Ticket]chan<- answer{}
 		}
 		e.waiting[e.lastTicket] = answered
 		fn(e.Group, env, e.lastTicket)
-		c.settle(sl, e)
+		c.storeChanges(sl, e)
 	})
 	if err != nil {
 		return nil, err
@@ -148,7 +150,7 @@ func (c *Coordinator) withGroup(ctx context.Context, id string, fn func(*slot, *
 		e := sl.groups[id]
 		switch {
 		case e == nil && len(sl.groups) >= maxGroupsPerSlot:
-			e = &entry{Group: group.New(id), id: id, homeless: true}
+			e = &entry{Group: group.New(id), id: id, slotFull: true}
 		case e == nil:
 			e = &entry{Group: group.New(id), id: id}
 			sl.groups[id] = e

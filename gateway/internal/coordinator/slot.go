@@ -37,7 +37,7 @@ type entry struct {
 	id         string
 	unreadable error // Its stored state is damaged or of a newer version, so it is left alone.
 
-	homeless  bool // The slot is full, so it may be asked about but must not come to exist.
+	slotFull  bool // The slot is full, so it may be asked about but must not come to exist.
 	existed   bool
 	queued    bool
 	change    metadata.GroupWrite
@@ -117,10 +117,10 @@ func (e *entry) failWaiting(failed *write) {
 	}
 }
 
-// settle follows every call on a group: it has what changed stored, and passes on the answers that were held.
-func (c *Coordinator) settle(sl *slot, e *entry) {
+// storeChanges follows every call on a group: it has what changed stored, and passes on the answers that were held.
+func (c *Coordinator) storeChanges(sl *slot, e *entry) {
 	exists := e.Exists()
-	if e.homeless && exists {
+	if e.slotFull && exists {
 		e.state = newWrite()
 		e.state.finish(ErrTooMany)
 		e.failWaiting(e.state)

@@ -56,6 +56,6 @@ func (c *Coordinator) sweepGroup(sl *slot, e *entry, ages []metadata.OffsetAge, 
 	}
 	idleSince := now.Add(-emptyGrace)
 	if len(ages) == 0 && e.offsetsAt.Before(idleSince) && e.Empty() && e.OffsetsExpire(env, "", idleSince) && e.Delete() == nil {
-		c.settle(sl, e)
+		c.storeChanges(sl, e)
 	}
 }

@@ -36,7 +36,7 @@ func (g *Group) joinConsumerGroup(env Env, j join) *kerr.Error {
 		return kerr.InconsistentGroupProtocol
 	}
 	m := g.seat(known, id, j.instanceID)
-	g.enrol(env, m, j.profile.subscribedAs(metadata), claimIn(metadata, env.Topics))
+	g.enrol(env, m, j.profile.subscribedAs(metadata), reportedIn(metadata, env.Topics))
 	g.startRebalanceTimer(env, m)
 	if g.onlyClassicMembers() {
 		g.downgradeOnJoin(env, m, j.request)

@@ -78,7 +78,7 @@ func (g *Group) consumerStay(env Env, client Client, req *consumerRequest, resp 
 	}
 	// A member is one epoch behind when an answer was lost, which is harmless if it owns nothing that it should not.
 	if req.MemberEpoch != m.epoch &&
-		(req.MemberEpoch > m.epoch || req.MemberEpoch != m.previousEpoch || !claimOf(req).within(m.assigned)) {
+		(req.MemberEpoch > m.epoch || req.MemberEpoch != m.previousEpoch || !reportedBy(req).within(m.assigned)) {
 		return refuse(kerr.FencedMemberEpoch,
 			"The member sent epoch %d but has epoch %d. It must give up its partitions and rejoin.", req.MemberEpoch, m.epoch)
 	}
@@ -137,7 +137,7 @@ func (g *Group) nextProfile(m *member, client Client, req *consumerRequest) (pro
 
 func (g *Group) answerHeartbeat(env Env, m *member, p profile, req *consumerRequest, resp *consumerResponse) {
 	before := m.progress
-	g.enrol(env, m, p, claimOf(req))
+	g.enrol(env, m, p, reportedBy(req))
 	if len(m.revoking) == 0 {
 		g.timers.stop(&m.rebalance)
 	} else if !maps.Equal(m.revoking, before.revoking) {
@@ -162,11 +162,11 @@ func isFull(req *consumerRequest) bool {
 		(req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)
 }
 
-func claimOf(req *consumerRequest) claim {
+func reportedBy(req *consumerRequest) reportedPartitions {
 	if req.Topics == nil {
 		return nil
 	}
-	owned := claim{}
+	owned := reportedPartitions{}
 	for _, topic := range req.Topics {
 		for _, index := range topic.Partitions {
 			owned = append(owned, partition{topic.TopicID, index})

@@ -19,7 +19,7 @@ func (g *Group) reconciled(m *member) bool {
 }
 
 // reconcile takes one step. A member first gives up what it must, in its old epoch, and only then gains.
-func (g *Group) reconcile(m *member, owned claim, resubscribed bool) {
+func (g *Group) reconcile(m *member, owned reportedPartitions, resubscribed bool) {
 	subscribed := func(p partition) bool { return g.census.interests.covers(m.subscription, p.topic) }
 	if owned.mayInclude(m.revoking) {
 		if resubscribed {
@@ -68,9 +68,9 @@ func (g *Group) missing(m *member) (missing []partition) {
 
 func (g *Group) heldByOthers(m *member, p partition) bool {
 	if m.revoking.has(p) {
-		return g.consumer.holders[p] > 1
+		return g.consumer.owners[p] > 1
 	}
-	return g.consumer.holders[p] > 0
+	return g.consumer.owners[p] > 0
 }
 
 // suspend frees what a static member was revoking when it stopped, and keeps the rest for its next incarnation.
@@ -91,18 +91,18 @@ func (g *Group) setProgress(m *member, next progress) {
 		return
 	}
 	next.previousEpoch = m.epoch
-	g.countHolder(m, -1)
+	g.countOwner(m, -1)
 	m.progress = next
-	g.countHolder(m, +1)
+	g.countOwner(m, +1)
 	g.save(m)
 }
 
-func (g *Group) countHolder(m *member, delta int) {
+func (g *Group) countOwner(m *member, delta int) {
 	for p := range m.assigned {
-		tally(g.consumer.holders, p, delta)
+		tally(g.consumer.owners, p, delta)
 	}
 	for p := range m.revoking {
-		tally(g.consumer.holders, p, delta)
+		tally(g.consumer.owners, p, delta)
 	}
 }
 

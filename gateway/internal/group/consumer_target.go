@@ -14,7 +14,7 @@ type consumerState struct {
 	topicsDigest    uint64 // Of the subscribed topics, as of the group epoch.
 	assignmentEpoch int32  // The group epoch that the members' targets are for.
 	assignedAt      time.Time
-	holders         map[partition]int // More than one only if a classic leader assigned so before an upgrade.
+	owners          map[partition]int // More than one only if a classic leader assigned so before an upgrade.
 }
 
 // advanceEpoch raises the group epoch if the members have changed, or the topics that they subscribe to.
@@ -56,7 +56,7 @@ func (g *Group) updateTargets(env Env) {
 }
 
 // enrol brings a member of a consumer group up to date with what it has just said, and one step nearer to its target.
-func (g *Group) enrol(env Env, m *member, p profile, owned claim) {
+func (g *Group) enrol(env Env, m *member, p profile, owned reportedPartitions) {
 	resubscribed := !m.sameSubscription(p.subscription)
 	preferred := g.census.preferredAssignor()
 	g.setProfile(m, p)

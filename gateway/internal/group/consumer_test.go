@@ -60,7 +60,7 @@ func TestOldEpochMayCommitOnlyWhatWasHeldEverSince(t *testing.T) {
 	w := newWorld(t)
 	giver, taker := startHandover(w)
 	converge(giver, taker)
-	kept, moved := claimOf(&giver.consumerRequest)[0], claimOf(&taker.consumerRequest)[0]
+	kept, moved := reportedBy(&giver.consumerRequest)[0], reportedBy(&taker.consumerRequest)[0]
 	wantCode(t, giver.commit(2, kept), nil)
 	wantCode(t, giver.commit(2, moved), kerr.StaleMemberEpoch)
 	wantCode(t, taker.commit(2, moved), kerr.StaleMemberEpoch)

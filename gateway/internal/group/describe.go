@@ -41,7 +41,7 @@ func (g *Group) List() kmsg.ListGroupsResponseGroup {
 	return entry
 }
 
-// A Owner is a member and the partitions that it has, by topic.
+// An Owner is a member and the partitions that it has, by topic.
 type Owner struct {
 	ID         string
 	Client     Client
@@ -49,22 +49,22 @@ type Owner struct {
 }
 
 // Owners returns the members of a group of either kind. Those of a protocol other than the consumers' have no partitions.
-func (g *Group) Owners(topicName func(id [16]byte) string) (holders []Owner) {
+func (g *Group) Owners(topicName func(id [16]byte) string) (owners []Owner) {
 	for _, m := range g.sortedMembers() {
-		h := Owner{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}
+		owner := Owner{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}
 		var classic kmsg.ConsumerMemberAssignment
 		if g.kind == consumerGroup {
 			for id, indexes := range byTopic(m.held()) {
-				h.Partitions[topicName(id)] = indexes
+				owner.Partitions[topicName(id)] = indexes
 			}
 		} else if g.classic.protocolType == consumerProtocolType && classic.ReadFrom(m.assignment) == nil {
 			for _, topic := range classic.Topics {
-				h.Partitions[topic.Topic] = topic.Partitions
+				owner.Partitions[topic.Topic] = topic.Partitions
 			}
 		}
-		holders = append(holders, h)
+		owners = append(owners, owner)
 	}
-	return holders
+	return owners
 }
 
 // Describe returns the group's entry in DescribeGroups, which knows only classic groups.

@@ -28,9 +28,9 @@ func (p *profile) subscribedAs(metadata kmsg.ConsumerMemberMetadata) profile {
 	return next
 }
 
-// claimIn returns what a cooperative consumer kept while it rejoined. An eager one keeps nothing.
-func claimIn(metadata kmsg.ConsumerMemberMetadata, topics Topics) claim {
-	owned := claim{}
+// reportedIn returns what a cooperative consumer kept while it rejoined. An eager one keeps nothing.
+func reportedIn(metadata kmsg.ConsumerMemberMetadata, topics Topics) reportedPartitions {
+	owned := reportedPartitions{}
 	for _, topic := range metadata.OwnedPartitions {
 		owned = append(owned, existing(topics, topic.Topic, topic.Partitions)...)
 	}

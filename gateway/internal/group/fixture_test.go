@@ -134,7 +134,7 @@ func (w *world) failOver() {
 	}
 	want(w.t, "restored listing", restored.List(), w.List())
 	want(w.t, "restored consumers", restored.DescribeConsumer(w.env), w.DescribeConsumer(w.env))
-	want(w.t, "restored holders", restored.consumer.holders, w.consumer.holders)
+	want(w.t, "restored owners", restored.consumer.owners, w.consumer.owners)
 	want(w.t, "restored sums", sums(restored), sums(w.Group))
 	w.Group = restored
 	w.wantAllStored()
@@ -310,7 +310,7 @@ func (m *consumer) heartbeat() int16 {
 func (m *consumer) wantCount(count int) {
 	m.w.t.Helper()
 	wantCode(m.w.t, m.heartbeat(), nil)
-	want(m.w.t, "partitions of "+m.MemberID, len(claimOf(&m.consumerRequest)), count)
+	want(m.w.t, "partitions of "+m.MemberID, len(reportedBy(&m.consumerRequest)), count)
 }
 
 func (m *consumer) commit(epoch int32, p partition) int16 {

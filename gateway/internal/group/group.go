@@ -167,7 +167,7 @@ func (g *Group) switchTo(k kind) {
 	}
 	g.kind, g.dirty = k, true
 	g.classic = classicState{pending: map[string]*timer{}}
-	g.consumer = consumerState{holders: map[partition]int{}}
+	g.consumer = consumerState{owners: map[partition]int{}}
 	if k == consumerGroup {
 		// Epoch 0 means "joining" on the wire, so no assignment may have it.
 		g.epoch = max(g.epoch, 1)

@@ -105,7 +105,7 @@ func (g *Group) add(m *member) *member {
 	}
 	g.census.count(&m.profile, +1)
 	g.census.assignmentBytes += len(m.assignment)
-	g.countHolder(m, +1)
+	g.countOwner(m, +1)
 	g.save(m)
 	return m
 }
@@ -121,7 +121,7 @@ func (g *Group) remove(m *member) {
 	}
 	g.census.count(&m.profile, -1)
 	g.census.assignmentBytes -= len(m.assignment)
-	g.countHolder(m, -1)
+	g.countOwner(m, -1)
 	g.save(m)
 }
 

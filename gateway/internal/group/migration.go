@@ -21,7 +21,7 @@ func (g *Group) upgrade(env Env) *refusal {
 				"Cannot upgrade classic group %s: its metadata is malformed, or it uses a custom assignor.", g.id)
 		}
 		profiles[i] = m.subscribedAs(metadata)
-		progresses[i] = inheritedProgress(g.epoch, assigned, claimIn(metadata, env.Topics))
+		progresses[i] = inheritedProgress(g.epoch, assigned, reportedIn(metadata, env.Topics))
 	}
 
 	for _, m := range members {
@@ -41,7 +41,7 @@ func (g *Group) upgrade(env Env) *refusal {
 
 // inheritedProgress counts what a cooperative member owned beyond its assignment as not revoked yet,
 // for the member may not have fetched that assignment, or had time to act on it.
-func inheritedProgress(generation int32, assigned []partition, owned claim) progress {
+func inheritedProgress(generation int32, assigned []partition, owned reportedPartitions) progress {
 	next := progress{epoch: generation, assigned: grants{}, revoking: grants{}}
 	for _, p := range assigned {
 		next.assigned[p] = generation
@@ -82,9 +82,9 @@ func (g *Group) downgrade(env Env) {
 // downgradeOnJoin follows the join by which m took the place of the last KIP-848 member.
 // If everyone had reached their target, the group goes on without a rebalance.
 func (g *Group) downgradeOnJoin(env Env, m *member, r request) {
-	settled := g.consumerStateName() == stateStable
+	wasStable := g.consumerStateName() == stateStable
 	g.downgrade(env)
-	if !settled {
+	if !wasStable {
 		g.holdJoin(env, m, r)
 		g.rebalance(env)
 		return

@@ -49,17 +49,17 @@ func (gs grants) split(keep func(partition) bool) (kept, others grants) {
 	return kept, others
 }
 
-// A claim is the partitions that a member says it owns. It is nil if the member did not say.
-type claim []partition
+// A reportedPartitions is the partitions that a member says it owns. It is nil if the member did not say.
+type reportedPartitions []partition
 
 // mayInclude reports whether the member may still be consuming any of gs.
-func (c claim) mayInclude(gs grants) bool {
-	return len(gs) > 0 && (c == nil || slices.ContainsFunc(c, gs.has))
+func (r reportedPartitions) mayInclude(gs grants) bool {
+	return len(gs) > 0 && (r == nil || slices.ContainsFunc(r, gs.has))
 }
 
 // within reports whether the member is known to own nothing but gs.
-func (c claim) within(gs grants) bool {
-	return c != nil && !slices.ContainsFunc(c, func(p partition) bool { return !gs.has(p) })
+func (r reportedPartitions) within(gs grants) bool {
+	return r != nil && !slices.ContainsFunc(r, func(p partition) bool { return !gs.has(p) })
 }
 
 // byTopic yields an assignment in the order of its topic ids.

@@ -201,7 +201,7 @@ func (s *simulation) assign(members []kmsg.JoinGroupResponseMember) (shares []sh
 	for i, m := range members {
 		var metadata kmsg.ConsumerMemberMetadata
 		want(s.t, "reading metadata", metadata.ReadFrom(m.ProtocolMetadata), nil)
-		for _, p := range claimIn(metadata, s.catalog) {
+		for _, p := range reportedIn(metadata, s.catalog) {
 			owners[p] = i
 		}
 		for p := range s.partitionsOf(metadata.Topics) {

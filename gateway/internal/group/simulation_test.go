@@ -88,18 +88,18 @@ func (s *simulation) someTopics() []string {
 }
 
 func (s *simulation) disturb() {
-	place := s.random.IntN(len(s.processes))
-	switch p := s.processes[place]; {
+	index := s.random.IntN(len(s.processes))
+	switch p := s.processes[index]; {
 	case p == nil:
 		if s.oneIn(5) {
-			s.processes[place] = s.start(place)
+			s.processes[index] = s.start(index)
 		}
 	case s.oneIn(60):
 		p.disconnect()
-		s.processes[place] = nil
+		s.processes[index] = nil
 	case s.oneIn(20):
 		p.stop()
-		s.processes[place] = nil
+		s.processes[index] = nil
 	case s.oneIn(40):
 		p.application().topics = s.someTopics()
 	case s.oneIn(50):
@@ -112,10 +112,10 @@ func (s *simulation) disturb() {
 	}
 }
 
-func (s *simulation) start(place int) process {
+func (s *simulation) start(index int) process {
 	app := application{topics: s.someTopics(), owned: grants{}}
-	if place%2 == 0 {
-		app.instanceID = new(fmt.Sprint("instance", place))
+	if index%2 == 0 {
+		app.instanceID = new(fmt.Sprint("instance", index))
 	}
 	style := s.styles[s.random.IntN(len(s.styles))]
 	if style == modern {
@@ -173,7 +173,7 @@ func (s *simulation) wantConverged() {
 	wanted := grants{}
 	for _, p := range s.running() {
 		subscribed := s.partitionsOf(p.application().topics)
-		want(s.t, "owns only what it subscribes to", append(claim{}, p.application().owned.sorted()...).within(subscribed), true)
+		want(s.t, "owns only what it subscribes to", append(reportedPartitions{}, p.application().owned.sorted()...).within(subscribed), true)
 		maps.Copy(wanted, subscribed)
 	}
 	want(s.t, "partitions with an owner", len(s.owners()), len(wanted))

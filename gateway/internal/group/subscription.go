@@ -79,7 +79,8 @@ func (in *interests) count(s subscription, delta int) {
 	if s.regex == "" {
 		return
 	}
-	if tally(in.regexes, s.regex, delta); tally(in.patterns, s.pattern, delta) {
+	tally(in.regexes, s.regex, delta)
+	if tally(in.patterns, s.pattern, delta) {
 		in.current = false
 	}
 }

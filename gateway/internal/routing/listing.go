@@ -56,7 +56,7 @@ func (m moves) toList(now time.Time) (slots []ledger.Shard, _ error) {
 
 // SlotsToList returns the slots whose groups and transactional ids this gateway lists.
 func (m *Membership) SlotsToList(ctx context.Context) ([]ledger.Shard, error) {
-	known := m.led.Load()
+	known := m.history.Load()
 	leases, err := m.cfg.Store.Leases(ctx, nil)
 	if err != nil {
 		return nil, err

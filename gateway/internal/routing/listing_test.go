@@ -17,7 +17,8 @@ func TestEverySlotIsListedWhileAGatewayJoins(t *testing.T) {
 		listed := func(asked int, since time.Duration) (times [ledger.Shards]int, loading bool) {
 			for node := int32(1); node <= int32(asked); node++ {
 				m := moves{}.after(before, node, joined.Add(-time.Hour))
-				if late := time.Duration(node%2) * metadata.RenewInterval; int(node) > n {
+				late := time.Duration(node%2) * metadata.RenewInterval
+				if int(node) > n {
 					m = m.after(after, node, joined)
 				} else if since >= late {
 					m = m.after(after, node, joined.Add(late))

@@ -38,10 +38,10 @@ type Config struct {
 
 // A Membership is this gateway's lease and its list of the live ones.
 type Membership struct {
-	cfg    Config
-	nodeID atomic.Int32
-	routes atomic.Pointer[Routes]
-	led    atomic.Pointer[history]
+	cfg     Config
+	nodeID  atomic.Int32
+	routes  atomic.Pointer[Routes]
+	history atomic.Pointer[history]
 	// renewed is when the last renewal that succeeded began.
 	renewed atomic.Pointer[time.Time]
 	// departed is when a gateway last left the routes. It is nil until one has.
@@ -128,7 +128,7 @@ func (m *Membership) renew(ctx context.Context) error {
 	}
 	m.renewed.Store(&began)
 	m.nodeID.Store(m.lease.NodeID)
-	m.led.Store(m.led.Load().after(m.Routes(), m.lease.NodeID, time.Now()))
+	m.history.Store(m.history.Load().after(m.Routes(), m.lease.NodeID, time.Now()))
 	return nil
 }
 

@@ -20,7 +20,8 @@ func TestTheBusiestOfUpToTwentyGatewaysHasAtMostAQuarterOverTheMean(t *testing.T
 			routes, load := NewRoutes(leases).In("a"), make([]int, len(leases))
 			for shard := range ledger.Shard(ledger.Shards) {
 				leader := routes.Leader(shard) - 1
-				if load[leader]++; leases[leader].Zone != "a" {
+				load[leader]++
+				if leases[leader].Zone != "a" {
 					t.Fatalf("shard %d is routed out of the zone", shard)
 				}
 			}

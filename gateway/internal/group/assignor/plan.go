@@ -95,9 +95,9 @@ func (p *plan) level(shares []share, size int) {
 		size -= quota
 	}
 	// Too few are left for everyone. They go first to those who would otherwise have to give one up.
-	for _, holdersOnly := range []bool{true, false} {
+	for _, ownersOnly := range []bool{true, false} {
 		for i, s := range shares {
-			if size > 0 && p.loads[s.member] == level && (s.held > s.quota || !holdersOnly) {
+			if size > 0 && p.loads[s.member] == level && (s.held > s.quota || !ownersOnly) {
 				p.grant(&shares[i], 1)
 				size--
 			}
