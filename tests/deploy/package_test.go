@@ -5,6 +5,7 @@ package deploy
 import (
 	"debug/buildinfo"
 	"debug/elf"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -49,11 +50,17 @@ func TestArchiveHoldsAStaticBinaryThatRuns(t *testing.T) {
 
 func TestArchiveHoldsWhatItsDocsLinkTo(t *testing.T) {
 	t.Parallel()
-	pages, err := filepath.Glob(filepath.Join(filepath.Dir(binary), "*", "*.md"))
-	must(t, err)
-	want(t, "it has docs", len(pages) > 0, true)
+	archive := filepath.Dir(binary)
+	var pages []string
+	must(t, filepath.WalkDir(archive, func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			pages = append(pages, path)
+		}
+		return err
+	}))
+	want(t, "it has the manual's folders", slices.Contains(pages, filepath.Join(archive, "docs/operate/running.md")), true)
 	localLink := regexp.MustCompile(`\]\(([^:#)]+)[#)]`)
-	for _, page := range append(pages, filepath.Join(filepath.Dir(binary), "README.md")) {
+	for _, page := range pages {
 		for _, link := range localLink.FindAllStringSubmatch(read(t, page), -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
 				t.Errorf("%s: %v", filepath.Base(page), err)
