@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// The buffer's limit follows what the bucket can take. With more in flight than it can store before the
-// deadlines, every chunk would be uploaded and then withdrawn. The excess is better left unread in the sockets.
+// A buffer's limit follows the speed of the bucket. If more were in flight than the bucket can store before the deadlines,
+// every chunk would be uploaded and then withdrawn. It is better to leave the excess unread in the sockets.
 const (
 	firstLimit = 32 << 20
 	minLimit   = 4 << 20
@@ -19,25 +19,26 @@ const (
 	quickUpload = time.Second
 )
 
-// A buffer counts the bytes in the pipeline. A request's turn comes when an even share of what was admitted
-// while it waited would have covered it. So those who overload a gateway wait, and an ordinary producer does not.
+// A buffer limits the bytes in a lane, and queues requests fairly when it is full. The bytes that it admits are credited in
+// even shares to all requests that wait, and requests are admitted in the order in which their credit would cover their
+// size. So producers that overload a gateway wait, and an ordinary producer does not.
 type buffer struct {
 	gauge prometheus.Gauge
 
 	mu               sync.Mutex
 	held, limit, max int64
 	waiting          list.List // Of *waiter.
-	share            int64     // What each in line would have had so far.
+	share            int64     // The credit of a request that had been waiting from the start.
 	halved           time.Time
 }
 
 type waiter struct {
 	bytes    int64
-	turn     int64
+	turn     int64 // The value of the buffer's share at which this request's credit covers its size.
 	admitted chan struct{}
 }
 
-// acquire reports whether there was room by the deadline. An empty buffer has room for anything.
+// acquire takes room for some bytes, and reports false if there was none by the deadline. An empty buffer admits any size.
 func (b *buffer) acquire(ctx context.Context, bytes int64, deadline time.Time) bool {
 	b.mu.Lock()
 	w := &waiter{bytes: bytes, turn: b.share + bytes, admitted: make(chan struct{})}
@@ -88,7 +89,7 @@ func (b *buffer) observe(bytes int64, began time.Time) {
 	case took < quickUpload:
 		b.limit = min(b.limit+bytes, b.max)
 		b.admit()
-	case took > slowUpload && began.After(b.halved): // One that began earlier says nothing of the new limit.
+	case took > slowUpload && began.After(b.halved): // An upload from before the last halving says nothing of the new limit.
 		b.limit, b.halved = min(max(min(b.limit, b.held)/2, minLimit), b.max), time.Now()
 	}
 }

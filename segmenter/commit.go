@@ -12,8 +12,9 @@ import (
 // retryPause is the time between tries while Postgres or the bucket is unavailable.
 const retryPause = 100 * time.Millisecond
 
-// commit finishes every write of the chunks, or parks it. It holds them through an outage until their deadlines.
-// It reports false, and does neither, if their segment is sealed: they are then to be made durable again.
+// commit commits the chunks, and then finishes or parks each of their writes. During an outage of Postgres it retries until
+// the writes' deadlines. If the chunks' segment is sealed, commit leaves the writes as they are and reports false. The
+// caller must then make the chunks durable again.
 func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (done bool) {
 	defer s.timeStage(committing, time.Now())
 	described := make([]ledger.Chunk, len(chunks))
@@ -43,7 +44,8 @@ func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (done bool) {
 	}
 }
 
-// admit runs while the shards are locked, so a batch that it lets through precedes any copy that its client sends later.
+// admit marks which writes are withdrawn from the commit. It runs while the shards are locked, so a batch that it lets
+// through is in the log before any copy of it that the client sends later.
 func (s *Segmenter) admit(chunks []*chunk, described []ledger.Chunk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -104,6 +106,7 @@ var refusals = map[ledger.Outcome]error{
 	ledger.WrongProducer: ledger.ErrWrongProducer,
 }
 
+// answerWrites gives each write the result that its verdict calls for, or parks the write if it came early.
 func (s *Segmenter) answerWrites(chunks []*chunk, verdicts [][]ledger.Verdict) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -12,24 +12,24 @@ import (
 )
 
 const (
-	// A chunk with this many bytes is worth a PUT whatever the pace.
+	// A chunk with this many bytes is full, and is uploaded without waiting for a token.
 	fullChunkBytes = 8 << 20
-	// putBurst is how many chunks may leave at once after a quiet spell.
+	// putBurst is how many chunks that are not full may be uploaded at once after a quiet spell.
 	putBurst = 4
 )
 
 // A chunk is on its way to the spools or the bucket, and then to its commit. writes[i] is at positions[i] in data.
 type chunk struct {
-	id        segment.ID // Its name, and its segment's if it goes to the bucket alone.
+	id        segment.ID // The chunk's name. If it is uploaded and not spooled, this names its segment too.
 	writes    []*write
 	positions []int64
 	data      []byte
 
-	// Only its lane's goroutine changes these.
+	// Only the lane's goroutine changes the fields below.
 	copies       int
 	spooled      *spool.Appended    // Set while it is durable on the spools.
 	stored       bool               // It is durable in the bucket.
-	uploading    context.CancelFunc // Set while that is being tried.
+	uploading    context.CancelFunc // Set while its PUT is being tried.
 	cannotCommit bool               // None of its writes may still commit.
 	removed      bool               // It has left the lane.
 }
@@ -38,7 +38,7 @@ func (c *chunk) durable() bool { return c.stored || c.spooled != nil }
 
 func (c *chunk) needsStorage() bool { return !c.durable() && !c.cannotCommit && !c.removed }
 
-// Where a chunk can be durable, as a metric's label.
+// These are the metrics' labels for where a chunk is durable.
 const inSpools, inBucket = "spools", "bucket"
 
 func (c *chunk) where() string {
@@ -67,7 +67,7 @@ func (c *chunk) describe() ledger.Chunk {
 	return described
 }
 
-// enqueue needs the segmenter's lock.
+// enqueue adds writes to the lane's queue. The caller holds the segmenter's lock.
 func (l *lane) enqueue(writes ...*write) {
 	first := len(l.queue) == 0
 	l.queue = append(l.queue, writes...)
@@ -85,7 +85,7 @@ func (l *lane) backlog() (waiting, full bool) {
 	return len(l.queue) > 0, l.queuedBytes >= fullChunkBytes
 }
 
-// cut adds a chunk of the oldest writes to the lane, unless none of them may still commit.
+// cut makes a chunk of the oldest queued writes and puts it in flight. It makes none if all of them were withdrawn.
 func (l *lane) cut() {
 	c := l.dequeue()
 	if c == nil {
@@ -113,7 +113,8 @@ func (l *lane) dequeue() *chunk {
 	var bytes int64
 	for now := time.Now(); n < len(l.queue) && bytes < fullChunkBytes; n++ {
 		w := l.queue[n]
-		if bytes += w.Length; w.withdrawn(now) {
+		bytes += w.Length
+		if w.withdrawn(now) {
 			w.giveBack()
 			l.finish(w, Result{Err: ErrUnavailable})
 		} else {

@@ -9,30 +9,31 @@ import (
 )
 
 const (
-	// With this many chunks in a lane, batches gather into larger ones.
+	// A lane with this many chunks in flight cuts no more, so waiting batches gather into larger chunks.
 	maxChunksInFlight = 16
 	minCopies         = 2
 )
 
-// A lane commits its chunks in the order in which it gathered them, wherever and whenever each became durable.
-// One goroutine makes all its decisions, and starts others for whatever waits.
+// A lane commits its chunks in the order in which it gathered them, wherever and whenever each became durable. One goroutine
+// makes all of a lane's decisions. Calls that can block run in other goroutines (see start).
 type lane struct {
 	*Segmenter
 	spools Spools // Nil on the object lane.
 	buffer buffer
 	queued chan struct{}
-	ended  chan func() // Carries the outcome of what was started, to be applied by the lane's goroutine.
+	ended  chan func() // Carries a function for each call that has ended. The lane's goroutine runs it to apply the outcome.
 
-	// The segmenter's lock guards these.
+	// The segmenter's lock guards these three fields.
 	queue       []*write
 	queuedBytes int64
-	oldest      segment.ID // Of the chunks in flight. Zero if there are none.
+	oldest      segment.ID // The oldest chunk in flight, or zero if there is none.
 
+	// Only the lane's goroutine uses the rest.
 	inFlight              []*chunk
 	running               int
 	appending, committing bool
 	failedAppend          bool
-	reseals               int       // How often the spooled chunks have lost their places.
+	reseals               int       // Counts the calls of unspool. An append that began before the last one is void.
 	lastFull              time.Time // When a full chunk last left for the bucket.
 }
 
@@ -58,12 +59,14 @@ func (l *lane) run(ctx context.Context) {
 	l.unspool()
 }
 
+// start runs work in a new goroutine. The function that work returns is then run by the lane's goroutine.
 func (l *lane) start(work func() (apply func())) {
 	l.running++
 	go func() { l.ended <- work() }()
 }
 
-// makeDurable starts what it can, and says how soon time alone may let it start more.
+// makeDurable starts the appends or uploads that can start now. It returns how soon to call it again if nothing else happens
+// first, or 0 if there is no need.
 func (l *lane) makeDurable(ctx context.Context) (again time.Duration) {
 	if l.spools == nil {
 		return l.uploadAll(ctx)
@@ -78,8 +81,8 @@ func (l *lane) makeDurable(ctx context.Context) (again time.Duration) {
 	return again
 }
 
-// spoolNext appends the oldest chunk that is not durable, even if its PUT is under way. One append runs at a time,
-// so what arrives meanwhile shares the next one's fsync, and chunks lie in a segment in the order of their commits.
+// spoolNext appends the oldest chunk that is not durable, even if that chunk's PUT is under way. One append runs at a time.
+// So batches that arrive meanwhile share the next append's fsync, and chunks lie in a segment in the order of their commits.
 func (l *lane) spoolNext(ctx context.Context, available int) {
 	if l.appending {
 		return
@@ -95,7 +98,8 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 		l.withdrawBeyond(c, available)
 	}
 	var pause time.Duration
-	if l.failedAppend { // After one failure there are other holders to try. After two, Postgres may be away.
+	// The first failure is retried at once, on other holders. A second in a row may mean that Postgres is down, so the lane pauses.
+	if l.failedAppend {
 		pause = retryPause
 	}
 	l.appending = true
@@ -111,7 +115,8 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 			case err != nil:
 				c.cannotCommit = c.cannotCommit || cannotCommit
 			case spooled.Segment.Writer != c.id.Writer:
-				// This process has taken a new name. The segment would fail its checks if a commit reached past the chunk.
+				// This process has taken a new writer id since the chunk was cut. A segment that holds another writer's
+				// chunk fails its checks, so nothing may be committed to it from this chunk on.
 				spooled.Retire()
 				spooled.Release()
 				c.cannotCommit = true
@@ -128,7 +133,8 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 	})
 }
 
-// withdrawBeyond has the writes that need more spools than are left refused, so that they come back on the object lane.
+// withdrawBeyond fails the chunk's writes that need more spools than are available. When their clients send them again, they
+// take the object lane.
 func (l *lane) withdrawBeyond(c *chunk, available int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -138,7 +144,8 @@ func (l *lane) withdrawBeyond(c *chunk, available int) {
 	}
 }
 
-// uploadAll cuts a chunk for each token, and a full one without, and has every chunk that is not durable uploaded.
+// uploadAll cuts chunks, and starts a PUT for every chunk that is not durable. A chunk that is not full needs a token. If it
+// has to wait for one, uploadAll returns how long.
 func (l *lane) uploadAll(ctx context.Context) (again time.Duration) {
 	for {
 		for _, c := range l.inFlight {
@@ -159,8 +166,9 @@ func (l *lane) uploadAll(ctx context.Context) (again time.Duration) {
 	}
 }
 
-// takeToken returns 0 if a chunk that is not full may leave, and else how soon to ask again.
-// While full chunks keep coming, a token would only pay a PUT for the scraps between them.
+// takeToken returns 0 if a chunk that is not full may be uploaded now, and otherwise how soon to ask again. It gives no
+// token for a flush interval after a full chunk: while full chunks keep coming, a token would only spend a PUT on the few
+// batches between them.
 func (l *lane) takeToken() time.Duration {
 	if wait := l.cfg.FlushInterval - time.Since(l.lastFull); wait > 0 {
 		return wait
@@ -171,8 +179,8 @@ func (l *lane) takeToken() time.Duration {
 	return max(0, time.Duration((1-l.tokens.Tokens())*float64(l.cfg.FlushInterval))) + time.Microsecond
 }
 
-// upload holds a chunk through an outage of the bucket for as long as any of its writes may still commit.
-// The PUT precedes the commit: a crash between them leaves an orphan, never an offset that points at nothing.
+// upload starts a chunk's PUT, and retries it for as long as any of the chunk's writes may still commit. The PUT precedes
+// the commit: a crash between them leaves an orphan, never an offset that points at nothing.
 func (l *lane) upload(ctx context.Context, c *chunk) {
 	ctx, cancel := context.WithCancel(ctx)
 	c.uploading = cancel
@@ -189,7 +197,8 @@ func (l *lane) upload(ctx context.Context, c *chunk) {
 			l.warn(ctx, "cannot upload a segment", err)
 		}
 		return func() {
-			if c.uploading, c.cannotCommit = nil, c.cannotCommit || cannotCommit; err == nil && c.needsStorage() {
+			c.uploading, c.cannotCommit = nil, c.cannotCommit || cannotCommit
+			if err == nil && c.needsStorage() {
 				c.stored = true
 				l.cfg.Durable(c.id, 0, c.data)
 			}
@@ -219,7 +228,8 @@ func (l *lane) commitNext(ctx context.Context) {
 	l.start(func() func() {
 		done := l.commit(ctx, ready)
 		return func() {
-			if l.committing = false; done {
+			l.committing = false
+			if done {
 				l.remove(n)
 				return
 			}
@@ -229,7 +239,8 @@ func (l *lane) commitNext(ctx context.Context) {
 	})
 }
 
-// unspool takes every chunk out of its segment, also those in a later one, so that all are appended again in order.
+// unspool forgets where the lane's chunks were appended, so that all are appended again, in order. That includes chunks in a
+// later segment than the one that was sealed, which would otherwise lie before their predecessors.
 func (l *lane) unspool() {
 	l.reseals++
 	for _, c := range l.inFlight {
@@ -240,10 +251,11 @@ func (l *lane) unspool() {
 	}
 }
 
-// remove takes the oldest chunks out of the lane, and tells the journal how far both lanes have got.
+// remove takes the oldest n chunks out of the lane, and tells the journal up to which chunk both lanes are done.
 func (l *lane) remove(n int) {
 	for _, c := range l.inFlight[:n] {
-		if c.removed = true; c.spooled != nil {
+		c.removed = true
+		if c.spooled != nil {
 			c.spooled.Release()
 		}
 		if c.uploading != nil {
@@ -254,14 +266,15 @@ func (l *lane) remove(n int) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.oldest = (segment.ID{}); len(l.inFlight) > 0 {
+	l.oldest = segment.ID{}
+	if len(l.inFlight) > 0 {
 		l.oldest = l.inFlight[0].id
 	}
-	settled := l.lastChunk
+	through := l.lastChunk
 	for _, other := range l.lanes {
-		if other.oldest.Writer == settled.Writer {
-			settled.Number = min(settled.Number, other.oldest.Number-1)
+		if other.oldest.Writer == through.Writer {
+			through.Number = min(through.Number, other.oldest.Number-1)
 		}
 	}
-	l.cfg.Journal.Settled(settled)
+	l.cfg.Journal.Settled(through)
 }

@@ -24,7 +24,7 @@ func (r *rig) wantElapsed(since time.Time, atMost time.Duration) {
 	}
 }
 
-// onFirstCommit has the first commit wait for a second, and then end as fate says.
+// onFirstCommit makes the first commit wait for a second, and then end with the result of fate.
 func (r *rig) onFirstCommit(fate func() error) {
 	var done atomic.Bool
 	r.beforeLock = func() error {
@@ -198,7 +198,7 @@ func TestSpooledChunkWithAnUnknownOutcomeIsNotWrittenAgain(t *testing.T) {
 	})
 }
 
-// A process that was silent for a day goes on under a new name. A segment with chunks of both would fail its checks.
+// A process that was silent for a day continues under a new writer id. A segment with chunks of both ids would fail its checks.
 func TestChunkNeverCommitsInAnotherWritersSegment(t *testing.T) {
 	quorumStory(t, func(r *rig) {
 		conn := &Connection{}

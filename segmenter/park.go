@@ -9,32 +9,35 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
-// A batch is early when its predecessor has not committed. Java's producer causes that whenever a route moves,
-// because it sends to the new gateway without waiting for the old one. Clients take OUT_OF_ORDER_SEQUENCE_NUMBER
-// for lost data, so such a batch waits a moment, is then refused retriably, and gets that error only if the gap lasts.
+// A batch is early when its predecessor has not committed. Java's producer causes that whenever a route moves, because it
+// sends to the new gateway without waiting for the old one. Clients take OUT_OF_ORDER_SEQUENCE_NUMBER to mean that data was
+// lost. So an early batch is parked for a moment and then refused with a retriable error. It gets
+// OUT_OF_ORDER_SEQUENCE_NUMBER only once the gap has lasted for gapTimeout.
 const (
 	minParkTime   = time.Second
-	parkedFlushes = 4 // With a long flush interval, the predecessor needs longer.
+	parkedFlushes = 4 // A write is parked for this many flush intervals if that is longer, since its predecessor is slower then.
 	parkCheck     = 10 * time.Millisecond
 
 	gapTimeout = 30 * time.Second
-	gapMemory  = 2 * gapTimeout // After this long without a try, the client has given that batch up.
-	maxGaps    = 1 << 16        // Reaching it forgets them all, which only makes their producers wait longer.
+	gapMemory  = 2 * gapTimeout // A client that has not sent a batch again for this long has given it up.
+	maxGaps    = 1 << 16        // At this many, all gaps are forgotten, which only makes their producers wait longer.
 
-	// A producer whose state may be lost has no predecessor to wait for. It is still refused for this long,
-	// so that if it is in fact new, it goes back to its first batch.
+	// If the journal may have forgotten a producer, the predecessor of its batch may never come, so the batch is accepted.
+	// It is first refused for this long, so that a producer that is in fact new goes back to its first batch.
 	forgottenTimeout = 2 * time.Second
 )
 
-// A gap is a place in a producer's sequence that its batches keep overshooting.
+// A gap records that a producer's batches keep arriving ahead of its next sequence number.
 type gap struct {
-	after       ledger.Offset // The producer's last batch in the log.
+	after       ledger.Offset // The offset of the producer's last batch in the log.
 	epoch       int16
 	lowest      int32     // The lowest sequence that was early.
 	since, seen time.Time // When that sequence was first and last tried.
 }
 
-// park deals with an early write, whose bytes are data. The caller holds the lock.
+// park decides what becomes of an early write, whose bytes are data. The write usually waits for its predecessor. It is
+// refused if the gap has lasted too long, or queued to resume its producer if the journal has forgotten that. The caller
+// holds the segmenter's lock.
 func (s *Segmenter) park(w *write, data []byte, after ledger.Offset) {
 	now := time.Now()
 	g := s.noteGap(w, after, now)
@@ -45,7 +48,7 @@ func (s *Segmenter) park(w *write, data []byte, after ledger.Offset) {
 		return
 	}
 
-	// It will go into another chunk: this one may hold nothing else, and be deleted.
+	// The write will go into a new chunk, because its present chunk may hold nothing else and be deleted.
 	w.data = bytes.Clone(data)
 	calm := now.Sub(w.pending.lastDeparture) >= gapTimeout
 	if forgotten && w.Sequence == g.lowest && (lasting || calm && now.Sub(g.since) >= forgottenTimeout) {
@@ -76,8 +79,9 @@ func (s *Segmenter) noteGap(w *write, after ledger.Offset, now time.Time) *gap {
 	return g
 }
 
-// restartGap makes an unknown producer's early batch wait afresh when a lower one arrives. The lower batch may fail
-// before it is judged, and would be out of order for good if the early one were stored meanwhile. The caller holds the lock.
+// restartGap restarts the wait of an unknown producer's early batch when a batch with a lower sequence number arrives. The
+// lower batch may fail before the ledger sees it. If the early batch were stored meanwhile, the lower one would be out of
+// order for good. The caller holds the segmenter's lock.
 func (s *Segmenter) restartGap(w *write) {
 	key, _ := w.ProducerKey()
 	if g := s.gaps[key]; g != nil && g.after == ledger.NoOffset && g.epoch == w.Epoch && w.Sequence < g.lowest {
@@ -98,8 +102,8 @@ func (s *Segmenter) watchParked(ctx context.Context) {
 	}
 }
 
-// checkParked sends on the writes whose turn has come, refuses those that have waited enough,
-// and reports whether any are left. A stream's writes go on together, since each needs the one before.
+// checkParked queues the parked writes that are no longer early, refuses those that have waited long enough, and reports
+// whether any are left. A stream's writes are queued together, since each needs the one before it.
 func (s *Segmenter) checkParked() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()

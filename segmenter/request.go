@@ -10,13 +10,13 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
-// writeOverhead is what a batch counts against the buffer beyond its bytes, so that tiny ones are bounded too.
+// writeOverhead is added to each batch's size in the buffer, so that the buffer also limits the number of tiny batches.
 const writeOverhead = 512
 
-// A Connection is one client connection.
+// A Connection is what the segmenter keeps for one client connection. Its zero value is ready to use.
 type Connection struct {
-	// Gone reports whether the client has left. It will send its unanswered batches again, so those of them
-	// that have no sequence numbers to tell the copies apart must no longer commit.
+	// Gone reports whether the client has disconnected. Such a client sends its unanswered batches again. A batch without
+	// sequence numbers cannot be told from its second copy, so it must then no longer commit.
 	Gone func() bool
 
 	streams map[ledger.PartitionID]*stream
@@ -24,7 +24,8 @@ type Connection struct {
 	askedAt time.Time
 }
 
-// goneAt asks once for all the writes that are checked at one moment.
+// goneAt reports whether the client has disconnected. It calls Gone only once for each value of now, so writes that are
+// checked together share one call.
 func (c *Connection) goneAt(now time.Time) bool {
 	if !c.gone && c.Gone != nil && !now.Equal(c.askedAt) {
 		c.gone, c.askedAt = c.Gone(), now
@@ -32,13 +33,13 @@ func (c *Connection) goneAt(now time.Time) bool {
 	return c.gone
 }
 
-// A stream is the batches in flight from one connection to one partition. When one fails, so do the rest:
-// otherwise the client's retry of it would land behind them.
+// A stream is the batches in flight from one connection to one partition. When one batch fails, so do the rest. Otherwise
+// the client's retry of the failed batch would land behind them.
 type stream struct {
 	id       uint64
 	inFlight int
 	failed   bool
-	last     *portion // Has its newest write.
+	last     *portion // The portion that holds the stream's newest write.
 }
 
 // A Request is the batches of one produce request. A connection's requests must be submitted in order.
@@ -46,11 +47,12 @@ type Request struct {
 	Connection *Connection
 	Batches    []Batch
 	Deadline   time.Time // Nothing is committed after it.
-	// Transaction is what the transactional batches belong to.
+	// Transaction is the transaction to which the transactional batches belong.
 	Transaction *ledger.Membership
 	// Unacknowledged says that the client expects no answer, and may close its connection at once.
 	Unacknowledged bool
-	// LastDeparture is when another gateway last left the routes. It may have hung while it held the client's earlier batches.
+	// LastDeparture is when another gateway last left the routes. That gateway may have hung while it held the client's
+	// earlier batches, in which case the client has yet to send them again.
 	LastDeparture time.Time
 	// Release is called once the batches' bytes are no longer needed.
 	Release func()
@@ -60,15 +62,15 @@ type Request struct {
 type Batch struct {
 	Partition ledger.Partition
 	Data      batch.Batch
-	Copies    int // How many spools may stand in for the bucket. 0 if none may.
+	Copies    int // How many spools must have the batch if the bucket does not. 0 means that only the bucket will do.
 }
 
-// A Result is what became of a batch. A duplicate has its original's.
+// A Result is what became of a batch. A duplicate gets the result of the original batch.
 type Result struct {
 	Err          error
 	Offset       ledger.Offset
 	MaxTimestamp int64
-	Start        ledger.Offset // The partition's.
+	Start        ledger.Offset // The partition's start offset.
 }
 
 // Pending is a request on its way to the log.
@@ -84,10 +86,10 @@ type Pending struct {
 	results    []Result
 	portions   [2]portion
 	unfinished int
-	abandoned  bool // Wait has returned the results without them.
+	abandoned  bool // Wait returned before all writes had finished, so results must not change any more.
 	done       chan struct{}
 
-	borrowed atomic.Int64 // Writes whose bytes are still the request's.
+	borrowed atomic.Int64 // Counts the writes that still use the request's bytes.
 	release  func()
 }
 
@@ -97,9 +99,9 @@ type portion struct {
 	writes     []*write
 	bytes      int64
 	unfinished int
-	held       int64         // Of the lane's buffer, until the last write has left the pipeline.
-	done       chan struct{} // Closed then.
-	after      []*portion    // Those on the other lane that have earlier writes of the same streams.
+	held       int64         // The bytes that it holds of the lane's buffer, until its last write has finished.
+	done       chan struct{} // Closed when its last write has finished.
+	after      []*portion    // The portions on the other lane that have earlier writes of the same streams.
 }
 
 // A write is one batch in the pipeline.
@@ -112,12 +114,12 @@ type write struct {
 	pending  *Pending
 	result   *Result
 	stream   *stream
-	inDoubt  bool // It is in a transaction whose outcome is not known yet.
+	inDoubt  bool // It is in a Postgres transaction whose outcome is not known yet.
 	finished bool
 	parkedAt time.Time
 }
 
-// Submit queues a request. While a buffer is full it waits, which stops the caller reading from its client.
+// Submit queues a request. It waits while a lane's buffer is full, which stops the caller from reading its client's socket.
 func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	p := &Pending{
 		segmenter: s, conn: req.Connection, submitted: time.Now(), deadline: req.Deadline, unacknowledged: req.Unacknowledged,
@@ -149,7 +151,7 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 		s.restartGap(&p.writes[i])
 	}
 	s.mu.Unlock()
-	// A request that has spent half of its time waiting is refused, because its upload might be for nothing.
+	// A request that has spent half of its time waiting here is refused, because its upload might end after the deadline.
 	latest := time.Now().Add(time.Until(p.deadline) / 2)
 	for _, nth := range []int{quorumLane, objectLane} {
 		if part := &p.portions[nth]; part.lane != nil {
@@ -159,8 +161,8 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	return p
 }
 
-// enter queues the writes, or fails them. The lanes commit independently, so a stream that changes lane
-// first waits for what it has in flight on the other.
+// enter queues the portion's writes, or fails them if that is not possible by the time latest. The lanes commit
+// independently, so a stream that changes lane first waits for its writes on the other lane.
 func (part *portion) enter(ctx context.Context, latest time.Time) {
 	admitted := true
 	for _, earlier := range part.after {
@@ -189,7 +191,7 @@ func (part *portion) enter(ctx context.Context, latest time.Time) {
 	}
 }
 
-// giveBack says that the write no longer needs the request's bytes.
+// giveBack records that the write no longer needs the request's bytes. The last write to do so releases the request.
 func (w *write) giveBack() {
 	if w.borrowed && w.pending.borrowed.Add(-1) == 0 {
 		w.pending.release()
@@ -233,8 +235,9 @@ func (p *Pending) Wait() []Result {
 	return p.results
 }
 
-// The functions below need the segmenter's lock.
+// The caller of each function below must hold the segmenter's lock.
 
+// join adds a write to the stream of its connection and partition, and begins that stream if there is none.
 func (s *Segmenter) join(w *write) {
 	conn := w.pending.conn
 	if conn.streams == nil {
@@ -258,7 +261,7 @@ func (w *write) withdrawn(now time.Time) bool {
 	return w.stream.failed || !now.Before(p.deadline) || w.Producer < 0 && !p.unacknowledged && p.conn.goneAt(now)
 }
 
-// finish takes a write out of the pipeline.
+// finish records a write's result and takes the write out of the pipeline.
 func (s *Segmenter) finish(w *write, r Result) {
 	p := w.pending
 	w.finished, w.data = true, nil
@@ -268,14 +271,17 @@ func (s *Segmenter) finish(w *write, r Result) {
 	if r.Err != nil {
 		w.failStream()
 	}
-	if w.stream.inFlight--; w.stream.inFlight == 0 {
+	w.stream.inFlight--
+	if w.stream.inFlight == 0 {
 		w.endStream()
 	}
-	if w.portion.unfinished--; w.portion.unfinished == 0 {
+	w.portion.unfinished--
+	if w.portion.unfinished == 0 {
 		w.portion.buffer.release(w.portion.held)
 		close(w.portion.done)
 	}
-	if p.unfinished--; p.unfinished == 0 {
+	p.unfinished--
+	if p.unfinished == 0 {
 		close(p.done)
 	}
 }

@@ -23,7 +23,7 @@ const (
 	bufferBytes   = 32 << 20
 )
 
-// A rig is a running Segmenter on a fake clock, with the real decision and a bucket and journal in memory.
+// A rig is a running Segmenter on a fake clock. Its bucket and journal are in memory, and the real ledger decides its commits.
 type rig struct {
 	*testing.T
 	*Segmenter
@@ -75,7 +75,7 @@ func storyOn(t *testing.T, spools *spools, tell func(r *rig)) {
 			t.Error("some of the buffer was never given back")
 		}
 		if spools != nil && r.count(&spools.unreleased) != 0 {
-			t.Error("a place on the spools was not released exactly once")
+			t.Error("a spooled chunk was not released exactly once")
 		}
 	})
 }
@@ -133,7 +133,7 @@ func (r *rig) decide(chunks []ledger.Chunk) [][]ledger.Verdict {
 	return d.Verdicts
 }
 
-// bytesOf returns a slice's segment as far as its chunk. It needs the lock.
+// bytesOf returns the bytes of a slice's segment, up to the end of the slice's chunk. The caller holds the lock.
 func (r *rig) bytesOf(s ledger.Slice) []byte {
 	if s.Spooled {
 		return r.spools.segments[s.Segment].data[:s.SegmentBytes]
@@ -164,7 +164,7 @@ func sequenced(sequence int32) batch.Batch {
 	return batchtest.Build(batchtest.Spec{ProducerID: 7, Sequence: sequence, Records: batchtest.Values("v")})
 }
 
-// request is for one batch. Its bytes are overwritten on release, as a reused frame's would be.
+// request returns a request with one batch. The batch's bytes are overwritten on release, as a reused frame's would be.
 func request(conn *Connection, partition ledger.PartitionID, b batch.Batch) Request {
 	b = slices.Clone(b)
 	return Request{

@@ -1,5 +1,7 @@
-// Package segmenter is the write path. It gathers batches into chunks, makes each chunk durable on the
-// spools or in the bucket, and commits each lane's chunks in the order in which they were gathered.
+// Package segmenter is the write path. It gathers batches into chunks, makes each chunk durable on the spools or in the
+// bucket, and commits each lane's chunks in the order in which they were gathered.
+//
+// The package serves Silt's gateway, and its API may change.
 package segmenter
 
 import (
@@ -19,7 +21,8 @@ import (
 	"github.com/silt/silt/segmenter/spool"
 )
 
-// What can become of a batch, other than that it is in the log or that the ledger refuses it for its transaction.
+// These errors say why a batch was not acknowledged. A transactional batch can also fail with ledger.ErrWrongState or
+// ledger.ErrWrongProducer.
 var (
 	ErrUnavailable = errors.New("the batch was not written; send it again")
 	ErrUnknown     = errors.New("the batch may have been written; send it again")
@@ -50,17 +53,19 @@ type Config struct {
 	Journal Journal
 	Bucket  bucket.Bucket
 	Spools  Spools
-	// Durable is given each chunk before it commits, so that readers find it in memory.
+	// Durable is called with each chunk once it is durable and before it commits, so that readers find it in memory.
 	Durable func(id segment.ID, position int64, data []byte)
 
-	FlushInterval    time.Duration // The mean time between PUTs of chunks that are not full.
-	MaxBufferedBytes int64         // Reaching it makes Submit wait, as does less if the bucket is slow. The lanes have half each.
+	FlushInterval time.Duration // The mean time between PUTs of chunks that are not full.
+	// MaxBufferedBytes is divided evenly between the lanes. Submit waits when a lane has used its share, or
+	// sooner if the bucket is slow.
+	MaxBufferedBytes int64
 
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 }
 
-// A Segmenter takes writes while Run runs.
+// A Segmenter accepts batches through Submit, and writes them to the log while Run is running.
 type Segmenter struct {
 	cfg      Config
 	lanes    []*lane // The object lane, and then the quorum lane if there are spools.
@@ -69,10 +74,10 @@ type Segmenter struct {
 	stages   *prometheus.HistogramVec
 	complain rate.Sometimes
 
-	parking chan struct{} // Says that a write was parked.
+	parking chan struct{} // Signals that a write was parked.
 	stopped chan struct{}
 
-	mu         sync.Mutex // Guards these, the lanes' queues, and the state of every write, stream and Pending.
+	mu         sync.Mutex // Guards the fields below, the lanes' queues, and every write, stream and Pending.
 	parked     []*write
 	gaps       map[ledger.ProducerKey]*gap
 	lastStream uint64
@@ -113,7 +118,7 @@ func New(cfg Config) *Segmenter {
 	if cfg.Spools != nil {
 		spools = append(spools, cfg.Spools)
 	}
-	// Each has its own buffer, or writes that wait for the bucket would leave no room for those that need not.
+	// Each lane has its own buffer. Otherwise writes that wait for the bucket could leave no room for writes to the spools.
 	share := cfg.MaxBufferedBytes / int64(len(spools))
 	for _, itsSpools := range spools {
 		s.lanes = append(s.lanes, &lane{
@@ -124,7 +129,7 @@ func New(cfg Config) *Segmenter {
 	return s
 }
 
-// Run writes until ctx ends. What is pending then fails, so a caller that drains waits for its writes first.
+// Run writes until ctx ends. Writes that are still pending then fail, so a gateway that drains waits for them first.
 func (s *Segmenter) Run(ctx context.Context) error {
 	defer close(s.stopped)
 	var wg sync.WaitGroup
@@ -144,14 +149,15 @@ func (s *Segmenter) Fullness() (most float64) {
 	return most
 }
 
-// The stages of a write before and after it is made durable, as a metric's label.
+// These are the metric's labels for the stages before and after a chunk is made durable.
 const gathering, committing = "gather", "commit"
 
 func (s *Segmenter) timeStage(stage string, began time.Time) {
 	s.stages.WithLabelValues(stage).Observe(time.Since(began).Seconds())
 }
 
-// laneFor keeps a batch that needs more spools than there are from sending others to the bucket with it.
+// laneFor chooses the lane for a batch that needs the given number of spools. A batch that needs more than minCopies, and
+// more than are available, takes the object lane, so that it does not hold up batches that the spools can take.
 func (s *Segmenter) laneFor(copies int) int {
 	if copies == 0 || s.cfg.Spools == nil || copies > minCopies && copies > s.cfg.Spools.Copies() {
 		return objectLane

@@ -22,7 +22,7 @@ func slowFirst(d time.Duration, err error) func(int) error {
 	}
 }
 
-// hurried is a request that has no time for a second try at its upload.
+// hurried returns a request whose deadline leaves no time for a second try at its upload.
 func hurried(conn *Connection, b batch.Batch) Request {
 	req := request(conn, 0, b)
 	req.Deadline = time.Now().Add(time.Second)
@@ -230,7 +230,7 @@ func TestEarlyBatchesWaitForTheirPredecessor(t *testing.T) {
 	})
 }
 
-// retryFor sends a batch again and again, and wants it refused retriably each time.
+// retryFor sends a batch again and again for the span, and checks that it is refused with ErrEarly each time.
 func (r *rig) retryFor(span time.Duration, sequence int32) {
 	r.Helper()
 	for began := time.Now(); time.Since(began) < span; {
@@ -240,7 +240,7 @@ func (r *rig) retryFor(span time.Duration, sequence int32) {
 
 func TestGapIsRetriableUntilItHasLasted(t *testing.T) {
 	story(t, func(r *rig) {
-		r.forgotten = true // It makes no difference to a producer that is known.
+		r.forgotten = true // This makes no difference to a producer that the journal knows.
 		r.wantOffset(r.send(&Connection{}, sequenced(0)), 0)
 		r.retryFor(gapTimeout, 5)
 		r.wantError(r.send(&Connection{}, sequenced(5)), ErrOutOfOrder)

@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/segmenter/spool"
 )
 
-// spools are a rig's, in memory and under its lock.
+// spools implements Spools in memory. The rig's lock guards it.
 type spools struct {
 	*rig
 	available           int
@@ -19,7 +19,7 @@ type spools struct {
 	current             *spooled
 	appends, unreleased int
 
-	onAppend func(nth int) error // It runs without the lock once the chunk has its spooled, and may sleep.
+	onAppend func(nth int) error // Runs without the lock once the chunk has its position, and may sleep.
 }
 
 type spooled struct {
@@ -68,7 +68,7 @@ func (s *spools) Append(_ context.Context, chunk []byte, copies int) (spool.Appe
 	return spool.Appended{Segment: in.id, Position: int64(position), Retire: retire, Release: func() { s.change(func() { s.unreleased-- }) }}, nil
 }
 
-// extend is a commit's part in its segment.
+// extend does to a spooled segment what a commit of the chunks would do.
 func (s *spools) extend(chunks []ledger.Chunk) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -85,7 +85,7 @@ func (s *spools) extend(chunks []ledger.Chunk) error {
 	return nil
 }
 
-// sendNeeding is send for a topic that needs so many spools.
+// sendNeeding is like send, for a topic that needs the given number of spools.
 func (r *rig) sendNeeding(copies int, conn *Connection, b batch.Batch) *Pending {
 	req := request(conn, 0, b)
 	req.Batches[0].Copies = copies

@@ -18,21 +18,23 @@ import (
 )
 
 // Bucket is an object store. It is safe for concurrent use. Keys are slash-separated relative paths.
-// A call goes on for as long as its bytes move, which it reports to its context (see package progress). If the store
-// is silent, a small call ends within 10 s. Larger ones wait longer, and longer still on a link that has proved slow.
+//
+// A call continues for as long as its bytes move, and reports that progress to its context (see package
+// progress). If the store is silent, a small call ends within 10 s. A larger call waits longer, and longer
+// still on a link that has proved slow.
 type Bucket interface {
-	// Put stores body durably under key. After an error the object may or may not appear, whole.
-	// An abandoned request may still read body after Put returns, so callers never modify it.
+	// Put stores body durably under key. After an error the object may still appear, but never in part. An abandoned request
+	// may still read body after Put returns, so callers never modify it.
 	Put(ctx context.Context, key string, body []byte) error
-	// PutParts is Put for a body that lies in several places, and saves joining them.
+	// PutParts is like Put for a body in several parts, which it does not copy into one buffer.
 	PutParts(ctx context.Context, key string, body [][]byte) error
-	// GetRange returns exactly length bytes at position, in a fresh buffer of that size.
-	// They may come from several requests, so it is for objects that are never replaced.
+	// GetRange returns exactly length bytes at position, in a new buffer of that size. The bytes may come from several
+	// requests, so use it only for objects that are never replaced.
 	GetRange(ctx context.Context, key string, position, length int64) ([]byte, error)
 	// Get returns a whole object of at most 1 MiB.
 	Get(ctx context.Context, key string) ([]byte, error)
-	// List yields every object under a folder such as "segments/", at any depth and in no order, a page
-	// at a time (bounded memory). It ends after an error.
+	// List yields every object under a folder such as "segments/", at any depth and in no order. It holds only one page of
+	// the listing in memory, and ends after an error.
 	List(ctx context.Context, folder string) iter.Seq2[Object, error]
 	// Delete removes objects, any number of them, and returns the keys that are gone, including those
 	// that never existed. A key that fails does not stop the others; the error names it.
@@ -55,12 +57,12 @@ type Options struct {
 const (
 	openTimeout = 5 * time.Second
 
-	// probeKey is read and never written. A GET is the probe because a HEAD's answer has no body,
-	// and only the body tells a missing object from a missing bucket, or one bad key from the other.
+	// probeKey is read to test access, and is never written. The probe is a GET because the answer to a HEAD has no body.
+	// Only the body tells a missing object from a missing bucket, or a wrong access key from a wrong secret key.
 	probeKey = "access-probe"
 )
 
-// Open connects to a bucket and verifies that it can be read. The context covers only that.
+// Open connects to a bucket and verifies that it can be read. The bucket stays usable after ctx ends.
 func Open(ctx context.Context, loc Location, opts Options) (Bucket, error) {
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
@@ -80,7 +82,7 @@ func open(ctx context.Context, loc Location, opts Options) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A second request to a slow disk would only make it slower.
+	// Requests to a folder are not hedged, because a second request would only make a slow disk slower.
 	c := newClient(store, loc.scheme != schemeFile)
 	if _, err := c.read(ctx, probeKey, 0, 1); err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, err

@@ -23,11 +23,11 @@ type driver interface {
 	read(ctx context.Context, key string, wanted *download) ([]byte, error)
 	// list returns the first page of what is under a folder.
 	list(ctx context.Context, folder string) (page, error)
-	// remove deletes up to maxKeys keys. An error is about the whole request, and voids the verdicts.
+	// remove deletes up to maxKeys keys. An error means that the whole request failed, and the verdicts are then to be ignored.
 	remove(ctx context.Context, keys []string) (verdicts, error)
 }
 
-// client makes a Bucket of a driver.
+// client implements Bucket on top of a driver.
 type client struct {
 	driver  driver
 	metrics *metrics
@@ -51,7 +51,8 @@ func newClient(store driver, hedge bool) *client {
 
 var errBadKey = errors.New("a key is a relative path without control characters or empty, . or .. parts")
 
-// validKey refuses the characters that the XML of a bulk delete would turn into those of another key.
+// validKey reports whether key is a clean relative path. It refuses characters that XML cannot hold, because a bulk delete
+// would replace them and so name another key.
 func validKey(key string) bool {
 	return fs.ValidPath(key) && key != "." &&
 		!strings.ContainsFunc(key, unicode.IsControl) && !strings.ContainsAny(key, "\ufffe\uffff")
@@ -106,7 +107,7 @@ func (c *client) read(ctx context.Context, key string, position, length int64) (
 		return nil, errBadKey
 	case position < 0 || length < 0 || length > math.MaxInt64-position:
 		return nil, errors.New("the range is invalid")
-	case length == 0: // HTTP has no way to ask for nothing.
+	case length == 0: // HTTP has no way to ask for an empty range.
 		return []byte{}, nil
 	}
 	wanted := &download{position: position, length: length}
@@ -115,14 +116,15 @@ func (c *client) read(ctx context.Context, key string, position, length int64) (
 		data, err := c.gets.call(ctx, length, func(ctx context.Context) ([]byte, error) {
 			return c.driver.read(ctx, key, wanted)
 		})
-		// Attempts that brought bytes have not failed for good, however many or long they were.
+		// A call that failed but received some bytes is made again, so a download continues for as long as it makes progress.
 		if err == nil || isFinal(err) || wanted.received.Load() == before {
 			return data, err
 		}
 	}
 }
 
-// readWhole starts afresh with each request, so an object that is replaced meanwhile is never read half old and half new.
+// readWhole reads a whole object. Each request starts from the first byte, so an object that is replaced meanwhile is never
+// read half old and half new.
 func (c *client) readWhole(ctx context.Context, key string) ([]byte, error) {
 	if !validKey(key) {
 		return nil, errBadKey

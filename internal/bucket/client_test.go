@@ -105,7 +105,7 @@ func (c clientTest) accustom(size int, latency time.Duration) {
 	}
 }
 
-// want compares outcomes. A zero duration stands for any, since backoff is jittered.
+// want compares outcomes. If want.took is zero, any duration matches, since backoff has jitter.
 func (c clientTest) want(got, want outcome) {
 	c.Helper()
 	if want.took != 0 && got.took != want.took || got.requests != want.requests || !errors.Is(got.err, want.err) {

@@ -224,7 +224,7 @@ func wantError(t *testing.T, err, want error) {
 	}
 }
 
-// wantMessage checks for a one-line error that names a cause, shows no secret and blames no object.
+// wantMessage checks that an error is one line, names the cause, shows no secret, and is neither ErrNotFound nor ErrTruncated.
 func wantMessage(t *testing.T, err error, cause string) {
 	t.Helper()
 	if err == nil {

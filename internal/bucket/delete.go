@@ -71,7 +71,8 @@ func newDeletion(store driver, batch []string) *deletion {
 	return d
 }
 
-// send fails with the error of a key that is worth another attempt, if there is one.
+// send makes one attempt at the keys that are still in doubt. If some keys fail, it returns one of their errors, and prefers
+// an error that is worth another attempt.
 func (d *deletion) send(ctx context.Context) (struct{}, error) {
 	keys := d.inDoubt()
 	if len(keys) == 0 {
@@ -87,14 +88,15 @@ func (d *deletion) send(ctx context.Context) (struct{}, error) {
 	d.answered = true
 	var passing, final error
 	for _, key := range keys {
-		if d.settled(key) {
+		if d.decided(key) {
 			continue
 		}
 		outcome, given := answers[key]
 		if !given {
 			outcome = errNoVerdict
 		}
-		if d.outcomes[key] = outcome; isFinal(outcome) {
+		d.outcomes[key] = outcome
+		if isFinal(outcome) {
 			final = outcome
 		} else if outcome != nil {
 			passing = outcome
@@ -106,10 +108,10 @@ func (d *deletion) send(ctx context.Context) (struct{}, error) {
 func (d *deletion) inDoubt() []string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(d.keys), d.settled)
+	return slices.DeleteFunc(slices.Clone(d.keys), d.decided)
 }
 
-func (d *deletion) settled(key string) bool {
+func (d *deletion) decided(key string) bool {
 	outcome, known := d.outcomes[key]
 	return known && (outcome == nil || isFinal(outcome))
 }

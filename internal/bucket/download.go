@@ -12,12 +12,13 @@ import (
 // errReplaced ends a request whose work a later one has taken over.
 var errReplaced = errors.New("a later request has taken over")
 
-// A download is a range of an object that may arrive over several requests. Each asks only for what is still missing,
-// and takes over from the earlier ones when its answer begins. So neither a retry nor a hedge loads the range twice.
+// A download is a range of an object that may arrive over several requests. Each request asks only for what is
+// still missing, and takes over from the earlier ones when its answer begins. So neither a retry nor a hedge
+// loads the range twice.
 type download struct {
 	position, length int64
 
-	requests atomic.Int64 // How many have begun, which numbers them.
+	requests atomic.Int64 // Counts the requests that have begun, and so gives each its number.
 	received atomic.Int64 // How much of data is filled.
 
 	mu      sync.Mutex
@@ -35,7 +36,8 @@ type rangeGetter func(ctx context.Context, byteRange string) (body io.ReadCloser
 func (d *download) resume(ctx context.Context, get rangeGetter) ([]byte, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	// HTTP has no way to ask for nothing, so a download that has just been completed asks for its last byte.
+	// The request asks again for the last byte received. Another request may just have completed the download, and HTTP has
+	// no way to ask for an empty range.
 	number, from := d.requests.Add(1), max(0, d.received.Load()-1)
 	asked := fmt.Sprintf("bytes=%d-%d", d.position+from, d.position+d.length-1)
 	body, contentRange, err := get(ctx, asked)
@@ -63,7 +65,7 @@ func (d *download) resume(ctx context.Context, get rangeGetter) ([]byte, error) 
 	return data, err
 }
 
-// takeOver ends the request that is filling the download, unless that one began later.
+// takeOver cancels the request that is filling the download. If that one began later than this one, it reports false instead.
 func (d *download) takeOver(number int64, cancel context.CancelCauseFunc) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -19,13 +19,13 @@ var (
 	errNoAnswer = errors.New("the store did not answer in time")
 )
 
-// A configError is a mistake in the settings of this process, such as a missing key, which no wait would mend.
+// A configError is a mistake in the settings of this process, such as a missing access key, which waiting cannot fix.
 type configError struct{ error }
 
-// Unreachable reports whether an error of Open or of a request may pass without anyone changing the configuration.
+// Unreachable reports whether an error of Open or of a request may go away without a change of configuration.
 func Unreachable(err error) bool { return !isFinal(err) }
 
-// isFinal reports whether asking again would not change err: it is the store's considered answer, or our own mistake.
+// isFinal reports whether a retry would get the same error, because the store gave a definite answer or the configuration is wrong.
 func isFinal(err error) bool {
 	_, misconfigured := errors.AsType[configError](err)
 	return misconfigured || errors.Is(err, ErrNotFound) || errors.Is(err, errNoBucket) || errors.Is(err, errDenied) ||

@@ -22,11 +22,11 @@ const (
 	// tempFolder holds objects while they are written, under names that sort by time.
 	tempFolder     = ".tmp"
 	tempTimeLayout = "20060102T150405Z"
-	// A temporary file this old was left by a crash. A younger one may be another process's.
+	// A temporary file this old was left by a crash. A younger one may still be in use by another process.
 	abandonedAfter = time.Hour
 
-	// A request to a hung disk outlives its timeout, holding a thread and its bytes. Beyond this
-	// many, requests wait where they can still be cancelled.
+	// A request to a hung disk outlives its timeout, and keeps a thread and its bytes. So only this many run at once. The
+	// others wait on a semaphore, where they can still be cancelled.
 	maxDiskRequests = 64
 )
 
@@ -47,8 +47,8 @@ func openFolder(fsys disk.FS, root string) (*folderDriver, error) {
 	if absent != nil && !errors.Is(absent, fs.ErrNotExist) {
 		return nil, absent
 	}
-	// A root that exists is synced too, in case its maker crashed first, but only if that is
-	// possible: its parent may be unreadable or read-only.
+	// A root that exists is synced too, in case the process that made it crashed before its own sync. A failure of that sync
+	// is ignored, because the root's parent may be unreadable or read-only.
 	if err := disk.MakeFolder(d.disk, root); err != nil && absent != nil {
 		return nil, fmt.Errorf("%w and cannot be created: %w", errNoBucket, err)
 	}
@@ -56,7 +56,7 @@ func openFolder(fsys disk.FS, root string) (*folderDriver, error) {
 	return d, nil
 }
 
-// removeAbandoned only reclaims space, so its failures are no reason to refuse the bucket.
+// removeAbandoned removes the temporary files that crashes left. It ignores errors, since it only reclaims space.
 func (d *folderDriver) removeAbandoned() {
 	cutoff := time.Now().Add(-abandonedAfter).UTC().Format(tempTimeLayout)
 	names, _ := d.disk.List(filepath.Join(d.root, tempFolder))
@@ -72,7 +72,8 @@ func (d *folderDriver) put(ctx context.Context, key string, body parts) error {
 		return err
 	}
 	defer d.requests.Release(1)
-	progress.Report(ctx) // The disk has the request. If that takes too long, the next is given longer.
+	// Count reaching the disk as progress, so that if this attempt times out, the next gets a longer timeout.
+	progress.Report(ctx)
 
 	temp := filepath.Join(d.root, tempFolder, time.Now().UTC().Format(tempTimeLayout)+"-"+rand.Text())
 	err := d.publish(ctx, temp, filepath.Join(d.root, key), body)
@@ -104,7 +105,7 @@ func (d *folderDriver) publish(ctx context.Context, temp, path string, body part
 	return disk.ChangeFolder(d.disk, filepath.Dir(path), func() error { return d.disk.Rename(temp, path) })
 }
 
-// ensureFolder makes dir and its parents durable. It never makes the root: that would hide a lost bucket.
+// ensureFolder makes dir and its parents, and syncs them. It never makes the root, because that would hide the loss of the bucket.
 func (d *folderDriver) ensureFolder(dir string) error {
 	if _, known := d.durable.Load(dir); known || dir == d.root {
 		return nil

@@ -8,15 +8,15 @@ import (
 	"github.com/silt/silt/internal/disk"
 )
 
-// remove leaves empty folders in place, since a Put may be about to use them.
+// remove deletes the keys' files. It leaves empty folders behind, since a Put may be about to use them.
 func (d *folderDriver) remove(ctx context.Context, keys []string) (verdicts, error) {
 	if err := d.requests.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer d.requests.Release(1)
 
-	// As in changeFolder, a folder is opened before it changes. The syncs come last, where the first
-	// does most of the work of the others.
+	// As in disk.ChangeFolder, each folder is opened before it changes. All syncs come at the end, because the first one
+	// then does most of the work of the others.
 	folders, keysIn := map[string]disk.File{}, map[string][]string{}
 	defer func() {
 		for _, folder := range folders {
@@ -50,7 +50,7 @@ func (d *folderDriver) remove(ctx context.Context, keys []string) (verdicts, err
 	return answers, d.unlessRootIsGone(nil)
 }
 
-// removeFile takes a folder for an object that does not exist, as S3 does.
+// removeFile removes the file at path. A folder there counts as an object that does not exist, as in S3.
 func (d *folderDriver) removeFile(path string) error {
 	if info, err := d.disk.Stat(path); err != nil || info.Type.IsDir() {
 		return err

@@ -42,11 +42,11 @@ func (d *folderDriver) listPage(ctx context.Context, start func() (walk, error))
 			rest, err = d.step(rest, &listed)
 		}
 	}
-	// Files may vanish along the way, but not because the whole bucket did.
+	// A file that vanishes during the listing is skipped, but it is an error if the whole bucket has vanished.
 	return listed, d.unlessRootIsGone(err)
 }
 
-// step visits one name. It passes over symbolic links, which could loop or lead out of the bucket.
+// step visits the walk's next name. It skips symbolic links, which could loop or lead out of the bucket.
 func (d *folderDriver) step(w walk, listed *page) (walk, error) {
 	if len(w.names) == 0 {
 		return *w.parent, nil

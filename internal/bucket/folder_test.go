@@ -185,7 +185,7 @@ func TestAFailedPutLeavesNoFile(t *testing.T) {
 }
 
 func TestOpenRemovesOnlyOldTemporaryFiles(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) { // Its clock starts at midnight on 2000-01-01.
+	synctest.Test(t, func(t *testing.T) { // The fake clock starts at midnight on 2000-01-01.
 		fsys := disktest.New()
 		put(t, openOn(t, fsys), key, nil)
 		for _, name := range []string{"19991231T220000Z-crashed", "19991231T235900Z-busy"} {

@@ -8,22 +8,22 @@ import (
 )
 
 const (
-	// The threshold follows the last latencyWindow attempts of a size, once there are minLatencies.
+	// A size class's threshold is worked out from its last latencyWindow attempts. Until it has minLatencies, it is firstThreshold.
 	latencyWindow  = 100
 	minLatencies   = 10
 	firstThreshold = time.Second
-	minThreshold   = 20 * time.Millisecond // Below this, a delay is as likely ours as the store's.
+	minThreshold   = 20 * time.Millisecond // A shorter delay is as likely to arise in this process as in the store.
 
-	// The budget keeps a store that is slow for everyone from being sent everything twice.
+	// Hedges are paid for by successes, so that a store that is slow for everyone is not sent everything twice.
 	successesPerHedge = 10
 	maxHedgeBurst     = 10
 )
 
-// hedger decides when a request is slow enough to send again, and whether that can be afforded.
+// A hedge is a second copy of a slow request. A hedger decides when to send one, and whether the budget allows it.
 type hedger struct {
 	mu        sync.Mutex
 	latencies map[sizeClass][]time.Duration // Oldest first.
-	credit    int                           // In successes, by weight.
+	credit    int                           // The budget. Each success adds its weight.
 	maxCredit int
 }
 
@@ -56,8 +56,8 @@ func (h *hedger) threshold(size int64) time.Duration {
 	return max(p95, 2*median, minThreshold)
 }
 
-// observe records a successful attempt. Its latency counts from the first request even if the hedge
-// won: leaving out the slow ones would drag the threshold down.
+// observe records a successful attempt. Its latency counts from the first request even if the hedge won, because leaving out
+// the slow requests would drag the threshold down.
 func (h *hedger) observe(size int64, latency time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -84,5 +84,6 @@ func (h *hedger) spend(size int64) bool {
 	return true
 }
 
-// weight keeps hedges to about a tenth of the bytes too, or those of large requests would fill a narrow link.
+// weight is what a request counts for in the budget. It grows with the size, which keeps hedges to about a tenth of the
+// bytes as well as of the requests. Otherwise hedges of large requests would fill a narrow link.
 func weight(size int64) int { return min(max(1, int(size/mib)), maxHedgeBurst) }

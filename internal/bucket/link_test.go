@@ -32,8 +32,8 @@ type linkedStore struct {
 	object  []byte
 	carried atomic.Int64
 
-	buffered  int64        // So much of an upload leaves the process at once, and crosses the link unseen.
-	trickling atomic.Int64 // So many of the next downloads get a packet only every two seconds.
+	buffered  int64        // This many bytes of an upload leave the process at once, and cross the link without progress reports.
+	trickling atomic.Int64 // This many of the next downloads get a packet only every two seconds.
 	hung      atomic.Bool  // Uploads are taken, and never answered.
 }
 
@@ -96,7 +96,7 @@ func (s *linkedStore) read(ctx context.Context, _ string, wanted *download) ([]b
 	})
 }
 
-// wantLinkUsed runs transfers side by side, and checks that their own bytes took at least a share of the link's time.
+// wantLinkUsed runs transfers side by side, and checks that together they reached at least the given share of the link's speed.
 func wantLinkUsed(t *testing.T, share float64, transfers, each int, transfer func() error) {
 	t.Helper()
 	start := time.Now()
@@ -147,10 +147,13 @@ func TestABacklogOfUploadsDrainsAtTheSpeedOfTheLink(t *testing.T) {
 			s.buffered = buffered
 			wantLinkUsed(t, share, 8, each*len(s.object), func() error {
 				for stored, failed := 0, 0; stored < each; {
-					if err := c.Put(t.Context(), "key", s.object); err == nil {
+					switch err := c.Put(t.Context(), "key", s.object); {
+					case err == nil:
 						stored++
-					} else if failed++; failed > 1 {
+					case failed > 0:
 						return err
+					default:
+						failed++
 					}
 					// Small uploads that are quick must not take the large ones' time away.
 					_ = c.Put(t.Context(), "small", s.object[:packetBytes])

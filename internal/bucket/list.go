@@ -11,11 +11,11 @@ import (
 const (
 	// maxKeys is S3's limit on a page of a listing and on a bulk delete.
 	maxKeys = 1000
-	// keyWeight is what listing or deleting a key counts as in a timeout, in bytes.
+	// keyWeight is how many bytes one listed or deleted key counts as when a request's timeout is worked out.
 	keyWeight = mib / 32
 )
 
-// page is part of a listing. However short, it is the last only if next is nil.
+// page is part of a listing. It is the last page only if next is nil, however few objects it has.
 type page struct {
 	objects []Object
 	next    request[page] // May be sent any number of times.
@@ -43,7 +43,7 @@ func (c *client) list(ctx context.Context, folder string, yield func(Object, err
 			return err
 		}
 		for _, object := range listed.objects {
-			// What no key can name, such as a console's marker for a folder, is someone else's.
+			// An object whose name is not a valid key, such as a web console's marker for a folder, was not written by Silt.
 			if validKey(object.Key) && strings.HasPrefix(object.Key, folder) && !yield(object, nil) {
 				return nil
 			}

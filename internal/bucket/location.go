@@ -30,8 +30,8 @@ type Location struct {
 // String returns the location's URL.
 func (l Location) String() string { return l.url }
 
-// FlushInterval is the default pause between PUTs: long where each is billed, short where the store
-// is evidently one's own.
+// FlushInterval is the default pause between PUTs. It is long where each PUT is likely to be billed, and short for a folder
+// or a MinIO server without TLS, which are evidently the user's own.
 func (l Location) FlushInterval() time.Duration {
 	switch {
 	case l.scheme == schemeFile:

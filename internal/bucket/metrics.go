@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/internal/progress"
 )
 
-// metrics count requests as the store bills them: every retry and every hedge is one.
+// metrics count requests as the store bills them: every retry and every hedge counts as a request.
 type metrics struct {
 	requests *prometheus.CounterVec
 	seconds  *prometheus.HistogramVec

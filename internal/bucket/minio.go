@@ -13,7 +13,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// minioDriver serves minio:// through minio-go, whose Core makes one request of one call.
+// minioDriver serves minio:// through minio-go's Core, which sends exactly one request for each call.
 type minioDriver struct {
 	core    *minio.Core
 	options minio.Options
@@ -35,7 +35,7 @@ func openMinIO(loc Location) (*minioDriver, error) {
 		Secure:     loc.tls,
 		Region:     loc.region,
 		Transport:  reportingProgress(transport.RoundTrip),
-		MaxRetries: 1, // It counts the first attempt.
+		MaxRetries: 1, // This includes the first attempt, so there are no retries.
 	}
 	core, err := minio.NewCore(loc.endpoint, &options)
 	if err != nil {
@@ -91,10 +91,10 @@ func (d *minioDriver) listPage(ctx context.Context, folder, token string) (page,
 	return listed, nil
 }
 
-// coreBoundTo returns a Core whose requests end with ctx, and which shares the driver's connections.
-// The only call of minio-go that lists a single page takes no context.
+// coreBoundTo returns a Core whose requests end with ctx, and which shares the driver's connections. It is needed because
+// the only call of minio-go that lists a single page takes no context.
 func (d *minioDriver) coreBoundTo(ctx context.Context) (*minio.Core, error) {
-	region, err := d.core.GetBucketLocation(ctx, d.loc.bucket) // Known since Open.
+	region, err := d.core.GetBucketLocation(ctx, d.loc.bucket) // minio-go has cached this since Open.
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func (d *minioDriver) remove(ctx context.Context, keys []string) (verdicts, erro
 	answers := verdicts{}
 	for result := range results {
 		key := strings.TrimPrefix(result.ObjectName, prefix)
-		// minio-go reports a failed request as a failure of each key. A key's own has no status.
+		// minio-go reports a failed request as a failure of each key. Only a failure of the key itself has no HTTP status.
 		switch failed, ok := errors.AsType[minio.ErrorResponse](result.Err); {
 		case result.Err == nil:
 			answers[key] = nil

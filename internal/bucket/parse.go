@@ -44,7 +44,7 @@ func Parse(raw string) (Location, error) {
 }
 
 func (s syntax) read(scheme, raw string) (Location, error) {
-	// A secret key may hold a slash, which would make url.Parse take it for a host and a path.
+	// Look for credentials before parsing. A secret key may hold a slash, and url.Parse would then take it for a host and a path.
 	if scheme != schemeFile && strings.Contains(raw, "@") {
 		return Location{}, errKeysInURL
 	}

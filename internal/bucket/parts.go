@@ -20,7 +20,8 @@ func (p parts) size() (bytes int64) {
 	return bytes
 }
 
-// reader has a list of its own, because reading uses the list up and a request may be sent again.
+// reader returns a reader of the parts. It copies the list of parts, because net.Buffers consumes its list as it is read,
+// and a request may be sent again.
 func (p parts) reader() io.Reader { return new(net.Buffers(slices.Clone(p))) }
 
 // checksum returns the value of the x-amz-checksum-crc32c header. It protects an unsigned payload

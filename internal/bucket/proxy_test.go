@@ -13,7 +13,7 @@ import (
 	"github.com/silt/silt/internal/testkit/s3test"
 )
 
-// proxy stands in front of a store and lets a fault answer in its place.
+// proxy forwards requests to a store, unless an injected fault answers them.
 type proxy struct {
 	url, missingURL string
 	server          *s3test.Server

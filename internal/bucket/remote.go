@@ -12,18 +12,18 @@ import (
 
 // This file holds what the two drivers of the S3 protocol share.
 
-// maxIdleConnections replaces the SDKs' 10 and 16, with which a burst of reads would dial anew.
+// maxIdleConnections replaces the SDKs' defaults of 10 and 16, with which every burst of reads would open new connections.
 const maxIdleConnections = 256
 
 func tuneTransport(transport *http.Transport) {
 	transport.MaxIdleConns = maxIdleConnections
 	transport.MaxIdleConnsPerHost = maxIdleConnections
-	transport.DisableCompression = true // Else Go asks for gzip itself, and unpacks what it gets.
-	// HTTP/2 would send a hedge down the very connection that is slow.
+	transport.DisableCompression = true // Otherwise Go asks for gzip itself, and unpacks what it gets.
+	// Use HTTP/1 only. HTTP/2 would send a hedge over the same connection as the slow request.
 	transport.Protocols = new(http.Protocols)
 	transport.Protocols.SetHTTP1(true)
 	if transport.TLSClientConfig != nil {
-		transport.TLSClientConfig.NextProtos = nil // The AWS SDK's already offers HTTP/2.
+		transport.TLSClientConfig.NextProtos = nil // The AWS SDK's TLS config already offers HTTP/2.
 	}
 }
 
@@ -33,7 +33,7 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 func (f roundTripFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 func (f roundTripFunc) Do(r *http.Request) (*http.Response, error)        { return f(r) }
 
-// reportingProgress has the bodies of requests and responses report to the request's context as they move.
+// reportingProgress wraps send so that the bodies of requests and responses report their progress to the request's context.
 func reportingProgress(send roundTripFunc) roundTripFunc {
 	return func(r *http.Request) (*http.Response, error) {
 		ctx := r.Context()
@@ -52,8 +52,8 @@ func reportingProgress(send roundTripFunc) roundTripFunc {
 // errPastEnd is S3's answer to a range of which the object has nothing.
 var errPastEnd = errors.New("the range starts past the end of the object")
 
-// responseError translates an S3 error response. The code is empty if the body held none, as when
-// something other than the store answered: its 404 says nothing about the object.
+// responseError translates an S3 error response. The code is empty if the body held none, as when a proxy answered and not
+// the store. Such a 404 says nothing about the object.
 func responseError(status int, code, message string) error {
 	answer := fmt.Sprintf("HTTP %d %s", status, http.StatusText(status))
 	if code != "" {
@@ -78,7 +78,7 @@ func responseError(status int, code, message string) error {
 func isTransient(status int, code string) bool {
 	switch code {
 	case "RequestTimeout", "IncompleteBody", "BadDigest", "XAmzContentChecksumMismatch", "OperationAborted":
-		return true // These come as 400 or 409, yet blame the journey and not the request.
+		return true // These come as 400 or 409, but the request itself is sound and may succeed next time.
 	}
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
 		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
@@ -101,7 +101,7 @@ func keyError(code, message string) error {
 	}
 }
 
-// errNoListing keeps a 200 from something other than the store from passing for an empty folder.
+// errNoListing is for a 200 that did not come from the store, which must not be mistaken for an empty folder.
 var errNoListing = errors.New("the answer is not a listing")
 
 // keyPrefix is what precedes every key in the store.

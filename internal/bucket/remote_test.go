@@ -24,7 +24,7 @@ import (
 func TestRemoteContract(t *testing.T) {
 	server := s3test.Start(t)
 	server.Setenv(t)
-	t.Setenv("AWS_MAX_ATTEMPTS", "4") // Must not multiply the attempts.
+	t.Setenv("AWS_MAX_ATTEMPTS", "4") // The driver must ignore this, or the SDK would multiply the attempts.
 	checks := maps.Clone(remoteContract)
 	maps.Copy(checks, remoteListContract)
 	for driver, urlOf := range remoteDrivers {
@@ -121,7 +121,7 @@ var remoteContract = map[string]func(*testing.T, *proxy){
 		b, body := open(t, p.url), randomBytes(100_000)
 		put(t, b, key, body)
 		asked := make(chan string, 8)
-		p.inject(8, func(w http.ResponseWriter, r *http.Request) { // More than the attempts of a call.
+		p.inject(8, func(w http.ResponseWriter, r *http.Request) { // Eight is more than maxAttempts.
 			asked <- r.Header.Get("Range")
 			p.sendHalf(w, r)
 		})
@@ -271,7 +271,7 @@ func TestAWSSettingsThatAreMissingAreNoOutage(t *testing.T) {
 	})
 }
 
-// wantOpenError expects a failure that stops even a gateway with a spool.
+// wantOpenError checks that Open fails with an error that is not Unreachable, which stops even a gateway that has a spool.
 func wantOpenError(t *testing.T, url, cause string) {
 	t.Helper()
 	wantOpenFailure(t, url, cause, false)

@@ -51,10 +51,12 @@ func openS3(ctx context.Context, loc Location) (*s3Driver, error) {
 	return &s3Driver{client: client, loc: loc}, nil
 }
 
-// credentialsError tells an outage of the service that issues a role's keys from keys that were never given.
-// It does not wrap err, because a search that timed out is not a store that did not answer.
+// credentialsError explains why there are no credentials: either the service that issues a role's keys is
+// down, or no keys were configured. It does not wrap err, because Open would then report a search for keys
+// that timed out as a store that did not answer.
 func credentialsError(ctx context.Context, provider aws.CredentialsProvider, err error) error {
-	// The instance's role is what the SDK tries when nothing is configured, so silence there is no outage.
+	// The SDK falls back to the instance's role when nothing is configured, so no answer from that source does
+	// not count as an outage.
 	sourced, known := provider.(aws.CredentialProviderSource)
 	configured := known && !slices.Contains(sourced.ProviderSources(), aws.CredentialSourceIMDS)
 	passing := ctx.Err() != nil || retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// An attempt may be silent for attemptTimeout, and none begins after callTimeout. Both grow by timeoutPerMiB.
+	// An attempt ends once it has moved no bytes for attemptTimeout, and no attempt begins after callTimeout. Both grow by
+	// timeoutPerMiB for each MiB of the request.
 	attemptTimeout = 3 * time.Second
 	callTimeout    = 10 * time.Second
 	timeoutPerMiB  = 250 * time.Millisecond
@@ -21,10 +22,11 @@ const (
 	firstBackoff = 50 * time.Millisecond // Doubles with every attempt.
 )
 
-// request asks the store once. It may run twice at a time. A result of bytes counts as bytes moved.
+// A request asks the store once. A hedge runs it twice at the same time. If its result is a []byte or parts, the metrics
+// count that as the bytes moved.
 type request[T any] func(ctx context.Context) (T, error)
 
-// sender sees the requests of one operation through: it times them out, hedges and retries them.
+// A sender sends the requests of one operation, such as put or get. It times them out, hedges them and retries them.
 type sender[T any] struct {
 	metrics   opMetrics
 	hedger    *hedger
@@ -58,7 +60,7 @@ func (s *sender[T]) call(ctx context.Context, size int64, req request[T]) (T, er
 
 func transferTime(size int64) time.Duration { return time.Duration(size/mib) * timeoutPerMiB }
 
-// attempt lasts as long as bytes move, and teaches the allowance.
+// attempt runs a request, with its hedge, for as long as bytes move. It then adjusts the allowance by the outcome.
 func (s *sender[T]) attempt(ctx context.Context, size int64, deadline time.Time, req request[T]) (T, error) {
 	usual, stretch := attemptTimeout+transferTime(size), s.allowance.stretch(size)
 	ctx, cancel := progress.WithStallTimeout(ctx, min(usual, time.Until(deadline))+time.Duration(stretch-1)*usual)
@@ -70,14 +72,15 @@ func (s *sender[T]) attempt(ctx context.Context, size int64, deadline time.Time,
 	switch {
 	case err == nil && time.Since(start) < time.Duration(stretch)*usual/4:
 		s.allowance.halve(size, stretch)
-	// A request that never got going met an outage. Waiting longer would only delay the recovery.
+	// The timeout grows only if some bytes moved. A request that moved none met an outage, and a longer timeout would only
+	// delay the recovery.
 	case err != nil && moved.Load() && errors.Is(context.Cause(ctx), progress.ErrStalled):
 		s.allowance.double(size, stretch)
 	}
 	return data, err
 }
 
-// backoff is jittered so that gateways which failed together do not return together.
+// backoff returns the pause after a failed attempt. It has jitter so that gateways which failed together do not retry together.
 func backoff(attempts int) time.Duration {
 	longest := firstBackoff << (attempts - 1)
 	return longest/2 + rand.N(longest/2)
@@ -113,7 +116,8 @@ func (s *sender[T]) race(ctx context.Context, size int64, req request[T]) (T, er
 			if ctx.Err() != nil {
 				return none, errNoAnswer
 			}
-			if inFlight--; inFlight == 0 || isFinal(r.err) {
+			inFlight--
+			if inFlight == 0 || isFinal(r.err) {
 				return none, r.err
 			}
 		case <-ctx.Done():

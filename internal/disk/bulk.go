@@ -8,15 +8,17 @@ import (
 	"unsafe"
 )
 
-// Large transfers bypass the page cache. Filling it is a third of a gateway's CPU time, and Silt has caches of its own.
+// Large transfers bypass the page cache. Filling that cache would take a third of a gateway's CPU time, and
+// Silt has caches of its own.
 const (
-	// bulkBytes is the size from which that is worth waiting for the disk once more.
+	// bulkBytes is the size from which a write bypasses the cache. Below it, the saving is not worth the extra wait for the disk.
 	bulkBytes = 512 << 10
-	// bulkReadBytes is lower, since what is read is seldom cached, and the kernel would read ahead into other partitions.
+	// bulkReadBytes is the same for reads. It is lower because the bytes are seldom in the cache, and because the kernel
+	// would read ahead into other partitions' slices.
 	bulkReadBytes = 16 << 10
-	// block is the alignment that it needs, of memory, position and length.
+	// block is the alignment of memory, position and length that a transfer needs in order to bypass the cache.
 	block = 4 << 10
-	// stageBytes fits a core's cache.
+	// stageBytes is the size of the aligned buffers through which bytes are copied. One fits in a core's cache.
 	stageBytes = 1 << 20
 )
 
@@ -29,7 +31,8 @@ func alignedBuffer(size int64) []byte {
 	return buffer[(block-pastAlignment(buffer))%block:][:size:size]
 }
 
-// writeParts gathers parts into aligned memory, unless one is there already, as Go's large allocations are.
+// writeParts writes parts to a file. It copies them through an aligned buffer, unless there is only one part and that is
+// either small or already aligned, as Go's large allocations are.
 func writeParts(file File, parts [][]byte) error {
 	size := 0
 	for _, part := range parts {
@@ -58,7 +61,8 @@ func writeParts(file File, parts [][]byte) error {
 	for _, part := range parts {
 		for len(part) > 0 {
 			n := copy((*stage)[staged:], part)
-			if part, staged = part[n:], (staged+n)%stageBytes; staged > 0 {
+			part, staged = part[n:], (staged+n)%stageBytes
+			if staged > 0 {
 				continue
 			}
 			if err := write(*stage); err != nil {
@@ -69,7 +73,7 @@ func writeParts(file File, parts [][]byte) error {
 	return write((*stage)[:staged])
 }
 
-// ReadRange returns a range that the file has, in a fresh buffer.
+// ReadRange reads a range of a file into a new buffer. It fails if the file ends before the range does.
 func ReadRange(file File, position, length int64) ([]byte, error) {
 	if length < bulkReadBytes {
 		data := make([]byte, length)
@@ -90,7 +94,8 @@ func ReadRange(file File, position, length int64) ([]byte, error) {
 	if size >= bulkBytes {
 		return readInto(alignedBuffer(size))
 	}
-	// A small range is copied out of its padding, which caches would keep without counting it.
+	// A small range is copied out of its aligned blocks. Otherwise a cache that kept the range would also keep the padding
+	// around it, without counting those bytes.
 	stage := stages.Get().(*[]byte)
 	defer stages.Put(stage)
 	data, err := readInto(*stage)

@@ -1,7 +1,7 @@
 // Package disk is the seam between Silt and the file system, so that tests can cut the power.
 //
-// Nothing is durable until it is synced. A file's bytes need a Sync of the file. Its name, whether it
-// came from Create, Rename or Mkdir, needs a Sync of the folder that holds the name, and so does a Remove.
+// Nothing is durable until it is synced. A file's bytes need a Sync of the file. A new name, whether from Create, Rename or
+// Mkdir, needs a Sync of the folder that holds the name, and so does a Remove.
 package disk
 
 import (
@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// FS is a file system. Its errors match [io/fs.ErrNotExist] and its kin, as those of package os do.
+// FS is a file system. Its errors match [io/fs.ErrNotExist] and the like, as those of package os do.
 type FS interface {
 	// Create makes a file to write to. It fails if the name is taken.
 	Create(path string) (File, error)
@@ -26,7 +26,7 @@ type FS interface {
 	Rename(oldPath, newPath string) error
 	// Remove deletes a file or an empty folder.
 	Remove(path string) error
-	// Lock keeps other processes from a folder until the result is closed, or this process ends.
+	// Lock takes an exclusive lock on a folder, which lasts until the result is closed or this process ends.
 	Lock(path string) (io.Closer, error)
 }
 
@@ -43,7 +43,8 @@ type File interface {
 	io.ReaderAt
 	io.Closer
 	Size() (int64, error)
-	// BypassCache has transfers go straight to the disk, where that is possible, until one is not of aligned blocks.
+	// BypassCache makes reads and writes skip the page cache, where that is possible. The first transfer that is not made of
+	// aligned blocks turns the cache back on.
 	BypassCache()
 	// Sync makes a file's bytes, or a folder's names, durable.
 	Sync() error

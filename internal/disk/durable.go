@@ -19,7 +19,8 @@ func WriteFile(fsys FS, path string, parts ...[]byte) error {
 	return cmp.Or(err, file.Close())
 }
 
-// MakeFolder syncs the parent even if dir exists, because whoever made it may not have got that far.
+// MakeFolder makes dir and syncs its parent. It syncs even if dir exists, because the process that made dir may have crashed
+// before its own sync.
 func MakeFolder(fsys FS, dir string) error {
 	return ChangeFolder(fsys, filepath.Dir(dir), func() error {
 		if err := fsys.Mkdir(dir); !errors.Is(err, fs.ErrExist) {
@@ -29,8 +30,8 @@ func MakeFolder(fsys FS, dir string) error {
 	})
 }
 
-// ChangeFolder makes a change to the names in dir durable. The folder is opened first so that the
-// sync fails if the disk went away, and took the change with it, in between.
+// ChangeFolder runs change, which alters the names in dir, and then syncs dir. It opens dir before the change. If the disk
+// goes away in between and loses the change, the sync then fails and does not report a false success.
 func ChangeFolder(fsys FS, dir string, change func() error) error {
 	folder, err := fsys.Open(dir)
 	if err != nil {

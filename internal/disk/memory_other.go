@@ -2,5 +2,5 @@
 
 package disk
 
-// InMemory knows only Linux's file systems in memory.
+// InMemory always reports false, because file systems in memory are detected only on Linux.
 func InMemory(string) bool { return false }

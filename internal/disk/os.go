@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Records are private to their owner and its group.
+// Files hold users' records, so only their owner and its group may read them.
 const (
 	fileMode   = 0o640
 	folderMode = 0o750
@@ -67,7 +67,7 @@ func openFile(path string, flags int) (File, error) {
 	return osFile{file}, nil
 }
 
-// BypassCache is refused by file systems such as tmpfs, which go on as before.
+// BypassCache implements [File]. Some file systems, such as tmpfs, refuse the flag, and the file then works as before.
 func (f osFile) BypassCache() { f.setFlags(directFlag) }
 
 func (f osFile) setFlags(flags int) { _, _ = unix.FcntlInt(f.Fd(), unix.F_SETFL, flags) }
@@ -80,7 +80,7 @@ func (f osFile) ReadAt(p []byte, position int64) (int, error) {
 	return f.transfer(func(done int) (int, error) { return f.File.ReadAt(p[done:], position+int64(done)) })
 }
 
-// transfer goes on through the cache once the kernel finds something unaligned.
+// transfer runs a read or a write. If the kernel refuses it as unaligned, transfer turns the page cache back on and does the rest.
 func (f osFile) transfer(rest func(done int) (int, error)) (int, error) {
 	done, err := rest(0)
 	if !errors.Is(err, syscall.EINVAL) {

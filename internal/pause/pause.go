@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// For reports whether the whole duration has passed.
+// For sleeps until d has passed or ctx ends, and reports whether all of d has passed.
 func For(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):

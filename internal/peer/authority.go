@@ -10,11 +10,13 @@ import (
 	"time"
 )
 
-// gatewayName is in every gateway's certificate. Their addresses come from Postgres and may be anything.
+// gatewayName is the name in every gateway's certificate. An address would not do, because gateways' addresses come from
+// Postgres and may be anything.
 const gatewayName = "gateway.silt.invalid"
 
-// NewTLS returns a gateway's side of mutual TLS, both as client and as server. The cluster's secret is the key of
-// the authority, so each gateway issues its own certificate. None expires, so no clock can cut a cluster apart.
+// NewTLS returns a gateway's configuration for mutual TLS, both as client and as server. The cluster's secret is the key of
+// the certificate authority, so each gateway issues its own certificate. No certificate expires, so a wrong clock cannot cut
+// gateways off from each other.
 func NewTLS(secret []byte) (*tls.Config, error) {
 	if len(secret) != ed25519.SeedSize {
 		return nil, fmt.Errorf("the cluster's peer secret has %d bytes, not %d", len(secret), ed25519.SeedSize)

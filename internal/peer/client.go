@@ -24,13 +24,14 @@ import (
 
 const (
 	idleTimeout = time.Minute
-	// connectTimeout ends a dial or handshake, which outlives the call that began it.
+	// connectTimeout limits a dial or a handshake, which net/http continues after the call that began it has ended.
 	connectTimeout = 5 * time.Second
-	// silenceMemory is how long a peer that gave no answer is avoided. By then a dead one's lease has run out.
+	// silenceMemory is how long a peer that gave no answer is avoided. If the peer is dead, its lease has run out by then.
 	silenceMemory = 5 * time.Second
 )
 
-// A Client calls other gateways. Every call needs a context with a deadline, or with timeout: calls report their progress.
+// A Client calls other gateways. Every call needs a context with a deadline or a stall timeout. Calls report their progress
+// to the context (see package progress).
 type Client struct {
 	transport *http.Transport
 	zone      string
@@ -64,12 +65,12 @@ type Peer struct {
 	spool         segment.SpoolID
 }
 
-// At names a peer.
+// At returns the peer at an address. It makes no connection.
 func (c *Client) At(address, zone string, spool segment.SpoolID) Peer {
 	return Peer{client: c, address: address, zone: zone, spool: spool}
 }
 
-// Silent reports whether a call has just gone unanswered.
+// Silent reports whether a call to the peer has gone unanswered within the last silenceMemory.
 func (p Peer) Silent() bool {
 	p.client.mu.Lock()
 	defer p.client.mu.Unlock()
@@ -112,7 +113,7 @@ func (p Peer) Fresh(ctx context.Context, f Fresh) ([]byte, error) {
 	return data, err
 }
 
-// Hint tells the peer of shards that were appended to, and returns those of which it wants to be told.
+// Hint tells the peer which shards were appended to, and returns the shards for which the peer wants hints. Both are bit sets.
 func (p Peer) Hint(ctx context.Context, appended uint64) (watched uint64, err error) {
 	answer, err := p.call(ctx, http.MethodPost, fmt.Sprintf("hint?shards=%x", appended), nil, 0)
 	if err != nil {
@@ -121,7 +122,7 @@ func (p Peer) Hint(ctx context.Context, appended uint64) (watched uint64, err er
 	return strconv.ParseUint(string(answer), 16, 64)
 }
 
-// Status reads what the peer says of itself into status.
+// Status fetches the peer's description of itself, and decodes it into status.
 func (p Peer) Status(ctx context.Context, status any) error {
 	answer, err := p.call(ctx, http.MethodGet, "status", nil, 0)
 	if err != nil {

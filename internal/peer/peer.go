@@ -1,8 +1,9 @@
-// Package peer is the calls between gateways: HTTP over mutual TLS, with an authority that only the cluster knows.
+// Package peer carries the calls between gateways. They are HTTP over mutual TLS, with a certificate authority whose key
+// only the cluster knows.
 //
 //	POST /v1/spools/SPOOL/SEGMENT?position=           append the body
 //	GET  /v1/spools/SPOOL/SEGMENT?position=&length=   read
-//	POST /v1/spools/SPOOL/SEGMENT/mend                make sure of a sound copy
+//	POST /v1/spools/SPOOL/SEGMENT/mend                repair the copy, or fetch one
 //	POST /v1/spools/SPOOL/probe
 //	GET  /v1/fresh/SEGMENT?position=&length=&through=&spooled=
 //	POST /v1/hint?shards=                             the answer is the shards that are watched
@@ -23,16 +24,18 @@ import (
 // ErrRefused means that a peer has answered, but not with what was asked.
 var ErrRefused = errors.New("the peer refused")
 
-// maxBytes is above any segment's size, which is at most that of two full chunks and the largest request.
+// maxBytes limits a call's body and its answer. A segment is smaller: it holds at most two full chunks and the largest request.
 const maxBytes = 128 << 20
 
 // A Spool keeps copies of segments, on this gateway or on another.
 type Spool interface {
-	// Append returns once the range, which body holds, is durable. It must follow the last one, or begin a segment.
+	// Append writes body at the range, and returns once it is durable. The range must begin where the last append to the
+	// segment ended, or at 0 for a new copy.
 	Append(ctx context.Context, r segment.Range, body io.Reader) error
-	// Read returns as much of a range as the copy has, unchecked.
+	// Read returns as much of a range as the copy has. It does not verify checksums.
 	Read(ctx context.Context, r segment.Range) ([]byte, error)
-	// Repair returns once the spool has a sound and durable copy of a sealed segment that names it, or none is needed.
+	// Repair is called for a sealed segment that names the spool as a holder. It returns once the spool has a sound and
+	// durable copy, or the segment no longer needs copies.
 	Repair(ctx context.Context, id segment.ID) error
 	// Probe succeeds if the spool has room and its disk takes a write.
 	Probe(ctx context.Context) error

@@ -140,7 +140,7 @@ func TestRefusalSaysWhyAndIsNotSilence(t *testing.T) {
 func TestCallerWithoutTheClustersCertificateGetsNothing(t *testing.T) {
 	g := serve(t, tlsOf(t, 1))
 	for name, certificates := range map[string][]tls.Certificate{"none": nil, "another cluster's": tlsOf(t, 2).Certificates} {
-		config := tlsOf(t, 1) // It trusts the gateway, so only the gateway can refuse.
+		config := tlsOf(t, 1) // This client trusts the gateway, so any refusal comes from the gateway.
 		config.Certificates = certificates
 		ctx, p := dial(t, config, g, spoolID)
 		_, freshErr := p.Fresh(ctx, Fresh{Range: sample})

@@ -17,16 +17,17 @@ const (
 	pieceBytes       = 64 << 10
 )
 
-// A reply keeps a call alive, on both sides, for as long as its bytes move.
+// A reply is the server's answer to one call. It keeps the timeouts of both sides from ending the call while bytes move.
 type reply struct {
 	w http.ResponseWriter
 
 	mu       sync.Mutex
 	reported time.Time
-	begun    bool // Work that was given up may still report, and must leave the connection alone.
+	begun    bool // The final answer has begun. Abandoned work may still report progress, and must not write to the connection.
 }
 
-// reportProgress tells the caller of bytes that it cannot see move: its own as they arrive, or those fetched for it.
+// reportProgress tells the caller about progress that it cannot see: its request's bytes are arriving, or this gateway is
+// fetching bytes for it.
 func (r *reply) reportProgress() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -38,7 +39,8 @@ func (r *reply) reportProgress() {
 	r.w.WriteHeader(http.StatusProcessing)
 }
 
-// extendDeadlines can only fail on a connection that is closed, which the next read or write finds out.
+// extendDeadlines gives the connection another silenceTimeout. It ignores errors: they occur only on a closed connection,
+// where the next read or write fails too.
 func (r *reply) extendDeadlines() {
 	conn, deadline := http.NewResponseController(r.w), time.Now().Add(silenceTimeout)
 	_ = conn.SetReadDeadline(deadline)

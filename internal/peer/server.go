@@ -16,7 +16,7 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// A Server is what a gateway does for its peers.
+// A Server answers the calls of other gateways.
 type Server struct {
 	TLS    *tls.Config
 	Logger *slog.Logger
@@ -66,7 +66,7 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 	return nil
 }
 
-// A call is a request and its parameters. One that is left out is zero.
+// A call is a request and its parameters. A parameter that the request leaves out is zero.
 type call struct {
 	*http.Request
 	segment                   segment.ID
@@ -80,7 +80,7 @@ func (c *call) wanted() segment.Range {
 }
 
 func (s *Server) parse(r *http.Request) (c *call, err error) {
-	// An address can pass to another gateway, whose spool must not answer for the old one.
+	// Another gateway can take over an address, and its spool must not answer calls that are meant for the previous spool.
 	if spool := r.PathValue("spool"); spool != "" && (s.SpoolID == 0 || spool != s.SpoolID.String()) {
 		return nil, fmt.Errorf("spool %q is not here", spool)
 	}

@@ -48,7 +48,7 @@ func (n slowNetwork) dial(context.Context, string, string) (net.Conn, error) {
 				return
 			}
 			time.Sleep(time.Duration(size) * timePerByte)
-			_, _ = to.Write(packet[:size]) // The opposite direction's read fails too.
+			_, _ = to.Write(packet[:size]) // If this fails, so does the read in the opposite direction.
 		}
 	}
 	go carry(far, near)
@@ -57,7 +57,7 @@ func (n slowNetwork) dial(context.Context, string, string) (net.Conn, error) {
 	return client, nil
 }
 
-// farSpool repairs by fetching for a minute, and hangs when it is probed.
+// farSpool is a spool whose repairs report progress for a minute, and whose probes hang.
 type farSpool struct{}
 
 func (farSpool) Append(_ context.Context, _ segment.Range, body io.Reader) error {
@@ -87,7 +87,7 @@ func TestCallsLastAsLongAsTheirBytesMove(t *testing.T) {
 		client.transport.DialContext = network.dial
 		server := &Server{TLS: tlsOf(t, 1), Logger: slog.New(slog.DiscardHandler), SpoolID: spoolID, Spool: farSpool{}}
 		running, stop := context.WithCancel(t.Context())
-		go func() { _ = server.Run(running, network) }() // Every call fails if this does.
+		go func() { _ = server.Run(running, network) }() // If Run fails, so does every call below.
 		defer func() { stop(); client.Close(); time.Sleep(time.Minute) }()
 
 		untilStalled := func(call func(context.Context) error) error {

@@ -1,7 +1,7 @@
 // Package progress tells a transfer that is slow from one that has stopped.
 //
-// A deadline cannot do that: on a link that is slow or shared, it ends every attempt, and all that they moved is wasted.
-// So the code that moves bytes reports them through its context, and the code that waits gives up only on silence.
+// A deadline cannot do that. On a slow or shared link it ends every attempt, and the bytes that they moved are wasted. So
+// the code that moves bytes reports them through its context, and the code that waits gives up only when reports stop.
 package progress
 
 import (
@@ -11,12 +11,12 @@ import (
 	"time"
 )
 
-// ErrStalled is the cause of a context whose timeout ran out.
+// ErrStalled is the cause with which a context from [WithStallTimeout] ends when its timeout passes.
 var ErrStalled = errors.New("no bytes moved in time")
 
 type observerKey struct{}
 
-// Observe returns a context whose reports call moved, and then the observers of ctx. The calls may be concurrent.
+// Observe returns a context on which [Report] calls moved, and then reports to ctx as well. Calls of moved may be concurrent.
 func Observe(ctx context.Context, moved func()) context.Context {
 	return context.WithValue(ctx, observerKey{}, func() {
 		moved()
@@ -31,7 +31,7 @@ func Report(ctx context.Context) {
 	}
 }
 
-// WithStallTimeout returns a context that ends, with the cause [ErrStalled], once it has gone so long without a report.
+// WithStallTimeout returns a context that ends, with the cause [ErrStalled], once the timeout passes without a report.
 func WithStallTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(timeout, func() { cancel(ErrStalled) })

@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// maxCopies fills a spool whatever their size. In an outage of the bucket, that takes a trickle of writes nine hours.
+	// A spool with maxCopies copies is full, whatever their size. In an outage of the bucket, a trickle of writes takes nine
+	// hours to make that many.
 	maxCopies = 16384
-	// A spool that was full takes writes again once it has this much room, or a quarter of its size.
+	// A spool that was full takes writes again once it has this much room, or a quarter of its size if that is less.
 	roomToResume = 16 << 20
 )
 
@@ -38,8 +39,8 @@ type Folder struct {
 	id       segment.SpoolID
 	limit    int64
 	lock     io.Closer
-	probing  chan struct{} // One at a time, so that probes do not pile up on a disk that hangs.
-	unsynced error         // Why a power loss could take the folder's own name. It then takes no copies.
+	probing  chan struct{} // Admits one probe at a time, so that probes do not pile up on a disk that hangs.
+	unsynced error         // Set if the folder's own name could not be synced. A power loss could then remove it, so it takes no copies.
 
 	mu     sync.Mutex
 	copies map[segment.ID]*file
@@ -47,22 +48,24 @@ type Folder struct {
 	shut   bool
 }
 
+// A file is the copy of one segment.
 type file struct {
-	size int64     // Counts a write from its beginning, even if it fails.
-	busy bool      // Whoever sets it may use out without the lock.
+	size int64     // Includes a write from the moment that it begins, even if it then fails.
+	busy bool      // The goroutine that set busy may use out without the Folder's lock.
 	out  disk.File // Nil once nothing more may be appended.
 }
 
 func (c *file) endAppends() {
 	if c.out != nil && !c.busy {
-		_ = c.out.Close() // All that was acknowledged is synced.
+		_ = c.out.Close() // An error loses nothing, because every acknowledged byte is already synced.
 		c.out = nil
 	}
 }
 
 func (f *Folder) path(id segment.ID) string { return filepath.Join(f.dir, id.String()) }
 
-// reserve makes a copy busy, at the size that it is about to have.
+// reserve marks a copy as busy, and counts it at the size that it is about to have. It first calls allowed with the copy, or
+// with nil if there is none yet.
 func (f *Folder) reserve(id segment.ID, size int64, allowed func(*file) error) (*file, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -90,12 +93,14 @@ func (f *Folder) reserve(id segment.ID, size int64, allowed func(*file) error) (
 func (f *Folder) release(c *file, appendable bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if c.busy = false; !appendable || f.shut {
+	c.busy = false
+	if !appendable || f.shut {
 		c.endAppends()
 	}
 }
 
-// Append implements peer.Spool. After a failure or a restart the copy takes no more, because its end is in doubt.
+// Append implements peer.Spool. After a failed append or a restart the copy takes no more appends, because it is not certain
+// where its durable bytes end.
 func (f *Folder) Append(_ context.Context, r segment.Range, body io.Reader) error {
 	c, err := f.reserve(r.Segment, r.End(), func(c *file) error {
 		if c == nil && r.Position == 0 || c != nil && !c.busy && c.out != nil && c.size == r.Position {
@@ -135,9 +140,10 @@ func write(out disk.File, body io.Reader, length int64) error {
 		if err == nil {
 			_, err = out.Write(buffer[:n])
 		}
-		if written += int64(n); err != nil {
+		if err != nil {
 			return err
 		}
+		written += int64(n)
 	}
 	return out.Sync()
 }
@@ -177,7 +183,7 @@ func (f *Folder) Probe(ctx context.Context) error {
 
 func (f *Folder) tempPath() string { return filepath.Join(f.dir, tempPrefix+rand.Text()) }
 
-// replace makes data the copy of a sealed segment. A crash leaves the old one or the new.
+// replace makes data the copy of a sealed segment. A crash leaves either the old copy or the new one.
 func (f *Folder) replace(id segment.ID, data []byte) error {
 	c, err := f.reserve(id, int64(len(data)), func(*file) error { return nil })
 	if err != nil {
@@ -194,7 +200,7 @@ func (f *Folder) replace(id segment.ID, data []byte) error {
 	return err
 }
 
-// confirm makes a copy durable. One that reads well may not be, if the process that wrote it crashed.
+// confirm syncs a copy. A copy that can be read may still not be durable, if the process that wrote it crashed before its sync.
 func (f *Folder) confirm(id segment.ID) error {
 	return disk.ChangeFolder(f.disk, f.dir, func() error {
 		in, err := f.disk.Open(f.path(id))
@@ -205,7 +211,7 @@ func (f *Folder) confirm(id segment.ID) error {
 	})
 }
 
-// sizes lists the copies.
+// sizes returns the size of each copy.
 func (f *Folder) sizes() map[segment.ID]int64 {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -237,7 +243,7 @@ func (f *Folder) endAppends(id segment.ID) {
 	}
 }
 
-// drop removes a copy. Should a power loss bring it back, it is dropped again.
+// drop removes a copy, unless it is busy. The removal is not synced: if a power loss brings the copy back, it is dropped again.
 func (f *Folder) drop(id segment.ID) error {
 	f.mu.Lock()
 	c := f.copies[id]
@@ -252,7 +258,8 @@ func (f *Folder) drop(id segment.ID) error {
 	err := f.disk.Remove(f.path(id))
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if c.busy = false; err != nil && !errors.Is(err, fs.ErrNotExist) {
+	c.busy = false
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	f.bytes -= c.size
@@ -260,7 +267,7 @@ func (f *Folder) drop(id segment.ID) error {
 	return nil
 }
 
-// shutIfOnly makes the spool refuse all further copies, if it has none but those.
+// shutIfOnly makes the spool refuse all further writes if every copy in it is unneeded. It reports whether the spool is shut.
 func (f *Folder) shutIfOnly(unneeded map[segment.ID]bool) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -16,9 +16,9 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// A spool is one folder, silt-v1-SPOOL-CLUSTER, with a file for each segment. The file has the segment's name and
-// bytes, and may go on past what was committed. The folder's name says whose it is, because a name cannot be torn,
-// nor lost without the copies.
+// A spool is one folder, silt-v1-SPOOL-CLUSTER, with a file for each segment. The file has the segment's name and bytes, and
+// may continue past what was committed. The ids are in the folder's name and not in a file, because a name cannot be half
+// written, and cannot be lost unless the copies are lost too.
 const (
 	version    = "1"
 	tempPrefix = "temp-"
@@ -66,7 +66,7 @@ func (f *Folder) open(dir, cluster string) (err error) {
 	}
 	f.id = cmp.Or(f.id, segment.SpoolID(1+rand.Int64N(math.MaxInt64)))
 	f.dir = filepath.Join(dir, nameOf(f.id, cluster))
-	// On a disk that takes no writes this fails, and what it holds can be served all the same.
+	// On a disk that takes no writes this fails. The spool opens anyway, so that its copies can still be read.
 	f.unsynced = disk.MakeFolder(f.disk, f.dir)
 	names, err := f.disk.List(f.dir)
 	if err != nil {
@@ -81,13 +81,13 @@ func (f *Folder) open(dir, cluster string) (err error) {
 			}
 			f.copies[id], f.bytes = &file{size: info.Size}, f.bytes+info.Size
 		} else if strings.HasPrefix(name, tempPrefix) {
-			_ = f.disk.Remove(path) // It only takes room.
+			_ = f.disk.Remove(path) // If this fails, the file only wastes space.
 		}
 	}
 	return nil
 }
 
-// identify returns 0 if dir has no spool.
+// identify returns the id of the cluster's spool in dir, or 0 if dir has no spool.
 func identify(fsys disk.FS, dir, cluster string) (id segment.SpoolID, err error) {
 	names, err := fsys.List(dir)
 	for _, name := range names {
@@ -101,7 +101,8 @@ func identify(fsys disk.FS, dir, cluster string) (id segment.SpoolID, err error)
 			return 0, errors.New("it holds two spools; give each a folder and a gateway of its own")
 		default:
 			n, err := strconv.ParseInt(parts[2], 16, 64)
-			if id = segment.SpoolID(n); err != nil || id == 0 {
+			id = segment.SpoolID(n)
+			if err != nil || id == 0 {
 				return 0, fmt.Errorf("%s is not a name that Silt gave", name)
 			}
 		}

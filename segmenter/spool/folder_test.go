@@ -48,13 +48,13 @@ func sampleChunks() [][]byte {
 	return chunks
 }
 
-// appendAt gives the bytes as a peer does, from a stream.
+// appendAt appends data to the sample segment. It passes the bytes as a stream, as a call from a peer does.
 func appendAt(tb testing.TB, f *Folder, position int, data []byte) error {
 	r := segment.Range{Segment: sampleID, Position: int64(position), Length: int64(len(data))}
 	return f.Append(tb.Context(), r, io.LimitReader(bytes.NewReader(data), r.Length))
 }
 
-// appendSample returns the bytes that were acknowledged before any failure.
+// appendSample appends the sample chunks, and returns the bytes that were acknowledged before any failure.
 func appendSample(tb testing.TB, f *Folder) (acknowledged []byte, _ error) {
 	for _, chunk := range sampleChunks() {
 		if err := appendAt(tb, f, len(acknowledged), chunk); err != nil {

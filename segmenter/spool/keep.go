@@ -16,12 +16,14 @@ import (
 
 const (
 	passInterval = time.Second
-	passPace     = 20 * time.Millisecond // The least time between passes, or ten times what the last took.
-	// overdue is the age at which any holder takes a segment over, even though its writer lives.
+	// passPace is the least time between passes. After a slow pass the keeper waits ten times as long as the
+	// pass took, up to passInterval.
+	passPace = 20 * time.Millisecond
+	// overdue is the age at which any holder uploads a segment, even if its writer is still alive.
 	overdue = 10 * time.Second
-	// A segment that is still not stored this long after it was due has its copies looked after.
+	// If a segment is still not stored this long after it became due, the keeper starts to maintain its copies.
 	repairAfter = time.Second
-	// behindAfter is more than the upload of a full segment takes.
+	// Uploads count as behind once a segment has been due for behindAfter, which is longer than a full segment's upload takes.
 	behindAfter = 2 * time.Second
 	retryAfter  = time.Second
 
@@ -29,32 +31,33 @@ const (
 	repairsAtOnce = 4
 )
 
-// A keeper follows the segments that this gateway holds or wrote, until the bucket has them.
+// A keeper tracks the segments that this gateway holds or wrote, until the bucket has them. It works in passes, each of
+// which asks Postgres about those segments.
 type keeper struct {
 	wake    chan struct{}
 	leaving atomic.Bool
 	behind  atomic.Bool
 	emptied chan struct{} // Closed once the gateway is leaving and its spool is shut.
 
-	// dropping is full from a look at Postgres until what that released is dropped.
-	// It is no mutex, since a wait for one would stop the simulation's clock.
+	// dropping is a lock. A pass holds it from before it queries Postgres until it has dropped the copies that are no longer
+	// needed. It is a channel because waiting for a mutex would stop the simulation's clock.
 	dropping chan struct{}
 
 	mu             sync.Mutex
 	tasks          map[segment.ID]*task
-	upload, repair chore // Their counts, and a pause for all segments.
+	upload, repair chore // The totals over all segments.
 	due            []metadata.Segment
 }
 
-// A task is a segment that is due to be stored.
+// A task is the keeper's state for one segment that is due to be stored.
 type task struct {
 	since          time.Time
 	upload, repair chore
-	scrubbed       time.Time   // When this gateway's copy was last found sound. Only its repair uses it.
-	doubted        atomic.Bool // A read of that copy has failed since.
+	scrubbed       time.Time   // When this gateway's copy was last found sound. Only maintain writes it.
+	doubted        atomic.Bool // A read of that copy has failed since then.
 }
 
-// doubt has this gateway's copy repaired now, and not at its next scrub.
+// doubt asks for this gateway's copy of a due segment to be repaired now, without waiting for its next scrub.
 func (k *keeper) doubt(id segment.ID) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -63,6 +66,7 @@ func (k *keeper) doubt(id segment.ID) {
 	}
 }
 
+// A chore counts the running uploads or repairs, and says when the next may start.
 type chore struct {
 	running int
 	next    time.Time
@@ -70,13 +74,14 @@ type chore struct {
 
 func (c *chore) idle(now time.Time, limit int) bool { return c.running < limit && !now.Before(c.next) }
 
-// Leave makes the keeper store or hand over all that the spool holds. The gateway's lease must say that it drains.
+// Leave makes the keeper upload or hand over everything that the spool holds. The gateway's lease must already
+// be marked as draining.
 func (q *Quorum) Leave() {
 	q.keeper.leaving.Store(true)
 	notify(q.keeper.wake)
 }
 
-// AwaitEmpty returns, after Leave, once the cluster needs nothing in the spool and can put nothing more there.
+// AwaitEmpty is called after Leave. It waits until the cluster needs nothing in the spool and can put nothing more there.
 func (q *Quorum) AwaitEmpty(ctx context.Context) error {
 	if q.cfg.Folder == nil {
 		return nil
@@ -100,7 +105,7 @@ func (q *Quorum) keep(ctx context.Context) {
 	for ctx.Err() == nil {
 		began := time.Now()
 		leaving := k.leaving.Load()
-		// Without Postgres, only a spool that has no copies at all is known to be empty.
+		// If the pass fails, no copy is known to be unneeded, so the spool is shut only if it has no copies at all.
 		unneeded, err := q.pass(ctx, leaving)
 		if leaving && !closed(k.emptied) && q.cfg.Folder.shutIfOnly(unneeded) {
 			close(k.emptied)
@@ -121,8 +126,8 @@ func (q *Quorum) keep(ctx context.Context) {
 	}
 }
 
-// pass drops the copies that Postgres has released, and notes which segments are due. It returns the copies
-// that are left although nothing rests on them.
+// pass asks Postgres about this spool's segments. It notes which are due for upload, and drops the copies that are no longer
+// needed. It returns the ids of those unneeded copies, since some may still be on the disk.
 func (q *Quorum) pass(ctx context.Context, leaving bool) (unneeded map[segment.ID]bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*passInterval)
 	defer cancel()
@@ -130,7 +135,8 @@ func (q *Quorum) pass(ctx context.Context, leaving bool) (unneeded map[segment.I
 	k.dropping <- struct{}{}
 	defer func() { <-k.dropping }()
 
-	// The copies are listed first. A segment's row precedes them, so one without a row is past and not to come.
+	// List the copies before asking Postgres. A segment's row is written before its first append. So if a listed copy has no
+	// row, Postgres has deleted that row, and the copy can go.
 	copies := folder.sizes()
 	if leaving && len(copies) == 0 {
 		return nil, nil
@@ -161,7 +167,8 @@ func (q *Quorum) pass(ctx context.Context, leaving bool) (unneeded map[segment.I
 	return q.dropReleased(ctx, copies)
 }
 
-// dropReleased is given the copies whose segments did not name this spool a moment ago.
+// dropReleased is given copies whose segments did not name this spool as a holder a moment ago. It asks Postgres again, and
+// drops and returns those for which that is still so.
 func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) (unneeded map[segment.ID]bool, err error) {
 	if len(copies) == 0 {
 		return nil, nil
@@ -170,7 +177,8 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 	if err != nil {
 		return nil, err
 	}
-	// A database that was restored has forgotten segments that may be all that is left of their records.
+	// A restored database has forgotten segments whose copies may be all that is left of their records. So a copy that has
+	// records and no row is dropped only if there is no sign of a restore.
 	trusted := sync.OnceValue(func() bool {
 		if !q.cfg.BucketChecked() {
 			return false
@@ -184,7 +192,8 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 		if slices.Contains(s.Holders, q.cfg.Folder.id) {
 			continue
 		}
-		if unneeded[id] = true; s.State == metadata.Forgotten && size > segment.OpeningSize && !trusted() {
+		unneeded[id] = true
+		if s.State == metadata.Forgotten && size > segment.OpeningSize && !trusted() {
 			q.cfg.Folder.endAppends(id)
 		} else if err := q.cfg.Folder.drop(id); err != nil {
 			q.fail(ctx, repairing, "cannot drop a copy that is no longer needed", "segment", id, "err", err)
@@ -207,7 +216,8 @@ func (k *keeper) setDue(due []metadata.Segment) {
 	k.behind.Store(behind)
 }
 
-// dispatch starts what chores there is room for. Each that ends starts the next, so a backlog needs no more passes.
+// dispatch starts as many uploads and repairs as the limits allow. Each calls dispatch again when it ends, so a backlog is
+// worked off without waiting for further passes.
 func (q *Quorum) dispatch(ctx context.Context, chores *sync.WaitGroup) {
 	k, now := &q.keeper, time.Now()
 	k.mu.Lock()

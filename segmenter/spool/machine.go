@@ -10,8 +10,8 @@ import (
 	"github.com/silt/silt/internal/disk"
 )
 
-// machineOf names the machine that a gateway's advertised peer address is on. For loopback it returns "":
-// such gateways are a trial on one machine, as under silt dev, and each of their spools counts.
+// machineOf names the machine that a gateway's advertised peer address is on. For a loopback address it returns "". Such
+// gateways are a trial on one machine, as under silt dev, and each of their spools counts as a copy.
 func machineOf(peerAddress string) string {
 	host, _, _ := net.SplitHostPort(peerAddress) // A gateway checks its address before it advertises it.
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
@@ -25,7 +25,7 @@ func machineOf(peerAddress string) string {
 	return host
 }
 
-// failsWith reports whether one failure would take this spool and one of the others.
+// failsWith reports whether this spool is one of the others, or shares a machine with one of them.
 func (h holder) failsWith(others []holder) bool {
 	return slices.ContainsFunc(others, func(other holder) bool {
 		return other.id == h.id || h.machine != "" && other.machine == h.machine

@@ -1,8 +1,10 @@
 // Package spool makes chunks durable on several gateways' disks, until the bucket has them.
 //
-// A writer appends to one open segment at a time, whose holders are fixed and each have every committed chunk.
-// Postgres knows the segment's holders and committed length, so any holder can finish what a writer has begun:
-// it seals the segment, which ends all commits to it, and uploads exactly that length.
+// A writer appends to one open segment at a time. The segment's holders are fixed, and each has every committed chunk.
+// Postgres knows the holders and the committed length, so any holder can finish what a writer has begun: it seals the
+// segment, which ends all commits to it, and uploads exactly that length.
+//
+// The package serves Silt's gateway, and its API may change.
 package spool
 
 import (
@@ -36,7 +38,7 @@ type Store interface {
 	Binding(ctx context.Context) (metadata.Binding, error)
 }
 
-// A Peer is another gateway's spool. A peer.Peer is one. Those of one spool at one address must be equal.
+// A Peer is another gateway's spool, such as a peer.Peer. Two Peers for the same spool at the same address must compare equal.
 type Peer interface {
 	peer.Spool
 	Silent() bool
@@ -44,13 +46,13 @@ type Peer interface {
 
 // Config says how a Quorum works. Only Folder and Metrics may be left out.
 type Config struct {
-	Folder   *Folder // Without one, the gateway only reads the others' spools.
+	Folder   *Folder // This gateway's spool. Without one, the gateway only reads from other spools.
 	Zone     string
 	Store    Store
 	Bucket   bucket.Bucket
 	PeerAt   func(metadata.Lease) Peer
-	Gateways func() []metadata.Lease // The live ones.
-	// BucketChecked reports whether the bucket has been compared with the database, which shows up a restore.
+	Gateways func() []metadata.Lease // Returns the gateways whose leases are live.
+	// BucketChecked reports whether the bucket has been compared with the database. That check detects a restored database.
 	BucketChecked func() bool
 	FlushInterval time.Duration
 
@@ -71,7 +73,7 @@ type Quorum struct {
 	locations locations
 }
 
-// What can go wrong, as a metric's label.
+// These are the metric's labels for the kinds of failure.
 const (
 	appending = "append"
 	uploading = "upload"
@@ -129,7 +131,7 @@ func (q *Quorum) Run(ctx context.Context) error {
 	}
 }
 
-// Own returns this gateway's spool as its peers call it.
+// Own returns this gateway's spool, in the form in which it is served to peers.
 func (q *Quorum) Own() peer.Spool { return own{q.cfg.Folder, q} }
 
 type own struct {
@@ -146,8 +148,8 @@ func (q *Quorum) fail(ctx context.Context, kind, msg string, args ...any) {
 	}
 }
 
-// within gives up on a call that has moved no bytes for so long, even if it is to this gateway's own disk,
-// which cannot be interrupted.
+// within runs call, and gives up once the call has moved no bytes for the timeout. The call has its own goroutine, because
+// it may be waiting for this gateway's disk, which cannot be interrupted.
 func within[T any](ctx context.Context, timeout time.Duration, call func(context.Context) (T, error)) (none T, _ error) {
 	ctx, cancel := progress.WithStallTimeout(ctx, timeout)
 	defer cancel()
@@ -166,7 +168,7 @@ func within[T any](ctx context.Context, timeout time.Duration, call func(context
 	}
 }
 
-// timeoutFor is how long a holder may take over some bytes before it counts as slow.
+// timeoutFor is how long a holder may take to move some bytes before it counts as slow: 500 ms, and 100 ms per MiB.
 func timeoutFor(bytes int64) time.Duration {
 	return 500*time.Millisecond + time.Duration(bytes)*100*time.Millisecond>>20
 }

@@ -12,18 +12,20 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// maxLocations segments are remembered at most. At that all are forgotten, which only has Postgres asked again.
+// maxLocations limits how many segments are remembered. At the limit all are forgotten, which only costs more queries.
 const maxLocations = 4096
 
-// locations remembers where segments were last known to be, so that a reader at the tail asks once for each.
+// locations remembers where segments were last known to be, so that readers at the tail ask Postgres once for each segment.
 type locations struct {
 	mu    sync.Mutex
 	known map[segment.ID]metadata.Segment
 }
 
-// Read returns committed bytes of a segment that was spooled, from wherever they are now, or segment.ErrAbandoned.
-// Bytes from a spool have passed check, which checked reports. If onwards is set and they come from the bucket,
-// they go on to the segment's end, which saves further GETs.
+// Read returns committed bytes of a segment that was spooled, from a spool or from the bucket. It fails with
+// segment.ErrAbandoned if an operator has given the segment up.
+//
+// Bytes from a spool have passed check, and checked is then true. Bytes from the bucket are not checked. If onwards is set,
+// those continue to the end of a stored segment, which saves further GETs.
 func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check func([]byte) error) (data []byte, checked bool, err error) {
 	var failures error
 	tried := map[holder]bool{}
@@ -36,7 +38,8 @@ func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check 
 			if data, err = q.readChecked(ctx, h, r, check); err == nil {
 				return true
 			}
-			if failures = errors.Join(failures, fmt.Errorf("spool %s: %w", h.id, err)); q.isOwn(h.id) {
+			failures = errors.Join(failures, fmt.Errorf("spool %s: %w", h.id, err))
+			if q.isOwn(h.id) {
 				q.keeper.doubt(r.Segment)
 			}
 		}
@@ -64,7 +67,8 @@ func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check 
 	if onwards && s.State == metadata.Stored {
 		r.Length = max(r.Length, s.Bytes-r.Position)
 	}
-	// A holder may have uploaded it a moment ago, or just before it died.
+	// Try the bucket even if Postgres says that the segment is spooled. A holder may have uploaded it a moment ago, or have
+	// died before it could record the upload.
 	if data, err = q.cfg.Bucket.GetRange(ctx, r.Segment.Key(), r.Position, r.Length); err != nil && s.State.Spooled() {
 		err = fmt.Errorf("it is not stored yet (see silt segments), and %w", errors.Join(errNoCopy, failures, err))
 	}
@@ -94,7 +98,8 @@ func read(ctx context.Context, h holder, r segment.Range) ([]byte, error) {
 	return within(ctx, 2*timeoutFor(r.Length), func(ctx context.Context) ([]byte, error) { return h.Read(ctx, r) })
 }
 
-// reach returns those of the spools that have a gateway: this one's, then those in its zone, and the silent ones last.
+// reach returns those of the given spools that have a live gateway, in the order in which to read from them: this gateway's
+// own, those in its zone, those in other zones, and last those that have just failed to answer.
 func (q *Quorum) reach(ids []segment.SpoolID) (holders []holder) {
 	distance := map[holder]int{}
 	for _, g := range q.cfg.Gateways() {
@@ -102,7 +107,8 @@ func (q *Quorum) reach(ids []segment.SpoolID) (holders []holder) {
 			continue
 		}
 		h := q.holderAt(g)
-		if holders = append(holders, h); q.cfg.PeerAt(g).Silent() {
+		holders = append(holders, h)
+		if q.cfg.PeerAt(g).Silent() {
 			distance[h] = 2
 		} else if g.Zone != q.cfg.Zone {
 			distance[h] = 1

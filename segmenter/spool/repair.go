@@ -12,15 +12,16 @@ import (
 )
 
 const (
-	// scrubInterval is how often a copy that waits for the bucket is checked.
+	// scrubInterval is how often a copy's checksums are verified while it waits for the bucket.
 	scrubInterval = 10 * time.Minute
 	repairTimeout = 5 * time.Second
 )
 
 var errNoCopy = errors.New("no holder that can be reached has a sound copy")
 
-// assemble returns a sealed segment, checked, and whether this gateway's copy alone gave it.
-// Where one copy is damaged it goes on in another, so copies that are all damaged can still add up.
+// assemble reads a sealed segment from its holders and verifies it. It also reports whether all of it came
+// from this gateway's own copy. Where one copy is damaged it continues in the next, so it can succeed even if
+// every copy is damaged somewhere.
 func (q *Quorum) assemble(ctx context.Context, s metadata.Segment) (data []byte, ownIsSound bool, _ error) {
 	holders := q.reach(s.Holders)
 	var failures error
@@ -32,7 +33,8 @@ func (q *Quorum) assemble(ctx context.Context, s metadata.Segment) (data []byte,
 		if int64(sound) == rest.Length && i == 0 {
 			return part, q.isOwn(h.id), nil
 		}
-		if data = append(data, part[:sound]...); int64(len(data)) == s.Bytes {
+		data = append(data, part[:sound]...)
+		if int64(len(data)) == s.Bytes {
 			return data, false, nil
 		}
 		if q.isOwn(h.id) {
@@ -42,16 +44,19 @@ func (q *Quorum) assemble(ctx context.Context, s metadata.Segment) (data []byte,
 			err = errors.Join(damage, fmt.Errorf("its sound bytes end at %d of %d", len(data), s.Bytes))
 			q.fail(ctx, damaged, "a spooled copy is damaged", "segment", s.ID, "spool", h.id, "err", err)
 		}
-		if failures, stuck = errors.Join(failures, fmt.Errorf("spool %s: %w", h.id, err)), stuck+1; sound > 0 {
+		failures = errors.Join(failures, fmt.Errorf("spool %s: %w", h.id, err))
+		stuck++
+		if sound > 0 {
 			stuck = 1
 		}
 	}
 	return nil, false, errors.Join(errNoCopy, failures)
 }
 
-// repair implements peer.Spool's Repair.
+// repair implements peer.Spool's Repair. It syncs this gateway's copy if that is sound, and otherwise fetches a new one.
 func (q *Quorum) repair(ctx context.Context, id segment.ID) error {
-	// A pass that looked before the segment named this spool would drop the copy after it was vouched for.
+	// Wait for any pass of the keeper that is running. It may not know that this spool is now a holder, and would delete the
+	// copy after this call had reported it safe.
 	q.keeper.dropping <- struct{}{}
 	<-q.keeper.dropping
 
@@ -73,12 +78,13 @@ func (q *Quorum) repair(ctx context.Context, id segment.ID) error {
 	return q.cfg.Folder.replace(id, data)
 }
 
-// needsCare is asked of a segment that the bucket has been slow to take.
+// needsCare reports whether maintain should run for a segment that the bucket has been slow to take.
 func (q *Quorum) needsCare(s metadata.Segment, t *task) bool {
 	return slices.Contains(s.Holders, q.cfg.Folder.id) && (t.doubted.Load() || time.Since(t.scrubbed) > scrubInterval || q.lacksHolders(s))
 }
 
-// lacksHolders reports whether a holder is gone, shares another's machine, or is this gateway and leaving.
+// lacksHolders reports whether a segment's holders must change. They must if one is gone, two share a machine, this gateway
+// is leaving, or an unfinished handover has left too many.
 func (q *Quorum) lacksHolders(s metadata.Segment) bool {
 	var live []holder
 	for _, g := range q.cfg.Gateways() {
@@ -89,7 +95,7 @@ func (q *Quorum) lacksHolders(s metadata.Segment) bool {
 	return q.keeper.leaving.Load() || len(s.Holders) > s.Copies || len(independent(live)) < len(s.Holders)
 }
 
-// maintain repairs this gateway's copy and replaces lost holders. It returns how long to wait before it is called again.
+// maintain repairs this gateway's copy of a segment and replaces lost holders. It returns how long to wait before the next call.
 func (q *Quorum) maintain(ctx context.Context, id segment.ID, t *task) time.Duration {
 	s, err := q.cfg.Store.Seal(ctx, id)
 	switch {
@@ -106,8 +112,8 @@ func (q *Quorum) maintain(ctx context.Context, id segment.ID, t *task) time.Dura
 				t.scrubbed = time.Now()
 			}
 		}
-		// Without a sound copy to give, a handover would only get healthy spools shunned.
-		// A spool that cannot repair its own copy is as good as lost.
+		// If no holder has a sound copy, there is no handover: the new holders would fail to fetch one, and be shunned
+		// although they are healthy. After any other failure to repair its own copy, this spool counts as lost.
 		if !errors.Is(err, errNoCopy) && (err != nil || q.lacksHolders(s)) {
 			err = q.handOver(ctx, s)
 		}
@@ -146,8 +152,8 @@ func (q *Quorum) handOver(ctx context.Context, s metadata.Segment) error {
 	return q.cfg.Store.ChangeHolders(ctx, s, ids, ids)
 }
 
-// staying returns the holders that can be relied on, in their order and one for each machine.
-// One that is shunned is among them only if no other spool could take its place: it may be full, and have its copy all the same.
+// staying returns the holders that can be relied on, in their order and one for each machine. A shunned holder is included
+// only if no other spool could replace it. It may be shunned only for being full, and still have its copy.
 func (q *Quorum) staying(ids []segment.SpoolID) (holders []holder) {
 	usable, gateways := idsOf(q.usable(ids)), q.cfg.Gateways()
 	spare := len(q.choose(nil, len(ids)+1)) > len(usable)

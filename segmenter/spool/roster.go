@@ -16,7 +16,8 @@ import (
 
 const (
 	rosterInterval = 100 * time.Millisecond
-	// A spool that has failed is probed after minShun, or after twice as long as the last time if that was recent.
+	// A spool that has failed is shunned, and first probed after minShun. If it fails again soon after it has recovered,
+	// that wait doubles, up to maxShun.
 	minShun, maxShun = 250 * time.Millisecond, 16 * time.Second
 	probeInterval    = time.Second
 )
@@ -48,13 +49,13 @@ func (q *Quorum) holderAt(g metadata.Lease) holder {
 
 func (q *Quorum) isOwn(id segment.SpoolID) bool { return q.cfg.Folder != nil && id == q.cfg.Folder.id }
 
-// A roster knows which spools can be given a segment. One that has failed gets only probes until it passes one,
-// so it costs producers one pause and not one each time that it is tried.
+// A roster knows which spools can be given a segment. A spool that has failed is shunned: it gets only probes until it
+// passes one. So it delays producers once, and not each time that it would have been chosen.
 type roster struct {
 	mu       sync.Mutex
 	usable   []holder
-	machines int // How many of the usable spools fail apart.
-	zones    int // Those with a spool that is staying, usable or not.
+	machines int // How many machines the usable spools are on.
+	zones    int // How many zones have a spool that is not draining, whether or not it is usable.
 	suspects map[int64]*suspicion
 	sharing  sync.Once // Warns of spools that share a machine.
 }
@@ -65,8 +66,8 @@ type suspicion struct {
 	probeAt, cleared time.Time
 }
 
-// Copies returns how many spools can take a chunk now. Those of one machine count once.
-// Where other zones have spools, those of one zone count for none.
+// Copies returns how many spools can take a chunk now. Spools on one machine count as one. If the cluster has spools in
+// several zones and the usable ones are all in one zone, Copies returns 0.
 func (q *Quorum) Copies() int {
 	r := &q.roster
 	r.mu.Lock()
@@ -77,8 +78,8 @@ func (q *Quorum) Copies() int {
 	return r.machines
 }
 
-// choose adds usable spools to those that are chosen, until there are n or no more: this gateway's own,
-// and then any of the zone that has the fewest. It never adds a second spool of one machine.
+// choose adds usable spools to chosen until it has n or none is left. It prefers the zone that has the fewest chosen spools,
+// and after that this gateway's own spool. It never adds a second spool of one machine.
 func (q *Quorum) choose(chosen []holder, n int) []holder {
 	q.roster.mu.Lock()
 	others := slices.Clone(q.roster.usable)
@@ -104,13 +105,14 @@ func (q *Quorum) choose(chosen []holder, n int) []holder {
 	return chosen
 }
 
-// usable returns those of the spools that can be given a segment.
+// usable returns those of the given spools that can take a segment.
 func (q *Quorum) usable(ids []segment.SpoolID) []holder {
 	q.roster.mu.Lock()
 	defer q.roster.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(q.roster.usable), func(h holder) bool { return !slices.Contains(ids, h.id) })
 }
 
+// suspect shuns a spool until it passes a probe.
 func (q *Quorum) suspect(h holder) {
 	r := &q.roster
 	r.mu.Lock()
@@ -118,7 +120,8 @@ func (q *Quorum) suspect(h holder) {
 		r.suspects[h.lease] = &suspicion{}
 	}
 	if s := r.suspects[h.lease]; !s.shunned {
-		if s.shun = min(2*s.shun, maxShun); time.Since(s.cleared) > maxShun {
+		s.shun = min(2*s.shun, maxShun)
+		if time.Since(s.cleared) > maxShun {
 			s.shun = minShun
 		}
 		s.shunned, s.probeAt = true, time.Now().Add(s.shun)

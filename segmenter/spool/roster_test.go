@@ -31,7 +31,7 @@ func (p slowPeer) Read(ctx context.Context, r segment.Range) ([]byte, error) {
 	return make([]byte, r.Length), p.Append(ctx, r, nil)
 }
 
-// quorumOf sees gateways at these peer addresses, whose spools are numbered from 1.
+// quorumOf returns a Quorum that sees gateways at these peer addresses. Their spools are numbered from 1.
 func quorumOf(addresses ...string) *Quorum {
 	var gateways []metadata.Lease
 	for i, address := range addresses {

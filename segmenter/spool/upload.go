@@ -10,11 +10,11 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// never is the pause of a chore that is done. The next pass forgets its segment.
+// never is the wait that a finished chore returns. The keeper's next pass forgets the segment long before it is over.
 const never = time.Hour
 
-// inUploadOrder has a segment's first holder begin with the oldest and the others with the newest,
-// so that after an outage they seldom upload the same one.
+// inUploadOrder sorts due segments, which come oldest first, for upload. A segment's writer and its first holder work from
+// the oldest, and its other holders from the newest. So after an outage two gateways seldom upload the same segment.
 func (q *Quorum) inUploadOrder(due []metadata.Segment) []metadata.Segment {
 	var first, others []metadata.Segment
 	for _, s := range due {
@@ -28,7 +28,7 @@ func (q *Quorum) inUploadOrder(due []metadata.Segment) []metadata.Segment {
 	return append(first, others...)
 }
 
-// upload returns how long to wait before trying again.
+// upload stores a segment in the bucket, and returns how long to wait before trying again.
 func (q *Quorum) upload(ctx context.Context, id segment.ID) time.Duration {
 	if err := q.store(ctx, id); err != nil {
 		q.fail(ctx, uploading, "cannot store a spooled segment; its holders keep it", "segment", id, "err", err)
@@ -38,7 +38,8 @@ func (q *Quorum) upload(ctx context.Context, id segment.ID) time.Duration {
 	return never
 }
 
-// store seals first, so that every holder that uploads the segment uploads the same bytes.
+// store seals a segment, uploads it, and records that it is stored. Sealing comes first, so that every holder that uploads
+// the segment uploads the same bytes.
 func (q *Quorum) store(ctx context.Context, id segment.ID) error {
 	s, err := q.cfg.Store.Seal(ctx, id)
 	switch {
@@ -64,15 +65,16 @@ func (q *Quorum) store(ctx context.Context, id segment.ID) error {
 	return nil
 }
 
-// unlessFinished drops an error about copies that were only missing because another holder had stored the segment.
+// unlessFinished returns err, or nil if the segment is no longer spooled. In that case its copies were missing only because
+// another holder had finished it.
 func (q *Quorum) unlessFinished(ctx context.Context, id segment.ID, err error) error {
-	if known, lookErr := q.cfg.Store.Segments(ctx, id); lookErr == nil && !known[id].State.Spooled() {
+	if known, queryErr := q.cfg.Store.Segments(ctx, id); queryErr == nil && !known[id].State.Spooled() {
 		return nil
 	}
 	return err
 }
 
-// pauseUploads keeps a failure that is no fault of one segment from being repeated for the whole backlog.
+// pauseUploads delays all uploads after a failure of Postgres or the bucket, which every segment in the backlog would meet too.
 func (k *keeper) pauseUploads() {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -16,35 +16,38 @@ import (
 
 const (
 	fullSegmentBytes = 8 << 20
-	// A segment takes chunks for the flush interval, but for no less than minSpan: no producer waits for its upload.
+	// A segment takes chunks for the flush interval, but for at least minSpan. No producer waits for its upload, so a
+	// shorter span would gain nothing.
 	minSpan = 250 * time.Millisecond
-	// While uploads are behind, it takes them for longSpan, which keeps the backlog's segments few.
+	// While uploads are behind, a segment takes chunks for longSpan, so that the backlog has fewer segments.
 	longSpan = 4 * time.Second
-	// The next segment is opened ahead of need, and given up after spareLife. With longSpan, that is less than overdue.
+	// The next segment is opened ahead of need, and given up if it is still unused after spareLife. Together, spareLife and
+	// longSpan are less than overdue, so holders do not seal a segment that is still in use.
 	spareLife = 4 * time.Second
 )
 
 // ErrTooFew means that there are not enough spools for a chunk.
 var ErrTooFew = errors.New("too few spools")
 
-// A Appended is where a chunk is durable.
+// Appended says where Append has put a chunk.
 type Appended struct {
 	Segment  segment.ID
 	Position int64
 
-	// Release says that the chunk is committed, or never will be in this place. The segment is sealed once all are.
+	// Release says that the chunk is committed, or never will be at this position. The writer seals the segment only after
+	// all of its chunks are released.
 	Release func()
-	// Retire puts no more chunks into the segment, which turned out to be sealed.
+	// Retire stops further appends to the segment, for example because a commit found it sealed.
 	Retire func()
 }
 
 type writer struct {
-	lives chan func(context.Context) // Each runs as long as its segment is open.
+	lives chan func(context.Context) // Carries a function for each new segment, which Run runs for as long as the segment is open.
 
 	current, spare *open // Only Append uses these.
 
 	mu     sync.Mutex
-	active map[segment.ID]bool // Any other segment of this process can be sealed without harm.
+	active map[segment.ID]bool // The segments that may still get commits. Any other segment of this process can be sealed.
 }
 
 // An open segment is one that this process may commit to.
@@ -54,7 +57,7 @@ type open struct {
 	length  int64
 	needed  int // The most copies that a chunk in it needed.
 
-	ready, begun chan struct{} // Closed once err is set, and at its first chunk.
+	ready, begun chan struct{} // ready is closed once err is set, and begun when the segment gets its first chunk.
 	err          error
 
 	mu      sync.Mutex
@@ -90,8 +93,8 @@ func closed(ch <-chan struct{}) bool {
 	}
 }
 
-// Append returns once a chunk is durable on so many spools. Calls must not overlap, and the caller must Release
-// the result. If a holder fails, the segment is retired and the holder shunned, so the next call goes elsewhere.
+// Append returns once a chunk is durable on the given number of spools. Calls must not overlap, and the caller must Release
+// the result. If a holder fails, the segment is retired and the holder is shunned, so the next call uses other spools.
 func (q *Quorum) Append(ctx context.Context, chunk []byte, copies int) (Appended, error) {
 	o, err := q.segmentFor(ctx, copies)
 	if err != nil {
@@ -103,13 +106,14 @@ func (q *Quorum) Append(ctx context.Context, chunk []byte, copies int) (Appended
 		appended.Release()
 		return Appended{}, err
 	}
-	if o.needed = max(o.needed, copies); o.length >= fullSegmentBytes {
+	o.needed = max(o.needed, copies)
+	if o.length >= fullSegmentBytes {
 		o.retire()
 	}
 	return appended, nil
 }
 
-// segmentFor returns a segment that has admitted one more chunk.
+// segmentFor returns an open segment with enough holders, and has already counted the caller's chunk in it.
 func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
 	w := &q.writer
 	suits := func(o *open) bool {
@@ -124,14 +128,17 @@ func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
 	if suits(w.current) {
 		return w.current, nil
 	}
-	// The next has as many holders as the last needed, or topics that need few and many would take turns to end them.
+	// The next segment gets as many holders as the last one needed. Otherwise, with topics that need different numbers of
+	// copies, segments would keep being retired for having too few holders.
 	wanted := copies
 	if w.current != nil {
 		wanted = max(copies, w.current.needed)
 	}
 	next := w.spare
-	if w.current, w.spare = nil, nil; !suits(next) {
-		if next = q.begin(ctx, wanted); q.Copies() < copies || !suits(next) {
+	w.current, w.spare = nil, nil
+	if !suits(next) {
+		next = q.begin(ctx, wanted)
+		if q.Copies() < copies || !suits(next) {
 			next.retire()
 			return nil, ErrTooFew
 		}
@@ -151,7 +158,8 @@ func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
 	return next, nil
 }
 
-// begin returns a segment that is being opened.
+// begin chooses holders for a new segment, and starts to open it in the background. If there are too few spools, the segment
+// that it returns is already retired.
 func (q *Quorum) begin(ctx context.Context, copies int) *open {
 	o := &open{
 		id: q.cfg.Store.NextSegment(), holders: q.choose(nil, copies),
@@ -183,7 +191,8 @@ func (q *Quorum) live(ctx context.Context, o *open) {
 		case <-ctx.Done():
 		}
 	}
-	if await(spareLife, o.begun); closed(o.begun) {
+	await(spareLife, o.begun)
+	if closed(o.begun) {
 		began := time.Now()
 		await(max(q.cfg.FlushInterval, minSpan), nil)
 		for q.keeper.behind.Load() && time.Since(began) < longSpan-minSpan && !closed(o.retired) && ctx.Err() == nil {
@@ -210,8 +219,9 @@ func (q *Quorum) register(ctx context.Context, o *open) error {
 func (q *Quorum) appendToAll(ctx context.Context, o *open, data []byte) error {
 	r := segment.Range{Segment: o.id, Position: o.length, Length: int64(len(data))}
 	o.length = r.End()
-	// A holder that is slow is left for another spool or for the bucket. If neither could do better, it is waited for
-	// as long as the bytes move.
+	// A slow holder is normally given up at a fixed timeout, so that the chunk goes to another spool or to the
+	// bucket. But if uploads are behind and there is no other spool, neither would be faster. The append then
+	// waits for as long as its bytes move.
 	appendCtx := ctx
 	if !q.keeper.behind.Load() || q.Copies() > len(o.holders) {
 		var cancel context.CancelFunc
@@ -224,7 +234,8 @@ func (q *Quorum) appendToAll(ctx context.Context, o *open, data []byte) error {
 			_, err := within(appendCtx, timeoutFor(r.Length), func(ctx context.Context) (any, error) {
 				return nil, h.Append(ctx, r, bytes.NewReader(data))
 			})
-			// A copy that was sealed under its writer refuses too, and its spool passes the first probe.
+			// A healthy holder also refuses an append if another gateway has sealed the segment. Shunning it does little
+			// harm, because it passes its first probe.
 			if err != nil {
 				q.suspect(h)
 				q.fail(ctx, appending, "a spool cannot take writes; others take its place", "spool", h.id, "err", err)
@@ -238,7 +249,9 @@ func (q *Quorum) appendToAll(ctx context.Context, o *open, data []byte) error {
 func (w *writer) setActive(id segment.ID, active bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.active[id] = true; !active {
+	if active {
+		w.active[id] = true
+	} else {
 		delete(w.active, id)
 	}
 }

@@ -15,11 +15,11 @@ import (
 // bucketTimeout ends a call, as the real client's does.
 const bucketTimeout = 10 * time.Second
 
-// objects are the bucket.
+// objects is the model of the bucket.
 type objects struct {
 	link
 	mu       sync.Mutex
-	contents map[segment.ID][]byte // Also of those that were deleted.
+	contents map[segment.ID][]byte // Keeps deleted objects too, to catch a key that is given a second content.
 	stored   map[segment.ID]time.Time
 }
 

@@ -22,7 +22,7 @@ const (
 	deleteGrace    = 2 * time.Second
 )
 
-// compact carries out the product's plans. Both compactors take all the work, as they may when a lease runs out.
+// compact carries out the plans of package plan. Both compactors take all the work, as real ones may when a lease runs out.
 func (p *process) compact() {
 	for sleep(p.ctx, upTo(p.luck, 3*time.Second)) {
 		for _, chore := range []func() error{p.fold, p.merge, p.expire, p.deleteDead, p.deleteOrphans} {
@@ -40,7 +40,7 @@ func (p *process) fold() error {
 	})
 }
 
-// load returns a slice's batches. Only a gateway can read one that is not stored.
+// load returns a slice's batches. Only a gateway can read a slice that is not yet in the bucket.
 func (p *process) load(ctx context.Context, s ledger.Slice) (_ []ledger.LogBatch, err error) {
 	var data []byte
 	switch g := p.serving.Load(); {
@@ -118,7 +118,7 @@ func (p *process) merge() error {
 	})
 }
 
-// replace does nothing if one of the old rows is gone.
+// replace swaps old rows for merged ones. If one of the old rows is gone, it does nothing and reports false.
 func (db *database) replace(old, merged []ledger.Row) bool {
 	find := func(row ledger.Row) int {
 		return slices.IndexFunc(db.rows[row.Partition.ID], func(r ledger.Row) bool { return slices.Equal(r.Slices, row.Slices) })
@@ -196,7 +196,8 @@ func (p *process) deleteDead() error {
 	})
 }
 
-// deleteOrphans waits for no object to grow old, so that it often fences a writer.
+// deleteOrphans deletes the objects that have no row. Unlike the real compactor it does not wait for them to grow old, so
+// that it often fences a writer that is about to commit.
 func (p *process) deleteOrphans() error {
 	listed := p.bucket.list()
 	orphans, err := query(p.ctx, p, func(db *database) (orphans []segment.ID, _ error) {

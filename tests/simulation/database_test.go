@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// A database does what package metadata's SQL does, one transaction at a time.
+// A database is the model of Postgres. It does what package metadata's SQL does, one transaction at a time.
 type database struct {
 	link
 	mu          sync.Mutex
@@ -67,9 +67,9 @@ func update(ctx context.Context, p *process, transaction func(*database) error) 
 	return err
 }
 
-func (db *database) renew(claim metadata.Lease) (live []metadata.Lease) {
-	db.leases = slices.DeleteFunc(db.leases, func(l lease) bool { return l.Holder == claim.Holder || l.NodeID == claim.NodeID && !l.live() })
-	db.leases = append(db.leases, lease{claim, time.Now().Add(metadata.LeaseTerm)})
+func (db *database) renew(own metadata.Lease) (live []metadata.Lease) {
+	db.leases = slices.DeleteFunc(db.leases, func(l lease) bool { return l.Holder == own.Holder || l.NodeID == own.NodeID && !l.live() })
+	db.leases = append(db.leases, lease{own, time.Now().Add(metadata.LeaseTerm)})
 	for _, l := range db.leases {
 		if l.live() {
 			live = append(live, l.Lease)
@@ -99,8 +99,9 @@ func (db *database) describe(id segment.ID) metadata.Segment {
 	return s
 }
 
-// leftToExpire reports whether a segment has no slices and has outlived all its spools. A spool may drain without a copy
-// that its writer never sent. Package metadata forgets such a row after a minute, which is longer than a run waits.
+// leftToExpire reports whether a spooled segment has no slices and none of its holders is alive. That happens when a spool
+// drains before the writer has sent it a copy. Package metadata deletes such a row after a minute, which is longer than a
+// run waits, so the row does not count as a leak.
 func (db *database) leftToExpire(s metadata.Segment) bool {
 	held := slices.ContainsFunc(db.leases, func(l lease) bool { return l.live() && slices.Contains(s.Holders, l.Spool) })
 	return s.State.Spooled() && s.LiveBytes == 0 && !held
@@ -121,7 +122,7 @@ func (db *database) seal(id segment.ID) metadata.Segment {
 	return db.describe(id)
 }
 
-// The rest implements spool.Store.
+// The methods below implement spool.Store.
 
 func (p *process) OpenSegment(ctx context.Context, id segment.ID, holders []segment.SpoolID) error {
 	return update(ctx, p, func(db *database) error {

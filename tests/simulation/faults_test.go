@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/internal/testkit/disktest"
 )
 
-// A fault strikes a gateway, unless it says otherwise, and is over at a given time.
+// A fault strikes a gateway, unless its name says otherwise, and is over at a given time.
 type fault struct {
 	name   string
 	strike func(m *machine, until time.Time)
@@ -37,31 +37,33 @@ var faults = []fault{
 	{"trouble with the bucket, for all", troubleWith(func(m *machine) *link { return &m.bucket.link })},
 }
 
-// Two copies survive one of these, so a schedule has no more.
+// losses are the faults that destroy copies. Two copies survive only one such fault, so a schedule has only one.
 var losses = []fault{{"a wiped disk", (*machine).wipe}, {"a torn spool", (*machine).tear}}
 
-// inflictFaults lets faults overlap as they fall, and returns when the last is over.
+// inflictFaults strikes with faults at random times, which may overlap, and returns when the last is over.
 func (w *world) inflictFaults() {
 	count := 4 + w.schedule.IntN(10)
 	loss, over := w.schedule.IntN(count), time.Now()
-	// Most of what can go wrong with the spools needs them to hold something for a while.
+	// Half of the schedules begin with an outage of the bucket, because most bugs in the spools show only while they hold
+	// segments for a while.
 	if w.schedule.IntN(2) == 0 {
 		over = over.Add(upTo(w.schedule, 20*time.Second))
 		w.note("the bucket is down until %v", over.Sub(w.began))
 		w.bucket.trouble.Store(&trouble{until: over, losesOneIn: 1})
 	}
-	// A schedule has only some kinds, so that those come often enough to meet each other.
+	// A schedule uses only some kinds of fault, so that each comes often enough to overlap with the others.
 	kinds := w.schedule.Perm(len(faults))[:2+w.schedule.IntN(len(faults)-1)]
 	for i := range count {
 		time.Sleep(upTo(w.schedule, 2*time.Second))
-		synctest.Wait() // Nothing is between its check that its process lives and its next step.
+		synctest.Wait() // Now no goroutine is between checking that its process lives and acting on that.
 		f, m := faults[oneOf(w.schedule, kinds)], oneOf(w.schedule, w.gateways)
 		if i == loss {
 			f = oneOf(w.schedule, losses)
 		}
 		until := time.Now().Add(upTo(w.schedule, oneOf(w.schedule, []time.Duration{time.Second, 12 * time.Second})))
 		w.note("%s: %s until %v", m.name, f.name, until.Sub(w.began))
-		if f.strike(m, until); until.After(over) {
+		f.strike(m, until)
+		if until.After(over) {
 			over = until
 		}
 	}

@@ -48,7 +48,7 @@ func (p *process) serve() {
 		Journal: p, Bucket: p.reachBucket(), Spools: g.quorum, Durable: func(segment.ID, int64, []byte) {},
 		FlushInterval: flushInterval, MaxBufferedBytes: 1 << 20, Logger: logger,
 	})
-	go func() { _ = g.quorum.Run(p.ctx) }() // Neither fails.
+	go func() { _ = g.quorum.Run(p.ctx) }() // Neither Run returns an error.
 	go func() { _ = g.segmenter.Run(p.ctx) }()
 	p.serving.Store(g)
 
@@ -61,23 +61,25 @@ func (p *process) serve() {
 }
 
 func (g *gateway) renew(draining bool) error {
-	claim := metadata.Lease{Holder: int64(g.writer), Writer: g.writer, Zone: g.zone, Spool: g.folder.ID(), Draining: draining}
-	for g.gateways[claim.NodeID] != g.machine {
-		claim.NodeID++
+	own := metadata.Lease{Holder: int64(g.writer), Writer: g.writer, Zone: g.zone, Spool: g.folder.ID(), Draining: draining}
+	for g.gateways[own.NodeID] != g.machine {
+		own.NodeID++
 	}
-	live, err := query(g.ctx, g.process, func(db *database) ([]metadata.Lease, error) { return db.renew(claim), nil })
+	live, err := query(g.ctx, g.process, func(db *database) ([]metadata.Lease, error) { return db.renew(own), nil })
 	if err == nil {
 		g.live.Store(&live)
 	}
 	return err
 }
 
-// drain throws the disk away if the spool says that it may.
+// drain empties the spool and ends the process. If the spool reports that it is empty, the machine's disk is replaced, so
+// anything that was still needed on it shows up as lost.
 func (g *gateway) drain() {
 	defer g.kill()
 	ctx, cancel := context.WithTimeout(g.ctx, drainTimeout)
 	defer cancel()
-	if g.quorum.Leave(); g.quorum.AwaitEmpty(ctx) == nil && g.ctx.Err() == nil {
+	g.quorum.Leave()
+	if g.quorum.AwaitEmpty(ctx) == nil && g.ctx.Err() == nil {
 		g.note("%s has drained, and gets a new disk", g.name)
 		g.disk.Store(disktest.New())
 	}

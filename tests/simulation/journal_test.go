@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// A shard is a journal, and the plain tables as of its fold mark.
+// A shard is one journal, and the plain tables as they were at its last fold.
 type shard struct {
 	journal   [][]byte
 	mark      ledger.Seq
@@ -66,7 +66,7 @@ func (s *shard) rebuild() *ledger.View {
 	return ledger.NewView(ledger.Tip{Seq: s.mark}, logs)
 }
 
-// withView brings a view up to date. It needs the database's lock.
+// withView brings the process's view of a shard up to date, and calls use with it. The caller holds the database's lock.
 func (p *process) withView(shard ledger.Shard, use func(*ledger.View)) {
 	p.viewing.Lock()
 	defer p.viewing.Unlock()
@@ -82,7 +82,7 @@ func (p *process) withView(shard ledger.Shard, use func(*ledger.View)) {
 	use(v)
 }
 
-// scratch is what a decision about some producers' partitions needs. It needs the database's lock.
+// scratch returns the state that the ledger needs to decide about some producers' batches. The caller holds the database's lock.
 func (p *process) scratch(keys ...ledger.ProducerKey) *ledger.Scratch {
 	scratch := ledger.NewScratch()
 	for _, key := range keys {
@@ -105,7 +105,7 @@ func (p *process) Commit(ctx context.Context, chunks []ledger.Chunk, locked func
 		return nil, metadata.ErrUnavailable
 	}
 	verdicts, err := p.commit(chunks, locked, p.travel(p.databaseRoute()) != nil)
-	// Without a reply it settles the outcome by sealing the segment, however long that takes.
+	// If the reply is lost, the real store settles the outcome by sealing the segment, however long that takes.
 	for lost := p.travel(p.databaseRoute()); lost != nil; _, lost = p.Seal(ctx, chunks[0].Segment) {
 		if !sleep(ctx, 100*time.Millisecond) {
 			return nil, metadata.ErrUnknown
@@ -159,10 +159,10 @@ func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool
 	return decision.Verdicts, nil
 }
 
-// Settled is called with the segmenter's lock, so the floor rises a moment later.
+// Settled raises the writer's floor. The segmenter calls it while it holds its lock, so the update runs in the background.
 func (p *process) Settled(through segment.ID) {
 	go func() {
-		_ = update(p.ctx, p, func(db *database) error { // The next will do.
+		_ = update(p.ctx, p, func(db *database) error { // If this fails, the next call raises the floor.
 			db.floors[p.writer] = max(db.floors[p.writer], through.Number)
 			return nil
 		})

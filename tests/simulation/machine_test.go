@@ -70,7 +70,7 @@ type process struct {
 	draining atomic.Bool
 	serving  atomic.Pointer[gateway]
 
-	viewing sync.Mutex // After the database's lock, and after the segmenter's.
+	viewing sync.Mutex // Guards views. It is locked after the database's lock and after the segmenter's.
 	views   [shards]*ledger.View
 }
 
@@ -87,7 +87,7 @@ func (p *process) NextSegment() segment.ID {
 	return segment.ID{Writer: p.writer, Number: p.issued.Add(1)}
 }
 
-// A mount is a disk as one process has it: slow, at times failing, and out of reach once the process is dead.
+// A mount is a disk as one process sees it. It is slow, sometimes fails, and cannot be changed once the process is dead.
 type mount struct {
 	disk.FS
 	p *process

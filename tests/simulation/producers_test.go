@@ -31,7 +31,7 @@ func newClient(w *world, name string) *client {
 	return &client{world: w, name: name, sequences: map[ledger.PartitionID]int32{}}
 }
 
-// connect reports false if the run ends first.
+// connect picks a running gateway, unless the client has one. It reports false if the run ends first.
 func (c *client) connect() bool {
 	for c.gateway == nil || c.gateway.ctx.Err() != nil {
 		if !sleep(c.ctx, 10*time.Millisecond) {
@@ -42,14 +42,14 @@ func (c *client) connect() bool {
 	return true
 }
 
-// A parcel is a batch and its records' places in the history.
+// A parcel is a batch, and the history's entries for its records.
 type parcel struct {
 	to     partition
 	data   batch.Batch
 	writes []*history.Write
 }
 
-// pack makes as many batches as a producer may have in flight, or fewer.
+// pack makes from one to five batches. Five is the most that a producer may have in flight.
 func (c *client) pack() (parcels []parcel) {
 	to := oneOf(c.luck, partitions)
 	for range 1 + c.luck.IntN(5) {
@@ -74,11 +74,13 @@ func (c *client) pack() (parcels []parcel) {
 	return parcels
 }
 
-// send sends all before it waits for any, and returns those from the first that is not acknowledged.
+// send submits all the parcels, and then waits for their results. It returns the first parcel that was not
+// acknowledged, and all after it.
 func (c *client) send(parcels []parcel) (unacknowledged []parcel, _ error) {
 	var pendings []*segmenter.Pending
 	for _, p := range parcels {
-		// Only sequence numbers keep the order across gateways.
+		// A producer without sequence numbers changes gateway only when it has nothing in flight, since
+		// nothing else would keep its order.
 		if mayMove := len(pendings) == 0 || c.identity.Producer != 0; mayMove && c.luck.IntN(10) == 0 {
 			c.gateway = nil
 		}
@@ -111,7 +113,7 @@ func (c *client) send(parcels []parcel) (unacknowledged []parcel, _ error) {
 	return parcels[len(pendings):], nil
 }
 
-// insist sends until all are acknowledged, or one is refused for good.
+// insist sends the parcels until all are acknowledged, or one is refused with an error that is not retriable.
 func (c *client) insist(parcels []parcel) (err error) {
 	retriable := []error{nil, errLost, segmenter.ErrUnavailable, segmenter.ErrUnknown, segmenter.ErrEarly}
 	for len(parcels) > 0 && sleep(c.ctx, 50*time.Millisecond) {
@@ -141,7 +143,8 @@ func (c *client) produce(ctx context.Context) {
 	}
 }
 
-// transact begins again as a new incarnation after any trouble, and once more at the end, which aborts what is open.
+// transact runs transactions until ctx ends. It initializes its producer again after any failure, and once more at the end,
+// which aborts the transaction that is open.
 func (c *client) transact(ctx context.Context) {
 	for sleep(c.ctx, 50*time.Millisecond) {
 		if !c.change(func(t *ledger.Transaction, spare ledger.ProducerID) (*ledger.Ending, error) {

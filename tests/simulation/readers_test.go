@@ -12,14 +12,15 @@ import (
 	"github.com/silt/silt/internal/testkit/history"
 )
 
-// fetched is a partition from an offset, or from its start if that is later, up to its stable offset.
+// fetched is the result of a fetch: a partition's records from an offset, or from its start if that is later,
+// up to its stable offset.
 type fetched struct {
 	history.Log
 	head  ledger.Offset
 	bytes int
 }
 
-// fetch looks at the view and at the index at two moments, as a gateway does.
+// fetch reads a partition. As in a real gateway, it reads the view and the index at different moments.
 func (p *process) fetch(ctx context.Context, from partition, offset ledger.Offset) (f fetched, _ error) {
 	whole, err := query(ctx, p, func(*database) (log ledger.Log, _ error) {
 		p.withView(from.Shard, func(v *ledger.View) { log, _ = v.Log(from.ID) })
@@ -72,7 +73,8 @@ func (f *fetched) add(b ledger.LogBatch, aborted []ledger.AbortedTransaction) {
 	must(0, b.EachRecord(func(r batch.Record) {
 		producer, number, _ := strings.Cut(string(r.Key), "/")
 		e.ID = history.ID{Producer: producer, Number: must(strconv.Atoi(number))}
-		if f.All = append(f.All, e); !dropped {
+		f.All = append(f.All, e)
+		if !dropped {
 			f.Committed = append(f.Committed, e)
 		}
 		e.Offset++
@@ -90,13 +92,13 @@ func (c *client) follow(ctx context.Context) {
 	})
 	for ; c.rest(ctx) && c.connect(); c.gateway = nil {
 		p := oneOf(c.luck, partitions)
-		f, _ := c.gateway.fetch(ctx, p, offsets[p.ID]) // What precedes an error counts.
+		f, _ := c.gateway.fetch(ctx, p, offsets[p.ID]) // The records that were read before an error still count.
 		offsets[p.ID] = max(offsets[p.ID], ledger.Offset(f.End))
 		c.record(func(*history.History) { tenures[p.ID].Reads = append(tenures[p.ID].Reads, f.Committed...) })
 	}
 }
 
-// scan puts a partition that nobody writes to any more into the history.
+// scan reads a whole partition into the history, once nobody writes to it any more.
 func (c *client) scan(ctx context.Context, p partition) {
 	var f fetched
 	err := errLost

@@ -21,7 +21,7 @@ var (
 	schedules = flag.Uint64("schedules", 40, "how many to run")
 )
 
-// recovery is how soon after the last fault everything must have been done.
+// recovery is how long the cluster has, after the last fault, to finish its writes and again to delete its garbage.
 const recovery = 30 * time.Second
 
 func TestNoScheduleOfFaultsHarmsTheLog(t *testing.T) {
@@ -40,7 +40,7 @@ func TestNoScheduleOfFaultsHarmsTheLog(t *testing.T) {
 
 func simulate(ctx context.Context, seed uint64) *world {
 	ctx, end := context.WithCancel(ctx)
-	defer time.Sleep(time.Minute) // Calls that were given up are still on their way.
+	defer time.Sleep(time.Minute) // Lets abandoned calls end, since synctest fails if goroutines are left.
 	defer end()
 	w := newWorld(ctx, seed)
 
@@ -71,7 +71,7 @@ func simulate(ctx context.Context, seed uint64) *world {
 	return w
 }
 
-// audit reads every log once the garbage is gone, so that it also misses what was deleted by mistake.
+// audit waits until the garbage is gone and then reads every log, so that records that were deleted by mistake show up as lost.
 func (w *world) audit() {
 	left := w.garbage()
 	for deadline := time.Now().Add(recovery); left != "" && time.Now().Before(deadline); left = w.garbage() {
@@ -87,7 +87,7 @@ func (w *world) audit() {
 	}
 }
 
-// garbage names something that should have been stored, dropped or deleted.
+// garbage describes something that should have been stored, merged, dropped or deleted. It returns "" if there is nothing.
 func (w *world) garbage() string {
 	for _, m := range w.gateways {
 		if copies := m.copies(); len(copies) > 0 {

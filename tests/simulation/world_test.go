@@ -15,7 +15,7 @@ import (
 	"github.com/silt/silt/internal/testkit/history"
 )
 
-// A partition is a topic of its own.
+// A partition is the only partition of its topic.
 type partition struct {
 	ledger.Partition
 	topic  string
@@ -36,16 +36,16 @@ var (
 
 func (p partition) named() history.Partition { return history.Partition{Topic: p.topic} }
 
-// A world is one run.
+// A world is everything in one run of the simulation.
 type world struct {
 	ctx                  context.Context
 	began                time.Time
-	schedule             *rand.Rand // Only the faults draw on it, so that a seed always gives the same ones.
+	schedule             *rand.Rand // Only the faults use this source, so that a seed always gives the same faults.
 	luck                 *rand.Rand
 	db                   *database
 	bucket               *objects
 	gateways, compactors []*machine
-	names                atomic.Int64 // Of processes and producers.
+	names                atomic.Int64 // Numbers the processes and the producers.
 
 	mu        sync.Mutex
 	history   *history.History
@@ -115,7 +115,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// A link is the way to something: Postgres, the bucket, a gateway or a disk.
+// A link is the connection to Postgres, the bucket, a gateway or a disk. Faults give it trouble.
 type link struct{ trouble atomic.Pointer[trouble] }
 
 type trouble struct {
@@ -127,7 +127,7 @@ type trouble struct {
 
 var errLost = errors.New("the message was lost")
 
-// cross takes one message over some links.
+// cross takes one message over some links. It sleeps for the message's delay, and returns errLost if a link loses it.
 func (w *world) cross(usual time.Duration, links ...*link) (err error) {
 	takes := upTo(w.luck, usual)
 	for _, l := range links {
@@ -138,7 +138,8 @@ func (w *world) cross(usual time.Duration, links ...*link) (err error) {
 		if t.losesOneIn > 0 && w.luck.IntN(t.losesOneIn) == 0 {
 			err = errLost
 		}
-		if takes += upTo(w.luck, t.delay+1); t.stalls {
+		takes += upTo(w.luck, t.delay+1)
+		if t.stalls {
 			takes += time.Until(t.until)
 		}
 	}
@@ -152,22 +153,24 @@ type route struct {
 	links []*link
 }
 
-// travel takes a message from or to a process. What it has sent travels on after it has died.
+// travel takes a message from or to a process. A message that is already on its way arrives even if the process dies.
 func (p *process) travel(r route) error {
-	if p.awake(); p.ctx.Err() != nil {
+	p.awake()
+	if p.ctx.Err() != nil {
 		return p.ctx.Err()
 	}
 	return p.cross(r.usual, r.links...)
 }
 
-// call can fail although serve has run, or will.
+// call sends a request over a route, runs serve, and brings the reply back. It can fail although serve has run, or has yet to run.
 func call[T any](ctx context.Context, p *process, r route, serve func() (T, error)) (none T, _ error) {
 	var result T
 	ended := make(chan error, 1)
 	go func() {
 		err := p.travel(r)
 		if err == nil {
-			if result, err = serve(); p.travel(r) != nil {
+			result, err = serve()
+			if p.travel(r) != nil {
 				err = errLost
 			}
 		}
