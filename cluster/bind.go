@@ -18,24 +18,25 @@ const (
 	markerKey     = "cluster.json"
 	markerVersion = 1
 
-	// bindingTerm outlasts a PUT and all its retries.
+	// bindingTerm is how long one process has the sole right to write the marker. It outlasts a PUT and all its retries.
 	bindingTerm  = 15 * time.Second
 	bindingRetry = 100 * time.Millisecond
 )
 
-// A marker is the bucket's half of what ties it to one database.
+// A marker is the content of cluster.json, which says which database the bucket belongs to.
 type marker struct {
 	Version   int    `json:"version"`
 	ClusterID string `json:"cluster_id"`
 	Counter   int64  `json:"counter"`
 }
 
-// Bind makes sure that the database and the bucket belong together, and returns the cluster's id.
-// With the wrong bucket offsets would point at nothing; with the wrong database every object would look like garbage.
+// Bind makes sure that the database and the bucket belong together, and returns the cluster's id. If both are new, it binds them.
+// With the wrong bucket, offsets would point at nothing. With the wrong database, every object would look like garbage.
 func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog.Logger) (string, error) {
 	var stray string // The key of a segment that was seen without a marker.
 	for wasBound := false; ; {
-		// The bucket is read first: its counter is raised last, so it can be ahead only of a restored database.
+		// Read the bucket before the database. A deletion raises the database's counter first, so in this order the bucket's
+		// counter can be the higher one only if the database was restored.
 		found, err := readMarker(ctx, b)
 		if err != nil {
 			return "", err
@@ -62,12 +63,13 @@ func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog
 			return "", fmt.Errorf("the database belongs to cluster %q, whose %s is not in this bucket; "+
 				"check --bucket and --postgres", id, markerKey)
 		case binding.Bound:
-			wasBound = true // Another process may have bound them between the two reads.
+			wasBound = true // Read the marker again: another process may have bound the pair between the two reads.
 		case stray != "":
 			return "", fmt.Errorf("the database is new, but the bucket holds segments such as %s, which would be deleted as garbage; "+
 				"check --bucket and --postgres, or put the bucket's %s back, or give a new cluster an empty prefix", stray, markerKey)
 		default:
-			// A segment refuses only after another look for the marker: a process that bound them meanwhile may have written it.
+			// A stray segment is an error only if the marker is still missing on the next round. Another process may have just
+			// bound the pair, and then written that segment.
 			stray, err = findSegment(ctx, b)
 			if err == nil && stray == "" {
 				err = offerMarker(ctx, store, b)
@@ -92,7 +94,8 @@ func findSegment(ctx context.Context, b bucket.Bucket) (string, error) {
 	return "", nil
 }
 
-// offerMarker writes the marker, or waits a moment if another process is doing so, perhaps to another bucket.
+// offerMarker writes the marker. If another process has the right to write it, perhaps to another bucket, offerMarker only waits a
+// moment.
 func offerMarker(ctx context.Context, store *metadata.Store, b bucket.Bucket) error {
 	id, err := store.ClaimBinding(ctx, bindingTerm)
 	if errors.Is(err, metadata.ErrFenced) {

@@ -21,7 +21,7 @@ func markIfDown(err error) error {
 	return err
 }
 
-// A Bucket is the cluster's bucket. It passes no request on until it has been found to belong to the database.
+// A Bucket is the cluster's bucket. It fails every request until it has checked that the bucket belongs to the database.
 type Bucket struct {
 	endpoints Endpoints
 	location  bucket.Location
@@ -47,7 +47,7 @@ func (b *Bucket) check(ctx context.Context) (clusterID string, err error) {
 // Checked reports whether the bucket has been compared with the database.
 func (b *Bucket) Checked() bool { return b.checked.Load() }
 
-// Await returns once the bucket is checked or ctx ends. An error means that it is the wrong one, or refuses access.
+// Await retries the check until it succeeds or ctx ends. An error means that the bucket is the wrong one, or refuses access.
 func (b *Bucket) Await(ctx context.Context) error {
 	for !b.Checked() {
 		if !pause.For(ctx, metadata.RenewInterval) {

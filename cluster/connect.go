@@ -19,7 +19,8 @@ import (
 type Endpoints struct {
 	Postgres, PostgresFile, Bucket string
 	NoMigrate                      bool
-	// BucketMayBeDown lets Connect succeed without a bucket that the database has been used with before.
+	// BucketMayBeDown lets Connect succeed although the bucket cannot be reached, if the database has been used with that bucket
+	// before.
 	BucketMayBeDown bool
 
 	Logger  *slog.Logger

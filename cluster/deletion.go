@@ -13,8 +13,9 @@ import (
 var ErrDeletionStopped = errors.New("the database is older than the bucket, as after a restore, " +
 	"so nothing is deleted until silt resume-deletion is run")
 
-// BeginDeletion precedes each deletion from the bucket. It leaves a trace there, by which a backup
-// of the database from before now is known for one. If the bucket is full, the reserve makes room for that.
+// BeginDeletion must precede each deletion from the bucket. It raises a counter in the database, and then writes the new value to
+// the bucket. If an earlier backup of the database is ever restored, its counter is lower than the bucket's, and that stops
+// deletion. If the bucket is full, the reserve makes room for the write.
 func BeginDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket, reserve *Reserve) error {
 	id, bucketCounter, err := readPair(ctx, store, b)
 	if err != nil {
@@ -30,7 +31,8 @@ func BeginDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket, 
 	return reserve.WriteSmall(ctx, func() error { return writeMarker(ctx, b, id, counter) })
 }
 
-// CheckDeletion fails as BeginDeletion would, and stops deletion as that does, but leaves no trace in the bucket.
+// CheckDeletion fails whenever BeginDeletion would refuse. Like BeginDeletion, it records that deletion is stopped if it finds
+// that the database was restored. It writes nothing to the bucket.
 func CheckDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket) error {
 	id, bucketCounter, err := readPair(ctx, store, b)
 	if err != nil {
@@ -42,7 +44,8 @@ func CheckDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket) 
 	return ErrDeletionStopped
 }
 
-// DeletionStopped changes nothing. It reports whether BeginDeletion would refuse, and fails unless the two belong together.
+// DeletionStopped reports whether BeginDeletion would refuse, and changes nothing. It fails unless the database and the bucket
+// belong together.
 func DeletionStopped(ctx context.Context, store *metadata.Store, b bucket.Bucket) (bool, error) {
 	_, bucketCounter, err := readPair(ctx, store, b)
 	if err != nil {

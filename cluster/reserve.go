@@ -14,15 +14,17 @@ import (
 const (
 	reserveFolder = "reserve/"
 
-	// The small pieces are spent one at a time, so that there is another if a gateway takes the room of the first.
+	// The small pieces are deleted one at a time, so that another is left if a gateway's write takes the room that the first
+	// freed.
 	smallPieces, smallPieceBytes = 4, 64 << 10
-	// The large ones make room for a segment. There is one for every bytesPerLargePiece that the cluster stores.
+	// The large pieces make room for a segment. There is one for every bytesPerLargePiece that the cluster stores, up to
+	// largePieces.
 	largePieces, largePieceBytes = 16, 4 << 20
 	bytesPerLargePiece           = 8 * largePieceBytes
 )
 
-// A Reserve is objects without meaning, which are deleted to make room in a bucket that is full.
-// It is for the writes that must come before a deletion. Any number of processes may share the objects.
+// A Reserve is a set of filler objects, called pieces, that are deleted to make room in a full bucket. The room is for the writes
+// that must come before real data can be deleted. Any number of processes may share the pieces.
 type Reserve struct {
 	bucket bucket.Bucket
 
@@ -42,7 +44,8 @@ func pieceKeys(from, to int) (keys []string) {
 	return keys
 }
 
-// Fill writes the pieces that a cluster of that size lacks. It makes no request if it has done so, and has spent none since.
+// Fill writes the missing pieces for a cluster that stores storedBytes. It makes no request if this process has already filled the
+// reserve that far, and has spent none of it since.
 func (r *Reserve) Fill(ctx context.Context, storedBytes int64) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -81,18 +84,21 @@ func (r *Reserve) list(ctx context.Context) (keys []string, _ error) {
 	return keys, nil
 }
 
-// WriteSmall runs a small write to the bucket, and spends the reserve piece by piece for as long as that fails.
+// WriteSmall runs a small write to the bucket. For as long as the write fails, it deletes more of the reserve and tries again:
+// first the small pieces one by one, then all of the large ones.
 func (r *Reserve) WriteSmall(ctx context.Context, write func() error) error {
 	shares := slices.Collect(slices.Chunk(pieceKeys(0, smallPieces), 1))
 	return r.spend(ctx, write, append(shares, pieceKeys(smallPieces, smallPieces+largePieces))...)
 }
 
-// WriteLarge is WriteSmall for a segment that lets larger ones be deleted. It leaves the small pieces, which that deletion needs.
+// WriteLarge is like WriteSmall, for writing a segment that lets larger segments be deleted. It deletes only the large pieces,
+// because that deletion will need the small ones.
 func (r *Reserve) WriteLarge(ctx context.Context, write func() error) error {
 	return r.spend(ctx, write, pieceKeys(smallPieces, smallPieces+largePieces))
 }
 
-// spend takes any failure for a lack of room, since stores tell of that in many ways. A mistake only costs the next Fill some PUTs.
+// spend runs write, and after each failure deletes the next share of pieces and runs it again. It takes any failure to mean that
+// the bucket is full, since stores report that in many ways. A wrong guess only costs the next Fill some PUTs.
 func (r *Reserve) spend(ctx context.Context, write func() error, shares ...[]string) error {
 	failure := write()
 	if failure == nil {

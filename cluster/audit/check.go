@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// MaxNamed bounds the damaged objects, and apart from them the other findings, that are named. The rest are counted.
+// MaxNamed bounds how many damaged objects a check names, and separately how many other findings. The rest are only counted.
 const MaxNamed = 1000
 
 // Progress is told how far the work has got, by one goroutine at a time. Totals are estimates, and -1 if unknown.
@@ -23,16 +23,16 @@ type Progress interface {
 type Options struct {
 	Deep     bool // Read every live byte.
 	Progress Progress
-	Found    func(damage string) // Called as Progress is.
+	Found    func(damage string) // Called for each finding that is named, by one goroutine at a time.
 }
 
 // A Report is what a check has seen.
 type Report struct {
 	Listing
-	Segments           int64 // Those whose objects must exist.
+	Segments           int64 // The segments whose objects must exist.
 	Spooled, Abandoned Tally // Segments that have records and no object to check.
 	Partitions, Slices int64
-	Bytes              int64 // Of the slices.
+	Bytes              int64 // The total size of the slices.
 	Overtaken          int64 // Slices that the compactor moved or dropped, and deleted, before they could be read.
 	Findings, Unnamed  int64
 }
@@ -50,7 +50,7 @@ type checker struct {
 // Check audits what was committed before the call. An error means that it could not finish; damage is in the report.
 func Check(ctx context.Context, cl Cluster, opts Options) (Report, error) {
 	c := &checker{Cluster: cl, Options: opts, broken: map[segment.ID]string{}}
-	// Objects come before logs, whose walk says which records the damaged ones held.
+	// Objects are checked before logs, so that the walk of the logs can say which records the damaged objects held.
 	for _, stage := range []func(context.Context) error{c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs} {
 		if err := stage(ctx); err != nil {
 			return c.report, err
@@ -67,7 +67,7 @@ func (c *checker) locked(do func()) {
 
 func (c *checker) advance(n int64) { c.locked(func() { c.Progress.Advance(n) }) }
 
-// admit counts a finding, and reports whether its kind has room to name it.
+// admit counts a finding, and reports whether to name it. Its argument counts the findings of that kind that are named already.
 func (c *checker) admit(named *int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -91,7 +91,7 @@ func (c *checker) blameObject(id segment.ID, problem string) (named bool) {
 	return named
 }
 
-// blameSize is for an object that is missing, short or long. Every slice in it is named later.
+// blameSize reports an object that is missing, too short or too long. The walk of the logs later names every slice in it.
 func (c *checker) blameSize(id segment.ID, problem string) {
 	if c.blameObject(id, problem) {
 		c.locked(func() { c.broken[id] = problem })
@@ -103,7 +103,7 @@ func (c *checker) blamePartition(ctx context.Context, id ledger.PartitionID, pro
 		return
 	}
 	switch topic, index, err := c.Store.PartitionName(ctx, id); {
-	case err != nil: // The finding matters more than its name.
+	case err != nil: // Report the finding even if the partition's name cannot be read.
 		c.say("partition id %d: %s", id, problem)
 	case topic == "":
 		c.say("partition id %d of a deleted topic: %s", id, problem)
@@ -116,7 +116,8 @@ func (c *checker) blameOffsets(ctx context.Context, id ledger.PartitionID, start
 	c.blamePartition(ctx, id, fmt.Sprintf("offsets %d to %d: %s", start, end-1, problem))
 }
 
-// stillNeeded is asked once the bucket has failed to give an object: the compactor may have deleted it meanwhile.
+// stillNeeded reports whether an object must still exist. It is called after the bucket has failed to return the object, because
+// the compactor may have rightly deleted it meanwhile.
 func (c *checker) stillNeeded(ctx context.Context, id segment.ID) (bool, error) {
 	rows, err := c.Store.SegmentRows(ctx, []segment.ID{id})
 	return rows[id].MustExist, err
@@ -124,7 +125,7 @@ func (c *checker) stillNeeded(ctx context.Context, id segment.ID) (bool, error) 
 
 func (c *checker) checkListing(ctx context.Context) (err error) {
 	c.report.Listing, err = list(ctx, c.Cluster, c.Progress, func(row metadata.SegmentRow, size int64) {
-		// One that is too short is found when its last byte is asked for.
+		// An object that is too short is found later, when checkObject asks for its last byte.
 		if row.MustExist && size > row.Bytes {
 			c.blameSize(row.ID, fmt.Sprintf("it has %d bytes instead of %d", size, row.Bytes))
 		}

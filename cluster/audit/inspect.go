@@ -15,7 +15,8 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// The layouts are those of package segment, whose readers give nothing of a segment that is damaged.
+// These constants repeat the layouts of package segment. Its readers return nothing from a damaged segment, so Inspect has to
+// parse the bytes itself.
 const (
 	chunkMagic       = "SILT"
 	knownVersion     = 1
@@ -41,8 +42,8 @@ type inspector struct {
 	first   error
 }
 
-// Inspect prints a segment's batches, and their records' keys if asked. It goes on past damage
-// for as long as it can, marks each place, and returns the first as a segment.ErrCorrupt.
+// Inspect prints a segment's batches, and their records' keys if asked. It marks any damage in the output, and goes on past it for
+// as long as it can. It returns the first damage as a segment.ErrCorrupt.
 func Inspect(w io.Writer, data []byte, records bool) error {
 	in := &inspector{w: w, records: records}
 	switch {
@@ -129,7 +130,8 @@ func (in *inspector) merged(data []byte) {
 	}
 }
 
-// batches prints offsets only if they are placed, that is, written in.
+// batches prints the batches in data. It prints their offsets only if placed is set, which means that the offsets are written in
+// the batches, as in a merged segment.
 func (in *inspector) batches(data []byte, position int, placed bool) {
 	for len(data) > 0 {
 		b, rest, err := batch.Split(data)

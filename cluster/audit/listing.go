@@ -31,16 +31,16 @@ func (t *Tally) add(key string, bytes int64) {
 type Listing struct {
 	Live    Tally
 	Dead    Tally // No slice refers to them any more.
-	Orphans Tally // They have no row. So has an upload that is about to commit.
+	Orphans Tally // They have no row in Postgres. That includes uploads that are about to commit.
 	Foreign Tally // Silt cannot have written them, and never deletes them.
 }
 
-// List sorts the bucket's objects.
+// List lists the segments' folder, and counts its objects by kind.
 func List(ctx context.Context, c Cluster, progress Progress) (Listing, error) {
 	return list(ctx, c, progress, func(metadata.SegmentRow, int64) {})
 }
 
-// list also visits each object that has a row.
+// list is like List, and also calls visit for each live object.
 func list(ctx context.Context, c Cluster, progress Progress, visit func(row metadata.SegmentRow, size int64)) (l Listing, _ error) {
 	progress.Begin("listing the bucket", -1)
 	sizes := map[segment.ID]int64{}

@@ -15,14 +15,16 @@ const maxBalances = 1 << 20
 
 type balance struct{ recorded, found int64 }
 
-// checkLiveBytes covers the gateways' segments. Nothing leads from one of those to its slices,
-// so all unmerged slices are added up. Too low a count would have the compactor delete records.
+// checkLiveBytes checks the count of live bytes that Postgres keeps for each segment that a gateway wrote. Too low a count would
+// make the compactor delete records. No index leads from such a segment to its slices, so all unmerged slices are scanned and
+// added up.
 func (c *checker) checkLiveBytes(ctx context.Context) error {
 	c.Progress.Begin("adding up live bytes", -1)
 	return c.balanceShare(ctx, 0, 1)
 }
 
-// balanceShare checks the segments that fall to one of so many shares, in two halves if they are too many.
+// balanceShare checks the segments whose hash, modulo shares, equals share. If there are more than maxBalances of them, it splits
+// the share in two and checks each half in a pass of its own.
 func (c *checker) balanceShare(ctx context.Context, share, shares uint64) error {
 	balances := map[segment.ID]balance{}
 	overflowed := false

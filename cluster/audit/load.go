@@ -15,7 +15,7 @@ const maxSegmentBytes = 1 << 30
 
 var errTooLarge = errors.New("it is larger than 1 GiB, so it is no segment")
 
-// LoadFile reads what may be a segment.
+// LoadFile reads a file that may be a segment.
 func LoadFile(path string) ([]byte, error) {
 	switch info, err := os.Stat(path); {
 	case err != nil:
@@ -28,8 +28,8 @@ func LoadFile(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// LoadObject reads what may be a segment. It finds the size by asking for single bytes,
-// since a damaged header would lie, and a listing of the key's folder can be long.
+// LoadObject reads an object that may be a segment. It finds the object's size by a binary search with GETs of one byte. The size
+// in a damaged header could be wrong, and a listing of the key's folder can be long.
 func LoadObject(ctx context.Context, b bucket.Bucket, key string) (_ []byte, failed error) {
 	if _, err := b.GetRange(ctx, key, 0, 1); errors.Is(err, bucket.ErrNotFound) {
 		return nil, fmt.Errorf("the bucket has no object %q", key)

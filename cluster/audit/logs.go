@@ -10,13 +10,13 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// partitionsAtOnce partitions share rowsAtOnce index rows in one read.
+// One read of the index covers up to partitionsAtOnce partitions, and returns up to rowsAtOnce rows for all of them together.
 const (
 	partitionsAtOnce = 256
 	rowsAtOnce       = 1024
 )
 
-// checkLogs walks every partition from its start to the head that it had when its shard's turn came.
+// checkLogs walks every partition from its start to the head that it had when its shard's journal was read.
 func (c *checker) checkLogs(ctx context.Context) error {
 	total, err := c.Store.IndexedBytes(ctx)
 	if err != nil {
@@ -24,7 +24,8 @@ func (c *checker) checkLogs(ctx context.Context) error {
 	}
 	c.Progress.Begin("checking partitions", total)
 	for shard := range ledger.Shard(ledger.Shards) {
-		// The journal has what follows its heads, and the index is asked only for what precedes them.
+		// j.Heads are the heads as of the last fold. The journal has the slices after them, so the index is checked only up to
+		// them, even if more is folded meanwhile.
 		j, err := c.Store.Journal(ctx, shard)
 		if err != nil {
 			return err
@@ -73,7 +74,7 @@ func (c *checker) checkJournal(ctx context.Context, shard ledger.Shard, j metada
 	return c.checkSlices(ctx, all, j.Segments)
 }
 
-// checkSeam is given where one thing ends and where the next begins.
+// checkSeam reports a gap or an overlap between the end of one slice or row and the start of what follows it.
 func (c *checker) checkSeam(ctx context.Context, id ledger.PartitionID, end, start ledger.Offset) {
 	if start > end {
 		c.blameOffsets(ctx, id, end, start, "no slice holds them")
@@ -88,7 +89,8 @@ func (c *checker) checkIndex(ctx context.Context, shard ledger.Shard, ids []ledg
 		cursors[i].Partition = id
 	}
 	for len(cursors) > 0 {
-		// Each read begins with the last row of the one before, so that every seam is seen at one moment.
+		// Each read begins with the last row of the read before, so that the rows on both sides of every seam come from one
+		// snapshot.
 		limit := rowsAtOnce / len(cursors)
 		asked := map[ledger.PartitionID]ledger.Offset{}
 		for i, p := range cursors {
@@ -120,12 +122,14 @@ func (c *checker) checkIndex(ctx context.Context, shard ledger.Shard, ids []ledg
 	return nil
 }
 
-// checkSeams returns where the stretch ends. Rows that end by the offset seen have been checked before.
+// checkSeams checks that the rows of a stretch follow each other, and returns the offset at which they end. It skips rows that end
+// at or before seen, which an earlier read has checked. If last is set, the rows must end at the head.
 func (c *checker) checkSeams(ctx context.Context, st metadata.Stretch, seen ledger.Offset, last bool) ledger.Offset {
 	next := st.From
 	for i, row := range st.Rows {
 		if row.End > seen {
-			// The first row may begin earlier: the start can lie inside a row, and so can a place that has since been merged.
+			// The first row may begin before st.From. The log's start can lie inside a row, and so can the end of the previous
+			// read if the compactor has merged rows since.
 			if i > 0 || row.Start > next {
 				c.checkSeam(ctx, st.Partition, next, row.Start)
 			}
@@ -133,7 +137,7 @@ func (c *checker) checkSeams(ctx context.Context, st metadata.Stretch, seen ledg
 		}
 		next = row.End
 	}
-	// A start that was moved is folded together with the slices before it, so it is never past the head.
+	// Even with no rows, next is never rightly past the head: a new start is folded together with the slices before it.
 	if last && next < st.Head {
 		c.checkSeam(ctx, st.Partition, next, st.Head)
 	} else if last && next > st.Head {

@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	probesAtOnce = 32 // Each is of one byte.
-	readsAtOnce  = 8  // Each holds a segment, or less, in memory.
+	probesAtOnce = 32 // A probe is a GET of one byte.
+	readsAtOnce  = 8  // A read holds up to one segment in memory.
 )
 
-// checkObjects asks the bucket for every segment that it must have.
+// checkObjects asks the bucket for every segment that Postgres says is there.
 func (c *checker) checkObjects(ctx context.Context) error {
 	c.Progress.Begin("checking objects", c.report.Live.Count)
 	return c.Store.EachSegment(ctx, func(page []metadata.CountedSegment) error {
@@ -91,7 +91,7 @@ func (c *checker) verifyFrame(ctx context.Context, row metadata.SegmentRow) erro
 	if err != nil {
 		return err
 	}
-	// The slices between the two are left as zeros: they are read once, when their logs are walked.
+	// The slices between the header and the footer are left as zeros here. They are read only once, when their logs are walked.
 	data := make([]byte, row.Bytes)
 	copy(data, head)
 	copy(data[footerAt:], footer)
@@ -99,7 +99,7 @@ func (c *checker) verifyFrame(ctx context.Context, row metadata.SegmentRow) erro
 	return err
 }
 
-// isDamage tells the bucket's answers about an object from its failures to answer.
+// isDamage reports whether an error says that an object is missing or bad, rather than that the bucket failed to answer.
 func isDamage(err error) bool {
 	return errors.Is(err, bucket.ErrNotFound) || errors.Is(err, bucket.ErrTruncated) || errors.Is(err, segment.ErrCorrupt)
 }

@@ -1,7 +1,8 @@
-// Package audit compares a live cluster's database with its bucket, and prints segments. It changes neither.
+// Package audit compares a live cluster's database with its bucket, and prints segments. It changes neither of them. Its API may
+// change.
 //
-// Nothing stands still for it. Facts in Postgres are compared only if they are of one moment, and
-// the bucket's answer about an object counts only if Postgres needed that object both before and after it.
+// The cluster keeps running during an audit. So facts from Postgres are compared with each other only if they come from one
+// snapshot. And a fault in an object counts only if Postgres needed that object both before and after the bucket was asked for it.
 package audit
 
 import (
@@ -22,7 +23,7 @@ type Cluster struct {
 	DeletionStopped bool
 }
 
-// Open fails unless the two are bound to each other. It neither migrates nor binds.
+// Open opens a database and a bucket, and fails unless they are bound to each other. It neither migrates nor binds.
 func Open(ctx context.Context, database metadata.Config, bucketURL string) (c Cluster, err error) {
 	if c.Bucket, err = OpenBucket(ctx, bucketURL); err != nil {
 		return c, err

@@ -26,7 +26,8 @@ type located struct {
 
 func (s located) endPosition() int64 { return s.Position + s.Length }
 
-// checkSlices is given slices and their segments' rows, all of one moment.
+// checkSlices checks that each slice lies within a sound segment, and in a deep check reads and verifies it. The slices and the
+// segments' rows must come from one snapshot.
 func (c *checker) checkSlices(ctx context.Context, all []located, segments map[segment.ID]metadata.SegmentRow) error {
 	var toRead []located
 	for _, s := range all {
@@ -58,7 +59,7 @@ func (c *checker) checkSlices(ctx context.Context, all []located, segments map[s
 	return g.Wait()
 }
 
-// neighbours says how many of the first slices share a GET.
+// neighbours returns how many slices at the start of sorted can share a GET.
 func neighbours(sorted []located) int {
 	for n, s := range sorted[1:] {
 		hole := s.Position - sorted[n].endPosition()

@@ -32,26 +32,27 @@ type remainder struct {
 	bytes  int64 // An estimate.
 }
 
-// A cache finds extents by what they hold, whether they are loaded or still to be. room.go decides which have memory.
+// A cache finds extents by what they hold, whether they are loaded or not yet. The code in room.go decides which of them get
+// memory.
 type cache struct {
 	limit        int64
 	minGrace     time.Duration
-	loads        chan *extent // Those that have room, and wait for a loader.
+	loads        chan *extent // The extents that have room, and wait for a loader.
 	hits, misses prometheus.Counter
 	moved        atomic.Int64 // When a load last received bytes, in Unix milliseconds.
 
 	mu        sync.Mutex
-	extents   map[key]*extent          // Those that were loaded for slices.
-	chunks    map[segment.ID][]*extent // The others, by position. They do not overlap.
+	extents   map[key]*extent          // The extents that were made for particular slices.
+	chunks    map[segment.ID][]*extent // The extents of whole chunks, by position. They do not overlap.
 	bookmarks map[bookmark]remainder
 
-	line      []*extent // Those that wait for room, first come first served.
+	line      []*extent // The extents that wait for room, first come first served.
 	tickets   int64
-	retry     *time.Timer // It is set while the line is held up.
-	order     list.List   // Those that have room, oldest first.
+	retry     *time.Timer // Set while the front of the line cannot get room.
+	order     list.List   // The extents that have room, oldest first.
 	bytes     int64
-	readAhead int64                      // The part of bytes that nobody has asked for yet.
-	evicted   map[segment.WriterID]int64 // The highest segment number of each writer that has been dropped for room.
+	readAhead int64                      // How many of those bytes were read ahead, and not asked for yet.
+	evicted   map[segment.WriterID]int64 // For each writer, the highest segment number that was dropped for room.
 }
 
 func newCache(limit int64, hits, misses prometheus.Counter) *cache {
@@ -109,7 +110,7 @@ func (c *cache) use(e *extent) {
 	c.endReadAhead(e)
 }
 
-// unuse is to be followed by admit, since it may have made room.
+// unuse undoes use. The caller must then call admit, since room may have come free.
 func (c *cache) unuse(e *extent, now time.Time) {
 	e.users--
 	e.lastUsed = now
@@ -147,13 +148,15 @@ func (c *cache) clearBookmark(mark bookmark) {
 	}
 }
 
-// search returns the index of a segment's first chunks that end after a position.
+// search returns the index in c.chunks[id] of the first extent that ends after a position.
 func (c *cache) search(id segment.ID, position int64) int {
 	held := c.chunks[id]
 	return sort.Search(len(held), func(i int) bool { return held[i].End() > position })
 }
 
-// around returns the chunks that hold a position. If there are none it returns the gap that does, up to a chunk's end.
+// around returns the extent of whole chunks that holds a position of a segment. If there is none, it returns the gap around the
+// position instead. The gap begins where the previous extent ends, or at 0. It ends where the next extent begins, or at through if
+// that comes first. The caller passes the end of a chunk as through.
 func (c *cache) around(id segment.ID, position, through int64) (_ *extent, gap segment.Range) {
 	held, i := c.chunks[id], c.search(id, position)
 	if i < len(held) {

@@ -13,7 +13,7 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// extentOverhead is what an extent, and each of its slices, counts against a cache beyond its bytes.
+// extentOverhead is how many bytes an extent counts against its cache's limit for itself and for each slice, besides its data.
 const extentOverhead = 256
 
 var errNotLoaded = errors.New("it has not been loaded yet")
@@ -23,23 +23,23 @@ var errNotLoaded = errors.New("it has not been loaded yet")
 type extent struct {
 	segment.Range
 	spooled bool
-	slices  []ledger.Slice // Those that it was loaded for. Without any it is whole chunks, and serves all that they have.
+	slices  []ledger.Slice // The slices that it was made for. If nil, it holds whole chunks and serves any slice in them.
 	cache   *cache
 
-	// These need the cache's lock.
+	// These fields need the cache's lock.
 	ticket    int64         // Its number in the line.
-	element   *list.Element // Its place in the cache's order, from when it gets room until it is removed.
+	element   *list.Element // Its element of cache.order, from when it gets room until it is removed.
 	removed   bool          // No further reader can find it.
-	charged   int64         // What it counts against the cache's limit. That lasts until its last user has gone.
-	users     int           // The pieces that refer to it, and its loader.
+	charged   int64         // What it counts against the cache's limit, until it is removed and has no users.
+	users     int           // Counts the pieces that refer to it, its loader, and calls of Share.
 	lastUsed  time.Time
 	loadTime  time.Duration
 	bookmarks []bookmark
-	readAhead bool // Nobody has asked for it yet.
+	readAhead bool // It was read ahead, and nobody has asked for it yet.
 	served    bool // A response has had some of it, or it came into the cache without a load.
 
 	admitted chan struct{} // Closed once it has left the line.
-	loaded   chan struct{} // Closed once the rest is set.
+	loaded   chan struct{} // Closed once data and err are set.
 	data     []byte
 	verified atomic.Bool // The data is known to be good, so its batches need no checking.
 	err      error
@@ -61,7 +61,7 @@ func (e *extent) inLine() bool {
 	}
 }
 
-// await returns once the extent is loaded. One that is already there is good even after ctx has ended.
+// await returns once the extent is loaded or ctx ends. An extent that is already loaded counts even if ctx has ended.
 func (e *extent) await(ctx context.Context) error {
 	select {
 	case <-e.loaded:
@@ -75,7 +75,8 @@ func (e *extent) await(ctx context.Context) error {
 	}
 }
 
-// awaitReporting is await for a caller that gives up on silence. It reports progress while the cache's loads move.
+// awaitReporting is await for a caller that times out unless it hears of progress. It reports progress for as long as any load of
+// the cache is receiving bytes.
 func (e *extent) awaitReporting(ctx context.Context) error {
 	for {
 		select {
@@ -91,14 +92,14 @@ func (e *extent) awaitReporting(ctx context.Context) error {
 	}
 }
 
-// refuse ends an extent that will never be loaded.
+// refuse fails an extent that will never be loaded, and wakes those who wait for it.
 func (e *extent) refuse(err error) {
 	e.err, e.removed = err, true
 	close(e.admitted)
 	close(e.loaded)
 }
 
-// discard drops an extent from its cache, so that the next reader loads it afresh. The caller must be one of its users.
+// discard drops an extent from its cache, so that the next reader loads it afresh. The caller must be a user of the extent.
 func (e *extent) discard() {
 	e.cache.mu.Lock()
 	defer e.cache.mu.Unlock()

@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	// A view's locations are trusted for this long after Postgres confirmed them,
-	// because a slice that has been folded since may be moved and its segment deleted.
+	// locationTTL is how long the slices in a view are trusted after Postgres confirmed them. A slice that has been folded since
+	// then may be moved by the compactor, and its segment deleted.
 	locationTTL = time.Second
 	// readTimeout is how long a read waits for Postgres, and then for the bucket, before it fails retriably.
 	readTimeout = 3 * time.Second
 
 	maxResponseBytes = 16 << 20
-	// While responses of this many bytes are being sent, further ones get minResponseBytes each.
+	// While the responses that are being sent add up to maxAnsweringBytes, each further response gets only minResponseBytes.
 	maxAnsweringBytes = 128 << 20
 	minResponseBytes  = 1 << 20
 )
@@ -29,11 +29,11 @@ const (
 type Fetch struct {
 	Wants   []Want
 	Arrived time.Time
-	// It is answered once there are MinBytes, or MaxWait after it arrived.
+	// The fetch is answered once there are MinBytes to read, or MaxWait after it arrived.
 	MinBytes int64
 	MaxWait  time.Duration
-	// MaxBytes is spent in the order of Wants, except that those move up whose bytes an earlier fetch left in memory.
-	// The very first batch is served whatever its size.
+	// MaxBytes is spent in the order of Wants, except that a partition moves up if an earlier fetch left its bytes in memory. The
+	// first batch of the whole fetch is served whatever its size.
 	MaxBytes int64
 	// ReadCommitted stops at each partition's stable offset, and lists the aborted transactions.
 	ReadCommitted bool
@@ -54,7 +54,8 @@ type Result struct {
 	Aborted             []ledger.AbortedTransaction
 }
 
-// Fetch answers each of the wants. The batches take room from other readers until the caller calls release, which may be repeated.
+// Fetch answers each of the wants. The batches occupy room in the cache, which other readers may be waiting for, until the caller
+// calls release. It is safe to call release more than once.
 func (r *Reader) Fetch(ctx context.Context, f Fetch) (results []Result, release func()) {
 	results, release = r.fetch(ctx, f)
 	if slices.ContainsFunc(results, Result.overtaken) {
@@ -70,7 +71,7 @@ func (r *Reader) Fetch(ctx context.Context, f Fetch) (results []Result, release 
 	return results, release
 }
 
-// overtaken reports whether the compactor may have moved or dropped a slice since the fetch looked at Postgres.
+// overtaken reports whether the compactor may have moved or dropped a slice since the fetch confirmed its logs with Postgres.
 func (res Result) overtaken() bool {
 	return errors.Is(res.Err, bucket.ErrNotFound) || errors.Is(res.Err, errNotIndexed)
 }
@@ -95,7 +96,7 @@ func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, release 
 	return results, release
 }
 
-// serve gives the results their batches.
+// serve locates and loads the records of each want, and puts the batches into its result.
 func (r *Reader) serve(ctx context.Context, f Fetch, logs []metadata.LogState, results []Result) (release func()) {
 	budget := min(f.MaxBytes, maxResponseBytes, max(maxAnsweringBytes-r.answering.Load(), minResponseBytes))
 	readable := func(i int) bool { return results[i].Err == nil && f.Wants[i].Offset < logs[i].Head }
@@ -135,7 +136,8 @@ func (f Fetch) visible(log ledger.Log) ledger.Log {
 	return log
 }
 
-// listAborted gives each result the aborted transactions among its batches. Without them it cannot be served.
+// listAborted gives each result the aborted transactions among its batches. If they cannot be read, the result fails, since its
+// consumer would take aborted records for committed ones.
 func (r *Reader) listAborted(ctx context.Context, wants []Want, logs []metadata.LogState, results []Result) {
 	var served []*Result
 	var ranges []metadata.Range
@@ -166,9 +168,9 @@ func check(w Want, log metadata.LogState) error {
 	return log.Err
 }
 
-// await returns the partitions once the fetch is to be answered. Stale views may end the wait, but the
-// answer rests on a look that began after the fetch arrived. An idle fetch needs no look of its own for that:
-// by the end of its wait the poll has made one.
+// await waits until the fetch is due to be answered, and returns the logs of its partitions. Stale views may end the wait, but the
+// logs come from a refresh that began after the fetch arrived. An idle fetch needs no refresh of its own for that, because the
+// regular poll has made one by the end of its wait.
 func (r *Reader) await(ctx context.Context, f Fetch) ([]metadata.LogState, error) {
 	partitions := make([]ledger.Partition, len(f.Wants))
 	for i, w := range f.Wants {
@@ -197,7 +199,7 @@ func (r *Reader) await(ctx context.Context, f Fetch) ([]metadata.LogState, error
 	}
 }
 
-// Logs returns the partitions as of a look at Postgres that began after a request arrived, and a moment ago at most.
+// Logs returns the partitions' logs from a refresh that began after a request arrived, and no more than locationTTL ago.
 func (r *Reader) Logs(ctx context.Context, partitions []ledger.Partition, arrived time.Time) ([]metadata.LogState, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -207,8 +209,8 @@ func (r *Reader) Logs(ctx context.Context, partitions []ledger.Partition, arrive
 	return r.store.ConfirmedLogs(ctx, partitions, arrived)
 }
 
-// SatisfiedBy reports whether there is an error to tell, or enough to read. A reader whose offset
-// is folded is behind, and does not wait.
+// SatisfiedBy reports whether the fetch can stop waiting, because there is an error to return or enough to read. A fetch of an
+// offset that is already folded never waits, since its reader is behind.
 func (f Fetch) SatisfiedBy(logs []metadata.LogState) bool {
 	var bytes int64
 	for i, w := range f.Wants {
@@ -231,7 +233,7 @@ type fillLimits struct {
 	atLeastOne bool // Serve the first batch even if it is over maxBytes.
 }
 
-// fill gives a result the run's batches, as far as the limits and the first unreadable slice.
+// fill appends a run's batches to a result. It stops at the limits, or before the first slice that cannot be read.
 func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, limits fillLimits) (bytes int64) {
 	var batches []ledger.LogBatch
 	for _, p := range run {

@@ -14,12 +14,12 @@ import (
 )
 
 const (
-	// Slices with no more than maxHole between them share a GET of up to maxExtentBytes.
+	// Slices with no more than maxHole bytes between them share a GET of up to maxExtentBytes.
 	maxHole        = 64 << 10
 	maxExtentBytes = 4 << 20
 )
 
-// request finds each piece's extent, and puts the loads that are missing in line.
+// request attaches each piece to the extent that has its bytes. If there is none yet, it makes one and puts it in line.
 func (r *Reader) request(pieces []*piece) {
 	shared, behind := r.requestFresh(slices.DeleteFunc(pieces, (*piece).IsMarker))
 	r.shared.request(shared)
@@ -51,8 +51,8 @@ func (c *cache) request(pieces []*piece) {
 	c.admit(time.Now())
 }
 
-// readAhead starts to load what readers that are catching up will ask for next. It does so only while
-// no load waits for room or for a loader, and it takes half of their cache at most.
+// readAhead starts to load the pieces that readers who are catching up will ask for next. It does so only while no other load
+// waits for room or for a loader. What is read ahead takes at most half of the catch-up cache.
 func (r *Reader) readAhead(pieces []*piece) {
 	now := time.Now()
 	r.tail.mu.Lock()
@@ -106,7 +106,7 @@ func (c *cache) coalesce(pieces []*piece) iter.Seq2[*extent, []*piece] {
 	}
 }
 
-// loadSlices loads an extent from wherever its segment is.
+// loadSlices loads an extent's slices from a spool or from the bucket.
 func (r *Reader) loadSlices(ctx context.Context, e *extent) {
 	r.read(ctx, e, false, func(data []byte) error {
 		for _, s := range e.slices {
@@ -118,6 +118,7 @@ func (r *Reader) loadSlices(ctx context.Context, e *extent) {
 	})
 }
 
+// read sets an extent's data or its error. The arguments onwards and check are for Spools.Read, if the segment was spooled.
 func (r *Reader) read(ctx context.Context, e *extent, onwards bool, check func([]byte) error) {
 	if !e.spooled {
 		e.data, e.err = r.cfg.Bucket.GetRange(ctx, e.Segment.Key(), e.Position, e.Length)
@@ -128,7 +129,7 @@ func (r *Reader) read(ctx context.Context, e *extent, onwards bool, check func([
 	e.verified.Store(checked)
 }
 
-// batches waits for a piece's bytes and appends all of its batches to dst, or none if any is damaged.
+// batches waits for a piece's bytes and appends all of its batches to dst. It appends none if any of them is damaged.
 func (r *Reader) batches(ctx context.Context, dst []ledger.LogBatch, p *piece) ([]ledger.LogBatch, error) {
 	if p.IsMarker() {
 		return p.AppendUnstamped(dst, nil, true)
@@ -145,7 +146,7 @@ func (r *Reader) batches(ctx context.Context, dst []ledger.LogBatch, p *piece) (
 		if all, err = p.appendLoaded(dst); err == nil {
 			return all, nil
 		}
-		// The damage may have been done on the way here, and the next GET may be good.
+		// Drop the cached bytes. They may have been damaged on the way here, and then the next GET may be good.
 		p.extent.discard()
 	}
 	if !errors.Is(err, context.Canceled) {
@@ -160,7 +161,7 @@ func (p *piece) appendLoaded(dst []ledger.LogBatch) ([]ledger.LogBatch, error) {
 	if from < 0 || p.Length < 0 || from+p.Length > int64(len(e.data)) {
 		return nil, fmt.Errorf("%w: the slice at position %d lies outside it", segment.ErrCorrupt, p.Position)
 	}
-	// A large slice serves several fetches, and is checked for the first.
+	// A large slice has an extent to itself and serves several fetches. Only the first of them needs to verify it.
 	alone := p.Length == e.Length
 	all, err := p.AppendUnstamped(dst, e.data[from:from+p.Length], e.verified.Load())
 	if err == nil && alone {

@@ -12,13 +12,14 @@ import (
 )
 
 const (
-	// lookupsPerQuery partitions are located at a time, so that none is located once the budget is spent.
+	// lookupsPerQuery is how many partitions one query locates. The rest wait for a later query, which is never made if the
+	// fetch's budget is spent by then.
 	lookupsPerQuery = 128
 	// maxSegmentsPerFetch bounds the GETs of a fetch that is behind on partitions with tiny slices.
 	maxSegmentsPerFetch = 256
 
-	// maxLargePerFetch bounds the bytes that a fetch loads of slices which are larger than what it takes of each.
-	// Their rest has to stay in memory for the next fetches, and other readers need room too.
+	// maxLargePerFetch bounds the bytes of large slices that one fetch starts to load. A slice is large if the fetch takes only a
+	// part of it. The rest of it has to stay in memory for the next fetches, and other readers need room too.
 	maxLargePerFetch = 24 << 20
 
 	readAheadBytes  = 4 << 20 // For each partition.
@@ -32,14 +33,15 @@ type plan struct {
 	runs     [][]*piece // One for each want.
 	ahead    []*piece
 	bytes    int64 // About how much of the runs will be served.
-	large    int64 // Of large slices that are not yet in memory.
+	large    int64 // The bytes of the large slices in the runs that were not yet in memory.
 	segments map[segment.ID]bool
 }
 
-// plan spends the budget on the wants that order lists, each of which has records to read. It sets the error of a result that it cannot locate.
+// plan chooses the slices to load, within a budget of bytes. It takes the wants that order lists, each of which has records to
+// read. If it cannot locate a want's slices, it sets the error of that want's result.
 func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []metadata.LogState, results []Result, budget int64) *plan {
 	p := &plan{runs: make([][]*piece, len(wants)), segments: map[segment.ID]bool{}}
-	var located [][]ledger.Slice // For the next wants that are folded.
+	var located [][]ledger.Slice // The slices from the index for the next wants whose offsets are folded.
 	var err error
 	for n, i := range order {
 		w := wants[i]
@@ -84,7 +86,8 @@ func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []met
 	return p
 }
 
-// mayBegin reports whether the plan can afford a run's first slice, of which the fetch takes about limit bytes.
+// mayBegin reports whether the plan can afford a run's first slice, of which the fetch takes about limit bytes. If it accepts a
+// large slice that is not yet in memory, it counts that in p.large.
 func (r *Reader) mayBegin(p *plan, run []ledger.Slice, limit int64) bool {
 	switch {
 	case len(run) == 0:
@@ -98,7 +101,7 @@ func (r *Reader) mayBegin(p *plan, run []ledger.Slice, limit int64) bool {
 	return true
 }
 
-// take plans the start of a run for w, which is want i, and returns the rest.
+// take adds about limit bytes from the start of a run to the plan for w, the want with index i. It returns the rest of the run.
 func (p *plan) take(i int, w Want, run []ledger.Slice, limit int64) (rest []ledger.Slice) {
 	var bytes int64
 	for ; len(run) > 0 && (bytes < limit || p.bytes+bytes == 0); run = run[1:] {

@@ -1,4 +1,4 @@
-// Package reader is the read path: it waits for records, finds their slices and loads their bytes.
+// Package reader is the read path: it waits for records, finds their slices and loads their bytes. Its API may change.
 package reader
 
 import (
@@ -19,12 +19,13 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// A read can also fail with metadata.ErrNotFound; any other error is worth a retry.
+// A read can also fail with metadata.ErrNotFound, if its partition is gone. Any error besides that and ErrOutOfRange is worth a
+// retry.
 var (
 	// ErrOutOfRange means that an offset is before a partition's start or after its head.
 	ErrOutOfRange = errors.New("offset out of range")
-	// ErrWaiting means that nothing is wrong, but the read's turn has not come or its bytes are still arriving.
-	// A prompt retry keeps its place in the line.
+	// ErrWaiting means that nothing is wrong, but the read is still waiting for room in the cache, or for its bytes to arrive. If
+	// it is retried promptly, it keeps its turn.
 	ErrWaiting = errors.New("the records are still to be loaded; try again")
 )
 
@@ -40,12 +41,13 @@ type Spools interface {
 	Read(ctx context.Context, r segment.Range, onwards bool, check func([]byte) error) (data []byte, checked bool, err error)
 }
 
-// Config says how a Reader works. Sharer and Metrics may be left out, as may Spools if no gateway has one.
+// Config says how a Reader works. Sharer and Metrics may be left out, and so may Spools if no gateway has a spool.
 type Config struct {
 	Store  *metadata.Store
 	Bucket bucket.Bucket
 	Spools Spools
-	// Sharer returns the gateway that loads a fresh segment for this one's zone, unless that is this one.
+	// Sharer returns the gateway that loads a fresh segment for this gateway's zone. It reports false if this gateway is to load
+	// the segment itself.
 	Sharer     func(segment.ID) (_ peer.Peer, elsewhere bool)
 	CacheBytes int64
 	Logger     *slog.Logger
@@ -58,10 +60,11 @@ type Reader struct {
 	store *metadata.Store
 	log   *slog.Logger
 
-	// The tail holds fresh segments whole. Readers that are behind it have their own memory and their own
-	// loaders, so they can neither evict it nor queue ahead of it.
-	// Shared holds slices of fresh segments that another gateway has loaded. Were its loaders the tail's,
-	// two gateways could each have all of theirs waiting for the other.
+	// There are three caches, each with its own memory and its own loaders.
+	//
+	// The tail holds fresh segments whole. Shared holds slices of fresh segments that another gateway has loaded. If it used the
+	// tail's loaders, two gateways could each have all of their loaders waiting for the other. CatchUp serves readers that are
+	// behind the tail, so that they can neither evict the tail nor queue ahead of it.
 	tail, shared, catchUp *cache
 	answering             atomic.Int64 // Bytes in responses that are not yet released.
 

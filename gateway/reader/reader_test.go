@@ -27,7 +27,8 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 
 const cacheBytes = 1 << 20
 
-// A rig is a Reader on real Postgres, behind a proxy, and a bucket in memory that counts its GETs.
+// A rig is a Reader that reaches real Postgres through a proxy. The rig is also the Reader's bucket, which is in memory and counts
+// its GETs.
 type rig struct {
 	*testing.T
 	*Reader
@@ -128,7 +129,7 @@ func (r *rig) writeTo(partitions []ledger.Partition, batches ...batch.Batch) seg
 	return chunk.Segment
 }
 
-// fallBehind has everything folded, and makes every segment so far too old for the tail.
+// fallBehind waits until everything is folded, and makes every segment written so far too old for the tail.
 func (r *rig) fallBehind() {
 	r.Helper()
 	conn, err := pgx.Connect(r.Context(), r.url)

@@ -17,17 +17,20 @@ import (
 const (
 	// maxQueuedLoads bounds the loads that wait for room or for a loader. Beyond it a read fails, and its client tries again.
 	maxQueuedLoads = 4096
-	// A load keeps its place in the line between its reader's fetches, unless nobody asks for it for this long.
+	// A load stays in line from one fetch of its reader to the next. It is dropped if nobody asks for it for abandonedAfter.
 	abandonedAfter = 3 * turnTimeout
 
-	// An extent with a bookmark holds up the line for twice as long as it took to load, and for minGrace at least.
-	// So where a download is dear the bytes wait for their reader, and where it is cheap slow readers hold nobody up.
+	// An extent with a bookmark is kept for a grace period after its last use, even if loads wait for its room. The grace is twice
+	// as long as the extent took to load, and at least minGrace. So where downloads are slow the bytes wait for their reader, and
+	// where they are fast a slow reader does not hold the others up.
 	minGrace = 250 * time.Millisecond
-	// After its grace an extent with a bookmark is still the last to be dropped, until the bookmark is this old.
+	// After its grace, an extent with a bookmark is still dropped only as a last resort, until it has been unused for
+	// bookmarkLife.
 	bookmarkLife = 10 * time.Second
-	// retryPace is how often a line that is held up looks for graces that have ended.
+	// retryPace is how often a cache whose line cannot move checks whether a grace has ended.
 	retryPace = 50 * time.Millisecond
 
+	// maxWriters bounds cache.evicted, which is cleared when it is full.
 	maxWriters = 1024
 )
 
@@ -50,7 +53,8 @@ func (c *cache) runLoader(ctx context.Context, load func(context.Context, *exten
 	}
 }
 
-// isMoving tells a link that is slow or full from a store that has stopped answering.
+// isMoving reports whether any load has received bytes lately. That distinguishes a slow or full link from a store that has
+// stopped answering.
 func (c *cache) isMoving() bool { return time.Since(time.UnixMilli(c.moved.Load())) < turnTimeout }
 
 func (c *cache) finishLoad(e *extent, began time.Time) {
@@ -68,7 +72,7 @@ func (c *cache) finishLoad(e *extent, began time.Time) {
 
 // The functions below need the cache's lock.
 
-// enqueue puts an extent at the end of the line. It is to be followed by admit.
+// enqueue puts an extent at the end of the line. The caller must then call admit.
 func (c *cache) enqueue(e *extent) {
 	if len(c.line)+len(c.loads) >= maxQueuedLoads {
 		e.refuse(errBusy)
@@ -79,8 +83,8 @@ func (c *cache) enqueue(e *extent) {
 	e.ticket, c.line = c.tickets, append(c.line, e)
 }
 
-// admit starts the loads at the front of the line, for as long as the cache is below its limit.
-// The last of them may take it beyond. Otherwise a record that is larger than the cache could never be read.
+// admit starts the loads at the front of the line, for as long as the cache is below its limit. The last of those loads may take
+// the cache over the limit. Otherwise a record that is larger than the cache could never be read.
 func (c *cache) admit(now time.Time) {
 	for len(c.line) > 0 {
 		e := c.line[0]
@@ -113,7 +117,7 @@ func (c *cache) retrySoon() {
 func (c *cache) startLoad(e *extent) {
 	c.charge(e)
 	e.users++
-	c.loads <- e // It has a place there, since enqueue counts both queues.
+	c.loads <- e // This never blocks, since enqueue bounds the line and the channel together.
 }
 
 func (c *cache) charge(e *extent) {

@@ -14,10 +14,10 @@ import (
 	"github.com/silt/silt/internal/progress"
 )
 
-// A backlog's slices are so large that three of them fill the memory for readers that are behind.
+// backlogSliceBytes is so large that three slices fill the catch-up cache.
 const backlogSliceBytes = cacheBytes / 8
 
-// newBacklog returns a rig whose partitions each have one slice of so many batches, in a segment of its own.
+// newBacklog returns a rig in which each partition has one slice, in a segment of its own, with the given number of batches.
 func newBacklog(t *testing.T, partitions, batches int) *rig {
 	r := newRig(t, partitions)
 	for _, p := range r.partitions {
@@ -38,7 +38,7 @@ func (r *rig) setGrace(d time.Duration) {
 	r.catchUp.minGrace = d
 }
 
-// consume reads the partitions up to an offset as a consumer does: a batch of each at most in one fetch.
+// consume reads the partitions up to an offset, as a consumer does. Each fetch takes at most one batch from each partition.
 func (r *rig) consume(end ledger.Offset, partitions ...ledger.Partition) {
 	var wants []Want
 	for _, p := range partitions {
@@ -66,7 +66,7 @@ func (r *rig) consume(end ledger.Offset, partitions ...ledger.Partition) {
 	}
 }
 
-// hold fetches from each of the partitions, and keeps the responses unsent.
+// hold fetches from each of the partitions, and does not release the responses, as if they were still being sent.
 func (r *rig) hold(partitions []ledger.Partition) (releases []func()) {
 	for _, p := range partitions {
 		results, release := r.Fetch(r.Context(), Fetch{Wants: []Want{{Partition: p, MaxBytes: 1}}, Arrived: time.Now(), MaxBytes: 1})

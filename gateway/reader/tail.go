@@ -12,10 +12,11 @@ import (
 )
 
 const (
-	// A segment younger than this is loaded whole, by one gateway of each zone, because the readers
-	// of its other partitions are about to ask.
+	// A segment is fresh until it is freshAge old. One gateway of each zone loads a fresh segment whole, because the readers of
+	// its other partitions are about to ask for it.
 	freshAge = 10 * time.Second
-	// sharerTimeout is how long a sharer may be silent. It leaves a fetch the time to load for itself.
+	// sharerTimeout is how long to wait for a gateway that shares a segment, if it sends nothing. It is short enough to leave a
+	// fetch the time to load the bytes itself.
 	sharerTimeout = 1500 * time.Millisecond
 )
 
@@ -39,12 +40,14 @@ func (r *Reader) Keep(id segment.ID, position int64, data []byte) {
 	}
 }
 
-// isFresh needs the tail's lock.
+// isFresh reports whether a piece's segment belongs in the tail: it is young and unmerged, and the tail has not yet dropped it or
+// a later segment of its writer. It needs the tail's lock.
 func (r *Reader) isFresh(p *piece, now time.Time) bool {
 	return !p.Merged && p.CommittedAt >= now.Add(-freshAge).UnixMilli() && p.Segment.Number > r.tail.evicted[p.Segment.Writer]
 }
 
-// requestFresh serves what it can from the tail. It returns the pieces that another gateway is to load, and the rest.
+// requestFresh attaches the pieces that the tail has, or is to load, to their extents. It returns the others: those to ask another
+// gateway for, and those to load into the catch-up cache.
 func (r *Reader) requestFresh(pieces []*piece) (shared, behind []*piece) {
 	c, now := r.tail, time.Now()
 	through := map[segment.ID]int64{}
@@ -54,7 +57,8 @@ func (r *Reader) requestFresh(pieces []*piece) (shared, behind []*piece) {
 	elsewhere := map[segment.ID]bool{}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// A reader of tiny slices in many large segments must not load them all, and flush the tail doing so.
+	// One fetch may load only a quarter of the tail. Otherwise a reader of tiny slices in many large segments would load all of
+	// those segments, and evict everything else.
 	room := c.limit / 4
 	for _, p := range pieces {
 		held, gap := c.around(p.Segment, p.Position, through[p.Segment])
@@ -90,7 +94,8 @@ func (r *Reader) loadedElsewhere(wanted segment.Range, spooled bool) (elsewhere 
 	return elsewhere
 }
 
-// loadChunks leaves damaged ones unverified. Each batch's own checksum then says which can still be served.
+// loadChunks loads an extent of whole chunks for the tail. If a chunk is damaged, the extent is left unverified, and each batch's
+// own checksum then decides whether that batch can still be served.
 func (r *Reader) loadChunks(ctx context.Context, e *extent) {
 	check := func(data []byte) error {
 		_, err := segment.VerifyChunks(e.Segment, e.Position, data)
@@ -106,6 +111,7 @@ func (r *Reader) loadChunks(ctx context.Context, e *extent) {
 	}
 }
 
+// loadShared asks the zone's sharer for an extent. If that fails, it loads the extent from a spool or the bucket.
 func (r *Reader) loadShared(ctx context.Context, e *extent) {
 	if sharer, elsewhere := r.cfg.Sharer(e.Segment); elsewhere {
 		fresh := peer.Fresh{Range: e.Range, Spooled: e.spooled}
@@ -121,8 +127,8 @@ func (r *Reader) loadShared(ctx context.Context, e *extent) {
 	r.loadSlices(ctx, e)
 }
 
-// Share serves another gateway of the zone from the tail. It never asks a third, so gateways that disagree
-// about who shares a segment only load it twice.
+// Share serves another gateway of the zone from the tail, and loads the bytes if it must. It never passes the request on to a
+// third sharer. So if two gateways disagree about who shares a segment, the worst outcome is that it is loaded twice.
 func (r *Reader) Share(ctx context.Context, f peer.Fresh) (parts net.Buffers, _ error) {
 	for position := f.Position; position < f.End(); {
 		part, err := r.shareFrom(ctx, f, position)
@@ -134,7 +140,7 @@ func (r *Reader) Share(ctx context.Context, f peer.Fresh) (parts net.Buffers, _ 
 	return parts, nil
 }
 
-// shareFrom returns as much of what was asked for, from a position on, as one extent has.
+// shareFrom returns the bytes of f from a position on, as far as the extent that holds that position goes.
 func (r *Reader) shareFrom(ctx context.Context, f peer.Fresh, position int64) ([]byte, error) {
 	c := r.tail
 	e := r.useChunks(f, position)
@@ -158,6 +164,8 @@ func (r *Reader) shareFrom(ctx context.Context, f peer.Fresh, position int64) ([
 	return e.data[position-e.Position : min(e.End(), f.End())-e.Position], nil
 }
 
+// useChunks returns the tail's extent that holds a position, and makes the caller a user of it. If there is none, it puts a new
+// one in line. It returns nil if the segment is too old for the tail, or the bytes are too many.
 func (r *Reader) useChunks(f peer.Fresh, position int64) *extent {
 	c := r.tail
 	c.mu.Lock()

@@ -24,7 +24,7 @@ func (r *Reader) FirstAtOrAfter(ctx context.Context, partition ledger.Partition,
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	// A second round is for a slice that owes its timestamp to a record before the log's start.
+	// The loop goes round again if a slice matched only because of a record that lies before the log's start.
 	for from := log.Start; ; {
 		slice, found, err := r.store.SliceAtTime(ctx, partition.ID, log, from, timestamp)
 		if err != nil || !found {
@@ -37,6 +37,7 @@ func (r *Reader) FirstAtOrAfter(ctx context.Context, partition ledger.Partition,
 	}
 }
 
+// search loads one piece, and returns its first record from p.next on whose timestamp is at least the given one.
 func (r *Reader) search(ctx context.Context, p *piece, timestamp int64) (Stamp, error) {
 	from, run := p.next.offset, []*piece{p}
 	if !p.Reaches(from) {
@@ -78,8 +79,8 @@ func (r *Reader) Newest(ctx context.Context, partition ledger.Partition, arrived
 	if stamp, err := r.FirstAtOrAfter(ctx, partition, largest, arrived); stamp != NoStamp || err != nil {
 		return stamp, err
 	}
-	// That timestamp is of a record before the log's start, or of one that was folded after the view was confirmed.
-	// Bisecting finds the largest among the others, in as many searches as a timestamp has bits.
+	// No visible record has that timestamp. Its record lies before the log's start, or was folded after the view was confirmed. So
+	// bisect to find the largest timestamp among the other records. That takes at most one search for each bit of a timestamp.
 	best := NoStamp
 	for low, high := int64(0), largest; low <= high; {
 		middle := low + (high-low)/2

@@ -8,15 +8,15 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
-// turnTimeout is how long a read waits for room before it is answered without records. Its loads stay in line.
+// turnTimeout is how long a read waits for room in a cache before it is answered without records. Its loads stay in line.
 const turnTimeout = time.Second
 
-// A piece is a slice that one read wants, and where its bytes are or soon will be.
+// A piece is a slice that one read wants, together with the extent that has or will have its bytes.
 type piece struct {
 	ledger.Slice
-	next   bookmark // The first of its offsets that the reader has not had.
-	served bool     // The response has batches of it.
-	extent *extent  // The piece is one of its users, from request until release.
+	next   bookmark // The slice's first offset that the reader has not been served.
+	served bool     // The response includes batches of this slice.
+	extent *extent  // The piece counts as a user of the extent from request until release.
 }
 
 func newPiece(partition ledger.PartitionID, s ledger.Slice, from ledger.Offset) *piece {
@@ -34,8 +34,9 @@ func (p *piece) attach(e *extent) {
 	e.cache.clearBookmark(p.next)
 }
 
-// takeTurn requests the pieces of the runs, and waits until one run at least has room for its first piece.
-// It returns each run as far as it has room. The caller must release all of the pieces.
+// takeTurn requests the pieces of some runs, each of which is one partition's pieces in order. It waits until at least one run has
+// room in the cache for its first piece, or for turnTimeout. It returns each run up to its first piece that still waits for room.
+// The caller must release all of the pieces, not only those returned.
 func (r *Reader) takeTurn(ctx context.Context, runs [][]*piece) (ready [][]*piece) {
 	giveUp := time.Now().Add(turnTimeout)
 	for {
@@ -44,7 +45,7 @@ func (r *Reader) takeTurn(ctx context.Context, runs [][]*piece) (ready [][]*piec
 		if turn == nil || ctx.Err() != nil || time.Now().After(giveUp) {
 			break
 		}
-		// A read that kept some room while it waited for more could deadlock with another that did the same.
+		// Release everything before waiting. Two reads that each kept some room while they waited for more could deadlock.
 		r.release(slices.Concat(runs...))
 		select {
 		case <-turn:
@@ -61,7 +62,8 @@ func (r *Reader) takeTurn(ctx context.Context, runs [][]*piece) (ready [][]*piec
 	return ready
 }
 
-// nextTurn returns a channel that is closed when the first of the runs can begin. It is nil if there is nothing to wait for.
+// nextTurn returns a channel that is closed when the run that is foremost in line gets room for its first piece. It returns nil if
+// a run has room already, or if all of the runs are empty.
 func nextTurn(runs [][]*piece) <-chan struct{} {
 	var earliest *extent
 	for _, run := range runs {
@@ -79,7 +81,8 @@ func nextTurn(runs [][]*piece) <-chan struct{} {
 	return earliest.admitted
 }
 
-// release lets go of the pieces' extents, and leaves a bookmark in each that has more for the reader. It may be repeated.
+// release ends the pieces' use of their extents. Where a piece has records that its reader has not been served, it leaves a
+// bookmark in the extent. It is safe to release a piece more than once.
 func (r *Reader) release(pieces []*piece) {
 	now := time.Now()
 	for _, c := range []*cache{r.tail, r.shared, r.catchUp} {
@@ -94,7 +97,8 @@ func (r *Reader) release(pieces []*piece) {
 			}
 			e := p.extent
 			e.served = e.served || p.served
-			// The tail does not wait for a reader that lags in it, or it would drop newer segments in place of older ones.
+			// An extent of the tail gets no bookmark once it has been served to anyone. If the tail kept old segments for a reader
+			// that lags, it would have to drop newer ones.
 			if p.Reaches(p.next.offset) && (c != r.tail || !e.served) {
 				c.setBookmark(p, e)
 			}
@@ -106,9 +110,10 @@ func (r *Reader) release(pieces []*piece) {
 	}
 }
 
-// resumedFirst returns the order in which to serve the readable wants. The first that has records to read stays first, since only it
-// is served a batch of any size. Then come those whose bytes are waiting in memory, so that their room comes free.
-// Those bytes get half of the budget at most, so that the other partitions are not starved.
+// resumedFirst returns the indexes of the readable wants, in the order in which to serve them. The first readable want stays
+// first, since only the first is served a batch of any size. Next come the wants whose bytes an earlier fetch left in memory, so
+// that their room comes free soon. They are moved up only as far as half of the budget, so that the other partitions are not
+// starved.
 func (r *Reader) resumedFirst(wants []Want, readable func(int) bool, budget int64) (order []int) {
 	c, room := r.catchUp, budget/2
 	var others []int

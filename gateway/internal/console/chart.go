@@ -9,7 +9,7 @@ import (
 // ChartSeconds is how far back a chart goes.
 const ChartSeconds = 120
 
-// Traffic is bytes a second that were produced and fetched.
+// Traffic is the bytes per second that were produced (In) and fetched (Out).
 type Traffic struct{ In, Out float64 }
 
 // A chart is the sum of some gateways' traffic. It is drawn a unit wide for each second, and 100 high.
@@ -32,7 +32,7 @@ func (c chart) Now() (mean Traffic) {
 	return mean
 }
 
-// Top is the rate at the upper edge: a power of two, so that it seldom changes.
+// Top is the rate at the chart's upper edge. It is a power of two, so that it seldom changes.
 func (c chart) Top() float64 {
 	top := 1024.0
 	for _, t := range c.seconds {
@@ -41,10 +41,10 @@ func (c chart) Top() float64 {
 	return math.Exp2(math.Ceil(math.Log2(top)))
 }
 
-// In is the points of a line.
+// In returns the SVG points of the line for produced bytes.
 func (c chart) In() string { return c.points(func(t Traffic) float64 { return t.In }) }
 
-// Out is the points of a line.
+// Out returns the SVG points of the line for fetched bytes.
 func (c chart) Out() string { return c.points(func(t Traffic) float64 { return t.Out }) }
 
 func (c chart) points(rate func(Traffic) float64) string {

@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/internal/show"
 )
 
-// maxName cuts ids, which clients can make 32 KiB long.
+// maxName is how many bytes of an id are shown. Clients can make an id 32 KiB long.
 const maxName = 300
 
 var formats = template.FuncMap{

@@ -13,7 +13,7 @@ import (
 
 const statusTimeout = time.Second
 
-// A Status is what a gateway says of itself. It passes between gateways as JSON, so a field keeps its name.
+// A Status is what a gateway says of itself. It passes between gateways as JSON, so its fields must not be renamed.
 type Status struct {
 	Uptime      time.Duration
 	Load        float64
@@ -23,14 +23,14 @@ type Status struct {
 	Billed      Billed
 }
 
-// Billed is what a cloud charges for: so many a second, on average since the gateway started.
+// Billed is what a cloud charges for. Each field is a rate per second, averaged since the gateway started.
 type Billed struct{ Puts, Gets, CrossZoneBytes float64 }
 
 type gatewayRow struct {
 	metadata.Lease
 	Status
 	Silent bool
-	Share  float64 // Of the shards, for clients that name no zone.
+	Share  float64 // The fraction of the shards that it leads, for clients that name no zone.
 	Chart  chart
 }
 
@@ -47,7 +47,7 @@ type gatewaysPage struct {
 	Paused                       bool
 }
 
-// gateways needs no Postgres, so that it shows an outage rather than sharing it.
+// gateways builds the front page. It does not use Postgres, so that it still works during an outage of Postgres.
 func (c *console) gateways(ctx context.Context, r request) (page, error) {
 	rows, topics := c.askGateways(ctx), c.visibleTopics("")
 	body := gatewaysPage{Gateways: len(rows), Topics: len(topics), Paused: r.query.Has("paused")}
@@ -69,7 +69,8 @@ func (c *console) gateways(ctx context.Context, r request) (page, error) {
 }
 
 func (c *console) askGateways(ctx context.Context) []gatewayRow {
-	// Cancelled rather than timed out, or a visitor could have a slow gateway taken for a silent one.
+	// End slow calls by cancelling them, not by a deadline. The peer client marks a gateway as silent when a call to it times out,
+	// and a visit to this page must not cause that.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer time.AfterFunc(statusTimeout, cancel).Stop()

@@ -28,7 +28,7 @@ type member struct {
 	Lag   ledger.Offset
 }
 
-// A groupPartition is a partition of a topic that a group subscribes to, has assigned, or has offsets in.
+// A groupPartition is a partition of a topic that a group subscribes to, is assigned, or has offsets in.
 type groupPartition struct {
 	Topic                string
 	Index                int32
@@ -42,7 +42,7 @@ type groupsPage struct {
 	Pager  pager
 }
 
-// groups also shows one group. Its id is in the query, since a path cannot hold every id.
+// groups lists the groups, or shows one group if the query has an id. The id is in the query because a path cannot hold every id.
 func (c *console) groups(ctx context.Context, r request) (page, error) {
 	if err := c.Store.ConfirmTopics(ctx, r.arrived); err != nil {
 		return page{}, err
@@ -115,7 +115,8 @@ func (c *console) topicName(id [16]byte) string {
 	return ""
 }
 
-// partitionsOf leaves out the partitions that do not exist.
+// partitionsOf returns every partition of the topics that a group uses, with its owner and committed offset. It ignores
+// assignments and offsets of partitions that do not exist.
 func (c *console) partitionsOf(
 	subscribed []*metadata.Topic, members []member, offsets map[metadata.TopicPartition]metadata.CommittedOffset,
 ) map[ledger.Partition]*groupPartition {

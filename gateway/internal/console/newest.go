@@ -18,11 +18,12 @@ const (
 // A tail is a partition that is being read from its end.
 type tail struct {
 	partition
-	unread ledger.Offset // What is before it has not been seen.
-	stamp  int64         // None of that is likely to be newer.
+	unread ledger.Offset // The offsets before this one have not been read yet.
+	stamp  int64         // No unread record is likely to be newer than this timestamp.
 }
 
-// newest merges the partitions backwards, a batch at a time, so that it costs the same for any number of them.
+// newest returns a topic's newest records. It reads backwards, a batch at a time, always from the partition whose unread records
+// look newest. So the number of reads does not grow with the number of partitions.
 func (c *console) newest(ctx context.Context, r request, topic *metadata.Topic, logs []ledger.Log) (found []record, _ error) {
 	stamps, err := c.Store.LastTimestamps(ctx, topic.Partitions, logs)
 	if err != nil {
@@ -53,12 +54,12 @@ func (c *console) newest(ctx context.Context, r request, topic *metadata.Topic, 
 	return found, nil
 }
 
-// readBack returns the last records of the tail's next batch.
+// readBack reads the last unread batch of a partition, and returns up to newestRecords records from its end.
 func (c *console) readBack(ctx context.Context, r request, t *tail) (records []record, err error) {
 	end := t.unread
 	t.unread--
 	err = c.eachBatch(ctx, r, t.partition, t.unread, 1, func(b placed) error {
-		if b.Base >= end { // The offset is in a gap.
+		if b.Base >= end { // The offset is in a gap, so the fetch returned a later batch.
 			return nil
 		}
 		t.unread = min(t.unread, b.Base)

@@ -12,8 +12,8 @@ const pageRows = 50
 type pager struct {
 	query url.Values
 	field string
-	Page  int // From 1.
-	Total int // Rows.
+	Page  int // Counted from 1.
+	Total int // The number of rows in the whole table.
 }
 
 func (r request) pager(field string) pager {
@@ -21,7 +21,7 @@ func (r request) pager(field string) pager {
 	return pager{query: r.query, field: field, Page: max(int(page), 1)}
 }
 
-// cut returns the page's rows, or the last page's if there are too few.
+// cut returns the rows of the pager's page, and sets its total. If that page is past the end, it moves the pager to the last page.
 func cut[Row any](p *pager, rows []Row) []Row {
 	p.Total = len(rows)
 	p.Page = min(p.Page, p.Pages())
@@ -30,13 +30,13 @@ func cut[Row any](p *pager, rows []Row) []Row {
 
 func (p pager) skipped() int { return (p.Page - 1) * pageRows }
 
-// Pages is at least 1.
+// Pages returns the number of pages, which is at least 1.
 func (p pager) Pages() int { return max((p.Total+pageRows-1)/pageRows, 1) }
 
 // A link has no address if it would lead nowhere.
 type link struct{ Text, Address string }
 
-// Links lead to the other pages.
+// Links returns the links to the first, previous, next and last pages.
 func (p pager) Links() (links []link) {
 	for i, page := range []int{1, p.Page - 1, p.Page + 1, p.Pages()} {
 		l := link{Text: []string{"First", "Previous", "Next", "Last"}[i]}
@@ -48,7 +48,7 @@ func (p pager) Links() (links []link) {
 	return links
 }
 
-// with returns a query that differs in one field.
+// with returns a relative address whose query differs from the given one in one field.
 func with(query url.Values, field, value string) string {
 	changed := maps.Clone(query)
 	changed.Set(field, value)

@@ -23,11 +23,12 @@ import (
 )
 
 const (
-	// maxAtOnce leaves the gateway's memory and connections to Postgres to its clients. Further pages wait.
+	// maxAtOnce is how many pages are built at a time. Further pages wait. It is small so that the gateway's memory and its
+	// connections to Postgres are left for its Kafka clients.
 	maxAtOnce   = 2
 	pageTimeout = 10 * time.Second
 
-	// The policy is a second defence, behind the templates' escaping.
+	// contentPolicy is a second defence against markup in clients' strings, behind the templates' escaping.
 	contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 
@@ -93,7 +94,7 @@ type request struct {
 
 func (r request) field(name string) string { return strings.TrimSpace(r.query.Get(name)) }
 
-// A mistake is in the request, and its text is for the visitor.
+// A mistake is an error in the request. Its text is shown to the visitor.
 type mistake struct {
 	status int
 	text   string
@@ -132,7 +133,8 @@ func (c *console) serve(section string, build func(context.Context, request) (pa
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		w.WriteHeader(status)
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(pageTimeout)) // Else a visitor who stalls would keep the page in memory.
+		// Without a deadline, a visitor who stops reading would keep the page in memory.
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(pageTimeout))
 		_, _ = w.Write(html)
 	}
 }

@@ -31,7 +31,7 @@ var (
 	whole   = view{format: guessed, keyBytes: 4 << 10, valueBytes: 256 << 10, headers: 100, spread: true}
 )
 
-// maxJSONDepth bounds indentation, whose size is the square of it.
+// maxJSONDepth is the deepest JSON that is indented. The size of the indentation grows with the square of the depth.
 const maxJSONDepth = 16
 
 // A payload is the start of a key or a value.
@@ -50,16 +50,16 @@ func (v view) keep(data []byte, limit int) payload {
 	return payload{view: v, kept: slices.Clone(data[:n]), Size: len(data), Null: data == nil}
 }
 
-// Cut reports whether there is more.
+// Cut reports whether the key or value is longer than what was kept of it.
 func (p payload) Cut() bool { return len(p.kept) < p.Size }
 
-// Binary reports whether it is shown in hexadecimal.
+// Binary reports whether the payload is shown in hexadecimal.
 func (p payload) Binary() bool {
 	control := func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune("\t\n\r\x1b", r) }
 	return p.view.format == asHex || p.view.format == guessed && (!utf8.Valid(p.kept) || bytes.ContainsFunc(p.kept, control))
 }
 
-// Text has no character that a reader could miss or be misled by.
+// Text returns the payload as it is shown. Characters that a visitor could miss or be misled by are escaped.
 func (p payload) Text() string {
 	var indented bytes.Buffer
 	switch {

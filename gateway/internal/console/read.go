@@ -20,7 +20,7 @@ type partition struct {
 	log   ledger.Log
 }
 
-// A placed batch knows what has become of its transaction.
+// placed is a batch with its offsets, its partition, and what has become of its transaction.
 type placed struct {
 	ledger.LogBatch
 	partition int
@@ -31,7 +31,7 @@ type record struct {
 	Partition   int
 	Offset      ledger.Offset
 	Timestamp   int64
-	Fate        string // Empty unless it is a marker, or a read_committed consumer would not get it.
+	Fate        string // "commit" or "abort" for a marker, "open" or "aborted" for a record of such a transaction, or else empty.
 	Marker      bool
 	Key, Value  payload
 	Headers     []header
@@ -72,7 +72,7 @@ func fateOf(b ledger.LogBatch, open []ledger.OpenTransaction, aborted []ledger.A
 	return ""
 }
 
-// records returns up to limit of the batch's records, leaving out its first skip and those before an offset.
+// records returns up to limit of the batch's records. It leaves out the first skip records, and any whose offset is before from.
 func (b placed) records(from ledger.Offset, skip, limit int, v view) (records []record, _ error) {
 	err := b.EachContents(func(c batch.Contents) {
 		offset := b.Base + ledger.Offset(c.OffsetDelta)

@@ -31,7 +31,7 @@ type recordsPage struct {
 	Links        []link
 }
 
-// records is the record browser. With ?only it shows one record, and much more of it.
+// records builds the record browser. With ?only it shows a single record, and much more of that record's bytes.
 func (c *console) records(ctx context.Context, r request) (page, error) {
 	topic, err := c.namedTopic(ctx, r)
 	if err != nil {
@@ -78,7 +78,8 @@ func (c *console) records(ctx context.Context, r request) (page, error) {
 	return page{template: "records", Title: topic.Name, Body: body}, nil
 }
 
-// startOf finds the offset that the visitor means, within the log.
+// startOf turns the query's "from" field, an offset or a time, into an offset within the log. Without that field, the page shows
+// the last records.
 func (c *console) startOf(ctx context.Context, r request, p partition) (ledger.Offset, error) {
 	if r.field("from") == "" {
 		return max(p.log.Head-browsedRecords, p.log.Start), nil
@@ -97,7 +98,7 @@ func (c *console) startOf(ctx context.Context, r request, p partition) (ledger.O
 	return stamp.Offset, err
 }
 
-// readOn returns records from an offset, and where the next ones are.
+// readOn returns up to limit records from an offset on, and the offset at which the next page begins.
 func (c *console) readOn(
 	ctx context.Context, r request, p partition, from ledger.Offset, limit int, v view,
 ) (found []record, next ledger.Offset, err error) {

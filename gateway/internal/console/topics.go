@@ -23,7 +23,7 @@ type partitionRow struct {
 	Bytes   int64
 }
 
-// Offsets counts markers too, and what key compaction has removed.
+// Offsets is the number of offsets in the log. It includes markers, and records that key compaction has removed.
 func (p partitionRow) Offsets() ledger.Offset { return p.Head - p.Start }
 
 type topicRow struct {
@@ -72,7 +72,7 @@ func (c *console) topics(ctx context.Context, r request) (page, error) {
 	return page{template: "topics", Title: "Topics", Body: body}, nil
 }
 
-// logs gives a partition that has just been deleted an empty log.
+// logs returns the partitions' logs. A partition that has just been deleted gets an empty one.
 func (c *console) logs(ctx context.Context, r request, partitions []ledger.Partition) ([]ledger.Log, error) {
 	states, err := c.Reader.Logs(ctx, partitions, r.arrived)
 	logs := make([]ledger.Log, len(states))
@@ -136,7 +136,7 @@ func (c *console) topic(ctx context.Context, r request) (page, error) {
 			body.Set = append(body.Set, entry)
 		}
 	}
-	// The rest of the page is of most use when the bucket is away.
+	// Show the page even if the records cannot be read. The rest of it is most useful just when the bucket is down.
 	body.Newest.Records, err = c.newest(ctx, r, topic, logs)
 	body.Unreadable = err != nil
 	if body.Unreadable {

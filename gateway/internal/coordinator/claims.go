@@ -21,7 +21,7 @@ func (c *Coordinator) withClaim(claim metadata.Claim, fn func(*slot)) {
 	}
 }
 
-// claims lists the slots for which epoch, which is called with each slot's lock, returns one.
+// claims calls epoch on each slot with the slot locked, and returns a claim for each result that is not 0.
 func (c *Coordinator) claims(epoch func(ledger.Shard, *slot) int64) (claims []metadata.Claim) {
 	for id := range ledger.Shard(ledger.Shards) {
 		sl := &c.slots[id]
@@ -38,7 +38,7 @@ func (c *Coordinator) held() []metadata.Claim {
 	return c.claims(func(_ ledger.Shard, sl *slot) int64 { return sl.epoch })
 }
 
-// takeOver claims the slots that are routed here, as soon as their last coordinators let go or run out.
+// takeOver claims the slots that are routed here, as soon as their last coordinators' claims are given up or run out.
 func (c *Coordinator) takeOver(ctx context.Context) {
 	var wanted []ledger.Shard
 	for id := range ledger.Shard(ledger.Shards) {
@@ -51,7 +51,7 @@ func (c *Coordinator) takeOver(ctx context.Context) {
 	if len(wanted) == 0 {
 		return
 	}
-	// A claim's term is counted from before it was asked for, so it ends here before it does in Postgres.
+	// Count the claim's term from before it is asked for, so that it ends here before it ends in Postgres.
 	validUntil := time.Now().Add(metadata.LeaseTerm)
 	claims, err := c.cfg.Store.TakeOver(ctx, wanted)
 	if err != nil {
@@ -81,7 +81,7 @@ func (c *Coordinator) load(ctx context.Context, claim metadata.Claim) error {
 	if err := c.ReloadSettings(ctx, claim.Slot); err != nil {
 		return err
 	}
-	// With stale topics, a group would take back partitions that its last coordinator had just given out.
+	// Refresh the topics first. With stale ones, a group would take back partitions that its last coordinator had just given out.
 	confirming, cancel := context.WithTimeout(ctx, hold)
 	defer cancel()
 	if len(stored) > 0 {
@@ -106,7 +106,7 @@ func (c *Coordinator) load(ctx context.Context, claim metadata.Claim) error {
 	return nil
 }
 
-// restartTimers gives every member a whole session in which to find the coordinator again.
+// restartTimers gives every member a whole session timeout in which to find the coordinator again.
 func (c *Coordinator) restartTimers(sl *slot) {
 	now := time.Now()
 	for _, e := range sl.groups {
@@ -116,7 +116,8 @@ func (c *Coordinator) restartTimers(sl *slot) {
 	}
 }
 
-// ReloadSettings reads the configs of a slot's groups again. Otherwise a change takes effect within a second.
+// ReloadSettings reads the configs of a slot's groups again. Without this call, a changed config takes effect within a second,
+// when the claim is next renewed.
 func (c *Coordinator) ReloadSettings(ctx context.Context, id ledger.Shard) error {
 	settings, version, err := c.cfg.Store.SlotSettings(ctx, id)
 	if err != nil {
@@ -165,7 +166,7 @@ func (c *Coordinator) renew(ctx context.Context) {
 	}
 }
 
-// release drops the slots that are not to be kept, and tells Postgres of every one that was dropped.
+// release drops the slots for which keep is false. It then tells Postgres of every claim that has been dropped, for any reason.
 func (c *Coordinator) release(ctx context.Context, keep func(ledger.Shard) bool) {
 	dropped := c.claims(func(id ledger.Shard, sl *slot) int64 {
 		if !keep(id) {

@@ -1,7 +1,8 @@
 // Package coordinator runs the state machines of the groups that are routed to this gateway.
 //
-// What a machine decides is stored before anyone is told, so the next coordinator resumes where this one
-// was last heard. Whenever a write fails, the slot is given up and read again: memory is never ahead of an answer.
+// What a state machine decides is stored before any client is told, so the next coordinator resumes from the last thing that
+// clients heard. Whenever a write fails, the slot is given up and read again from Postgres. So no answer ever rests on a change
+// that exists only in memory.
 package coordinator
 
 import (
@@ -27,7 +28,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// Why a request did not reach its group, or its answer cannot be given.
+// These errors say why a request did not reach its group, or why the group's answer cannot be given.
 var (
 	ErrElsewhere   = errors.New("another gateway coordinates the group")
 	ErrUnavailable = errors.New("the group's coordinator is not available")
@@ -37,11 +38,12 @@ var (
 const (
 	// tickInterval is how often timers run, and how soon a change of route is acted on.
 	tickInterval = 100 * time.Millisecond
-	// hold is how long a request waits for a takeover or for Postgres. Some clients rejoin after any error.
+	// hold is how long a request waits for a takeover or for Postgres before it fails. Waiting is better than failing at once,
+	// because some clients rejoin their group after any error.
 	hold     = 5 * time.Second
 	holdPoll = 10 * time.Millisecond
 
-	// stall is how old the last renewal, or the write in flight, must be for the timers to pause.
+	// The groups' timers pause when the last renewal of their claim, or the write in flight, is older than stall.
 	stall = 2500 * time.Millisecond
 
 	maxGroupsPerSlot = 1 << 14
@@ -110,8 +112,8 @@ func (c *Coordinator) warn(ctx context.Context, msg string, err error) {
 	}
 }
 
-// tick runs the groups' timers. While Postgres stalls it expires nobody, and afterwards it restarts them:
-// heartbeats were being refused, or were stuck on their connections behind commits.
+// tick runs the groups' timers. While Postgres stalls it expires no member, and afterwards it restarts the timers. During the
+// stall the members' heartbeats were refused, or were stuck on their connections behind offset commits.
 func (c *Coordinator) tick() {
 	writing := c.writingSince.Load()
 	for i := range c.slots {
@@ -141,7 +143,7 @@ func (c *Coordinator) env(sl *slot, id string, now time.Time) group.Env {
 	return group.Env{Now: now, Topics: topics{c.cfg.Store}, Settings: settings, InitialDelay: c.cfg.InitialDelay, NewID: uuid.NewString}
 }
 
-// topics shows the catalog to the state machines.
+// topics implements group.Topics with the store's topics and ACLs.
 type topics struct{ store *metadata.Store }
 
 func (t topics) Version() int64 { return t.store.TopicsVersion() + t.store.Policy().Version<<32 }

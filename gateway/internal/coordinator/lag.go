@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// maxLagSeries keeps those that lag most.
+	// maxLagSeries bounds the series that are reported. Those with the most lag are kept.
 	maxLagSeries = 1000
 	lagMemory    = 5 * time.Second
 	lagTimeout   = 2 * time.Second
@@ -43,7 +43,7 @@ type lagCollector struct {
 	lags     map[groupTopic]int64
 }
 
-// A reading is a group's of a topic.
+// A groupTopic names one series: a group, and a topic that it reads.
 type groupTopic struct{ group, topic string }
 
 func (l *lagCollector) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- lagMetric }
@@ -73,13 +73,14 @@ func (l *lagCollector) Collect(metrics chan<- prometheus.Metric) {
 	}
 }
 
-// A position is an offset that a group has committed.
+// A committedOffset is a group's offset in one partition.
 type committedOffset struct {
 	partition ledger.PartitionID
 	offset    ledger.Offset
 }
 
-// measureLag goes by folded logs, which are a few seconds old, since fresh ones would have every gateway follow every shard.
+// measureLag uses the logs as of their last fold, which is a few seconds old. Up-to-date logs would make every gateway follow
+// every shard.
 func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, error) {
 	offsets, topics, err := c.committedOffsets(ctx)
 	if err != nil {
@@ -93,7 +94,8 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, err
 	if err != nil {
 		return nil, err
 	}
-	// A group without commits is behind by the whole topic. Each commit then replaces its partition's share of that.
+	// Start from the lag of a group with no offsets, which is the whole topic. Each committed offset then corrects the part that
+	// its partition contributes.
 	whole := make(map[string]ledger.Offset, len(topics))
 	for name, topic := range topics {
 		for _, p := range topic.Partitions {
@@ -154,7 +156,7 @@ func SubscribedTopics(store *metadata.Store, g *group.Group) (subscribed []*meta
 	return subscribed
 }
 
-// label quotes an id that is not UTF-8, which a label must be.
+// label returns a group id as a metric's label. A label must be UTF-8, so any other id is quoted.
 func label(id []byte) string {
 	if utf8.Valid(id) {
 		return string(id)

@@ -15,10 +15,11 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// Offsets is changes to a group's committed offsets. Nil deletes one.
+// Offsets holds changes to a group's committed offsets. A nil value deletes the partition's offset.
 type Offsets = map[metadata.TopicPartition]*metadata.CommittedOffset
 
-// Do calls fn on a group, and returns once all that fn saw or did is stored. A group that does not exist is a new one.
+// Do calls fn on a group, and returns once everything that fn saw or changed is stored. If the group does not exist, fn is given a
+// new one.
 func (c *Coordinator) Do(ctx context.Context, id string, fn func(*group.Group, group.Env)) error {
 	return c.ChangeOffsets(ctx, id, func(g *group.Group, env group.Env) Offsets {
 		fn(g, env)
@@ -26,8 +27,8 @@ func (c *Coordinator) Do(ctx context.Context, id string, fn func(*group.Group, g
 	})
 }
 
-// ChangeOffsets is Do, and also stores the offsets that fn returns. They are stored no later than whatever the group
-// decides next, so the next owner of a partition cannot miss a commit that its last owner was allowed.
+// ChangeOffsets is like Do, and also stores the offsets that fn returns. They are stored no later than whatever the group decides
+// next. So the next owner of a partition cannot miss a commit that its last owner was allowed to make.
 func (c *Coordinator) ChangeOffsets(ctx context.Context, id string, fn func(*group.Group, group.Env) Offsets) error {
 	stored, err := c.decide(ctx, id, fn)
 	if err != nil {
@@ -36,7 +37,8 @@ func (c *Coordinator) ChangeOffsets(ctx context.Context, id string, fn func(*gro
 	return stored.await(ctx)
 }
 
-// DoEach is Do for many groups, whose changes share transactions. fn gets the index of each id, and so does its error.
+// DoEach is like Do for many groups, whose changes share transactions. It calls fn with the index of each id, and returns the
+// errors in the same order.
 func (c *Coordinator) DoEach(ctx context.Context, ids []string, fn func(int, *group.Group)) []error {
 	writes, errs := make([]*write, len(ids)), make([]error, len(ids))
 	for i, id := range ids {
@@ -69,7 +71,8 @@ func (c *Coordinator) decide(ctx context.Context, id string, fn func(*group.Grou
 	return stored, err
 }
 
-// Admit is Do for a commit that is stored elsewhere. The fence lets that write check that the group has not moved on.
+// Admit is like Do, for an offset commit that the caller stores itself. The caller's write uses the returned fence to check that
+// the group still has the same coordinator and generation.
 func (c *Coordinator) Admit(ctx context.Context, id string, fn func(*group.Group, group.Env)) (metadata.GroupFence, error) {
 	var fence metadata.GroupFence
 	var stored *write
@@ -85,7 +88,8 @@ func (c *Coordinator) Admit(ctx context.Context, id string, fn func(*group.Group
 	return fence, stored.await(ctx)
 }
 
-// Await calls fn on a group, and returns the group's answer to the ticket, which may have to wait for other members.
+// Await calls fn on a group with a new ticket, and returns the group's answer to that ticket. The answer may have to wait for
+// other members.
 func (c *Coordinator) Await(ctx context.Context, id string, fn func(*group.Group, group.Env, group.Ticket)) (kmsg.Response, error) {
 	answered := make(chan answer, 1)
 	err := c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
@@ -108,7 +112,7 @@ func (c *Coordinator) Await(ctx context.Context, id string, fn func(*group.Group
 	}
 }
 
-// List returns the groups of some slots. Those that are not routed here are read from Postgres.
+// List returns the groups of some slots. The groups of a slot that is not routed here are read from Postgres.
 func (c *Coordinator) List(ctx context.Context, slots []ledger.Shard) ([]kmsg.ListGroupsResponseGroup, error) {
 	ctx, cancel := context.WithTimeout(ctx, hold)
 	defer cancel()
@@ -162,7 +166,8 @@ func (c *Coordinator) withGroup(ctx context.Context, id string, fn func(*slot, *
 	})
 }
 
-// withSlot calls fn with the slot locked and its claim live. It waits a while for one that is on its way here.
+// withSlot calls fn with the slot locked and its claim live. If the slot is routed here but not yet claimed and read, withSlot
+// waits a while for that.
 func (c *Coordinator) withSlot(ctx context.Context, id ledger.Shard, fn func(*slot, time.Time) error) error {
 	sl := &c.slots[id]
 	for began := time.Now(); c.cfg.RoutedHere(id); {

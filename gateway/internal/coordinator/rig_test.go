@@ -71,7 +71,8 @@ func (db *database) eventually(what string, done func() bool) {
 	}
 }
 
-// A node is a running Coordinator behind a proxy, which believes that the test's group is routed to it until told otherwise.
+// A node is a running Coordinator that reaches Postgres through a proxy. It believes that the test's group is routed to it, until
+// unrouted is set.
 type node struct {
 	*database
 	*Coordinator
@@ -100,7 +101,7 @@ type member struct {
 	generation int32
 }
 
-// join makes a stable classic group of one.
+// join makes a stable classic group with one member.
 func (n *node) join() member {
 	n.Helper()
 	answer, err := n.Await(n.Context(), groupID, func(g *group.Group, env group.Env, t group.Ticket) {
@@ -126,7 +127,7 @@ func (n *node) heartbeat(ctx context.Context, m member) (code int16, err error) 
 	return code, err
 }
 
-// wantStable heartbeats until the coordinator answers, and wants the member to be in its generation still.
+// wantStable sends heartbeats until the coordinator answers, and fails the test unless the member's generation is still current.
 func (n *node) wantStable(m member) {
 	n.Helper()
 	n.eventually("the coordinator answers", func() bool {

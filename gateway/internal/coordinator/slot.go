@@ -14,16 +14,16 @@ import (
 
 var defaultSettings = groupconfig.Overrides{}.Settings()
 
-// A slot is a 64th of the groups. Its methods need its lock.
+// A slot holds the groups whose ids hash to it, about a 64th of all groups. Its methods need its lock.
 type slot struct {
 	mu sync.Mutex
 
-	epoch      int64 // Of the claim, or 0 without one.
+	epoch      int64 // The epoch of this gateway's claim on the slot, or 0 if it has none.
 	validUntil time.Time
-	paused     bool  // Its timers do not run.
-	dropped    int64 // The epoch of a claim that Postgres has yet to be told is given up.
+	paused     bool  // The groups' timers do not run, because Postgres has stalled.
+	dropped    int64 // The epoch of a claim that was given up here, until Postgres has been told.
 
-	groups          map[string]*entry // Nil until they are read.
+	groups          map[string]*entry // Nil until the groups have been read from Postgres.
 	settings        map[string]groupconfig.Settings
 	settingsVersion int64
 
@@ -31,24 +31,24 @@ type slot struct {
 	next      *write // Will carry the unwritten groups.
 }
 
-// An entry is a group, and what has yet to be stored or told of it.
+// An entry is a group, with its changes that are not yet stored and the requests that wait for its answers.
 type entry struct {
 	*group.Group
 	id         string
 	unreadable error // Its stored state is damaged or of a newer version, so it is left alone.
 
-	slotFull  bool // The slot is full, so it may be asked about but must not come to exist.
+	slotFull  bool // The slot has no room for this group, so it may be asked about but must not come to exist.
 	existed   bool
 	queued    bool
 	change    metadata.GroupWrite
-	state     *write // Carries the machine's newest state. Nil if that has long been stored.
+	state     *write // The write that carries the group's newest state. Nil if that is unchanged since it was read.
 	offsetsAt time.Time
 
 	lastTicket group.Ticket
 	waiting    map[group.Ticket]chan<- answer
 }
 
-// An answer may be given once its write is stored.
+// An answer is a response that may be given once the write in after has been stored.
 type answer struct {
 	response kmsg.Response
 	after    *write
@@ -117,7 +117,8 @@ func (e *entry) failWaiting(failed *write) {
 	}
 }
 
-// storeChanges follows every call on a group: it has what changed stored, and passes on the answers that were held.
+// storeChanges must follow every call on a group. It schedules a write of whatever the call changed, and hands the group's replies
+// to the requests that wait for them. Each reply is sent only once that write is stored.
 func (c *Coordinator) storeChanges(sl *slot, e *entry) {
 	exists := e.Exists()
 	if e.slotFull && exists {

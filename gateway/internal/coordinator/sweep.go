@@ -9,8 +9,8 @@ import (
 
 const (
 	sweepInterval = 10 * time.Minute
-	// A group without members or offsets is deleted once it has been so for this long,
-	// which is longer than any commit can be on its way to Postgres.
+	// A group is deleted once it has had neither members nor offsets for emptyGrace. That is longer than any offset commit can be
+	// on its way to Postgres.
 	emptyGrace = time.Minute
 )
 
@@ -31,7 +31,7 @@ func (c *Coordinator) sweepSlot(ctx context.Context, claim metadata.Claim, now t
 	if err != nil {
 		return err
 	}
-	// A topic counts as deleted only if a look that began after its offsets were read does not find it.
+	// Refresh the topics after reading the offsets. Otherwise a topic that was only just created could be taken for a deleted one.
 	if err := c.cfg.Store.ConfirmTopics(ctx, time.Now()); err != nil {
 		return err
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// writeChanges stores what the groups decide, one transaction at a time. All that comes meanwhile shares the next.
+// writeChanges stores what the groups decide, one transaction at a time. Changes that are made during one transaction share the
+// next.
 func (c *Coordinator) writeChanges(ctx context.Context) {
 	for {
 		select {
@@ -44,7 +45,8 @@ func (c *Coordinator) writeChanges(ctx context.Context) {
 				writes[i].finish(nil)
 				continue
 			}
-			// The write may yet land. Whoever takes the slot next waits for it, and reads the outcome.
+			// The write failed here, but it may still commit in Postgres. Give up the slot: whoever takes it next waits for that
+			// transaction to end, and reads the outcome.
 			c.withClaim(claim, func(sl *slot) { sl.drop(ErrUnavailable) })
 			writes[i].finish(ErrUnavailable)
 		}
@@ -66,7 +68,8 @@ func (e *entry) takeChange() metadata.GroupWrite {
 	return change
 }
 
-// store holds changes through a short outage.
+// store writes the changes, and retries through a short outage of Postgres. It returns the slots whose changes were refused,
+// because the slot was taken over or a group's stored generation was not the expected one.
 func (c *Coordinator) store(ctx context.Context, claims []metadata.Claim, changes []metadata.GroupWrite) ([]ledger.Shard, error) {
 	began := time.Now()
 	c.writingSince.Store(&began)

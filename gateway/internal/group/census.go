@@ -11,8 +11,8 @@ type census struct {
 	profileBytes    int
 	assignmentBytes int
 	classicMembers  int
-	protocols       map[string]int // How many classic members offer each.
-	assignors       map[string]int // How many members ask for each.
+	protocols       map[string]int // How many classic members offer each protocol.
+	assignors       map[string]int // How many members ask for each assignor.
 	interests       interests
 }
 
@@ -45,12 +45,13 @@ func (c *census) commonProtocol(offers []protocol) (string, bool) {
 	return "", false
 }
 
-// preferredAssignor is the one that most members ask for. The earlier name wins a tie, and so is the default.
+// preferredAssignor returns the assignor that most members ask for. A tie goes to the earlier of assignor.Names, so the first of
+// those is the default.
 func (c *census) preferredAssignor() string {
 	return slices.MaxFunc(assignor.Names, func(a, b string) int { return c.assignors[a] - c.assignors[b] })
 }
 
-// tally changes a count, drops it at zero, and reports whether the key came or went.
+// tally adds delta to a key's count, and deletes the key when that reaches zero. It reports whether it added or deleted the key.
 func tally[K comparable](counts map[K]int, key K, delta int) bool {
 	before := counts[key]
 	if before+delta == 0 {

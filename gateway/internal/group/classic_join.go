@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	joinVersionKnownID        = 4 // From here on a dynamic member is told its id before it may join.
-	joinVersionSkipAssignment = 9 // From here on a leader can be told not to assign.
+	joinVersionKnownID        = 4 // From this version on, a dynamic member is told its id before it may join.
+	joinVersionSkipAssignment = 9 // From this version on, a leader can be told not to assign.
 )
 
 // A join is a JoinGroup request in the group's terms.
@@ -61,7 +61,7 @@ func newJoin(ticket Ticket, client Client, req *kmsg.JoinGroupRequest) join {
 	for _, offer := range req.Protocols {
 		if !seen[offer.Name] {
 			seen[offer.Name] = true
-			// A copy, so that the member does not pin the request's buffer.
+			// Copy the metadata, so that the member does not keep the request's whole buffer in memory.
 			p.protocols = append(p.protocols, protocol{offer.Name, bytes.Clone(offer.Metadata)})
 		}
 	}
@@ -117,7 +117,8 @@ func (g *Group) joinWithID(env Env, j join) *kerr.Error {
 	if err := g.checkRoom(m, nil, j.profile); err != nil {
 		return err
 	}
-	// A leader rejoins a stable group to have it assigned anew. Any other unchanged member has only missed an answer.
+	// If a member rejoins with the same protocols, it has only missed its answer, so send that again. The exception is the leader
+	// of a stable group, which rejoins in order to start a rebalance.
 	c := &g.classic
 	if m.sameProtocols(j.profile) && (c.phase == completing || c.phase == stable && m.id != c.leader) {
 		g.reply(j.request, g.joinResponse(m))
@@ -130,7 +131,8 @@ func (g *Group) joinWithID(env Env, j join) *kerr.Error {
 	return nil
 }
 
-// reserveID keeps a client that never sees its answers from adding a member with every retry.
+// reserveID tells a new member its id, with which it must join again. It becomes a member only then, so a client that never sees
+// its answers does not add a member with every retry.
 func (g *Group) reserveID(env Env, id string, j join) {
 	expiry := new(timer)
 	g.classic.pending[id] = expiry
@@ -155,7 +157,8 @@ func (g *Group) admit(env Env, id string, j join) {
 	g.rebalance(env)
 }
 
-// succeed gives a restarted static member its place back, with no rebalance if the group can go on as it is.
+// succeed lets a static member that has restarted take over from its former self, m. There is no rebalance if the group is stable
+// and its protocol stays the same.
 func (g *Group) succeed(env Env, m *member, id string, j join) {
 	formerLeader := g.classic.leader
 	g.rename(m, id)
@@ -165,7 +168,8 @@ func (g *Group) succeed(env Env, m *member, id string, j join) {
 		g.rebalance(env)
 		return
 	}
-	// A stable group would ignore new assignments, so a leader is told to skip them, or else that it does not lead.
+	// A stable group would ignore new assignments, so a leader must not make any. Tell it to skip that step. An older version
+	// cannot be told so, and is given the former leader's id to make it believe that it does not lead.
 	resp := g.joinResponse(m)
 	if j.version >= joinVersionSkipAssignment {
 		resp.SkipAssignment = m.id == g.classic.leader

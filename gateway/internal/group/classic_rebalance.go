@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// phase is stored, so its values are fixed.
+// phase says how far a classic group's rebalance has come. It is stored, so its values must not change.
 type phase int8
 
 const (
@@ -25,12 +25,12 @@ type classicState struct {
 	leader       string
 
 	pending   map[string]*timer // The ids that were handed out and not used yet, with their expiry.
-	deadline  timer             // Of the joins while preparing, and of the syncs afterwards.
+	deadline  timer             // Ends the wait for joins while preparing, and the wait for syncs afterwards.
 	joined    int               // How many members have a held join.
 	gathering bool              // The initial delay is running.
 }
 
-// rebalance starts a rebalance, or ends the wait for joins if one is under way and none is missing.
+// rebalance starts a rebalance unless the group is already waiting for joins. It ends that wait if every member has joined.
 func (g *Group) rebalance(env Env) {
 	from := g.classic.phase
 	if from != preparing {
@@ -53,7 +53,8 @@ func (g *Group) rebalance(env Env) {
 	}
 }
 
-// gather waits for more members, and again for as long as they keep coming and there is time to spare.
+// gather delays the first rebalance of an empty group, so that more members can join it. If any did, it waits again, until the
+// spare time is used up.
 func (g *Group) gather(env Env, delay, spare time.Duration) {
 	g.classic.gathering = true
 	before := len(g.members)
@@ -77,7 +78,8 @@ func (g *Group) completeJoinsIfAllIn(env Env) {
 	}
 }
 
-// completeJoins starts the next generation. A static member that has not rejoined stays until its session ends.
+// completeJoins ends the wait for joins, and starts the next generation. Dynamic members that have not rejoined are removed. A
+// static member that has not rejoined stays until its session ends.
 func (g *Group) completeJoins(env Env) {
 	c := &g.classic
 	c.gathering = false
@@ -95,7 +97,7 @@ func (g *Group) completeJoins(env Env) {
 		g.epoch, g.emptySince, g.dirty = g.epoch+1, env.Now, true
 		c.phase, c.protocol, c.leader = empty, "", ""
 	case len(joined) == 0:
-		g.awaitJoins(env) // Nobody could lead.
+		g.awaitJoins(env) // Only absent static members are left, and none of them can lead.
 	default:
 		g.startGeneration(env, joined)
 	}
@@ -144,7 +146,7 @@ func (g *Group) evictUnsynced(env Env) {
 	}
 }
 
-// resumeRebalance sets the deadline of a rebalance that was restored without one.
+// resumeRebalance starts the deadline of a rebalance that was under way when the group was restored, since timers are not stored.
 func (g *Group) resumeRebalance(env Env) {
 	switch {
 	case g.classic.deadline.running:

@@ -5,7 +5,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const leaveVersionBatch = 3 // From here on LeaveGroup lists members, and each gets its own code.
+const leaveVersionBatch = 3 // From this version on, LeaveGroup lists members, and each gets its own code.
 
 // Heartbeat serves the classic protocol's Heartbeat.
 func (g *Group) Heartbeat(env Env, req *kmsg.HeartbeatRequest) *kmsg.HeartbeatResponse {

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const syncVersionProtocol = 5 // From here on SyncGroup must name the protocol.
+const syncVersionProtocol = 5 // From this version on, SyncGroup must name the protocol.
 
 // Sync serves SyncGroup. The answer comes through Replies, at once or when the leader has sent the assignments.
 func (g *Group) Sync(env Env, ticket Ticket, req *kmsg.SyncGroupRequest) {
@@ -64,7 +64,8 @@ func (g *Group) syncClassicGroup(env Env, m *member, r request, req *kmsg.SyncGr
 	return nil
 }
 
-// acceptAssignments makes the group stable. A member that the leader left out gets empty bytes.
+// acceptAssignments takes the leader's assignments, and makes the group stable. A member that the leader left out gets empty
+// bytes.
 func (g *Group) acceptAssignments(env Env, list []kmsg.SyncGroupRequestGroupAssignment) *kerr.Error {
 	assignments, total := map[string][]byte{}, 0
 	for _, entry := range list {
@@ -100,7 +101,7 @@ func (g *Group) answerSync(env Env, m *member) {
 	g.keepAlive(env, m)
 }
 
-// namesProtocol is true of old versions, which name none.
+// namesProtocol reports whether a SyncGroup agrees with the given protocol. Old versions name no protocol, and so always agree.
 func namesProtocol(req *kmsg.SyncGroupRequest, protocolType, protocol string) bool {
 	return (req.ProtocolType == nil || *req.ProtocolType == protocolType) &&
 		(req.Protocol == nil || *req.Protocol == protocol)

@@ -7,9 +7,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A classic member of a consumer group takes each step of its reconciliation by a rebalance of its own, with no
-// leader and nobody to wait for: a heartbeat summons it, its join says what it owns, and its sync fetches the result.
-// Its generation is its member epoch.
+// A classic member of a consumer group takes each step towards its target by a rebalance of its own, with no leader and no other
+// member to wait for. The answer to a heartbeat tells it to rejoin, its JoinGroup says what it owns, and its SyncGroup fetches its
+// new assignment. Its generation is its member epoch.
 
 func (g *Group) joinConsumerGroup(env Env, j join) *kerr.Error {
 	if _, common := g.census.commonProtocol(j.profile.protocols); !common || j.protocolType != consumerProtocolType {
@@ -49,7 +49,8 @@ func (g *Group) joinConsumerGroup(env Env, j join) *kerr.Error {
 	return nil
 }
 
-// findJoiner returns nil for a newcomer. A consumer group reserves no ids, so a dynamic member may bring any.
+// findJoiner returns the member that sent a join, or nil if the sender is new. A consumer group does not remember the ids that it
+// hands out, so a new dynamic member may bring any id.
 func (g *Group) findJoiner(j join) (*member, *kerr.Error) {
 	switch {
 	case len(j.memberID) > maxMemberIDBytes:
@@ -65,7 +66,8 @@ func (g *Group) syncConsumerGroup(env Env, m *member, r request, req *kmsg.SyncG
 	if !namesProtocol(req, consumerProtocolType, favourite) {
 		return kerr.InconsistentGroupProtocol
 	}
-	// One that must revoke stays in its old epoch, and learns what to revoke only from this answer.
+	// A member whose epoch is behind must rejoin, unless it has partitions to revoke. In that case it is meant to stay in its old
+	// epoch, and only this answer can tell it what to revoke.
 	if m.epoch < g.consumer.assignmentEpoch && len(m.revoking) == 0 {
 		g.expectRejoin(env, m)
 		return kerr.RebalanceInProgress
@@ -77,12 +79,13 @@ func (g *Group) syncConsumerGroup(env Env, m *member, r request, req *kmsg.SyncG
 	return nil
 }
 
-// summon reports whether the member has a step to take, and if so expects it to rejoin.
+// summon reports whether a classic member should rejoin to take a step towards its target. If so, the member has its rebalance
+// timeout in which to do that.
 func (g *Group) summon(env Env, m *member) bool {
 	g.advanceEpoch(env, false)
 	g.updateTargets(env)
 	held := func(p partition) bool { return g.heldByOthers(m, p) }
-	// An eager member stops consuming to rejoin, so it is not called until all that it waits for is free.
+	// An eager member stops consuming when it rejoins, so it is not asked to until every partition that it waits for is free.
 	blocked := m.awaiting && m.epoch == g.consumer.assignmentEpoch && slices.ContainsFunc(g.missing(m), held)
 	if blocked || g.reconciled(m) {
 		return false

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// The member epochs that stand for something else.
+// These member epochs have a special meaning in a heartbeat.
 const (
 	joinEpoch        = 0
 	leaveEpoch       = -1
@@ -76,7 +76,8 @@ func (g *Group) consumerStay(env Env, client Client, req *consumerRequest, resp 
 	if err != nil {
 		return plainRefusal(err)
 	}
-	// A member is one epoch behind when an answer was lost, which is harmless if it owns nothing that it should not.
+	// A member sends its previous epoch if the answer with the new one was lost. That is accepted, provided that the member owns
+	// only partitions that are still assigned to it.
 	if req.MemberEpoch != m.epoch &&
 		(req.MemberEpoch > m.epoch || req.MemberEpoch != m.previousEpoch || !reportedBy(req).within(m.assigned)) {
 		return refuse(kerr.FencedMemberEpoch,
@@ -104,7 +105,8 @@ func (g *Group) consumerLeave(env Env, req *consumerRequest, resp *consumerRespo
 	return nil
 }
 
-// nextProfile applies a heartbeat, whose null fields mean "unchanged", to the profile of m, which may be nil.
+// nextProfile returns m's profile with the changes of a heartbeat, in which a null field means "unchanged". For a new member, m is
+// nil.
 func (g *Group) nextProfile(m *member, client Client, req *consumerRequest) (profile, *refusal) {
 	var p profile
 	if m != nil {
@@ -124,7 +126,8 @@ func (g *Group) nextProfile(m *member, client Client, req *consumerRequest) (pro
 	if req.RackID != nil {
 		p.rack = *req.RackID
 	}
-	// A client that joins has no earlier choice to leave unchanged, though its static predecessor may have had one.
+	// In a join, a null assignor means none rather than "unchanged". Otherwise a static member that restarts would inherit the
+	// choice that it made before.
 	if req.ServerAssignor != nil || req.MemberEpoch == joinEpoch {
 		p.assignor = orZero(req.ServerAssignor)
 	}
@@ -156,7 +159,8 @@ func (g *Group) answerHeartbeat(env Env, m *member, p profile, req *consumerRequ
 	}
 }
 
-// isFull recognises the heartbeat that a client sends to join, and after any error or lost answer.
+// isFull reports whether a heartbeat has every field set. A client sends such a heartbeat to join, and after any error or lost
+// answer.
 func isFull(req *consumerRequest) bool {
 	return req.RebalanceTimeoutMillis != unchangedTimeout && req.Topics != nil &&
 		(req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)

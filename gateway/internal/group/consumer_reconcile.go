@@ -10,7 +10,7 @@ type progress struct {
 	epoch         int32
 	previousEpoch int32
 	assigned      grants
-	revoking      grants // Taken from assigned, and held until the member reports having let go.
+	revoking      grants // No longer assigned, but the member holds them until it reports that it has let go.
 	awaiting      bool   // Part of its target was still held by others.
 }
 
@@ -18,7 +18,8 @@ func (g *Group) reconciled(m *member) bool {
 	return m.epoch == g.consumer.assignmentEpoch && len(m.revoking) == 0 && !m.awaiting
 }
 
-// reconcile takes one step. A member first gives up what it must, in its old epoch, and only then gains.
+// reconcile moves a member one step towards its target. The member first gives up the partitions that it must, and stays in its
+// old epoch until it has. Only then does it move to the new epoch and gain the partitions that are free.
 func (g *Group) reconcile(m *member, owned reportedPartitions, resubscribed bool) {
 	subscribed := func(p partition) bool { return g.census.interests.covers(m.subscription, p.topic) }
 	if owned.mayInclude(m.revoking) {
@@ -51,11 +52,11 @@ func (g *Group) reconcile(m *member, owned reportedPartitions, resubscribed bool
 	g.setProgress(m, next)
 }
 
-// missing returns, in no order, the partitions that the member is to get and has not got.
+// missing returns the partitions of the member's target that are not yet assigned to it, in no particular order.
 func (g *Group) missing(m *member) (missing []partition) {
 	for topic, indexes := range m.target {
 		if !g.census.interests.covers(m.subscription, topic) {
-			continue // The target predates the subscription.
+			continue // The member has stopped subscribing to this topic since its target was computed.
 		}
 		for _, index := range indexes {
 			if p := (partition{topic, index}); !m.assigned.has(p) {
@@ -73,18 +74,20 @@ func (g *Group) heldByOthers(m *member, p partition) bool {
 	return g.consumer.owners[p] > 0
 }
 
-// suspend frees what a static member was revoking when it stopped, and keeps the rest for its next incarnation.
+// suspend is for a static member that has stopped. It frees the partitions that the member was revoking, and keeps the others for
+// when it restarts.
 func (g *Group) suspend(m *member, epoch int32) {
 	kept := grants{}
 	for p := range m.assigned {
 		kept[p] = joinEpoch
 	}
-	// Awaiting makes the next incarnation reconcile, whatever the assignment epoch is by then.
+	// Setting awaiting makes the member reconcile when it restarts, whatever the assignment epoch is by then.
 	g.setProgress(m, progress{epoch: epoch, assigned: kept, awaiting: true})
 	g.timers.stop(&m.rebalance)
 }
 
-// setProgress fills in the previous epoch.
+// setProgress replaces a member's progress if it has changed, and keeps the counts of owners up to date. It sets previousEpoch
+// itself.
 func (g *Group) setProgress(m *member, next progress) {
 	if next.epoch == m.epoch && next.awaiting == m.awaiting &&
 		maps.Equal(next.assigned, m.assigned) && maps.Equal(next.revoking, m.revoking) {

@@ -11,10 +11,10 @@ import (
 // A consumer group moves in three steps. A change of members, subscriptions or topics raises the group epoch.
 // A target assignment is computed for that epoch. Then each member reconciles with its target at its own pace.
 type consumerState struct {
-	topicsDigest    uint64 // Of the subscribed topics, as of the group epoch.
+	topicsDigest    uint64 // A digest of the subscribed topics, as of the group epoch.
 	assignmentEpoch int32  // The group epoch that the members' targets are for.
 	assignedAt      time.Time
-	owners          map[partition]int // More than one only if a classic leader assigned so before an upgrade.
+	owners          map[partition]int // How many members hold each. Above 1 only if a classic leader assigned so before an upgrade.
 }
 
 // advanceEpoch raises the group epoch if the members have changed, or the topics that they subscribe to.
@@ -26,7 +26,8 @@ func (g *Group) advanceEpoch(env Env, membersChanged bool) {
 	}
 }
 
-// updateTargets assigns for the group epoch. The interval between two runs lets a crowd of joins share one.
+// updateTargets computes the members' targets for the group epoch, if that has not been done. It runs the assignor at most once in
+// each AssignmentInterval, so that many joins can share one run.
 func (g *Group) updateTargets(env Env) {
 	c, in := &g.consumer, &g.census.interests
 	if c.assignmentEpoch == g.epoch || env.Now.Before(c.assignedAt.Add(env.Settings.AssignmentInterval)) {
@@ -55,7 +56,7 @@ func (g *Group) updateTargets(env Env) {
 	c.assignmentEpoch, c.assignedAt, g.dirty = g.epoch, env.Now, true
 }
 
-// enrol brings a member of a consumer group up to date with what it has just said, and one step nearer to its target.
+// enrol records the profile that a member of a consumer group has just sent, and moves the member one step towards its target.
 func (g *Group) enrol(env Env, m *member, p profile, owned reportedPartitions) {
 	resubscribed := !m.sameSubscription(p.subscription)
 	preferred := g.census.preferredAssignor()
@@ -66,7 +67,8 @@ func (g *Group) enrol(env Env, m *member, p profile, owned reportedPartitions) {
 	g.keepAlive(env, m)
 }
 
-// seat returns the member that goes by id from now on: a new one, or known, which may be a static predecessor.
+// seat returns the member that has the given id from now on. If known is nil, that is a new member. Otherwise it is known, which
+// is renamed if it is a static member that has restarted under a new id.
 func (g *Group) seat(known *member, id string, instanceID *string) *member {
 	if known == nil {
 		return g.add(&member{id: id, instanceID: instanceID})

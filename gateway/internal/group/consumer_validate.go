@@ -17,7 +17,7 @@ type refusal struct {
 	message string
 }
 
-// refuse cuts the message short, because it may quote a client's string of any length.
+// refuse formats a refusal. It cuts a long message short, because the message may quote a client's string of any length.
 func refuse(err *kerr.Error, format string, args ...any) *refusal {
 	return &refusal{err, fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))}
 }

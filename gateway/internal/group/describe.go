@@ -27,7 +27,7 @@ const (
 	consumerMemberType = 1
 )
 
-const describeVersionNotFound = 6 // Before it, DescribeGroups calls a missing group dead and reports no error.
+const describeVersionNotFound = 6 // Before this version, DescribeGroups calls a missing group dead and reports no error.
 
 // List returns the group's entry in ListGroups.
 func (g *Group) List() kmsg.ListGroupsResponseGroup {
@@ -48,7 +48,7 @@ type Owner struct {
 	Partitions map[string][]int32
 }
 
-// Owners returns the members of a group of either kind. Those of a protocol other than the consumers' have no partitions.
+// Owners returns the members of a group of either kind. If the group's protocol type is not "consumer", they have no partitions.
 func (g *Group) Owners(topicName func(id [16]byte) string) (owners []Owner) {
 	for _, m := range g.sortedMembers() {
 		owner := Owner{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}
@@ -143,7 +143,7 @@ func describeConsumer(m *member, topics map[[16]byte]Topic) kmsg.ConsumerGroupDe
 	d := kmsg.NewConsumerGroupDescribeResponseGroupMember()
 	d.MemberID, d.InstanceID, d.MemberEpoch = m.id, m.instanceID, m.epoch
 	d.ClientID, d.ClientHost = m.client.ID, m.client.Host
-	// The names are copied because an answer's owner may filter it in place.
+	// Copy the names, because the caller may remove some of them from the answer.
 	d.SubscribedTopics, d.SubscribedTopicRegex = slices.Clone(m.topics), new(m.regex)
 	d.Assignment = describeAssignment(m.held(), topics)
 	d.TargetAssignment = describeAssignment(m.target, topics)
@@ -157,7 +157,7 @@ func describeConsumer(m *member, topics map[[16]byte]Topic) kmsg.ConsumerGroupDe
 	return d
 }
 
-// held includes what the member was told to give up, which it has until it says otherwise.
+// held returns the member's partitions. That includes those that it was told to give up, until it reports that it has done so.
 func (m *member) held() assignor.Assignment {
 	held := grants{}
 	maps.Copy(held, m.assigned)

@@ -6,12 +6,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// consumerProtocolType is the one protocol type whose metadata and assignments the group may look into.
+// consumerProtocolType is the one protocol type whose metadata and assignments the group can decode.
 const consumerProtocolType = "consumer"
 
 const newestEmbeddedVersion = 3
 
-// readMetadata decodes what a classic consumer sent with the given protocol, or else with its favourite.
+// readMetadata decodes what a classic consumer sent with the given protocol. If it did not offer that protocol, its preferred one
+// is used.
 func (p *profile) readMetadata(protocol string) (metadata kmsg.ConsumerMemberMetadata, ok bool) {
 	data, offered := p.metadata(protocol)
 	if !offered {
@@ -21,14 +22,15 @@ func (p *profile) readMetadata(protocol string) (metadata kmsg.ConsumerMemberMet
 	return metadata, err == nil && metadata.Version >= 0
 }
 
-// subscribedAs returns the profile as a consumer group needs it.
+// subscribedAs returns a classic member's profile with the subscription and rack of its metadata, which a consumer group needs.
 func (p *profile) subscribedAs(metadata kmsg.ConsumerMemberMetadata) profile {
 	next := *p
 	next.subscription, next.rack = subscription{topics: sortedSet(metadata.Topics)}, orZero(metadata.Rack)
 	return next
 }
 
-// reportedIn returns what a cooperative consumer kept while it rejoined. An eager one keeps nothing.
+// reportedIn returns the partitions that a classic consumer's metadata says it owns. A cooperative consumer keeps its partitions
+// while it rejoins, and an eager one keeps none.
 func reportedIn(metadata kmsg.ConsumerMemberMetadata, topics Topics) reportedPartitions {
 	owned := reportedPartitions{}
 	for _, topic := range metadata.OwnedPartitions {
@@ -37,7 +39,8 @@ func reportedIn(metadata kmsg.ConsumerMemberMetadata, topics Topics) reportedPar
 	return owned
 }
 
-// readAssignment decodes what a leader assigned. It fails on user data, which the group's assignors could not supply.
+// readAssignment decodes what a leader assigned. It fails if the assignment has user data, since the coordinator's assignors could
+// not go on supplying that.
 func readAssignment(data []byte, topics Topics) (assigned []partition, ok bool) {
 	if len(data) == 0 {
 		return nil, true

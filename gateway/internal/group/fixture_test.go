@@ -139,7 +139,7 @@ func (w *world) failOver() {
 	w.Group = restored
 	w.wantAllStored()
 	clear(w.open)
-	w.catalog.version++ // Another coordinator counts differently.
+	w.catalog.version++ // Another coordinator has other version numbers for the same topics.
 	w.RestartTimers(w.env)
 }
 
@@ -184,7 +184,7 @@ type classic struct {
 	w          *world
 	generation int32
 	joined     *kmsg.JoinGroupResponse // Nil while the join is held.
-	synced     *kmsg.SyncGroupResponse // Likewise.
+	synced     *kmsg.SyncGroupResponse // Nil while the sync is held.
 }
 
 func (w *world) newClassic() *classic {
@@ -238,7 +238,7 @@ func (m *classic) sync(shares ...share) *classic {
 // lead makes m the only member of a stable group.
 func (m *classic) lead() *classic { return m.join().sync(m.gets(0, 1, 2, 3)) }
 
-// admit has the only member share with another.
+// admit lets other join the group, of which m is the only member, and gives each of them two partitions.
 func (m *classic) admit(other *classic) *classic {
 	other.join()
 	m.join().sync(m.gets(0, 1), other.gets(2, 3))
@@ -284,13 +284,13 @@ func (w *world) newConsumer(id string) *consumer {
 	}}
 }
 
-// send takes no notice of the answer.
+// send sends a heartbeat and returns the answer, without updating the consumer from it.
 func (m *consumer) send(req consumerRequest) *consumerResponse {
 	defer m.w.flush()
 	return m.w.ConsumerHeartbeat(m.w.env, someClient, &req)
 }
 
-// sendEpoch sends a heartbeat in which all else is unchanged.
+// sendEpoch sends a heartbeat with the given epoch, and with every other field marked as unchanged.
 func (m *consumer) sendEpoch(epoch int32) *consumerResponse {
 	return m.send(consumerRequest{MemberID: m.MemberID, InstanceID: m.InstanceID, MemberEpoch: epoch, RebalanceTimeoutMillis: unchangedTimeout})
 }

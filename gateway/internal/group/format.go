@@ -10,9 +10,9 @@ import (
 	"github.com/silt/silt/gateway/internal/group/assignor"
 )
 
-// formatVersion is the first byte of a header and of a member. The fields follow in the order in which they are
-// packed below. Numbers are zigzag varints, times are in milliseconds, and strings and lists start with their length.
-// Both kinds of group use the same layout, and leave each other's fields at zero.
+// formatVersion is the first byte of a header and of a member. The fields follow in the order in which they are packed below.
+// Numbers are zigzag varints, times are in milliseconds, and strings and lists start with their length. Both kinds of group use
+// the same layout, and each leaves the other kind's fields at zero.
 const formatVersion = 1
 
 func (g *Group) packHeader() []byte {

@@ -1,15 +1,15 @@
 // Package group is the state machine of one consumer group, under the classic protocol and under KIP-848.
 //
-// It has no I/O, clock or randomness of its own, and a Group is not safe for concurrent use. Its owner feeds it
-// requests and ticks, stores its Changes, and only then passes on its answers. It keeps these invariants:
+// It has no I/O, clock or randomness of its own, and a Group is not safe for concurrent use. The coordinator feeds a Group
+// requests and ticks, stores its Changes, and only then passes on its answers. A Group keeps these invariants:
 //
 //  1. Every ticket is answered exactly once.
 //  2. A refused request changes nothing.
 //  3. Under KIP-848 a partition is granted only while no other member holds it.
-//  4. Whatever a member was told can be restored from the changes, except an id that it has not joined with yet.
+//  4. Whatever a member was told can be restored from the stored changes, except a member id that it has not joined with yet.
 //
-// As in Kafka, a "classic group" is one whose leader assigns, and a "consumer group" is one whose coordinator does.
-// A consumer group may have classic members, so that an application can change protocol by a rolling restart.
+// As in Kafka, the partitions of a "classic group" are assigned by its leader, which is a member, and those of a "consumer group"
+// by the coordinator. A consumer group may have classic members, so that an application can change protocol by a rolling restart.
 package group
 
 import (
@@ -30,7 +30,7 @@ type Topic struct {
 
 // Topics is the cluster's list of topics.
 type Topics interface {
-	// Version changes whenever any topic does, or who may see it.
+	// Version changes whenever a topic changes, or the ACLs that say who may see one.
 	Version() int64
 	ByName(name string) (Topic, bool)
 	All() []Topic
@@ -49,7 +49,7 @@ type Env struct {
 // Client is the sender of a request.
 type Client struct {
 	ID, Host  string
-	Principal string // Empty if ACLs hide no topic from it.
+	Principal string // Empty if ACLs hide no topic from the client.
 }
 
 // Ticket names a request whose answer may come later.
@@ -61,7 +61,7 @@ type Reply struct {
 	Response kmsg.Response
 }
 
-// kind is stored, so its values are fixed.
+// kind says which protocol a group follows. It is stored, so its values must not change.
 type kind int8
 
 const (
@@ -106,7 +106,7 @@ func (g *Group) Exists() bool { return g.kind != absent }
 // Empty reports whether the group has no members and no rebalance under way.
 func (g *Group) Empty() bool { return len(g.members) == 0 && g.classic.phase == empty }
 
-// Delete makes an empty group as it was after New.
+// Delete resets an empty group to the state in which New returns it.
 func (g *Group) Delete() *kerr.Error {
 	switch {
 	case !g.Exists():
@@ -114,7 +114,8 @@ func (g *Group) Delete() *kerr.Error {
 	case !g.Empty():
 		return kerr.NonEmptyGroup
 	}
-	// The ids of departed members stay unsaved, in case the group is created again before its rows are deleted.
+	// Keep the ids of departed members as unsaved. If the group is created again before its rows are deleted, its next Changes
+	// must still remove them.
 	replies, unsaved := g.replies, g.unsaved
 	*g = *New(g.id)
 	g.replies, g.unsaved = replies, unsaved
@@ -128,7 +129,7 @@ func (g *Group) Replies() []Reply {
 	return replies
 }
 
-// Tick fires the timers that are due and notices changed topics. It takes constant time when there are none.
+// Tick fires the timers that are due, and notices changed topics. It takes constant time when there is nothing to do.
 func (g *Group) Tick(env Env) {
 	g.timers.fire(env)
 	if g.kind == consumerGroup {
@@ -136,7 +137,8 @@ func (g *Group) Tick(env Env) {
 	}
 }
 
-// RestartTimers gives every member its full timeouts again, for it could not have reached the group until now.
+// RestartTimers gives every member its full timeouts again. It is for when the members could not reach the group until now, as
+// after a takeover or an outage.
 func (g *Group) RestartTimers(env Env) {
 	g.timers.restart(env.Now)
 	for _, m := range g.sortedMembers() {
@@ -150,7 +152,7 @@ func (g *Group) RestartTimers(env Env) {
 	}
 }
 
-// startAs makes an empty or absent group a new one of the given kind.
+// startAs makes an empty or absent group a new one of the given kind. It does nothing to a group that is of that kind already.
 func (g *Group) startAs(env Env, k kind) {
 	if g.kind == k {
 		return
@@ -159,7 +161,7 @@ func (g *Group) startAs(env Env, k kind) {
 	g.switchTo(k)
 }
 
-// switchTo drops the state that belongs to the group's former kind.
+// switchTo changes the group's kind, and drops the state that belongs to its former kind.
 func (g *Group) switchTo(k kind) {
 	g.timers.stop(&g.classic.deadline)
 	for _, expiry := range g.classic.pending {

@@ -28,7 +28,7 @@ func (g *Group) refuseSync(to request, err *kerr.Error) {
 	g.reply(to, resp)
 }
 
-// holdJoin supersedes an earlier join, which the client has given up on.
+// holdJoin keeps a member's JoinGroup to be answered later. It refuses any earlier one, which the client has given up on.
 func (g *Group) holdJoin(env Env, m *member, r request) {
 	if m.heldJoin != nil {
 		g.refuseJoin(g.takeJoin(m), m.id, kerr.RebalanceInProgress)
@@ -38,7 +38,7 @@ func (g *Group) holdJoin(env Env, m *member, r request) {
 	g.keepAlive(env, m)
 }
 
-// holdSync supersedes an earlier sync likewise.
+// holdSync keeps a member's SyncGroup to be answered later. It refuses any earlier one, which the client has given up on.
 func (g *Group) holdSync(env Env, m *member, r request) {
 	if m.heldSync != nil {
 		g.refuseSync(m.takeSync(), kerr.RebalanceInProgress)
@@ -60,7 +60,7 @@ func (m *member) takeSync() request {
 	return r
 }
 
-// dismiss refuses whatever the member is waiting for.
+// dismiss answers the member's held JoinGroup and SyncGroup, if it has any, with an error.
 func (g *Group) dismiss(m *member, err *kerr.Error) {
 	if m.heldJoin != nil {
 		g.refuseJoin(g.takeJoin(m), m.id, err)

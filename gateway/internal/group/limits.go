@@ -12,19 +12,20 @@ const (
 	minSessionTimeout = 6 * time.Second
 	maxSessionTimeout = 30 * time.Minute
 
-	maxMembers     = 10_000   // Counting the ids that were handed out and not used yet.
-	maxMemberBytes = 1 << 20  // Of one member's metadata, and again of its assignment.
-	maxGroupBytes  = 64 << 20 // Of all members' metadata and assignments.
+	maxMembers     = 10_000   // Includes the ids that were handed out and not used yet.
+	maxMemberBytes = 1 << 20  // Bounds one member's metadata, and separately its assignment.
+	maxGroupBytes  = 64 << 20 // Bounds all members' metadata and assignments together.
 
-	maxMemberIDBytes = 1024          // An id is a key in storage.
-	maxStringBytes   = math.MaxInt16 // Old versions of the protocol could not repeat a longer one to other members.
+	maxMemberIDBytes = 1024          // A member id is part of a key in Postgres.
+	maxStringBytes   = math.MaxInt16 // Old versions of the protocol could not pass a longer string on to other members.
 	itemBytes        = 16            // What an item of a list counts besides its content, so that empty ones are not free.
 )
 
 // errTooLarge is what Kafka answers when a group's record does not fit its log.
 var errTooLarge = kerr.UnknownServerError
 
-// checkRoom says whether the group can take a profile, in place of old's unless that is nil.
+// checkRoom returns an error if a member with the profile p would take the group over a limit. If old is not nil, p replaces that
+// member's profile.
 func (g *Group) checkRoom(old *member, instanceID *string, p profile) *kerr.Error {
 	growth := p.size()
 	if growth > maxMemberBytes || p.hasLongString() || len(orZero(instanceID)) > maxStringBytes {
@@ -41,7 +42,8 @@ func (g *Group) checkRoom(old *member, instanceID *string, p profile) *kerr.Erro
 	return nil
 }
 
-// size leaves out a classic member's subscription, which only repeats its metadata.
+// size is what a profile counts against the limits. A classic member's subscription is left out, since it only repeats its
+// metadata.
 func (p *profile) size() int {
 	size := len(p.client.ID) + len(p.client.Host) + len(p.client.Principal)
 	if p.isClassic() {
@@ -65,7 +67,8 @@ func (p *profile) hasLongString() bool {
 	return max(len(p.client.ID), len(p.regex), len(p.rack)) > maxStringBytes
 }
 
-// newMemberID starts with the instance id, by which some clients recognise a static leader, or else the client id.
+// newMemberID returns a prefix and a UUID. The prefix is the instance id if there is one, because some clients recognise a static
+// leader by it. Otherwise it is the client id.
 func newMemberID(env Env, client Client, instanceID *string) string {
 	prefix, suffix := client.ID, "-"+env.NewID()
 	if instanceID != nil {

@@ -19,13 +19,13 @@ type member struct {
 	profile
 	session timer
 
-	// In a classic group.
+	// These fields are used in a classic group.
 	assignment []byte
 	heldJoin   *request
 	heldSync   *request
 	owesSync   bool // It has not asked for this generation's assignment yet.
 
-	// In a consumer group.
+	// These fields are used in a consumer group.
 	progress
 	target    assignor.Assignment
 	rebalance timer // Runs while the group waits for the member to revoke, rejoin or sync.
@@ -36,11 +36,11 @@ type profile struct {
 	client           Client
 	rebalanceTimeout time.Duration
 
-	// Of a classic member.
+	// Only a classic member has these fields.
 	sessionTimeout time.Duration
 	protocols      []protocol // The preferred one first.
 
-	// In a consumer group.
+	// These fields are used in a consumer group.
 	subscription
 	rack     string
 	assignor string
@@ -74,7 +74,8 @@ func (p *profile) metadata(name string) ([]byte, bool) {
 	return nil, false
 }
 
-// identify finds the sender of a request. An instance id that has passed to another member fences it.
+// identify finds the member that sent a request. It refuses the sender as fenced if its instance id now belongs to another member
+// id.
 func (g *Group) identify(memberID string, instanceID *string) (*member, *kerr.Error) {
 	m := g.lookUp(memberID, instanceID)
 	switch {
@@ -86,7 +87,7 @@ func (g *Group) identify(memberID string, instanceID *string) (*member, *kerr.Er
 	return m, nil
 }
 
-// lookUp goes by the instance id if there is one.
+// lookUp finds a member by its instance id if one is given, and otherwise by its member id.
 func (g *Group) lookUp(memberID string, instanceID *string) *member {
 	if instanceID != nil {
 		return g.instances[*instanceID]
@@ -110,7 +111,7 @@ func (g *Group) add(m *member) *member {
 	return m
 }
 
-// remove leaves it to the caller to rebalance, so that many members can go at once.
+// remove takes a member out of the group. The caller must rebalance afterwards, so that many members can go with one rebalance.
 func (g *Group) remove(m *member) {
 	g.dismiss(m, kerr.UnknownMemberID)
 	g.timers.stop(&m.session)
@@ -125,7 +126,7 @@ func (g *Group) remove(m *member) {
 	g.save(m)
 }
 
-// rename hands a static member's place to its next incarnation.
+// rename gives a static member the new id with which it has restarted. Requests that wait under the old id are fenced.
 func (g *Group) rename(m *member, id string) {
 	g.dismiss(m, kerr.FencedInstanceID)
 	g.save(m)
@@ -142,14 +143,16 @@ func (g *Group) setProfile(m *member, p profile) {
 	if m.equal(p) {
 		return
 	}
-	// Counting up first keeps what both profiles share from being forgotten in between.
+	// Add the new profile before subtracting the old. Otherwise a topic in both could drop to a count of zero in between, and be
+	// taken for a change of subscriptions.
 	g.census.count(&p, +1)
 	g.census.count(&m.profile, -1)
 	m.profile = p
 	g.save(m)
 }
 
-// keepAlive starts the member's session afresh. One that waits for the group's answer cannot expire.
+// keepAlive starts the member's session afresh. If the member is waiting for the group to answer its join or sync, the session's
+// timer is stopped instead, so that it cannot expire meanwhile.
 func (g *Group) keepAlive(env Env, m *member) {
 	if m.heldJoin != nil || m.heldSync != nil {
 		g.timers.stop(&m.session)
@@ -167,7 +170,7 @@ func (g *Group) evict(env Env, m *member) {
 	g.afterDepartures(env)
 }
 
-// afterDepartures hands on the partitions of removed members.
+// afterDepartures must follow the removal of members. It starts to move their partitions to the members that remain.
 func (g *Group) afterDepartures(env Env) {
 	switch {
 	case g.kind == classicGroup:

@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// upgrade turns a live classic group into a consumer group in which everyone keeps what they have.
+// upgrade turns a classic group that has members into a consumer group, in which every member keeps its partitions.
 func (g *Group) upgrade(env Env) *refusal {
 	if g.classic.protocolType != consumerProtocolType {
 		return refuse(kerr.GroupIDNotFound, "Cannot upgrade classic group %s: its members are not consumers.", g.id)
@@ -39,8 +39,8 @@ func (g *Group) upgrade(env Env) *refusal {
 	return nil
 }
 
-// inheritedProgress counts what a cooperative member owned beyond its assignment as not revoked yet,
-// for the member may not have fetched that assignment, or had time to act on it.
+// inheritedProgress returns a classic member's progress at an upgrade. Partitions that a cooperative member owned beyond its
+// assignment count as still being revoked. The member may not have fetched that assignment yet, or had time to act on it.
 func inheritedProgress(generation int32, assigned []partition, owned reportedPartitions) progress {
 	next := progress{epoch: generation, assigned: grants{}, revoking: grants{}}
 	for _, p := range assigned {
@@ -58,8 +58,9 @@ func (g *Group) onlyClassicMembers() bool {
 	return len(g.members) > 0 && g.census.classicMembers == len(g.members)
 }
 
-// downgrade turns a consumer group of classic members into a stable classic group. Each member's assignment is all
-// that it holds, revoked or not, so that an upgrade before the next generation frees nothing too early.
+// downgrade turns a consumer group that has only classic members into a stable classic group. Each member's assignment includes
+// the partitions that it is still revoking. Otherwise an upgrade before the next generation would take those for free, and grant
+// them too early.
 func (g *Group) downgrade(env Env) {
 	members, topics := g.sortedMembers(), indexByID(env.Topics)
 	for _, m := range members {
@@ -79,8 +80,8 @@ func (g *Group) downgrade(env Env) {
 	c.phase, c.protocolType, c.protocol, c.leader = stable, consumerProtocolType, g.electProtocol(), members[0].id
 }
 
-// downgradeOnJoin follows the join by which m took the place of the last KIP-848 member.
-// If everyone had reached their target, the group goes on without a rebalance.
+// downgradeOnJoin downgrades the group and answers r, the join by which the classic member m replaced the last KIP-848 member. If
+// every member had reached its target, the group goes on without a rebalance.
 func (g *Group) downgradeOnJoin(env Env, m *member, r request) {
 	wasStable := g.consumerStateName() == stateStable
 	g.downgrade(env)

@@ -6,19 +6,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-const commitVersionMemberEpoch = 9 // From here on OffsetCommit may come from a KIP-848 member.
+const commitVersionMemberEpoch = 9 // From this version on, OffsetCommit may come from a KIP-848 member.
 
 // Committer is the sender of an OffsetCommit or a TxnOffsetCommit.
 type Committer struct {
 	MemberID      string
 	InstanceID    *string
-	Generation    int32 // Or the member epoch. It is negative from a client that is no member.
-	Version       int16 // Of OffsetCommit.
+	Generation    int32 // In a consumer group, the member epoch. A client that is not a member sends a negative one.
+	Version       int16 // The version of the OffsetCommit request.
 	Transactional bool
 }
 
-// AdmitCommit validates a commit, which may create the group or count as a heartbeat. If allows refuses any of its
-// partitions, the whole commit fails with STALE_MEMBER_EPOCH. It is valid until the next call on g.
+// AdmitCommit validates the sender of an offset commit. The commit may create the group, or count as a heartbeat. The caller must
+// pass each of the commit's partitions to allows, and fail the whole commit with STALE_MEMBER_EPOCH if any is refused. The
+// function allows is valid only until the next call on g.
 func (g *Group) AdmitCommit(env Env, c Committer) (allows func(topic [16]byte, partition int32) bool, code *kerr.Error) {
 	switch {
 	case c.Generation < 0 && g.Empty():
@@ -70,7 +71,8 @@ func (g *Group) admitConsumerCommit(c Committer) (partitionFilter, *kerr.Error) 
 	case m.isClassic() || c.Generation > m.epoch:
 		return nil, m.wrongEpoch()
 	}
-	// A commit can be overtaken by a heartbeat. That is harmless for a partition that the member has held throughout.
+	// The commit has an older epoch, since a later heartbeat has overtaken it. That is harmless for a partition that the member
+	// has held ever since that epoch.
 	return func(topic [16]byte, index int32) bool {
 		since, held := m.assigned[partition{topic, index}]
 		if !held {
@@ -90,7 +92,7 @@ func (m *member) wrongEpoch() *kerr.Error {
 // Generation is the generation or epoch that Changes reports.
 func (g *Group) Generation() int32 { return g.epoch }
 
-// AdmitFetch validates an OffsetFetch. Only a consumer group checks its sender, and only one that names itself.
+// AdmitFetch validates an OffsetFetch. Only a consumer group checks the sender, and only if the request has a member id or epoch.
 func (g *Group) AdmitFetch(memberID *string, memberEpoch int32) *kerr.Error {
 	if g.kind != consumerGroup || memberID == nil && memberEpoch < 0 {
 		return nil
@@ -104,7 +106,7 @@ func (g *Group) AdmitFetch(memberID *string, memberEpoch int32) *kerr.Error {
 	return nil
 }
 
-// AdmitOffsetDelete validates an OffsetDelete. The offsets of a subscribed topic must stay.
+// AdmitOffsetDelete validates an OffsetDelete. The caller must keep the offsets of every topic for which subscribed is true.
 func (g *Group) AdmitOffsetDelete(env Env) (subscribed func(topic string) bool, code *kerr.Error) {
 	switch {
 	case g.id == "":
@@ -117,7 +119,8 @@ func (g *Group) AdmitOffsetDelete(env Env) (subscribed func(topic string) bool, 
 	return g.subscribed(env), nil
 }
 
-// OffsetsExpire reports whether the offsets of a topic that were committed before cutoff may go.
+// OffsetsExpire reports whether a topic's offsets that were committed before cutoff may be deleted. They may if the group has been
+// empty since before cutoff, or if its members are known not to subscribe to the topic.
 func (g *Group) OffsetsExpire(env Env, topic string, cutoff time.Time) bool {
 	if g.Empty() {
 		return g.emptySince.Before(cutoff)
@@ -126,7 +129,8 @@ func (g *Group) OffsetsExpire(env Env, topic string, cutoff time.Time) bool {
 	return consumers && !g.subscribed(env)(topic)
 }
 
-// subscribed takes a classic member whose metadata cannot be read to want every topic.
+// subscribed returns a function that reports whether any member subscribes to a topic. A classic member whose metadata cannot be
+// read counts as subscribing to every topic.
 func (g *Group) subscribed(env Env) func(topic string) bool {
 	if g.kind == consumerGroup {
 		g.census.interests.resolve(env.Topics)

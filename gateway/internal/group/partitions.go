@@ -18,7 +18,7 @@ func comparePartitions(a, b partition) int {
 	return cmp.Or(compareIDs(a.topic, b.topic), cmp.Compare(a.index, b.index))
 }
 
-// grants are partitions that a member holds, each with the member epoch since which it has.
+// grants maps each partition that a member holds to the member epoch in which it got that partition.
 type grants map[partition]int32
 
 func (gs grants) has(p partition) bool {
@@ -49,7 +49,7 @@ func (gs grants) split(keep func(partition) bool) (kept, others grants) {
 	return kept, others
 }
 
-// A reportedPartitions is the partitions that a member says it owns. It is nil if the member did not say.
+// reportedPartitions are the partitions that a member says it owns. Nil means that the member did not say.
 type reportedPartitions []partition
 
 // mayInclude reports whether the member may still be consuming any of gs.

@@ -82,10 +82,10 @@ type classicProcess struct {
 
 	id         string
 	generation int32
-	next       kmsg.Key // The request to send, unless one is out.
+	next       kmsg.Key // The request to send next, once no answer is awaited.
 	waitingFor Ticket
 	shares     []share
-	joinedWith string // What it knew when it last joined.
+	joinedWith string // The result of knowledge when it last joined.
 	syncs      int
 }
 
@@ -100,8 +100,8 @@ func (p *classicProcess) stop() {
 	}
 }
 
-// knowledge changes whenever the process needs a rebalance. That includes its first sync,
-// since a static member can inherit an assignment that was made for another subscription.
+// knowledge returns a string that changes whenever the process needs a rebalance. It also changes at the first sync, since a
+// static member can inherit an assignment that was made for another subscription.
 func (p *classicProcess) knowledge() string {
 	return fmt.Sprint(p.app.topics, p.s.catalog.topics, p.syncs > 0)
 }
@@ -117,7 +117,8 @@ func (p *classicProcess) step() {
 		p.s.Sync(p.s.env, p.await(p.onSync), req)
 	case p.next == kmsg.Heartbeat && p.joinedWith == p.knowledge():
 		req := &kmsg.HeartbeatRequest{MemberID: p.id, InstanceID: p.app.instanceID, Generation: p.generation}
-		if resp := p.s.Heartbeat(p.s.env, req); !p.s.losesAnswer() {
+		resp := p.s.Heartbeat(p.s.env, req)
+		if !p.s.losesAnswer() {
 			p.failed(resp.ErrorCode)
 		}
 	default:
@@ -195,7 +196,7 @@ func (p *classicProcess) onSync(r kmsg.Response) {
 	}
 }
 
-// assign is a leader's work. It deals the partitions out, and withholds those that another member still owns.
+// assign does a leader's work. It deals the partitions out, and withholds those that another member still owns.
 func (s *simulation) assign(members []kmsg.JoinGroupResponseMember) (shares []share) {
 	owners, subscribers, dealt := map[partition]int{}, map[partition][]int{}, make([]grants, len(members))
 	for i, m := range members {

@@ -22,20 +22,21 @@ const (
 	modern
 )
 
-// A process is one incarnation of a simulated client.
+// A process is one run of a simulated client, from its start until it stops or is killed.
 type process interface {
 	step()
-	stop() // Gracefully.
+	stop() // Stops gracefully.
 	disconnect()
 	application() *application
 }
 
-// A simulation runs well-behaved clients against a group, while a storm loses answers, kills and changes things.
+// A simulation runs well-behaved clients against a group. While it is stormy, answers are lost, clients are killed, and their
+// surroundings change.
 type simulation struct {
 	*world
 	random    *rand.Rand
 	styles    []style
-	processes [6]process // Nil where none runs. The even places are static members.
+	processes [6]process // Nil where none runs. Those at even indexes are static members.
 	stormy    bool
 }
 
@@ -57,7 +58,7 @@ func TestSameScheduleGivesTheSameGroup(t *testing.T) {
 	}
 }
 
-// simulate returns what was stored once the group had settled.
+// simulate runs one random schedule, and returns what was stored once the group had become stable.
 func simulate(t *testing.T, seed uint64, styles []style) string {
 	s := &simulation{world: newWorld(t), random: rand.New(rand.NewPCG(seed, 0)), styles: styles, stormy: true}
 	s.env.InitialDelay = time.Duration(s.random.IntN(2)) * time.Second

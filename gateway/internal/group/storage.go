@@ -10,9 +10,9 @@ var ErrUnreadable = errors.New("unreadable")
 
 // Changes is what must be stored, in one transaction, before the answers given so far are passed on.
 type Changes struct {
-	Generation int32 // Or the group epoch. It starts again when an empty group changes protocol.
+	Generation int32 // In a consumer group, the group epoch. It starts again when an empty group changes protocol.
 	Header     []byte
-	Members    map[string][]byte // By id, only those that changed. Nil means removed.
+	Members    map[string][]byte // The members that changed, by id. A nil value means that the member was removed.
 }
 
 // Dirty reports whether there are changes to store.
@@ -35,7 +35,7 @@ func (g *Group) save(m *member) {
 	g.dirty, g.unsaved[m.id] = true, struct{}{}
 }
 
-// Restore rebuilds a group from the sum of its changes. No timer runs until RestartTimers is called.
+// Restore rebuilds a group from its newest stored header and members. No timer runs until RestartTimers is called.
 func Restore(id string, header []byte, members map[string][]byte) (*Group, error) {
 	g := New(id)
 	if err := g.unpackHeader(header); err != nil {

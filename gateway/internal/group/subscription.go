@@ -15,7 +15,8 @@ type subscription struct {
 	pattern
 }
 
-// A pattern is a regex, and who asks if it is to match only the topics that they may see.
+// A pattern is a member's regex. If ACLs may hide topics from the member, it also has the member's principal and host, and matches
+// only the topics that they may see.
 type pattern struct{ regex, principal, host string }
 
 func patternOf(regex string, client Client) pattern {
@@ -55,15 +56,15 @@ type interests struct {
 	names    map[string]int // How many members name each topic.
 	regexes  map[string]int // How many members use each regex.
 	patterns map[pattern]int
-	current  bool // No name or pattern has come or gone since resolve.
+	current  bool // No name or pattern has been added or removed since the last resolve.
 
-	// What resolve found.
+	// resolve sets these fields.
 	version int64
 	matches map[string]map[string]Topic // By regex, then by name.
 	visible map[pattern]map[string]Topic
 	byName  map[string]Topic
 	byID    map[[16]byte]Topic
-	digest  uint64 // Of the topics. Unlike version, it means the same to every coordinator.
+	digest  uint64 // A digest of the topics. Unlike version, it is the same on every coordinator.
 }
 
 func newInterests() interests {
@@ -85,7 +86,8 @@ func (in *interests) count(s subscription, delta int) {
 	}
 }
 
-// resolve does nothing unless the topics or the subscriptions have changed.
+// resolve finds the topics that the names and patterns stand for. It does nothing unless the topics or the subscriptions have
+// changed.
 func (in *interests) resolve(topics Topics) {
 	version := topics.Version()
 	if in.current && in.version == version {
@@ -118,8 +120,9 @@ func (in *interests) resolve(topics Topics) {
 	}
 }
 
-// hide leaves out the matches that a pattern's asker may not see. They count in the digest, because
-// a change of ACLs can move a topic between members while the group as a whole keeps it.
+// hide returns the matched topics without those that the pattern's principal may not see. It adds who sees which topic to the
+// digest. A change of ACLs can move a topic from one member to another while the group's set of topics stays the same, and that
+// must still raise the group epoch.
 func (in *interests) hide(matched map[string]Topic, p pattern, topics Topics) map[string]Topic {
 	if p.principal == "" {
 		return matched
@@ -147,9 +150,9 @@ func (in *interests) include(topic Topic) {
 func match(regex string, topics []Topic) map[string]Topic {
 	re, err := regexp.Compile(regex)
 	if err != nil {
-		return nil // It compiled when it was accepted, so only another release can have stored it.
+		return nil // The regex compiled when it was accepted, so this happens only if another release stored it.
 	}
-	// Wrapping the regex in anchors would fail for one that ends inside \Q.
+	// Compare the longest match with the whole name. Wrapping the regex in anchors would fail if it ends inside a \Q quotation.
 	re.Longest()
 	matched := map[string]Topic{}
 	for _, topic := range topics {

@@ -11,7 +11,7 @@ type timer struct {
 	length   time.Duration
 	due      time.Time
 	serial   uint64 // Orders timers that are due at the same time.
-	position int    // In the heap.
+	position int    // Its index in the heap.
 	expire   func(Env)
 }
 
@@ -25,7 +25,7 @@ type timers struct {
 func (ts *timers) start(t *timer, now time.Time, length time.Duration, expire func(Env)) {
 	ts.stop(t)
 	ts.started++
-	// A timer of no length that started itself again would keep fire from returning.
+	// Without a minimum length, a timer that starts itself again when it expires could keep fire from ever returning.
 	length = max(length, time.Millisecond)
 	*t = timer{running: true, length: length, due: now.Add(length), serial: ts.started, expire: expire}
 	heap.Push(&ts.queue, t)

@@ -14,12 +14,14 @@ const followDelay = 5 * time.Second
 
 // A history is what this gateway remembers of earlier routes.
 type history struct {
-	// led is when it last led each shard, for the clients of each zone that has gateways and of "".
+	// led is when this gateway last led each shard, by the clients' zone. It has each zone that has gateways, and "" for the
+	// clients of no zone.
 	led     map[string]*[ledger.Shards]time.Time
 	moves   moves
 	serving []int32 // The gateways of the newest routes.
 }
 
+// after returns the history of a node once r has become its routes. The receiver is nil the first time.
 func (h *history) after(r *Routes, node int32, now time.Time) *history {
 	next := history{led: map[string]*[ledger.Shards]time.Time{}, serving: r.serving}
 	switch {
@@ -45,7 +47,8 @@ func (h *history) after(r *Routes, node int32, now time.Time) *history {
 	return &next
 }
 
-// Left returns when a shard's route for a zone's clients left this gateway. It reports false unless that has settled.
+// Left returns when this gateway last led a shard for a zone's clients. It reports true only if the shard has been routed
+// elsewhere for longer than followDelay, so that clients that are still here should be made to follow it.
 func (m *Membership) Left(zone string, shard ledger.Shard) (at time.Time, overdue bool) {
 	led := m.history.Load().led[zone]
 	if led == nil || m.Routes().In(zone).Leader(shard) == m.NodeID() {

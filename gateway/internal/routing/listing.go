@@ -10,9 +10,10 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// A client lists groups or transactions by asking every gateway that it knows of for those of its slots. Gateways hear
-// of a change up to a RenewInterval apart, and the client hears of it from any one of them. So that no slot is left out,
-// a gateway goes on listing the slots that it has lost. So that few are listed twice, one that has only gained makes the client wait.
+// To list groups or transactions, a client asks every gateway that it knows of, and each answers for its own slots. When a slot
+// moves, the gateways learn of it up to a RenewInterval apart, and the client learns of it from any one of them. So that no slot
+// is left out, a gateway goes on listing a slot for listLostFor after losing it. So that few slots are listed twice, a gateway
+// that has gained slots and lost none makes the client wait for loadingFor.
 const (
 	listLostFor = 3 * metadata.RenewInterval
 	// loadingFor lasts until the gateway that lost a slot has stopped listing it, even if it heard of the change later.
@@ -22,7 +23,7 @@ const (
 // ErrLoading means that slots are moving to this gateway, and that it should be asked for its list again.
 var ErrLoading = errors.New("the gateway is taking over from another")
 
-// moves is which slots are routed to a gateway, and when each last came or went.
+// moves says, for each slot, whether it is routed to a gateway and when that last changed.
 type moves [ledger.Shards]struct {
 	here bool
 	at   time.Time
@@ -47,7 +48,8 @@ func (m moves) toList(now time.Time) (slots []ledger.Shard, _ error) {
 			slots, lost = append(slots, slot), true
 		}
 	}
-	// One that has also lost slots must answer now. A client that asks again may not ask their new gateway.
+	// A gateway that has also lost slots must answer now. If it made the client wait, it would no longer list those slots, and the
+	// client's retry might not go to their new gateway.
 	if gained && !lost {
 		return nil, ErrLoading
 	}
@@ -61,7 +63,8 @@ func (m *Membership) SlotsToList(ctx context.Context) ([]ledger.Shard, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The client may have heard that a gateway is gone before this one has taken its share of the slots.
+	// Make the client wait if a gateway in the routes has lost its lease. The client may already know that it is gone, and so not
+	// ask it, while this gateway has not yet taken its share of the slots.
 	for _, node := range known.serving {
 		if !slices.ContainsFunc(leases, func(l metadata.Lease) bool { return l.NodeID == node && !l.Expired }) {
 			return nil, ErrLoading

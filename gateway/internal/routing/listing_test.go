@@ -13,7 +13,7 @@ func TestEverySlotIsListedWhileAGatewayJoins(t *testing.T) {
 	joined := time.Now()
 	for n := 1; n <= 12; n++ {
 		before, after := NewRoutes(gateways(n)), NewRoutes(gateways(n+1))
-		// Every other gateway hears of the newcomer as late as it can.
+		// The old gateways with odd ids hear of the newcomer as late as they can, and the others at once.
 		listed := func(asked int, since time.Duration) (times [ledger.Shards]int, loading bool) {
 			for node := int32(1); node <= int32(asked); node++ {
 				m := moves{}.after(before, node, joined.Add(-time.Hour))

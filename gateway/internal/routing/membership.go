@@ -28,7 +28,7 @@ var errTaken = errors.New("is held by a running gateway")
 // Config says how a gateway joins.
 type Config struct {
 	Store     *metadata.Store
-	NodeID    int32 // 0 means the lowest that is free.
+	NodeID    int32 // 0 means the id that these addresses last had, or else the lowest that is free.
 	Addresses []string
 	Peer      string
 	Zone      string
@@ -36,7 +36,7 @@ type Config struct {
 	Logger    *slog.Logger
 }
 
-// A Membership is this gateway's lease and its list of the live ones.
+// A Membership is this gateway's lease, and what it knows of the other live gateways.
 type Membership struct {
 	cfg     Config
 	nodeID  atomic.Int32
@@ -47,12 +47,12 @@ type Membership struct {
 	// departed is when a gateway last left the routes. It is nil until one has.
 	departed atomic.Pointer[time.Time]
 
-	mu    sync.Mutex // One renewal at a time, so that an older one cannot undo a drain.
+	mu    sync.Mutex // Allows one renewal at a time, so that an older renewal cannot undo a drain.
 	lease metadata.Lease
 	list  liveList
 }
 
-// Join takes a lease, waiting out the last holder of the node id if it must.
+// Join takes a lease on a node id. If another process has that id, Join waits up to joinTimeout for its lease to run out.
 func Join(ctx context.Context, cfg Config) (*Membership, error) {
 	m := &Membership{cfg: cfg, lease: metadata.Lease{
 		Holder: rand.Int64(), Addresses: cfg.Addresses, Peer: cfg.Peer, Zone: cfg.Zone, Spool: cfg.Spool,
@@ -74,8 +74,8 @@ func Join(ctx context.Context, cfg Config) (*Membership, error) {
 	}
 }
 
-// chooseNodeID keeps ids small. A gateway that restarts takes its old one, since clients go wrong
-// when two ids have one address.
+// chooseNodeID returns the configured id if there is one. Otherwise a gateway that restarts takes its old id, since clients go
+// wrong when two ids have one address. A new gateway takes the lowest id that is free.
 func (m *Membership) chooseNodeID(leases []metadata.Lease) int32 {
 	if m.cfg.NodeID != 0 {
 		return m.cfg.NodeID
@@ -92,7 +92,7 @@ func (m *Membership) chooseNodeID(leases []metadata.Lease) int32 {
 	return free
 }
 
-// Run renews the lease until ctx ends, and then gives it up. While Postgres is away the last routes stand.
+// Run renews the lease until ctx ends, and then gives it up. While Postgres cannot be reached, the last routes stay in use.
 func (m *Membership) Run(ctx context.Context) error {
 	ticker := time.NewTicker(metadata.RenewInterval)
 	defer ticker.Stop()
@@ -140,7 +140,7 @@ func (m *Membership) reroute(next *Routes) {
 	m.routes.Store(next)
 }
 
-// LastDeparture is when this gateway last saw one leave the routes, or the zero time.
+// LastDeparture returns when this gateway last saw any gateway leave the routes, or the zero time if it never has.
 func (m *Membership) LastDeparture() time.Time {
 	if at := m.departed.Load(); at != nil {
 		return *at
@@ -159,7 +159,7 @@ func (m *Membership) Drain(ctx context.Context) (othersServe bool) {
 	return slices.ContainsFunc(m.Routes().serving, func(id int32) bool { return id != m.NodeID() })
 }
 
-// NodeID is this gateway's id, or 0 while another holds it.
+// NodeID is this gateway's id, or 0 while another process has the lease on it.
 func (m *Membership) NodeID() int32 { return m.nodeID.Load() }
 
 // Held reports whether the lease is surely still this gateway's.
@@ -181,8 +181,8 @@ func (m *Membership) RoutedHere(shard ledger.Shard) bool {
 	return m.Routes().Leader(shard) == m.NodeID()
 }
 
-// A liveList decides which leases count. After an outage of Postgres every lease has run out,
-// so nobody is dropped until the others have had a whole term in which to renew.
+// A liveList decides which leases count as live. After an outage of Postgres every lease has run out, although the gateways may
+// all be running. So no gateway is dropped until Postgres has been back for a whole lease term, in which each could renew.
 type liveList struct {
 	live                  []metadata.Lease
 	updated, inTouchSince time.Time

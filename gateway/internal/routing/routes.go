@@ -14,8 +14,8 @@ import (
 // Routes says which gateway clients should use for each shard. It is a pure function of the live
 // gateways, so all of them give the same answer. It is only advice: any gateway serves any partition.
 type Routes struct {
-	// Gateways is every live gateway, by node id. One that drains is listed until it has answered its last
-	// request, because some clients hang up on a broker as soon as it is not.
+	// Gateways is every live gateway, by node id. A gateway that drains is listed until it has answered its last request, because
+	// some clients hang up on a broker as soon as it is no longer listed.
 	Gateways []metadata.Lease
 
 	serving []int32
@@ -45,10 +45,11 @@ func NewRoutes(gateways []metadata.Lease) *Routes {
 	return r
 }
 
-// In returns the routes for the clients of a zone: among its own gateways, if it has any.
+// In returns the routes for the clients of a zone. They use only that zone's gateways, or all gateways if the zone has none.
 func (r *Routes) In(zone string) *Routes { return cmp.Or(r.zones[zone], r) }
 
-// AllToOne returns routes in which one gateway leads every shard. Each client has its own, which seldom changes when the list does.
+// AllToOne returns routes in which one gateway leads every shard. That gateway is chosen by a hash of client, so clients are
+// spread out, and few of them move when the list of gateways changes.
 func (r *Routes) AllToOne(client string) *Routes {
 	key := uint64(crc32.ChecksumIEEE([]byte(client))) << 32
 	chosen := slices.MaxFunc(r.serving, func(a, b int32) int { return cmp.Compare(mix(key|uint64(a)), mix(key|uint64(b))) })
@@ -59,8 +60,9 @@ func (r *Routes) AllToOne(client string) *Routes {
 	return &one
 }
 
-// assign is rendezvous hashing with a cap. Pairs of shard and gateway are tried from the best liked down,
-// so few shards move when the list changes, and the cap keeps every gateway within one shard of the others.
+// assign gives each shard a leader, by rendezvous hashing with a cap. Every pair of a shard and a gateway has a fixed score, and
+// pairs are tried in the order of their scores, so few shards move when the list of gateways changes. The cap keeps every gateway
+// within one shard of the others.
 func (r *Routes) assign() {
 	type pair struct {
 		shard, gateway int
@@ -96,11 +98,12 @@ func mix(x uint64) uint64 {
 	return x ^ x>>31
 }
 
-// MaxReplicas bounds a topic's replication factor, by which the size of Metadata is multiplied.
+// MaxReplicas bounds a topic's replication factor, because the size of a Metadata response grows in proportion to it.
 const MaxReplicas = 16
 
-// Replicas returns a shard's leader and then the next gateways, n in all. If there are fewer gateways, they repeat:
-// tools take the length of the list for the replication factor, and clients look each id up among the brokers.
+// Replicas returns a shard's leader and then the next gateways, n in all. If there are fewer than n gateways, their ids repeat.
+// The list cannot be shorter, because tools take its length for the replication factor. It cannot have made-up ids, because
+// clients look each one up among the brokers.
 func (r *Routes) Replicas(shard ledger.Shard, n int) []int32 {
 	replicas := make([]int32, min(n, MaxReplicas)) // The first release accepted any factor.
 	for i := range replicas {
@@ -115,8 +118,9 @@ func (r *Routes) Leader(shard ledger.Shard) int32 { return r.serving[r.leaders[s
 // Controller returns the gateway that admin clients should use.
 func (r *Routes) Controller() int32 { return r.serving[0] }
 
-// Sharer returns the gateway of a zone that loads a fresh segment for the others there: its writer, who has it
-// in memory, or else one that all of them agree on. It reports false if none is willing.
+// Sharer returns the gateway of a zone that loads a fresh segment for the zone's other gateways. That is the segment's writer if
+// it is in the zone, since it has the segment in memory. Otherwise it is chosen by a hash, so that all of them agree. Only
+// gateways for which willing is true count, and Sharer reports false if it finds none.
 func (r *Routes) Sharer(zone string, id segment.ID, willing func(metadata.Lease) bool) (sharer metadata.Lease, found bool) {
 	var best uint64
 	for _, g := range r.Gateways {

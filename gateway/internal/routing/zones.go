@@ -19,8 +19,9 @@ func ParseZone(s string) (string, error) {
 	return zone, nil
 }
 
-// ZoneOf returns the zone that a client id names, or "" unless that has a gateway. Kafka Streams and others
-// add to the id that they are given, so the name may go on after a dash, or any other mark.
+// ZoneOf returns the zone that a client id names after "silt_zone=", or "" if it names no zone that has a gateway. Kafka Streams
+// and other libraries append to the id that they are given, so the zone's name may be followed by a dash or any other character
+// but a letter or digit. The longest name that matches wins.
 func (r *Routes) ZoneOf(clientID string) (zone string) {
 	if len(r.zones) == 0 {
 		return ""

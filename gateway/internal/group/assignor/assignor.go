@@ -12,8 +12,8 @@ type Assignment map[[16]byte][]int32
 // Member is what an assignor knows of a group's member.
 type Member struct {
 	ID, InstanceID string
-	Topics         [][16]byte // Subscribed and existing, sorted.
-	Current        Assignment // The last target. It may name deleted or unsubscribed topics.
+	Topics         [][16]byte // The topics that it subscribes to and that exist, sorted.
+	Current        Assignment // Its last target, which may name topics that are deleted or no longer subscribed.
 }
 
 // Names lists the assignors, the default first.

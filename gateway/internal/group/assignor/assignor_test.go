@@ -18,7 +18,7 @@ type group struct {
 
 func topic(n int) [16]byte { return [16]byte{byte(n >> 8), byte(n)} }
 
-// newGroup has topics of one size, and members that subscribe to each with the given probability.
+// newGroup returns a group whose topics all have one size. Each member subscribes to each topic with the given probability.
 func newGroup(random *rand.Rand, members, topics int, size int32, probability float64) group {
 	g := group{members: make([]assignor.Member, members), partitions: map[[16]byte]int32{}}
 	for i := range g.members {
@@ -33,7 +33,7 @@ func newGroup(random *rand.Rand, members, topics int, size int32, probability fl
 	return g
 }
 
-// smallGroup is small enough to try every assignment. Its members also hold partitions that they cannot keep.
+// smallGroup returns a group that is small enough to try every assignment. Its members also hold partitions that they cannot keep.
 func smallGroup(seed uint64) group {
 	random := rand.New(rand.NewPCG(seed, 0))
 	g := newGroup(random, 1+random.IntN(4), 3, 0, []float64{0.5, 0.7, 1}[seed%3])
@@ -98,7 +98,8 @@ func (g group) owners(t *testing.T, assignments []assignor.Assignment) map[parti
 	return owners
 }
 
-// cost is what one more partition adds: a great deal for raising the sum of the squared loads, and 1 for moving.
+// cost is the price of giving p to a member that has load partitions already. Raising the sum of the squared loads costs a great
+// deal, and moving the partition costs 1.
 func (g group) cost(p partition, member, load int) int {
 	cost := 1000 * (2*load + 1)
 	if !slices.Contains(g.members[member].Current[p.topic], p.index) {

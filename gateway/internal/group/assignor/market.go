@@ -9,17 +9,17 @@ package assignor
 //	member to bank   its load ends one higher       costs more, the higher the load
 //	bank to member   its load ends one lower        gains as much
 //
-// A trade is a cycle of negative cost, which Bellman-Ford finds. A plan that admits none is the best there is.
+// A trade is a cycle of negative cost, which Bellman-Ford finds. A plan without such a cycle is the best possible.
 type market struct {
 	*plan
-	costs []int64 // By node, of the cheapest known way to it.
-	steps []step  // By node, the last step of that way.
+	costs []int64 // By node, the cost of the cheapest known path to it.
+	steps []step  // By node, the last step of that path.
 }
 
 type step struct {
 	from   int
-	share  *share // Nil to and from the bank.
-	change int    // To the share's quota.
+	share  *share // Nil for a step to or from the bank.
+	change int    // What the step adds to the share's quota.
 }
 
 func newMarket(p *plan) market {
@@ -38,12 +38,12 @@ func (m market) forgetSteps() {
 func (m market) trade(passes int) {
 	for ; passes > 0 && m.relax(); passes-- {
 		if m.cancelCycles() {
-			m.forgetSteps() // Their prices have changed.
+			m.forgetSteps() // The trades have changed the steps' prices.
 		}
 	}
 }
 
-// relax tries every step once, and reports whether it found a cheaper way to any node.
+// relax tries every step once, and reports whether it found a cheaper path to any node.
 func (m market) relax() (cheaper bool) {
 	try := func(to int, s step, price int64) {
 		if cost := m.costs[s.from] + price; cost < m.costs[to] {
@@ -51,7 +51,7 @@ func (m market) relax() (cheaper bool) {
 		}
 	}
 	bank := len(m.costs) - 1
-	loadPrice := int64(len(m.costs)) // Above what all the moves of a cycle can cost, so that evenness comes first.
+	loadPrice := int64(len(m.costs)) // More than all the moves of a cycle can cost, so that evenness comes first.
 	for member, load := range m.loads {
 		try(bank, step{from: member}, loadPrice*int64(load+1))
 		try(member, step{from: bank}, -loadPrice*int64(load))
@@ -69,7 +69,7 @@ func (m market) relax() (cheaper bool) {
 	return cheaper
 }
 
-// cancelCycles makes the trade of every cycle among the steps, and reports whether there was one.
+// cancelCycles finds the cycles among the recorded steps, and carries out each as a trade. It reports whether it found any.
 func (m market) cancelCycles() (traded bool) {
 	walks := make([]int, len(m.steps)) // By node, the first walk to reach it, counted from 1.
 	for start := range m.steps {

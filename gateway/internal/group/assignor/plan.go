@@ -5,25 +5,26 @@ import (
 	"sort"
 )
 
-// maxVisits bounds how many shares each step of balancing looks at, to some tens of milliseconds. Only a large group
-// with many different subscriptions reaches it. Its plan is then valid, but may be less even or move more than the best.
+// maxVisits bounds how many shares each stage of balancing looks at, so that it takes some tens of milliseconds at most. Only a
+// large group with many different subscriptions reaches the bound. Its plan is then still valid, but may be less even than the
+// best plan, or move more partitions.
 const maxVisits = 4 << 20
 
 // A share is one member's part in one pool.
 type share struct {
 	member int
-	held   int // The partitions it has now.
-	quota  int // The partitions it will have.
+	held   int // How many of the pool's partitions the member has now.
+	quota  int // How many it will have.
 }
 
 // A plan says how many partitions each member gets from each pool.
 type plan struct {
-	shares [][]share // By pool, parallel to its subscribers.
-	sizes  []int     // By pool, its partitions.
+	shares [][]share // By pool, in the order of the pool's subscribers.
+	sizes  []int     // By pool, how many partitions it has.
 	loads  []int     // By member, the sum of its quotas.
 }
 
-// newPlan starts from what the members hold.
+// newPlan returns a plan in which each member's quotas are what it holds now.
 func newPlan(members int, pools []pool, owners owners) *plan {
 	p := &plan{loads: make([]int, members)}
 	for _, pool := range pools {
@@ -50,8 +51,9 @@ func (p *plan) grant(s *share, partitions int) {
 	p.loads[s.member] += partitions
 }
 
-// balance hands out every partition. Levelling is quick, and all that a single pool needs.
-// It cannot see a gain that takes moves in several pools at once, which trading finds.
+// balance sets the quotas so that every partition is handed out. It first levels each pool in turn, which is quick, and is enough
+// if there is only one pool. Levelling misses an improvement that needs moves in several pools at once, so a market then looks for
+// those.
 func (p *plan) balance() {
 	visitsPerPass := 1
 	for _, shares := range p.shares {
@@ -94,7 +96,8 @@ func (p *plan) level(shares []share, size int) {
 		p.grant(&shares[i], quota)
 		size -= quota
 	}
-	// Too few are left for everyone. They go first to those who would otherwise have to give one up.
+	// Too few partitions are left to give every member at this level one more. They go first to the members that would otherwise
+	// have to give one up.
 	for _, ownersOnly := range []bool{true, false} {
 		for i, s := range shares {
 			if size > 0 && p.loads[s.member] == level && (s.held > s.quota || !ownersOnly) {

@@ -23,7 +23,8 @@ func findPools(members []Member) []pool {
 	return []pool{{topics: members[0].Topics, subscribers: everyone}}
 }
 
-// subscribeAlike spots the usual group, which is spared a map look-up for every topic of every member.
+// subscribeAlike reports whether all members subscribe to the same topics. That is the usual case, and knowing it saves a map
+// look-up for every topic of every member.
 func subscribeAlike(members []Member) bool {
 	return !slices.ContainsFunc(members, func(m Member) bool { return !slices.Equal(m.Topics, members[0].Topics) })
 }

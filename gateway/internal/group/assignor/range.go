@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// assignRanges cuts each topic into one run of partitions for each subscriber, the longer runs first.
-// Topics of one pool and one size are cut alike, so that a member can join them by key.
+// assignRanges cuts each topic into one run of partitions for each subscriber, the longer runs first. Topics that have the same
+// subscribers and the same size are cut alike, so that a member can join their records by key.
 func assignRanges(members []Member, pools []pool, owners owners) {
 	for _, p := range pools {
 		order := slices.SortedFunc(slices.Values(p.subscribers), func(a, b int) int {

@@ -2,8 +2,8 @@ package assignor
 
 import "slices"
 
-// assignUniformly makes the members' loads as even as their subscriptions allow, and moves the fewest partitions
-// that achieve it. It settles how many partitions of each pool a member gets, and only then which.
+// assignUniformly makes the members' loads as even as their subscriptions allow, and moves as few partitions as it can to do so.
+// It first decides how many partitions of each pool a member gets, and only then which ones.
 func assignUniformly(members []Member, pools []pool, owners owners) {
 	keepCurrent(members, owners)
 	plan := newPlan(len(members), pools, owners)
@@ -30,7 +30,7 @@ func keepCurrent(members []Member, owners owners) {
 	}
 }
 
-// deal brings every subscriber of a pool to its quota, and uses the quotas up.
+// deal gives every subscriber of a pool its quota of partitions, starting with those that it has. It overwrites shares.
 func deal(p pool, shares []share, owners owners) {
 	var free []*int
 	for _, topic := range p.topics {
@@ -43,7 +43,7 @@ func deal(p pool, shares []share, owners owners) {
 			}
 		}
 	}
-	// One at a time and in turn, so that a busy topic is spread over the members.
+	// Deal the free partitions to the members in turn, so that a busy topic is spread over them.
 	for len(free) > 0 {
 		shares = slices.DeleteFunc(shares, func(s share) bool { return s.quota == 0 })
 		for i := range shares {
