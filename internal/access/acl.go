@@ -38,7 +38,7 @@ type ACL struct {
 	Permission      kmsg.ACLPermissionType
 }
 
-// Validate says why an ACL cannot be created.
+// Validate returns an error if the ACL cannot be created.
 func (a ACL) Validate() error {
 	kind, _, typed := strings.Cut(a.Principal, ":")
 	switch {
@@ -62,7 +62,8 @@ func (a ACL) Validate() error {
 	return nil
 }
 
-// isNetwork refuses IPv4 in IPv6's notation, which no caller's address is in. A denial of it would deny nothing.
+// isNetwork reports whether host is a network in CIDR notation. It refuses an IPv4 network that is written as IPv6,
+// because callers' addresses never have that form, so an ACL that denied it would deny nothing.
 func isNetwork(host string) bool {
 	network, err := netip.ParsePrefix(host)
 	return err == nil && !network.Addr().Is4In6()
@@ -87,7 +88,7 @@ type Caller struct {
 // Anonymous is the principal of a client that neither logs in nor has a certificate.
 const Anonymous = "User:ANONYMOUS"
 
-// Principal returns a user's.
+// Principal returns the principal of a user.
 func Principal(user string) string { return "User:" + user }
 
 // A rule is an ACL with its host parsed.
@@ -106,7 +107,8 @@ func newRule(a ACL) rule {
 	return r
 }
 
-// impliedBy lists the operations whose permission, but not whose denial, extends to another.
+// impliedBy maps an operation to the others that imply it. An ACL that allows one of those also allows the operation,
+// but an ACL that denies one of them does not deny it.
 var impliedBy = map[kmsg.ACLOperation][]kmsg.ACLOperation{
 	kmsg.ACLOperationDescribe:        {kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationDelete, kmsg.ACLOperationAlter},
 	kmsg.ACLOperationDescribeConfigs: {kmsg.ACLOperationAlterConfigs},
@@ -117,7 +119,7 @@ func (r rule) applies(host netip.Addr, op kmsg.ACLOperation) bool {
 		r.Permission == kmsg.ACLPermissionTypeAllow && slices.Contains(impliedBy[op], r.Operation))
 }
 
-// A Filter selects ACLs. A nil text, and the "any" of each enumeration, selects all.
+// A Filter selects ACLs. A field that is nil, or has its enumeration's "any" value, matches every ACL.
 type Filter struct {
 	Type            kmsg.ACLResourceType
 	Kind            kmsg.ACLResourcePatternType
@@ -127,7 +129,7 @@ type Filter struct {
 	Permission      kmsg.ACLPermissionType
 }
 
-// Validate says why a filter makes no sense.
+// Validate returns an error if one of the filter's enumerations has the value "unknown".
 func (f Filter) Validate() error {
 	if f.Type == 0 || f.Kind == 0 || f.Operation == 0 || f.Permission == 0 {
 		return errors.New("the filter has an unknown type, pattern type, operation or permission")
@@ -135,7 +137,8 @@ func (f Filter) Validate() error {
 	return nil
 }
 
-// Selects takes the pattern type "match" for every pattern that covers the filter's name.
+// Selects reports whether the filter matches an ACL. With the pattern type "match", the filter's name matches every
+// literal, wildcard or prefixed pattern that covers that name.
 func (f Filter) Selects(a ACL) bool {
 	is := func(wanted *string, text string) bool { return wanted == nil || *wanted == text }
 	named := is(f.Name, a.Name) && (f.Kind == kmsg.ACLResourcePatternTypeAny || f.Kind == a.Kind)

@@ -8,10 +8,10 @@ const Admin = "admin"
 // SaltBytes is the length of the salts that Silt makes itself.
 const SaltBytes = 24
 
-// ApplyAdminPassword adds to a change what makes a password admin's, unless the cluster has been given that password before.
-// Otherwise a gateway that restarts would bring back a password that was replaced because it had leaked.
+// ApplyAdminPassword extends a change so that it sets admin's password. It does nothing if that password has been applied before.
+// Otherwise a gateway that restarts with old flags would bring back a password that was replaced because it had leaked.
 func (p *Policy) ApplyAdminPassword(c *Change, clusterID, password string) error {
-	// With one salt for the cluster, a password always gives the same verifier, so one hash finds it among all earlier ones.
+	// The salt is fixed for the cluster, so a password always gives the same verifier. One hash therefore tells whether it was applied before.
 	salt := SHA256.Sum([]byte(clusterID))[:SaltBytes]
 	verifiers := map[Credential]*Verifier{}
 	var keys [][]byte
@@ -26,8 +26,8 @@ func (p *Policy) ApplyAdminPassword(c *Change, clusterID, password string) error
 	return nil
 }
 
-// RetireAdminPassword makes a change that gives admin a new password also remove the one from --admin-password.
-// That flag sets a credential for every mechanism, and Kafka's tools change one at a time.
+// RetireAdminPassword extends a change that gives admin a new password, so that it also removes the password from --admin-password.
+// That flag sets a credential for every mechanism, while Kafka's tools change one at a time, so the old password would otherwise still work.
 func (p *Policy) RetireAdminPassword(c *Change) {
 	if !slices.ContainsFunc(Mechanisms, func(m Mechanism) bool { return c.Verifiers[Credential{Admin, m}] != nil }) {
 		return

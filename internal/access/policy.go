@@ -12,7 +12,8 @@ import (
 // A Policy is one version of a cluster's security settings. It never changes once Index has been called.
 type Policy struct {
 	Version int64
-	// Enforced says that ACLs bind anonymous clients too. Guarded says that some listener or console has asked callers who they are.
+	// Enforced says that ACLs apply to anonymous clients too.
+	// Guarded says that some process of the cluster has been set up to authenticate callers, on a listener or on the console.
 	Enforced, Guarded bool
 
 	ACLs      []ACL
@@ -24,7 +25,7 @@ type Policy struct {
 	rules         map[ruleKey][]rule
 	prefixLengths []int
 	byPrincipal   map[string][]rule
-	decodedQuotas map[Quota]float64 // Those whose names are not UTF-8, under their decoded names.
+	decodedQuotas map[Quota]float64 // The quotas whose stored names are not UTF-8, keyed by their decoded names.
 }
 
 type ruleKey struct {
@@ -32,9 +33,9 @@ type ruleKey struct {
 	principal string
 }
 
-// A Change is an edit of a policy. What it removes goes first.
+// A Change is an edit of a policy. Its removals are applied before its additions.
 type Change struct {
-	Enforce, Guard bool // Neither is ever taken back.
+	Enforce, Guard bool // They set Enforced and Guarded. No change clears those again.
 
 	RemoveACLs, AddACLs []ACL
 	Verifiers           map[Credential]*Verifier // Nil removes one.
@@ -47,8 +48,8 @@ func (c Change) Empty() bool {
 	return !c.Enforce && !c.Guard && len(c.RemoveACLs)+len(c.AddACLs)+len(c.Verifiers)+len(c.Quotas)+len(c.AddAdminPasswords) == 0
 }
 
-// Index prepares the ACLs, so that a decision costs the same however many there are.
-// Names are compared decoded, because the first release stored them as they were sent.
+// Index builds the lookup tables for ACLs and quotas, so that a decision costs the same however many there are.
+// It decodes their names, because the first release stored names as clients sent them.
 func (p *Policy) Index() {
 	p.rules, p.byPrincipal = map[ruleKey][]rule{}, map[string][]rule{}
 	for _, a := range p.ACLs {
@@ -65,10 +66,11 @@ func (p *Policy) Index() {
 // Secured reports whether the cluster has logins or ACLs, and so has something to hide from strangers.
 func (p *Policy) Secured() bool { return p.Enforced || p.Guarded }
 
-// Binds reports whether ACLs decide what a caller may do. They always do for one who has said who it is.
+// Binds reports whether ACLs decide what a caller may do. They always do for a caller that is not anonymous.
 func (p *Policy) Binds(who Caller) bool { return p.Enforced || who.Principal != Anonymous }
 
-// Allows reports whether an ACL allows an operation and none denies it, or ACLs do not bind the caller.
+// Allows reports whether a caller may perform an operation on a resource. It may if ACLs do not bind it,
+// or if some ACL allows the operation and none denies it.
 func (p *Policy) Allows(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
 	if !p.Binds(who) {
 		return true
@@ -99,7 +101,7 @@ func (p *Policy) AllowsAny(who Caller, op kmsg.ACLOperation, kind kmsg.ACLResour
 	return !p.Binds(who) || slices.ContainsFunc(slices.Concat(p.byPrincipal[text.Decode(who.Principal)], p.byPrincipal[anyUser]), func(r rule) bool {
 		example := r.Name
 		if r.Kind == prefixed {
-			example += "\x00" // A name that only a denial of the whole prefix covers.
+			example += "\x00" // Try a name under the prefix that only a denial of the whole prefix would cover.
 		}
 		return r.Type == kind && p.Allows(who, op, kind, example)
 	})

@@ -15,14 +15,14 @@ const (
 	Fetched  Rate = "consumer_byte_rate"
 )
 
-// A Scope is how a quota depends on the user, or on the client id.
+// A Scope says which users, or which client ids, a quota applies to.
 type Scope int8
 
 // The scopes.
 const (
-	Shared  Scope = iota // It does not: all share one allowance.
-	Default              // Each has an allowance of its own, unless it is named in another quota.
-	Named
+	Shared  Scope = iota // All of them, and they share one allowance.
+	Default              // All that no other quota names, and each has an allowance of its own.
+	Named                // Only the one that Part.Name names.
 )
 
 // A Part is a quota's user or its client id.
@@ -51,7 +51,8 @@ func (p *Policy) indexQuotas() {
 	}
 }
 
-// QuotaOf returns the limit on a client, or 0, and the allowance that it draws on. Kafka's order of precedence holds.
+// QuotaOf returns the limit on a client's rate, or 0 if there is none. If several quotas match, it picks one in Kafka's order
+// of precedence. Clients that get the same allowance share the limit.
 func (p *Policy) QuotaOf(user, clientID string, rate Rate) (limit float64, allowance Quota) {
 	if len(p.Quotas) == 0 {
 		return 0, allowance
@@ -64,7 +65,8 @@ func (p *Policy) QuotaOf(user, clientID string, rate Rate) (limit float64, allow
 			if limit = cmp.Or(p.Quotas[q], p.decodedQuotas[q]); limit == 0 {
 				continue
 			}
-			if allowance.Rate = rate; u.Scope != Shared {
+			allowance.Rate = rate
+			if u.Scope != Shared {
 				allowance.User = users[0]
 			}
 			if c.Scope != Shared {

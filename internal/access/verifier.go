@@ -25,7 +25,7 @@ const (
 	MaxIterations = 16384
 )
 
-// Mechanisms lists them all.
+// Mechanisms lists every Mechanism.
 var Mechanisms = []Mechanism{SHA256, SHA512}
 
 // New returns the mechanism's hash.
@@ -56,25 +56,25 @@ type Credential struct {
 	Mechanism Mechanism
 }
 
-// A Verifier recognises a password, and cannot be used to log in (RFC 5802).
+// A Verifier is what the server stores for a password (RFC 5802). It can check the password, but cannot be used to log in.
 type Verifier struct {
 	Iterations           int32
 	Salt                 []byte
 	StoredKey, ServerKey []byte
 }
 
-// FromSalted makes a verifier of what Kafka's clients send in place of a new password.
+// FromSalted makes a verifier from a salted password, which is what Kafka's clients send when they set a password.
 func (m Mechanism) FromSalted(salted, salt []byte, iterations int32) Verifier {
 	return Verifier{Iterations: iterations, Salt: salt, StoredKey: m.Sum(m.Sign(salted, "Client Key")), ServerKey: m.Sign(salted, "Server Key")}
 }
 
-// FromPassword takes the password's bytes as they are. Kafka does not normalise them either.
+// FromPassword makes a verifier from a password. Like Kafka, it does not normalise the password's bytes.
 func (m Mechanism) FromPassword(password string, salt []byte, iterations int32) (Verifier, error) {
 	salted, err := pbkdf2.Key(m.New, password, salt, int(iterations), m.New().Size())
 	return m.FromSalted(salted, salt, iterations), err
 }
 
-// Recognises reports whether a password is the verifier's.
+// Recognises reports whether a password matches a verifier.
 func (m Mechanism) Recognises(v Verifier, password string) bool {
 	given, err := m.FromPassword(password, v.Salt, v.Iterations)
 	return err == nil && hmac.Equal(given.StoredKey, v.StoredKey)
@@ -85,7 +85,8 @@ func (p *Policy) HasUser(user string) bool {
 	return p.Verifiers[Credential{user, SHA256}].Salt != nil || p.Verifiers[Credential{user, SHA512}].Salt != nil
 }
 
-// UserNamed returns the user that a login means. Its name is decoded, unless the first release stored it as it is.
+// UserNamed returns the stored name of the user that a client has named in a login. That is normally the decoded name.
+// But the first release stored names without decoding them, so a user with exactly the bytes that were sent comes first.
 func (p *Policy) UserNamed(sent string) string {
 	if p.HasUser(sent) {
 		return sent

@@ -21,7 +21,7 @@ import (
 // FailureDelay is how long the answer to a failed login is held back, which slows the guessing of passwords.
 const FailureDelay = 100 * time.Millisecond
 
-// ErrRefused is all that a client is told of a login that failed. What wraps it is for the log, and holds no secret.
+// ErrRefused is all that a client is told about a failed login. The errors that wrap it give the reason for the log, and hold no secret.
 var ErrRefused = errors.New("authentication failed")
 
 func refusal(format string, args ...any) error {
@@ -31,9 +31,9 @@ func refusal(format string, args ...any) error {
 // An Identity is whom a client has proved to be.
 type Identity struct {
 	User    string
-	Expires time.Time // Zero if the proof does not.
+	Expires time.Time // When the client's token expires. It is zero for a password.
 
-	// The credential that recognised the password. A token has none.
+	// These fields identify the credential that the password matched. They are zero after a login with a token.
 	mechanism access.Mechanism
 	storedKey []byte
 }
@@ -60,9 +60,9 @@ type Cluster struct {
 type Logins struct {
 	cluster Cluster
 	tokens  *Tokens
-	// hashing keeps a flood of wrong passwords to half of the processors.
+	// hashing limits how many passwords are hashed at once, so that a flood of wrong ones takes at most half of the processors.
 	hashing chan struct{}
-	decoy   []byte
+	decoy   []byte // The key from which the salts of unknown users are derived.
 
 	log        *slog.Logger
 	logFailure rate.Sometimes
@@ -99,7 +99,7 @@ func (l *Logins) Mechanisms() []string {
 	return mechanisms
 }
 
-// Begin returns nil for any other mechanism.
+// Begin starts a login. It returns nil if the mechanism is not one of Mechanisms.
 func (l *Logins) Begin(mechanism string) Exchange {
 	switch {
 	case mechanism == "PLAIN":
@@ -114,7 +114,7 @@ func (l *Logins) Begin(mechanism string) Exchange {
 	return nil
 }
 
-// plain is RFC 4616.
+// plain is the Exchange of SASL PLAIN (RFC 4616).
 func (l *Logins) plain(ctx context.Context, message []byte) ([]byte, *Identity, error) {
 	parts := strings.Split(string(message), "\x00")
 	if len(parts) != 3 || parts[0] != "" && parts[0] != parts[1] {
@@ -124,22 +124,24 @@ func (l *Logins) plain(ctx context.Context, message []byte) ([]byte, *Identity, 
 	return nil, identity, err
 }
 
-// policy lets a user log in the moment that it is created, and go on logging in while Postgres is away.
+// policy returns the security settings to check a login against. It refreshes them first, so that a user can log in the moment that
+// it is created. It waits only briefly for that and then uses the last known settings, so that logins go on while Postgres is unreachable.
 func (l *Logins) policy(ctx context.Context) *access.Policy {
-	looked := make(chan struct{})
+	refreshed := make(chan struct{})
 	go func() {
-		defer close(looked)
+		defer close(refreshed)
 		_, _ = l.cluster.FreshPolicy(ctx)
 	}()
 	select {
-	case <-looked:
+	case <-refreshed:
 	case <-time.After(250 * time.Millisecond):
 	}
 	return l.cluster.Policy()
 }
 
-// verifier makes one up for an unknown user, so that neither answers nor their timing tell who exists.
-// A made-up name is not logged either: it is often a password in the wrong field.
+// verifier returns a credential's verifier, and the error to report if the password does not match it. For an unknown user it makes up
+// a verifier, so that neither the answers nor their timing reveal which users exist. The error leaves out an unknown user's name,
+// because that name is often a password that was typed into the wrong field.
 func (l *Logins) verifier(p *access.Policy, id access.Credential) (_ access.Verifier, wrong error) {
 	if v, known := p.Verifiers[id]; known {
 		return v, refusal("wrong password for %q", id.User)

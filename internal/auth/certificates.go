@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-// reloadInterval is how long the files are trusted not to have changed.
+// reloadInterval is how long the TLS files are used before they are read again.
 const reloadInterval = time.Second
 
 // Certificates is a process's TLS files. They are read again as they are used, so a renewal needs no restart.
@@ -29,7 +29,7 @@ type Certificates struct {
 	trusted *x509.CertPool
 }
 
-// LoadCertificates fails unless the files are good. clientCAFile may be empty.
+// LoadCertificates reads the files, and fails if any of them is missing or invalid. clientCAFile may be empty.
 func LoadCertificates(certFile, keyFile, clientCAFile string, log *slog.Logger) (*Certificates, error) {
 	if certFile == "" || keyFile == "" {
 		return nil, errors.New("TLS needs both --tls-cert and --tls-key")
@@ -57,7 +57,8 @@ func (c *Certificates) load() error {
 	return nil
 }
 
-// current returns what the files held a moment ago, or when they were last good.
+// current returns the certificate and the trusted authorities, and first reads the files again if that is due.
+// If they have become invalid, it returns their last valid contents.
 func (c *Certificates) current() (own tls.Certificate, trusted *x509.CertPool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,13 +72,13 @@ func (c *Certificates) current() (own tls.Certificate, trusted *x509.CertPool) {
 	return c.own, c.trusted
 }
 
-// Config returns a listener's. If it is mutual, clients need a certificate.
+// Config returns the TLS config for a listener. If mutual is set, clients must present a certificate.
 func (c *Certificates) Config(mutual bool) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		own, trusted := c.current()
 		config := &tls.Config{
 			MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{own}, DynamicRecordSizingDisabled: true,
-			SessionTicketsDisabled: true, // So that every connection meets the files as they are now.
+			SessionTicketsDisabled: true, // A resumed TLS session would skip the check against the current files.
 		}
 		if mutual {
 			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, trusted
@@ -92,7 +93,7 @@ var keywords = map[string]string{
 	"0.9.2342.19200300.100.1.25": "DC", "0.9.2342.19200300.100.1.1": "UID",
 }
 
-// special is what Java escapes, which is more than RFC 2253 asks for.
+// special matches the characters that Java escapes in a subject, which are more than RFC 2253 asks for.
 var special = regexp.MustCompile(`^[ \r]+|[ \r]+$|[,=+<>#;"\\]`)
 
 func escape(value string) string {
@@ -100,14 +101,14 @@ func escape(value string) string {
 	return strings.ReplaceAll(value, "\x00", `\00`)
 }
 
-// The name's ending tells package asn1 that it is a set.
+// attributeSET is one component of a subject. Package asn1 decodes it as a set because the type's name ends in SET.
 type attributeSET []struct {
 	Type  asn1.ObjectIdentifier
 	Value asn1.RawValue
 }
 
-// Subject writes a certificate's subject as Kafka does, so that ACLs carry over. Go's own
-// String reorders the attributes, and drops or renames some.
+// Subject formats a certificate's subject as Kafka does, so that ACLs written for Kafka still match.
+// Go's pkix.Name.String reorders the attributes, and drops or renames some.
 func Subject(cert *x509.Certificate) (string, error) {
 	var sets []attributeSET
 	if _, err := asn1.Unmarshal(cert.RawSubject, &sets); err != nil {

@@ -6,23 +6,23 @@ import (
 	"time"
 )
 
-// A ClientCertificate is what the client of one open connection has shown.
+// A ClientCertificate is the certificate chain that the client of one open connection has presented.
 type ClientCertificate struct {
 	files *Certificates
 	chain []*x509.Certificate
 
-	// The chain was last verified against these authorities, and that verdict holds until it expires.
+	// The chain was last verified against the authorities in trusted. That result holds until expires, or until the authorities change.
 	trusted *x509.CertPool
 	expires time.Time
 }
 
-// Watch takes the chain that a client sent in its handshake.
+// Watch returns the ClientCertificate for the chain that a client sent in its TLS handshake.
 func (c *Certificates) Watch(chain []*x509.Certificate) *ClientCertificate {
 	return &ClientCertificate{files: c, chain: chain}
 }
 
-// Check fails once a new handshake would: when a certificate of the chain has expired, or its authority has left the file.
-// It is cheap enough for every request.
+// Check fails if a new handshake with this chain would fail: when one of its certificates has expired,
+// or its authority has been removed from the CA file. It is cheap enough to call for every request.
 func (c *ClientCertificate) Check() error {
 	_, trusted := c.files.current()
 	if trusted == c.trusted && time.Now().Before(c.expires) {

@@ -18,15 +18,15 @@ import (
 // keyLifetime is how long a key is trusted after its issuer has withdrawn it.
 const keyLifetime = 5 * time.Minute
 
-// errIssuerAway is no verdict on a token, so its client may try again.
+// errIssuerAway means that a token could not be checked. The token may be valid, so its client may try again.
 var errIssuerAway = errors.New("cannot get the issuer's keys")
 
-// issuerKeys is the keys that an issuer publishes. An oidc.RemoteKeySet fetches them again only for a signature
-// that it cannot verify, and so would never notice that one is withdrawn.
+// issuerKeys holds the keys that an issuer publishes. An oidc.RemoteKeySet fetches them again only when it cannot verify a signature,
+// and so would never notice that a key was withdrawn. issuerKeys therefore starts a new key set after each keyLifetime.
 type issuerKeys struct {
 	issuer string
 	client *http.Client
-	loaded atomic.Pointer[oidc.RemoteKeySet] // The last that reached the issuer.
+	loaded atomic.Pointer[oidc.RemoteKeySet] // The last key set that succeeded in fetching the keys.
 
 	mu      sync.Mutex
 	url     string
@@ -61,12 +61,12 @@ func (k *issuerKeys) current(ctx context.Context) (*oidc.RemoteKeySet, error) {
 	return k.newest, nil
 }
 
-// verify uses the keys that it last got for as long as the issuer is away.
+// verify checks a token's signature and returns its payload. While the issuer is unreachable, it uses the keys that were last fetched.
 func (k *issuerKeys) verify(ctx context.Context, token string) ([]byte, error) {
 	keys, err := k.current(ctx)
 	if err == nil {
 		var payload []byte
-		// Only a failed fetch has a cause.
+		// The library wraps another error only if it could not fetch the keys. Any other result is a verdict on the token.
 		if payload, err = keys.VerifySignature(ctx, token); errors.Unwrap(err) == nil {
 			k.loaded.Store(keys)
 			return payload, err
@@ -80,7 +80,8 @@ func (k *issuerKeys) verify(ctx context.Context, token string) ([]byte, error) {
 	return nil, fmt.Errorf("%w: %.300s", errIssuerAway, err.Error())
 }
 
-// A signatureCheck is an oidc.KeySet that keeps its error, of which a verifier passes on only the text.
+// A signatureCheck is an oidc.KeySet that remembers its error. The oidc verifier passes on only the error's text,
+// in which errors.Is could not find errIssuerAway.
 type signatureCheck struct {
 	keys *issuerKeys
 	err  error
@@ -95,7 +96,8 @@ func isSafe(u *url.URL) bool {
 	return u.Scheme == "https" || u.Scheme == "http" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
 }
 
-// paced keeps forged tokens, each of which has the keys fetched again, from flooding the issuer.
+// paced is an HTTP transport that limits the rate of requests to the issuer. Each forged token causes the keys
+// to be fetched again, so without a limit a client could flood the issuer.
 type paced struct{ *rate.Limiter }
 
 func (p paced) RoundTrip(req *http.Request) (*http.Response, error) {

@@ -11,7 +11,8 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
-// Only a key that the issuer publishes can sign a token: neither "none" nor a shared secret is among these.
+// algorithms lists the accepted signatures. It leaves out "none" and those that use a shared secret,
+// so that only a key that the issuer publishes can verify a token.
 var algorithms = []string{
 	oidc.RS256, oidc.RS384, oidc.RS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.EdDSA,
 }
@@ -22,7 +23,8 @@ type Tokens struct {
 	audience, claim string
 }
 
-// NewTokens asks nothing of the issuer until the first login, so a gateway starts while it is down.
+// NewTokens returns a checker of an issuer's tokens. claim names the JWT claim that holds the user's name.
+// The issuer is not contacted until the first login, so a gateway can start while the issuer is down.
 func NewTokens(issuer, audience, claim string) (*Tokens, error) {
 	u, err := url.Parse(issuer)
 	switch {
@@ -59,7 +61,8 @@ func (t *Tokens) check(ctx context.Context, raw, actAs string) (*Identity, error
 
 var bearerMessage = regexp.MustCompile(`^[ny],(?:a=([^,]+))?,\x01(?:[^\x01]+\x01)*?auth=(?i:bearer) +([^\x01]+)\x01(?:[^\x01]+\x01)*\x01$`)
 
-// bearer is RFC 7628, in which a refusal is first a challenge that the client acknowledges.
+// bearer is one OAUTHBEARER login (RFC 7628). A refusal takes two steps there: the server sends the error as a challenge,
+// and fails the login only once the client has acknowledged it.
 type bearer struct {
 	tokens  *Tokens
 	refused error

@@ -7,8 +7,8 @@ import (
 	"github.com/silt/silt/internal/pause"
 )
 
-// PageGuard returns the test of whether a request may see a page that shows data. That takes a superuser's password,
-// unless the cluster asks nothing of its Kafka clients either.
+// PageGuard returns a function that reports whether an HTTP request may see the console and the profiles.
+// The request needs a superuser's password, unless the cluster has neither logins nor ACLs.
 func (l *Logins) PageGuard(superusers []string) func(*http.Request) bool {
 	return func(r *http.Request) bool {
 		if !l.policy(r.Context()).Secured() {
@@ -16,7 +16,7 @@ func (l *Logins) PageGuard(superusers []string) func(*http.Request) bool {
 		}
 		user, password, given := r.BasicAuth()
 		if !given {
-			return false // A browser always asks once without a password, so this is no failed login.
+			return false // A browser always asks once without a password, so this does not count as a failed login.
 		}
 		_, err := l.checkPassword(r.Context(), user, password)
 		if err == nil && !IsSuperuser(access.Principal(user), superusers) {

@@ -44,7 +44,7 @@ func ReadAuthorities(flag, file string) (*x509.CertPool, error) {
 }
 
 func readPEM(flag, file string) ([]byte, error) {
-	// The error of opening it would quote the key.
+	// If the flag holds the PEM text itself, the error from opening it as a file would print the private key.
 	if strings.Contains(file, "-----BEGIN") {
 		return nil, errors.New(flag + " takes the name of a file, not its contents")
 	}

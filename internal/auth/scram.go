@@ -13,7 +13,8 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
-// SCRAM is RFC 5802 without channel binding. Libraries for it refuse the nonce that librdkafka before 2.6.1 sends back.
+// This file implements SCRAM (RFC 5802) without channel binding. It uses no library, because those refuse the nonce that
+// librdkafka before 2.6.1 sends back.
 
 var (
 	clientFirst = regexp.MustCompile(`(?s)^([ny],(?:a=([^,]+))?,)(n=([^,]+),r=([^,]+)(?:,.*)?)$`)
@@ -47,7 +48,8 @@ func (s *scram) step(ctx context.Context, message []byte) ([]byte, *Identity, er
 	if err != nil || len(proof) != len(key) {
 		return nil, nil, refusal("the SCRAM proof is malformed")
 	}
-	if subtle.XORBytes(key, key, proof); !hmac.Equal(s.mechanism.Sum(key), s.verifier.StoredKey) {
+	subtle.XORBytes(key, key, proof)
+	if !hmac.Equal(s.mechanism.Sum(key), s.verifier.StoredKey) {
 		return nil, nil, s.wrong
 	}
 	identity := &Identity{User: s.user, mechanism: s.mechanism, storedKey: s.verifier.StoredKey}

@@ -8,12 +8,12 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
-// IsSuperuser reports whether ACLs do not apply to a principal.
+// IsSuperuser reports whether a principal is exempt from ACLs.
 func IsSuperuser(principal string, superusers []string) bool {
 	return principal == access.Principal(access.Admin) || slices.Contains(superusers, principal)
 }
 
-// ParseSuperusers takes a name without a type for a user's.
+// ParseSuperusers turns the values of --superusers into principals. The prefix "User:" is optional.
 func ParseSuperusers(given []string) (principals []string, _ error) {
 	for _, text := range given {
 		text = strings.TrimSpace(text)
@@ -23,7 +23,7 @@ func ParseSuperusers(given []string) (principals []string, _ error) {
 		if text == "*" {
 			return nil, errors.New("--superusers takes no wildcard")
 		}
-		// Only a certificate's subject is likely to have commas.
+		// A comma is probably meant as a separator, unless the text looks like one certificate's subject.
 		if strings.Contains(text, ",") && (!strings.Contains(text, "=") || strings.Contains(strings.ToLower(text), "user:")) {
 			return nil, errors.New("--superusers takes semicolons between its names, not commas")
 		}

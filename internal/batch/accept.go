@@ -12,15 +12,15 @@ const (
 	firstVersionWithZstd           = 7
 )
 
-// Rules are what a request and its topic demand of a batch. A limit of zero is a limit, unless it says otherwise.
+// Rules are what a request and its topic demand of a batch. Zero does not turn a limit off, and only MaxExpandedBytes has a default.
 type Rules struct {
 	ProduceVersion int16
 
-	MaxBytes             int // Of the batch, compressed.
-	MaxDecompressedBytes int // Of each record in a compressed batch, as Kafka counts it.
-	MaxExpandedBytes     int // Of them all. Zero stands for the constant of that name, which is the most that it can be.
+	MaxBytes             int // The limit on the batch, compressed.
+	MaxDecompressedBytes int // The limit on each record in a compressed batch, as Kafka counts it.
+	MaxExpandedBytes     int // The limit on all its records together. The constant of this name is its default and its maximum.
 
-	Recompress bool // Store the records in Codec, whichever the producer used.
+	Recompress bool // Store the records in Codec, whichever codec the producer used.
 	Codec      Codec
 
 	RequireKeys   bool
@@ -32,9 +32,9 @@ type Rules struct {
 
 func (r Rules) room() int { return cmp.Or(r.MaxExpandedBytes, MaxExpandedBytes) }
 
-// Accept validates what a producer sent for one partition and returns the batch to store, with base offset 0,
-// no leader epoch and a true max timestamp. It rewrites that header in place and the result aliases records,
-// unless they were in an older format or are recompressed. Every error is an *Error, and leaves records as they were.
+// Accept validates what a producer sent for one partition, and returns the batch to store. That batch has base offset 0,
+// no leader epoch and a correct max timestamp. Accept rewrites the header in place, so the result shares memory with records,
+// unless they had to be converted from an older format or recompressed. Every error is an *Error, and leaves records unchanged.
 func Accept(records []byte, rules Rules) (Batch, error) {
 	if rules.ProduceVersion < firstVersionWithoutMessageSets && isMessageSet(records) {
 		converted, err := convert(records, rules.room())
@@ -66,7 +66,7 @@ func Accept(records []byte, rules Rules) (Batch, error) {
 	return b, nil
 }
 
-// soleBatch insists that records are exactly one batch of the current format.
+// soleBatch returns an error unless records are exactly one batch of the current format.
 func soleBatch(records []byte) (Batch, error) {
 	if len(records) < prefixSize {
 		return nil, refuse(kerr.InvalidRecord, "the partition's data holds no batch")
@@ -89,7 +89,7 @@ func soleBatch(records []byte) (Batch, error) {
 	return records, nil
 }
 
-// checkEnvelope decides whether the batch may be opened at all.
+// checkEnvelope checks the codec, the size and the CRC, before any other field is trusted or any record is decompressed.
 func (b Batch) checkEnvelope(rules Rules) error {
 	if b.Codec() == Zstd && rules.ProduceVersion < firstVersionWithZstd {
 		return refuse(kerr.UnsupportedCompressionType, "zstd needs Produce v%d or newer", firstVersionWithZstd)
@@ -123,8 +123,8 @@ func (b Batch) checkHeader(rules Rules) error {
 	return nil
 }
 
-// stamp writes the fields that are the broker's to decide. Some clients leave the max timestamp unset,
-// and lookups by time and retention both rest on it.
+// stamp writes the header fields that the broker decides. These include the max timestamp, because some clients
+// leave it unset, and both retention and lookups by time depend on it.
 func (b Batch) stamp(maxTimestamp int64, rules Rules) {
 	b.setInt32(leaderEpochAt, none)
 

@@ -6,8 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// checkRecords reads every record, so that nothing is stored that would stop a consumer,
-// and returns the largest timestamp.
+// checkRecords parses every record, so that Silt stores nothing that a consumer cannot read. It returns the largest timestamp.
 func (b Batch) checkRecords(rules Rules) (maxTimestamp int64, err error) {
 	err = b.withRecords(rules.room(), func(records []byte) error {
 		maxTimestamp, err = b.checkPlainRecords(records, rules)
@@ -16,7 +15,7 @@ func (b Batch) checkRecords(rules Rules) (maxTimestamp int64, err error) {
 	return maxTimestamp, asRefusal(err, rules.room())
 }
 
-// asRefusal gives a code to the errors of decompression, which have none.
+// asRefusal turns an error from decompression into an *Error with a Kafka error code. It leaves nil and an *Error as they are.
 func asRefusal(err error, room int) error {
 	if _, refused := errors.AsType[*Error](err); refused || err == nil {
 		return err

@@ -44,7 +44,7 @@ const (
 	baseSequenceAt    = 53
 	countAt           = 57
 
-	// prefixSize covers the two fields that the length does not count. Every format starts with them.
+	// prefixSize covers the base offset and the length, which the length does not count. Every format starts with these two fields.
 	prefixSize = leaderEpochAt
 )
 
@@ -59,7 +59,7 @@ const (
 const (
 	currentMagic = 2
 
-	// none is the protocol's absent timestamp, producer, epoch, sequence, key and value.
+	// none is how the protocol writes an absent timestamp, producer, epoch, sequence, key or value.
 	none = -1
 )
 
@@ -78,7 +78,7 @@ func Split(stored []byte) (first Batch, rest []byte, err error) {
 	return stored[:size:size], stored[size:], nil
 }
 
-// declaredSize is the size that the first entry of data claims, in any format. It needs prefixSize bytes.
+// declaredSize returns the size that the first batch or message in data states for itself. data must have at least prefixSize bytes.
 func declaredSize(data []byte) int64 {
 	return prefixSize + int64(Batch(data).int32At(lengthAt))
 }
@@ -97,7 +97,7 @@ func (b Batch) Verify() error {
 // BaseOffset is the offset of the first record, even if Filter has removed that record.
 func (b Batch) BaseOffset() int64 { return b.int64At(baseOffsetAt) }
 
-// SetBaseOffset moves the batch in place. The CRC stays valid.
+// SetBaseOffset overwrites the base offset. The CRC does not cover it, and so stays valid.
 func (b Batch) SetBaseOffset(offset int64) { b.setInt64(baseOffsetAt, offset) }
 
 // LastOffsetDelta is the distance from the base offset to the batch's last offset.
@@ -109,11 +109,11 @@ func (b Batch) Count() int32 { return b.int32At(countAt) }
 // MaxTimestamp is the largest timestamp of any record, in milliseconds, or -1 if none has one.
 func (b Batch) MaxTimestamp() int64 { return b.int64At(maxTimestampAt) }
 
-// LogAppendTime reports whether the max timestamp is the broker's, and stands for those of all the records.
+// LogAppendTime reports whether the broker set the max timestamp. If so, consumers see it as the timestamp of every record.
 func (b Batch) LogAppendTime() bool { return b.has(logAppendTimeFlag) }
 
-// AppendedAt returns the batch with another log append time, in a copy if that changes it. The caller has verified b,
-// since the copy's new CRC would hide any damage.
+// AppendedAt returns the batch with the given log append time. It returns a copy, unless b has that time already.
+// The caller must have verified b, because the copy's new CRC would hide any damage.
 func (b Batch) AppendedAt(timestamp int64) Batch {
 	if b.MaxTimestamp() == timestamp {
 		return b
@@ -121,7 +121,7 @@ func (b Batch) AppendedAt(timestamp int64) Batch {
 	return slices.Concat(b.HeaderAppendedAt(timestamp), b[HeaderSize:])
 }
 
-// HeaderAppendedAt returns only the header of what AppendedAt returns. The records that follow it are b's.
+// HeaderAppendedAt returns only the header of what AppendedAt would return. The caller must follow it with b's records.
 func (b Batch) HeaderAppendedAt(timestamp int64) Batch {
 	stamped := slices.Clone(b[:HeaderSize])
 	stamped.setInt64(maxTimestampAt, timestamp)
@@ -141,7 +141,7 @@ func (b Batch) BaseSequence() int32 { return b.int32At(baseSequenceAt) }
 // Transactional reports whether the batch belongs to a transaction.
 func (b Batch) Transactional() bool { return b.has(transactionalFlag) }
 
-// Control reports whether the batch is a transaction's marker. Accept refuses a producer's batch that claims to be.
+// Control reports whether the batch is a transaction's marker. Accept refuses such a batch from a producer.
 func (b Batch) Control() bool { return b.has(controlFlag) }
 
 // Codec is the compression of the records.
@@ -152,7 +152,7 @@ func (b Batch) has(flag int16) bool { return b.attributes()&flag != 0 }
 func (b Batch) checksum() uint32    { return crc.Of(b[attributesAt:]) }
 func (b Batch) updateChecksum()     { binary.BigEndian.PutUint32(b[crcAt:], b.checksum()) }
 
-// seal writes the length and the CRC, once all else is in place.
+// seal writes the length and the CRC. It must follow every other change to the batch.
 func (b Batch) seal() {
 	b.setInt32(lengthAt, int32(len(b)-prefixSize))
 	b.updateChecksum()

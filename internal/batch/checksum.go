@@ -6,11 +6,11 @@ import (
 	"github.com/silt/silt/internal/crc"
 )
 
-// minCombined is the size of batch from which combining two CRCs is cheaper than reading it.
+// minCombined is the batch size from which it is cheaper to reuse the batch's own CRC than to read its bytes.
 const minCombined = 8 << 10
 
-// ExtendChecksum takes the CRC-32C of some bytes, and returns that of those bytes followed by the batch.
-// It may rely on the batch's own CRC in place of its records, so that CRC must be right.
+// ExtendChecksum takes the CRC-32C of some bytes, and returns the CRC-32C of those bytes followed by the batch.
+// For a large batch it uses the batch's own CRC instead of reading the records, so that CRC must be right.
 func (b Batch) ExtendChecksum(sum uint32) uint32 {
 	if len(b) < minCombined {
 		return crc.Extend(sum, b)

@@ -36,8 +36,8 @@ func CodecNamed(name string) (codec Codec, found bool) {
 	return Codec(max(i, 0)), i >= 0
 }
 
-// decompress returns bytes that last until the workspace's next use, or errNoRoom.
-// The magic is that of the batch or message which held them.
+// decompress returns the decompressed bytes, which are valid until the workspace is next used. It fails with errNoRoom
+// if they do not fit. magic is the format of the batch or message that the compressed bytes came from.
 func (w *workspace) decompress(codec Codec, compressed []byte, magic byte) ([]byte, error) {
 	var size int
 	var err error
@@ -63,7 +63,7 @@ func (w *workspace) decodeGzip(src []byte) (size int, err error) {
 	w.gzipSource.Reset(src)
 	defer w.gzipSource.Reset(nil) // An idle workspace must not keep a request alive.
 
-	// io.ReadFull would report a stream that was cut off and one that ended early alike.
+	// io.ReadFull would return the same error for a truncated stream as for a whole one that is shorter than the buffer.
 	for err = w.gzip.Reset(&w.gzipSource); err == nil; {
 		if size == len(w.buffer) {
 			return 0, errNoRoom
@@ -81,7 +81,8 @@ func (w *workspace) decodeGzip(src []byte) (size int, err error) {
 // maxZstdWindow is the largest window that the reference decoder, and so most consumers, will accept.
 const maxZstdWindow = 128 << 20
 
-// zstdDecoder is shared, and uses the output as its window. NewReader fails only on invalid options.
+// zstdDecoder is shared by all workspaces. It uses the output buffer as its window, and so allocates none.
+// NewReader fails only on invalid options.
 var zstdDecoder, _ = zstd.NewReader(nil,
 	zstd.WithDecoderConcurrency(cap(ordinaryLent)+1), // One for each workspace.
 	zstd.WithDecoderMaxWindow(maxZstdWindow),

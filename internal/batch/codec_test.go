@@ -51,7 +51,7 @@ func lz4Frame(t testing.TB, data []byte, options ...lz4.Option) []byte {
 	return frame.Bytes()
 }
 
-// zstdStream does not state its size, like the Java producer's.
+// zstdStream compresses data into a frame that does not state its decompressed size, as the Java producer does.
 func zstdStream(t testing.TB, data []byte) []byte {
 	t.Helper()
 	var stream bytes.Buffer

@@ -3,7 +3,7 @@ package batch
 import "slices"
 
 // Contents is a record as a consumer sees it. A key or value is nil if it is null.
-// All of it is valid only during the call that was given it.
+// The key, the value and the headers are valid only until the visitor of EachContents returns.
 type Contents struct {
 	OffsetDelta int32
 	Timestamp   int64
@@ -12,7 +12,7 @@ type Contents struct {
 	headers     cursor
 }
 
-// EachContents is EachRecord for those who show records.
+// EachContents is like EachRecord, but also gives each record's timestamp, value and headers, for callers that display records.
 func (b Batch) EachContents(visit func(Contents)) error {
 	if err := b.Verify(); err != nil {
 		return err
@@ -37,7 +37,8 @@ func (c Contents) Headers(yield func(key, value []byte) bool) {
 	}
 }
 
-// fromKey goes over the bytes that r was read from again, so that producers do not pay for what only others need.
+// fromKey returns a cursor at the key of r, which was read from encoded. It parses the first fields again because
+// record.read does not keep that position: read runs for every produced record, and the write path does not need it.
 func (r record) fromKey(encoded []byte) cursor {
 	c := cursor{data: encoded[len(encoded)-r.size:]}
 	c.skip(1)
@@ -46,7 +47,7 @@ func (r record) fromKey(encoded []byte) cursor {
 	return c
 }
 
-// nullable is only for a record that has been read.
+// nullable reads a key or a value. It does not check for malformed fields, so record.read must have accepted the record first.
 func (c *cursor) nullable() []byte {
 	size := c.varint32()
 	if size == none {

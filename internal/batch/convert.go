@@ -6,8 +6,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// convert turns a message set into one batch, compressed as its last wrapper was.
-// The batch's max timestamp and the topic's rules are left to Accept.
+// convert turns a message set into one batch, with the codec of the set's last compressed message.
+// It leaves Accept to set the batch's max timestamp and to apply the topic's rules.
 func convert(set []byte, room int) (converted Batch, err error) {
 	err = withWorkspace(room, func(w *workspace) error {
 		c := converter{workspace: w}
@@ -26,7 +26,7 @@ type converter struct {
 	count         int32
 	baseTimestamp int64
 	records       []byte
-	fields        []byte // Of the record in hand, whose length has to precede them.
+	fields        []byte // The fields of the record being built. They are gathered here first, because their length precedes them.
 }
 
 func (c *converter) addOuter(outer message) error {
@@ -50,7 +50,7 @@ func (c *converter) addOuter(outer message) error {
 }
 
 func (c *converter) add(m message) error {
-	// Wrappers that each fit in the workspace could still add up without bound.
+	// Each compressed message fits in the workspace, but together they could add up without bound.
 	if len(c.records)+len(m.key)+len(m.value) > len(c.workspace.buffer) {
 		return errNoRoom
 	}

@@ -13,7 +13,7 @@ import (
 // zstdWindow bounds the history that the encoder and every consumer must hold.
 const zstdWindow = 1 << 20
 
-// encoders belong to a workspace. Each is large, so it is made on first use and kept.
+// encoders holds a workspace's compressors. Each is large, so it is made on first use and then kept.
 type encoders struct {
 	gzip *gzip.Writer
 	lz4  *lz4.Writer
@@ -30,7 +30,7 @@ func (e *encoders) appendCompressed(dst []byte, codec Codec, records []byte) ([]
 		e.gzip.Reset(&e.out)
 		return e.appendStream(dst, e.gzip, records)
 	case Snappy:
-		// One bare block, as librdkafka writes it. Clients that write Java's framing read this too.
+		// Write one block without framing, as librdkafka does. Clients that write Java's framing can read this too.
 		return append(dst, snappy.Encode(nil, records)...), nil
 	case LZ4:
 		if e.lz4 == nil {
@@ -56,7 +56,7 @@ func (e *encoders) appendCompressed(dst []byte, codec Codec, records []byte) ([]
 	}
 }
 
-// appendStream needs an encoder that writes to e.out.
+// appendStream compresses records and appends them to dst. The encoder must write to e.out.
 func (e *encoders) appendStream(dst []byte, encoder io.WriteCloser, records []byte) ([]byte, error) {
 	e.out = *bytes.NewBuffer(dst)
 	defer func() { e.out = bytes.Buffer{} }() // An idle workspace must not keep a batch alive.

@@ -6,14 +6,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// maxRecordErrors keeps the answer to a batch of many tiny bad records small. Further ones are only counted.
+// maxRecordErrors keeps the answer to a batch of many tiny bad records small. Bad records beyond it are only counted.
 const maxRecordErrors = 100
 
 // Error is why Accept refused a batch, in the terms of a Produce response.
 type Error struct {
 	Code    *kerr.Error
 	Message string
-	Records []RecordError // The first of the records that broke the topic's rules, if that is the reason.
+	Records []RecordError // The records that broke the topic's rules, if any did, up to maxRecordErrors.
 }
 
 // RecordError blames one record, by its index in the batch.

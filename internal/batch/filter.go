@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A Record is what compaction needs to know of one. Key is valid only during the call that was given the Record.
+// A Record is what key compaction needs to know of a record. Key is valid only until the function that was given the Record returns.
 type Record struct {
 	OffsetDelta int32
 	Key         []byte // Nil if null, and not nil if empty.
@@ -15,7 +15,8 @@ type Record struct {
 }
 
 // EachRecord checks the CRC and visits the records in order.
-// It holds a workspace that producers need too, so visit must neither block nor read the records of another batch.
+// Meanwhile it holds one of the few decompression workspaces, which producers need too.
+// So visit must neither block nor read the records of another batch.
 func (b Batch) EachRecord(visit func(Record)) error {
 	if err := b.Verify(); err != nil {
 		return err
@@ -25,8 +26,8 @@ func (b Batch) EachRecord(visit func(Record)) error {
 	})
 }
 
-// Filter returns the batch with only the records that keep accepts: b itself if that is all, nil if none, else a new
-// batch. It calls keep once for each record, on the terms of EachRecord.
+// Filter returns the batch with only the records that keep accepts. The result is b itself if keep accepts every record,
+// nil if it accepts none, and otherwise a new batch. keep is called once for each record, and has the same limits as EachRecord's visit.
 //
 // As in Kafka, the new batch spans the same offsets and sequence numbers and has the same codec.
 // It can be larger than b, if the producer compressed harder.
@@ -48,14 +49,15 @@ func (b Batch) Filter(keep func(Record) bool) (filtered Batch, err error) {
 	return filtered, err
 }
 
-// filter closes the gaps in place if records are a decompressed copy.
+// filter does the work of Filter on plain records. If they are a decompressed copy, it moves the kept ones together in place.
+// If they are b's own bytes, it copies them.
 func (b Batch) filter(records []byte, keep func(Record) bool, e *encoders) (Batch, error) {
 	kept, count, maxTimestamp := records[:0], int32(0), int64(none)
 	gap := false
 	err := b.walk(records, func(r record, encoded []byte) {
 		if !keep(r.describe(encoded)) {
 			if !gap && b.Codec() == Uncompressed {
-				kept = slices.Clip(kept) // The next append must leave b alone.
+				kept = slices.Clip(kept) // Make the next append copy, so that it does not overwrite b.
 			}
 			gap = true
 			return
@@ -108,7 +110,7 @@ func (r record) describe(encoded []byte) Record {
 	return Record{OffsetDelta: r.offsetDelta, Key: c.nullable(), Tombstone: c.nullable() == nil}
 }
 
-// Empty returns a batch of so many offsets and no records, as key compaction can leave on Kafka.
+// Empty returns a batch that spans a number of offsets and has no records. Kafka's key compaction leaves such batches too.
 func Empty(offsets int32, timestamp int64) Batch {
 	b := Batch((&kmsg.RecordBatch{
 		PartitionLeaderEpoch: -1, Magic: 2, LastOffsetDelta: offsets - 1, FirstTimestamp: -1, MaxTimestamp: timestamp,

@@ -25,7 +25,7 @@ func consume(t rapid.TB, b batch.Batch) (records []*kgo.Record, next int64) {
 	return fetched.Records, next
 }
 
-// mustFilter keeps the chosen offset deltas, and checks that a consumer misses the other records and nothing else.
+// mustFilter keeps the chosen offset deltas, and checks that a consumer sees no change except that the other records are gone.
 func mustFilter(t rapid.TB, b batch.Batch, chosen func(delta int32) bool) batch.Batch {
 	t.Helper()
 	original, calls := slices.Clone(b), int32(0)

@@ -50,7 +50,7 @@ func forged(tamper func(*kmsg.RecordBatch)) []byte {
 	return batchtest.Seal(draft)
 }
 
-// holding builds a batch that claims one record and has the payload after its header.
+// holding builds a batch whose header states one record, and is followed by the payload.
 func holding(codec batch.Codec, payload []byte) []byte {
 	draft := batchtest.Draft(batchtest.Spec{Records: batchtest.Values("")})
 	draft.Attributes, draft.Records = int16(codec), payload
@@ -89,7 +89,7 @@ func mustAccept(t testing.TB, records []byte, rules batch.Rules) batch.Batch {
 	return b
 }
 
-// mustRefuse returns the records that were blamed.
+// mustRefuse checks that Accept refuses with the wanted code, and returns the records that it blamed.
 func mustRefuse(t *testing.T, records []byte, rules batch.Rules, want *kerr.Error) []batch.RecordError {
 	t.Helper()
 	_, err := batch.Accept(records, rules)

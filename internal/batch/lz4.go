@@ -7,8 +7,9 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
-// The frame is read here, and only its blocks by the library. The library's reader refuses the header checksum of
-// format 0, and accepts frames that Java consumers cannot read: linked blocks, skippable frames, several in a row.
+// This file parses the lz4 frame itself, and gives only the blocks to the library. The library's frame reader refuses the header
+// checksum that record format 0 uses. It also accepts what Java consumers cannot read: linked blocks, skippable frames,
+// and several frames in a row.
 
 const (
 	lz4Magic = 0x184D2204
@@ -19,7 +20,7 @@ const (
 	lz4OptionalFlags       = lz4ContentChecksumFlag | lz4ContentSizeFlag | lz4BlockChecksumFlag
 	lz4RequiredFlags       = 0x60 // Version 1, with independent blocks.
 
-	lz4StoredBlock = 1 << 31 // In a block's length: the block is not compressed.
+	lz4StoredBlock = 1 << 31 // This bit of a block's length says that the block is not compressed.
 )
 
 var (
@@ -70,7 +71,7 @@ func (f *lz4Frame) readHeader(magic byte) error {
 	if f.failed || f.flags&^lz4OptionalFlags != lz4RequiredFlags {
 		return errLZ4Header
 	}
-	// In format 0, Kafka hashed the wrong bytes and other clients had to follow it.
+	// The checksum is ignored in format 0, where Kafka hashed the wrong bytes and other clients had to do the same.
 	if magic > 0 && checksum != byte(xxhash32(descriptor)>>8) {
 		return errLZ4Checksum
 	}
@@ -92,7 +93,7 @@ func (f *lz4Frame) decodeBlock(dst []byte, length uint64) (int, error) {
 		return copy(dst, block), nil
 	}
 	n, err := lz4.UncompressBlock(block, dst[:min(len(dst), f.maxBlockSize)])
-	if err != nil && len(dst) < f.maxBlockSize { // A block does not say how large it will be.
+	if err != nil && len(dst) < f.maxBlockSize { // A block does not state its decompressed size, so assume that dst was too small.
 		return 0, errNoRoom
 	}
 	return n, err

@@ -26,7 +26,7 @@ func Marker(producerID int64, epoch int16, commit bool, timestamp int64) Batch {
 }
 
 // DeleteHorizon is the time stamped on a marker by WithDeleteHorizon, if any.
-// The attribute means nothing on other batches, where a producer may have set it.
+// It ignores the delete horizon flag on any other batch, because a producer may have set it.
 func (b Batch) DeleteHorizon() (ms int64, ok bool) {
 	if !b.Control() || !b.has(deleteHorizonFlag) {
 		return 0, false
@@ -34,9 +34,9 @@ func (b Batch) DeleteHorizon() (ms int64, ok bool) {
 	return b.int64At(baseTimestampAt), true
 }
 
-// WithDeleteHorizon returns a copy of a marker that says when it may be removed. As in Kafka, the horizon replaces the
-// base timestamp and the record's delta makes up for it, so the copy may be a few bytes longer.
-// Anything but a sound marker is copied as it is, because a new CRC would hide the damage.
+// WithDeleteHorizon returns a copy of a marker that says when the marker may be removed. As in Kafka, that time replaces the base
+// timestamp, and the record's timestamp delta changes so that the record keeps its timestamp. The copy may be a few bytes longer.
+// If b is damaged or is not a marker, it is copied unchanged, because a new CRC would hide any damage.
 func (b Batch) WithDeleteHorizon(ms int64) Batch {
 	var r record
 	rest, err := r.read(b[HeaderSize:])

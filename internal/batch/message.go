@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// minMessageSize is that of a message of format 0 with a null key and value. No entry of any format is smaller.
+// minMessageSize is the size of a message of format 0 with a null key and value. No entry of any format is smaller.
 const minMessageSize = 26
 
 // message is an entry of a message set, which is what formats 0 and 1 have in place of a batch:
@@ -45,7 +45,7 @@ func eachMessage(set []byte, visit func(message) error) error {
 	return nil
 }
 
-// parseMessage reads a message from its CRC on.
+// parseMessage parses and checks one message. entry begins at the message's CRC.
 func parseMessage(entry []byte) (message, error) {
 	s := scanner{rest: entry}
 	if crc := uint32(s.bigEndian(4)); crc != crc32.ChecksumIEEE(s.rest) {

@@ -63,7 +63,7 @@ func TestSearchFindsTheFirstMatchInAnyOrder(t *testing.T) {
 	})
 }
 
-// FuzzAccept also wraps its input in valid checksums, which a fuzzer would never get past.
+// FuzzAccept also tries its input inside valid checksums, because random bytes would never get past the checksum test.
 func FuzzAccept(f *testing.F) {
 	for _, fault := range slices.Concat(framingFaults(), headerFaults(), messageSetFaults()) {
 		f.Add(fault.records)
@@ -86,8 +86,8 @@ func FuzzAccept(f *testing.F) {
 	})
 }
 
-// checkVerdict demands a refusal with a code and no side effect, or a batch that a client can decompress
-// and that is accepted again as it is.
+// checkVerdict checks that Accept does one of two things. Either it refuses with an error code and leaves its input unchanged,
+// or it returns a batch that a client can decompress and that Accept would take again unchanged.
 func checkVerdict(t *testing.T, sent []byte, rules batch.Rules) {
 	t.Helper()
 	records := slices.Clone(sent)

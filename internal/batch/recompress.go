@@ -7,7 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-// recompress returns a new batch that has the same records in the topic's codec. As on Kafka, it must still fit the topic.
+// recompress returns a new batch that has the same records in the topic's codec.
+// As on Kafka, the new batch must also be within max.message.bytes.
 func (b Batch) recompress(rules Rules) (recompressed Batch, err error) {
 	err = withWorkspace(rules.room(), func(w *workspace) (err error) {
 		records := []byte(b[HeaderSize:])

@@ -11,7 +11,7 @@ var (
 	errRecordFields = errors.New("its fields do not add up to its length")
 )
 
-// record is what a broker needs to know of a record. On the wire one is, with numbers as zigzag varints:
+// record is what a broker needs to know of a record. A record has these fields, in which numbers are zigzag varints:
 //
 //	length, an unused byte, timestamp delta, offset delta, key, value, header count, (header key, header value)...
 //
@@ -74,7 +74,7 @@ func (c *cursor) varint64() int64 {
 	return v
 }
 
-// varint32 also refuses a small number padded past five bytes, because consumers do.
+// varint32 reads a 32-bit number. It refuses one that is padded to more than five bytes, because consumers do.
 func (c *cursor) varint32() int32 {
 	if c.at < len(c.data) && c.data[c.at] < 0x80 { // Most numbers take one byte.
 		zigzag := int32(c.data[c.at])

@@ -6,7 +6,7 @@ type scanner struct {
 	failed bool
 }
 
-// take returns nil if the bytes are not there.
+// take cuts off the next size bytes. If there are not that many, it marks the scanner as failed and returns nil.
 func (s *scanner) take(size int) []byte {
 	if size < 0 || size > len(s.rest) {
 		s.rest, s.failed = nil, true

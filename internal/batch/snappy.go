@@ -14,7 +14,7 @@ const (
 	snappyFrameHeaderSize = len(snappyFrameMagic) + 8
 )
 
-// maxSnappyRatio exposes a block that lies about its size: at best, 3 bytes stand for 64.
+// maxSnappyRatio is more than snappy can expand by: at best, 3 bytes stand for 64. A block that states a larger size is corrupt.
 const maxSnappyRatio = 22
 
 func decodeSnappy(dst, src []byte) (size int, err error) {

@@ -28,7 +28,7 @@ type workspace struct {
 	encoders   encoders
 }
 
-// withRecords lends the batch's decompressed records to use.
+// withRecords calls use with the batch's decompressed records, which are valid only until use returns.
 func (b Batch) withRecords(room int, use func(records []byte) error) error {
 	if b.Codec() == Uncompressed {
 		return use(b[HeaderSize:])
@@ -42,8 +42,9 @@ func (b Batch) withRecords(room int, use func(records []byte) error) error {
 	})
 }
 
-// withWorkspace runs work, and once more with all the room that it may have if it returns errNoRoom.
-// Decompression bombs thus queue behind each other, holding nothing that an ordinary batch needs.
+// withWorkspace runs work in an ordinary workspace, with at most room bytes of buffer. If work returns errNoRoom and room allows
+// more, it runs work again in the one large workspace. Decompression bombs therefore wait for each other,
+// and meanwhile hold nothing that an ordinary batch needs.
 func withWorkspace(room int, work func(*workspace) error) error {
 	within := func(w *workspace) error {
 		whole := w.buffer
@@ -74,7 +75,8 @@ func withOrdinaryWorkspace(work func(*workspace) error) error {
 	return work(w)
 }
 
-// large is the only workspace of its size, and is collected once idle. A sync.Pool would keep one per processor.
+// large holds the only workspace of MaxExpandedBytes. The pointer is weak, so the garbage collector frees the workspace
+// once it is idle. A sync.Pool would keep one for each processor.
 var large struct {
 	sync.Mutex
 	idle weak.Pointer[workspace]

@@ -20,7 +20,7 @@ func xxhash32(data []byte) uint32 {
 		h += xxPrime5
 	} else {
 		a, b, c, d := xxPrime1, xxPrime2, uint32(0), uint32(0)
-		a += xxPrime2 // Both wrap around, which a constant may not.
+		a += xxPrime2 // This line and the next overflow, which Go does not allow in a constant expression.
 		d -= xxPrime1
 		for ; len(data) >= 16; data = data[16:] {
 			a, b, c, d = xxRound(a, data[0:4]), xxRound(b, data[4:8]), xxRound(c, data[8:12]), xxRound(d, data[12:16])

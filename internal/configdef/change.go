@@ -61,7 +61,7 @@ func (s Schema) apply(overrides map[string]string, change Change) error {
 	return Refuse(kerr.InvalidRequest, "there is no config operation %d", change.Op)
 }
 
-// editList starts from the default if the list was never set.
+// editList appends items to a list config, or subtracts them. If the config was never set, it starts from the default.
 func (s Schema) editList(overrides map[string]string, change Change) error {
 	if s.Definitions[change.Name].Kind.Type != kmsg.ConfigTypeList {
 		return Refuse(kerr.InvalidConfig, "cannot append to or subtract from %.100q, which is not a list", change.Name)

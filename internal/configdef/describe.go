@@ -13,10 +13,10 @@ type Entry struct {
 	Type          kmsg.ConfigType
 	Source        kmsg.ConfigSource
 	Documentation string
-	Synonyms      []Synonym // The strongest first.
+	Synonyms      []Synonym // In order of precedence, highest first.
 }
 
-// Synonym is one of the places that a config's value can come from.
+// Synonym is one source of a config's value: the override, or the broker config that gives the default.
 type Synonym struct {
 	Name, Value string
 	Source      kmsg.ConfigSource

@@ -17,7 +17,7 @@ const maxValueBytes = math.MaxInt16
 
 var errTooLong = fmt.Errorf("it is longer than %d bytes", maxValueBytes)
 
-// Kind is a set of valid values. Each admits only printable ASCII, which keeps NUL and broken UTF-8 out of Postgres.
+// Kind is a set of valid values. Every kind admits only printable ASCII, which keeps NUL and broken UTF-8 out of Postgres.
 type Kind struct {
 	Type  kmsg.ConfigType
 	Parse func(trimmed string) (normal string, err error)
@@ -30,7 +30,7 @@ func (k Kind) normalize(value string) (string, error) {
 	return k.Parse(trim(value))
 }
 
-// Except takes one value, in normal form, out of a kind.
+// Except returns a kind that accepts the same values as k, except for one. refused must be in normal form.
 func (k Kind) Except(refused, reason string) Kind {
 	return Kind{k.Type, func(value string) (string, error) {
 		normal, err := k.Parse(value)
@@ -41,7 +41,7 @@ func (k Kind) Except(refused, reason string) Kind {
 	}}
 }
 
-// trim drops what Java does: spaces and control characters.
+// trim removes what Java's String.trim does: spaces and control characters at both ends.
 func trim(value string) string {
 	return strings.TrimFunc(value, func(r rune) bool { return r <= ' ' })
 }
@@ -77,12 +77,12 @@ func integer(configType kmsg.ConfigType, least, most int64) Kind {
 	}}
 }
 
-// Boolean is true or false, in any case.
+// Boolean is true or false, in upper or lower case.
 var Boolean = Kind{kmsg.ConfigTypeBoolean, func(value string) (string, error) {
 	return OneOf("true", "false").Parse(strings.ToLower(value))
 }}
 
-// OneOf is one of the choices, in their case.
+// OneOf is one of the choices. Upper and lower case must match.
 func OneOf(choices ...string) Kind {
 	return Kind{kmsg.ConfigTypeString, func(value string) (string, error) {
 		if !slices.Contains(choices, value) {

@@ -15,10 +15,10 @@ import (
 // Schema is all the configs of one kind of resource.
 type Schema struct {
 	Resource    string            // Its name in messages, such as "topic".
-	Source      kmsg.ConfigSource // Where an override is said to come from.
+	Source      kmsg.ConfigSource // The source that DescribeConfigs reports for an override.
 	Definitions map[string]Definition
 
-	// CheckTogether holds the rules that span configs.
+	// CheckTogether checks the rules that involve more than one config.
 	CheckTogether func(s Schema, overrides map[string]string) error
 }
 
@@ -28,7 +28,7 @@ type Definition struct {
 	Default      string
 	BrokerName   string // The broker config that Kafka lists as the default's synonym, if any.
 	Doc          string
-	OnlyWhereSet bool // The default is not described.
+	OnlyWhereSet bool // Describe leaves the config out unless it has an override.
 }
 
 // New validates the configs of a new resource. Every error is an *Error.

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// From 4,032 bytes on, hash/crc32 reads three places that are too far apart for a CPU's prefetcher.
-// Records are seldom in a cache, and then smaller pieces are twice as quick.
+// pieceBytes is how much Extend gives to hash/crc32 at a time. From 4,032 bytes on, that package reads at three positions at once,
+// which are too far apart for a CPU's prefetcher. Records are seldom in a CPU cache, and for such bytes smaller pieces are twice as fast.
 const pieceBytes = 3584
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -23,9 +23,9 @@ func Extend(sum uint32, data []byte) uint32 {
 	return sum
 }
 
-// Combine is Extend for bytes of which only the CRC and the length are at hand.
+// Combine is like Extend, but takes only the CRC and the length of the bytes that follow.
 func Combine(sum, next uint32, nextBytes int) uint32 {
-	// A CRC is linear: crc(A B) = crc(A) * x^(the bits of B) + crc(B).
+	// A CRC is linear: crc(A B) = crc(A) * x^(the number of bits in B) + crc(B).
 	for k := 0; nextBytes > 0; k, nextBytes = k+1, nextBytes>>1 {
 		if nextBytes&1 != 0 {
 			sum = multiply(sum, shifts[k])
@@ -34,7 +34,7 @@ func Combine(sum, next uint32, nextBytes int) uint32 {
 	return sum ^ next
 }
 
-// shifts[k] is x to the power of the bits in 2^k bytes.
+// shifts[k] is x to the power of the number of bits in 2^k bytes.
 var shifts = func() (powers [32]uint32) {
 	powers[0] = 1 << (31 - 8)
 	for k := 1; k < len(powers); k++ {
@@ -43,7 +43,7 @@ var shifts = func() (powers [32]uint32) {
 	return powers
 }()
 
-// multiply works on polynomials modulo Castagnoli's. As in hash/crc32, the top bit is the constant term.
+// multiply multiplies two polynomials modulo Castagnoli's. As in hash/crc32, the top bit is the constant term.
 func multiply(a, b uint32) (product uint32) {
 	for ; a != 0; a <<= 1 {
 		product ^= b * (a >> 31)

@@ -21,7 +21,7 @@ func TestEveryWayGivesTheStandardLibrarysCRC(t *testing.T) {
 	}
 }
 
-// The pieces pay only for bytes that are in no cache.
+// This benchmark compares Extend's small pieces with one call to hash/crc32. The pieces are faster only for bytes that are in no CPU cache.
 func BenchmarkAgainstOneCall(b *testing.B) {
 	const batchBytes = 256 << 10
 	ways := map[string]func([]byte) uint32{"pieces": Of, "whole": func(p []byte) uint32 { return crc32.Checksum(p, castagnoli) }}

@@ -30,7 +30,8 @@ var (
 
 // definitions are the group configs of Kafka 4.4, within the bounds that its brokers have by default.
 var definitions = map[string]configdef.Definition{
-	// Consumer groups. The timeout and the heartbeat may go lower than on Kafka, where a broker config allows that.
+	// Consumer groups. The session timeout and the heartbeat interval may be lower than Kafka's default bounds,
+	// which on Kafka takes a change to a broker config.
 	sessionTimeoutMs: {
 		Kind:       configdef.IntBetween(6000, 60000),
 		Default:    "45000",

@@ -38,7 +38,7 @@ type Settings struct {
 	AssignmentInterval time.Duration // The least time between two computations of the target assignment.
 }
 
-// Settings parses the values each time, so keep the result with the group.
+// Settings parses the overrides on every call, so callers should keep the result with the group.
 func (o Overrides) Settings() Settings {
 	duration := func(name string) time.Duration { return time.Duration(schema.Number(o, name)) * time.Millisecond }
 	return Settings{
@@ -48,7 +48,8 @@ func (o Overrides) Settings() Settings {
 	}
 }
 
-// checkHeartbeat needs no twin for share and streams groups, whose bounds already keep the two apart.
+// checkHeartbeat checks that a consumer group's heartbeat interval is less than its session timeout.
+// Share and streams groups need no such check, because the bounds on their two configs already ensure it.
 func checkHeartbeat(s configdef.Schema, o map[string]string) error {
 	if heartbeat, session := s.Number(o, heartbeatIntervalMs), s.Number(o, sessionTimeoutMs); heartbeat >= session {
 		return configdef.Refuse(kerr.InvalidConfig,

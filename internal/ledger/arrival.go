@@ -6,17 +6,19 @@ import (
 )
 
 const (
-	// A merged row has at most maxArrivals, which are right to within finestArrival milliseconds if so few allow it.
+	// A merged row has at most maxArrivals arrivals. They give each batch's commit time to within finestArrival
+	// milliseconds, or less exactly if that would take more of them.
 	maxArrivals   = 16
 	finestArrival = 1000
 )
 
-// An Arrival says when some consecutive batches of a merged row were committed. The row's slice knows only the newest commit,
-// which can be days after the first. Ordinary batches need one Arrival between them, because their timestamps tell the rest.
+// An Arrival says when some consecutive batches of a merged row were committed. Retention needs that, and the row's slice
+// records only the newest commit, which can be days after the first. Batches that were committed soon after their
+// timestamps, as is usual, can all share one Arrival, because each one's timestamp plus Lag is close to its commit time.
 type Arrival struct {
-	End              Offset // The batches are those before it that no earlier Arrival covers.
-	Earliest, Latest int64  // Each was committed between these times,
-	Lag              int64  // and at most this long after its largest timestamp.
+	End              Offset // The Arrival covers the batches before End that no earlier Arrival covers.
+	Earliest, Latest int64  // Each batch was committed between these times.
+	Lag              int64  // Each batch was committed at most this long after its largest timestamp.
 }
 
 // commitOf returns the latest time at which a batch with that timestamp can have been committed.
@@ -24,20 +26,21 @@ func (a Arrival) commitOf(timestamp int64) int64 {
 	return min(min(max(timestamp, 0), a.Latest)+a.Lag, a.Latest)
 }
 
-// doubt is the most by which commitOf can be too late.
-func (a Arrival) doubt() int64 { return min(a.Latest-a.Earliest, a.Lag) }
+// maxError is the most by which the result of commitOf can be later than the true commit time.
+func (a Arrival) maxError() int64 { return min(a.Latest-a.Earliest, a.Lag) }
 
 func (a Arrival) join(next Arrival) Arrival {
 	return Arrival{End: next.End, Earliest: min(a.Earliest, next.Earliest), Latest: max(a.Latest, next.Latest), Lag: max(a.Lag, next.Lag)}
 }
 
-// Stamped returns one batch's Arrival for that batch with another largest timestamp, as key compaction can give it.
+// Stamped takes the Arrival of a single batch, and recomputes its Lag for a new largest timestamp.
+// A batch's largest timestamp can change when key compaction removes some of its records.
 func (a Arrival) Stamped(timestamp int64) Arrival {
 	a.Lag = max(a.Latest-max(timestamp, 0), 0)
 	return a
 }
 
-// ArrivalOf returns the Arrival of just one of the row's batches.
+// ArrivalOf returns an Arrival that covers only the given batch of the row.
 func (r Row) ArrivalOf(b LogBatch) Arrival {
 	around := r.arrivalAround(b.End(), b.MaxTimestamp())
 	latest := around.commitOf(b.MaxTimestamp())
@@ -55,18 +58,19 @@ func (r Row) arrivalAround(end Offset, timestamp int64) Arrival {
 		return r.Arrivals[i]
 	}
 	s := r.Slices[sort.Search(len(r.Slices)-1, func(i int) bool { return r.Slices[i].End >= end })]
-	if s.Merged && timestamp >= 0 { // It was merged without arrivals, so its timestamps are all there is to go by.
+	if s.Merged && timestamp >= 0 { // The row was merged without arrivals, so the batch's timestamp stands for its commit time.
 		return Arrival{Earliest: s.CommittedAt, Latest: s.CommittedAt}
 	}
 	return Arrival{Earliest: s.CommittedAt, Latest: s.CommittedAt, Lag: math.MaxInt64 / 2}
 }
 
-// JoinArrivals makes a few arrivals of many, in place. No batch's commit then seems earlier than it did.
+// JoinArrivals joins neighbouring arrivals until at most maxArrivals are left, and overwrites its argument.
+// Joining can make a batch's commit seem later, but never earlier, so retention never drops a batch too soon.
 func JoinArrivals(all []Arrival) []Arrival {
-	for doubt := int64(finestArrival); ; doubt *= 2 {
+	for tolerance := int64(finestArrival); ; tolerance *= 2 {
 		joined := all[:0]
 		for _, a := range all {
-			if last := len(joined) - 1; last >= 0 && joined[last].join(a).doubt() <= doubt {
+			if last := len(joined) - 1; last >= 0 && joined[last].join(a).maxError() <= tolerance {
 				joined[last] = joined[last].join(a)
 			} else {
 				joined = append(joined, a)
@@ -79,7 +83,7 @@ func JoinArrivals(all []Arrival) []Arrival {
 	}
 }
 
-// PackArrivals returns arrivals as an index row holds them, which is nil if there are none.
+// PackArrivals encodes arrivals for an index row. It returns nil if there are none.
 func PackArrivals(all []Arrival) []byte {
 	if len(all) == 0 {
 		return nil

@@ -14,7 +14,8 @@ func TestArrivalsStayReadable(t *testing.T) {
 	wantEqual(t, "arrivals", must(UnpackArrivals(golden.Check(t, "v1.arrivals", PackArrivals(all)))), all)
 }
 
-// mergedOneByOne commits a batch every hour, and merges each into the row before it. It returns how late each commit then seems.
+// mergedOneByOne commits a batch every hour, and merges each into the row before it.
+// It returns the final row, and for each batch how much later than its true commit time the row says that it was committed.
 func mergedOneByOne(count int, timestamp func(commit int64) int64) (row Row, late []int64) {
 	const first, hour = 1_700_000_000_000, 3_600_000
 	var batches []LogBatch

@@ -11,13 +11,14 @@ import (
 // Version is the first byte of every packed value. docs/internals/storage-format.md lays out the rest.
 const Version = 1
 
-// endsInMarker stands in the place of the offset at which a producer's open transaction begins.
+// A packed producer has a field for the first offset of its open transaction. If none is open, that field
+// holds endsInMarker if the producer's last record is a marker, and otherwise NoOffset.
 const endsInMarker Offset = -2
 
 // ErrUnreadable means that a packed value is damaged, or was written by a newer version.
 var ErrUnreadable = errors.New("unreadable")
 
-// Pack returns the entry as the journal holds it.
+// Pack encodes the entry for the journal.
 func (e *Entry) Pack() []byte {
 	p := newPacker(8 + 24*len(e.Appends) + 40*len(e.Producers))
 	p.partitions(e.Created)
@@ -79,7 +80,7 @@ func UnpackEntry(data []byte) (*Entry, error) {
 	return e, u.finish("journal entry")
 }
 
-// PackSlices returns one partition's slices as an index row holds them.
+// PackSlices encodes one partition's slices for an index row.
 func PackSlices(slices []Slice) []byte {
 	p := newPacker(32 + 20*len(slices))
 	p.int(int64(len(slices)))
@@ -98,7 +99,7 @@ func UnpackSlices(data []byte) ([]Slice, error) {
 	return slices, u.finish("index row")
 }
 
-// Pack returns the producer as its row holds it.
+// Pack encodes the producer for its row in Postgres.
 func (p Producer) Pack() []byte {
 	out := newPacker(64)
 	out.producer(p, Producer{})
@@ -128,8 +129,8 @@ func (p *packer) partitions(ids []PartitionID) {
 	}
 }
 
-// slice writes s relative to last, which it then moves on. A marker is written as a slice of no offsets,
-// and a merged slice with its number of offsets negated.
+// slice writes s as its differences from last, and then updates last. The number of offsets also tells the kind of slice:
+// it is written as 0 for a marker, and negated for a merged slice.
 func (p *packer) slice(s Slice, last *Slice) {
 	defer last.moveTo(s)
 	p.int(int64(s.Start - last.End))
@@ -158,7 +159,8 @@ func (p *packer) slice(s Slice, last *Slice) {
 	p.int(s.CommittedAt - last.CommittedAt)
 }
 
-// moveTo makes s what the next slice is relative to. A marker leaves the segment as it was.
+// moveTo updates s, the slice that differences are taken from, once next has been written or read.
+// A marker has no segment, so it updates only the offset and the commit time.
 func (s *Slice) moveTo(next Slice) {
 	if next.IsMarker() {
 		s.End, s.CommittedAt = next.End, next.CommittedAt
@@ -195,7 +197,7 @@ func (p *packer) producer(state, before Producer) {
 	}
 }
 
-// An unpacker reads zeros after its first error, which finish reports.
+// An unpacker reads what a packer wrote. After its first error it returns only zeros, and finish reports that error.
 type unpacker struct {
 	data []byte
 	err  error

@@ -82,7 +82,7 @@ func FuzzUnpackEntry(f *testing.F) {
 	})
 }
 
-// Whatever producers send, replaying the packed entries and folding them both end where deciding did.
+// Whatever producers send, the packed entries must lead to the state that Decide reached, whether they are replayed or folded.
 func TestReplayAndFoldAgreeWithTheDecisions(t *testing.T) {
 	for seed := range uint64(200) {
 		r, s := rand.New(rand.NewPCG(seed, 0)), newShardTest(t)

@@ -1,6 +1,6 @@
 package ledger
 
-// Pack returns the transaction as its row holds it.
+// Pack encodes the transaction for its row in Postgres.
 func (t *Transaction) Pack() []byte {
 	p := newPacker(48 + 3*len(t.Partitions))
 	p.identity(t.Identity)

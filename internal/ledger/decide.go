@@ -6,7 +6,7 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// maxSliceBytes ends a slice, because a reader must load all of one to find an offset in it.
+// maxSliceBytes is the size beyond which no batch is added to a slice. A reader must load a whole slice to find an offset in it.
 const maxSliceBytes = 1 << 20
 
 // NoOffset stands where there is no offset.
@@ -15,8 +15,8 @@ const NoOffset Offset = -1
 // A Chunk is the batches that one flush made durable, sorted by partition.
 type Chunk struct {
 	Segment segment.ID
-	Bytes   int64 // Of the segment, up to the chunk's end.
-	Spooled bool  // The segment is open on the spools. Otherwise the chunk is all of it, and in the bucket.
+	Bytes   int64 // The segment's length up to the chunk's end.
+	Spooled bool  // The segment is open on the spools. Otherwise the chunk is a whole segment, and is in the bucket.
 	Batches []Batch
 }
 
@@ -33,23 +33,24 @@ type Batch struct {
 	Producer    ProducerID // Negative for a batch without sequence numbers.
 	Epoch       int16
 	Sequence    int32
-	Resume      bool        // Store it at any sequence if the producer is unknown.
+	Resume      bool        // If the producer is unknown, store the batch even though its sequence is not 0.
 	Transaction *Membership // Nil unless the batch is transactional.
 
-	// Stream is shared by the batches in flight from one connection to one partition.
+	// Stream is the same in all batches that are in flight from one connection to one partition.
+	// Once one of them fails, Decide drops those after it, so that none overtakes it.
 	Stream uint64
 	// Withdrawn batches are not stored: their request has timed out, or their sender is gone.
 	Withdrawn bool
 }
 
-// A Membership is the transaction that a batch claims to be part of. See Sender for the other fields.
+// A Membership names the transaction that a batch's producer says it belongs to. Implicit and Serial are as in Sender.
 type Membership struct {
 	ID       string
 	Implicit bool
 	Serial   int64
 }
 
-// ProducerKey names the state that the batch's sequence is checked against, if it has one.
+// ProducerKey names the state that the batch's sequence is checked against. It reports false for a batch without sequence numbers.
 func (b *Batch) ProducerKey() (key ProducerKey, ok bool) {
 	return ProducerKey{Partition: b.Partition.ID, Producer: b.Producer}, b.Producer >= 0
 }
@@ -59,15 +60,15 @@ type Outcome uint8
 
 // The outcomes. Only Stored adds to the log.
 const (
-	Dropped       Outcome = iota // Withdrawn, behind a batch that failed, or for a shard that takes no writes.
-	Stored                       // Offset is its first record's.
-	Duplicate                    // Offset and MaxTimestamp are the original's.
-	Early                        // Its predecessor may be on its way. Offset is the producer's last batch, or NoOffset.
-	OldDuplicate                 // Its sequence numbers are in the log, before the batches whose offsets are remembered.
-	OutOfOrder                   // Its sequence has been passed, and it is not known to be in the log.
+	Dropped       Outcome = iota // The batch is withdrawn, follows one that failed, or is for a shard that takes no writes.
+	Stored                       // The verdict's Offset is that of the batch's first record.
+	Duplicate                    // The batch was stored before. The verdict has the original's Offset and MaxTimestamp.
+	Early                        // Its predecessor may be on its way. Offset is that of the producer's last batch, or NoOffset.
+	OldDuplicate                 // The batch was stored before, but too long ago for its offset to be remembered.
+	OutOfOrder                   // The producer is past its sequence, but the batch is not known to be in the log.
 	StaleEpoch                   // The producer has written with a higher epoch.
 	Gone                         // The partition was deleted.
-	NoTransaction                // It is outside its producer's open transaction, or there is none.
+	NoTransaction                // The batch is not part of its producer's open transaction, or none is open.
 	WrongProducer                // Its producer id does not belong to its transactional id.
 )
 
@@ -76,16 +77,16 @@ type Verdict struct {
 	Outcome      Outcome
 	Offset       Offset
 	MaxTimestamp int64
-	Start        Offset // The partition's, if the batch was stored, now or before.
+	Start        Offset // The partition's start offset. It is set for Stored and Duplicate.
 }
 
-// Scratch is a copy of what a decision needs from the views. Deciding changes it and never them,
-// so a commit that fails leaves no trace.
+// Scratch is a copy of what a decision needs from the views. A decision changes only this copy,
+// so a commit that fails leaves the views as they were.
 type Scratch struct {
 	open      [Shards]bool
 	logs      map[PartitionID]Log
 	Producers map[ProducerKey]Producer
-	// Transactions holds the locked rows of the batches' transactional ids, where they have one.
+	// Transactions holds the rows of the batches' transactional ids, which the caller has locked. An id without a row is absent.
 	Transactions map[string]*Transaction
 }
 
@@ -102,7 +103,7 @@ type Decision struct {
 	Enrolled map[string]bool
 }
 
-// Decide orders the chunks' batches after what the scratch state holds. now is in milliseconds.
+// Decide gives each of the chunks' batches a verdict, and gives the stored ones the next offsets of their partitions. now is in milliseconds.
 func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
 	d := Decision{Entries: Entries{}, Verdicts: make([][]Verdict, len(chunks)), Enrolled: map[string]bool{}}
 	failed := map[uint64]bool{}
@@ -175,7 +176,7 @@ func (s *Scratch) store(e *Entry, chunk *Chunk, b Batch, now int64) Verdict {
 }
 
 // Expire forgets those of a shard's producers that last wrote before the cutoff, in milliseconds.
-// One with a transaction open stays for as long as its partition does.
+// A producer with an open transaction is kept for as long as its partition exists.
 func Expire(s *Scratch, shard Shard, keys []ProducerKey, cutoff int64) Entries {
 	entries := Entries{}
 	for _, key := range keys {
@@ -187,8 +188,9 @@ func Expire(s *Scratch, shard Shard, keys []ProducerKey, cutoff int64) Entries {
 	return entries
 }
 
-// Trim moves a partition's start up to an offset, or to its head for NoOffset, and never down. The verdict's Start is
-// where it then is, and its outcome Stored, Gone, Dropped, or Early for an offset that the log has not reached.
+// Trim raises a partition's start to an offset, or to its head if the offset is NoOffset. It never lowers the start.
+// If the outcome is Stored, the verdict's Start is the resulting start. Otherwise the outcome is Dropped if the shard takes
+// no writes, Gone if the partition was deleted, or Early if the offset is negative or beyond the head.
 func Trim(s *Scratch, entries Entries, p Partition, to Offset) Verdict {
 	log, exists := s.logs[p.ID]
 	if to == NoOffset {

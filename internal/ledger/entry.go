@@ -1,7 +1,7 @@
 package ledger
 
-// An Entry is what one transaction decided for one shard. It holds results, never requests,
-// so replaying it takes no judgement and no other state.
+// An Entry is what one Postgres transaction decided for one shard. It holds results, never requests,
+// so replaying it repeats no checks and needs no other state.
 type Entry struct {
 	Created   []PartitionID
 	Appends   []Append
@@ -29,10 +29,10 @@ type ProducerChange struct {
 	Producer Producer
 }
 
-// Entries is what one transaction appends to the journal.
+// Entries is what one Postgres transaction appends to the journals.
 type Entries map[Shard]*Entry
 
-// Of returns the shard's entry, which it adds if there is none.
+// Of returns the shard's entry, and first adds an empty one if there is none.
 func (es Entries) Of(shard Shard) *Entry {
 	if es[shard] == nil {
 		es[shard] = &Entry{}
@@ -40,8 +40,8 @@ func (es Entries) Of(shard Shard) *Entry {
 	return es[shard]
 }
 
-// addSlice extends the last slice if the new one's bytes follow it. A refused batch leaves a hole
-// between the two, which is why its bytes are never served.
+// addSlice appends a slice to the entry, or extends the last slice if the new one's bytes directly follow it. If a refused
+// batch lies between the two, they stay separate. That batch's bytes are then in no slice, and so are never served.
 func (e *Entry) addSlice(partition PartitionID, s Slice) {
 	if n := len(e.Appends); n > 0 && e.Appends[n-1].Partition == partition {
 		last := &e.Appends[n-1].Slice

@@ -1,20 +1,20 @@
-// Package ledger decides what a commit means, and replays what was decided.
+// Package ledger decides which batches a commit stores, and at which offsets, and replays those decisions.
 //
 // It does no I/O and reads no clock. Decide turns chunks into one Entry per shard, a View replays
-// a shard's entries, and Fold condenses them into the rows of the plain tables.
+// a shard's entries, and Fold condenses the entries into changes to the plain tables in Postgres.
 package ledger
 
-// Shards is the number of journals that partitions are dealt to.
+// Shards is the number of journals. New partitions are assigned to them in turn.
 const Shards = 64
 
 type (
-	// Offset is a record's place in a partition.
+	// Offset is a record's number in its partition.
 	Offset int64
 	// PartitionID names a partition across all topics. It is never reused.
 	PartitionID int64
 	// Shard names one journal.
 	Shard int16
-	// Seq is an entry's place in its shard's journal.
+	// Seq is an entry's number in its shard's journal.
 	Seq int64
 	// ProducerID names an idempotent producer.
 	ProducerID int64
@@ -26,7 +26,8 @@ type Partition struct {
 	Shard Shard
 }
 
-// A Tip names a journal's newest entry. The random id tells apart two histories that reached the same Seq.
+// A Tip names a journal's newest entry. Its ID is random, so that two histories which reached the same Seq,
+// as before and after a failover of Postgres, can be told apart.
 type Tip struct {
 	Seq Seq
 	ID  int64
@@ -35,5 +36,5 @@ type Tip struct {
 // A ShardSet has one bit for each shard.
 type ShardSet uint64
 
-// With returns the set and one more shard.
+// With returns the set with a shard added.
 func (set ShardSet) With(shard Shard) ShardSet { return set | 1<<shard }

@@ -2,14 +2,14 @@ package ledger
 
 import "sort"
 
-// A Log is a partition as of one Seq. It never changes once it has been handed out.
+// A Log is a partition's state as of one journal entry. It never changes once a View has handed it out.
 type Log struct {
 	Start  Offset
 	Head   Offset
 	Recent []Slice // The slices not known to be folded. They end at Head.
 
 	Open []OpenTransaction
-	// Aborted holds the transactions whose markers are among the recent slices, in the order of those.
+	// Aborted holds the aborted transactions whose markers are in Recent, in the order of their markers.
 	Aborted []AbortedTransaction
 }
 
@@ -22,7 +22,8 @@ func (l Log) Stable() Offset {
 	return max(stable, l.Start)
 }
 
-// Decided returns the log as a read_committed reader may see it. Its last slice can reach past its Head.
+// Decided returns the log as a read_committed reader may see it, with Head moved back to the stable offset.
+// Slices are not cut, so the last one can reach past that Head.
 func (l Log) Decided() Log {
 	l.Head = l.Stable()
 	l.Recent = l.Recent[:sort.Search(len(l.Recent), func(i int) bool { return l.Recent[i].Start >= l.Head })]
@@ -30,7 +31,7 @@ func (l Log) Decided() Log {
 }
 
 // AbortedIn returns the aborted transactions that overlap [from, to), in the order of their markers.
-// indexed is those that the index has, which is needed only if from is folded.
+// If from is folded, the caller must first look that range up in the index, and pass the transactions that it found as indexed.
 func (l Log) AbortedIn(indexed []AbortedTransaction, from, to Offset) []AbortedTransaction {
 	if len(indexed) > 0 {
 		from = indexed[len(indexed)-1].Marker + 1
@@ -46,7 +47,7 @@ func (l Log) AbortedIn(indexed []AbortedTransaction, from, to Offset) []AbortedT
 	return indexed
 }
 
-// Folded reports whether only the index knows where a record of the log is.
+// Folded reports whether the slice that holds an offset has left Recent, and so must be looked up in the index.
 func (l Log) Folded(offset Offset) bool {
 	return offset < l.Head && (len(l.Recent) == 0 || offset < l.Recent[0].Start)
 }
@@ -59,8 +60,8 @@ func (l Log) RecentFrom(offset Offset) []Slice {
 	return slicesFrom(l.Recent, offset)
 }
 
-// Join returns the unbroken run from offset that slices of the index and the recent ones make together.
-// The index may have been read after a later fold, so it can overlap them or reach past the head.
+// Join returns consecutive slices from offset on: first those that were read from the index, and then, if no gap is left,
+// the recent ones. The index may have been read after a later fold, so indexed can overlap Recent or reach past the head.
 func (l Log) Join(indexed []Slice, offset Offset) []Slice {
 	indexed = slicesFrom(indexed, offset)
 	n := 0

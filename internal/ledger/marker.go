@@ -7,14 +7,14 @@ const MarkerBytes = 78
 
 // A Marker ends a producer's transaction in a partition. It takes an offset, but has no bytes in any segment.
 type Marker struct {
-	Outcome State // Committed or Aborted. It is Empty in a slice that is no marker.
+	Outcome State // Committed or Aborted. It is Empty in a slice that is not a marker.
 	Identity
 }
 
 // IsMarker reports whether the slice is a transaction's marker.
 func (s Slice) IsMarker() bool { return s.Marker.Outcome != Empty }
 
-// An OpenTransaction holds a partition's stable offset back at its first record.
+// An OpenTransaction has records in a partition and no marker yet. The partition's stable offset cannot pass First.
 type OpenTransaction struct {
 	Producer ProducerID
 	First    Offset
@@ -24,8 +24,8 @@ type OpenTransaction struct {
 type AbortedTransaction struct {
 	OpenTransaction
 	Marker Offset
-	// Stable is the partition's stable offset just after the marker. No transaction that is aborted later began
-	// before it, which is where a search for those that overlap a fetch can stop.
+	// Stable is the partition's stable offset just after the marker. Every transaction that is aborted later begins at or
+	// after Stable. So a search for those that overlap a fetch can stop once Stable reaches the end of the fetch.
 	Stable Offset
 }
 
@@ -69,7 +69,7 @@ func markerSlice(m Marker, at Offset, now int64) Slice {
 }
 
 // withProducer returns a partition's open transactions as a producer's new state leaves them.
-// It never changes open, which readers may hold.
+// It returns a copy if anything changes, because readers may still be using open.
 func withProducer(open []OpenTransaction, id ProducerID, p Producer) []OpenTransaction {
 	i := slices.IndexFunc(open, func(o OpenTransaction) bool { return o.Producer == id })
 	switch {

@@ -17,13 +17,13 @@ type Producer struct {
 	NextSequence int32
 	WrittenAt    int64 // Milliseconds, by Postgres's clock.
 
-	// Open says that a transaction of the producer has records here and no marker yet, from OpenSince on.
+	// Open says that a transaction of the producer has records in this partition and no marker yet. OpenSince is its first offset.
 	Open      bool
 	OpenSince Offset
-	marked    bool // Its last record here is a marker.
-	resumed   bool // Its first batch here in this epoch was not at sequence 0.
+	marked    bool // The producer's last record in this partition is a marker.
+	resumed   bool // The first batch that this partition knows of in this epoch was not at sequence 0.
 
-	// recent holds the newest batches, newest first; the places not yet used have a count of 0.
+	// recent holds the newest batches, newest first. Unused elements have a count of 0.
 	recent [rememberedBatches]sentBatch
 }
 
@@ -36,7 +36,7 @@ type sentBatch struct {
 // Known reports whether the partition remembers anything of the producer.
 func (p Producer) Known() bool { return p.WrittenAt > 0 }
 
-// Judge says what becomes of a batch from this producer. If it is to be stored, the verdict lacks its offset.
+// Judge decides what becomes of a batch from this producer. A verdict of Stored has no offset yet: the caller assigns one.
 func (p Producer) Judge(b *Batch) Verdict {
 	switch {
 	case !p.Known():
@@ -61,7 +61,7 @@ func (p Producer) Judge(b *Batch) Verdict {
 			return Verdict{Outcome: Duplicate, Offset: sent.base, MaxTimestamp: sent.maxTimestamp}
 		}
 	}
-	// Unless it resumed, every number from 0 up to the remembered batches is in the log.
+	// Unless the producer resumed, every sequence number from 0 up to the remembered batches is in the log.
 	if !p.resumed && b.Sequence >= 0 && sequence <= p.NextSequence && b.Count <= sequence-b.Sequence {
 		return Verdict{Outcome: OldDuplicate}
 	}
@@ -76,7 +76,8 @@ func (p Producer) after(b *Batch, base Offset, now int64) Producer {
 		copy(next.recent[1:], p.recent[:])
 	}
 	next.resumed = !p.Known() && b.Sequence != 0 || p.resumed && b.Epoch == p.Epoch
-	if next.Open, next.OpenSince = p.Open, p.OpenSince; !p.Open && b.Transaction != nil {
+	next.Open, next.OpenSince = p.Open, p.OpenSince
+	if !p.Open && b.Transaction != nil {
 		next.Open, next.OpenSince = true, base
 	}
 	return next

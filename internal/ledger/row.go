@@ -13,15 +13,16 @@ const maxSlicesPerRow = 128
 type Row struct {
 	Partition Partition
 	Slices    []Slice
-	// Tier is 0 in a row that a fold wrote. No byte of a row has been merged more often.
+	// Tier is 0 in a row that a fold wrote, and rises with each merge. No byte of the row has been merged more than Tier times.
 	Tier int16
-	// FirstStamp is the Stamp of its first slice, or of a merged slice's first batch.
+	// FirstStamp is the time from which the age of the row's front counts: that of its first slice, or in a merged row of its first batch.
 	FirstStamp int64
 	// Arrivals say when a merged slice's batches were committed.
 	Arrivals []Arrival
 }
 
-// Rows cuts a partition's newly folded slices into rows, which are small enough to be the parts of a merged slice.
+// Rows divides a partition's newly folded slices into rows. It keeps each row small, because the compactor
+// builds a merged slice from whole rows.
 func Rows(p Partition, slices []Slice) (rows []Row) {
 	for len(slices) > 0 {
 		n, bytes := 1, slices[0].Length
@@ -36,7 +37,7 @@ func Rows(p Partition, slices []Slice) (rows []Row) {
 // Start is the row's first offset.
 func (r Row) Start() Offset { return r.Slices[0].Start }
 
-// End is the offset after the row's last.
+// End is the offset after the row's last record.
 func (r Row) End() Offset { return r.Slices[len(r.Slices)-1].End }
 
 // Bytes is the size of the row's batches.
@@ -56,7 +57,7 @@ func (r Row) MaxTimestamp() int64 {
 	return largest
 }
 
-// MergedInto is the segment of a merged row. It is zero in any other, and in one that has no bytes.
+// MergedInto returns the segment that holds a merged row. It is zero if the row is not merged, or has no bytes.
 func (r Row) MergedInto() segment.ID {
 	if r.Tier == 0 {
 		return segment.ID{}

@@ -8,24 +8,26 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// A Slice is one partition's consecutive batches inside a segment, or a marker. Each begins where the last one ends.
+// A Slice is one partition's consecutive batches inside a segment, or a transaction's marker.
+// Each slice of a partition begins at the offset where the one before it ends.
 type Slice struct {
 	Start, End   Offset // [Start, End)
 	Segment      segment.ID
-	SegmentBytes int64 // Up to the end of its chunk. 0 if it is merged.
-	Spooled      bool  // It was committed before the bucket had its segment.
+	SegmentBytes int64 // The segment's length up to the end of the slice's chunk. It is 0 in a merged slice.
+	Spooled      bool  // The slice was committed before the bucket had its segment.
 	Position     int64
 	Length       int64
 	MaxTimestamp int64 // The largest of its records' timestamps.
 	CommittedAt  int64 // Milliseconds, by Postgres's clock.
 	Marker       Marker
 
-	// The batches of a merged slice have their offsets written in. Key compaction leaves gaps among
-	// those, and may leave no batch at all. The first batch may begin before Start.
+	// Merged is set if the compactor wrote the slice. Its batches then have their base offsets written in. Key compaction
+	// leaves gaps among those offsets, and may leave no batch at all. The first batch may begin before Start.
+	// The fields below are set only in a merged slice.
 	Merged   bool
-	Checksum uint32 // A batch's own does not cover its offset.
+	Checksum uint32 // The CRC of the slice's bytes. A batch's own CRC does not cover its base offset.
 	Vacant   int64  // How many offsets follow the last batch.
-	Undated  bool   // A batch has no timestamp.
+	Undated  bool   // Some batch has no timestamp.
 }
 
 // InSegment reports whether the slice has bytes in its segment.
@@ -52,11 +54,11 @@ func (s Slice) stamp(timestamp int64) int64 {
 	return timestamp
 }
 
-// stampedAtCommit reports whether the slice's LogAppendTime batches are to be given the time of its commit.
-// Their bytes were durable before their order was decided, so they hold only the time of their arrival.
+// stampedAtCommit reports whether the slice's LogAppendTime batches must be given the time of its commit when they are read.
+// They were stored before they were committed, so their bytes hold only the time at which they reached the gateway.
 func (s Slice) stampedAtCommit() bool { return !s.Merged && s.MaxTimestamp == s.CommittedAt }
 
-// LogBatch is a stored batch and its place in the partition. Its own base offset field may not be set.
+// A LogBatch is a stored batch with its base offset in the partition. The base offset in the batch's own bytes may not be set.
 type LogBatch struct {
 	Base Offset
 	batch.Batch
@@ -64,7 +66,7 @@ type LogBatch struct {
 	AppendTime int64
 }
 
-// Stamped returns the batch with its append time written in, which may take a copy.
+// Stamped returns the batch with its append time written in. It copies the batch if that changes its bytes.
 func (b LogBatch) Stamped() LogBatch {
 	if b.AppendTime == 0 {
 		return b
@@ -72,16 +74,16 @@ func (b LogBatch) Stamped() LogBatch {
 	return LogBatch{Base: b.Base, Batch: b.AppendedAt(b.AppendTime)}
 }
 
-// End is the offset after the batch's last, whether or not key compaction has kept that record.
+// End is the offset after the batch's last record, even if key compaction has removed that record.
 func (b LogBatch) End() Offset { return b.Base + Offset(b.LastOffsetDelta()) + 1 }
 
-// StandIn is what is served in place of a slice whose segment was abandoned: a batch that has its offsets and no records.
+// StandIn returns the batch that is served for a slice whose segment was abandoned. It spans the slice's offsets and has no records.
 func (s Slice) StandIn() LogBatch {
 	return LogBatch{Base: s.Start, Batch: batch.Empty(int32(s.End-s.Start), s.MaxTimestamp)}
 }
 
-// AppendBatches appends all of the slice's batches to dst, or fails with segment.ErrCorrupt.
-// data is the slice's bytes. Their checksums are checked unless verified says that they have been.
+// AppendBatches splits data, which is the slice's bytes, into batches and appends them to dst, or fails with segment.ErrCorrupt.
+// It checks their checksums, unless verified says that the caller has done so.
 func (s Slice) AppendBatches(dst []LogBatch, data []byte, verified bool) ([]LogBatch, error) {
 	all, err := s.AppendUnstamped(dst, data, verified)
 	for i := len(dst); i < len(all); i++ {
@@ -90,7 +92,7 @@ func (s Slice) AppendBatches(dst []LogBatch, data []byte, verified bool) ([]LogB
 	return all, err
 }
 
-// AppendUnstamped is AppendBatches for a caller that cannot afford copies. It leaves each batch's AppendTime to be written in.
+// AppendUnstamped is like AppendBatches, but copies no batch. The caller must write in each batch's AppendTime.
 func (s Slice) AppendUnstamped(dst []LogBatch, data []byte, verified bool) ([]LogBatch, error) {
 	if m := s.Marker; s.IsMarker() {
 		return append(dst, LogBatch{Base: s.Start, Batch: batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == Committed, s.CommittedAt)}), nil
@@ -110,11 +112,11 @@ func (s Slice) AppendUnstamped(dst []LogBatch, data []byte, verified bool) ([]Lo
 		if s.Merged {
 			next = Offset(b.BaseOffset())
 		}
-		placed := LogBatch{Base: next, Batch: b}
+		stored := LogBatch{Base: next, Batch: b}
 		if b.LogAppendTime() && s.stampedAtCommit() {
-			placed.AppendTime = s.CommittedAt
+			stored.AppendTime = s.CommittedAt
 		}
-		dst, data = append(dst, placed), rest
+		dst, data = append(dst, stored), rest
 		next = dst[len(dst)-1].End()
 	}
 	if next+Offset(s.Vacant) != s.End {

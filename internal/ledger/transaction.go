@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Why a request about a transaction is refused. None of them changes anything.
+// These errors say why a request about a transaction is refused. A refused request changes nothing.
 var (
 	ErrWrongProducer = errors.New("the producer id does not belong to the transactional id")
 	ErrFenced        = errors.New("another producer has taken the transactional id, or the transaction timed out")
@@ -18,7 +18,7 @@ var (
 // maxGroups keeps a transaction small enough to be ended in one round trip.
 const maxGroups = 1000
 
-// lastEpoch is the highest that a producer is given. The one above it is for the markers that fence it.
+// lastEpoch is the highest epoch that a producer is given. The one above it is kept for the markers that fence that producer.
 const lastEpoch = math.MaxInt16 - 1
 
 // An Identity is one incarnation of a producer.
@@ -30,7 +30,8 @@ type Identity struct {
 // Nobody is the identity of a producer that has none yet.
 var Nobody = Identity{Producer: -1, Epoch: -1}
 
-// A State is how far a transactional id's newest transaction has got. There is none for "ending", which takes no time.
+// A State is how far a transactional id's newest transaction has got. Unlike Kafka, Silt has no state for a transaction
+// that is being ended, because ending one is a single Postgres transaction.
 type State uint8
 
 // The states.
@@ -44,18 +45,18 @@ const (
 // A Transaction is all that is known of one transactional id.
 type Transaction struct {
 	Identity
-	// Last is who asked for the newest epoch, and may ask again because the answer was lost.
+	// Last is the identity that asked for the current epoch. If the answer was lost, it may ask again and is not fenced.
 	Last Identity
-	// Retired is the producer id whose epochs ran out.
+	// Retired is the previous producer id, which was replaced because its epochs ran out.
 	Retired ProducerID
 
 	State     State
-	TimedOut  bool  // It was aborted for that, and not by its producer.
+	TimedOut  bool  // The transaction was aborted by its timeout, and not by its producer.
 	Serial    int64 // Counts the transactions that have begun.
 	TimeoutMs int32
 	StartedAt int64 // Milliseconds, by Postgres's clock.
 
-	Partitions []Partition // Those enrolled, by id.
+	Partitions []Partition // The enrolled partitions, sorted by id.
 	Groups     []string
 }
 
@@ -67,25 +68,28 @@ func NewTransaction() *Transaction {
 // A Sender is a producer as one of its requests presents it.
 type Sender struct {
 	Identity
-	// Implicit is set under KIP-890's protocol: a write joins the transaction by itself, and each one has its own epoch.
+	// Implicit is set under KIP-890's protocol, in which a write enrols its partition by itself, and each transaction has its own epoch.
 	Implicit bool
-	// Serial binds a request of the older protocol to the transaction that was newest when it arrived.
-	// Without it, a delayed request could not be told from one that is meant for the next.
+	// Serial is the Transaction's Serial at the time when a request of the older protocol arrived. That protocol keeps
+	// one epoch for many transactions, so without Serial a delayed request could be taken for part of the next transaction.
 	Serial int64
 }
 
-// An Ending is what must be written, together with the Transaction, to end one.
+// An Ending lists what must be written, together with the Transaction's row, to end a transaction:
+// a marker in each partition, and the outcome of each group's pending offsets.
 type Ending struct {
 	Marker     Marker
 	Partitions []Partition
 	Groups     []string
 }
 
-// NeedsProducerID reports whether the next epoch needs a new producer id. Init, End and TimeOut then use their spare.
+// NeedsProducerID reports whether the next epoch needs a new producer id.
+// If so, the caller must pass an unused id as the spare argument of Init, End or TimeOut.
 func (t *Transaction) NeedsProducerID() bool { return t.Identity == Nobody || t.Epoch >= lastEpoch }
 
-// Init gives the transactional id to a new incarnation of its producer, and aborts what the last one left open.
-// A producer that is only recovering names itself as expected, and is refused if it has been replaced.
+// Init gives the transactional id to a new incarnation of its producer, and aborts any transaction that is still open.
+// A new producer passes Nobody as expected. One that is recovering from an error passes its own identity,
+// and is refused if another producer has replaced it.
 func (t *Transaction) Init(expected Identity, timeoutMs int32, spare ProducerID) (*Ending, error) {
 	var ending *Ending
 	switch {
@@ -100,7 +104,7 @@ func (t *Transaction) Init(expected Identity, timeoutMs int32, spare ProducerID)
 	return ending, nil
 }
 
-// Enrol adds partitions and groups to the transaction, which it begins if none is open.
+// Enrol adds partitions and groups to the open transaction. It begins a transaction if none is open.
 func (t *Transaction) Enrol(sender Identity, partitions []Partition, groups []string, now int64) error {
 	if err := t.check(sender); err != nil {
 		return err
@@ -117,7 +121,8 @@ func (t *Transaction) Enrol(sender Identity, partitions []Partition, groups []st
 	return nil
 }
 
-// AdmitOffsets says whether the sender may commit a group's offsets in the transaction.
+// AdmitOffsets returns an error unless the sender may commit a group's offsets in the transaction.
+// Under KIP-890's protocol it also enrols the group.
 func (t *Transaction) AdmitOffsets(sender Sender, group string, now int64) error {
 	if sender.Implicit {
 		return t.Enrol(sender.Identity, nil, []string{group}, now)
@@ -125,7 +130,7 @@ func (t *Transaction) AdmitOffsets(sender Sender, group string, now int64) error
 	return t.admit(sender, slices.Contains(t.Groups, group))
 }
 
-// AdmitBatch says whether the sender may write to a partition in the transaction.
+// AdmitBatch returns an error unless the sender may write to a partition in the transaction.
 func (t *Transaction) AdmitBatch(sender Sender, p Partition) error {
 	return t.admit(sender, t.Has(p))
 }
@@ -154,7 +159,7 @@ func (t *Transaction) End(sender Sender, commit bool, spare ProducerID) (*Ending
 	}
 	if ended := t.State == Committed || t.State == Aborted; ended && sender.Implicit && sender.Identity == t.Last && t.Last != Nobody {
 		if commit && t.TimedOut {
-			return nil, ErrFenced // Clients recover from this, and take ErrWrongState for a bug.
+			return nil, ErrFenced // Clients recover from ErrFenced, but would treat ErrWrongState as a bug.
 		}
 		return nil, t.expect(outcome)
 	}
@@ -168,7 +173,8 @@ func (t *Transaction) End(sender Sender, commit bool, spare ProducerID) (*Ending
 		return nil, t.expect(outcome)
 	}
 	ending := t.close(outcome, sender.Implicit)
-	if t.State, t.TimedOut = outcome, false; sender.Implicit {
+	t.State, t.TimedOut = outcome, false
+	if sender.Implicit {
 		t.bump(spare)
 	}
 	return ending, nil
@@ -215,7 +221,7 @@ func (t *Transaction) find(p Partition) (int, bool) {
 	return slices.BinarySearchFunc(t.Partitions, p, func(a, b Partition) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// enrol reports whether the partition is new to the transaction.
+// enrol adds a partition to the transaction, and reports whether it was not yet enrolled.
 func (t *Transaction) enrol(p Partition, now int64) bool {
 	t.begin(now)
 	i, enrolled := t.find(p)
@@ -225,7 +231,8 @@ func (t *Transaction) enrol(p Partition, now int64) bool {
 	return !enrolled
 }
 
-// close ends the open transaction, if there is one. Markers that fence carry the next epoch.
+// close ends the open transaction, if there is one. If fence is set, the markers carry the next epoch,
+// so that each partition refuses later batches of the current epoch.
 func (t *Transaction) close(outcome State, fence bool) *Ending {
 	if t.State != Ongoing {
 		return nil
@@ -238,8 +245,10 @@ func (t *Transaction) close(outcome State, fence bool) *Ending {
 	return e
 }
 
+// bump moves on to the next epoch, or to the spare producer id if a new one is needed.
 func (t *Transaction) bump(spare ProducerID) {
-	if t.Last = t.Identity; t.NeedsProducerID() {
+	t.Last = t.Identity
+	if t.NeedsProducerID() {
 		t.Retired, t.Identity = t.Producer, Identity{Producer: spare}
 	} else {
 		t.Epoch++

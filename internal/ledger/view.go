@@ -6,11 +6,12 @@ import (
 	"slices"
 )
 
-// MaxBacklog is how many slices and entries a shard may have unfolded. At that it takes no more writes.
+// MaxBacklog bounds the slices and entries of a shard that are not yet folded. A shard that has reached it takes no more writes.
 const MaxBacklog = 1 << 16
 
-// A View is a shard as of its tip. It is only a cache: the plain tables and the entries after the
-// fold mark rebuild it. It holds every live partition and everything that is not folded.
+// A View is a shard's state as of one entry, its tip. It holds every live partition, and everything that is not yet folded.
+// It is only a cache, and can be rebuilt from the plain tables and the entries after the fold mark,
+// which is the newest entry that has been folded into those tables.
 type View struct {
 	tip      Tip
 	mark     Seq
@@ -23,7 +24,7 @@ type View struct {
 	producersAfter Seq
 }
 
-// applied is what it takes to evict an entry's slices once it is folded.
+// An applied entry is what Evict needs to know of an entry, to drop its slices once it is folded.
 type applied struct {
 	appended []PartitionID
 	weight   int
@@ -48,7 +49,7 @@ func (v *View) Tip() Tip { return v.tip }
 // Backlog is how much of the view counts against MaxBacklog.
 func (v *View) Backlog() int { return v.backlog }
 
-// Log returns a partition, unless it does not exist as of the tip.
+// Log returns a partition's log. It reports false if the partition does not exist as of the tip.
 func (v *View) Log(id PartitionID) (Log, bool) {
 	if l := v.logs[id]; l != nil {
 		return *l, true
@@ -56,7 +57,7 @@ func (v *View) Log(id PartitionID) (Log, bool) {
 	return Log{}, false
 }
 
-// Producer returns a producer's state if the view holds it. Otherwise the plain tables do.
+// Producer returns a producer's state if the view holds it. Otherwise the state must be read from the plain tables.
 func (v *View) Producer(key ProducerKey) (Producer, bool) {
 	p, ok := v.producers[key]
 	return p.Producer, ok
@@ -115,8 +116,8 @@ func (v *View) Apply(at Tip, e *Entry) error {
 	return nil
 }
 
-// Evict drops what the plain tables hold as of the fold mark. Slices go at once, because the compactor
-// may move them from then on. Producers stay for one more fold, so that busy ones are never reloaded.
+// Evict drops from the view what the plain tables hold as of the fold mark. Folded slices are dropped at once, because
+// the compactor may move them from then on. Producers stay for one more fold, so that busy ones are never read again.
 func (v *View) Evict(mark Seq) {
 	mark = min(mark, v.tip.Seq)
 	if mark <= v.mark {
@@ -140,20 +141,22 @@ func (v *View) Evict(mark Seq) {
 	v.producersAfter, v.mark = v.mark, mark
 }
 
-// Needs is what a decision will ask of one shard.
+// Needs lists the partitions and producers of one shard that a decision will read.
 type Needs struct {
 	Partitions []PartitionID
 	Producers  []ProducerKey
 }
 
-// StoredProducers is producers as the plain tables held them at the fold mark or later. One that has no row is there as unknown.
+// StoredProducers holds producers that were read from the plain tables when the fold mark was Mark or later.
+// A producer that had no row is in the map too, with the zero value.
 type StoredProducers struct {
 	Mark      Seq
 	Producers map[ProducerKey]Producer
 }
 
-// CopyTo gives the scratch state what it needs of the shard. It reports false if a producer is in neither
-// the view nor the rows, or if the rows are older than what the view has evicted: they must then be read again.
+// CopyTo copies the partitions and producers that a decision needs into its scratch state. A producer that the view lacks
+// is taken from rows. CopyTo reports false if rows lacks it too, or if rows may miss a change that the view has
+// already evicted. The caller must then read the rows again.
 func (v *View) CopyTo(s *Scratch, shard Shard, needs Needs, rows StoredProducers) bool {
 	for _, key := range needs.Producers {
 		p, ok := v.Producer(key)

@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/internal/crc"
 )
 
-// A gateway's segment is a sequence of chunks, the first of which has the segment's own name. Integers are big-endian.
+// A gateway's segment is a sequence of chunks, the first of which has the segment's own id. Integers are big-endian.
 //
 //	bytes   field
 //	4       magic, "SILT"
@@ -32,7 +32,7 @@ const (
 // HeaderSize is the size of the header with which a chunk, or a merged segment, begins.
 const HeaderSize = 32
 
-// OpeningSize is the size of an Opening.
+// OpeningSize is the size of the chunk that Opening returns.
 const OpeningSize = HeaderSize + trailerSize
 
 var (
@@ -48,7 +48,7 @@ type Part struct {
 	Batch     batch.Batch
 }
 
-// EncodeChunk lays out parts, which must be sorted by partition, and says at which position each begins.
+// EncodeChunk builds a chunk from parts, which must be sorted by partition. It also returns the position of each part in the chunk.
 func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 	var directory []byte
 	for i := 0; i < len(parts); {
@@ -84,8 +84,8 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 	return bytes.Join(append(pieces, binary.BigEndian.AppendUint32(nil, sum)), nil), positions
 }
 
-// Opening is the chunk without batches with which a spooled segment begins. The chunks that follow have names
-// of their own, so that one can go to another segment, or be one, unchanged.
+// Opening returns the empty chunk with which a spooled segment begins, and which carries the segment's id. The chunks that follow
+// have ids of their own. So a chunk can be moved to another segment, or be uploaded as a segment by itself, without being changed.
 func Opening(id ID) []byte {
 	chunk, _ := EncodeChunk(id, nil)
 	return chunk
@@ -103,13 +103,13 @@ func Verify(id ID, data []byte) error {
 	return err
 }
 
-// VerifyChunks checks the part of a gateway's segment that begins at a chunk's position,
-// and says how many of its bytes precede any damage.
+// VerifyChunks checks whole chunks of a gateway's segment. data must begin at the start of a chunk, at the given position
+// in the segment. It returns how many bytes of data precede the first damaged chunk.
 func VerifyChunks(id ID, position int64, data []byte) (sound int, err error) {
 	for sound < len(data) {
 		name := id.bytes()
 		if position > 0 || sound > 0 {
-			name = name[:8] // The writer's.
+			name = name[:8] // A chunk after the first shares only the writer with its segment's id.
 		}
 		length, err := verifyChunk(data[sound:])
 		if err == nil && !bytes.HasPrefix(data[sound+16:], name) {

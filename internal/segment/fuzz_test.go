@@ -9,7 +9,7 @@ import (
 	"github.com/silt/silt/internal/crc"
 )
 
-// Both targets also try their input with its length and checksum put right, which a fuzzer would never get past.
+// Both fuzz targets also try their input with a correct length and checksum, because random bytes would never get past those checks.
 
 func FuzzChunks(f *testing.F) {
 	chunk, _ := EncodeChunk(testID, testParts)

@@ -13,7 +13,7 @@ import (
 // WriterID names one incarnation of a process that writes segments. It is random.
 type WriterID int64
 
-// SpoolID names one spool for as long as its folder lasts. It is random, and never 0.
+// SpoolID names one spool for as long as its folder exists. It is random, and never 0.
 type SpoolID int64
 
 func (id SpoolID) String() string { return fmt.Sprintf("%016x", int64(id)) }
@@ -48,7 +48,7 @@ func (id ID) Compare(other ID) int {
 	return cmp.Or(cmp.Compare(id.Writer, other.Writer), cmp.Compare(id.Number, other.Number))
 }
 
-// Key is the segment's name in the bucket. Its folder is a hash, because S3 limits requests per prefix.
+// Key is the segment's name in the bucket. A hash spreads the keys over 256 folders, because S3 limits requests per prefix.
 func (id ID) Key() string {
 	return fmt.Sprintf("%s%02x/%s", Folder, byte(crc.Of(id.bytes())), id)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/internal/crc"
 )
 
-// A merged segment names what it holds, so that it can be read without Postgres. Integers are big-endian.
+// A merged segment's footer lists its slices, so that it can be read without Postgres. Integers are big-endian.
 //
 //	bytes   field
 //	4       magic, "SILM"
@@ -39,8 +39,8 @@ type Label struct {
 	Checksum         uint32
 }
 
-// EncodeMerged lays out the batches of each label, which must have their checksum, and sets its position and length.
-// The segment comes in parts, among which are the batches themselves.
+// EncodeMerged builds a merged segment in which batches[i] is the slice that labels[i] describes. Each label must have its Checksum,
+// and EncodeMerged sets its Position and Length. The segment is the concatenation of parts, which hold the batches without copying them.
 func EncodeMerged(id ID, labels []Label, batches [][][]byte) (parts [][]byte, size int64) {
 	var header [HeaderSize]byte
 	parts, end := [][]byte{header[:]}, int64(HeaderSize)

@@ -9,15 +9,15 @@ import (
 	"unicode/utf8"
 )
 
-// commands reports whether a terminal would act on r: move the cursor, change its state, or reorder the line.
-func commands(r rune) bool {
+// controlsTerminal reports whether a terminal would act on r: move the cursor, change its state, or reorder the line.
+func controlsTerminal(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == unicode.MaxASCII
 	}
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// JSON writes v on one line.
+// JSON writes v on one line, and escapes every character that a terminal would act on.
 func JSON(w io.Writer, v any) error {
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -25,8 +25,8 @@ func JSON(w io.Writer, v any) error {
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
-	// JSON allows DEL, the C1 controls and the marks of direction in a string, and the encoder leaves them there.
-	left := func(r rune) bool { return r != '\n' && commands(r) }
+	// JSON allows DEL, the C1 controls and the marks of text direction in a string, so the encoder has not escaped them.
+	left := func(r rune) bool { return r != '\n' && controlsTerminal(r) }
 	var out []byte
 	rest := encoded.Bytes()
 	for i := bytes.IndexFunc(rest, left); i >= 0; i = bytes.IndexFunc(rest, left) {

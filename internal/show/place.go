@@ -12,15 +12,15 @@ const atEnd = math.MaxInt64
 
 // A Place is the start, the end, an offset or a time, in a partition. The zero Place is the start.
 type Place struct {
-	Offset int64 // Beyond any, for the end.
+	Offset int64 // For the end, it is larger than any real offset.
 	Time   *time.Time
 }
 
 // zoneJoiner removes the space that some programs put before a zone.
 var zoneJoiner = strings.NewReplacer(" UTC", "Z", " +", "+", " -", "-")
 
-// ParseTime reads a date, with or without a time of day and a zone. Without a zone it is in local.
-// The year comes first, since no other order of a date means the same everywhere.
+// ParseTime reads a date, with or without a time of day and a zone. If the text has no zone, local is used.
+// The year must come first, because no other order of a date means the same everywhere.
 func ParseTime(text string, local *time.Location) (time.Time, bool) {
 	text = zoneJoiner.Replace(strings.Replace(strings.ToUpper(strings.TrimSpace(text)), " ", "T", 1))
 	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
@@ -34,7 +34,8 @@ func ParseTime(text string, local *time.Location) (time.Time, bool) {
 	return t, err == nil
 }
 
-// ParsePlace takes a duration as that long before now, and a time without a zone to be in now's.
+// ParsePlace reads "start", "end", an offset, a time or a duration. A duration means that long before now.
+// A time without a zone is taken to be in the zone of now.
 func ParsePlace(text string, now time.Time) (Place, error) {
 	word := strings.ToLower(strings.TrimSpace(text))
 	switch word {
@@ -55,7 +56,7 @@ func ParsePlace(text string, now time.Time) (Place, error) {
 	return Place{}, fmt.Errorf("%q is not start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m or 48h", text)
 }
 
-// UnmarshalText is for a flag, whose times are local.
+// UnmarshalText parses the value of a flag. A time without a zone is taken to be local.
 func (p *Place) UnmarshalText(text []byte) (err error) {
 	*p, err = ParsePlace(string(text), time.Now())
 	return err
@@ -64,5 +65,6 @@ func (p *Place) UnmarshalText(text []byte) (err error) {
 // IsEnd reports whether p is the end.
 func (p Place) IsEnd() bool { return p.Offset == atEnd }
 
-// Millis is its time as the protocol takes it, in which negative times are codes.
+// Millis returns the place's time in milliseconds, for a ListOffsets request.
+// A time before 1970 becomes 0, because negative values have special meanings there.
 func (p Place) Millis() int64 { return max(0, p.Time.UnixMilli()) }

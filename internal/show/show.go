@@ -8,13 +8,14 @@ import (
 	"unicode/utf8"
 )
 
-// Line escapes, as Go does, whatever could break a line, steer a terminal, reorder text or go unseen.
+// Line makes s safe to print on one line. It writes Go's escapes for any character that could break the line,
+// control a terminal, reorder text or be invisible.
 func Line(s string) string { return escape(s, "\t") }
 
 // Text is Line, but keeps line breaks.
 func Text(s string) string { return escape(s, "\n\t") }
 
-// Name quotes s unless it is one word of visible characters, so that it can pass for no other name and for no two cells.
+// Name quotes s unless it is one word of visible characters, so that nobody can mistake it for another name, or for two cells of a table.
 func Name(s string) string {
 	if quoted := strconv.Quote(s); s == "" || strings.Contains(s, " ") || quoted[1:len(quoted)-1] != s {
 		return quoted

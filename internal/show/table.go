@@ -11,7 +11,7 @@ import (
 // maxColumn keeps one very long name from widening every row. A longer cell is printed whole, and shifts only its own row.
 const maxColumn = 64
 
-// A Table aligns by the width on the screen, where text/tabwriter counts characters.
+// A Table aligns its columns by their width on the screen. text/tabwriter counts characters, and so misaligns wide ones.
 type Table struct {
 	rows   [][]string
 	widths []int
@@ -24,7 +24,7 @@ func NewTable(headings ...any) *Table {
 	return t
 }
 
-// Row adds a cell for each heading. Strings go through [Name], and a nil pointer is a dash.
+// Row adds a row, which needs a cell for each heading. Each cell goes through [Name], and a nil pointer is shown as a dash.
 func (t *Table) Row(cells ...any) {
 	row := make([]string, len(cells))
 	for i, cell := range cells {

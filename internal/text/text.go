@@ -8,7 +8,8 @@ import (
 )
 
 // Decode returns s as valid UTF-8, with U+FFFD in place of each malformed sequence.
-// strings.ToValidUTF8 would merge neighbouring sequences, and x/text's decoder would split an encoded surrogate.
+// Go's libraries differ from Java here: strings.ToValidUTF8 writes one U+FFFD for neighbouring malformed sequences,
+// and x/text's decoder writes several for one encoded surrogate.
 func Decode(s string) string {
 	if utf8.ValidString(s) {
 		return s
@@ -39,10 +40,10 @@ func malformedSize(s string) int {
 	return len(head)
 }
 
-// Plain reports whether s is valid UTF-8 that decoding cannot have made from other bytes.
+// Plain reports whether s is valid UTF-8 without any U+FFFD. Decode leaves such a string unchanged, and turns no other string into it.
 func Plain(s string) bool { return !strings.ContainsRune(s, utf8.RuneError) }
 
-// Length counts UTF-16 code units.
+// Length returns the length of s as Java counts it, in UTF-16 code units.
 func Length(s string) (n int) {
 	for _, r := range s {
 		n += utf16.RuneLen(r)

@@ -82,7 +82,7 @@ var definitions = map[string]configdef.Definition{
 		Kind:         configdef.OneOf("object", quorum),
 		Default:      quorum,
 		Doc:          "Where a record must be before it is acknowledged: with object in the bucket, with quorum there or on several gateways' spools.",
-		OnlyWhereSet: true, // Mirroring tools copy every described name, and Kafka refuses Silt's own.
+		OnlyWhereSet: true, // Mirroring tools copy every described name, and Kafka would refuse this one, which only Silt has.
 	},
 	minInsyncReplicas: {
 		Kind:       configdef.IntFrom(1),

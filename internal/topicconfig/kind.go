@@ -21,7 +21,7 @@ var ratio = configdef.Kind{Type: kmsg.ConfigTypeDouble, Parse: func(value string
 	return formatRatio(f), nil
 }}
 
-// formatRatio prints as Java does (1.0, 0.001, 1.0E-4), so that tools which compare clusters see no drift.
+// formatRatio prints as Java does (1.0, 0.001, 1.0E-4), so that tools which compare clusters see no difference.
 func formatRatio(f float64) string {
 	if f == 0 || f >= 0.001 {
 		return withPoint(strconv.FormatFloat(f, 'f', -1, 64))

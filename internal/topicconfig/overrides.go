@@ -24,8 +24,8 @@ var schema = configdef.Schema{
 
 // New validates the configs of a new topic. Every error is a *configdef.Error.
 //
-// The AlterConfigs request differs: it refuses a null value and a repeated name as an invalid request.
-// Apply on empty Overrides, with every config as a SET, does that.
+// New does not suit AlterConfigs, which must refuse a null value or a repeated name as an invalid request.
+// For that request, call Apply on empty Overrides with every config as a SET.
 func New(raw map[string]*string) (Overrides, error) { return schema.New(raw) }
 
 // Apply returns a copy of o with all the changes made, or a *configdef.Error.
@@ -36,7 +36,7 @@ func (o Overrides) Apply(changes []configdef.Change) (Overrides, error) {
 // Describe lists the topic's configs, set or not, sorted by name.
 func (o Overrides) Describe() []configdef.Entry { return schema.Describe(o) }
 
-// checkCompactionLags is the one rule that spans configs. Kafka's others apply only with tiered storage.
+// checkCompactionLags checks the only rule that involves more than one config. Kafka's other such rules apply only with tiered storage.
 func checkCompactionLags(s configdef.Schema, o map[string]string) error {
 	if least, most := s.Number(o, minCompactionLagMs), s.Number(o, maxCompactionLagMs); least > most {
 		return configdef.Refuse(kerr.InvalidConfig,

@@ -10,23 +10,23 @@ import (
 
 // Settings are the configs that Silt obeys.
 type Settings struct {
-	MaxMessageBytes      int // Of a batch, compressed.
-	MaxDecompressedBytes int // Of one record in a compressed batch.
+	MaxMessageBytes      int // The limit on a batch, compressed.
+	MaxDecompressedBytes int // The limit on one record in a compressed batch.
 
-	Copies int // How many spools may stand in for the bucket. 0 if none may.
+	Copies int // How many spools must have a write that is answered before the bucket has it. 0 means that writes wait for the bucket.
 
-	Recompress bool // Batches are stored in Codec, and not in their producer's.
+	Recompress bool // Batches are stored in Codec, whichever codec their producer used.
 	Codec      batch.Codec
 
 	Compacted     bool
-	OnlyCompacted bool // Its records are not deleted by age or on request.
+	OnlyCompacted bool // The topic's records are not deleted by age or on request.
 	LogAppendTime bool
 
 	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
 
-	// Each is negative for no limit, as both are without the delete policy.
+	// A negative value means no limit. Both are negative unless cleanup.policy includes "delete".
 	RetentionMs, RetentionBytes int64
-	// SegmentMs, or RetentionMs if that is less, must pass after a record's commit before its age removes it.
+	// A record is not removed for its age until SegmentMs has passed since its commit, or RetentionMs if that is less.
 	SegmentMs int64
 
 	DeleteRetentionMs                      int64
@@ -34,7 +34,7 @@ type Settings struct {
 	MinDirtyRatio                          float64
 }
 
-// Settings parses the values each time, so keep the result with the topic.
+// Settings parses the overrides on every call, so callers should keep the result with the topic.
 func (o Overrides) Settings() Settings {
 	policy := configdef.SplitList(schema.Value(o, cleanupPolicy))
 	s := Settings{

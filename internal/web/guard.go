@@ -13,18 +13,19 @@ import (
 // A Guard reports whether a request has the login that the cluster asks for, if it asks for any.
 type Guard func(*http.Request) bool
 
-// Guard says who may see the pages that show data or profiles. Until it is called, nobody may.
+// Guard sets who may see the console's pages and the profiles. Until it is called, nobody may.
 func (s *Server) Guard(guard Guard) { s.guard.Store(&guard) }
 
-// A port is one of the two addresses that a process serves HTTP on, by its flag.
+// A port is one of the two addresses that a process serves HTTP on, named by its flag.
 type port string
 
 const (
-	httpPort port = "--http" // It is opened to probes and Prometheus, and has no TLS.
+	httpPort port = "--http" // Operators open this port to probes and Prometheus. It has no TLS.
 	webPort  port = "--web"
 )
 
-// guarded looks at a password last, so that none is asked for or tried where the page would not be served anyway.
+// guarded wraps a page in the checks of who may see it. It checks the password last, so that no password is asked for
+// or tried in a request that would be refused anyway.
 func (s *Server) guarded(on port, page http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch guard := s.guard.Load(); {
@@ -44,14 +45,16 @@ func (s *Server) guarded(on port, page http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// isLoopback leaves out the rest of 127.0.0.0/8, from which a service mesh's sidecar may pass on other machines' calls.
+// isLoopback reports whether an address is 127.0.0.1 or ::1. The rest of 127.0.0.0/8 does not count,
+// because a service mesh's sidecar may pass on other machines' calls from there.
 func isLoopback(address string) bool {
 	parsed, _ := netip.ParseAddrPort(address) // One that is invalid matches neither.
 	caller := parsed.Addr().Unmap()
 	return caller == netip.AddrFrom4([4]byte{127, 0, 0, 1}) || caller == netip.IPv6Loopback()
 }
 
-// answersTo is false for a name that a web site could point at this process, to read records through its visitor's browser.
+// answersTo reports whether pages may be served under a request's host name. Unknown names are refused to stop DNS rebinding:
+// a web site could point its own name at this process, and then read records through its visitor's browser.
 func (s *Server) answersTo(host string) bool {
 	name := bareName(host)
 	return name == "localhost" || strings.HasSuffix(name, ".localhost") || isIP(name) || slices.Contains(s.hosts, name)
@@ -69,7 +72,7 @@ func isIP(name string) bool {
 
 var hostName = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 
-// parseHosts also takes a name as it is copied from a browser's address bar.
+// parseHosts returns the names given with --web-host. It also accepts a whole URL, as copied from a browser's address bar.
 func parseHosts(given []string) (names []string, _ error) {
 	for _, text := range given {
 		host := strings.TrimSpace(text)
@@ -87,7 +90,8 @@ func parseHosts(given []string) (names []string, _ error) {
 	return names, nil
 }
 
-// WarnIfExposed logs what --web leaves open beyond loopback. secured says whether the cluster has logins or ACLs.
+// WarnIfExposed logs a warning if --web listens beyond loopback without authentication or without TLS.
+// secured says whether the cluster has logins or ACLs.
 func (s *Server) WarnIfExposed(secured bool) {
 	switch {
 	case s.WebAddr == "" || isLoopback(s.WebAddr):

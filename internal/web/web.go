@@ -1,4 +1,4 @@
-// Package web is what every process serves over HTTP: probes, metrics and profiles, and on a gateway the pages.
+// Package web is what every process serves over HTTP: probes, metrics and profiles, and on a gateway the console's pages.
 package web
 
 import (
@@ -19,23 +19,23 @@ import (
 	"golang.org/x/net/netutil"
 )
 
-// maxConnections bounds the memory of each port's clients. Those beyond it wait.
+// maxConnections bounds the connections to each port, and so their memory. Further clients wait.
 const maxConnections = 1000
 
 // Config says where a Server listens. HTTP and Logger are required.
 type Config struct {
-	HTTP   string      // Pages and profiles answer only callers on loopback here.
-	Web    string      // They answer every caller here.
-	TLS    *tls.Config // For Web alone.
+	HTTP   string      // On this address, pages and profiles are served only to callers on loopback.
+	Web    string      // On this address, they are served to callers from anywhere.
+	TLS    *tls.Config // It applies only to Web.
 	Hosts  []string    // The names that pages and profiles answer to, besides localhost and IP addresses.
 	Logger *slog.Logger
 }
 
 // A Server answers HTTP requests between Start and Stop.
 type Server struct {
-	Addr, WebAddr string // As bound. WebAddr is empty without Config.Web.
+	Addr, WebAddr string // The addresses that were bound. WebAddr is empty without Config.Web.
 	Metrics       *prometheus.Registry
-	// OnScrape is for the collectors that are too costly to be run whenever Metrics is read.
+	// OnScrape holds the collectors that run only for a request to /metrics. They are too costly for the other readers of Metrics.
 	OnScrape *prometheus.Registry
 	Ready    atomic.Bool
 
@@ -48,7 +48,7 @@ type Server struct {
 	serving  sync.WaitGroup
 }
 
-// Start binds the addresses. The process is not ready until the caller says so.
+// Start binds the addresses and begins to serve. /readyz fails until the caller sets Ready.
 func Start(cfg Config) (_ *Server, err error) {
 	s := &Server{Metrics: prometheus.NewRegistry(), OnScrape: prometheus.NewRegistry(), log: cfg.Logger, encrypts: cfg.TLS != nil}
 	s.OnScrape.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -118,7 +118,7 @@ func (s *Server) Stop() {
 func (s *Server) routes(on port) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	// An outage of Postgres leaves a gateway ready: all are equally affected, and clients need one to retry with.
+	// A gateway stays ready during an outage of Postgres, because all gateways are equally affected, and clients need one to retry with.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.Ready.Load() {
 			http.Error(w, "starting or draining", http.StatusServiceUnavailable)
@@ -127,7 +127,7 @@ func (s *Server) routes(on port) http.Handler {
 		_, _ = fmt.Fprintln(w, "ok")
 	})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{s.Metrics, s.OnScrape}, promhttp.HandlerOpts{}))
-	// Not pprof.Cmdline: the command line may hold passwords.
+	// pprof.Cmdline is left out, because the command line may hold passwords.
 	mux.HandleFunc("GET /debug/pprof/", s.guarded(on, pprof.Index))
 	mux.HandleFunc("GET /debug/pprof/profile", s.guarded(on, pprof.Profile))
 	mux.HandleFunc("GET /debug/pprof/trace", s.guarded(on, pprof.Trace))
