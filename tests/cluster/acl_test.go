@@ -7,7 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// startKeeper turns ACLs on, with a gateway on which anyone is a superuser. On the others, clients are merely anonymous.
+// startKeeper turns ACLs on for the cluster, by starting a gateway on which anonymous clients
+// are superusers. On other gateways they have only what ACLs allow.
 func (c *cluster) startKeeper() gateway {
 	c.t.Helper()
 	return c.start("--acls", "--superusers", "User:ANONYMOUS")
@@ -77,7 +78,7 @@ func TestAWaitingFetchLosesARevokedTopic(t *testing.T) {
 	waiting.awaitFetchCode(p, noError)
 
 	waiting.send(fetchRequest(p, 0, patience))
-	// A second fetch that has waited in full leaves the first ample time to begin its own wait.
+	// Let a second fetch wait in full, which gives the first ample time to begin its own wait.
 	probe.send(fetchRequest(p, 0, leaseTerm/10))
 	probe.fetched(0)
 	admin.deleteAllACLs()

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// patience bounds every wait. It is for a hang, and says nothing about speed.
+	// patience bounds every wait. It is there to catch a hang, not to test speed.
 	patience = 90 * time.Second
 	pollPace = 20 * time.Millisecond
 
@@ -60,7 +60,7 @@ func eventually(t *testing.T, what string, happened func() bool) {
 	}
 }
 
-// throughout repeats a check for a span that the gateway's own timers give meaning to.
+// throughout repeats a check for a span of time. Callers choose a span that outlasts one of the gateway's timers.
 func throughout(span time.Duration, check func()) {
 	for began := time.Now(); time.Since(began) < span; time.Sleep(pollPace) {
 		check()

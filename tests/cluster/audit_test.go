@@ -87,7 +87,7 @@ func TestCheckRaisesNoFalseAlarmUnderLoad(t *testing.T) {
 	l.finish()
 }
 
-// A stalledBucket runs a function before each read that it picks.
+// A stalledBucket calls before ahead of each read for which picks returns true.
 type stalledBucket struct {
 	bucket.Bucket
 	picks  func(position, length int64) bool
@@ -257,7 +257,7 @@ func TestResumeDeletionShowsWhatWillGoAndNeedsConsent(t *testing.T) {
 	orphan := segment.ID{Writer: 7, Number: 1}.Key()
 	c.plant(orphan)
 	db := c.connectPostgres()
-	_, err := db.Exec(t.Context(), "UPDATE cluster SET deletion_counter = 0") // As a backup from before the merge has it.
+	_, err := db.Exec(t.Context(), "UPDATE cluster SET deletion_counter = 0") // A backup from before the merge would have this.
 	must(t, err)
 
 	wantText(t, c.operate(1, "resume-deletion"), "does not know: 1 (5 B)", orphan, "Retention and key compaction resume", "pass --yes")

@@ -16,7 +16,7 @@ func numberedNames(prefix string, n int) []string {
 	return names
 }
 
-// A row's xmin is the transaction that wrote it.
+// The test counts commits by the rows' xmin, which is the id of the transaction that wrote a row.
 func TestOneRequestChangesAThousandTopicsInEachCommit(t *testing.T) {
 	c := newCluster(t)
 	g, db := c.start(), c.connectPostgres()

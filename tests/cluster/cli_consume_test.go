@@ -13,7 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// storeHours gives partition 0 of "hours" the values 0 to 4, an hour apart, and partition 1 the value "other" at the first.
+// storeHours gives partition 0 of "hours" the values 0 to 4, an hour apart, and
+// partition 1 the value "other" at the time of the first.
 func (g gateway) storeHours() {
 	g.connect().createTopic("hours", 3)
 	first := time.Date(2020, time.January, 31, 0, 0, 0, 0, time.UTC)
@@ -116,7 +117,8 @@ func TestCLIFindsTheEndOfALogOfTransactions(t *testing.T) {
 	want(t, "the lag behind a marker", decoded[shownLag](sh, "groups", "lag", "billing").Lag, 0)
 	sh.wantOutput("b\n", "consume", "orders", "--last=1")
 
-	// The last stable offset then holds an aborted record, whose marker is behind an open transaction.
+	// After these steps an aborted record lies below the last stable offset, and its
+	// marker comes after the start of an open transaction.
 	endThird := g.begin("third", "z")
 	endFourth := g.begin("fourth", "c")
 	endThird(kgo.TryAbort)
@@ -181,7 +183,7 @@ func TestCLICommitsOnlyWhatThePipesReaderTook(t *testing.T) {
 	g := newCluster(t).start("--group-initial-delay=1ms")
 	sh := g.shell()
 	sh.piping(strings.Repeat("tea\n", 1000)).run("produce", "orders")
-	// head empties the pipe before it goes, and read takes just one line.
+	// head empties the pipe before it exits, whereas read takes just one line.
 	for _, rest := range []string{"| head -1", "--follow | head -1", "| read -r line"} {
 		wantText(t, sh.runScript(`"$0" consume orders --group=billing `+rest), "will get the last records again")
 	}
@@ -205,7 +207,7 @@ func TestCLIFollowsIntoAPipeAndCommitsAsItIsRead(t *testing.T) {
 	client.wantStored(p, batchOf("b", "c"), 1)
 	_, err = io.ReadFull(pipe, make([]byte, len("b\n")))
 	must(t, err)
-	if runtime.GOOS == "linux" { // Only there can a writer see that its pipe still has lines.
+	if runtime.GOOS == "linux" { // Only on Linux can a writer see that its pipe still has lines.
 		must(t, consume.Process.Signal(os.Interrupt))
 	} else {
 		must(t, pipe.Close())

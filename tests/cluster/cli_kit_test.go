@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// hostile would clear the screen, set the title, begin a row, add a column and reverse the line.
+// hostile is text that, if printed raw, would clear the screen, set the title, begin a row, add a column and reverse the line.
 const hostile = "a\x1b[2J\x1b]0;title\a\r\nrow\tcell\u009b31m\x7f\u202ez"
 
 // A shell runs silt's client commands with variables that point at one gateway.
@@ -142,7 +142,7 @@ func (tty *terminal) Write(p []byte) (int, error) {
 	return tty.screen.Write(p)
 }
 
-// text undoes the terminal's own line ends.
+// text returns what the terminal has shown, with its "\r\n" turned back into "\n".
 func (tty *terminal) text() string {
 	tty.mu.Lock()
 	defer tty.mu.Unlock()
@@ -187,7 +187,7 @@ func (g gateway) store(topic string, records ...*kgo.Record) {
 	must(g.t, producer.ProduceSync(g.t.Context(), records...).FirstErr())
 }
 
-// records reads so many records with a client that shares nothing with silt consume.
+// records reads n records with a client that shares no code with silt consume.
 func (g gateway) records(topic string, n int) (records []*kgo.Record) {
 	g.t.Helper()
 	ctx, cancel := context.WithTimeout(g.t.Context(), patience)

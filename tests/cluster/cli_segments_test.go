@@ -21,7 +21,7 @@ func TestAbandonRefusesWhileAHolderRunsAndWithoutTheBucket(t *testing.T) {
 	id := q.listSegments()[0]
 	wantText(t, q.operate(1, "segments", direct, "abandon", id, "--yes"), "the segment is kept", "node 1 and node 2")
 
-	// The leases run out as in an outage of Postgres, and are renewed just after the command has looked at them.
+	// The leases run out as in an outage of Postgres, and are renewed just after the command has read them.
 	a.signal(syscall.SIGSTOP)
 	b.signal(syscall.SIGSTOP)
 	q.awaitDown(a.spoolID(), b.spoolID())

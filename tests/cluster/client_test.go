@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/internal/testkit/wire"
 )
 
-// versions are those at which requests name topics rather than give their ids. The rest go at v0.
+// versions has, for each API, a version whose requests name topics and do not give their ids. Other APIs are sent at v0.
 var versions = map[kmsg.Key]int16{
 	kmsg.Produce: 12, kmsg.Fetch: 12, kmsg.ListOffsets: 7, kmsg.Metadata: 12, kmsg.InitProducerID: 4,
 	kmsg.CreateTopics: 7, kmsg.DeleteTopics: 5, kmsg.CreatePartitions: 3, kmsg.IncrementalAlterConfigs: 1,
@@ -194,7 +194,7 @@ func (c *client) fetched(offset int) (values []string, code int16) {
 	return values, answer.ErrorCode
 }
 
-// fetch does not wait for new records. The offset must be the first of a batch.
+// fetch reads from an offset, which must be the first of a batch. It does not wait for new records.
 func (c *client) fetch(p partition, offset int) (values []string, code int16) {
 	c.t.Helper()
 	c.send(fetchRequest(p, offset, 0))

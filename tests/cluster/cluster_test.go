@@ -27,7 +27,7 @@ type cluster struct {
 	env              []string
 }
 
-// newCluster also makes the test parallel.
+// newCluster returns a cluster with no process yet, and makes the test parallel.
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
 	t.Parallel()
@@ -64,7 +64,7 @@ func (c *cluster) connectPostgres() *pgx.Conn {
 	return db
 }
 
-// holds runs a query of one boolean.
+// holds returns the result of a query that selects one boolean.
 func holds(t *testing.T, db *pgx.Conn, query string, args ...any) (ok bool) {
 	t.Helper()
 	must(t, db.QueryRow(t.Context(), query, args...).Scan(&ok))
@@ -146,7 +146,7 @@ func (g gateway) get(path string) (status int, body string) {
 	return getAs(g.t, nil, g.HTTP(), path)
 }
 
-// getAs sends no login if user is nil.
+// getAs requests a page with the user's name and password, or with no login if user is nil.
 func getAs(t *testing.T, user *url.Userinfo, addr, path string) (status int, body string) {
 	t.Helper()
 	web := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}

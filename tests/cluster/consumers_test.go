@@ -58,7 +58,7 @@ func (g gateway) newFranz(opts ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-// startGroup returns before the group has formed. The gateway must outlive it.
+// startGroup starts the consumers, and returns before their group has formed. The gateway must outlive the group.
 func (g gateway) startGroup(id, protocol string) *group {
 	g.t.Helper()
 	admin := g.connect()
@@ -90,7 +90,7 @@ func (g *group) awaitShares() {
 	g.awaitHeartbeats()
 }
 
-// awaitHeartbeats gives each member the occasion to hear of a rebalance, and to act on it.
+// awaitHeartbeats waits long enough for each member to hear of a rebalance, if there is one, and to act on it.
 func (g *group) awaitHeartbeats() {
 	g.t.Helper()
 	for _, m := range g.members {
@@ -123,8 +123,8 @@ func (g *group) advance() {
 	g.head++
 }
 
-// admin returns a new client each time. After a refused connection, franz-go's admin requests do not look for
-// the coordinator again, as its members do.
+// admin returns a new client each time. After a refused connection, franz-go's group members
+// look for the coordinator again, but its admin requests do not.
 func (g *group) admin() *kadm.Client {
 	g.t.Helper()
 	return kadm.NewClient(g.seed.newFranz())
@@ -145,7 +145,7 @@ func (g *group) wantAllCommitted() {
 	}
 }
 
-// standing is all that a rebalance would change, as the members and the coordinator see it.
+// standing returns everything that a rebalance would change, as the members and the coordinator see it.
 func (g *group) standing() (facts []string) {
 	g.t.Helper()
 	for _, m := range g.members {

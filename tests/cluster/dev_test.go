@@ -31,7 +31,8 @@ func startDev(t *testing.T, folder string, args ...string) (*child.Process, []st
 	return process, strings.Split(printed[0], ",")
 }
 
-// createLastingTopic is for a cluster with a compactor, to which these tests' records are long expired.
+// createLastingTopic creates a topic whose records never expire. These tests' records have
+// old timestamps, so a compactor would otherwise delete them.
 func (c *client) createLastingTopic() partition {
 	c.t.Helper()
 	p := c.createTopic("greetings", 1)
@@ -39,7 +40,7 @@ func (c *client) createLastingTopic() partition {
 	return p
 }
 
-// postgresRuns looks for the file that Postgres removes as it exits.
+// postgresRuns reports whether silt dev's Postgres is running, by looking for the file that Postgres removes as it exits.
 func postgresRuns(t *testing.T, folder string) bool {
 	t.Helper()
 	_, err := os.Stat(filepath.Join(folder, "postgres", "cluster", "data", "postmaster.pid"))

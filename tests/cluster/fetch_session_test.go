@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A fetchSession follows one partition, which has had nothing to tell it so far.
+// A fetchSession follows one partition, for which the gateway has had nothing to report so far.
 type fetchSession struct {
 	*client
 	id, epoch int32
@@ -47,7 +47,8 @@ func (s *fetchSession) awaitCode(wanted *kerr.Error) {
 func TestASessionThatDoesNotWaitSeesWhatAnotherGatewayHasAcknowledged(t *testing.T) {
 	a, b := newCluster(t).startPair()
 	for n := range 20 {
-		writer := a.connect() // One that is as old as the routes would be nudged once they have settled.
+		// Use a new connection each time. One that was open when the routes changed would be nudged five seconds later.
+		writer := a.connect()
 		p := writer.createTopic(fmt.Sprint("topic-", n), 1)
 		s := b.connect().openSession(p)
 		writer.wantStored(p, batchOf("a"), 0)

@@ -13,7 +13,7 @@ import (
 	"github.com/silt/silt/internal/testkit/wire"
 )
 
-// rounds repeats a change that a gateway could also learn of, by luck, from its background poll.
+// rounds is how often a test repeats a change, because a gateway could learn of any one change by luck, from its background poll.
 const rounds = 10
 
 func TestGatewaysStartedAtOnceOnAFreshDatabaseAllJoin(t *testing.T) {
@@ -93,7 +93,7 @@ func TestAnAcknowledgedRecordIsKnownToAnotherGatewayAtOnce(t *testing.T) {
 	}
 }
 
-// A look is a kind of request, and the code that it gets for a partition.
+// A look sends one kind of request about a partition, and returns the error code.
 type look func(*client, partition) int16
 
 var looks = map[string]look{
@@ -135,7 +135,7 @@ func TestARecreatedTopicIsNewForAnotherGatewaysNextRequest(t *testing.T) {
 	admin := a.connect()
 	p := admin.createTopic("orders", 1)
 	recreate := func(value string) {
-		b.connect().readAll(p) // Now it has something to forget.
+		b.connect().readAll(p) // Now b knows the old topic, and will have to forget it.
 		admin.deleteTopic(p.topic)
 		admin.createTopic(p.topic, 1)
 		admin.wantStored(p, batchOf(value), 0)

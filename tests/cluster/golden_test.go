@@ -23,7 +23,7 @@ var (
 
 const goldenGroupConfig = "consumer.session.timeout.ms"
 
-// Each folder of testdata is the database and the bucket that one version of the schema left. None is ever changed.
+// Each folder of testdata holds the database and the bucket that one version of the schema left. Those folders are never changed.
 func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
 	t.Parallel()
 	folders, err := os.ReadDir("testdata")
@@ -52,7 +52,7 @@ func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
 			c.mergeAll()
 			wantText(t, c.operate(0, "check", "--deep"), "No damage found.")
 
-			// This fails if a migration was edited, which would never reach the databases that have run it.
+			// This fails if a migration was edited. Such an edit would never reach the databases that have already run the migration.
 			fresh := &cluster{t: t, postgres: pgtest.Database(t)}
 			fresh.operate(0, "migrate")
 			want(t, "the migrated schema", c.dump("--schema-only"), fresh.dump("--schema-only"))
@@ -100,11 +100,11 @@ func (c *cluster) restore(folder string) {
 	must(c.t, os.CopyFS(c.folder, os.DirFS(filepath.Join(folder, "bucket"))))
 	dump, err := os.ReadFile(filepath.Join(folder, "postgres.sql"))
 	must(c.t, err)
-	_, err = c.connectPostgres().Exec(c.t.Context(), string(dump)+"UPDATE public.group_offsets SET retained_from = now()") // Or they have expired.
+	_, err = c.connectPostgres().Exec(c.t.Context(), string(dump)+"UPDATE public.group_offsets SET retained_from = now()") // Or the offsets would have expired.
 	must(c.t, err)
 }
 
-// dumpNoise is what differs between versions of pg_dump, or only psql understands.
+// dumpNoise matches the lines that differ between versions of pg_dump, or that only psql understands.
 var dumpNoise = regexp.MustCompile(`(?m)^(--.*|\\.*|SET .*)?\n`)
 
 func (c *cluster) dump(option string) string {
@@ -137,13 +137,13 @@ func TestStoreANewGoldenCluster(t *testing.T) {
 	wantCode(t, tx.commit(client), noError)
 	tx = client.beginTransaction()
 	tx.write(client, goldenRefunds)
-	client.beginTransaction() // This aborts it.
+	client.beginTransaction() // This aborts the open transaction.
 	client.wantStored(goldenOrders, batchOf("folded"), 3)
 	c.awaitFold(8)
 	client.wantStored(goldenOrders, batchOf("in the journal"), 4)
 	g.Kill()
 
-	_, err := c.connectPostgres().Exec(t.Context(), "UPDATE cluster SET buckets = '{}'") // They name a temporary folder.
+	_, err := c.connectPostgres().Exec(t.Context(), "UPDATE cluster SET buckets = '{}'") // The URLs name a temporary folder.
 	must(t, err)
 	folder := filepath.Join("testdata", *newGolden)
 	must(t, os.CopyFS(filepath.Join(folder, "bucket"), os.DirFS(c.folder)))

@@ -97,7 +97,8 @@ func TestDrainingTheCoordinatorCausesNoRebalanceAndLosesNoOffset(t *testing.T) {
 
 func TestANewGatewayTakesGroupsOverWithNoRebalanceAndLosesNoOffset(t *testing.T) {
 	c := newCluster(t)
-	// Routes follow from node ids, so a scout can tell which groups the newcomer will get.
+	// Routes follow from node ids. The scout has the id that the new gateway will get,
+	// and so shows which groups that one will coordinate.
 	first, scout := c.startPair()
 	ids := scout.ownGroups()
 	must(t, scout.Stop())
@@ -216,7 +217,7 @@ func TestWithoutPostgresAnOffsetIsAnErrorAndNeverMissing(t *testing.T) {
 				one.send(offsetFetchRequest("billing", p))
 				all.send(&kmsg.OffsetFetchRequest{Group: "billing"})
 				v1 := offsetFetchRequest("billing", p)
-				v1.Version = 1 // It has no error code but the partitions'.
+				v1.Version = 1 // This version has error codes only for partitions.
 				must(t, old.conn.Send(v1))
 				wantCode(t, receive[*kmsg.OffsetFetchResponse](one).ErrorCode, retriable...)
 				wantCode(t, receive[*kmsg.OffsetFetchResponse](all).ErrorCode, retriable...)

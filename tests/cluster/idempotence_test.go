@@ -14,7 +14,8 @@ import (
 // gapPatience is how long a gateway waits for a producer's missing batch.
 const gapPatience = 30 * time.Second
 
-// newProducer returns an idempotent producer's batch for each sequence number: one record that holds the number.
+// newProducer returns a function that makes an idempotent producer's batch for a
+// sequence number. The batch is one record that holds the number.
 func (c *client) newProducer() func(sequence int) wire.Batch {
 	c.t.Helper()
 	resp := ask(c, kmsg.NewPtrInitProducerIDRequest())
@@ -123,7 +124,7 @@ func TestABatchSentThroughTwoGatewaysAtOnceIsStoredOnce(t *testing.T) {
 
 func TestAnEarlyBatchIsStoredOnceItsPredecessorCommitsElsewhere(t *testing.T) {
 	c := newCluster(t)
-	a, b := c.start(), c.start("--flush-interval", "2s") // That parks an early batch for 8 s.
+	a, b := c.start(), c.start("--flush-interval", "2s") // With that interval, b keeps an early batch waiting for 8 s.
 	p, batch := a.connect().createTopic("orders", 1), a.connect().newProducer()
 
 	early := b.connect()

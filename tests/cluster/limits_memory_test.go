@@ -96,7 +96,7 @@ func TestProducesLargerThanAllTheMemoryAreStoredInTurn(t *testing.T) {
 	g.awaitNothingHeld()
 }
 
-// wideFetch waits on many partitions, with a frame too large to be free.
+// wideFetch returns a fetch that waits on many partitions. Its frame is large enough to count against the memory limit.
 func wideFetch(topic string, partitions int32, wait time.Duration) *kmsg.FetchRequest {
 	req := fetchRequest(partition{topic, 0}, 0, wait)
 	for i := range partitions - 1 {
@@ -190,7 +190,7 @@ func TestUnreadResponsesWaitUntilOthersNeedRoom(t *testing.T) {
 	})
 	want(t, "slow connections", g.metric(droppedFor("slow")), deaf-1)
 
-	// The last has stalled by now, and gives way to a client that is merely late.
+	// The last slow connection has stalled by now, so it is closed to make room for a client that is merely late.
 	throughout(3*time.Second, func() {})
 	c = g.connect() // Reading has grown the first one's receive buffer, perhaps enough for the whole response.
 	c.send(req)

@@ -105,7 +105,7 @@ func TestRequestThatStallsIsClosedWhereverItStops(t *testing.T) {
 func TestConnectionThatNeverLogsInIsClosedHoweverBusy(t *testing.T) {
 	g := newCluster(t).start("--listen", "sasl_plaintext://127.0.0.1:0", "--admin-password", "a-test-password", "--slow-timeout", "2s")
 	began, silent, busy, deaf := time.Now(), g.connect(), g.connect(), g.connect()
-	// It never reads, and asks for more answers than the sockets hold.
+	// This connection never reads, and asks for more answers than the sockets hold.
 	go func() {
 		_ = deaf.conn.Write([]byte(strings.Repeat(string(frameOf(kmsg.NewPtrApiVersionsRequest())), 100_000)))
 	}()

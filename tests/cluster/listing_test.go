@@ -88,7 +88,7 @@ func TestAListIsCompleteAtOnceWhenAGatewayHasGone(t *testing.T) {
 		return code == 0 && len(own) < len(ids)
 	})
 
-	// Any third gateway could tell a client of this before the first has next read the leases.
+	// A client could hear from a third gateway that the second is gone, before the first has read the leases again.
 	second.Kill()
 	_, err := c.connectPostgres().Exec(t.Context(), `DELETE FROM gateways WHERE node_id = $1`, second.NodeID())
 	must(t, err)

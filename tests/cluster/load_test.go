@@ -84,7 +84,7 @@ func (l *load) consume(client *kgo.Client) {
 	}
 }
 
-// awaitProgress waits until the consumer has read records that are yet to be sent, on every partition.
+// awaitProgress waits until the consumer has read, on every partition, records that were sent after this call.
 func (l *load) awaitProgress() {
 	l.t.Helper()
 	l.awaitConsumed(l.sent.Load() + 1000)

@@ -64,5 +64,5 @@ func TestLoginsWithoutASuperuserStopStartUp(t *testing.T) {
 	c.wantRefusal(append(issuer.Flags(), saslListener), "--admin-password or --superusers")
 	c.wantRefusal(certificates(), "--superusers")
 	c.wantRefusal(certificates("--admin-password", adminPassword), "--superusers") // No listener would take that password.
-	c.start().wantStatus("/topics", 200)                                           // None of them has left a trace.
+	c.start().wantStatus("/topics", 200)                                           // None of the refused starts has secured the cluster.
 }

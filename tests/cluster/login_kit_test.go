@@ -38,7 +38,7 @@ func passwordLogins(user, password string) []sasl.Mechanism {
 	return []sasl.Mechanism{asPlain(user, password), credentials.AsSha256Mechanism(), credentials.AsSha512Mechanism()}
 }
 
-// startWithLogins starts a gateway whose first listener needs one.
+// startWithLogins starts a gateway whose first listener needs a login.
 func (c *cluster) startWithLogins(args ...string) gateway {
 	c.t.Helper()
 	return c.start(append(flags(saslListener, "--admin-password", adminPassword), args...)...)
@@ -80,7 +80,7 @@ func (c *client) login(m sasl.Mechanism) error {
 	return err
 }
 
-// loginFor returns the session's lifetime in milliseconds.
+// loginFor logs in, and returns the session's lifetime in milliseconds.
 func (c *client) loginFor(m sasl.Mechanism) (lifetime int64, _ error) {
 	c.t.Helper()
 	wantCode(c.t, c.handshake(1, m.Name()).ErrorCode, noError)
@@ -98,7 +98,7 @@ func (c *client) loginFor(m sasl.Mechanism) (lifetime int64, _ error) {
 	return lifetime, err
 }
 
-// loginBare uses the first version of the handshake, after which tokens have no headers.
+// loginBare logs in with the first version of the handshake, after which SASL tokens are sent without Kafka's request headers.
 func (c *client) loginBare(m sasl.Mechanism) error {
 	c.t.Helper()
 	wantCode(c.t, c.handshake(0, m.Name()).ErrorCode, noError)
@@ -150,7 +150,8 @@ func (g gateway) setPassword(user, password string, mechanisms ...kadm.ScramMech
 
 var denied = regexp.MustCompile(`no ACL allows (.*) to DESCRIBE`)
 
-// principalOf reads it from a denial, so ACLs must be on and allow the caller nothing.
+// principalOf returns the caller's principal. It reads that from the message of a
+// denial, so ACLs must be on and allow the caller nothing.
 func principalOf(t *testing.T, caller kmsg.Requestor) string {
 	t.Helper()
 	req := kmsg.NewPtrDescribeUserSCRAMCredentialsRequest()

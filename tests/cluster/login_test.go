@@ -188,7 +188,7 @@ func TestTheAdminPasswordIsTakenAsPeopleWriteIt(t *testing.T) {
 		"--admin-password=-a,b;c$":    "-a,b;c$",
 		"--admin-password=from\r\n":   "from",
 	} {
-		c.env = []string{"SILT_ADMIN_PASSWORD=", "SILT_ADMIN_PASSWORD_FILE="} // As a template leaves them.
+		c.env = []string{"SILT_ADMIN_PASSWORD=", "SILT_ADMIN_PASSWORD_FILE="} // A template can leave them empty like this.
 		g := c.start(saslListener, flag)
 		g.loggedIn(asPlain("admin", password))
 		must(t, g.Stop())
@@ -222,7 +222,7 @@ func TestLoginFlagsThatCannotWorkStopStartUp(t *testing.T) {
 	c.wantRefusal(flags(saslListener, "--oauth-issuer", "http://127.0.0.1:1"), "needs --oauth-audience")
 	c.wantRefusal(flags(saslListener, "--oauth-audience", "silt"), "needs --oauth-issuer")
 	c.wantRefusal(flags(saslListener, "--oauth-issuer", "http://issuer.test", "--oauth-audience", "silt"), "https://")
-	c.start().connect().createTopic("orders", 1) // None of them has turned ACLs on.
+	c.start().connect().createTopic("orders", 1) // None of the refused starts has turned ACLs on.
 }
 
 func TestACLsAreTurnedOffOnlyInPostgres(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/silt/silt/internal/testkit/authtest"
 )
 
-// badTokens returns those that a gateway which trusts the issuer must refuse.
+// badTokens returns tokens that a gateway must refuse although it trusts the issuer.
 func badTokens(t *testing.T, issuer *authtest.Issuer) map[string]string {
 	encode := base64.RawURLEncoding.EncodeToString
 	good, other := strings.Split(issuer.Token("alice", nil), "."), strings.Split(issuer.Token("bob", nil), ".")
@@ -78,7 +78,7 @@ func TestAnIssuerThatIsDownMakesClientsRetryRatherThanGiveUp(t *testing.T) {
 	c, issuer := newCluster(t), authtest.StartIssuer(t)
 	issuer.Down.Store(true)
 	g := c.startWithLogins(issuer.Flags()...)
-	for range 2 { // Before the issuer was ever reached, and then for a key that is new.
+	for range 2 { // First before the issuer was ever reached, and then with a new key.
 		token := asBearer(issuer.Token("alice", nil))
 		if err := g.connect().login(token); !errors.Is(err, io.EOF) {
 			t.Fatalf("got %v, want the connection closed without a verdict", err)

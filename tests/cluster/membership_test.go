@@ -36,7 +36,7 @@ func TestAKilledGatewayLeavesTheRoutesAndItsClientsMoveOn(t *testing.T) {
 }
 
 func TestIdleConnectionsAndALongFetchDoNotHoldUpADrain(t *testing.T) {
-	// A drain that waited for them would outlast the patience of Stop.
+	// The timeout is so long that Stop would give up if the drain waited for these connections.
 	g := newCluster(t).start("--drain-timeout", "1h")
 	silent, idle, consumer := g.connect(), g.connect(), g.connect()
 	p := idle.createTopic("orders", 1)
@@ -116,7 +116,7 @@ func TestAGatewayPausedInACommitDoesNotBlockTheOthersForGood(t *testing.T) {
 			WHERE datname = current_database() AND relation = 'shards'::regclass AND state = 'idle in transaction')`)
 	})
 
-	b := c.start("--node-id", "2") // Left to choose, it might find the paused gateway's id free.
+	b := c.start("--node-id", "2") // Without the flag, it might take the paused gateway's id.
 	producer := b.connect()
 	for index := range int32(64) {
 		p := partition{"bystander", index}

@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/internal/testkit/wire"
 )
 
-// moveAway starts a second gateway, and returns the partitions that it took once the first has begun to nudge.
+// moveAway starts a second gateway, and waits until the first has begun to nudge clients. It returns the partitions that moved.
 func (c *cluster) moveAway(from gateway, topic string) (moved []partition, to gateway) {
 	c.t.Helper()
 	scout := from.connect()

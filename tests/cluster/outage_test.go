@@ -17,7 +17,7 @@ import (
 
 var faults = map[string]func(*netfault.Proxy){"cut": (*netfault.Proxy).Cut, "stalled": (*netfault.Proxy).Stall}
 
-// refusals remembers the records that were said to be surely not written.
+// refusals remembers the records that a gateway refused with an error which means that they were surely not written.
 type refusals []string
 
 // produce sends records that must fail retriably, each in a request of its own.
@@ -25,7 +25,7 @@ func (r *refusals) produce(c *client, p partition, values ...string) {
 	c.t.Helper()
 	for _, value := range values {
 		req := produceRequest(p, batchOf(value))
-		req.TimeoutMillis = 1 // It is held for as short a time as can be.
+		req.TimeoutMillis = 1 // The gateway then holds the request for its minimum time.
 		c.send(req)
 	}
 	for _, value := range values {
@@ -123,7 +123,7 @@ func TestWithoutTheBucketAGatewayStaysReadyFailsRetriablyAndRecovers(t *testing.
 	}
 }
 
-// wantRiddenOut breaks a store for 2 s, and checks that producers who write meanwhile see no error.
+// wantRiddenOut breaks Postgres or the bucket for 2 s, and checks that producers who write meanwhile see no error.
 func (c *cluster) wantRiddenOut(store *netfault.Proxy, fault func(*netfault.Proxy)) {
 	t := c.t
 	t.Helper()

@@ -26,7 +26,7 @@ func (c *cluster) startUnevenPair() (slow, quick gateway, link *netfault.Proxy) 
 	return slow, c.start(), link
 }
 
-// sendAndHoldUpload returns once the request's PUT has begun. It goes on when release is called.
+// sendAndHoldUpload sends a request, and returns once its PUT has begun. The PUT is held until release is called.
 func (c *client) sendAndHoldUpload(req *kmsg.ProduceRequest, link *netfault.Proxy) (release func()) {
 	c.t.Helper()
 	var held atomic.Bool

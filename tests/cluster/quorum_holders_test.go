@@ -72,7 +72,7 @@ func TestACommitThatComesAfterTheSealMovesToTheNextSegment(t *testing.T) {
 	release := q.holdStatements(postgres, beginsACommit, func() { producer.send(produceRequest(l.partition, l.batch(1))) })
 	producer.send(produceRequest(l.partition, l.batch(2)))
 
-	// The writer sleeps, and the other holder finishes its segment.
+	// The writer is paused, and the other holder uploads its segment.
 	a.signal(syscall.SIGSTOP)
 	q.link.Heal()
 	q.awaitUploads()

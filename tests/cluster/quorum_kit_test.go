@@ -69,7 +69,7 @@ func (q *quorum) startOutage(args ...string) (writer, other holder, l *journal) 
 	return writer, other, l
 }
 
-// folder is where the holder's copies are. Its name has the spool's id.
+// folder returns the folder with the holder's copies. Its name has the spool's id.
 func (h holder) folder() string {
 	h.t.Helper()
 	folders, err := fs.Glob(os.DirFS(h.dir), "silt-*")
@@ -80,7 +80,7 @@ func (h holder) folder() string {
 
 func (h holder) spoolID() string { return strings.Split(filepath.Base(h.folder()), "-")[2] }
 
-// copies returns the content of each, by its path.
+// copies returns the content of each of the holder's copies, by its path.
 func (h holder) copies() map[string][]byte {
 	h.t.Helper()
 	folder, found := h.folder(), map[string][]byte{}
@@ -208,7 +208,7 @@ func (q *quorum) awaitUploads() {
 	eventually(q.t, "the uploads", func() bool { return len(q.holders()) == 0 })
 }
 
-// check goes round any outage.
+// check runs silt check --deep. It reaches the bucket directly, so it works during an outage too.
 func (q *quorum) check() string {
 	q.t.Helper()
 	return q.operate(0, "check", "--deep", "--bucket", q.s3.MinIOURL(q.name))
@@ -230,7 +230,8 @@ func (q *quorum) wantInBucket(journals ...*journal) {
 	wantText(q.t, q.check(), "(see silt segments): none", "No damage found.")
 }
 
-// startBehindProxy starts a holder that has its own way to Postgres, on which statements travel as text.
+// startBehindProxy starts a holder that reaches Postgres through a proxy of its own. The holder
+// sends each statement as text, so that the proxy can recognise it.
 func (q *quorum) startBehindProxy(args ...string) (holder, *netfault.Proxy) {
 	q.t.Helper()
 	defer func(direct string) { q.postgres = direct }(q.postgres)
@@ -239,7 +240,8 @@ func (q *quorum) startBehindProxy(args ...string) (holder, *netfault.Proxy) {
 	return q.startHolder(args...), proxy
 }
 
-// holdStatements keeps those with some text in flight until release. It returns once act has caused one.
+// holdStatements has the proxy hold back every statement that contains text, until release is
+// called. It calls act, and returns once such a statement is held.
 func (q *quorum) holdStatements(postgres *netfault.Proxy, text string, act func()) (release func()) {
 	q.t.Helper()
 	var held atomic.Bool

@@ -131,7 +131,7 @@ func TestALoneSpoolWaitsForTheBucketUntilASecondArrives(t *testing.T) {
 	q.link.Heal()
 	l.write(a.gateway, 1)
 
-	// The second reaches the bucket, so that it starts at once.
+	// The second gateway bypasses the stalled link to the bucket, so that it starts at once.
 	q.link.Stall()
 	producer := a.connect()
 	producer.send(produceRequest(l.partition, l.batch(2)))

@@ -9,7 +9,8 @@ import (
 
 const limitedID = "limited"
 
-// setQuota sets the quota of limitedID, or lifts it if the rate is 0. It is in force on this gateway when that is answered.
+// setQuota sets the quota of limitedID, or removes it if the rate is 0. The
+// change is in force on this gateway when setQuota returns.
 func (c *client) setQuota(key string, rate float64) {
 	c.t.Helper()
 	resp := ask(c, &kmsg.AlterClientQuotasRequest{Entries: []kmsg.AlterClientQuotasRequestEntry{{
@@ -26,7 +27,7 @@ func (g gateway) connectLimited() *client {
 	return c
 }
 
-// produceSize returns how long the client is told to pause.
+// produceSize writes a batch of that size, and returns how long the client is told to pause.
 func (c *client) produceSize(p partition, size int) time.Duration {
 	c.t.Helper()
 	resp := ask(c, produceRequest(p, batchOfSize(size)))

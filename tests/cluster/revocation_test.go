@@ -114,7 +114,7 @@ func TestARestartDoesNotRestoreAnAdminPassword(t *testing.T) {
 	first := c.startWithLogins()
 	first.setPassword("admin", "changed by a client", kadm.ScramSha512)
 	g := c.startWithLogins()
-	for _, m := range passwordLogins("admin", adminPassword) { // The flag had set both mechanisms, and the client only one.
+	for _, m := range passwordLogins("admin", adminPassword) { // The flag had set both mechanisms, and the client changed only one.
 		g.wantRefused(m)
 	}
 	g.loggedIn(asPlain("admin", "changed by a client"))

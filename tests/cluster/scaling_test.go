@@ -72,7 +72,7 @@ func (r *routeLog) follows(leaders []int32) bool {
 	return true
 }
 
-// Left alone, the clients would not look at Metadata for five minutes, which is longer than the test's patience.
+// Without a nudge, the clients would not ask for Metadata for five minutes, which is longer than the test waits.
 func TestANewGatewayTakesItsShareOfARunningLoadAndNoDataMoves(t *testing.T) {
 	c := newCluster(t)
 	old := c.startIn("", "")
@@ -95,7 +95,7 @@ func TestANewGatewayTakesItsShareOfARunningLoadAndNoDataMoves(t *testing.T) {
 	t.Logf("the new gateway had its share %s after it was started", time.Since(began).Round(100*time.Millisecond))
 	load.finish()
 
-	// The consumer may have come to it a little behind, so it need not have read nothing at all.
+	// The new gateway may have read a little, because the consumer may have been behind when it moved there.
 	only := []gateway{added}
 	if read := total(only, "silt_bucket_bytes_total", `op="get"`) + total(only, "silt_peer_bytes_total", `call="read"`); read >= historyBytes {
 		t.Fatalf("the new gateway read %d bytes, as much as a partition's history", read)
@@ -170,7 +170,7 @@ func TestAnIdleClusterLeavesTheBucketAloneButForOrphanSweeps(t *testing.T) {
 	load := gateways[0].startLoad()
 	load.finish() // Its consumer goes on polling.
 
-	// The compactor's waits are multiples of its interval, so this one lives through hours in seconds.
+	// The compactor's waits are multiples of its interval, so in seconds this one does what would take hours at the default.
 	c.startCompactor()
 	db := c.connectPostgres()
 	besidesListings := func() map[s3test.Kind]int {

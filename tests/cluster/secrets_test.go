@@ -82,7 +82,7 @@ func TestNoSecretIsLoggedMeasuredOrDescribed(t *testing.T) {
 	g.loggedIn(asPlain("alice", usersPassword))
 	g.loggedIn(asBearer(good))
 
-	// Failures are logged once a second at most, so each is repeated until it has been.
+	// Failures are logged once a second at most, so each is repeated until it shows in the log.
 	logged := func(fail func()) {
 		before := strings.Count(g.Log(), "a login failed")
 		eventually(t, "the failure to be logged", func() bool {

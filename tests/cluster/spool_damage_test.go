@@ -14,7 +14,7 @@ import (
 
 const copiesDamaged = `silt_spool_failures_total{kind="damaged"}`
 
-// A harm is done to a copy, at a record in it.
+// A harm damages a spool's copy, at the position of a record in it.
 type harm func(path string, content []byte, at int) error
 
 func flipABit(path string, content []byte, at int) error {
@@ -110,7 +110,7 @@ func TestACopyThatARestoredDatabaseHasForgottenIsKeptUntilDeletionResumes(t *tes
 	wantKept := func() { want(t, "the copy is kept", isKept(), true) }
 
 	a = q.startOn(a.dir)
-	throughout(2*time.Second, wantKept) // Only the bucket can tell of the restore.
+	throughout(2*time.Second, wantKept) // Without the bucket, the gateway cannot know of the restore.
 	q.link.Heal()
 	eventually(t, "the bucket", func() bool { return strings.Contains(a.Log(), "the database is older than the bucket") })
 	throughout(2*time.Second, wantKept)

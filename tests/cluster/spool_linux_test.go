@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// limitFiles makes every write past a size fail. Unlike a file's mode, that binds root too.
+// limitFiles makes every write past a size fail. Unlike a file's mode, this limit applies to root too.
 func (h holder) limitFiles(size uint64) {
 	h.t.Helper()
 	must(h.t, unix.Prlimit(h.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil))

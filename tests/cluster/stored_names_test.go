@@ -38,7 +38,7 @@ func TestNamesThatWereStoredUndecodedStayReachable(t *testing.T) {
 	want(t, "the offset of the first group", client.awaitCommitted(latin1, p), 7)
 	want(t, "the offset of the second", client.awaitCommitted(sibling, p), 8)
 	want(t, "the offset under the decoded name", client.awaitCommitted(decoded, p), 8)
-	// A label must be UTF-8, and decoding would give both groups the same one.
+	// A metric's label must be UTF-8. The names are escaped in it, because decoding would give both groups the same label.
 	for _, label := range []string{`\"caf\\xe9\"`, `\"caf\\xe8\"`} {
 		eventually(t, "the lag of "+label, func() bool { return g.hasSeries(`silt_group_lag{group="` + label + `",topic="orders"} 0`) })
 	}

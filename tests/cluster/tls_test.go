@@ -34,7 +34,8 @@ func readWhole(t *testing.T, file string) []byte {
 	return text
 }
 
-// greet returns the name in the server's certificate once a request is answered, since TLS 1.3 refuses a client no sooner.
+// greet returns the name in the server's certificate. It first waits for the answer to a request,
+// because under TLS 1.3 a client learns only then that it was refused.
 func greet(addr string, config *tls.Config) (string, error) {
 	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: patience}, "tcp", addr, config)
 	if err != nil {
@@ -134,7 +135,7 @@ func TestTLSFilesAreReloadedAndBrokenOnesLeaveTheLastInUse(t *testing.T) {
 	}
 	replace := func(file string, contents []byte) { must(t, os.Rename(writeTemp(t, contents), file)) }
 
-	for broken, contents := range [][]byte{[]byte("half a file"), readWhole(t, renewed.File)} { // The second lacks its key.
+	for broken, contents := range [][]byte{[]byte("half a file"), readWhole(t, renewed.File)} { // The second is a certificate whose key is missing.
 		good := readWhole(t, own.File)
 		replace(own.File, contents)
 		eventually(t, "a warning", func() bool {

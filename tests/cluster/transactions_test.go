@@ -110,7 +110,7 @@ func TestADelayedEndOfTheOlderProtocolMissesTheNextTransaction(t *testing.T) {
 	commit := &kmsg.EndTxnRequest{Version: 3, TransactionalID: transactionalID, ProducerID: tx.producerID, Commit: true}
 	wantCode(t, ask(b, enrol).Topics[0].Partitions[0].ErrorCode, noError)
 
-	// On A the commit waits behind a produce whose upload is stuck. A binds it before it waits.
+	// On A the commit waits behind a produce whose upload is stuck. Before it waits, A ties it to the current transaction.
 	slow.Stall()
 	a.send(produceRequest(other, batchOf("stuck")))
 	must(t, a.conn.Send(commit))

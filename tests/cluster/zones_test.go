@@ -50,7 +50,7 @@ func TestEverySegmentHasHoldersInTwoZones(t *testing.T) {
 	c := newCluster(t)
 	bucket, db := c.proxyBucket(drivers["minio"]), c.connectPostgres()
 	gateways := c.startIn("a", "a", "a", "b")
-	bucket.Cut() // So Postgres keeps the holders of each.
+	bucket.Cut() // Without uploads, Postgres keeps each segment's holders.
 	load := gateways[0].startLoad(kgo.ClientID("silt_zone=a"))
 	eventually(t, "more segments than chance could place", func() bool { return holds(t, db, "SELECT count(*) >= 12 FROM spooled") })
 	load.finish()
@@ -96,7 +96,8 @@ func TestAFreshSegmentIsReadFromTheBucketOnceInEachOtherZone(t *testing.T) {
 			}
 		}
 	}
-	// The writer's zone needs none. A gateway that tires of waiting for its neighbour adds one.
+	// The writer's zone needs no GET, and each other zone needs one for a segment. A gateway adds
+	// another if it gives up waiting for the gateway that loads for its zone.
 	got := gets() - before
 	t.Logf("%d GETs for %d segments", got, segments)
 	if got < 2*segments || got > 3*segments {
@@ -104,8 +105,8 @@ func TestAFreshSegmentIsReadFromTheBucketOnceInEachOtherZone(t *testing.T) {
 	}
 }
 
-// A fetch that the poll wakes starts the next round just after a look, so it waits most of an interval every time.
-// One prompt run of rounds is therefore proof of hints, and a busy machine only has to try again.
+// Without hints, only the poll would wake a fetch. Each round would then start just after a poll, and wait for most of an
+// interval. So one run in which every round is prompt proves that hints work, and on a busy machine the test simply tries again.
 func TestAHintWakesAFetchOnAnotherGatewayBeforeItsPoll(t *testing.T) {
 	const pollInterval = 100 * time.Millisecond
 	gateways := newCluster(t).startIn("a", "b")
@@ -115,7 +116,7 @@ func TestAHintWakesAFetchOnAnotherGatewayBeforeItsPoll(t *testing.T) {
 		var waited time.Duration
 		for range 5 {
 			consumer.send(fetchRequest(p, next, patience))
-			time.Sleep(pollInterval / 5) // Any look that the fetch itself asks for is over.
+			time.Sleep(pollInterval / 5) // Any refresh that the fetch itself asks for is over.
 			producer.wantStored(p, batchOf("v"), next)
 			acknowledged := time.Now()
 			values, _ := consumer.fetched(next)

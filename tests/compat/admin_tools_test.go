@@ -99,7 +99,7 @@ func (b *toolbox) commit(client *kgo.Client, group, topic string, offset int64) 
 	must(b.t, kadm.NewClient(client).CommitAllOffsets(b.ctx, group, offsets))
 }
 
-// With so many groups, each gateway coordinates some.
+// testGroups makes so many groups that each gateway coordinates some.
 func testGroups(t *testing.T, b *toolbox) {
 	const groups = 20
 	client := b.fill("grouped", 1)

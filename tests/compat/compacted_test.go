@@ -33,7 +33,8 @@ func TestEachClientReadsAHeavilyCompactedTopicToItsEnd(t *testing.T) {
 			write(topic)
 			compactor := c.startCompactor()
 			topic.awaitCompacted()
-			must(t, compactor.Stop()) // Or the tail could go once a record follows it.
+			// A running compactor could remove the log's last entry once a record follows it.
+			must(t, compactor.Stop())
 
 			topic.wantReadToItsEnd()
 			topic.wantFollowedPastItsEnd()
@@ -65,7 +66,7 @@ func (t *compactedTopic) kcatReader(args ...string) *exec.Cmd {
 		"-C", "-u", "-Z", "-t", t.name, "-f", `Offset:%o\t%k\t%s\n`, "-X", "fetch.message.max.bytes="+smallFetch)...)
 }
 
-// wantFollowedPastItsEnd has each client read all there is, and then a record that is written afterwards.
+// wantFollowedPastItsEnd has each client read the whole topic, and then a record that is written afterwards.
 func (t *compactedTopic) wantFollowedPastItsEnd() {
 	survivors, withMarkers := lines(t.survivors()), ""
 	for _, r := range t.storedRecords(t.gateway, t.name, 0) {
@@ -85,7 +86,7 @@ func (t *compactedTopic) wantFollowedPastItsEnd() {
 		t.follow("Java", java, survivors),
 		t.follow("kcat", t.kcatReader("-c", oneMore(survivors)), survivors),
 		t.follow("sarama", program("sarama", survivors), survivors),
-		// Its Reader takes markers for records, whichever the broker.
+		// kafka-go's Reader delivers markers as records, on Kafka too.
 		t.follow("kafka-go", program("kafka-go", withMarkers), withMarkers),
 	}
 	t.put(0, "afterwards")

@@ -14,7 +14,7 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// A compactedTopic has one partition, and knows what compaction has to leave of it.
+// A compactedTopic is a topic of one partition that tracks which of its records must survive compaction.
 type compactedTopic struct {
 	*cluster
 	gateway *silttest.Gateway
@@ -66,7 +66,7 @@ func (c *cluster) newCompactedTopic(g *silttest.Gateway, name string) *compacted
 	return topic
 }
 
-// churn writes, in each codec, batches that are to lose their first, their last or all of their records.
+// churn writes, in each codec, batches from which compaction will remove the first record, the last, or all.
 func (t *compactedTopic) churn() {
 	var hot []string
 	for i := range 40 {
@@ -116,7 +116,7 @@ func (t *compactedTopic) transact(codec int, outcome kgo.TransactionEndTry, keys
 	t.end++
 }
 
-// survivors returns each key's newest record, in order. A tombstone survives only at the end.
+// survivors returns each key's newest record, in order. A tombstone survives only if it is last in the log.
 func (t *compactedTopic) survivors() []*kgo.Record {
 	records := slices.SortedFunc(maps.Values(t.newest), func(a, b *kgo.Record) int { return cmp.Compare(a.Offset, b.Offset) })
 	return slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Value == nil && r.Offset != t.end-1 })

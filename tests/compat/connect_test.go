@@ -22,7 +22,7 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// The last worker knows of the connectors, and of how far they got, only from what the first two stored.
+// The last worker can learn of the connectors and their progress only from what the first two workers stored.
 func TestConnectCopiesAFileExactlyThoughItsWorkersAreReplaced(t *testing.T) {
 	f := newFileCopy(t)
 	first, second := f.startWorker(), f.startWorker()
@@ -58,7 +58,7 @@ func TestConnectStoresEachLineOnceThoughTheSourcesWorkerIsKilled(t *testing.T) {
 	f := newFileCopy(t, "exactly.once.source.support=enabled")
 	victim, survivor := f.startWorker(), f.startWorker()
 	f.awaitWorkers(victim, survivor)
-	// A task commits when it stops, and otherwise not within this test.
+	// A task commits when it stops. Its periodic commit is too far off to happen within this test.
 	source := map[string]string{
 		"connector.class": "FileStreamSource", "file": f.input.Name(), "topic": "lines", "exactly.once.support": "required",
 		"transaction.boundary": "interval", "transaction.boundary.interval.ms": "900000",
@@ -161,7 +161,7 @@ func (f *fileCopy) awaitWorkers(workers ...*worker) {
 type worker struct {
 	*child.Process
 	c    *cluster
-	addr string // Of its REST API, once a request has needed it.
+	addr string // The address of its REST API. It is set by the first request.
 }
 
 func (f *fileCopy) startWorker() *worker {

@@ -12,12 +12,12 @@ import (
 	"github.com/silt/silt/internal/testkit/kafkatest"
 )
 
-// lightJVM is for those that do little, where compiling their code well would cost more than it saves.
+// lightJVM is for short-lived JVMs, in which optimising their code would cost more than it saves.
 const lightJVM = "JDK_JAVA_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 // A driver is a client library behind the command line that tests/clients/internal/cli describes.
 type driver struct {
-	name    string // It can be a topic's.
+	name    string // It is also a legal topic name.
 	command func(args ...string) *exec.Cmd
 }
 
@@ -75,7 +75,8 @@ func (c *cluster) kafkaJSDriver() driver {
 	}}
 }
 
-// kcatDriver translates the command line. It writes only to partition 0, and takes a line's partition for its key.
+// kcatDriver translates the drivers' command line into kcat's. It writes only to partition 0,
+// and uses the partition field of an input line as the record's key.
 func (c *cluster) kcatDriver() driver {
 	commands := map[string][]string{
 		"produce": {"-P", "-p", "0", "-K", `\t`},

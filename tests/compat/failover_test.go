@@ -22,8 +22,8 @@ const (
 	maxLine = 512 << 10
 )
 
-// realText returns textBytes or more of the Go distribution's text files, read again if they are too few.
-// Carriage returns and invalid UTF-8 stay. Empty lines go, because kcat drops them.
+// realText returns at least textBytes of the Go distribution's text files, and repeats them if there is too little. It
+// keeps carriage returns and invalid UTF-8, but removes empty lines, because kcat drops them.
 func realText(t *testing.T) string {
 	t.Helper()
 	root, err := exec.CommandContext(t.Context(), "go", "env", "GOROOT").Output()

@@ -16,8 +16,8 @@ import (
 	"github.com/silt/silt/internal/testkit/kafkatest"
 )
 
-// The restored job has to commit a transaction that the dead one began, and to find and abort those that came after it.
-// The two strategies search differently: one probes ids until it gets epoch 0, and the other lists transactions.
+// The restored job has to commit a transaction that the killed job began, and to find and abort those that came after it. Flink
+// has two strategies for finding them: one probes ids until it gets epoch 0, and the other lists transactions.
 func TestFlinkCopiesEachLineOnceAcrossARestore(t *testing.T) {
 	t.Parallel()
 	for _, naming := range []string{"INCREMENTING", "POOLING"} {
@@ -62,8 +62,8 @@ func TestFlinkCopiesEachLineOnceAcrossARestore(t *testing.T) {
 	}
 }
 
-// awaitDeparture waits until no gateway lists a dead one. Java's admin client asks a partition's leader for its producers,
-// and if that has gone meanwhile, it times out without looking for the next.
+// awaitDeparture waits until no gateway lists a dead one. Java's admin client asks a partition's leader for its
+// producers, and if that leader has died, the client times out without looking for the new one.
 func (p *pipeline) awaitDeparture() {
 	p.t.Helper()
 	for _, g := range p.gateways {
@@ -74,7 +74,7 @@ func (p *pipeline) awaitDeparture() {
 	}
 }
 
-// step feeds each partition once, and waits until that has come through.
+// step adds a record to each partition, and waits until the job's output has them.
 func (p *pipeline) step(instance *child.Process, what string) {
 	p.t.Helper()
 	p.feed()

@@ -16,7 +16,8 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// newFrameworkCluster is three gateways with spools, and a compactor, on MinIO. Its test has time to start several JVMs in turn.
+// newFrameworkCluster starts three gateways with spools, and a compactor, on MinIO.
+// Its deadline leaves time to start several JVMs in turn.
 func newFrameworkCluster(t *testing.T) (c *cluster, gateways []*silttest.Gateway) {
 	t.Helper()
 	c = newCluster(t)
@@ -33,7 +34,7 @@ func newFrameworkCluster(t *testing.T) (c *cluster, gateways []*silttest.Gateway
 	return c, gateways
 }
 
-// framework returns a JVM whose temporary files go with the test, even if it is killed.
+// framework returns the command for a JVM whose temporary files are removed with the test's, even if it is killed.
 func (c *cluster) framework(jars kafkatest.Jars, class string, args ...string) *exec.Cmd {
 	cmd := jars.Tool(c.ctx, class, args...)
 	cmd.Env = append(os.Environ(), lightJVM+" -Xmx768m -Djava.io.tmpdir="+c.t.TempDir()+
@@ -41,7 +42,7 @@ func (c *cluster) framework(jars kafkatest.Jars, class string, args ...string) *
 	return cmd
 }
 
-// propertiesFile writes settings to a file and returns its path. Of two with one name, the later counts.
+// propertiesFile writes settings to a file and returns its path. If two settings have the same name, the later one counts.
 func (c *cluster) propertiesFile(settings ...string) string {
 	c.t.Helper()
 	path := filepath.Join(c.t.TempDir(), "settings.properties")
@@ -49,7 +50,7 @@ func (c *cluster) propertiesFile(settings ...string) string {
 	return path
 }
 
-// whileRunning is eventually, but fails as soon as the process that should bring it about has ended.
+// whileRunning waits as eventually does, but fails at once if the process ends, since the event then cannot happen.
 func (c *cluster) whileRunning(process *child.Process, what string, happened func() bool) {
 	c.t.Helper()
 	c.t.Log("waiting for", what)

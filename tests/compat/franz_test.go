@@ -40,11 +40,11 @@ func TestFranzGosOwnTestsPassOnThreeGateways(t *testing.T) {
 func (c *cluster) runFranzTests(seeds, tests, skipped []string, env ...string) {
 	t := c.t
 	t.Helper()
-	// `go test` would run them in a grandchild, which a timeout here would leave behind.
+	// Build the tests' binary and run it directly. Under `go test` it would be a grandchild, which a timeout here would leave behind.
 	suite := filepath.Join(t.TempDir(), "kgo.test")
 	c.run(exec.CommandContext(c.ctx, "go", "test", "-c", "-o", suite, franzPackage), "")
 
-	// They mostly wait, so more run at once than there are cores.
+	// The tests mostly wait, so more run at once than there are cores.
 	cmd := exec.CommandContext(c.ctx, suite, "-test.v", "-test.parallel=8", "-test.run=^("+strings.Join(tests, "|")+")$")
 	cmd.Env = slices.Concat(os.Environ(), env,
 		[]string{"KGO_SEEDS=" + strings.Join(seeds, ","), "KGO_TEST_RF=1", "KGO_TEST_RECORDS=50000", "KGO_LOG_LEVEL=none"})
@@ -54,7 +54,8 @@ func (c *cluster) runFranzTests(seeds, tests, skipped []string, env ...string) {
 	t.Log(report)
 	must(t, err)
 
-	// They skip what ApiVersions does not list, and give up on their checks after a commit is refused as stale.
+	// The tests skip what ApiVersions does not list, and give up on their checks after a
+	// commit is refused as stale. Neither may pass unnoticed.
 	if strings.Contains(report, "skipping validation") {
 		t.Error("a test skipped its validation")
 	}

@@ -129,7 +129,7 @@ func (b *billing) share(members ...*javaConsumer) {
 	b.awaitAllCommitted()
 }
 
-// wantEachReadOnce is for when all members have left.
+// wantEachReadOnce checks that the group read each record exactly once. Call it after all members have left.
 func (b *billing) wantEachReadOnce() {
 	b.t.Helper()
 	var read []string

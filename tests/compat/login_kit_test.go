@@ -38,7 +38,7 @@ var (
 	allWays = []way{byPlain, bySCRAM256, bySCRAM512, byToken, byCertificate}
 )
 
-// A secured is a gateway with ACLs, and a listener for each protocol.
+// A secured is a gateway that has ACLs on, and a listener for each protocol.
 type secured struct {
 	*cluster
 	gateway *silttest.Gateway

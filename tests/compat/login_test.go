@@ -69,7 +69,7 @@ func TestConfluentKafkaLogsInEachWay(t *testing.T) {
 
 func TestKafkaPythonLogsInEachWay(t *testing.T) {
 	t.Parallel()
-	for _, version := range []string{"2.0.2", "3.0.13"} { // The first knows only the first version of the handshake.
+	for _, version := range []string{"2.0.2", "3.0.13"} { // The older one knows only the first version of the handshake.
 		t.Run(version, func(t *testing.T) {
 			s := newCluster(t).startSecured()
 			s.wantDriverToLogIn(s.pythonDriver("kafka-python", version), s.kafkaPythonSettings)
@@ -134,7 +134,7 @@ func TestJavaLogsInAgainWhileItProduces(t *testing.T) {
 	must(t, err)
 	producer := s.background("producer", cmd)
 
-	// Its first two logins are those of its two connections.
+	// Write until the producer has logged in four times. The first two logins open its two connections, and the rest are renewals.
 	var lines strings.Builder
 	for n, enough := 0, accepted()+4; accepted() < enough; n++ {
 		_, err := fmt.Fprintf(input, "0\t%d\n", n)

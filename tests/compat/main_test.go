@@ -27,7 +27,7 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// patience bounds a whole test. It is for a hang, and says nothing about speed.
+// patience bounds a whole test. It is there to catch a hang, not to test speed.
 const patience = 5 * time.Minute
 
 var binary string
@@ -41,7 +41,7 @@ type cluster struct {
 	config silttest.Config
 }
 
-// newCluster also makes the test parallel.
+// newCluster returns a cluster with no process yet, and makes the test parallel.
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
 	t.Parallel()
@@ -64,7 +64,7 @@ func (c *cluster) start() *silttest.Gateway {
 	return g
 }
 
-// startCompactor starts one that is as prompt as can be.
+// startCompactor starts a compactor with very short waits.
 func (c *cluster) startCompactor() *silttest.Process {
 	c.t.Helper()
 	config := c.config

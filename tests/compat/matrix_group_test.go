@@ -27,7 +27,8 @@ type groupMember struct {
 	output string // A file.
 }
 
-// shareInGroup waits for the commits before each change of members, so any record that is read twice is a fault.
+// shareInGroup changes a group's members while they read. It waits for their commits
+// before each change, so any record that is read twice is a fault.
 func (tr *trial) shareInGroup() {
 	tr.createTopics(tr.client, groupPartitions, tr.topic)
 	g := &groupTrial{trial: tr}
@@ -93,7 +94,7 @@ func (g *groupTrial) await(what string, happened func() bool) {
 		if slices.ContainsFunc(g.running, (*groupMember).Ended) {
 			g.t.Fatalf("a member ended during the wait for %s", what)
 		}
-		time.Sleep(200 * time.Millisecond) // Every library's trial is asking.
+		time.Sleep(200 * time.Millisecond) // Poll slowly, because every library's trial polls at once.
 		return happened()
 	})
 }

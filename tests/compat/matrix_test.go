@@ -69,7 +69,7 @@ func TestClientsWorkUntuned(t *testing.T) {
 	c := newCluster(t)
 	gateways := c.startThreeOnMinIO()
 
-	// They mostly wait for their own timers, so they run at once, whatever -parallel is.
+	// The libraries mostly wait for their own timers, so all run at once, whatever -parallel is.
 	var rows sync.WaitGroup
 	for _, l := range libraries() {
 		rows.Go(func() { t.Run(l.name, func(t *testing.T) { l.try(c.within(t), gateways) }) })
@@ -149,7 +149,7 @@ func (tr *trial) write(codec wire.Codec) {
 	}
 }
 
-// wantRead has the client seek to a time, and read from there what the topic has from an offset on.
+// wantRead has the client seek to the time since, and checks that it then reads the topic's records from offset on.
 func (tr *trial) wantRead(since time.Time, offset int) {
 	tr.t.Helper()
 	var want strings.Builder
@@ -169,7 +169,7 @@ func (tr *trial) writeAndRead(codecs []wire.Codec) {
 	tr.wantRead(began, 0)
 }
 
-// writeOldFormats tells kafka-python that the broker is one from before record format 2, and then before format 1.
+// writeOldFormats has kafka-python write record formats 1 and 0, by telling it that the broker is too old for the newer ones.
 func (tr *trial) writeOldFormats() {
 	tr.createTopics(tr.client, 1, tr.topic)
 	current := tr.driver
@@ -184,7 +184,7 @@ func (tr *trial) writeOldFormats() {
 	}
 }
 
-// seekByTime asks for a time in the middle of a batch whose timestamps do not only rise.
+// seekByTime asks for a time in the middle of a batch whose timestamps are out of order.
 func (tr *trial) seekByTime() {
 	tr.createTopics(tr.client, 1, tr.topic)
 	began := time.Now().Add(-time.Hour)
@@ -207,7 +207,7 @@ func (tr *trial) administer() {
 	tr.createTopics(tr.client, 1, tr.topic+"-old")
 	wantSame(tr.t, tr.drive("", "admin"), "4\t987654321\n")
 
-	admin := tr.admin(tr.gateways[0]) // It has cached nothing.
+	admin := tr.admin(tr.gateways[0]) // A new client, which has cached nothing.
 	topics, err := admin.ListTopics(tr.ctx)
 	must(tr.t, err)
 	var got []string
@@ -251,7 +251,7 @@ func (tr *trial) transact() {
 	tr.wantLog(copies, "a COMMIT b COMMIT c COMMIT d COMMIT")
 }
 
-// commitWholeInput is the only kind of transaction that kcat has.
+// commitWholeInput writes all of the input in one transaction, which is the only kind that kcat has.
 func (tr *trial) commitWholeInput() {
 	tr.createTopics(tr.client, 1, tr.topic)
 	tr.drive("0\ta\n0\tb\n", "produce", "--transactional-id", tr.topic)

@@ -110,7 +110,8 @@ func isApplicationTopic(name string) bool {
 	return name != "heartbeats" && !strings.HasSuffix(name, ".internal")
 }
 
-// ends leaves out partitions that are not ready, which a new one on Kafka may not be.
+// ends returns the offset that list gives for each partition of the application's topics. It leaves
+// out partitions that answer with an error, as a new one on Kafka may.
 func (s *site) ends(list func(context.Context, ...string) (kadm.ListedOffsets, error)) map[string]map[int32]int64 {
 	s.t.Helper()
 	ends := map[string]map[int32]int64{}

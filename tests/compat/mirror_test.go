@@ -68,7 +68,7 @@ func TestMirrorMakerMovesRecordsConfigsAndGroupsFromKafkaAndBack(t *testing.T) {
 	kafka.wantGroupToRead(4 * siteBatch)
 }
 
-// startMirror runs MirrorMaker 2 on the guide's nth file.
+// startMirror runs MirrorMaker 2 with the nth properties file in docs/use/migrating.md.
 func (c *cluster) startMirror(n int, kafka, silt *site, overrides ...string) *child.Process {
 	c.t.Helper()
 	guide, err := os.ReadFile("../../docs/use/migrating.md")

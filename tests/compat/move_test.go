@@ -18,13 +18,14 @@ import (
 )
 
 const (
-	// pauseSpan outlasts a lease and the clients' shortened timeouts, so they resend elsewhere what the paused gateway holds.
+	// pauseSpan outlasts a lease and the clients' shortened timeouts, so that clients resend
+	// through another gateway the batches that the paused one has read.
 	pauseSpan = 9 * time.Second
-	// nudgeSpan is long enough for a new route to settle, and for clients to be told of it.
+	// nudgeSpan is long enough for gateways to start nudging clients after a route has changed, and for clients to follow.
 	nudgeSpan = 8 * time.Second
 )
 
-// 2.3 ignores a leader whose epoch is lower, and 2.6.1 one whose epoch is the same.
+// The versions matter: librdkafka 2.3 ignores a new leader whose epoch is lower, and 2.6.1 one whose epoch is the same.
 func TestLibrdkafkaAndFranzGoFollowGatewaysThatComeAndGo(t *testing.T) {
 	m := newMove(newCluster(t))
 	m.traffic = append(m.traffic, m.startTraffic(m.goDriver("franz-go"), m.gateways))
@@ -99,7 +100,7 @@ func (m *move) run() {
 	}
 }
 
-// add starts a gateway with an empty spool, and waits until all list all.
+// add starts a gateway with an empty spool, and waits until every gateway lists all the others.
 func (m *move) add() *silttest.Gateway {
 	m.t.Helper()
 	m.config.Args = []string{"--spool", m.t.TempDir()}
@@ -137,7 +138,7 @@ func (m *move) pauseMidUpload(g *silttest.Gateway) {
 	m.awaitMembers(m.gateways)
 }
 
-// during keeps Streams fed while something happens. Traffic feeds itself.
+// during runs change, and feeds the Streams application meanwhile. The other clients' traffic feeds itself.
 func (m *move) during(change func() error) {
 	m.t.Helper()
 	done := make(chan error, 1)
@@ -155,7 +156,7 @@ func (m *move) during(change func() error) {
 	}
 }
 
-// flow waits until records that are yet to be fed have come through every client.
+// flow waits until records that are fed after this call have come through every client.
 func (m *move) flow(what string) {
 	m.t.Helper()
 	began := time.Now()

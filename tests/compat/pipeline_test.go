@@ -42,7 +42,7 @@ func (p *pipeline) startInstance(name string) *child.Process {
 	return p.background(name, p.app.command(strings.Join(addresses(p.gateways), ","), name))
 }
 
-// awaitSharing waits until so many members each have partitions, and returns their coordinator.
+// awaitSharing waits until the given number of members each have partitions, and returns their coordinator.
 func (p *pipeline) awaitSharing(members int) *silttest.Gateway {
 	p.t.Helper()
 	idle := func(member kadm.DescribedGroupMember) bool {
@@ -75,7 +75,8 @@ func (p *pipeline) flow(what string) {
 	})
 }
 
-// awaitOpenTransactions feeds without a pause until so many are open at once. A kill that follows is likely to cut one short.
+// awaitOpenTransactions feeds without a pause until count transactions are open at
+// once. A kill that follows is then likely to cut one short.
 func (p *pipeline) awaitOpenTransactions(count int) {
 	p.t.Helper()
 	for {

@@ -25,7 +25,7 @@ func testTransactions(t *testing.T, b *toolbox) {
 	wantText(t, transactions("describe --transactional-id payments"), fmt.Sprintf("payments %d %d Ongoing %d ", id, epoch, patience.Milliseconds()), "paid-0")
 	// The columns: id, epoch, coordinator epoch, last sequence, last timestamp, and where the open transaction starts.
 	wantMatch(t, producers(), fmt.Sprintf(` %d %d \S+ 2 \d+ 0$`, id, epoch))
-	// With no time allowed, the open transaction is a suspect until its coordinator vouches for it.
+	// With a maximum timeout of 0, the tool suspects the open transaction of hanging. It must clear it after asking the coordinator.
 	b.forEachNode(func(id, _ string) {
 		wantMatch(t, transactions("find-hanging --max-transaction-timeout 0 --broker-id "+id), `^Topic Partition .* Duration\(min\)$`)
 	})

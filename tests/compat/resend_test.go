@@ -17,7 +17,8 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// Java goes on at a new leader while it still waits for the old one, so its resend can be older than the batches that are remembered.
+// Java goes on writing at a new leader while it still waits for an answer from the old one. So the
+// batch that it then resends can be older than the five that Silt remembers.
 func TestJavaGetsPastAnAnswerThatWasLostWhileItsLeaderChanged(t *testing.T) {
 	const topic, later = "orders", 6
 	c, front := newCluster(t), netfault.New(t, "")
@@ -51,9 +52,9 @@ func TestJavaGetsPastAnAnswerThatWasLostWhileItsLeaderChanged(t *testing.T) {
 		sent[partition]++
 		c.eventually("a record", func() bool { return len(c.storedRecords(next, topic, partition)) >= sent[partition] })
 	}
-	store(ledBy(next)) // It asks for metadata where it has a connection.
+	store(ledBy(next)) // This connects the producer to next, where it can then ask for metadata.
 
-	// A Produce response has the topic's id without its name. One that shares a read with Metadata has to pass.
+	// Hold back Produce responses, which have the topic's id without its name. A read that also has a Metadata response must pass.
 	var answers, held atomic.Int32
 	front.Intercept(func(toServer bool, data []byte) netfault.Action {
 		names := bytes.Count(data, []byte(topic))

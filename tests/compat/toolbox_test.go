@@ -84,7 +84,7 @@ func (b *toolbox) wantRefusal(name, line, reason string) {
 	wantText(b.t, result.Stdout+result.Stderr, reason)
 }
 
-// file returns the name of a new file.
+// file puts text in a new file, and returns its path.
 func (b *toolbox) file(text string) string {
 	b.t.Helper()
 	name := filepath.Join(b.t.TempDir(), "file")

@@ -25,8 +25,8 @@ const (
 	roundPace          = 100 * time.Millisecond
 )
 
-// maxRoundsAhead is how far each producer may be fed beyond what the consumer has read. The plain one
-// can fill its requests in flight, and the transactional one takes a round at a time anyway.
+// maxRoundsAhead is how far each producer may be fed beyond what the consumer has read. The idempotent one gets enough
+// to have several requests in flight. The transactional one takes one round at a time anyway.
 var maxRoundsAhead = [2]int64{8, 2}
 
 // Traffic is one library's idempotent producer, transactional producer and group consumer, on a topic of their own.
@@ -121,12 +121,12 @@ func (tr *traffic) roundsRead(producer int) int64 {
 	return least
 }
 
-// setGoal asks for what was fed, and so many rounds more.
+// setGoal sets each producer's goal to the rounds that it has been fed so far, plus more.
 func (tr *traffic) setGoal(more int64) {
 	tr.goal = [2]int64{tr.fed[0].Load() + more, tr.fed[1].Load() + more}
 }
 
-// awaitGoal waits until the consumer has reached it, and fails if one of the processes ends.
+// awaitGoal waits until the consumer has reached the goal, and fails if one of the processes ends.
 func (tr *traffic) awaitGoal(what string, running ...*child.Process) {
 	tr.t.Helper()
 	tr.eventually(tr.topic+" "+what, func() bool {

@@ -14,7 +14,7 @@ import (
 	"github.com/silt/silt/internal/testkit/kafkatest"
 )
 
-// produceNumbers writes so many records, counting from 0, and returns their values as lines.
+// produceNumbers writes count records, numbered from 0, and returns their values as lines.
 func (c *cluster) produceNumbers(client *kgo.Client, topic string, count int) string {
 	c.t.Helper()
 	records := make([]*kgo.Record, count)

@@ -24,7 +24,8 @@ func TestEveryAPIIsAuthorized(t *testing.T) {
 	for _, row := range guardedRequests {
 		served := servedVersions(row.key)
 		versions := versionRange{max(served.min, row.from), cmp.Or(row.to, served.max)}
-		// A request that changes the scene uses it up, so it is served only at the ends of its range.
+		// A request that changes the scene needs a new scene each time, so only the lowest
+		// and highest versions are tried with an authorized caller.
 		for _, version := range slices.Compact([]int16{versions.min, versions.max}) {
 			t.Run(strings.TrimSpace(fmt.Sprint(row.key.Name(), " v", version, " ", row.variant)), func(t *testing.T) {
 				t.Parallel()
@@ -60,7 +61,7 @@ func errorsOf(answer *kerr.Error) []int16 {
 	return codesOf(answer)
 }
 
-// An intruder lacks one of a request's needs, or all from that one on.
+// An intruder is a caller who lacks one of the ACLs that a request needs, or that one and all that are checked after it.
 type intruder struct {
 	*client
 	who   string
@@ -84,7 +85,7 @@ func (row guardedRequest) check(s *scene, versions versionRange, version int16) 
 			learnt := slices.DeleteFunc(s.revealed(req, resp), func(name string) bool { return in.seesTopic && name == "topic name" })
 			want(t, what+" learnt", strings.Join(learnt, ", "), "")
 		}
-		// An id cannot be guessed, so only a name must not show whether it is in use.
+		// A refusal must not show whether a name is in use. An id cannot be guessed, so requests that name one are exempt.
 		if req := row.request(s.ghost()); !namesID(row.request(s), v, s.p.id) {
 			want(t, fmt.Sprint("at v", v, ", errors about what does not exist"), errorCodes(intruders[0].exchange(req, v)), errorsOf(row.needs[0].lacking))
 		}
@@ -106,7 +107,8 @@ func namesID(req kmsg.Request, version int16, id topicID) bool {
 	return bytes.Contains(req.AppendTo(nil), id[:])
 }
 
-// callers returns a user with exactly the row's needs, and those who are to be refused. The first of them has no ACL.
+// callers returns a user who has exactly the ACLs that the row needs, and the intruders
+// who must be refused. The first intruder has no ACL at all.
 func (row guardedRequest) callers(s *scene) (authorized *client, intruders []intruder) {
 	t := s.admin.t
 	var acls []acl

@@ -40,8 +40,8 @@ const (
 // securedTests has the site of each test that has called withACLs, by its name.
 var securedTests sync.Map
 
-// withACLs makes a test parallel and moves it, with its subtests, to a broker that enforces ACLs.
-// There connect, and so every helper, acts as the superuser.
+// withACLs makes a test parallel and moves it, with its subtests, to a broker that enforces ACLs. On that
+// broker, connect logs in as the superuser, so every helper acts as the superuser too.
 func withACLs(t *testing.T) *client {
 	t.Helper()
 	t.Parallel()
@@ -122,7 +122,7 @@ func (a acl) from(host string) acl { a.Host = host; return a }
 
 type aclFilter = kmsg.DeleteACLsRequestFilter
 
-// filter selects only a.
+// filter returns a filter that selects only this ACL.
 func (a acl) filter() aclFilter {
 	return aclFilter{
 		ResourceType: a.ResourceType, ResourceName: &a.ResourceName, ResourcePatternType: a.ResourcePatternType,
@@ -141,7 +141,7 @@ func createACLsRequest(acls ...acl) *kmsg.CreateACLsRequest {
 	return &kmsg.CreateACLsRequest{Creations: each(acls, func(a acl) kmsg.CreateACLsRequestCreation { return kmsg.CreateACLsRequestCreation(a) })}
 }
 
-// addACLs returns once they are enforced.
+// addACLs creates ACLs, and returns once they are enforced.
 func (c *client) addACLs(acls ...acl) {
 	c.t.Helper()
 	for _, result := range ask(c, createACLsRequest(acls...)).Results {

@@ -16,7 +16,7 @@ func bitsOf(ops ...kmsg.ACLOperation) (bits int32) {
 	return bits
 }
 
-// topicOperations returns 0 for a topic that the caller may not describe.
+// topicOperations returns the bit set of what the caller may do to a topic, or 0 if it may not describe the topic.
 func (c *client) topicOperations(name string) int32 {
 	c.t.Helper()
 	req := metadataRequest(name)

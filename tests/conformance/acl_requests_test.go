@@ -50,7 +50,7 @@ func TestListsHoldWhatTheCallerMayDescribe(t *testing.T) {
 		key := kmsg.Key(req.Key())
 		resp := c.exchange(req, apis[key].max)
 		want(t, key.Name()+" shows what is allowed", len(seen.revealed(req, resp)) > 0, true)
-		// The scenes differ only in their names.
+		// The two scenes have the same contents and offset, so those reveal nothing about the hidden one.
 		inCommon := func(name string) bool { return name == "contents" || name == "offset" }
 		want(t, key.Name()+" shows of the rest", len(slices.DeleteFunc(hidden.revealed(req, resp), inCommon)), 0)
 	}

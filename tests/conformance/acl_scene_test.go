@@ -18,11 +18,11 @@ const (
 	secretConfig = "987654321"
 )
 
-// A scene is one of each thing that ACLs guard, made by the superuser.
+// A scene has one of each kind of resource that ACLs guard. The superuser creates it.
 type scene struct {
 	admin      *client
 	p          partition // The first of two. It has records, and is in x's transaction.
-	spare      string    // The name of no topic.
+	spare      string    // A topic name that is not in use.
 	group      string    // It has an offset for p.
 	memberID   string
 	generation int32
@@ -41,7 +41,7 @@ func newScene(t *testing.T) *scene {
 	return s
 }
 
-// ghost returns a scene of which nothing exists.
+// ghost returns a scene whose resources do not exist.
 func (s scene) ghost() *scene {
 	s.p.topic, s.spare, s.group, s.x.name, s.subject = unknownTopic(), newName(), newName(), newName(), user(newUserName())
 	return &s
@@ -112,7 +112,7 @@ func (s *scene) state() string {
 	return string(text)
 }
 
-// revealed names what a response tells of the scene that its request did not.
+// revealed lists what a response discloses about the scene, apart from what was already in the request.
 func (s *scene) revealed(req kmsg.Request, resp kmsg.Response) (names []string) {
 	number := func(n int64) string { return string(binary.BigEndian.AppendUint64(nil, uint64(n))) }
 	asked, answered := req.AppendTo(nil), resp.AppendTo(nil)

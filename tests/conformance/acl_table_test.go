@@ -9,7 +9,7 @@ import (
 type need struct {
 	op   kmsg.ACLOperation
 	kind kmsg.ACLResourceType
-	// lacking is the answer without it. No error means that the answer leaves things out.
+	// lacking is the error that a caller without this ACL gets. noError means that the answer leaves things out instead.
 	lacking *kerr.Error
 }
 
@@ -242,7 +242,7 @@ var guardedRequests = []guardedRequest{
 		return &kmsg.AlterClientQuotasRequest{Entries: []quotaChange{quota("user="+string(s.subject), limit(fetchRate, 1000))}}
 	}},
 	{key: kmsg.DescribeUserSCRAMCredentials, needs: needs(clusterOp(opDescribe)), effect: reveals, prepare: (*scene).addSubject, request: func(*scene) kmsg.Request {
-		// Null also means all, but Kafka then never answers a caller whom it refuses.
+		// An empty list asks for all users. So does null, but Kafka then never answers a caller whom it refuses.
 		return &kmsg.DescribeUserSCRAMCredentialsRequest{Users: []kmsg.DescribeUserSCRAMCredentialsRequestUser{}}
 	}},
 	{key: kmsg.AlterUserSCRAMCredentials, needs: needs(clusterOp(opAlter)), effect: changes, request: func(s *scene) kmsg.Request {

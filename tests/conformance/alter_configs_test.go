@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// alterRequest takes configs of the form "name=value", or "name" for a null value.
+// alterRequest returns a request that replaces a topic's configs. Each is "name=value", or "name" for a null value.
 func alterRequest(topic string, configs ...string) *kmsg.AlterConfigsRequest {
 	resource := kmsg.AlterConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}
 	for _, config := range configs {

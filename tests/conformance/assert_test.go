@@ -22,7 +22,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// want tells nil from empty, as the protocol does.
+// want checks that two values are equal. Nil and empty differ, as they do in the protocol.
 func want[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
@@ -65,7 +65,7 @@ func each[T, F any](list []T, field func(T) F) []F {
 	return fields
 }
 
-// eventually polls, for the changes of which the protocol has no way to tell a client.
+// eventually polls until done returns true. It is for changes of which the protocol cannot notify a client.
 func eventually(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	poll := time.NewTicker(2 * time.Millisecond)

@@ -30,8 +30,8 @@ func withBadChecksum(raw []byte) []byte {
 	return raw
 }
 
-// wantRefusedWithoutTrace sends what spoil makes of a producer's first batch, which holds two records.
-// The true batch must then get the first offset and the first sequence number.
+// wantRefusedWithoutTrace spoils a producer's first batch, which holds two records, and checks that it is
+// refused. The unspoiled batch must then get the first offset and the first sequence number.
 func wantRefusedWithoutTrace(t *testing.T, codec wire.Codec, spoil func(wire.Batch) []byte, code *kerr.Error) {
 	t.Helper()
 	c := connect(t)

@@ -118,7 +118,7 @@ func (m *member) awaitRebalance() {
 	eventually(m.t, "a rebalance", func() bool { return m.heartbeat() == kerr.RebalanceInProgress.Code })
 }
 
-// leave returns the request's code, or else the member's.
+// leave leaves the group. It returns the request's error code if there is one, and otherwise the member's.
 func (m *member) leave() (code int16) {
 	m.t.Helper()
 	resp := ask(m.client, &kmsg.LeaveGroupRequest{

@@ -103,8 +103,9 @@ func (c *client) wantClosed() {
 	must(c.t, c.conn.ExpectClose())
 }
 
-// settle waits until the broker has applied every admin change that it has acknowledged, so that a case
-// can also tell what did not change. Kafka applies them a little later, in order. Silt gets no such grace.
+// settle waits until the broker has applied every admin change that it has acknowledged, so that a
+// case can also tell what did not change. Kafka applies them a little later, in order. On Silt it does
+// not wait, because Silt must apply a change before it answers.
 func (c *client) settle() {
 	c.t.Helper()
 	if !broker.isKafka {
@@ -116,7 +117,7 @@ func (c *client) settle() {
 	if marker.topic == "" {
 		marker.topic = c.newTopic(1).name
 	}
-	// Kafka shows a change before it acts on it. Once a second one shows, it is done with the first.
+	// Kafka shows a change before it acts on it. Once a second change shows, it has finished acting on the first.
 	for range 2 {
 		marker.value++
 		value := fmt.Sprint(marker.value)

@@ -22,7 +22,7 @@ func (p partition) at(offset int64) position { return position{partition: p, off
 
 func (p position) noting(metadata string) position { return position{p.partition, p.offset, metadata} }
 
-// commitRequest comes from outside the group, and carries leader epoch 0.
+// commitRequest returns a commit by a client that is not a member of the group, with leader epoch 0.
 func commitRequest(group string, positions ...position) *kmsg.OffsetCommitRequest {
 	req := kmsg.NewPtrOffsetCommitRequest()
 	req.Group = group
@@ -53,7 +53,7 @@ func (c *client) commitTo(group string, p position) (code int16) {
 	return only(c.t, c.commitAll(commitRequest(group, p)))
 }
 
-// offsetQuery asks for these partitions, or with none for all.
+// offsetQuery asks for the given partitions, or for all if none is given.
 func offsetQuery(group string, partitions ...partition) kmsg.OffsetFetchRequestGroup {
 	return kmsg.OffsetFetchRequestGroup{Group: group, MemberEpoch: -1, Topics: each(partitions, func(p partition) kmsg.OffsetFetchRequestGroupTopic {
 		return kmsg.OffsetFetchRequestGroupTopic{Topic: p.name, TopicID: p.id, Partitions: []int32{p.index}}

@@ -31,7 +31,7 @@ func TestCompactionKeepsEachKeysNewestRecordInEveryCodec(t *testing.T) {
 	}
 }
 
-// newLogWithGaps keeps offsets 3, 7 and 8 of the batches 0-1, 2-4, 5, 6-7 and 8.
+// newLogWithGaps writes the batches 0-1, 2-4, 5, 6-7 and 8, of which compaction keeps the offsets 3, 7 and 8.
 func newLogWithGaps(t *testing.T) *keyedLog {
 	t.Helper()
 	l := newKeyedLog(t)
@@ -204,7 +204,8 @@ func TestCompactionStopsAtAnOpenTransaction(t *testing.T) {
 		l := newKeyedLog(t, "min.cleanable.dirty.ratio=1")
 		l.put("a=1", "a=2", "k=1")
 		l.put(filler)
-		awaitCompaction(t) // Silt would leave alone all that it has merged with the open transaction.
+		// Compact these first. Silt would not compact them once it had merged them into a slice with the open transaction.
+		awaitCompaction(t)
 		l.putIn(x, "k=2")
 		l.put("b=1", "b=2")
 		awaitCompaction(t)

@@ -85,7 +85,7 @@ func (m *consumer) count() (partitions int) {
 	return partitions
 }
 
-// acquire heartbeats until m is told to own so many partitions, and stops before acknowledging that.
+// acquire heartbeats until m is assigned the given number of partitions, and stops before acknowledging that.
 func (m *consumer) acquire(partitions int) {
 	m.t.Helper()
 	eventually(m.t, fmt.Sprint(partitions, " partitions"), func() bool {

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// topicSpec takes configs of the form "name=value", or "name" for a null value.
+// topicSpec describes a topic to create. Each config is "name=value", or "name" for a null value.
 func topicSpec(name string, partitions int32, configs ...string) kmsg.CreateTopicsRequestTopic {
 	spec := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: 1}
 	for _, config := range configs {

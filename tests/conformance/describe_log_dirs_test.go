@@ -65,8 +65,8 @@ func TestAPartitionsSizeCountsEachBatchOnceAsItAges(t *testing.T) {
 	}
 }
 
-// awaitFold waits until Silt has indexed all that was written so far. Retention expires only what is indexed,
-// and the witness has a partition on every shard.
+// awaitFold waits until Silt has folded all that was written so far into its index. It writes an expired record to every shard,
+// through a witness topic, and waits for retention to remove them. Retention removes only what has been folded.
 func (c *client) awaitFold() {
 	c.t.Helper()
 	if broker.isKafka {

@@ -51,7 +51,8 @@ func declare(heading string) difference {
 	return difference(heading)
 }
 
-// pick returns the expectation for the broker under test. A case needs a difference to state two.
+// pick returns the expectation for the broker under test. It takes a difference so that a case
+// cannot expect two answers without naming the documented reason.
 func pick[T any](_ difference, onKafka, onSilt T) T {
 	if broker.isKafka {
 		return onKafka

@@ -94,7 +94,7 @@ func TestASessionIsToldOnlyOfWhatHasChanged(t *testing.T) {
 	writer.write(ps[1], batchOf("a"))
 	writer.write(ps[2], batchOf("b"))
 	s.wantOnly(s.next(fetchRequest()), ps[1], 0)
-	s.wantOnly(s.next(fetchRequest()), ps[1], 0) // The client has not moved on.
+	s.wantOnly(s.next(fetchRequest()), ps[1], 0) // The client has not raised its fetch offset.
 	want(t, "partitions with news", len(s.next(fetchRequest(ps[1].from(1)))), 0)
 
 	s.begin(endlessFetch(1))

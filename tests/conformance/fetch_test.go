@@ -115,7 +115,7 @@ func (c *client) readAll(p partition) []wire.Record {
 	}
 }
 
-// batchesFrom returns the batches from an offset to the end. Like a consumer, it needs each fetch to move it on.
+// batchesFrom returns the batches from an offset to the end. Like a consumer, it needs each fetch to advance its offset.
 func (c *client) batchesFrom(p partition, offset int64) (batches []wire.Batch) {
 	c.t.Helper()
 	for {

@@ -17,8 +17,8 @@ const someTime int64 = 1_700_000_000_000
 // keepForever stops retention from removing records dated someTime while a case runs.
 const keepForever = "retention.ms=-1"
 
-// oneSegment stops Kafka from starting a segment at a marker, which is years younger than someTime.
-// A fetch ends where its segment does.
+// oneSegment stops Kafka from starting a new segment at a marker, whose timestamp is years after
+// someTime. That matters because a fetch on Kafka stops at the end of a segment.
 const oneSegment = "segment.ms=" + maxLong
 
 type topicID = [16]byte

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 )
 
-// franzClient returns a real client, and a context that ends when patience does.
+// franzClient returns a real client, and a context that ends after the suite's usual timeout.
 func franzClient(t *testing.T, opts ...kgo.Opt) (context.Context, *kgo.Client) {
 	t.Helper()
 	client, err := kgo.NewClient(append(opts, kgo.SeedBrokers(broker.addr))...)

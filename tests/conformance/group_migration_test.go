@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// newClassicConsumer returns a member whose bytes a coordinator can read.
+// newClassicConsumer returns a classic member whose metadata is a real consumer's subscription, which a coordinator can parse.
 func newClassicConsumer(t *testing.T, group string, topic topic) *member {
 	t.Helper()
 	m := newMember(t, group)

@@ -30,7 +30,7 @@ func (p producer) batch(sequence int32, values ...string) []byte {
 	return batchOf(values...).From(p.id, p.epoch, sequence).Bytes()
 }
 
-// earlyBatchError answers a batch whose predecessor has not been seen.
+// earlyBatchError returns the error expected for a batch whose predecessor the broker has not seen.
 func earlyBatchError() *kerr.Error {
 	return pick(earlyBatches, kerr.OutOfOrderSequenceNumber, kerr.NotEnoughReplicas)
 }

@@ -15,7 +15,7 @@ const (
 	compact        = "cleanup.policy=compact"
 	dropTombstones = "delete.retention.ms=0"
 
-	// filler is a record that only moves the end of the log on. Cases do not see it.
+	// filler is a record that only advances the end of the log. Cases do not see it.
 	filler = "filler=x"
 )
 
@@ -106,7 +106,8 @@ func (l *keyedLog) compactsTo(entries ...string) {
 	})
 }
 
-// awaitCompaction waits until a log that is written later has been compacted twice, so that a case can tell what was kept.
+// awaitCompaction waits until compaction has had its chance at all that was written so far, so that a
+// case can tell what was kept. It does so by having a new log compacted twice.
 func awaitCompaction(t *testing.T) {
 	t.Helper()
 	witness := newKeyedLog(t)

@@ -14,7 +14,7 @@ func endOfEpochRequest(p partition, epoch, current int32) *kmsg.OffsetForLeaderE
 	}}}
 }
 
-// endOfEpoch asks where an epoch ended, as a client that believes in the epoch current.
+// endOfEpoch asks where an epoch ended. current is the leader epoch that the client believes to be in force.
 func (c *client) endOfEpoch(p partition, epoch, current int32) kmsg.OffsetForLeaderEpochResponseTopicPartition {
 	c.t.Helper()
 	req := endOfEpochRequest(p, epoch, current)

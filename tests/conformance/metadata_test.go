@@ -18,7 +18,7 @@ const (
 	allClusterOperations int32 = 0b1_1111_1010_0000
 )
 
-// metadataRequest asks for these topics, or with no names for none, and creates nothing from v4 on.
+// metadataRequest asks for the named topics, or for no topic if there are no names. From v4 on it creates nothing.
 func metadataRequest(names ...string) *kmsg.MetadataRequest {
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{}

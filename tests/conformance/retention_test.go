@@ -12,8 +12,8 @@ import (
 
 const (
 	keepAnHour = "retention.ms=3600000"
-	// tinySegments has Kafka start a segment at each batch that is 2 ms younger than the segment's first.
-	// It has Silt expire an old record as soon as it is written.
+	// tinySegments has Kafka start a segment at each batch that is 2 ms younger than the segment's
+	// first. On Silt it lets an old record expire as soon as it is written.
 	tinySegments = "segment.ms=1"
 )
 
@@ -27,8 +27,8 @@ func (c *client) awaitStart(p partition, start int64) {
 	wantOffset(c.t, c.listOffset(p, earliest), start, -1)
 }
 
-// awaitRetention waits until retention has looked at all that was written so far, so that a case can tell what it kept.
-// The second witness shows that the round which took the first is over.
+// awaitRetention waits until retention has looked at all that was written so far, so that a case can tell what it kept. It writes
+// two expired records in turn. Once the second is removed, the round of retention that removed the first is over.
 func (c *client) awaitRetention() {
 	c.t.Helper()
 	witness := c.newPartition(keepAnHour, tinySegments)

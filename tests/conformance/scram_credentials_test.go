@@ -21,7 +21,7 @@ type (
 
 func newUserName() string { return "user-" + newName() }
 
-// credential belongs to no known password.
+// credential returns a SCRAM credential that matches no known password.
 func credential(user string, mechanism int8, iterations int32) upsertion {
 	return upsertion{Name: user, Mechanism: mechanism, Iterations: iterations, Salt: randomBytes(16), SaltedPassword: randomBytes(32)}
 }

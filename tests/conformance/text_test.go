@@ -109,7 +109,7 @@ func TestAStringOfMoreThan32767BytesClosesTheConnection(t *testing.T) {
 	c, longest := connect(t), strings.Repeat("x", math.MaxInt16)
 	wantCode(t, ask(c, &kmsg.ListGroupsRequest{StatesFilter: list(longest)}).ErrorCode, noError)
 
-	// kmsg does not encode a longer one, so the frame is edited. A string's prefix is its length and one.
+	// kmsg does not encode a longer string, so the frame is edited. A string's prefix is its length plus one.
 	frame := wire.Frame(&kmsg.ListGroupsRequest{Version: 5, StatesFilter: list(longest)}, 1, "test")[4:]
 	prefix, longer := binary.AppendUvarint(nil, math.MaxInt16+1), binary.AppendUvarint(nil, math.MaxInt16+2)
 	must(t, c.conn.Write(wire.Sized(bytes.Replace(frame, prefix, append(longer, 'x'), 1))))

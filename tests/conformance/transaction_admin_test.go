@@ -57,7 +57,7 @@ func (x *transactor) listedAs(req *kmsg.ListTransactionsRequest) (state string) 
 	for _, listed := range resp.TransactionStates {
 		if listed.TransactionalID == x.name {
 			want(x.t, "producer id", listed.ProducerID, x.id)
-			state += listed.TransactionState // A repeat shows.
+			state += listed.TransactionState // Appending makes a second listing show.
 		}
 	}
 	return state

@@ -16,7 +16,7 @@ func (x *transactor) tryEnrolGroup(group string) (code int16) {
 	return x.whenFree(func() int16 { return ask(x.client, req).ErrorCode })
 }
 
-// offsetsRequest comes from outside the group, and carries leader epoch 0.
+// offsetsRequest returns a commit that names no member of the group, with leader epoch 0.
 func (x *transactor) offsetsRequest(group string, positions ...position) *kmsg.TxnOffsetCommitRequest {
 	req := &kmsg.TxnOffsetCommitRequest{TransactionalID: x.name, ProducerID: x.id, ProducerEpoch: x.epoch, Group: group, Generation: -1}
 	for _, topic := range commitRequest(group, positions...).Topics {

@@ -116,14 +116,15 @@ func TestResendInATransactionIsStoredOnce(t *testing.T) {
 	})
 }
 
-// Under the older protocol, Java gives new records the numbers of a batch whose resend was refused.
+// Under the older protocol, Java reuses the sequence numbers of a batch whose resend was refused. So an old
+// batch is confirmed as a duplicate only under KIP-890, where an abort ends the epoch.
 func TestOldResendIsConfirmedOnlyWhereAnAbortEndsTheEpoch(t *testing.T) {
 	t.Parallel()
 	forEachProtocol(t, func(t *testing.T, x *transactor) {
 		p := x.newPartition()
 		confirmed := pick(oldResends, kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber)
 		x.nameItself(javaClient)
-		x.pin(kmsg.Produce, byProtocol[int16](x, 11, 12)) // The last version of one, and the first of the other.
+		x.pin(kmsg.Produce, byProtocol[int16](x, 11, 12)) // The older protocol's last version, or KIP-890's first.
 		for range 6 {
 			x.add(p, "old")
 		}

@@ -71,7 +71,8 @@ func newTransactor(t *testing.T, speaks protocol) *transactor {
 	return unborn.on(connect(t)).init()
 }
 
-// on returns a copy that uses another connection, and keeps the versions to which that is pinned.
+// on returns a copy of x that uses the connection c. It pins c to versions of
+// x's protocol, within any that c is pinned to already.
 func (x transactor) on(c *client) *transactor {
 	x.client, x.sequences = c, map[partition]int32{}
 	if x.protocol == olderProtocol {
@@ -141,8 +142,9 @@ func (c *client) whenFree(try func() (code int16)) (code int16) {
 	return code
 }
 
-// wantRefusal checks a write of records or offsets that may be outside a transaction. Kafka verifies concurrent
-// writes together, and picks 48 or 120 for all by the version of the first, so it may need another try.
+// wantRefusal checks the error code of a write of records or offsets that may be outside a transaction. Kafka
+// verifies concurrent writes together, and gives them all INVALID_TXN_STATE or all TRANSACTION_ABORTABLE, by the
+// version of the first. So on Kafka it tries again if it gets the wrong one of those.
 func (c *client) wantRefusal(what string, expected *kerr.Error, try func() (code int16)) {
 	c.t.Helper()
 	var code int16
@@ -154,7 +156,8 @@ func (c *client) wantRefusal(what string, expected *kerr.Error, try func() (code
 	wantAnswer(c.t, what, code, expected)
 }
 
-// awaitMarkers waits until Kafka has finished ending the transaction. Silt gets no such grace.
+// awaitMarkers waits until Kafka has finished ending the transaction. On Silt it
+// does not wait, because Silt must finish before it answers.
 func (x *transactor) awaitMarkers() {
 	x.t.Helper()
 	unfinished := pick(atomicEnds, list("PrepareCommit", "PrepareAbort", "PrepareEpochFence"), nil)

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// anyACL selects every ACL. v0 can only ask for the literal ones.
+// anyACL selects every ACL. At v0 it selects only the literal ones, since that version knows no others.
 var anyACL = kmsg.DeleteACLsRequestFilter{
 	ResourceType: kmsg.ACLResourceTypeAny, ResourcePatternType: kmsg.ACLResourcePatternTypeAny,
 	Operation: kmsg.ACLOperationAny, PermissionType: kmsg.ACLPermissionTypeAny,

@@ -97,7 +97,7 @@ func forEachVersion(t *testing.T, key kmsg.Key, run func(t *testing.T, c *client
 	}
 }
 
-// since returns what a field holds at a version: value from the version that added it, and absent before.
+// since returns what a field should hold at a version: value if the version is added or later, and absent otherwise.
 func since[T any](version, added int16, value, absent T) T {
 	if version >= added {
 		return value

@@ -42,8 +42,8 @@ func run[T any](b *browser, action chromedp.Action[T]) T {
 	return result
 }
 
-// audit lists what no page may have: an element that only a client's text could have made, a request to another site,
-// a missing style sheet, or a width beyond the window's.
+// audit is a script that lists a page's faults: an element that only a client's text could have made, a
+// request to another site, a missing style sheet, or a width beyond the window's.
 const audit = `[
 	...[...document.querySelectorAll('script, iframe, marquee, main img, [onerror], [onload], [onfocus], [style]')].map(e => e.outerHTML),
 	...performance.getEntriesByType('resource').map(r => r.name).filter(url => !url.startsWith(location.origin + '/')),

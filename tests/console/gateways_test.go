@@ -80,7 +80,7 @@ func TestOnLoopbackPagesAreNotServedUnderAWebSitesName(t *testing.T) {
 	want(t, "a POST", status(http.MethodPost, "localhost", "/topics"), http.StatusMethodNotAllowed)
 }
 
-// BenchmarkPages has 10,000 partitions, each with a record and a group's offset.
+// BenchmarkPages loads the pages of a cluster with 10,000 partitions, each with a record and a group's offset.
 func BenchmarkPages(b *testing.B) {
 	c := newCluster(b, "a")
 	c.createTopic("wide", 10_000, nil)

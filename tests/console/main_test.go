@@ -18,7 +18,7 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// patience bounds a wait. It is for a hang, and says nothing about speed.
+// patience bounds a wait. It is there to catch a hang, not to test speed.
 const patience = 2 * time.Minute
 
 var binary string

@@ -47,7 +47,7 @@ func TestChartRefusesValuesThatCannotWork(t *testing.T) {
 	}
 }
 
-// The control plane below has neither another DNS domain nor a storage class.
+// These values are checked apart from the other tests, whose control plane has no second DNS domain and no storage class.
 func TestChartTakesADomainAndAStorageClass(t *testing.T) {
 	t.Parallel()
 	out := output(t, tool(t, "helm", "template", "silt", inRepo("deploy/chart"), requiredValues,
@@ -102,7 +102,7 @@ func TestChartRunsInKubernetes(t *testing.T) {
 			t.Fatal("a client was served without a login")
 		}
 		options = append(options, kgo.SASL(scram.Auth{User: "admin", Pass: "admin-secret"}.AsSha512Mechanism()))
-		// KEDA is not here to add to the first gateway.
+		// KEDA does not run here, so nothing adds gateways to the first one.
 		awaitGateways(t, []string{r.pods[0].Metadata.Labels[zoneLabel]}, options...)
 		group := roundTrip(t, options...)
 		web := "https://admin:admin-secret@" + r.network["silt.logins.svc:8090"]
@@ -210,14 +210,14 @@ func (r *release) stop(t *testing.T) {
 	}
 }
 
-// wantSafeToShrink checks what keeps a spool's records when gateways go.
+// wantSafeToShrink checks the settings that keep a spool's records safe when gateways are removed.
 func (r *release) wantSafeToShrink(t *testing.T) {
 	t.Helper()
 	drain, err := time.ParseDuration(regexp.MustCompile(`--drain-timeout=(\S+)`).FindStringSubmatch(strings.Join(r.gateways[0].args, " "))[1])
 	must(t, err)
 	want(t, "the grace period outlasts a drain", r.gateways[0].grace > drain, true)
 
-	// Kubernetes deletes a claim along with its owner.
+	// Kubernetes deletes a volume claim along with its owner, so the claims must have none.
 	claims := list[struct {
 		Metadata struct{ OwnerReferences []any }
 	}](t, r, "/api/v1", "persistentvolumeclaims")

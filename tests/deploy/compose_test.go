@@ -98,7 +98,7 @@ func runCompose(t *testing.T, services map[string]service) {
 	containers, host, inside := composeContainers(t, services)
 	containers["s3"].start(t, "minio")
 	containers["s3"].awaitReady(t)
-	for range 2 { // It runs at every docker compose up.
+	for range 2 { // The command runs again at every docker compose up.
 		args, env := containers["bucket"].commandLine()
 		output(t, withEnv(tool(t, args[0], args[1:]...), env...))
 	}
@@ -127,7 +127,8 @@ func runCompose(t *testing.T, services map[string]service) {
 	}
 }
 
-// composeContainers also returns what the host can reach, and what a container can.
+// composeContainers returns a container for each service, and the addresses that can
+// be reached from the host and from inside a container.
 func composeContainers(t *testing.T, services map[string]service) (containers map[string]*container, host, inside network) {
 	t.Helper()
 	containers, host, inside = map[string]*container{}, network{}, network{}
@@ -139,7 +140,7 @@ func composeContainers(t *testing.T, services map[string]service) (containers ma
 	for name, s := range services {
 		c := &container{ip: newIP(), args: slices.Concat(s.Entrypoint, s.Command), env: s.Environment}
 		containers[name], inside[name+":9092"] = c, c.ip+":9092"
-		// What Silt dials. The addresses that it tells clients stay as they are.
+		// Replace the addresses that Silt dials. Those that it tells clients stay as they are.
 		for _, before := range []string{"//", "@", "--peer-advertise="} {
 			hosts = append(hosts, before+name+":", before+c.ip+":")
 		}

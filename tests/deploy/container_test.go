@@ -47,7 +47,8 @@ type container struct {
 	process *child.Process
 }
 
-// localize changes all that the tests change: paths, hosts, and binding to every interface.
+// localize adapts a deployment's argument or variable to this machine. It replaces paths and hosts, and binds to
+// the container's own address instead of every interface. The tests change nothing else.
 func (c *container) localize(s string) string {
 	return everyInterface.ReplaceAllString(strings.NewReplacer(c.here...).Replace(s), "${1}"+c.ip+"${2}")
 }
@@ -79,7 +80,7 @@ func (c *container) awaitReady(t *testing.T) {
 	})
 }
 
-// stop wants a clean exit before the platform would kill.
+// stop signals the process, which must exit cleanly before the platform would have killed it.
 func (c *container) stop(t *testing.T) {
 	t.Helper()
 	must(t, c.process.Stop(c.grace))
@@ -128,7 +129,7 @@ func awaitGateways(t *testing.T, zones []string, options ...kgo.Opt) {
 	client := newClient(t, options...)
 	var cluster *kmsg.MetadataResponse
 	eventually(t, func() (err error) {
-		// Not kadm, which answers from a cache.
+		// This does not use kadm, which answers from a cache.
 		if cluster, err = kmsg.NewPtrMetadataRequest().RequestWith(patiently(t), client); err != nil {
 			return err
 		}
@@ -183,7 +184,8 @@ func counted(t *testing.T, httpAddress, series string) bool {
 	return regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` [1-9]`).MatchString(page)
 }
 
-// wantQuorum shows that gateways reach each other's spools. If they did not, writes would still succeed, by the bucket.
+// wantQuorum checks that gateways reach each other's spools. A successful write does
+// not show that, since it could have gone through the bucket.
 func wantQuorum(t *testing.T, gateway *container, options ...kgo.Opt) {
 	t.Helper()
 	const series = `silt_chunks_total{durable="spools"}`

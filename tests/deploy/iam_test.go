@@ -17,7 +17,7 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// MinIO enforces the policy here. It reads AWS's language, and is not AWS.
+// MinIO enforces the policy here. It understands AWS's policy language, but may not behave exactly as AWS does.
 func TestIAMPolicyLetsSiltWorkAndKeepsItToItsPrefix(t *testing.T) {
 	t.Parallel()
 	store := s3test.Start(t)

@@ -17,7 +17,7 @@ import (
 // A kubernetes is a real control plane, whose nodes and volumes are only records. It creates and places pods, and runs none.
 type kubernetes struct {
 	url, token, config string
-	authority          string // The file with the certificate of the one that signed the API server's.
+	authority          string // The file with the certificate of the authority that signed the API server's.
 	client             *http.Client
 }
 
@@ -61,7 +61,7 @@ func startKubernetes(t *testing.T) *kubernetes {
 		k.create(t, "/api/v1/persistentvolumes", `{"metadata": {"name": "volume-%d"}, "spec": {"capacity": {"storage": "10Gi"},
 			"accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/nowhere"}}}`, i)
 	}
-	// These accept any spec, so that the chart installs. They do not check it as the operators' own definitions would.
+	// These resource definitions accept any spec, so that the chart installs. The operators' own definitions would check it.
 	for _, kind := range [][3]string{
 		{"ServiceMonitor", "monitoring.coreos.com", "v1"}, {"PrometheusRule", "monitoring.coreos.com", "v1"}, {"ScaledObject", "keda.sh", "v1alpha1"},
 	} {

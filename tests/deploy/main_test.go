@@ -126,7 +126,7 @@ func read(t *testing.T, path string) string {
 	return string(data)
 }
 
-// write returns the path of a new file.
+// write puts text in a new file, and returns its path.
 func write(t *testing.T, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)

@@ -93,7 +93,7 @@ func TestEveryMetricOfTheAlertsAndTheDashboardExists(t *testing.T) {
 		processes, address = append(processes, gateway.Process), gateway.Addr()
 	}
 
-	// Some series appear with the first use, error or dropped connection.
+	// Some series appear only with the first use, error or dropped connection, so cause one of each.
 	awaitGateways(t, []string{"", ""}, kgo.SeedBrokers(address))
 	topic := roundTrip(t, kgo.SeedBrokers(address))
 	_, err = kadm.NewClient(newClient(t, kgo.SeedBrokers(address))).CreateTopic(patiently(t), 1, -1, nil, topic)
@@ -148,7 +148,7 @@ func parseSeries(pages ...string) series {
 	return s
 }
 
-// answers says which metric, label or label's value of a query is not served.
+// answers returns an error if a query uses a metric, a label or a label's value that no process serves.
 func (s series) answers(query string) error {
 	var used []string
 	for _, m := range selector.FindAllStringSubmatch(grouping.ReplaceAllString(query, ""), -1) {
@@ -176,7 +176,8 @@ func (s series) answers(query string) error {
 	return nil
 }
 
-// hasLabel takes any value for an empty one. Prometheus itself adds job.
+// hasLabel reports whether one of the series has the label with that value, or with any value if quotedValue
+// is empty. The label job always counts as present, because Prometheus adds it.
 func hasLabel(series []string, name, quotedValue string) bool {
 	return name == "job" || slices.ContainsFunc(series, regexp.MustCompile(`[{,]`+regexp.QuoteMeta(name+"="+quotedValue)).MatchString)
 }

@@ -148,7 +148,7 @@ func (p pod) container(t *testing.T, spec podContainer, secrets secrets, folders
 	return c
 }
 
-// join adds the names that the cluster's DNS would give a pod.
+// join adds to the network the names that the cluster's DNS would give a pod.
 func (n network) join(p pod, ip, namespace string, services []kubeService) {
 	for _, s := range services {
 		for _, port := range s.Spec.Ports {

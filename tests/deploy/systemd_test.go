@@ -24,7 +24,7 @@ func TestUnitsAreValidAndShareAMachine(t *testing.T) {
 	start := func(name, port string) (*container, map[string]string) {
 		text := strings.ReplaceAll(read(t, filepath.Join(packaged, name)), "/usr/local/bin/silt", binary)
 		path := write(t, name, text)
-		// It exits 0 after most complaints, and also has some about the machine's own units.
+		// systemd-analyze exits 0 after most complaints, and also complains about the machine's own units.
 		out, err := tool(t, "systemd-analyze", "verify", path).CombinedOutput()
 		if err != nil || strings.Contains(string(out), name) {
 			t.Fatalf("%s: %v\n%s", name, err, out)

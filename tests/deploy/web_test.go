@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// statusOf asks for a page as a browser would that knows its server under the given host.
+// statusOf returns the status of a page, requested with the given Host header.
 func statusOf(t *testing.T, url, host string, secure *tls.Config) int {
 	t.Helper()
 	request, err := http.NewRequestWithContext(patiently(t), http.MethodGet, url, nil)

@@ -31,7 +31,8 @@ func TestChartAsksForNodesOnlyWhereItMust(t *testing.T) {
 	}
 }
 
-// chartAsFrom135 returns a copy of the chart that takes this control plane for 1.35, whose zone labels are turned on in it.
+// chartAsFrom135 returns a copy of the chart that treats this control plane as Kubernetes 1.35.
+// That works because the control plane has 1.35's zone labels turned on.
 func chartAsFrom135(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()

@@ -12,7 +12,7 @@ import (
 // maxSessionMillis outlasts a run, so that no timer decides an answer.
 const maxSessionMillis = 1_800_000
 
-// A classicGroup is never left in the middle of its joins between two steps.
+// A classicGroup is a group of the classic protocol. Each step finishes the joins that it begins.
 type classicGroup struct {
 	name, protocolType string
 	members            []*member
@@ -28,7 +28,8 @@ type member struct {
 	protocols []kmsg.JoinGroupRequestProtocol
 }
 
-// offer ranks the protocols as every other does. A tie in the vote would be broken arbitrarily.
+// offer returns the protocols for a member's join. All members rank them in the same
+// order, because a broker would break a tie in the vote arbitrarily.
 func (s *sequence) offer() (protocols []kmsg.JoinGroupRequestProtocol) {
 	subscription := (&kmsg.ConsumerMemberMetadata{Topics: []string{oneOf(s, s.topics[:2]...).name}}).AppendTo(nil)
 	for _, name := range mostly(s, oneOf(s, []string{"range"}, []string{"range", "sticky"}), []string{"sticky"}, nil) {
@@ -133,7 +134,8 @@ func (s *sequence) isHeld(g *classicGroup, x exchange) bool {
 	return onKafka
 }
 
-// rejoin sends the joins that a rebalance waits for, after a request that meets the group in that state.
+// rejoin sends the joins that a rebalance waits for. It usually sends one other
+// request first, to compare the answers during a rebalance.
 func (s *sequence) rejoin(g *classicGroup, members []*member) (joins []exchange) {
 	m := oneOf(s, members...)
 	switch s.IntN(4) {
@@ -150,7 +152,7 @@ func (s *sequence) rejoin(g *classicGroup, members []*member) (joins []exchange)
 	return joins
 }
 
-// classicMember is mostly one of a group's members as it is now.
+// classicMember returns who a request says it is from: usually one of the group's current members.
 func (s *sequence) classicMember(g *classicGroup) committer {
 	c := committer{group: g.name, member: "stranger", generation: mostly(s, g.generation, g.generation-1, g.generation+1, -1)}
 	if len(g.members) > 0 {
@@ -160,7 +162,7 @@ func (s *sequence) classicMember(g *classicGroup) committer {
 	return c
 }
 
-// peopled mostly returns a group that has members.
+// peopled returns a group, usually one that has members.
 func (s *sequence) peopled() *classicGroup {
 	if len(s.classics[0].members)+len(s.classics[1].members) == 0 {
 		s.joinGroup()

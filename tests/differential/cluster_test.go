@@ -84,7 +84,7 @@ func (s *sequence) alterClientQuotas() {
 		var e kmsg.AlterClientQuotasRequestEntry
 		for i, kind := range slices.Compact(s.entityTypes()) {
 			name := &user
-			if i > 0 && s.oneIn(3) { // A default alone would hold for every sequence.
+			if i > 0 && s.oneIn(3) { // A default without a user would apply to every sequence.
 				name = nil
 			}
 			e.Entity = append(e.Entity, kmsg.AlterClientQuotasRequestEntryEntity{Type: kind, Name: name})

@@ -19,7 +19,7 @@ import (
 type node struct {
 	value    string
 	children map[string]*node
-	thinned  bool // It is a list that has lost other sequences' entries.
+	thinned  bool // It is a list from which other sequences' entries were removed.
 }
 
 const (
@@ -27,7 +27,8 @@ const (
 	null   = "null"
 )
 
-// keyFields tell the entries of a list apart, whose order then means nothing. Entries without any go by their place.
+// keyFields are the fields that identify an entry of a list. Entries that have one are matched by
+// it, in any order. Entries that have none are matched by their index.
 var keyFields = []string{
 	"Topic", "TopicID", "Partition", "Group", "MemberID", "TransactionalID", "ProducerID", "FirstOffset", "ResourceType",
 	"ResourceName", "Type", "Name", "Key", "ApiKey", "User", "Mechanism", "Entity",
@@ -195,7 +196,7 @@ func (m mismatch) narrow() (found []mismatch) {
 	return found
 }
 
-// joinTopics undoes Kafka's habit of listing unknown partitions last, under a second entry for their topic.
+// joinTopics merges the entries of one topic. Kafka lists unknown partitions last, under a second entry for their topic.
 func joinTopics(topics []kmsg.FetchResponseTopic) (joined []kmsg.FetchResponseTopic) {
 	for _, t := range topics {
 		if i := slices.IndexFunc(joined, func(j kmsg.FetchResponseTopic) bool { return j.Topic == t.Topic && j.TopicID == t.TopicID }); i >= 0 {

@@ -27,7 +27,8 @@ func neither(value string) func(mismatch) bool {
 	return func(m mismatch) bool { return m.kafka.String() != value && m.silt.String() != value }
 }
 
-// bothFromClocks holds for two times within this run. The records that it writes are all dated before it.
+// bothFromClocks holds if both values are times within this run. Those come from the
+// brokers' clocks, because the run dates all its records earlier.
 func bothFromClocks(m mismatch) bool {
 	return !slices.ContainsFunc([]*node{m.kafka, m.silt}, func(n *node) bool {
 		millis, err := strconv.ParseInt(n.String(), 10, 64)
@@ -92,7 +93,8 @@ func stableBeforeStart(m mismatch) bool {
 		slices.ContainsFunc(m.s.starts, func(start logStart) bool { return start.offset == onSilt })
 }
 
-// abortedBeyondBatches holds for a transaction that begins after the batches served, or for no list beside no batches.
+// abortedBeyondBatches holds for an aborted transaction that begins after the batches
+// served, or for a missing list of them when no batches were served.
 func abortedBeyondBatches(m mismatch) bool {
 	served := m.inSilt.children["RecordBatches"].children["Batches"].children
 	if m.kafka.String() == null {

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A setting is a config with values to try. None of them makes Kafka start a new segment, where a fetch would stop.
+// A setting is a config with values to try. No value makes Kafka start a new segment, because its fetches stop at a segment's end.
 type setting struct {
 	name      string
 	good, bad []string
@@ -50,7 +50,8 @@ type resource struct {
 	settings []setting
 }
 
-// resources has none twice, which Kafka would never answer. Its group has no members, whose timeouts must stay long.
+// resources returns some resources to configure. None comes twice, because Kafka would never answer such a
+// request. The group among them has no members, so that no member's timeout is ever shortened.
 func (s *sequence) resources() (distinct []resource) {
 	for _, r := range some(s, func() resource {
 		if s.oneIn(4) {

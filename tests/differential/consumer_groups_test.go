@@ -85,8 +85,9 @@ func (s *sequence) consumerGroupHeartbeat() {
 // subscribable is how many of a sequence's topics its consumers choose from.
 const subscribable = 3
 
-// noticeTopics has a member of each group heartbeat, which is when Kafka sees that a topic has changed. Silt has seen
-// it already. It may have counted two changes as two epochs, and then the brokers have parted.
+// noticeTopics has a member of each group heartbeat, because only then does Kafka see that a topic has
+// changed. Silt sees each change at once, so it may count two changes as two epochs where Kafka counts
+// one. The brokers' states then differ, and the sequence ends.
 func (s *sequence) noticeTopics(changed int) {
 	for _, g := range s.consumers {
 		if changed == 0 || !slices.ContainsFunc(g.seats, func(c consumer) bool { return c.seated }) {

@@ -22,7 +22,7 @@ var idFields = map[string]bool{
 	"TopicID": true, "MemberID": true, "LeaderID": true, "ProducerID": true, "ProducerIDFilters": true, "ClusterID": true, "Port": true,
 }
 
-// learn pairs the ids that two answers hand out. A pair is for good, so a broker that changes an id is caught.
+// learn pairs the ids that two answers hand out. A pair never changes, so a broker that changes an id is caught.
 func (d dictionary) learn(onKafka, onSilt kmsg.Response, aborted bool) {
 	switch k := onKafka.(type) {
 	case *kmsg.CreateTopicsResponse:

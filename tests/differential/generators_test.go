@@ -7,7 +7,7 @@ import "github.com/twmb/franz-go/pkg/kmsg"
 // A generator takes a sequence one step further with a request of its API.
 type generator struct {
 	weight    int
-	onlyReads bool // A wrong answer then says nothing about later ones.
+	onlyReads bool // After a mismatch in a read, the sequence can go on.
 	step      func(*sequence)
 }
 

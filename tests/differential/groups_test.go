@@ -17,15 +17,16 @@ func (s *sequence) setUpGroups() {
 	}
 }
 
-// group is any group's name.
+// group returns the name of a group of any kind.
 func (s *sequence) group() string {
 	return oneOf(s, oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name, mostly(s, s.simpleGroup(), s.otherGroup()))
 }
 
-// simpleGroup only ever has offsets. Its name is in Latin-1, as a C client's can be.
+// simpleGroup names a group that only ever has offsets. The name is in Latin-1, as a C client's can be.
 func (s *sequence) simpleGroup() string { return s.prefix + "caf\xe9" }
 
-// otherGroup never has members. No request may create the nameless one, which all sequences would share.
+// otherGroup names a group that never has members. It may be the empty name, which no
+// request may create, because all sequences would share that group.
 func (s *sequence) otherGroup() string { return oneOf(s, s.simpleGroup(), s.prefix+"unused", "") }
 
 // A committer is who a request about a group says it is from.
@@ -50,8 +51,8 @@ func (s *sequence) committer() committer {
 	return committer{group: oneOf(s, s.simpleGroup(), s.simpleGroup(), oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name), generation: -1}
 }
 
-// offsetMetadata is too long only for a group with members. Otherwise Kafka would create the group but write nothing,
-// and then list it only once some other sequence has written.
+// offsetMetadata returns the metadata for a commit. It exceeds the limit only for a group with members. For any other, Kafka
+// would create the group but write nothing, and then list it only once some other sequence has written.
 func (s *sequence) offsetMetadata(by committer) *string {
 	excess := ""
 	if s.hasMembers(by.group) {

@@ -17,7 +17,7 @@ import (
 	"github.com/silt/silt/internal/testkit/wire"
 )
 
-// patience is for a hang, and says nothing about speed.
+// patience bounds a wait. It is there to catch a hang, not to test speed.
 const patience = time.Minute
 
 // A link is a connection to one broker, which is dialled again if the broker closes it.
@@ -94,7 +94,7 @@ func eventually(t *testing.T, what string, happened func() bool) {
 	}
 }
 
-// The rest waits for what Kafka does after it has answered. Silt gets no such grace.
+// The functions below wait for what Kafka does after it has answered. Silt must have done it before it answers.
 
 // awaitCoordinators has Kafka create and load its internal topics, and fetch its first producer ids.
 func (l *link) awaitCoordinators() {
@@ -108,8 +108,9 @@ func (l *link) awaitCoordinators() {
 	})
 }
 
-// awaitChanges returns once Kafka has applied every change that its controller has acknowledged. It applies them in
-// order, and shows each before it acts on it. So it is done with them once a second change to a marker shows.
+// awaitChanges returns once Kafka has applied every change that its controller has acknowledged. Kafka
+// applies changes in order, and shows each before it acts on it. So this changes a marker quota twice:
+// when the second change shows, all earlier ones are done.
 func (l *link) awaitChanges(marker string, value *float64) {
 	for range 2 {
 		*value++

@@ -39,7 +39,7 @@ func TestSiltAnswersAsKafkaDoes(t *testing.T) {
 	t.Logf("SILT_TEST_SEED=%d", seed)
 	r := &run{seed: seed, kafka: startKafka(t), silt: startSilt(t), tallies: map[kmsg.Key]tally{}}
 	r.meetBrokers(t)
-	// A busy machine cuts sequences short, before their members' sessions end. Later rounds make up for that.
+	// A sequence stops before its members' sessions can end, so on a busy machine it takes fewer steps. Later rounds make up for that.
 	for round := range 3 {
 		t.Run("sequences", func(t *testing.T) {
 			for number := round * sequences; number < (round+1)*sequences; number++ {
@@ -101,7 +101,7 @@ type run struct {
 	deck        []kmsg.Key                // Each API, as often as its generator's weight.
 	ids         dictionary                // Of the clusters themselves.
 
-	// Kafka verifies concurrent transactional writes together, and words all refusals for the version of the first.
+	// Kafka verifies concurrent transactional writes together, and picks the error code for all by the version of the first.
 	verifying sync.Mutex
 
 	mu      sync.Mutex

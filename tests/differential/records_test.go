@@ -19,7 +19,7 @@ const (
 	maxRecords = 4 // In a batch.
 )
 
-// timestamp is about an hour old. With one much older than its markers, Kafka would start a new segment.
+// timestamp returns a time about an hour ago. Kafka would start a new segment at a marker that is much newer than the records.
 func (s *sequence) timestamp() int64 { return began.Add(-time.Hour).UnixMilli() + s.Int64N(20) }
 
 func (s *sequence) batch() wire.Batch {
@@ -92,7 +92,7 @@ func stored(resp *kmsg.ProduceResponse, places []place) (took []place) {
 	return took
 }
 
-// offset is mostly within a log.
+// offset returns an offset that is usually within the partition's log.
 func (s *sequence) offset(at place) int64 {
 	var end int64
 	if at.exists() {

@@ -16,8 +16,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// A sequence is a story of requests about names of its own, so that others can run beside it.
-// It knows the state that Kafka's answers have told it, under Kafka's ids.
+// A sequence is a series of random requests. It uses names of its own, so that other sequences can run
+// beside it. It tracks the state that Kafka's answers have shown, under Kafka's ids.
 type sequence struct {
 	*run
 	*rand.Rand
@@ -27,7 +27,7 @@ type sequence struct {
 	ids     dictionary
 	history []string
 	marker  float64
-	parted  bool // The brokers' states have come apart, so more answers would only repeat that.
+	parted  bool // The brokers' states differ, so further answers would only show that again.
 
 	topics    []*topic
 	starts    []logStart // Where DeleteRecords has made logs start.
@@ -94,7 +94,7 @@ func ask[Response kmsg.Response](s *sequence, req requestFor[Response]) Response
 	return askAt(s, s.version(kmsg.Key(req.Key())), req)
 }
 
-// askAt returns a blank response if Kafka closes the connection, after which the sequence ends.
+// askAt is ask at a given version. If Kafka closes the connection, it returns a blank response and the sequence ends.
 func askAt[Response kmsg.Response](s *sequence, version int16, req requestFor[Response]) Response {
 	return s.finish(s.start(s.main, version, req)).(Response)
 }
@@ -233,7 +233,7 @@ func some[T any](s *sequence, next func() T) []T {
 	return values
 }
 
-// someOf is some, from a list.
+// someOf is some with values drawn from a list.
 func someOf[T any](s *sequence, choices ...T) []T {
 	return some(s, func() T { return oneOf(s, choices...) })
 }

@@ -54,7 +54,7 @@ func (s *sequence) tearDownTopics() {
 	askAt(s, 5, req)
 }
 
-// reviewTopics learns which topics exist after a change, and their ids, which old versions do not tell.
+// reviewTopics asks which topics exist after a change, and for their ids, because answers at old versions have no ids.
 func (s *sequence) reviewTopics() {
 	s.settle()
 	changed := 0
@@ -82,7 +82,7 @@ func describeTopic(l *link, name string) kmsg.MetadataResponseTopic {
 	return query(l, &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{Topic: &name}}}).Topics[0]
 }
 
-// topic mostly returns one that exists.
+// topic returns one of the sequence's topics, usually one that exists.
 func (s *sequence) topic() *topic {
 	existing := slices.DeleteFunc(slices.Clone(s.topics), func(t *topic) bool { return len(t.ends) == 0 })
 	if len(existing) == 0 || s.oneIn(14) {
@@ -101,7 +101,7 @@ func (s *sequence) place() place {
 	return place{t, mostly(s, s.Int32N(max(n, 1)), 0, n, -1)}
 }
 
-// places has no partition twice, and the partitions of a topic together.
+// places returns some partitions for a request. None comes twice, and those of one topic are next to each other.
 func (s *sequence) places() (places []place) {
 	for _, p := range some(s, s.place) {
 		if !slices.ContainsFunc(places, func(q place) bool { return q.name == p.name && q.index == p.index }) {
@@ -171,7 +171,7 @@ func (s *sequence) metadata() {
 
 func (s *sequence) describeTopicPartitions() {
 	req := &kmsg.DescribeTopicPartitionsRequest{ResponsePartitionLimit: mostly(s, oneOf[int32](s, 1, 2, 3, 2000), 0, -1)}
-	for range 1 + s.IntN(3) { // With none, other sequences' topics would fill the page.
+	for range 1 + s.IntN(3) { // A request for all topics would fill the page with other sequences'.
 		req.Topics = append(req.Topics, kmsg.DescribeTopicPartitionsRequestTopic{Topic: s.topic().name})
 	}
 	if s.oneIn(3) {
@@ -205,7 +205,7 @@ func (s *sequence) newTopic() kmsg.CreateTopicsRequestTopic {
 	return t
 }
 
-// replicas names no broker but the only one. Silt would accept any.
+// replicas returns an assignment that names only broker 1. Kafka would refuse any other broker, whereas Silt accepts any.
 func (s *sequence) replicas() []int32 { return mostly(s, []int32{1}, []int32{}, []int32{1, 1}) }
 
 func (s *sequence) deleteTopics() {

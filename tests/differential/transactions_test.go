@@ -25,7 +25,7 @@ type producer struct {
 	identity
 	name     *string
 	implicit bool       // It speaks KIP-890's protocol, and otherwise the older one.
-	former   []identity // Who it has been.
+	former   []identity // Its earlier ids and epochs.
 	written  map[partitionID][]sent
 }
 
@@ -58,17 +58,19 @@ func (p *producer) become(next identity) {
 	p.identity, p.written = next, map[partitionID][]sent{}
 }
 
-// claim is who a producer says it is: mostly the truth.
+// claim returns the id and epoch that a producer puts in a request, which are usually its true ones.
 func (s *sequence) claim(p *producer) identity {
 	return mostly(s, s.writer(p), identity{p.id, p.epoch + 100})
 }
 
-// writer is claim without an epoch from the future, after which Kafka would refuse the true one's next write.
+// writer is like claim, but never returns an epoch that is too high. After a write
+// with one, Kafka would refuse the true producer's next write.
 func (s *sequence) writer(p *producer) identity {
 	return mostly(s, p.identity, append([]identity{{strangerID, 0}}, p.former[max(0, len(p.former)-2):]...)...)
 }
 
-// versionFor keeps a transactional producer to its protocol, given the version at which an API changes over.
+// versionFor picks a version of an API that belongs to the producer's protocol.
+// firstImplicit is the API's first version under KIP-890.
 func (s *sequence) versionFor(p *producer, key kmsg.Key, firstImplicit int16) int16 {
 	switch {
 	case p.name == nil:
@@ -159,7 +161,8 @@ func (s *sequence) produceAs(p *producer) {
 	}
 }
 
-// catchUp follows a refused write under KIP-890, whose partition Kafka has enrolled even so. It has Silt do the same.
+// catchUp is called after a write was refused under KIP-890. Kafka has added the write's
+// partition to the transaction all the same, so catchUp has Silt add it too.
 func (s *sequence) catchUp(p *producer, group string) {
 	req := &kmsg.AddPartitionsToTxnRequest{TransactionalID: *p.name, ProducerID: p.id, ProducerEpoch: p.epoch}
 	for _, t := range s.main.kafka.transaction(*p.name).Topics {
@@ -174,7 +177,7 @@ func (s *sequence) catchUp(p *producer, group string) {
 	}
 }
 
-// hasTopic reports whether Kafka has a topic in a producer's transaction. There the offsets topic stands for any group.
+// hasTopic reports whether Kafka has a topic in a producer's transaction. Kafka lists the offsets topic there for any group.
 func (s *sequence) hasTopic(p *producer, name string) bool {
 	return p.name != nil && slices.ContainsFunc(s.main.kafka.transaction(*p.name).Topics, func(t kmsg.DescribeTransactionsResponseTransactionStateTopic) bool {
 		return t.Topic == name
@@ -232,7 +235,7 @@ func (s *sequence) endTxn() {
 	})
 	s.main.kafka.awaitMarkers(*p.name)
 	for key, earlier := range p.written {
-		// After a batch is repeated in a later transaction, Kafka refuses the next one.
+		// Never resend a batch in a later transaction: Kafka would refuse the batch after it.
 		p.written[key] = []sent{{next: earlier[len(earlier)-1].next}}
 	}
 	if resp.ErrorCode == 0 && p.implicit {

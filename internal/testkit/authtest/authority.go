@@ -1,4 +1,4 @@
-// Package authtest stands in for those whom a gateway trusts: a certificate authority and an OpenID Connect issuer.
+// Package authtest provides a certificate authority and an OpenID Connect issuer for a gateway under test to trust.
 package authtest
 
 import (
@@ -16,7 +16,7 @@ import (
 	"time"
 )
 
-// A Certificate is one with its key, in memory and in PEM files.
+// A Certificate is a certificate and its key, both in memory and in PEM files.
 type Certificate struct {
 	File, KeyFile string
 
@@ -46,12 +46,12 @@ func (c *Certificate) IssueFor(subject pkix.Name, lifetime time.Duration) *Certi
 	})
 }
 
-// Client returns the settings of one who trusts this authority, and shows its own certificate unless that is nil.
+// Client returns the TLS settings of a client that trusts this authority. The client presents own, unless that is nil.
 func (c *Certificate) Client(own *Certificate) *tls.Config {
 	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "localhost"}
 	config.RootCAs.AddCert(c.cert)
 	if own != nil {
-		// Certificates would hold back one from an authority that the server does not name.
+		// With config.Certificates, Go would not send a certificate whose authority the server does not name.
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			return &tls.Certificate{Certificate: [][]byte{own.cert.Raw}, PrivateKey: own.key}, nil
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 )
 
-// Audience is whom an Issuer's tokens are for.
+// Audience is the audience of an Issuer's tokens.
 const Audience = "silt"
 
 // An Issuer serves discovery and keys on loopback. At /token it gives any client a token whose subject is the client's id.
@@ -31,7 +31,7 @@ type Issuer struct {
 	keyID string
 }
 
-// StartIssuer runs one until the test ends.
+// StartIssuer runs an Issuer until the test ends.
 func StartIssuer(tb testing.TB) *Issuer {
 	tb.Helper()
 	i := &Issuer{tb: tb}
@@ -42,19 +42,19 @@ func StartIssuer(tb testing.TB) *Issuer {
 	return i
 }
 
-// Flags are those of a gateway that trusts the issuer.
+// Flags returns the flags that make a gateway trust the issuer.
 func (i *Issuer) Flags() []string {
 	return []string{"--oauth-issuer", i.URL, "--oauth-audience", Audience}
 }
 
-// Rotate withdraws the key, and signs with a new one.
+// Rotate withdraws the issuer's key, and signs later tokens with a new one.
 func (i *Issuer) Rotate() {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.key, i.keyID = newKey(i.tb), rand.Text()
 }
 
-// Claims replace those of a token that is good for an hour.
+// Claims override a token's default claims, which make it valid for an hour.
 type Claims map[string]any
 
 // Token returns a signed JWT.

@@ -30,7 +30,7 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 
 	started := make(chan error)
 	go func() {
-		// Linux signals the child when the thread that forked it ends, so that thread is kept.
+		// Linux signals the child when the thread that forked it ends, so this goroutine keeps that thread alive.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()

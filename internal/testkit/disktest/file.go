@@ -11,7 +11,7 @@ type file struct {
 	fs     *FS
 	path   string
 	node   *node
-	losses int // The file system's count when this was opened.
+	losses int // The file system's count of power losses when this was opened.
 }
 
 func (f *file) Write(p []byte) (int, error) {

@@ -1,4 +1,4 @@
-// Package golden holds stored formats to the bytes that earlier releases wrote.
+// Package golden checks that stored formats still have the bytes that earlier releases wrote.
 package golden
 
 import (

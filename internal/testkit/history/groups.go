@@ -42,7 +42,8 @@ func (c *checker) checkTenures() {
 	}
 }
 
-// checkStep holds for compacted logs too: what is there at the end was there all along.
+// checkStep checks two offsets that a member read in a row: the second must be higher, and no committed record may lie between
+// them. That is true of compacted logs too, because a record that is in the final log was there all along.
 func (c *checker) checkStep(t *Tenure, from, to int64) {
 	committed := cmp.Or(c.Logs[t.Partition], &Log{}).Committed
 	if i, _ := search(committed, from+1); to <= from {
@@ -70,8 +71,9 @@ func (c *checker) checkCursors() {
 	}
 }
 
-// checkOwners goes by commits, because a member that is cut off cannot know that it has lost its partitions.
-// There are two owners if one's commit succeeds wholly between two of the other's.
+// checkOwners reports two members that owned a partition at once, which shows as a commit of one that
+// succeeded wholly between two commits of the other. It judges by commits and not by reads, because a
+// member that is cut off cannot know that it has lost its partitions.
 func (c *checker) checkOwners(tenures []*Tenure) {
 	for _, a := range tenures {
 		first, last := a.Commits[0], a.Commits[len(a.Commits)-1]
@@ -85,7 +87,8 @@ func (c *checker) checkOwners(tenures []*Tenure) {
 	}
 }
 
-// checkProgress expects no request to set or get a lower offset than one that had ended before it began.
+// checkProgress checks that a group's offset never goes back: no request may set or get
+// a lower offset than a request that ended before it began.
 func (c *checker) checkProgress(cursor Cursor, tenures []*Tenure) {
 	all := slices.Clone(c.Fetched[cursor])
 	for _, t := range tenures {

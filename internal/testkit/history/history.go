@@ -1,4 +1,4 @@
-// Package history is what clients did and saw, and the check that a log could have done that to them.
+// Package history records what clients did and saw, and checks that a correct log could have given those results.
 package history
 
 import (
@@ -31,7 +31,7 @@ type Place struct {
 
 func (p Place) String() string { return fmt.Sprintf("%s[%d]@%d", p.Topic, p.Index, p.Offset) }
 
-// A Write is a record that a client was handed.
+// A Write is a record that was given to a producer to send.
 type Write struct {
 	Place        // Its offset counts only if it was acknowledged, and is -1 if the answer had none.
 	Key          string
@@ -127,7 +127,7 @@ const (
 	WentBack    Kind = "committed offset went back"
 	TwoOwners   Kind = "two owners"
 
-	// Whoever makes a history finds these.
+	// Check does not find these kinds. The test that records a history reports them itself.
 	Stuck       Kind = "stuck"
 	ClientError Kind = "client error"
 	Crashed     Kind = "crashed"
@@ -146,7 +146,7 @@ type Finding struct {
 
 const maxExamples = 5
 
-// Add records one.
+// Add records an anomaly.
 func (a Anomalies) Add(kind Kind, format string, args ...any) {
 	if a[kind] == nil {
 		a[kind] = &Finding{}

@@ -13,8 +13,8 @@ var (
 	k1, k2         = ID{"k", 1}, ID{"k", 2}
 )
 
-// sound has a plain record twice, a transaction in doubt that committed, one that aborted, a compacted key,
-// and a group whose second member reads a record again.
+// sound returns a history without anomalies. It has a plain record twice, a transaction in doubt that committed,
+// one that aborted, a compacted key, and a group whose second member reads a record again.
 func sound() *History {
 	h := New()
 	h.Writes = map[ID]*Write{
@@ -45,7 +45,7 @@ func sound() *History {
 }
 
 func TestEachAnomalyIsFoundAndNoOther(t *testing.T) {
-	// alone leaves only the writers and the last reader.
+	// alone removes the groups and the copy from the history, and returns the one log that is left.
 	alone := func(h *History) *Log {
 		h.Tenures, h.Subscriptions, h.Copies = nil, nil, nil
 		delete(h.Logs, out)

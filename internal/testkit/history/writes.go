@@ -87,7 +87,7 @@ func (c *checker) checkLog(p Partition, log *Log) {
 	}
 }
 
-// holds reports whether a committed record is where it was, or a later one with its key has taken its place.
+// holds reports whether a committed record is still at its place, or compaction has replaced it by a later one with its key.
 func (c *checker) holds(at Place, id ID) bool {
 	log := c.Logs[at.Partition]
 	if log == nil {
@@ -133,8 +133,9 @@ func (c *checker) checkWrites() {
 	}
 }
 
-// locate gives a write that was acknowledged without an offset the one that it has in the log.
-// One that is not there needs a record with its key after the producer's previous offset.
+// locate finds the offset of a write that was acknowledged without one, and reports whether the write is in the log. A
+// missing write is lost, unless its transaction did not commit or compaction can have removed it. For that, a record with
+// its key must come after previous, the offset of the producer's previous write.
 func (c *checker) locate(id ID, w *Write, previous int64) bool {
 	if log := c.Logs[w.Partition]; log != nil {
 		if i := slices.IndexFunc(log.All, func(e Entry) bool { return e.ID == id }); i >= 0 {
@@ -149,7 +150,8 @@ func (c *checker) locate(id ID, w *Write, previous int64) bool {
 	return false
 }
 
-// checkTransactions counts a record that compaction may have removed for neither side.
+// checkTransactions reports transactions of which only some records are visible. A record that
+// compaction may have removed counts as neither present nor absent.
 func (c *checker) checkTransactions() {
 	present, absent := map[int]ID{}, map[int]ID{}
 	for id, w := range c.Writes {

@@ -133,7 +133,7 @@ func (b *Broker) writeSettings(cfg Config) (path string, err error) {
 	return path, os.WriteFile(path, []byte(text.String()), 0o600)
 }
 
-// securitySettings has the node log in to itself, so that anonymous clients need no rights.
+// securitySettings turns on logins and ACLs. The node logs in for its calls to itself, so that the anonymous user needs no rights.
 func securitySettings(password string) map[string]string {
 	plain := fmt.Sprintf(`org.apache.kafka.common.security.plain.PlainLoginModule required username="admin" password=%q user_admin=%[1]q;`, password)
 	return map[string]string{

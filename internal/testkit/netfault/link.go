@@ -41,11 +41,12 @@ func (l *link) pump(from, to *net.TCPConn) {
 	}
 }
 
-// deliver ignores failed writes, because the opposite pump learns the same from its read.
+// deliver asks the proxy what to do with data, and does it. It ignores a failed write, because
+// the pump in the other direction sees the same failure when it reads.
 func (l *link) deliver(to *net.TCPConn, data []byte) {
 	p := l.proxy
 	p.mu.Lock()
-	// Counted before deciding, so that a Release prompted by the decision itself is not missed.
+	// Read the count before calling decide. The test may call Release as soon as decide has run, and that Release must count.
 	decide, nextRelease := p.decide, p.releases+1
 	p.mu.Unlock()
 
@@ -80,7 +81,7 @@ func (l *link) deliver(to *net.TCPConn, data []byte) {
 // awaitPassage waits out a stall or a hold, and reports whether the link still carries bytes.
 func (l *link) awaitPassage() bool { return l.awaitRelease(0) }
 
-// awaitRelease also waits for the nth Release.
+// awaitRelease is awaitPassage, but also waits until Release has been called nth times.
 func (l *link) awaitRelease(nth int) bool {
 	p := l.proxy
 	p.mu.Lock()
@@ -91,7 +92,7 @@ func (l *link) awaitRelease(nth int) bool {
 	return !l.severed
 }
 
-// close needs proxy.mu.
+// close closes both connections. The caller holds proxy.mu.
 func (l *link) close() {
 	l.severed = true
 	_ = l.client.Close()

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// An Action is the fate of bytes in transit.
+// An Action says what the proxy does with the bytes of one read.
 type Action int
 
 const (
@@ -95,8 +95,8 @@ func (p *Proxy) Stall() { p.update(func() { p.condition = stalled }) }
 // Heal ends a Cut or a Stall.
 func (p *Proxy) Heal() { p.update(func() { p.condition = healthy }) }
 
-// Intercept has decide choose the fate of every read from now on; nil forwards everything again.
-// Calls are concurrent, and must not keep data. On loopback, a small write arrives as one read.
+// Intercept has the proxy call decide for every read from now on; nil forwards everything again. Calls are
+// concurrent, and must not keep data. On loopback, a small write arrives as one read.
 func (p *Proxy) Intercept(decide func(toServer bool, data []byte) Action) {
 	p.update(func() { p.decide = decide })
 }

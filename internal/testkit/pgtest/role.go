@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// A Role owns a database of its own. It is no superuser, so limits bind it.
+// A Role is a Postgres role that owns a database. It is not a superuser, so connection limits apply to it.
 type Role struct {
 	// URL reaches the database as this role, and SuperuserURL as the superuser.
 	URL, SuperuserURL string
@@ -27,7 +27,7 @@ func NewRole(tb testing.TB) *Role {
 	return r
 }
 
-// SetPassword changes the password, in URL too. Sessions that are open stay so.
+// SetPassword changes the password, in URL too. Open connections stay open.
 func (r *Role) SetPassword(password string) {
 	r.tb.Helper()
 	r.execute("ALTER ROLE %s PASSWORD '%s'", password)
@@ -36,7 +36,7 @@ func (r *Role) SetPassword(password string) {
 	r.URL = u.String()
 }
 
-// Limit has Postgres refuse the role a session while it has that many. A limit of -1 means none.
+// Limit sets how many connections Postgres allows the role at once. -1 means no limit.
 func (r *Role) Limit(sessions int) {
 	r.tb.Helper()
 	r.execute("ALTER ROLE %s CONNECTION LIMIT %d", sessions)

@@ -14,7 +14,7 @@ import (
 	"github.com/silt/silt/internal/disk"
 )
 
-// Variable holds the ledger's path.
+// Variable is the environment variable that holds the ledger's path.
 const Variable = "CHAOS_SYNC_LEDGER"
 
 type event struct {
@@ -76,8 +76,8 @@ func (f recordedFile) Sync() error {
 	return f.recorder.note(event{Synced: f.path, Size: size})
 }
 
-// Apply cuts each file that the process made back to its last sync, and removes it if its folder was not synced since.
-// A rename stands.
+// Apply cuts each file that the process made back to its last sync, and removes the file if its
+// folder was not synced after it was made. Renames are not undone.
 func Apply(ledger string) error {
 	file, err := os.Open(ledger)
 	if err != nil {

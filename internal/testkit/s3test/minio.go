@@ -18,8 +18,8 @@ const (
 	startTimeout  = time.Minute
 	startAttempts = 3 // Another process may take the port between our choosing it and MinIO's binding it.
 
-	// untilStdinCloses runs its arguments and kills them when standard input closes, which the kernel
-	// sees to however the test process ends. Unlike a parent-death signal, this works on macOS too.
+	// untilStdinCloses is a shell script that runs its arguments, and kills them when standard input closes. The kernel closes
+	// that pipe however the test process ends. Unlike a parent-death signal, this works on macOS too.
 	untilStdinCloses = `exec 3<&0; (read -r _ <&3; kill -9 $$) >/dev/null 2>&1 & exec "$@"`
 )
 
@@ -79,7 +79,7 @@ func runMinIO(ctx context.Context, program, addr, dir string) (stop func(), _ er
 	}
 	defer log.Close()
 
-	// Not ctx: a test's ends before the cleanups of those who still use the server.
+	// The server must outlive ctx: a test's context ends before its cleanups, which may still use the server.
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), "sh", "-c", untilStdinCloses, "sh",
 		program, "server", "--quiet", "--address", addr, filepath.Join(home, "data"))
 	cmd.Stdout, cmd.Stderr = log, log

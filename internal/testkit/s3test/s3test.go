@@ -83,7 +83,7 @@ func (s *Server) NewBucket(tb testing.TB) string {
 	return name
 }
 
-// Swap replaces an object behind its users' backs, and returns what it held.
+// Swap overwrites an object directly on the server, and returns what it held.
 func (s *Server) Swap(tb testing.TB, bucket, key string, content []byte) (old []byte) {
 	tb.Helper()
 	object, err := s.client.GetObject(tb.Context(), bucket, key, minio.GetObjectOptions{})

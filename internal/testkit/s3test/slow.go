@@ -116,7 +116,7 @@ func (s *Slow) serve(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 
 	if state != Up {
-		_, _ = io.Copy(io.Discard, r.Body) // Only then does the server notice a client that leaves.
+		_, _ = io.Copy(io.Discard, r.Body) // The HTTP server notices a client that leaves only once the body is read.
 		if state == Stalled {
 			select {
 			case <-changed:
@@ -153,8 +153,8 @@ func kindOf(r *http.Request) Kind {
 	}
 }
 
-// delay is the model, in which luck is a standard normal variate. It was fitted to PUTs and GETs: a
-// delete borrows the figures of the one and a listing those of the other.
+// delay returns how long the model says that a request takes. luck is a standard normal variate. The model was fitted
+// to PUTs and GETs, so a delete uses the figures of a PUT, and a listing those of a GET.
 func delay(kind Kind, sent, received int64, luck float64) time.Duration {
 	mib := func(bytes int64) float64 { return float64(max(bytes, 0)) / (1 << 20) }
 	ms := 27*math.Exp(0.62*luck) + 12*mib(received)

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Get returns a page of its HTTP listener.
+// Get returns a page from the process's HTTP listener.
 func (p *Process) Get(ctx context.Context, path string) ([]byte, error) {
 	url := "http://" + p.HTTP() + path
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
@@ -27,7 +27,8 @@ func (p *Process) Get(ctx context.Context, path string) ([]byte, error) {
 	return io.ReadAll(response.Body)
 }
 
-// Scrape adds up the series that begin with each prefix. A prefix that matches none is an error.
+// Scrape reads the process's metrics. Each key of sums is a prefix, and its value is set to the total of
+// the series that begin with it. A prefix that matches no series is an error.
 func (p *Process) Scrape(ctx context.Context, sums map[string]*float64) error {
 	page, err := p.Get(ctx, "/metrics")
 	if err != nil {

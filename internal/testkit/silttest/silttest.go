@@ -66,7 +66,7 @@ type Config struct {
 	Binary   string   // From Build.
 	Postgres string   // The database's URL.
 	Bucket   string   // The bucket's URL.
-	Args     []string // More flags. One that this package also sets replaces it.
+	Args     []string // More flags. They override those that this package sets.
 	Env      []string // More NAME=VALUE variables.
 }
 

@@ -26,8 +26,8 @@ type Record struct {
 	Headers    []kmsg.Header
 }
 
-// A Batch is a record batch in format 2. Change its fields to make it lie.
-// It shares no code with Silt's own, so that one mistake cannot hide in both.
+// A Batch is a record batch in format 2. Change its fields to make an invalid one. It shares
+// no code with Silt's own, so that one mistake cannot hide in both.
 type Batch struct {
 	kmsg.RecordBatch
 }
@@ -113,7 +113,7 @@ func (b Batch) Decode() ([]Record, error) {
 	return records, nil
 }
 
-// SplitBatches parses fetched bytes and verifies each checksum. The rest is a last batch that was cut short.
+// SplitBatches parses fetched bytes and verifies each checksum. If the last batch was cut short, rest has its bytes.
 func SplitBatches(raw []byte) (batches []Batch, rest []byte, err error) {
 	for len(raw) >= batchLengthEnd {
 		size := batchLengthEnd + int(binary.BigEndian.Uint32(raw[batchLengthEnd-4:]))
@@ -132,7 +132,8 @@ func SplitBatches(raw []byte) (batches []Batch, rest []byte, err error) {
 	return batches, raw, nil
 }
 
-// MessageSet encodes records in format 0 or 1, as Produce v0-2 carries them. Neither has headers, and 0 has no timestamps.
+// MessageSet encodes records in format 0 or 1, as Produce v0-2 carries them.
+// Neither format has headers, and format 0 has no timestamps.
 func MessageSet(magic int8, codec Codec, records ...Record) []byte {
 	var set []byte
 	for i, r := range records {
