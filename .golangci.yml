@@ -84,6 +84,24 @@ linters:
           deny:
             - { pkg: github.com/silt/silt/migrations, desc: *down }
 
+        # Inside the gateway: gateway > transport, dispatch > the four handler packages > api.
+        kafka-handlers:
+          files: ["!$test", "!${base-path}/gateway/*.go", "!${base-path}/gateway/internal/dispatch/**"]
+          deny:
+            - { pkg: github.com/silt/silt/gateway/internal/recordapi, desc: &shared what handlers share goes in api }
+            - { pkg: github.com/silt/silt/gateway/internal/groupapi, desc: *shared }
+            - { pkg: github.com/silt/silt/gateway/internal/txnapi, desc: *shared }
+            - { pkg: github.com/silt/silt/gateway/internal/adminapi, desc: *shared }
+        kafka-transport:
+          files: ["!$test", "!${base-path}/gateway/*.go"]
+          deny:
+            - { pkg: github.com/silt/silt/gateway/internal/transport, desc: handlers see a connection only as an api.Conn }
+            - { pkg: github.com/silt/silt/gateway/internal/dispatch, desc: the gateway passes the table to those that need it }
+        kafka-api:
+          files: ["!$test", "!${base-path}/gateway/*.go", "!${base-path}/gateway/internal/{transport,dispatch,recordapi,groupapi,txnapi,adminapi}/**"]
+          deny:
+            - { pkg: github.com/silt/silt/gateway/internal/api, desc: it is for the handlers and the transport }
+
         postgres-starter:
           files: ["!$test", "${base-path}/localstack/postgres/**"]
           deny:

@@ -47,7 +47,7 @@ lint: .tools/venvs/ruff/installed .tools/node/installed ## Check the Go code, th
 
 docs: ## Regenerate docs/reference/flags.md and the table of APIs in docs/reference/compatibility.md
 	@scripts/install postgres
-	go test -count=1 -run TestManualListsTheDispatchTable ./gateway -update
+	go test -count=1 -run TestManualListsTheDispatchTable ./gateway/internal/dispatch -update
 	go test -count=1 -run TestTheFlagReferenceMatchesTheBinary ./cmd/silt -update
 
 clients: .tools/kafka .tools/node/installed $(VENVS) $(JARS) ## Install the clients that the compatibility suite runs

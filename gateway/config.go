@@ -61,7 +61,10 @@ type Info struct {
 	Peer      string
 }
 
-const minMemoryBytes = 1 << 20
+const (
+	minMemoryBytes   = 1 << 20
+	maxFlushInterval = 2 * time.Second
+)
 
 func (cfg *Config) complete() error {
 	if len(cfg.Listen) == 0 {

@@ -49,7 +49,7 @@ func (s *server) status() console.Status {
 	}
 	uptime := time.Since(s.began)
 	return console.Status{
-		Uptime: uptime, Load: s.pulse.load(), Connections: s.census.count(), Traffic: s.pulse.lastTraffic(),
+		Uptime: uptime, Load: s.history.load(), Connections: s.transport.Connections(), Traffic: s.history.lastTraffic(),
 		SpoolBytes: int64(total("silt_spool_bytes", "")),
 		Billed: console.Billed{
 			Puts:           total("silt_bucket_requests_total", "op", "put", "list") / uptime.Seconds(),

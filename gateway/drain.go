@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/silt/silt/internal/pause"
@@ -18,40 +17,6 @@ const (
 	quietTime   = 250 * time.Millisecond
 	maxSendAway = 3 * time.Second
 )
-
-// drain is how far a gateway has got with leaving. Each context ends when its stage begins.
-type drain struct {
-	sendingAway, closing context.Context
-	sendAway, close      context.CancelFunc
-	turnedAway           *atomic.Int64
-}
-
-func newDrain() drain {
-	d := drain{turnedAway: new(atomic.Int64)}
-	d.sendingAway, d.sendAway = context.WithCancel(context.Background())
-	d.closing, d.close = context.WithCancel(context.Background())
-	return d
-}
-
-// turnsAway reports whether a produce or fetch is to be answered NOT_LEADER_OR_FOLLOWER.
-// Many clients look for a new leader only after an error.
-func (d drain) turnsAway() bool {
-	if d.sendingAway.Err() == nil {
-		return false
-	}
-	d.turnedAway.Add(1)
-	return true
-}
-
-// untilSentAway is the context of a wait that a drain cuts short.
-func (s *server) untilSentAway(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(s.drain.sendingAway, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
-	}
-}
 
 // leave returns once the clients have moved to other gateways, and the cluster needs nothing in the spool.
 func (s *server) leave(running context.Context) error {
@@ -70,12 +35,12 @@ func (s *server) drainClients(ctx context.Context, othersServe bool) error {
 	if othersServe {
 		pause.For(ctx, min(routesSpread, s.cfg.DrainTimeout/4))
 	}
-	s.drain.sendAway()
+	s.drain.SendAway()
 	if othersServe {
 		s.awaitQuiet(ctx)
 	}
 	s.closeListeners()
-	s.drain.close()
+	s.drain.Close()
 
 	closed := make(chan struct{})
 	go func() {
@@ -94,7 +59,7 @@ func (s *server) awaitQuiet(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, min(maxSendAway, s.cfg.DrainTimeout/4))
 	defer cancel()
 	for pause.For(ctx, quietTime) {
-		if s.drain.turnedAway.Swap(0) == 0 {
+		if s.drain.Quiet() {
 			return
 		}
 	}

@@ -8,18 +8,17 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
-	"net/netip"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/routing"
+	"github.com/silt/silt/gateway/internal/transport"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/peer"
@@ -35,10 +34,10 @@ type server struct {
 	log       *slog.Logger
 	web       *web.Server
 	metrics   metrics
-	pulse     pulse
-	listeners []listener
+	history   loadHistory
+	listeners []transport.Listener
 
-	peerListener listener
+	peerListener transport.Listener
 	peerTLS      *tls.Config
 	peers        *peer.Client
 	folder       *spool.Folder // Nil without --spool.
@@ -53,25 +52,15 @@ type server struct {
 	reader    *reader.Reader
 	groups    *coordinator.Coordinator
 
-	security          security
-	allowances        allowances
-	memory            memory
-	census            census
-	sharedPlaces      chan struct{}
-	sessionRoom       *semaphore.Weighted // In bytes.
-	complain, logDrop rate.Sometimes
-
-	conns sync.WaitGroup
-	drain drain
+	security  security
+	memory    transport.Memory
+	transport *transport.Server
+	conns     sync.WaitGroup // Done once every listener is closed and its connections have ended.
+	drain     *api.Drain
 }
 
 func newServer(cfg Config) *server {
-	return &server{
-		cfg: cfg, began: time.Now(), log: cfg.Logger, drain: newDrain(), memory: divideMemory(cfg.MaxBufferedBytes),
-		allowances: allowances{paid: map[allowance]time.Time{}}, census: census{byAddress: map[netip.Addr]int{}},
-		sharedPlaces: make(chan struct{}, sharedPlaces), sessionRoom: semaphore.NewWeighted(cfg.MaxBufferedBytes / 3),
-		complain: rate.Sometimes{Interval: 10 * time.Second}, logDrop: rate.Sometimes{Interval: time.Second},
-	}
+	return &server{cfg: cfg, began: time.Now(), log: cfg.Logger, drain: api.NewDrain(), memory: transport.NewMemory(cfg.connectionBytes())}
 }
 
 // Run serves clients until ctx ends, and then drains. It returns nil after a clean drain.
@@ -86,7 +75,7 @@ func Run(ctx context.Context, cfg Config) error {
 		if i < len(cfg.Advertise) {
 			advertise = cfg.Advertise[i]
 		}
-		l, err := listen(address, advertise, "--listen", "--advertise")
+		l, err := transport.Listen(address, advertise, "--listen", "--advertise")
 		if err != nil {
 			return err
 		}
@@ -96,11 +85,11 @@ func Run(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	if s.peerListener, err = listen(cfg.Peer, cfg.PeerAdvertise, "--peer", "--peer-advertise"); err != nil {
+	if s.peerListener, err = transport.Listen(cfg.Peer, cfg.PeerAdvertise, "--peer", "--peer-advertise"); err != nil {
 		return err
 	}
 	defer s.peerListener.Close()
-	if err := spool.CheckDurable(cfg.Spool, s.peerListener.advertised); err != nil {
+	if err := spool.CheckDurable(cfg.Spool, s.peerListener.Advertised); err != nil {
 		return err
 	}
 	if s.web, err = s.startWeb(); err != nil {
@@ -142,9 +131,9 @@ func (s *server) open(ctx context.Context) error {
 	}
 	s.peers = peer.NewClient(s.peerTLS, s.cfg.Zone, s.web.Metrics)
 
-	join := routing.Config{Store: s.store, NodeID: s.cfg.NodeID, Peer: s.peerListener.advertised, Zone: s.cfg.Zone, Logger: s.log}
+	join := routing.Config{Store: s.store, NodeID: s.cfg.NodeID, Peer: s.peerListener.Advertised, Zone: s.cfg.Zone, Logger: s.log}
 	for _, l := range s.listeners {
-		join.Addresses = append(join.Addresses, l.advertised)
+		join.Addresses = append(join.Addresses, l.Advertised)
 	}
 	if s.cfg.Spool != "" {
 		if s.folder, err = spool.OpenFolder(s.cfg.disk, s.cfg.Spool, s.clusterID, s.cfg.SpoolMaxBytes); err != nil {
@@ -156,6 +145,7 @@ func (s *server) open(ctx context.Context) error {
 		return err
 	}
 	s.assemble(cmp.Or(s.cfg.FlushInterval, conn.Location.FlushInterval()))
+	s.transport = s.newTransport()
 	s.watch()
 	s.web.Show(s.console())
 	return nil
@@ -171,7 +161,7 @@ func (s *server) assemble(flushInterval time.Duration) {
 		Store: s.store, Bucket: s.bucket, Spools: s.quorum, Sharer: s.sharer, CacheBytes: s.cfg.CacheBytes, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	writing := segmenter.Config{
-		Journal: s.store, Bucket: s.bucket, Durable: s.reader.Keep, FlushInterval: flushInterval, MaxBufferedBytes: s.memory.segmenter,
+		Journal: s.store, Bucket: s.bucket, Durable: s.reader.Keep, FlushInterval: flushInterval, MaxBufferedBytes: s.cfg.segmenterBytes(),
 		Logger: s.log, Metrics: s.web.Metrics,
 	}
 	if s.folder != nil {
@@ -201,15 +191,15 @@ func (s *server) serve(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return s.store.Run(running, s.members.RoutedHere) })
 	for _, run := range []func(context.Context) error{
-		s.members.Run, s.bucket.Await, s.servePeers, s.sendHints, s.quorum.Run, s.segmenter.Run, s.reader.Run, s.groups.Run, s.takePulse,
+		s.members.Run, s.bucket.Await, s.servePeers, s.sendHints, s.quorum.Run, s.segmenter.Run, s.reader.Run, s.groups.Run, s.recordLoad,
 	} {
 		parts.Go(func() error { return run(running) })
 	}
 
 	err := s.createOffsetsTopic(running)
 	if err == nil {
-		for i := range s.listeners {
-			s.conns.Go(func() { s.accept(running, i) })
+		for i, l := range s.listeners {
+			s.conns.Go(func() { s.transport.Serve(running, l, i, s.encryption(l)) })
 		}
 		s.announce()
 		<-ctx.Done()
@@ -228,7 +218,7 @@ func (s *server) announce() {
 			s.log.Warn(text, "listen", l.Addr())
 		}
 	}
-	if !s.listeners[0].onLoopback() && s.peerListener.onLoopback() && s.cfg.PeerAdvertise == "" {
+	if !s.listeners[0].OnLoopback() && s.peerListener.OnLoopback() && s.cfg.PeerAdvertise == "" {
 		s.log.Warn("gateways on other machines cannot reach this one; give it --peer", "peer", info.Peer)
 	}
 	s.web.WarnIfExposed(s.store.Policy().Secured())

@@ -3,12 +3,9 @@ package gateway
 import (
 	"cmp"
 	"errors"
-	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/silt/silt/gateway/internal/budget"
 	"github.com/silt/silt/internal/batch"
 )
 
@@ -42,58 +39,8 @@ func (l *Limits) complete() error {
 	return nil
 }
 
-func (l *Limits) largestFrame() int {
-	return max(l.MaxProduceBytes, l.MaxRequestBytes, l.MaxSmallRequestBytes)
-}
-
-// memory divides --max-buffered-bytes. Each use has its own part, so a flood of one kind starves no other.
-type memory struct {
-	segmenter, part               int64
-	produces, requests, responses *budget.Budget
-}
-
-func divideMemory(total int64) memory {
-	part := total / 6
-	return memory{segmenter: total / 2, part: part, produces: budget.New(part), requests: budget.New(part), responses: budget.New(part)}
-}
-
-func (m memory) onConnections() float64 {
-	return float64(m.produces.Held() + m.requests.Held() + m.responses.Held())
-}
-
-// A census counts open connections.
-type census struct {
-	mu        sync.Mutex
-	all       int
-	byAddress map[netip.Addr]int
-}
-
-// admit counts a connection, or returns the flag that forbids it.
-func (c *census) admit(from netip.Addr, l Limits) (exceeded string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
-	case c.all >= l.MaxConnections:
-		return "max-connections"
-	case c.byAddress[from] >= l.MaxConnectionsPerAddress:
-		return "max-connections-per-address"
-	}
-	c.all++
-	c.byAddress[from]++
-	return ""
-}
-
-func (c *census) count() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.all
-}
-
-func (c *census) leave(from netip.Addr) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.all--
-	if c.byAddress[from]--; c.byAddress[from] == 0 {
-		delete(c.byAddress, from)
-	}
-}
+// The segmenter gets half of MaxBufferedBytes, and each of the transport's three budgets gets a sixth.
+// Fetch sessions may use a third on top of that.
+func (cfg *Config) segmenterBytes() int64    { return cfg.MaxBufferedBytes / 2 }
+func (cfg *Config) connectionBytes() int64   { return cfg.MaxBufferedBytes / 6 }
+func (cfg *Config) fetchSessionBytes() int64 { return cfg.MaxBufferedBytes / 3 }

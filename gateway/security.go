@@ -3,14 +3,14 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"golang.org/x/time/rate"
-
+	"github.com/silt/silt/gateway/internal/transport"
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/auth"
 )
@@ -35,23 +35,20 @@ type security struct {
 	certificates *auth.Certificates
 	tokens       *auth.Tokens
 	logins       *auth.Logins
-
-	logDenial rate.Sometimes
 }
 
 // prepareSecurity checks all that needs no Postgres.
 func (s *server) prepareSecurity() (err error) {
 	cfg := &s.cfg.Security
 	cfg.OAuthIssuer, cfg.OAuthAudience = strings.TrimSpace(cfg.OAuthIssuer), strings.TrimSpace(cfg.OAuthAudience)
-	s.security.logDenial.Interval = time.Second
-	switch encrypts := s.listensWith(ssl, saslSSL); {
+	switch encrypts := s.listensWith(transport.SSL, transport.SASLSSL); {
 	case encrypts && (cfg.TLSCert == "" || cfg.TLSKey == ""):
 		return errors.New("an ssl:// or sasl_ssl:// listener needs --tls-cert and --tls-key")
 	case !encrypts && s.cfg.Web == "" && cfg.TLSCert+cfg.TLSKey != "":
 		return errors.New("--tls-cert and --tls-key would protect nothing; put ssl:// or sasl_ssl:// before a --listen address, or give --web")
-	case !s.listensWith(ssl) && cfg.TLSClientCA != "":
+	case !s.listensWith(transport.SSL) && cfg.TLSClientCA != "":
 		return errors.New("--tls-client-ca needs an ssl:// listener; the clients of a sasl_ssl:// one log in instead")
-	case !s.listensWith(saslPlaintext, saslSSL) && cfg.OAuthIssuer != "":
+	case !s.listensWith(transport.SASLPlaintext, transport.SASLSSL) && cfg.OAuthIssuer != "":
 		return errors.New("--oauth-issuer would protect nothing; put sasl_ssl:// or sasl_plaintext:// before a --listen address")
 	case cfg.OAuthIssuer == "" && cfg.OAuthAudience != "":
 		return errors.New("--oauth-audience needs --oauth-issuer")
@@ -71,13 +68,21 @@ func (s *server) prepareSecurity() (err error) {
 	return err
 }
 
-func (s *server) listensWith(protocols ...protocol) bool {
-	return slices.ContainsFunc(s.listeners, func(l listener) bool { return slices.Contains(protocols, l.protocol) })
+func (s *server) listensWith(protocols ...transport.Protocol) bool {
+	return slices.ContainsFunc(s.listeners, func(l transport.Listener) bool { return slices.Contains(protocols, l.Protocol) })
 }
 
 // identifies reports whether a listener's clients must say who they are.
-func (s *server) identifies(l listener) bool {
-	return l.protocol.sasl || l.protocol.tls && s.cfg.Security.TLSClientCA != ""
+func (s *server) identifies(l transport.Listener) bool {
+	return l.Protocol.SASL || l.Protocol.TLS && s.cfg.Security.TLSClientCA != ""
+}
+
+// encryption returns the TLS settings of a listener, or nil if it has no TLS.
+func (s *server) encryption(l transport.Listener) *tls.Config {
+	if !l.Protocol.TLS {
+		return nil
+	}
+	return s.security.certificates.Config(!l.Protocol.SASL && s.identifies(l))
 }
 
 // recordSecurity puts in Postgres what must hold for the whole cluster, whatever flags another process is given.
@@ -125,7 +130,7 @@ func (s *server) securityChange(p *access.Policy) (access.Change, error) {
 	switch {
 	case !identifies && !change.Enforce, len(cfg.Superusers) > 0, len(p.ACLs) > 0:
 		return change, nil
-	case identifies && !s.listensWith(saslPlaintext, saslSSL):
+	case identifies && !s.listensWith(transport.SASLPlaintext, transport.SASLSSL):
 		return access.Change{}, errors.New("--tls-client-ca needs a certificate's subject in --superusers, such as User:CN=ops, " +
 			"or nobody could create the first ACL")
 	case p.HasUser(access.Admin), len(change.Verifiers) > 0:
@@ -136,36 +141,18 @@ func (s *server) securityChange(p *access.Policy) (access.Change, error) {
 }
 
 // warnings says what a listener leaves open beyond loopback, and whether it is closed to all.
-func (s *server) warnings(l listener, p *access.Policy) (texts []string) {
-	if l.protocol.sasl && len(p.Verifiers) == 0 && s.security.tokens == nil {
+func (s *server) warnings(l transport.Listener, p *access.Policy) (texts []string) {
+	if l.Protocol.SASL && len(p.Verifiers) == 0 && s.security.tokens == nil {
 		texts = append(texts, "nobody can log in, because there are no users; --admin-password creates the first")
 	}
 	switch {
-	case l.onLoopback():
+	case l.OnLoopback():
 	case !s.identifies(l) && p.Enforced:
 		texts = append(texts, "no authentication: anyone who can reach this address can do what ACLs allow "+access.Anonymous)
 	case !s.identifies(l):
 		texts = append(texts, "no authentication: anyone who can reach this address can read and write every topic")
-	case !l.protocol.tls:
+	case !l.Protocol.TLS:
 		texts = append(texts, "no TLS: passwords, tokens and records can be read on the network")
 	}
 	return texts
-}
-
-// readPolicy returns the security settings as Postgres has them now, to a caller who may see them.
-func (c *conn) readPolicy(ctx context.Context) (*access.Policy, error) {
-	if err := permitOf(ctx).cluster(); err != nil {
-		return nil, err
-	}
-	return c.store.FreshPolicy(ctx)
-}
-
-// changePolicy changes them for a caller who may.
-func (c *conn) changePolicy(ctx context.Context, decide func(*access.Policy) access.Change) error {
-	if err := permitOf(ctx).cluster(); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, adminPatience)
-	defer cancel()
-	return c.store.ChangePolicy(ctx, decide)
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/silt/silt/gateway/internal/transport"
 	"github.com/silt/silt/internal/access"
 )
 
@@ -19,9 +20,9 @@ func (u unbound) Addr() net.Addr { return &net.TCPAddr{IP: net.ParseIP(u.ip)} }
 func TestStartUpWarnsOfAListenerThatIsOpenToTheNetworkOrClosedToAll(t *testing.T) {
 	users := map[access.Credential]access.Verifier{{User: access.Admin}: {}}
 	for _, test := range []struct {
-		protocol, ip, clientCA string
-		policy                 *access.Policy
-		want                   string
+		scheme, ip, clientCA string
+		policy               *access.Policy
+		want                 string
 	}{
 		{"plaintext", "127.0.0.1", "", &access.Policy{}, ""},
 		{"plaintext", "::1", "", &access.Policy{}, ""},
@@ -35,9 +36,10 @@ func TestStartUpWarnsOfAListenerThatIsOpenToTheNetworkOrClosedToAll(t *testing.T
 		{"sasl_ssl", "127.0.0.1", "", &access.Policy{}, "nobody can log in"},
 	} {
 		s := &server{cfg: Config{Security: Security{TLSClientCA: test.clientCA}}}
-		got := strings.Join(s.warnings(listener{Listener: unbound{ip: test.ip}, protocol: protocols[test.protocol]}, test.policy), "\n")
+		secured := transport.Protocol{TLS: strings.HasSuffix(test.scheme, "ssl"), SASL: strings.HasPrefix(test.scheme, "sasl")}
+		got := strings.Join(s.warnings(transport.Listener{Listener: unbound{ip: test.ip}, Protocol: secured}, test.policy), "\n")
 		if !strings.Contains(got, test.want) || test.want == "" && got != "" {
-			t.Errorf("%s://%s: got %q, want %q", test.protocol, test.ip, got, test.want)
+			t.Errorf("%s://%s: got %q, want %q", test.scheme, test.ip, got, test.want)
 		}
 	}
 }

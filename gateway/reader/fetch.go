@@ -78,7 +78,7 @@ func (res Result) overtaken() bool {
 
 func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, release func()) {
 	results = make([]Result, len(f.Wants))
-	logs, err := r.await(ctx, f)
+	logs, err := r.awaitWants(ctx, f)
 	for i, w := range f.Wants {
 		results[i].Err = err
 		if err == nil {
@@ -166,37 +166,6 @@ func check(w Want, log metadata.LogState) error {
 		return ErrOutOfRange
 	}
 	return log.Err
-}
-
-// await waits until the fetch is due to be answered, and returns the logs of its partitions. Stale views may end the wait, but the
-// logs come from a refresh that began after the fetch arrived. An idle fetch needs no refresh of its own for that, because the
-// regular poll has made one by the end of its wait.
-func (r *Reader) await(ctx context.Context, f Fetch) ([]metadata.LogState, error) {
-	partitions := make([]ledger.Partition, len(f.Wants))
-	for i, w := range f.Wants {
-		partitions[i] = w.Partition
-	}
-	deadline := f.Arrived.Add(f.MaxWait)
-	due := func(logs []metadata.LogState) bool { return !time.Now().Before(deadline) || f.SatisfiedBy(logs) }
-	var watch *metadata.Watch
-	for {
-		if due(r.store.Logs(partitions)) {
-			if logs, err := r.Logs(ctx, partitions, f.Arrived); err != nil || due(logs) {
-				return logs, err
-			}
-		}
-		if watch == nil {
-			watch = r.store.Watch(partitions)
-			defer watch.Close()
-			continue // Something may have come before the watch began.
-		}
-		select {
-		case <-watch.Changed():
-		case <-time.After(time.Until(deadline)):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }
 
 // Logs returns the partitions' logs from a refresh that began after a request arrived, and no more than locationTTL ago.

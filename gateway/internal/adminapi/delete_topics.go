@@ -1,0 +1,101 @@
+package adminapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/metadata"
+)
+
+// A deletion is one topic that a request names, and its answer.
+type deletion struct {
+	answer kmsg.DeleteTopicsResponseTopic
+	ref    api.TopicRef
+	found  bool
+	err    error
+}
+
+// key is the same for two deletions of one topic, even if one is by name and the other by id.
+func (d deletion) key() api.TopicRef {
+	if d.found {
+		return api.TopicRef{ID: d.answer.TopicID}
+	}
+	return d.ref
+}
+
+func (h *Handlers) DeleteTopics(ctx context.Context, r *api.Request, req *kmsg.DeleteTopicsRequest) kmsg.Response {
+	for _, name := range req.TopicNames {
+		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+	}
+	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	var deletions []deletion
+	asks, twice := api.Distinct(req.Topics, deletionRef)
+	for _, ask := range asks {
+		deletions = append(deletions, h.planDeletion(l, ask, twice[deletionRef(ask)]))
+	}
+	deletions, repeated := api.Distinct(deletions, deletion.key)
+
+	changes := make([]metadata.TopicChange, len(deletions))
+	for i, d := range deletions {
+		if repeated[d.key()] {
+			d.err = errNamedTwice
+		}
+		changes[i] = metadata.Deletion(d.answer.TopicID)
+		changes[i].Err = d.err
+	}
+	h.Store.ChangeTopics(ctx, changes, false)
+
+	resp := api.ResponseTo[*kmsg.DeleteTopicsResponse](req)
+	for i, d := range deletions {
+		err := changes[i].Err
+		if errors.Is(err, metadata.ErrNotFound) {
+			err = d.ref.Unknown()
+		}
+		d.answer.ErrorCode, d.answer.ErrorMessage = api.AdminCodes.Explain(err)
+		resp.Topics = append(resp.Topics, d.answer)
+	}
+	return resp
+}
+
+func deletionRef(ask kmsg.DeleteTopicsRequestTopic) api.TopicRef {
+	return api.TopicRef{Name: *cmp.Or(ask.Topic, new(string)), ID: ask.TopicID, ByID: ask.TopicID != [16]byte{}}
+}
+
+func (h *Handlers) planDeletion(l api.Lookup, ask kmsg.DeleteTopicsRequestTopic, twice bool) deletion {
+	d := deletion{answer: kmsg.DeleteTopicsResponseTopic{Topic: ask.Topic, TopicID: ask.TopicID}, ref: deletionRef(ask)}
+	if twice {
+		d.err = errNamedTwice
+		return d
+	}
+	if d.ref.ByID == (ask.Topic != nil) {
+		d.err = api.Refuse(kerr.InvalidRequest, "give either a topic's name or its id")
+		return d
+	}
+	if !d.ref.ByID {
+		// Delete implies Describe, but not where that is denied.
+		describer := l.Permit
+		describer.Needs.Topic = kmsg.ACLOperationDescribe
+		if d.err = describer.Topic(d.ref.Name); d.err != nil {
+			return d
+		}
+	}
+	var t *metadata.Topic
+	if t, d.err = l.FindToChange(d.ref); d.err == nil {
+		d.answer.Topic, d.answer.TopicID, d.found = &t.Name, t.ID, true
+	}
+	if !errors.Is(d.err, kerr.TopicAuthorizationFailed) {
+		return d
+	}
+	// A caller who may describe the topic is told its name, or that there is none.
+	if t = h.Store.TopicByID(d.ref.ID); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
+		d.answer.Topic = &t.Name
+	} else if !d.ref.ByID && h.Store.Topic(d.ref.Name) == nil {
+		d.err = d.ref.Unknown()
+	}
+	return d
+}

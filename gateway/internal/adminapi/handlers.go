@@ -1,0 +1,38 @@
+// Package adminapi serves the Kafka APIs that describe and change the cluster, with one file for each API.
+package adminapi
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/routing"
+	"github.com/silt/silt/gateway/reader"
+	"github.com/silt/silt/metadata"
+)
+
+// Handlers serves the APIs that describe the cluster, and those that change its topics, configs and security settings.
+type Handlers struct {
+	Store       *metadata.Store
+	Members     *routing.Membership
+	Coordinator *coordinator.Coordinator
+	Reader      *reader.Reader
+
+	APIs      api.Table
+	ClusterID string
+	Flags     Flags
+}
+
+// Flags are the gateway's settings that the handlers act on, or that DescribeConfigs shows as a broker's configs.
+type Flags struct {
+	Zone               string
+	DefaultPartitions  int
+	NoAutoCreateTopics bool
+
+	MaxConnections, MaxConnectionsPerAddress, MaxProduceBytes int
+	IdleTimeout, SessionLifetime, GroupInitialDelay           time.Duration
+}
+
+var errNamedTwice = api.Refuse(kerr.InvalidRequest, "the topic is named twice")

@@ -1,0 +1,14 @@
+package adminapi
+
+import "github.com/silt/silt/internal/access"
+
+const (
+	userEntity   = "user"
+	clientEntity = "client-id"
+	ipEntity     = "ip"
+)
+
+// partOf returns nil for any other type.
+func partOf(e *access.Entity, entityType string) *access.Part {
+	return map[string]*access.Part{userEntity: &e.User, clientEntity: &e.Client}[entityType]
+}

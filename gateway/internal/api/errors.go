@@ -1,0 +1,114 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/routing"
+	"github.com/silt/silt/gateway/reader"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/segmenter"
+)
+
+// maxMessage keeps a message that quotes a client's text within what every version can encode.
+const maxMessage = 1024
+
+// A refusal is an error that already knows its Kafka code.
+type refusal struct {
+	code    *kerr.Error
+	message string
+}
+
+func Refuse(code *kerr.Error, format string, args ...any) error {
+	return &refusal{code, fmt.Sprintf(format, args...)}
+}
+
+func (r *refusal) Error() string { return r.message }
+func (r *refusal) Unwrap() error { return r.code }
+
+// asError keeps a nil code from becoming an error that is not nil.
+func AsError(code *kerr.Error) error {
+	if code == nil {
+		return nil
+	}
+	return code
+}
+
+// A codes table maps errors to the codes of one kind of API. Clients act on few codes, and on different
+// ones for each kind: one that they do not expect fails a record for good, or is thrown at the application.
+type Codes struct {
+	known map[error]*kerr.Error
+	// otherwise is retriable. It stands for any failure of Postgres or the bucket.
+	otherwise *kerr.Error
+}
+
+var (
+	ProduceCodes = Codes{otherwise: kerr.KafkaStorageError, known: map[error]*kerr.Error{
+		segmenter.ErrUnavailable: kerr.KafkaStorageError,
+		segmenter.ErrUnknown:     kerr.RequestTimedOut,
+		segmenter.ErrEarly:       kerr.NotEnoughReplicas,
+		segmenter.ErrOutOfOrder:  kerr.OutOfOrderSequenceNumber,
+		segmenter.ErrDuplicate:   kerr.DuplicateSequenceNumber,
+		segmenter.ErrStaleEpoch:  kerr.InvalidProducerEpoch,
+		ledger.ErrWrongState:     kerr.InvalidTxnState,
+		ledger.ErrWrongProducer:  kerr.InvalidProducerIDMapping,
+	}}
+	ReadCodes = Codes{otherwise: kerr.KafkaStorageError, known: map[error]*kerr.Error{
+		reader.ErrOutOfRange: kerr.OffsetOutOfRange,
+	}}
+	MetadataCodes = Codes{otherwise: kerr.LeaderNotAvailable, known: map[error]*kerr.Error{
+		metadata.ErrNameCollides:      kerr.InvalidTopicException,
+		metadata.ErrTooManyPartitions: kerr.PolicyViolation,
+	}}
+	GroupCodes = Codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
+		coordinator.ErrElsewhere: kerr.NotCoordinator,
+		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
+		routing.ErrLoading:       kerr.CoordinatorLoadInProgress,
+	}}
+	TransactionCodes = Codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
+		ledger.ErrWrongProducer:  kerr.InvalidProducerIDMapping,
+		ledger.ErrFenced:         kerr.ProducerFenced,
+		ledger.ErrWrongState:     kerr.InvalidTxnState,
+		ledger.ErrTooManyGroups:  kerr.PolicyViolation,
+		coordinator.ErrElsewhere: kerr.NotCoordinator,
+		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
+		routing.ErrLoading:       kerr.CoordinatorLoadInProgress,
+	}}
+	AdminCodes = Codes{otherwise: kerr.RequestTimedOut, known: map[error]*kerr.Error{
+		metadata.ErrNotFound:          kerr.UnknownTopicOrPartition,
+		metadata.ErrTopicExists:       kerr.TopicAlreadyExists,
+		metadata.ErrNameCollides:      kerr.InvalidTopicException,
+		metadata.ErrTooManyConfigs:    kerr.PolicyViolation,
+		metadata.ErrPolicyFull:        kerr.PolicyViolation,
+		metadata.ErrNotMorePartitions: kerr.InvalidPartitions,
+		metadata.ErrTooManyPartitions: kerr.PolicyViolation,
+	}}
+)
+
+func (t Codes) Code(err error) int16 {
+	code, _ := t.Explain(err)
+	return code
+}
+
+// explain returns an error's code and message. What Postgres or the bucket said is not for clients.
+func (t Codes) Explain(err error) (int16, *string) {
+	if err == nil {
+		return 0, nil
+	}
+	code, _ := errors.AsType[*kerr.Error](err)
+	for known, itsCode := range t.known {
+		if code == nil && errors.Is(err, known) {
+			code = itsCode
+		}
+	}
+	if code == nil {
+		return t.otherwise.Code, new("the gateway cannot reach its storage; try again")
+	}
+	message := err.Error()
+	return code.Code, new(strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""))
+}

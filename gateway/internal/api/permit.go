@@ -1,0 +1,136 @@
+package api
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/time/rate"
+
+	"github.com/silt/silt/internal/access"
+	"github.com/silt/silt/internal/auth"
+)
+
+// needs is what an API's caller must be allowed on each resource that the request touches. Topics, groups, transactions
+// and the security settings can only be reached through a permit, which refuses a kind that is left out here to everyone.
+type Needs struct {
+	Topic, Group, Transaction, Cluster kmsg.ACLOperation
+	// Instead is an operation on the cluster that does in place of the others.
+	Instead kmsg.ACLOperation
+}
+
+// An Authorizer issues the permits of a gateway's requests, and counts and logs their denials.
+type Authorizer struct {
+	policy     func() *access.Policy
+	superusers []string
+	log        *slog.Logger
+	denials    prometheus.Counter
+	logDenial  rate.Sometimes
+}
+
+// NewAuthorizer returns an Authorizer that calls policy for the current ACLs.
+func NewAuthorizer(policy func() *access.Policy, superusers []string, log *slog.Logger, denials prometheus.Counter) *Authorizer {
+	return &Authorizer{policy: policy, superusers: superusers, log: log, denials: denials, logDenial: rate.Sometimes{Interval: time.Second}}
+}
+
+// Permit returns the permit for one request to an API with the given needs.
+func (a *Authorizer) Permit(caller access.Caller, n Needs) Permit {
+	return Permit{Needs: n, Caller: caller, authorizer: a, exempt: auth.IsSuperuser(caller.Principal, a.superusers)}
+}
+
+// A Permit decides what one request may do. Each decision uses the ACLs as they are at that moment.
+type Permit struct {
+	Needs  Needs
+	Caller access.Caller
+
+	authorizer *Authorizer
+	exempt     bool // The caller is a superuser.
+}
+
+// unbound reports whether ACLs mean nothing to the caller.
+func (p Permit) Unbound() bool { return p.exempt || !p.authorizer.policy().Binds(p.Caller) }
+
+func (p Permit) may(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	return op != 0 && (p.exempt || p.authorizer.policy().Allows(p.Caller, op, kind, name))
+}
+
+func (p Permit) MayOnTopic(op kmsg.ACLOperation, name string) bool {
+	return p.may(op, kmsg.ACLResourceTypeTopic, name)
+}
+
+func (p Permit) mayOnCluster(op kmsg.ACLOperation) bool {
+	return p.may(op, kmsg.ACLResourceTypeCluster, access.ClusterName)
+}
+
+// MayWriteSomeTopic reports whether the ACLs let the caller write to at least one topic.
+func (p Permit) MayWriteSomeTopic() bool {
+	return p.authorizer.policy().AllowsAny(p.Caller, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic)
+}
+
+// covers is for leaving out of a list what the caller may not know of. The methods below are for what a request names.
+func (p Permit) Covers(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
+	return p.may(op, kind, name) || op != 0 && p.mayOnCluster(p.Needs.Instead)
+}
+
+func (p Permit) Topic(name string) error {
+	return p.require(p.Needs.Topic, kmsg.ACLResourceTypeTopic, name, kerr.TopicAuthorizationFailed)
+}
+
+func (p Permit) Group(id string) error {
+	return p.require(p.Needs.Group, kmsg.ACLResourceTypeGroup, id, kerr.GroupAuthorizationFailed)
+}
+
+func (p Permit) Transaction(id string) error {
+	return p.require(p.Needs.Transaction, kmsg.ACLResourceTypeTransactionalId, id, kerr.TransactionalIDAuthorizationFailed)
+}
+
+func (p Permit) Cluster() error {
+	return p.require(p.Needs.Cluster, kmsg.ACLResourceTypeCluster, access.ClusterName, kerr.ClusterAuthorizationFailed)
+}
+
+// require leaves the resource's name out of the error, since a request may have given only a topic's id.
+func (p Permit) require(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string, code *kerr.Error) error {
+	if p.Covers(op, kind, name) {
+		return nil
+	}
+	p.authorizer.denials.Inc()
+	p.authorizer.logDenial.Do(func() {
+		p.authorizer.log.Info("denied", "principal", p.Caller.Principal, "client", p.Caller.Host,
+			"operation", op, "resource", kind, "name", name[:min(len(name), maxMessage)])
+	})
+	return Refuse(code, "no ACL allows %s to %s this %s", p.Caller.Principal, op, kind)
+}
+
+var possibleOperations = map[kmsg.ACLResourceType][]kmsg.ACLOperation{
+	kmsg.ACLResourceTypeTopic: {
+		kmsg.ACLOperationRead, kmsg.ACLOperationWrite, kmsg.ACLOperationCreate, kmsg.ACLOperationDelete,
+		kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
+	},
+	kmsg.ACLResourceTypeGroup: {
+		kmsg.ACLOperationRead, kmsg.ACLOperationDelete, kmsg.ACLOperationDescribe,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs,
+	},
+	kmsg.ACLResourceTypeCluster: {
+		kmsg.ACLOperationCreate, kmsg.ACLOperationAlter, kmsg.ACLOperationDescribe, kmsg.ACLOperationClusterAction,
+		kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationAlterConfigs, kmsg.ACLOperationIdempotentWrite,
+	},
+}
+
+// operations returns a bit for each that the caller is allowed on a resource.
+func (p Permit) Operations(kind kmsg.ACLResourceType, name string) (bits int32) {
+	for _, op := range possibleOperations[kind] {
+		if p.may(op, kind, name) {
+			bits |= 1 << op
+		}
+	}
+	return bits
+}
+
+func (p Permit) ClusterOperations() int32 {
+	if !p.mayOnCluster(kmsg.ACLOperationDescribe) {
+		return 0
+	}
+	return p.Operations(kmsg.ACLResourceTypeCluster, access.ClusterName)
+}

@@ -1,0 +1,117 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/metadata"
+)
+
+const (
+	// confirmTimeout is how long a request waits for Postgres to say which topics there are.
+	confirmTimeout = 2 * time.Second
+
+	// DefaultReplicationFactor is for a topic whose creator gave none.
+	DefaultReplicationFactor = 1
+
+	// OffsetsTopic exists because tools expect it. It stays empty.
+	OffsetsTopic = "__consumer_offsets"
+)
+
+// ErrOffsetsTopic refuses a change to OffsetsTopic.
+var ErrOffsetsTopic = Refuse(kerr.InvalidTopicException, "%s is internal", OffsetsTopic)
+
+var legalTopicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+
+func CheckTopicName(name string) error {
+	if !legalTopicName.MatchString(name) || name == "." || name == ".." {
+		return Refuse(kerr.InvalidTopicException,
+			"a topic's name is 1 to 249 of a-z, A-Z, 0-9, '.', '_' and '-', and not '.' or '..'; %.300q is not", name)
+	}
+	return nil
+}
+
+// A topicRef is how a request names a topic.
+type TopicRef struct {
+	Name string
+	ID   [16]byte
+	ByID bool
+}
+
+func (r TopicRef) Unknown() error {
+	if r.ByID {
+		return kerr.UnknownTopicID
+	}
+	return kerr.UnknownTopicOrPartition
+}
+
+// A lookup finds topics for one request.
+type Lookup struct {
+	store  *metadata.Store
+	Permit Permit
+	Err    error // Why Postgres did not confirm the topics, which may then be stale.
+}
+
+// ConfirmTopics refreshes the gateway's topics from Postgres, and returns a Lookup of them. The refresh begins after the call.
+// If it fails, the Lookup has an Err and uses the topics that the gateway already knew.
+func ConfirmTopics(ctx context.Context, store *metadata.Store, p Permit) Lookup {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+	defer cancel()
+	return Lookup{store: store, Permit: p, Err: store.ConfirmTopics(ctx, time.Now())}
+}
+
+// all returns the topics that the caller may know of, by name.
+func (l Lookup) All() []*metadata.Topic {
+	return slices.DeleteFunc(slices.Clone(l.store.Topics()), func(t *metadata.Topic) bool {
+		return !l.Permit.Covers(l.Permit.Needs.Topic, kmsg.ACLResourceTypeTopic, t.Name)
+	})
+}
+
+// find says that a topic is unknown only if Postgres has confirmed it. Clients drop records on that answer.
+// A caller is refused a name whether or not a topic has it.
+func (l Lookup) Find(ref TopicRef) (*metadata.Topic, error) {
+	t, name := l.store.Topic(ref.Name), ref.Name
+	if ref.ByID {
+		if t = l.store.TopicByID(ref.ID); t != nil {
+			name = t.Name
+		}
+	}
+	if t != nil || !ref.ByID {
+		if err := l.Permit.Topic(name); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case t != nil:
+		return t, nil
+	case l.Err != nil:
+		return nil, l.Err
+	}
+	return nil, ref.Unknown()
+}
+
+// findToChange finds a topic that is to be grown or deleted.
+func (l Lookup) FindToChange(ref TopicRef) (*metadata.Topic, error) {
+	if l.Err != nil {
+		return nil, l.Err
+	}
+	t, err := l.Find(ref)
+	if err == nil && t.Name == OffsetsTopic {
+		return nil, ErrOffsetsTopic
+	}
+	return t, err
+}
+
+// findNamed is find for the APIs that tell an illegal name from an unknown one.
+func (l Lookup) FindNamed(name string) (*metadata.Topic, error) {
+	if err := CheckTopicName(name); err != nil {
+		return nil, cmp.Or(l.Permit.Topic(name), err)
+	}
+	return l.Find(TopicRef{Name: name})
+}

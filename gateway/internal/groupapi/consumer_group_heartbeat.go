@@ -1,0 +1,26 @@
+package groupapi
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/gateway/internal/group"
+)
+
+func (h *Handlers) ConsumerGroupHeartbeat(ctx context.Context, r *api.Request, req *kmsg.ConsumerGroupHeartbeatRequest) kmsg.Response {
+	var resp *kmsg.ConsumerGroupHeartbeatResponse
+	err := r.Permit.Group(req.Group)
+	for i := 0; err == nil && i < len(req.SubscribedTopicNames); i++ {
+		err = r.Permit.Topic(req.SubscribedTopicNames[i])
+	}
+	if err == nil {
+		err = h.inGroup(ctx, r, req.Group, func(g *group.Group, env group.Env) { resp = g.ConsumerHeartbeat(env, groupClient(r), req) })
+	}
+	if err != nil {
+		resp = api.ResponseTo[*kmsg.ConsumerGroupHeartbeatResponse](req)
+		resp.ErrorCode, resp.ErrorMessage = api.GroupCodes.Explain(err)
+	}
+	return resp
+}

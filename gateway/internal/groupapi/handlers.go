@@ -1,0 +1,75 @@
+// Package groupapi serves the Kafka APIs of consumer groups, with one file for each API. A gateway answers for the groups that
+// are routed to it, and each group's state machine makes the decisions.
+package groupapi
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/group"
+	"github.com/silt/silt/gateway/internal/routing"
+	"github.com/silt/silt/metadata"
+)
+
+// Handlers serves the APIs of consumer groups and their offsets.
+type Handlers struct {
+	Store       *metadata.Store
+	Members     *routing.Membership
+	Coordinator *coordinator.Coordinator
+	Drain       *api.Drain
+}
+
+func groupClient(r *api.Request) group.Client {
+	p := r.Permit
+	client := group.Client{ID: r.ClientID, Host: "/" + p.Caller.Host.String()}
+	if !p.Unbound() {
+		client.Principal = p.Caller.Principal
+	}
+	return client
+}
+
+func (h *Handlers) inGroup(ctx context.Context, r *api.Request, id string, fn func(*group.Group, group.Env)) error {
+	if err := api.CheckGroup(r.Permit, id); err != nil {
+		return err
+	}
+	return h.Coordinator.Do(ctx, id, fn)
+}
+
+// inAnyGroup is for the requests that create no group, and so take an id of any length.
+func (h *Handlers) inAnyGroup(ctx context.Context, r *api.Request, id string, fn func(*group.Group, group.Env)) error {
+	if err := r.Permit.Group(id); err != nil {
+		return err
+	}
+	return h.Coordinator.Do(ctx, id, fn)
+}
+
+// awaitGroup is inGroup for an answer that waits for other members. A drain does not wait for those.
+func (h *Handlers) awaitGroup(ctx context.Context, r *api.Request, id string, fn func(*group.Group, group.Env, group.Ticket)) (kmsg.Response, error) {
+	if err := api.CheckGroup(r.Permit, id); err != nil {
+		return nil, err
+	}
+	ctx, cancel := h.Drain.UntilSentAway(ctx)
+	defer cancel()
+	return h.Coordinator.Await(ctx, id, fn)
+}
+
+func (h *Handlers) changeOffsets(ctx context.Context, r *api.Request, id string, admit func(*group.Group, group.Env) (coordinator.Offsets, error)) error {
+	if err := api.CheckGroup(r.Permit, id); err != nil {
+		return err
+	}
+	var refused error
+	err := h.Coordinator.ChangeOffsets(ctx, id, func(g *group.Group, env group.Env) (offsets coordinator.Offsets) {
+		// A client that gave up on this connection may since have committed newer offsets on another.
+		if r.Conn.Gone() {
+			refused = coordinator.ErrUnavailable
+			return nil
+		}
+		offsets, refused = admit(g, env)
+		return offsets
+	})
+	return cmp.Or(err, refused)
+}

@@ -1,0 +1,80 @@
+package transport
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/silt/silt/gateway/internal/api"
+)
+
+// A protocol is how a listener's connections are secured.
+type Protocol struct{ TLS, SASL bool }
+
+var (
+	SSL           = Protocol{TLS: true}
+	SASLPlaintext = Protocol{SASL: true}
+	SASLSSL       = Protocol{TLS: true, SASL: true}
+)
+
+var protocols = map[string]Protocol{"plaintext": {}, "ssl": SSL, "sasl_plaintext": SASLPlaintext, "sasl_ssl": SASLSSL}
+
+// A listener is a bound port and the address under which others are told of it.
+type Listener struct {
+	net.Listener
+	Protocol   Protocol
+	Advertised string
+}
+
+// listen binds an address. If advertise is empty, that is also what others are told. The flags are for errors.
+func Listen(address, advertise, addressFlag, advertiseFlag string) (Listener, error) {
+	protocol, address, err := cutProtocol(address)
+	if err != nil {
+		return Listener{}, fmt.Errorf("%s: %w", addressFlag, err)
+	}
+	l, err := net.Listen("tcp", address)
+	if err != nil {
+		return Listener{}, fmt.Errorf("%s: %w", addressFlag, err)
+	}
+	advertised, err := advertisedAddress(cmp.Or(advertise, address), l.Addr().(*net.TCPAddr).Port)
+	if err != nil {
+		return Listener{}, errors.Join(fmt.Errorf("%s: %w", advertiseFlag, err), l.Close())
+	}
+	return Listener{l, protocol, advertised}, nil
+}
+
+func (l Listener) OnLoopback() bool { return l.Addr().(*net.TCPAddr).IP.IsLoopback() }
+
+func cutProtocol(s string) (_ Protocol, address string, _ error) {
+	scheme, address, found := strings.Cut(strings.TrimSpace(s), "://")
+	if !found {
+		return Protocol{}, scheme, nil
+	}
+	p, known := protocols[strings.ToLower(scheme)]
+	if !known {
+		return p, "", fmt.Errorf("%q: the protocol must be plaintext, ssl, sasl_plaintext or sasl_ssl", s)
+	}
+	return p, address, nil
+}
+
+// advertisedAddress fills in what a client could not dial: a port of 0, and a host that means every interface.
+func advertisedAddress(s string, boundPort int) (string, error) {
+	_, address, err := cutProtocol(s)
+	if err != nil {
+		return "", err
+	}
+	host, port, err := api.SplitAddress(address)
+	if err != nil {
+		return "", err
+	}
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		if host, err = os.Hostname(); err != nil {
+			return "", err
+		}
+	}
+	return net.JoinHostPort(host, strconv.Itoa(cmp.Or(int(port), boundPort))), nil
+}

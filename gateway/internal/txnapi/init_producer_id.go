@@ -1,0 +1,60 @@
+package txnapi
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/internal/ledger"
+)
+
+func (h *Handlers) InitProducerID(ctx context.Context, r *api.Request, req *kmsg.InitProducerIDRequest) kmsg.Response {
+	given, err := h.initProducer(ctx, r, req)
+	if err != nil {
+		given = ledger.Nobody
+	}
+	resp := api.ResponseTo[*kmsg.InitProducerIDResponse](req)
+	resp.ErrorCode = transactionCode(err, req.Version >= fencedInInit)
+	resp.ProducerID, resp.ProducerEpoch = int64(given.Producer), given.Epoch
+	return resp
+}
+
+func (h *Handlers) initProducer(ctx context.Context, r *api.Request, req *kmsg.InitProducerIDRequest) (given ledger.Identity, err error) {
+	if err := checkProducer(r.Permit, req.TransactionalID); err != nil {
+		return given, err
+	}
+	if (req.ProducerID == -1) != (req.ProducerEpoch == -1) {
+		return given, kerr.InvalidRequest
+	}
+	if req.TransactionalID == nil {
+		ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
+		defer cancel()
+		if given.Producer, err = h.Store.NewProducerID(ctx); err != nil {
+			// Without a transactional id, clients know of no coordinator to look for.
+			return given, kerr.CoordinatorLoadInProgress
+		}
+		return given, nil
+	}
+	err = inTransaction(ctx, r.Permit, *req.TransactionalID, func(ctx context.Context) (err error) {
+		if timeout := req.TransactionTimeoutMillis; timeout <= 0 || int64(timeout) > api.MaxTransactionTimeout.Milliseconds() {
+			return kerr.InvalidTransactionTimeout
+		}
+		expected := identity(req.ProducerID, req.ProducerEpoch)
+		given, err = h.Store.InitTransactional(ctx, *req.TransactionalID, expected, req.TransactionTimeoutMillis)
+		return err
+	})
+	return given, err
+}
+
+// checkProducer lets whoever may write to some topic be idempotent, as clients are by default.
+func checkProducer(p api.Permit, transactionalID *string) error {
+	switch {
+	case transactionalID != nil:
+		return p.Transaction(*transactionalID)
+	case p.MayWriteSomeTopic():
+		return nil
+	}
+	return p.Cluster()
+}

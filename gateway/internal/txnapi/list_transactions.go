@@ -1,0 +1,49 @@
+package txnapi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/internal/ledger"
+)
+
+// passingStates are Kafka's others. A filter may name them, but no transaction is ever seen in one.
+var passingStates = []string{"PrepareCommit", "PrepareAbort", "PrepareEpochFence", "Dead"}
+
+func (h *Handlers) ListTransactions(ctx context.Context, r *api.Request, req *kmsg.ListTransactionsRequest) kmsg.Response {
+	resp := api.ResponseTo[*kmsg.ListTransactionsResponse](req)
+	pattern, err := regexp.Compile("^(?:" + cmp.Or(*cmp.Or(req.TransactionalIDPattern, new(string)), "(?s).*") + ")$")
+	if err != nil {
+		resp.ErrorCode = kerr.InvalidRegularExpression.Code
+		return resp
+	}
+	known := slices.AppendSeq(slices.Clone(passingStates), maps.Values(stateNames))
+	resp.UnknownStateFilters = slices.DeleteFunc(slices.Clone(req.StateFilters), func(s string) bool { return slices.Contains(known, s) })
+
+	var found map[string]*ledger.Transaction
+	slots, err := h.Members.SlotsToList(ctx)
+	if err == nil {
+		found, err = h.Store.SlotTransactions(ctx, slots)
+	}
+	resp.ErrorCode = api.TransactionCodes.Code(err)
+	now, p := time.Now().UnixMilli(), r.Permit
+	for _, id := range slices.Sorted(maps.Keys(found)) {
+		t := found[id]
+		if api.FilterAllows(req.StateFilters, stateNames[t.State]) && api.FilterAllows(req.ProducerIDFilters, int64(t.Producer)) &&
+			(req.DurationFilterMillis < 0 || now-t.StartedAt > req.DurationFilterMillis) && pattern.MatchString(id) &&
+			p.Covers(p.Needs.Transaction, kmsg.ACLResourceTypeTransactionalId, id) {
+			resp.TransactionStates = append(resp.TransactionStates, kmsg.ListTransactionsResponseTransactionState{
+				TransactionalID: id, ProducerID: int64(t.Producer), TransactionState: stateNames[t.State],
+			})
+		}
+	}
+	return resp
+}

@@ -1,0 +1,95 @@
+package txnapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/group"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata"
+)
+
+func (h *Handlers) TxnOffsetCommit(ctx context.Context, r *api.Request, req *kmsg.TxnOffsetCommitRequest) func() kmsg.Response {
+	b := api.Bind(ctx, h.Store, r, req.TransactionalID,
+		ledger.Sender{Identity: identity(req.ProducerID, req.ProducerEpoch), Implicit: req.Version >= implicitTxnOffsetCommit})
+	return func() kmsg.Response { return h.finishOffsetCommit(ctx, r, req, b) }
+}
+
+func (h *Handlers) finishOffsetCommit(ctx context.Context, r *api.Request, req *kmsg.TxnOffsetCommitRequest, b api.Binding) kmsg.Response {
+	var targets []api.OffsetTarget
+	for _, t := range req.Topics {
+		ref := api.TopicRef{Name: t.Topic, ID: t.TopicID, ByID: req.Version >= 6}
+		for _, p := range t.Partitions {
+			targets = append(targets, api.NewOffsetTarget(ref, p.Partition, p.Offset, p.Metadata))
+		}
+	}
+	err := cmp.Or(b.Denied, api.CheckGroup(r.Permit, req.Group))
+	if err == nil {
+		err = inBoundTransaction(ctx, r, b, func(ctx context.Context) error { return h.commitInTransaction(ctx, r, req, b.Sender, targets) })
+	}
+	if req.Version < 6 && (errors.Is(err, kerr.StaleMemberEpoch) || errors.Is(err, kerr.GroupIDNotFound)) {
+		err = kerr.IllegalGeneration
+	}
+	err = api.AbortableAt(req.Version, implicitTxnOffsetCommit, err)
+
+	resp := api.ResponseTo[*kmsg.TxnOffsetCommitResponse](req)
+	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {
+		topic := kmsg.TxnOffsetCommitResponseTopic{Topic: ref.Name, TopicID: ref.ID}
+		for _, t := range targets[from:to] {
+			topic.Partitions = append(topic.Partitions,
+				kmsg.TxnOffsetCommitResponseTopicPartition{Partition: t.Index, ErrorCode: transactionCode(cmp.Or(t.Err, err, api.CheckOffsetMetadata(t)), false)})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	})
+	return resp
+}
+
+func (h *Handlers) commitInTransaction(ctx context.Context, r *api.Request, req *kmsg.TxnOffsetCommitRequest, sender ledger.Sender, targets []api.OffsetTarget) error {
+	if api.Resolve(ctx, h.Store, r, targets); !api.AnyCommittable(targets) {
+		return nil
+	}
+	committer := group.Committer{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation, Transactional: true}
+	var offsets coordinator.Offsets
+	vetted := false
+	admit := func() (metadata.GroupFence, error) {
+		var refused error = kerr.GroupIDNotFound
+		fence, err := h.Coordinator.Admit(ctx, req.Group, func(g *group.Group, env group.Env) {
+			if vetted || g.Exists() {
+				offsets, refused = api.AdmitOffsets(g, env, committer, targets)
+			}
+		})
+		return fence, cmp.Or(err, refused)
+	}
+	// If the generation moves on before the write, the group is asked again. ctx ends that at the latest.
+	err := metadata.ErrFenced
+	for errors.Is(err, metadata.ErrFenced) {
+		var fence metadata.GroupFence
+		if fence, err = admit(); err == nil {
+			err = h.Store.CommitInTransaction(ctx, req.TransactionalID, sender, fence, offsets)
+		} else if !vetted {
+			// A fenced producer must hear that, whatever the group says, and must create no group.
+			// The write checks the producer too, so a commit that the group admits is spared this read.
+			vetted, err = true, cmp.Or(h.vetProducer(ctx, req, sender), metadata.ErrFenced)
+		}
+	}
+	if err == nil {
+		// A partition can also change hands within a generation, as when a static member is replaced. If it has not
+		// by now, its next owner will find the pending offsets. If it has, the producer is refused and aborts.
+		_, err = admit()
+	}
+	return err
+}
+
+func (h *Handlers) vetProducer(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, sender ledger.Sender) error {
+	found, err := h.Store.Transactions(ctx, []string{req.TransactionalID})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(found[req.TransactionalID], ledger.NewTransaction()).AdmitOffsets(sender, req.Group, 0) // It changes only this copy.
+}
