@@ -13,41 +13,46 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
 
+	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/silt/internal/client"
+	"github.com/silt/silt/cmd/silt/internal/operator"
+	"github.com/silt/silt/cmd/silt/internal/server"
 	"github.com/silt/silt/internal/show"
 )
 
-type cli struct {
-	Dev       devCommand       `cmd:"" help:"Run everything on this machine: Postgres, a folder as the bucket, gateways and a compactor."`
-	Gateway   gatewayCommand   `cmd:"" help:"Serve Kafka clients."`
-	Compactor compactorCommand `cmd:"" help:"Merge segments, enforce retention, compact keys and delete garbage."`
-	Migrate   migrateCommand   `cmd:"" help:"Bring the Postgres schema up to date."`
-	NodeZone  nodeZoneCommand  `cmd:"" help:"Write a Kubernetes node's zone to a file. The chart runs this before Kubernetes 1.35."`
+// commandLine declares silt's commands to kong, in the order in which the help lists them.
+type commandLine struct {
+	Dev       server.DevCommand       `cmd:"" help:"Run everything on this machine: Postgres, a folder as the bucket, gateways and a compactor."`
+	Gateway   server.GatewayCommand   `cmd:"" help:"Serve Kafka clients."`
+	Compactor server.CompactorCommand `cmd:"" help:"Merge segments, enforce retention, compact keys and delete garbage."`
+	Migrate   operator.MigrateCommand `cmd:"" help:"Bring the Postgres schema up to date."`
+	NodeZone  server.NodeZoneCommand  `cmd:"" help:"Write a Kubernetes node's zone to a file. The chart runs this before Kubernetes 1.35."`
 
-	Topics  topicsCommand  `cmd:"" help:"List, create, describe, grow and delete topics."`
-	Produce produceCommand `cmd:"" help:"Send each line of a file, or of standard input, as a record."`
-	Consume consumeCommand `cmd:"" help:"Print a topic's records, one on each line."`
-	Groups  groupsCommand  `cmd:"" help:"List consumer groups, show their lag and move their offsets."`
-	Bench   benchCommand   `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
+	Topics  client.TopicsCommand  `cmd:"" help:"List, create, describe, grow and delete topics."`
+	Produce client.ProduceCommand `cmd:"" help:"Send each line of a file, or of standard input, as a record."`
+	Consume client.ConsumeCommand `cmd:"" help:"Print a topic's records, one on each line."`
+	Groups  client.GroupsCommand  `cmd:"" help:"List consumer groups, show their lag and move their offsets."`
+	Bench   client.BenchCommand   `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
 
-	Check          checkCommand          `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
-	Inspect        inspectCommand        `cmd:"" help:"Print what a segment holds."`
-	Segments       segmentsCommand       `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`
-	ResumeDeletion resumeDeletionCommand `cmd:"" help:"Let the compactor delete again after Postgres was restored from a backup."`
+	Check          operator.CheckCommand          `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
+	Inspect        operator.InspectCommand        `cmd:"" help:"Print what a segment holds."`
+	Segments       operator.SegmentsCommand       `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`
+	ResumeDeletion operator.ResumeDeletionCommand `cmd:"" help:"Let the compactor delete again after Postgres was restored from a backup."`
 
-	Version    versionCommand    `cmd:"" help:"Print the version."`
-	Completion completionCommand `cmd:"" help:"Print the script that makes a shell complete silt's commands and flags."`
+	Version    cli.VersionCommand    `cmd:"" help:"Print the version."`
+	Completion cli.CompletionCommand `cmd:"" help:"Print the script that makes a shell complete silt's commands and flags."`
 
 	LogLevel slog.Level `default:"info" help:"The least that is logged: debug, info, warn or error."`
 }
 
-func newParser(c *cli) *kong.Kong {
-	return kong.Must(c, kong.Name("silt"), kong.DefaultEnvars("SILT"), kong.Vars{"broker": defaultBroker},
+func newParser(c *commandLine) *kong.Kong {
+	return kong.Must(c, kong.Name("silt"), kong.DefaultEnvars("SILT"), kong.Vars{"broker": cli.DefaultBroker},
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}),
 		kong.Description("Silt speaks the Kafka protocol, keeps records in an object store and orders them in Postgres."))
 }
 
 func main() {
-	var c cli
+	var c commandLine
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}
@@ -55,10 +60,10 @@ func main() {
 	parser := newParser(&c)
 	kongplete.Complete(parser)
 	command, err := parser.Parse(os.Args[1:])
-	parser.FatalIfErrorf(withoutStrayArgument(err))
+	parser.FatalIfErrorf(cli.WithoutStrayArgument(err))
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
 
-	// The first signal drains. A second one is no longer caught, and ends the process.
+	// The first signal cancels ctx, which makes a server drain. A second signal is no longer caught, and ends the process.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
@@ -68,10 +73,10 @@ func main() {
 	}
 }
 
-// report escapes the error, which may quote a broker or another client.
+// report prints a command's error. It escapes control characters, since the error may quote a broker or another client.
 func report(err error) {
 	text := "silt: " + err.Error()
-	if denied(err) {
+	if client.Denied(err) {
 		text += "\nNo ACL allows this. Add one, or log in as another --user."
 	}
 	for line := range strings.SplitSeq(text, "\n") {
@@ -79,7 +84,8 @@ func report(err error) {
 	}
 }
 
-// unsetEmptyVariables makes an empty variable mean nothing, since that is how templates and scripts leave one that has no value.
+// unsetEmptyVariables makes an empty SILT_ variable count as unset. Templates and scripts leave a variable empty when they have no
+// value for it.
 func unsetEmptyVariables() {
 	for _, variable := range os.Environ() {
 		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SILT_") && value == "" {

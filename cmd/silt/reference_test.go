@@ -24,7 +24,7 @@ const (
 
 func TestTheFlagReferenceMatchesTheBinary(t *testing.T) {
 	const path = "../../docs/reference/flags.md"
-	page := reference(newParser(new(cli)).Model.Node)
+	page := reference(newParser(new(commandLine)).Model.Node)
 	if *update {
 		if err := os.WriteFile(path, []byte(page), 0o600); err != nil {
 			t.Fatal(err)
@@ -42,7 +42,7 @@ func commands(parent *kong.Node) (all []*kong.Node) {
 	return all
 }
 
-// reference gives a group of flags one table, however many commands take it.
+// reference renders the page. Each group of flags gets one table at the end, however many commands take that group.
 func reference(root *kong.Node) string {
 	page := referenceHead + "\nEvery command takes these:\n" + table(rows(root.Flags))
 	var titles []string
@@ -56,7 +56,8 @@ func reference(root *kong.Node) string {
 		}
 		for _, f := range command.Flags {
 			title := cmp.Or(f.Group, new(kong.Group)).Title
-			if groups[title] = append(groups[title], f); title != "" && !slices.Contains(titles, title) {
+			groups[title] = append(groups[title], f)
+			if title != "" && !slices.Contains(titles, title) {
 				titles = append(titles, title)
 			}
 		}
@@ -87,14 +88,16 @@ func heading(command *kong.Node) string {
 	return text + "\n"
 }
 
-// mention adds a command's flags to their group's table, and names them unless they are all of it.
+// mention adds a command's flags to their group's table in shared, and returns a sentence that links to that table. The sentence
+// names the flags if the command takes only some of the group's.
 func mention(title string, flags []*kong.Flag, shared map[string][]string) string {
 	if len(flags) == 0 {
 		return ""
 	}
 	var names []string
 	for i, r := range rows(flags) {
-		if names = append(names, "`--"+flags[i].Name+"`"); !slices.Contains(shared[title], r) {
+		names = append(names, "`--"+flags[i].Name+"`")
+		if !slices.Contains(shared[title], r) {
 			shared[title] = append(shared[title], r)
 		}
 	}

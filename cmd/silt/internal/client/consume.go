@@ -1,4 +1,4 @@
-package main
+package client
 
 import (
 	"cmp"
@@ -12,12 +12,13 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/silt/silt/cmd/silt/internal/pipe"
-	"github.com/silt/silt/cmd/silt/internal/topic"
+	"github.com/silt/silt/cmd/silt/internal/client/pipe"
+	"github.com/silt/silt/cmd/silt/internal/client/topic"
 	"github.com/silt/silt/internal/show"
 )
 
-type consumeCommand struct {
+// ConsumeCommand is silt consume.
+type ConsumeCommand struct {
 	topicArgument
 
 	From      *show.Place `placeholder:"PLACE" help:"Where to begin in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m (start)."`
@@ -32,8 +33,8 @@ type consumeCommand struct {
 	clientFlags
 }
 
-// Validate is called by kong.
-func (c *consumeCommand) Validate() error {
+// Validate checks the flags. Kong calls it before Run.
+func (c *ConsumeCommand) Validate() error {
 	switch {
 	case c.Last != nil && *c.Last < 1, c.Count != nil && *c.Count < 1:
 		return errors.New("--last and --count must be at least 1")
@@ -49,8 +50,9 @@ func (c *consumeCommand) Validate() error {
 	return nil
 }
 
-func (c *consumeCommand) Run(ctx context.Context, k *kafka) error {
-	// Dying of a closed pipe, as after head, would leave the group with a member that is gone.
+// Run prints the topic's records.
+func (c *ConsumeCommand) Run(ctx context.Context, k *kafka) error {
+	// SIGPIPE comes when a reader such as head exits. If it killed the process, the process could not leave its group first.
 	signal.Ignore(syscall.SIGPIPE)
 	err := c.print(ctx, k)
 	if c.Group != nil && (errors.Is(err, syscall.EPIPE) || errors.Is(err, pipe.ErrUnread)) {
@@ -66,7 +68,7 @@ func (c *consumeCommand) Run(ctx context.Context, k *kafka) error {
 	return err
 }
 
-func (c *consumeCommand) print(ctx context.Context, k *kafka) error {
+func (c *ConsumeCommand) print(ctx context.Context, k *kafka) error {
 	out, err := pipe.NewWriter(os.Stdout)
 	if err != nil {
 		return err
@@ -79,7 +81,7 @@ func (c *consumeCommand) print(ctx context.Context, k *kafka) error {
 	return read.Run(ctx, c.format().NewPrinter(out, term.IsTerminal(int(os.Stdout.Fd()))))
 }
 
-func (c *consumeCommand) plan(ctx context.Context, k *kafka) (read topic.Read, err error) {
+func (c *ConsumeCommand) plan(ctx context.Context, k *kafka) (read topic.Read, err error) {
 	read = topic.Read{
 		Options: k.options, Committed: c.Isolation == "read_committed",
 		Group: *cmp.Or(c.Group, new("")), Count: *cmp.Or(c.Count, new(int64)),
@@ -105,7 +107,8 @@ func (c *consumeCommand) plan(ctx context.Context, k *kafka) (read topic.Read, e
 		read.From, err = read.Log.Find(ctx, k.admin, *from)
 	}
 	if !c.Follow {
-		if read.Until = end; !maps.Equal(end, read.Log.End) {
+		read.Until = end
+		if !maps.Equal(end, read.Log.End) {
 			fmt.Fprintln(os.Stderr, "An open transaction holds back the newest records. --follow waits for it, and --isolation read_uncommitted shows them.")
 		}
 	}

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"context"
@@ -27,7 +27,7 @@ type zoneFileFlag struct {
 	ZoneFile string `placeholder:"FILE" help:"A file that names the zone, which is read if there is no --zone."`
 }
 
-// zone returns the given zone, or else the file's.
+// zone returns the given zone. If that is empty and there is a --zone-file, it returns the zone in that file.
 func (f zoneFileFlag) zone(given string) (string, error) {
 	file := strings.TrimSpace(f.ZoneFile)
 	if file == "" || strings.TrimSpace(given) != "" {
@@ -38,20 +38,22 @@ func (f zoneFileFlag) zone(given string) (string, error) {
 		return "", fmt.Errorf("--zone-file: %w", err)
 	}
 	zone := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
-	if zone == "" { // Without a zone, both copies of a record could be in one.
+	if zone == "" { // If gateways ran without a zone, both copies of a record could land in the same zone.
 		return "", fmt.Errorf("--zone-file: %s is empty", file)
 	}
 	return zone, nil
 }
 
-type nodeZoneCommand struct {
+// NodeZoneCommand is silt node-zone.
+type NodeZoneCommand struct {
 	Node string `arg:"" help:"The node's name."`
 	File string `arg:"" help:"The file to write, for a gateway's --zone-file."`
 
 	ServiceAccount string `default:"/var/run/secrets/kubernetes.io/serviceaccount" placeholder:"DIR" help:"The folder with the pod's token and ca.crt."`
 }
 
-func (c *nodeZoneCommand) Run(ctx context.Context) error {
+// Run writes the node's zone label to the file.
+func (c *NodeZoneCommand) Run(ctx context.Context) error {
 	labels, err := c.labels(ctx)
 	if err != nil {
 		return fmt.Errorf("get node %q: %w", c.Node, err)
@@ -62,8 +64,9 @@ func (c *nodeZoneCommand) Run(ctx context.Context) error {
 	return os.WriteFile(c.File, []byte(labels[zoneLabel]+"\n"), 0o644)
 }
 
-// labels asks the API server that Kubernetes names to every container. It tries once, since Kubernetes restarts an init container that fails.
-func (c *nodeZoneCommand) labels(ctx context.Context) (map[string]string, error) {
+// labels gets the node's labels from the API server, whose address Kubernetes puts in every container's environment. It tries only
+// once, since Kubernetes restarts an init container that fails.
+func (c *NodeZoneCommand) labels(ctx context.Context) (map[string]string, error) {
 	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
 	if host == "" || port == "" {
 		return nil, errors.New("this command runs in a pod, where KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are set")

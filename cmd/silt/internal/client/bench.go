@@ -1,4 +1,4 @@
-package main
+package client
 
 import (
 	"cmp"
@@ -18,16 +18,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/internal/load"
 )
 
-// maxBenchRecord leaves room for a key and a batch's header within Kafka's default limit.
+// maxBenchRecord is the largest value that fits, with its key and a batch's header, in Kafka's default limit on a batch.
 const maxBenchRecord = 976 << 10
 
-type benchCommand struct {
+// BenchCommand is silt bench.
+type BenchCommand struct {
 	Duration    time.Duration `default:"30s" help:"How long to send. Ctrl-C ends it sooner, with the figures so far."`
 	Rate        int64         `placeholder:"N" help:"Records a second (as many as are taken). Set it to measure latency."`
-	RecordBytes byteSize      `default:"1KiB" help:"The size of a record's value, which does not compress."`
+	RecordBytes cli.ByteSize  `default:"1KiB" help:"The size of a record's value, which does not compress."`
 	Linger      time.Duration `default:"10ms" help:"How long the producer waits to fill a batch."`
 	NoConsumer  bool          `help:"Only produce."`
 	JSON        bool          `name:"json" help:"Print the result as JSON."`
@@ -39,8 +41,8 @@ type benchCommand struct {
 	Connection connectionFlags `embed:"" group:"Connection"`
 }
 
-// Validate is called by kong.
-func (c *benchCommand) Validate() error {
+// Validate checks the flags. Kong calls it before Run.
+func (c *BenchCommand) Validate() error {
 	switch {
 	case c.Duration <= 0 || c.Partitions < 1:
 		return errors.New("--duration and --partitions must be positive")
@@ -52,7 +54,8 @@ func (c *benchCommand) Validate() error {
 	return nil
 }
 
-func (c *benchCommand) Run(ctx context.Context) (err error) {
+// Run creates a topic, sends records through it, prints the figures and deletes the topic.
+func (c *BenchCommand) Run(ctx context.Context) (err error) {
 	options, err := c.Connection.options()
 	if err != nil {
 		return err
@@ -64,7 +67,7 @@ func (c *benchCommand) Run(ctx context.Context) (err error) {
 	}
 	defer client.Close()
 
-	// A signal ends only the sending, so that the figures are whole and the topic goes.
+	// A signal ends only the sending. The rest runs under lasting, so that the figures are complete and the topic is deleted.
 	lasting, admin := context.WithoutCancel(ctx), kadm.NewClient(client)
 	topic := cmp.Or(strings.TrimSpace(c.Topic), "silt-bench-"+strings.ToLower(rand.Text()[:8]))
 	if _, err := createTopic(lasting, admin, topic, c.Partitions, c.Config); errors.Is(err, kerr.TopicAlreadyExists) {
@@ -94,7 +97,7 @@ func (c *benchCommand) Run(ctx context.Context) (err error) {
 	return c.printResult(report)
 }
 
-func (c *benchCommand) printProgress(r load.Report) {
+func (c *BenchCommand) printProgress(r load.Report) {
 	side := func(f load.Figures) string {
 		return fmt.Sprintf("%9s/s %7.1f MiB/s  p99 %7.1f ms", humanize.Comma(int64(math.Round(f.PerSecond))), f.MiBPerSecond, f.P99)
 	}
@@ -105,7 +108,7 @@ func (c *benchCommand) printProgress(r load.Report) {
 	fmt.Fprintln(os.Stderr, line)
 }
 
-func (c *benchCommand) printResult(r load.Report) error {
+func (c *BenchCommand) printResult(r load.Report) error {
 	if c.JSON {
 		return json.NewEncoder(os.Stdout).Encode(r)
 	}
@@ -115,7 +118,8 @@ func (c *benchCommand) printResult(r load.Report) error {
 			name, humanize.Comma(f.Records), humanize.Comma(int64(math.Round(f.PerSecond))), f.MiBPerSecond, f.P50, f.P99, f.P999, f.Max)
 	}
 	fmt.Fprintln(table, "\n\trecords\ta second\tMiB/s\tp50 ms\tp99 ms\tp99.9 ms\tmax ms\t")
-	if row("acknowledged", r.Acknowledged); !c.NoConsumer {
+	row("acknowledged", r.Acknowledged)
+	if !c.NoConsumer {
 		row("read", r.Read)
 	}
 	if c.Rate == 0 {

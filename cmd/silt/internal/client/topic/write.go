@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/silt/silt/cmd/silt/internal/lines"
+	"github.com/silt/silt/cmd/silt/internal/client/lines"
 )
 
 const (

@@ -1,11 +1,11 @@
-package main
+// Package client holds the commands that are Kafka clients: silt topics, silt produce, silt consume, silt groups and silt bench.
+// They work with any Kafka cluster.
+package client
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,8 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/silt/silt/cmd/silt/internal/lines"
-	"github.com/silt/silt/internal/show"
+	"github.com/silt/silt/cmd/silt/internal/client/lines"
 )
 
 // clientFlags are shared by topics, produce, consume and groups.
@@ -22,14 +21,14 @@ type clientFlags struct {
 	Connection connectionFlags `embed:"" group:"Connection"`
 }
 
-// A kafka is a cluster that has answered. Its client lasts as long as the process.
+// A kafka is a connection to a cluster that has answered. Its client is never closed, and lasts as long as the process.
 type kafka struct {
 	options []kgo.Opt
 	client  *kgo.Client
 	admin   *kadm.Client
 }
 
-// ProvideKafka is called by kong, for a Run that takes a *kafka.
+// ProvideKafka connects to the cluster. Kong calls it to get the argument for any Run method that takes a *kafka.
 func (f *clientFlags) ProvideKafka(ctx context.Context) (*kafka, error) {
 	options, err := f.Connection.options()
 	if err != nil {
@@ -39,11 +38,12 @@ func (f *clientFlags) ProvideKafka(ctx context.Context) (*kafka, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The login is now known to be right, so a connection that closes early is a gateway that is going.
+	// A connection that closes early can mean a wrong login, so the client does not retry it by default. This login has worked, so
+	// from now on it means that a gateway is stopping, and later clients should retry.
 	return &kafka{append(options, kgo.AlwaysRetryEOF()), client, kadm.NewClient(client)}, nil
 }
 
-// A refusal is an error code in the broker's own words, if it gave any.
+// A refusal is a broker's error code. It prints as the broker's own message, if there was one.
 type refusal struct {
 	code    error
 	message string
@@ -52,28 +52,10 @@ type refusal struct {
 func (r refusal) Error() string { return cmp.Or(r.message, r.code.Error()) }
 func (r refusal) Unwrap() error { return r.code }
 
-func denied(err error) bool {
+// Denied reports whether err says that no ACL allows the request.
+func Denied(err error) bool {
 	codes := []error{kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed}
 	return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
-}
-
-type jsonFlag struct {
-	JSON bool `name:"json" help:"Print JSON."`
-}
-
-func (f jsonFlag) print(result any, tables ...*show.Table) error {
-	if f.JSON {
-		return show.JSON(os.Stdout, result)
-	}
-	for i, table := range tables {
-		if i > 0 {
-			fmt.Println()
-		}
-		if err := table.Print(os.Stdout); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // formatFlags are those that silt produce and silt consume share.

@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"errors"
@@ -7,17 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/gateway"
 )
 
 type superusersFlag struct {
 	Superusers []string `sep:";" group:"Security" placeholder:"User:NAME" help:"Principals besides User:admin to whom no ACL applies, with semicolons between."`
-}
-
-// webFlags are those that gateways and compactors share for what they show over HTTP.
-type webFlags struct {
-	Web     string   `placeholder:"HOST:PORT" help:"Serve all that --http does at this address too, to callers anywhere, and with TLS if there is a --tls-cert."`
-	WebHost []string `placeholder:"NAME" help:"Names that pages and profiles answer to, besides localhost and IP addresses."`
 }
 
 type certificateFlags struct {
@@ -29,9 +24,9 @@ type securityFlags struct {
 	certificateFlags
 	TLSClientCA string `name:"tls-client-ca" placeholder:"FILE" help:"Clients of an ssl:// listener need a certificate from one of these authorities."`
 
-	AdminPassword     password `placeholder:"PASSWORD" help:"Create the superuser admin, or reset its password. A cluster applies each value once."`
-	AdminPasswordFile string   `placeholder:"FILE" help:"The same, from a file."`
-	ACLs              bool     `name:"acls" help:"Make ACLs bind anonymous clients too, from now on and on every gateway of the cluster."`
+	AdminPassword     cli.Password `placeholder:"PASSWORD" help:"Create the superuser admin, or reset its password. A cluster applies each value once."`
+	AdminPasswordFile string       `placeholder:"FILE" help:"The same, from a file."`
+	ACLs              bool         `name:"acls" help:"Make ACLs bind anonymous clients too, from now on and on every gateway of the cluster."`
 	superusersFlag
 	PublicLag bool `help:"Name groups and topics in silt_group_lag, which anyone can read, even if the cluster has logins or ACLs."`
 
@@ -41,7 +36,7 @@ type securityFlags struct {
 	SessionLifetime time.Duration `placeholder:"DURATION" help:"How often SASL clients must log in again (only when a token expires)."`
 }
 
-// adminPassword is empty if neither flag is given.
+// adminPassword returns the password from --admin-password or --admin-password-file, or "" if neither is given.
 func (f securityFlags) adminPassword() (string, error) {
 	flag, text, file := "--admin-password", string(f.AdminPassword), strings.TrimSpace(f.AdminPasswordFile)
 	switch {
@@ -56,7 +51,7 @@ func (f securityFlags) adminPassword() (string, error) {
 		}
 		flag, text = "--admin-password-file", string(contents)
 	}
-	line, err := password(text).line(flag)
+	line, err := cli.Password(text).Line(flag)
 	if line != strings.TrimSpace(line) {
 		return "", errors.New(flag + ": the password begins or ends with a space, which may not be meant; remove it")
 	}
@@ -70,25 +65,4 @@ func (f securityFlags) config() (gateway.Security, error) {
 		AdminPassword: adminPassword, Superusers: f.Superusers, ACLs: f.ACLs, PublicLag: f.PublicLag,
 		OAuthIssuer: f.OAuthIssuer, OAuthAudience: f.OAuthAudience, OAuthClaim: f.OAuthClaim, SessionLifetime: f.SessionLifetime,
 	}, err
-}
-
-type limitFlags struct {
-	MaxConnections           int           `default:"30000" help:"Open Kafka connections, beyond which new ones are closed."`
-	MaxConnectionsPerAddress int           `default:"15000" help:"The same for one client address."`
-	IdleTimeout              time.Duration `default:"10m" help:"Closes a connection that neither sends a request nor reads a response."`
-	SlowTimeout              time.Duration `default:"30s" help:"Closes a connection that stalls in a request, or has not logged in."`
-
-	MaxProduceBytes      byteSize `default:"100MiB" help:"The largest Produce request."`
-	MaxRequestBytes      byteSize `default:"8MiB" help:"The largest other request that lists topics, partitions or groups."`
-	MaxSmallRequestBytes byteSize `default:"64KiB" help:"The largest of the rest, which includes all that come before a login."`
-	MaxDecompressedBytes byteSize `default:"128MiB" help:"The most that a compressed batch may expand to."`
-}
-
-func (f limitFlags) config() gateway.Limits {
-	return gateway.Limits{
-		MaxConnections: f.MaxConnections, MaxConnectionsPerAddress: f.MaxConnectionsPerAddress,
-		IdleTimeout: f.IdleTimeout, SlowTimeout: f.SlowTimeout,
-		MaxProduceBytes: int(f.MaxProduceBytes), MaxRequestBytes: int(f.MaxRequestBytes),
-		MaxSmallRequestBytes: int(f.MaxSmallRequestBytes), MaxDecompressedBytes: int(f.MaxDecompressedBytes),
-	}
 }

@@ -1,4 +1,4 @@
-package main
+package client
 
 import (
 	"context"
@@ -11,11 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/term"
 
-	"github.com/silt/silt/cmd/silt/internal/lines"
-	"github.com/silt/silt/cmd/silt/internal/topic"
+	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/silt/internal/client/lines"
+	"github.com/silt/silt/cmd/silt/internal/client/topic"
 )
 
-type produceCommand struct {
+// ProduceCommand is silt produce.
+type ProduceCommand struct {
 	Topic string `arg:"" help:"The topic. If it is missing, it is created where the cluster does that on first use."`
 	File  string `arg:"" optional:"" help:"The file to read (standard input)."`
 
@@ -33,8 +35,8 @@ var codecs = map[string]kgo.CompressionCodec{
 	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 }
 
-// Validate is called by kong.
-func (c *produceCommand) Validate() error {
+// Validate checks the flags. Kong calls it before Run.
+func (c *ProduceCommand) Validate() error {
 	for _, header := range c.Header {
 		if strings.Index(header, "=") < 1 {
 			return fmt.Errorf("--header takes KEY=VALUE, not %q", header)
@@ -43,7 +45,8 @@ func (c *produceCommand) Validate() error {
 	return nil
 }
 
-func (c *produceCommand) Run(ctx context.Context, k *kafka) error {
+// Run sends each line of the input as a record, and says how many were acknowledged.
+func (c *ProduceCommand) Run(ctx context.Context, k *kafka) error {
 	input, err := c.open()
 	if err != nil {
 		return err
@@ -66,15 +69,15 @@ func (c *produceCommand) Run(ctx context.Context, k *kafka) error {
 	tally, err := write.Run(ctx, c.withFlags(c.format().Read(input, write.MaxLineBytes())))
 	switch unsure := tally.Sent - tally.Acknowledged; {
 	case unsure > 0:
-		return fmt.Errorf("%w\nAcknowledged: %s. Not acknowledged, and perhaps not stored: %d. No more lines were sent", err, count(tally.Acknowledged, "record"), unsure)
-	case err != nil && (!typed || !errors.Is(err, topic.ErrInterrupted)): // Ctrl-C is a fair way to stop typing.
-		return fmt.Errorf("%w\nAcknowledged: %s. No more lines were sent", err, count(tally.Acknowledged, "record"))
+		return fmt.Errorf("%w\nAcknowledged: %s. Not acknowledged, and perhaps not stored: %d. No more lines were sent", err, cli.Count(tally.Acknowledged, "record"), unsure)
+	case err != nil && (!typed || !errors.Is(err, topic.ErrInterrupted)): // At a terminal, Ctrl-C is no error.
+		return fmt.Errorf("%w\nAcknowledged: %s. No more lines were sent", err, cli.Count(tally.Acknowledged, "record"))
 	}
-	fmt.Fprintf(os.Stderr, "Sent %s to %s.\n", count(tally.Acknowledged, "record"), c.Topic)
+	fmt.Fprintf(os.Stderr, "Sent %s to %s.\n", cli.Count(tally.Acknowledged, "record"), c.Topic)
 	return nil
 }
 
-func (c *produceCommand) open() (*os.File, error) {
+func (c *ProduceCommand) open() (*os.File, error) {
 	if c.File == "" || c.File == "-" {
 		return os.Stdin, nil
 	}
@@ -85,20 +88,20 @@ func (c *produceCommand) open() (*os.File, error) {
 	return file, nil
 }
 
-// findOrCreate returns the number of partitions.
-func (c *produceCommand) findOrCreate(ctx context.Context, k *kafka) (int, error) {
+// findOrCreate returns the topic's number of partitions. If the topic is missing, it asks the cluster to create it.
+func (c *ProduceCommand) findOrCreate(ctx context.Context, k *kafka) (int, error) {
 	detail, err := topic.Lookup(ctx, k.admin, c.Topic)
 	if !errors.Is(err, topic.ErrMissing) {
 		return len(detail.Partitions), err
 	}
 	partitions, err := topic.AutoCreate(ctx, k.client, c.Topic)
 	if err == nil {
-		fmt.Fprintf(os.Stderr, "Created topic %s with %s.\n", c.Topic, count(int64(partitions), "partition"))
+		fmt.Fprintf(os.Stderr, "Created topic %s with %s.\n", c.Topic, cli.Count(int64(partitions), "partition"))
 	}
 	return partitions, err
 }
 
-func (c *produceCommand) withFlags(input iter.Seq[lines.Line]) iter.Seq[lines.Line] {
+func (c *ProduceCommand) withFlags(input iter.Seq[lines.Line]) iter.Seq[lines.Line] {
 	return func(yield func(lines.Line) bool) {
 		for line := range input {
 			if line.Err == nil {
@@ -111,7 +114,7 @@ func (c *produceCommand) withFlags(input iter.Seq[lines.Line]) iter.Seq[lines.Li
 	}
 }
 
-func (c *produceCommand) apply(r *kgo.Record) {
+func (c *ProduceCommand) apply(r *kgo.Record) {
 	if c.Key != nil {
 		r.Key = []byte(*c.Key)
 	}

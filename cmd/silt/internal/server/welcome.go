@@ -1,4 +1,4 @@
-package main
+package server
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/gateway"
 )
 
@@ -25,9 +26,10 @@ Silt is running. Ctrl-C stops it.
 
 `
 
-func (c *devCommand) welcome(gateways []gateway.Info) {
+// welcome prints where the cluster is, and two commands with which to try it.
+func (c *DevCommand) welcome(gateways []gateway.Info) {
 	nth := 0
-	if c.Security.ACLs { // Only admin may do anything yet.
+	if c.Security.ACLs { // Only admin may do anything yet, so show a listener at which it can log in.
 		nth = max(0, slices.IndexFunc(c.Listen, func(l string) bool { return strings.Contains(strings.ToLower(l), "sasl_") }))
 	}
 	var addresses []string
@@ -41,16 +43,17 @@ func (c *devCommand) welcome(gateways []gateway.Info) {
 	fmt.Printf(welcome, strings.Join(addresses, ","), gateways[0].HTTP, c.Data, variables, options, ownName())
 }
 
-// clientOptions leaves to variables what must not be printed, and what only the user knows.
-func (c *devCommand) clientOptions(listen, bound string) (variables, options string) {
+// clientOptions returns what a client command needs to reach a listener: the variables to export, and the flags. Secrets, and files
+// that only the user knows of, are asked for as variables. listen is the listener as it was typed, and bound is its address.
+func (c *DevCommand) clientOptions(listen, bound string) (variables, options string) {
 	protocol, address, found := strings.Cut(strings.ToLower(strings.TrimSpace(listen)), "://")
 	if !found || protocol == "plaintext" {
-		if bound == defaultBroker {
+		if bound == cli.DefaultBroker {
 			return "", ""
 		}
 		return "", " -b " + bound
 	}
-	// A certificate is for the name that was typed, rather than for its address.
+	// If a host name was typed, show that name: the certificate will be for it, and not for its IP address.
 	if host, _, _ := net.SplitHostPort(address); host != "" && net.ParseIP(host) == nil {
 		_, port, _ := net.SplitHostPort(bound)
 		bound = net.JoinHostPort(host, port)
@@ -72,7 +75,7 @@ func (c *devCommand) clientOptions(listen, bound string) (variables, options str
 	return variables, options
 }
 
-// ownName is how to run this program again, as bin/silt if it is not on PATH.
+// ownName returns the name by which this program was started, such as bin/silt, quoted for a shell if need be.
 func ownName() string {
 	if strings.ContainsAny(os.Args[0], " \t'\"\\$&;|<>()*?#`") {
 		return "'" + strings.ReplaceAll(os.Args[0], "'", `'\''`) + "'"

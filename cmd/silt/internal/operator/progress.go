@@ -1,4 +1,4 @@
-package main
+package operator
 
 import (
 	"os"
@@ -25,7 +25,7 @@ func (p *progress) Begin(stage string, total int64) {
 		progressbar.OptionSetRenderBlankState(true), progressbar.OptionSetSpinnerChangeInterval(0))
 }
 
-// Advance stops at the total, which a live cluster can outgrow.
+// Advance moves the bar on, but not past its total: a live cluster can grow after the total was counted.
 func (p *progress) Advance(n int64) {
 	if p.bar == nil {
 		return

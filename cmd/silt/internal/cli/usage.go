@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -10,16 +10,17 @@ import (
 	"github.com/dustin/go-humanize/english"
 )
 
-// A usageError is a wrong command line.
+// A usageError says what is wrong with the command line.
 type usageError string
 
 func (e usageError) Error() string { return string(e) }
 
-// ExitCode is the status that kong gives to its own.
+// ExitCode returns the status with which kong exits on its own usage errors.
 func (usageError) ExitCode() int { return 80 }
 
-// withoutStrayArgument keeps from the log what is often the rest of a password, a URL that holds one, or a key.
-func withoutStrayArgument(err error) error {
+// WithoutStrayArgument replaces those of kong's errors that quote an unexpected argument or text in PEM. Such an argument is often
+// the rest of a password, a URL that holds one, or a key, and must stay out of logs.
+func WithoutStrayArgument(err error) error {
 	failed, ok := errors.AsType[*kong.ParseError](err)
 	switch {
 	case !ok || failed.Context == nil:
@@ -47,7 +48,7 @@ func withoutStrayArgument(err error) error {
 	return usageError(fmt.Sprintf("%s has no such command; it has %s%s", command.FullPath(), english.WordSeries(names, "and"), hint))
 }
 
-// typedCommand returns the last command that the line names. Kong may have gone on to that one's default.
+// typedCommand returns the last command that the user typed. Kong may have gone on to select that command's default subcommand.
 func typedCommand(parsed *kong.Context) *kong.Node {
 	command := parsed.Selected()
 	switch {

@@ -1,4 +1,4 @@
-package main
+package client
 
 import (
 	"context"
@@ -14,13 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/internal/auth"
 )
 
-const (
-	connectTimeout = 10 * time.Second
-	defaultBroker  = "127.0.0.1:9092"
-)
+const connectTimeout = 10 * time.Second
 
 // connectionFlags are those of the commands that are Kafka clients.
 type connectionFlags struct {
@@ -32,9 +30,9 @@ type connectionFlags struct {
 	ClientCert string `type:"path" and:"certificate" placeholder:"FILE" help:"A certificate to show, in PEM."`
 	ClientKey  string `type:"path" and:"certificate" placeholder:"FILE" help:"Its key."`
 
-	User      string   `placeholder:"NAME" help:"Log in as this user."`
-	Password  password `placeholder:"PASSWORD" help:"Its password. As a variable, it stays out of the list of processes."`
-	Mechanism string   `default:"SCRAM-SHA-512" help:"How to log in: SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN."`
+	User      string       `placeholder:"NAME" help:"Log in as this user."`
+	Password  cli.Password `placeholder:"PASSWORD" help:"Its password. As a variable, it stays out of the list of processes."`
+	Mechanism string       `default:"SCRAM-SHA-512" help:"How to log in: SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN."`
 }
 
 func (f connectionFlags) options() ([]kgo.Opt, error) {
@@ -85,7 +83,7 @@ func (f connectionFlags) login() (sasl.Mechanism, error) {
 	if f.User == "" || f.Password == "" {
 		return nil, errors.New("a login needs both --user and --password, or SILT_PASSWORD")
 	}
-	line, err := f.Password.line("--password")
+	line, err := f.Password.Line("--password")
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +99,7 @@ func (f connectionFlags) login() (sasl.Mechanism, error) {
 	return nil, fmt.Errorf("--mechanism is SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN, not %q", f.Mechanism)
 }
 
-// connect asks a broker at once, because the client would otherwise meet a wrong address or login with retries.
+// connect makes a client and pings a broker at once. Without the ping, a wrong address or login would show only after many retries.
 func connect(ctx context.Context, options []kgo.Opt) (*kgo.Client, error) {
 	client, err := kgo.NewClient(options...)
 	if err != nil {

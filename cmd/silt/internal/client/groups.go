@@ -1,4 +1,4 @@
-package main
+package client
 
 import (
 	"cmp"
@@ -10,10 +10,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/internal/show"
 )
 
-type groupsCommand struct {
+// GroupsCommand is silt groups.
+type GroupsCommand struct {
 	List  listGroupsCommand `cmd:"" default:"withargs" help:"List the consumer groups, with their members and lag."`
 	Lag   lagCommand        `cmd:"" help:"Show how far a group is behind in each partition, and which member reads it."`
 	Reset resetCommand      `cmd:"" help:"Move the offsets of a group that has no members."`
@@ -25,7 +27,7 @@ type groupArgument struct {
 	Group string `arg:"" help:"The group's name."`
 }
 
-type listGroupsCommand struct{ jsonFlag }
+type listGroupsCommand struct{ cli.JSONFlag }
 
 type listedGroup struct {
 	Group    string `json:"group"`
@@ -54,10 +56,11 @@ func (c *listGroupsCommand) Run(ctx context.Context, k *kafka) error {
 		list = append(list, row)
 		table.Row(row.Group, row.Protocol, row.State, row.Members, row.Lag)
 	}
-	return c.print(list, table)
+	return c.Print(list, table)
 }
 
-// totalLag is nil unless every partition's is known, since a part of the sum would look like good news.
+// totalLag sums a group's lag over its partitions. It returns nil if any partition's lag is unknown, since a partial sum would make
+// the group look less behind than it is.
 func totalLag(g kadm.DescribedGroupLag) *int64 {
 	if g.Lag == nil {
 		return nil
@@ -90,7 +93,7 @@ func describeGroup(ctx context.Context, admin *kadm.Client, name string) (kadm.D
 
 type lagCommand struct {
 	groupArgument
-	jsonFlag
+	cli.JSONFlag
 }
 
 type groupLag struct {
@@ -140,17 +143,17 @@ func (c *lagCommand) Run(ctx context.Context, k *kafka) error {
 	summary := show.NewTable("GROUP", "STATE", "MEMBERS", "LAG")
 	summary.Row(c.Group, g.State, len(g.Members), result.Lag)
 	if len(g.Members) == 0 {
-		return c.print(result, partitions, summary)
+		return c.Print(result, partitions, summary)
 	}
 	members := show.NewTable("MEMBER", "CLIENT", "HOST", "PARTITIONS")
 	for _, m := range g.Members {
 		result.Members = append(result.Members, groupMember{m.MemberID, m.ClientID, m.ClientHost, owned[m.MemberID]})
 		members.Row(m.MemberID, m.ClientID, m.ClientHost, owned[m.MemberID])
 	}
-	return c.print(result, partitions, members, summary)
+	return c.Print(result, partitions, members, summary)
 }
 
-// known is nil for the protocol's "none".
+// known returns nil for a negative number, which is how the protocol says "none".
 func known(n int64) *int64 {
 	if n < 0 {
 		return nil

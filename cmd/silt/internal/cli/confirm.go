@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bufio"
@@ -11,22 +11,24 @@ import (
 	"golang.org/x/term"
 )
 
-type consentFlag struct {
-	// Consent is given for one run, so it has no variable.
+// ConsentFlag is the flag of the commands that ask before they change something.
+type ConsentFlag struct {
+	// Yes has no variable, so that consent is only ever given for one run.
 	Yes bool `env:"-" help:"Do not ask."`
 }
 
-func (f consentFlag) confirm(ctx context.Context, action string) error {
+// Confirm returns nil if --yes is given, or if the user types yes when asked. The action completes the words "Type yes to".
+func (f ConsentFlag) Confirm(ctx context.Context, action string) error {
 	if f.Yes {
 		return nil
 	}
-	// With the output sent elsewhere, the question would be answered unseen.
+	// Standard output must be a terminal too, or the user would answer a question that they cannot see.
 	if !term.IsTerminal(int(os.Stdin.Fd())) || !term.IsTerminal(int(os.Stdout.Fd())) {
 		return fmt.Errorf("there is no terminal to ask on; pass --yes to %s", action)
 	}
 	fmt.Printf("Type yes to %s: ", action)
 	answered := make(chan string, 1)
-	go func() { // A read cannot be cancelled, so after Ctrl-C this ends with the process.
+	go func() { // A read cannot be cancelled, so after Ctrl-C this goroutine ends only with the process.
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
 		answered <- line
 	}()

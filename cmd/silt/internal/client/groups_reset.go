@@ -1,4 +1,4 @@
-package main
+package client
 
 import (
 	"context"
@@ -11,7 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/silt/silt/cmd/silt/internal/topic"
+	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/silt/internal/client/topic"
 	"github.com/silt/silt/internal/show"
 )
 
@@ -20,10 +21,10 @@ type resetCommand struct {
 	To        show.Place `required:"" placeholder:"PLACE" help:"Where the group goes on in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m."`
 	Topic     *string    `placeholder:"NAME" help:"Move the offsets of this topic only, which may be new to the group (all that it has offsets for)."`
 	Partition *int32     `placeholder:"N" help:"Move the offset of this partition of --topic only."`
-	consentFlag
+	cli.ConsentFlag
 }
 
-// Validate is called by kong.
+// Validate checks the flags. Kong calls it before Run.
 func (c *resetCommand) Validate() error {
 	if c.Partition != nil && c.Topic == nil {
 		return errors.New("--partition needs --topic")
@@ -44,7 +45,7 @@ func (c *resetCommand) Run(ctx context.Context, k *kafka) error {
 		return err
 	case len(g.Members) > 0:
 		return fmt.Errorf("group %q is active, with %s such as %q on %q; %s",
-			c.Group, count(int64(len(g.Members)), "member"), g.Members[0].ClientID, g.Members[0].ClientHost, stopConsumers)
+			c.Group, cli.Count(int64(len(g.Members)), "member"), g.Members[0].ClientID, g.Members[0].ClientHost, stopConsumers)
 	}
 	offsets, err := c.plan(ctx, k.admin, g.Lag)
 	if err != nil {
@@ -61,10 +62,11 @@ func (c *resetCommand) Run(ctx context.Context, k *kafka) error {
 	if err := table.Print(os.Stdout); err != nil {
 		return err
 	}
-	if err := c.confirm(ctx, "move these offsets"); err != nil {
+	if err := c.Confirm(ctx, "move these offsets"); err != nil {
 		return fmt.Errorf("the offsets are unchanged: %w", err)
 	}
-	// The coordinator refuses an outsider's commit while the group has members, so one that has just joined is safe.
+	// A consumer may have joined since the check above. Its offsets are safe: while a group has members, the coordinator refuses a
+	// commit from anyone else.
 	if err := k.admin.CommitAllOffsets(ctx, c.Group, offsets); errors.Is(err, kerr.UnknownMemberID) {
 		return fmt.Errorf("group %q has become active; %s", c.Group, stopConsumers)
 	} else if err != nil {

@@ -1,4 +1,4 @@
-package main
+package operator
 
 import (
 	"bufio"
@@ -10,14 +10,16 @@ import (
 	"github.com/silt/silt/cluster/audit"
 )
 
-type inspectCommand struct {
+// InspectCommand is silt inspect.
+type InspectCommand struct {
 	Segment string `arg:"" help:"A file, or with --bucket an object's key."`
-	// SILT_BUCKET, set for the other commands, would turn every file's name into a key.
+	// Bucket has no variable. SILT_BUCKET is often set for the other commands, and would turn every file's name into a key.
 	Bucket  string `env:"-" placeholder:"URL" help:"Read the segment from this bucket."`
 	Records bool   `help:"Also print each record's key."`
 }
 
-func (c *inspectCommand) Run(ctx context.Context) error {
+// Run prints what the segment holds.
+func (c *InspectCommand) Run(ctx context.Context) error {
 	data, err := c.load(ctx)
 	if err != nil {
 		return err
@@ -29,7 +31,7 @@ func (c *inspectCommand) Run(ctx context.Context) error {
 	return out.Flush()
 }
 
-func (c *inspectCommand) load(ctx context.Context) ([]byte, error) {
+func (c *InspectCommand) load(ctx context.Context) ([]byte, error) {
 	if c.Bucket == "" {
 		return audit.LoadFile(c.Segment)
 	}

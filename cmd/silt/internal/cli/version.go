@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -7,9 +7,11 @@ import (
 	"runtime/debug"
 )
 
-type versionCommand struct{ jsonFlag }
+// VersionCommand is silt version.
+type VersionCommand struct{ JSONFlag }
 
-func (c *versionCommand) Run() error {
+// Run prints the version and the commit that Go recorded in the binary.
+func (c *VersionCommand) Run() error {
 	var version, commit string
 	if build, ok := debug.ReadBuildInfo(); ok {
 		version = build.Main.Version
@@ -21,7 +23,7 @@ func (c *versionCommand) Run() error {
 	}
 	version, platform := cmp.Or(version, "(devel)"), runtime.GOOS+"/"+runtime.GOARCH
 	if c.JSON {
-		return c.print(map[string]string{"version": version, "commit": commit, "go": runtime.Version(), "platform": platform})
+		return c.Print(map[string]string{"version": version, "commit": commit, "go": runtime.Version(), "platform": platform})
 	}
 	if commit != "" {
 		version += fmt.Sprintf(", commit %.12s", commit)

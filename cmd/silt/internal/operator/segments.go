@@ -1,4 +1,4 @@
-package main
+package operator
 
 import (
 	"cmp"
@@ -17,32 +17,34 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/silt/silt/cluster/audit"
+	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
 
-type segmentsCommand struct {
-	postgresFlag
+// SegmentsCommand is silt segments.
+type SegmentsCommand struct {
+	cli.PostgresFlag
 	Bucket string `placeholder:"URL" help:"The cluster's bucket. Only abandon needs it, to keep a segment that turns out to be there."`
 
 	List    listSegmentsCommand `cmd:"" default:"1" help:"List the segments that only the spools have, oldest first."`
 	Abandon abandonCommand      `cmd:"" help:"Give up a segment whose copies are all lost. Readers skip its records."`
 }
 
-// Validate is called by kong, in place of that of postgresFlag.
-func (c *segmentsCommand) Validate(parsed *kong.Context) error {
+// Validate checks that abandon has a bucket. It hides the embedded PostgresFlag's Validate, so it calls that too.
+func (c *SegmentsCommand) Validate(parsed *kong.Context) error {
 	if command := parsed.Selected(); command != nil && command.Name == "abandon" && strings.TrimSpace(c.Bucket) == "" {
 		return errors.New("abandon needs --bucket, to see whether a holder has uploaded the segment")
 	}
-	return c.postgresFlag.Validate()
+	return c.PostgresFlag.Validate()
 }
 
 type listSegmentsCommand struct{}
 
-func (listSegmentsCommand) Run(ctx context.Context, parent *segmentsCommand) error {
-	store, err := metadata.OpenToAudit(ctx, parent.database())
+func (listSegmentsCommand) Run(ctx context.Context, parent *SegmentsCommand) error {
+	store, err := metadata.OpenToAudit(ctx, parent.Database())
 	if err != nil {
 		return err
 	}
@@ -51,8 +53,9 @@ func (listSegmentsCommand) Run(ctx context.Context, parent *segmentsCommand) err
 	if err != nil {
 		return err
 	}
-	// A writer opens its next segment ahead of need.
-	if spooled = slices.DeleteFunc(spooled, func(s metadata.Segment) bool { return s.LiveBytes == 0 }); len(spooled) == 0 {
+	// Leave out the empty segments. There usually are some, since a writer opens its next segment before it needs it.
+	spooled = slices.DeleteFunc(spooled, func(s metadata.Segment) bool { return s.LiveBytes == 0 })
+	if len(spooled) == 0 {
 		fmt.Println("Every record is in the bucket.")
 		return nil
 	}
@@ -77,7 +80,7 @@ func printSegments(ctx context.Context, store *metadata.Store, segments ...metad
 	return table.Flush()
 }
 
-// nodeOf names the gateway that runs on a spool, and is empty if none does.
+// nodeOf names the live gateway that has the given spool. It returns "" if there is none.
 func nodeOf(spool segment.SpoolID, leases []metadata.Lease) string {
 	if i := slices.IndexFunc(leases, func(l metadata.Lease) bool { return l.Spool == spool && !l.Expired }); i >= 0 {
 		return fmt.Sprint("node ", leases[i].NodeID)
@@ -87,19 +90,19 @@ func nodeOf(spool segment.SpoolID, leases []metadata.Lease) string {
 
 type abandonCommand struct {
 	ID string `arg:"" help:"The segment, as listed."`
-	consentFlag
+	cli.ConsentFlag
 }
 
 const abandonWarning = `Its records were acknowledged, and will be lost for good: readers skip their offsets, and a
 transaction that had some of them is seen in part. If any holder's disk can be had, start a gateway on it instead.
 `
 
-func (c *abandonCommand) Run(ctx context.Context, parent *segmentsCommand) error {
+func (c *abandonCommand) Run(ctx context.Context, parent *SegmentsCommand) error {
 	id, ok := segment.ParseID(path.Base(strings.ToLower(strings.TrimSpace(c.ID))))
 	if !ok {
 		return fmt.Errorf("%q is not a segment's id; silt segments lists them", c.ID)
 	}
-	cl, err := audit.Open(ctx, parent.database(), parent.Bucket)
+	cl, err := audit.Open(ctx, parent.Database(), parent.Bucket)
 	if err != nil {
 		return err
 	}
@@ -120,7 +123,7 @@ func (c *abandonCommand) Run(ctx context.Context, parent *segmentsCommand) error
 		return err
 	}
 	fmt.Print(abandonWarning)
-	if err := c.confirm(ctx, "abandon it"); err != nil {
+	if err := c.Confirm(ctx, "abandon it"); err != nil {
 		return fmt.Errorf("the segment is kept: %w", err)
 	}
 	return abandon(ctx, cl, id)
@@ -145,6 +148,7 @@ func checkHoldersAreDown(ctx context.Context, store *metadata.Store, s metadata.
 		english.WordSeries(running, "and"))
 }
 
+// abandon gives up a segment, unless a holder has uploaded it or is running again.
 func abandon(ctx context.Context, cl audit.Cluster, id segment.ID) error {
 	sealed, err := cl.Store.Seal(ctx, id)
 	if err != nil {
@@ -158,8 +162,8 @@ func abandon(ctx context.Context, cl audit.Cluster, id segment.ID) error {
 	case err != nil && !errors.Is(err, bucket.ErrNotFound) && !errors.Is(err, bucket.ErrTruncated):
 		return err
 	default:
-		// A holder may have returned while the question was open. And after an outage of Postgres, every lease
-		// has run out until its gateway has had the time to renew it.
+		// Check the holders again, since one may have returned while the user was being asked. Wait for a lease's term first: after
+		// an outage of Postgres, a live gateway looks down until it has renewed its lease.
 		pause.For(ctx, metadata.LeaseTerm)
 		if err := checkHoldersAreDown(ctx, cl.Store, sealed); err != nil {
 			return err

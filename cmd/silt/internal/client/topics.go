@@ -1,4 +1,4 @@
-package main
+package client
 
 import (
 	"cmp"
@@ -14,11 +14,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/cmd/silt/internal/topic"
+	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/silt/internal/client/topic"
 	"github.com/silt/silt/internal/show"
 )
 
-type topicsCommand struct {
+// TopicsCommand is silt topics.
+type TopicsCommand struct {
 	List     listTopicsCommand    `cmd:"" default:"withargs" help:"List the topics."`
 	Create   createTopicCommand   `cmd:"" help:"Create a topic."`
 	Describe describeTopicCommand `cmd:"" help:"Show a topic's partitions and the configs that were set on it."`
@@ -32,7 +34,7 @@ type topicArgument struct {
 	Topic string `arg:"" help:"The topic's name."`
 }
 
-type listTopicsCommand struct{ jsonFlag }
+type listTopicsCommand struct{ cli.JSONFlag }
 
 func (c *listTopicsCommand) Run(ctx context.Context, k *kafka) error {
 	topics, err := k.admin.ListTopics(ctx)
@@ -52,7 +54,7 @@ func (c *listTopicsCommand) Run(ctx context.Context, k *kafka) error {
 		fmt.Fprintln(os.Stderr, "There are no topics. silt topics create makes one.")
 		return nil
 	}
-	return c.print(list, table)
+	return c.Print(list, table)
 }
 
 type createTopicCommand struct {
@@ -62,7 +64,7 @@ type createTopicCommand struct {
 	Like       *string           `placeholder:"TOPIC" help:"Give it the number of partitions and the configs of this topic, except for what --partitions and --config say."`
 }
 
-// Validate is called by kong.
+// Validate checks the flags. Kong calls it before Run.
 func (c *createTopicCommand) Validate() error {
 	if c.Partitions != nil && *c.Partitions < 1 {
 		return errors.New("--partitions must be at least 1")
@@ -82,11 +84,11 @@ func (c *createTopicCommand) Run(ctx context.Context, k *kafka) error {
 	} else if err != nil {
 		return err
 	}
-	fmt.Printf("Created topic %s with %s.\n", c.Topic, count(int64(partitions), "partition"))
+	fmt.Printf("Created topic %s with %s.\n", c.Topic, cli.Count(int64(partitions), "partition"))
 	return nil
 }
 
-// imitate fills in from another topic what the flags leave open.
+// imitate copies another topic's number of partitions and configs, except for those that the flags set.
 func (c *createTopicCommand) imitate(ctx context.Context, admin *kadm.Client, model string) error {
 	detail, err := topic.Lookup(ctx, admin, model)
 	if err != nil {
@@ -109,7 +111,7 @@ func (c *createTopicCommand) imitate(ctx context.Context, admin *kadm.Client, mo
 	return nil
 }
 
-// createTopic returns how many partitions the topic got.
+// createTopic creates a topic, and returns how many partitions it got. Asking for -1 gives the cluster's default.
 func createTopic(ctx context.Context, admin *kadm.Client, name string, partitions int32, config map[string]string) (int32, error) {
 	configs := map[string]*string{}
 	for key, value := range config {
@@ -124,7 +126,7 @@ func createTopic(ctx context.Context, admin *kadm.Client, name string, partition
 
 type describeTopicCommand struct {
 	topicArgument
-	jsonFlag
+	cli.JSONFlag
 }
 
 type describedPartition struct {
@@ -144,7 +146,7 @@ func (c *describeTopicCommand) Run(ctx context.Context, k *kafka) error {
 		return err
 	}
 	configs, err := ownConfigs(ctx, k.admin, c.Topic)
-	if denied(err) { // An ACL to read or write records does not allow this.
+	if Denied(err) { // An ACL to read or write records does not allow describing the configs.
 		configs = nil
 		fmt.Fprintln(os.Stderr, "The configs are left out: no ACL lets this user describe them.")
 	} else if err != nil {
@@ -162,7 +164,7 @@ func (c *describeTopicCommand) Run(ctx context.Context, k *kafka) error {
 			tables[1].Row(key, configs[key])
 		}
 	}
-	return c.print(struct {
+	return c.Print(struct {
 		Topic      string               `json:"topic"`
 		Configs    map[string]*string   `json:"configs"`
 		Partitions []describedPartition `json:"partitions"`
@@ -187,7 +189,7 @@ func ownConfigs(ctx context.Context, admin *kadm.Client, name string) (map[strin
 type growTopicCommand struct {
 	topicArgument
 	Partitions int32 `required:"" placeholder:"N" help:"How many partitions it will have in all."`
-	consentFlag
+	cli.ConsentFlag
 }
 
 const growWarning = `Topic %s goes from %d to %d partitions, and cannot shrink again.
@@ -202,10 +204,10 @@ func (c *growTopicCommand) Run(ctx context.Context, k *kafka) error {
 	}
 	has := len(detail.Partitions)
 	if int(c.Partitions) <= has {
-		return fmt.Errorf("topic %q has %s and cannot shrink; --partitions is the new total, so it must be more", c.Topic, count(int64(has), "partition"))
+		return fmt.Errorf("topic %q has %s and cannot shrink; --partitions is the new total, so it must be more", c.Topic, cli.Count(int64(has), "partition"))
 	}
 	fmt.Printf(growWarning, c.Topic, has, c.Partitions)
-	if err := c.confirm(ctx, "grow it"); err != nil {
+	if err := c.Confirm(ctx, "grow it"); err != nil {
 		return fmt.Errorf("the topic is unchanged: %w", err)
 	}
 	grown, err := k.admin.UpdatePartitions(ctx, int(c.Partitions), c.Topic)
@@ -218,7 +220,7 @@ func (c *growTopicCommand) Run(ctx context.Context, k *kafka) error {
 
 type deleteTopicCommand struct {
 	topicArgument
-	consentFlag
+	cli.ConsentFlag
 }
 
 func (c *deleteTopicCommand) Run(ctx context.Context, k *kafka) error {
@@ -230,8 +232,8 @@ func (c *deleteTopicCommand) Run(ctx context.Context, k *kafka) error {
 	for p, end := range log.End {
 		offsets += end - log.Start[p]
 	}
-	fmt.Printf("Topic %s has up to %s in %s. Deleting it cannot be undone.\n", c.Topic, count(offsets, "record"), count(int64(len(log.End)), "partition"))
-	if err := c.confirm(ctx, "delete it"); err != nil {
+	fmt.Printf("Topic %s has up to %s in %s. Deleting it cannot be undone.\n", c.Topic, cli.Count(offsets, "record"), cli.Count(int64(len(log.End)), "partition"))
+	if err := c.Confirm(ctx, "delete it"); err != nil {
 		return fmt.Errorf("the topic is kept: %w", err)
 	}
 	if deleted, err := k.admin.DeleteTopic(ctx, c.Topic); err != nil {

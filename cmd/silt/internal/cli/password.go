@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -9,20 +9,22 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// A password is a flag whose value no error quotes.
-type password string
+// A Password is a flag's value that no error message may quote.
+type Password string
 
-func (p *password) Decode(ctx *kong.DecodeContext) error {
+// Decode reads the flag's value for kong, whose own decoder would quote a value that it refuses.
+func (p *Password) Decode(ctx *kong.DecodeContext) error {
 	token, err := ctx.Scan.PopValue("password")
 	if err != nil {
 		return errors.New("expected a password; one that begins with a hyphen goes after an equals sign")
 	}
-	*p = password(token.String())
+	*p = Password(token.String())
 	return nil
 }
 
-// line drops the byte order mark and the blank lines that editors and echo add, since a variable is often made from a file.
-func (p password) line(flag string) (string, error) {
+// Line returns the one line that the value must hold. A variable is often made from a file, so Line drops the byte order mark and
+// the blank lines that editors and echo add. Its error names the given flag.
+func (p Password) Line(flag string) (string, error) {
 	text := string(p)
 	lines := strings.FieldsFunc(strings.TrimPrefix(text, "\ufeff"), func(r rune) bool { return r == '\r' || r == '\n' })
 	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })

@@ -1,23 +1,27 @@
-package main
+// Package operator holds the commands that work directly on a cluster's database and bucket, without a gateway: silt migrate, silt
+// check, silt inspect, silt segments and silt resume-deletion.
+package operator
 
 import (
 	"context"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/silt/silt/cluster/audit"
+	"github.com/silt/silt/cmd/silt/internal/cli"
 )
 
-type checkCommand struct {
-	postgresFlag
-	bucketFlag
+// CheckCommand is silt check.
+type CheckCommand struct {
+	cli.PostgresFlag
+	cli.BucketFlag
 	Deep bool `help:"Also read every record and verify its checksums."`
 }
 
-func (c *checkCommand) Run(ctx context.Context) error {
-	cl, err := audit.Open(ctx, c.database(), c.Bucket)
+// Run audits the cluster and prints what it found. It returns an error if there is damage.
+func (c *CheckCommand) Run(ctx context.Context) error {
+	cl, err := audit.Open(ctx, c.Database(), c.Bucket)
 	if err != nil {
 		return err
 	}
@@ -29,15 +33,15 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	}})
 	bar.end()
 	if r.Unnamed > 0 {
-		fmt.Printf("DAMAGE in %s not shown\n", count(r.Unnamed, "more place"))
+		fmt.Printf("DAMAGE in %s not shown\n", cli.Count(r.Unnamed, "more place"))
 	}
 	if err != nil {
 		return fmt.Errorf("the check did not finish: %w", err)
 	}
 	fmt.Printf("Checked %s, %s (%s) and %s.\n",
-		count(r.Partitions, "partition"), count(r.Slices, "slice"), humanize.IBytes(uint64(r.Bytes)), count(r.Segments, "segment"))
+		cli.Count(r.Partitions, "partition"), cli.Count(r.Slices, "slice"), humanize.IBytes(uint64(r.Bytes)), cli.Count(r.Segments, "segment"))
 	if r.Overtaken > 0 {
-		fmt.Printf("The compactor moved or dropped %s before the check could read them.\n", count(r.Overtaken, "slice"))
+		fmt.Printf("The compactor moved or dropped %s before the check could read them.\n", cli.Count(r.Overtaken, "slice"))
 	}
 	printTally("Spooled segments, whose bytes were not checked (see silt segments)", r.Spooled)
 	printTally("Abandoned segments, whose records readers skip", r.Abandoned)
@@ -49,7 +53,7 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	}
 	switch {
 	case r.Findings > 0:
-		return fmt.Errorf("the cluster is damaged: %s", count(r.Findings, "finding"))
+		return fmt.Errorf("the cluster is damaged: %s", cli.Count(r.Findings, "finding"))
 	case c.Deep:
 		fmt.Println("No damage found.")
 	default:
@@ -57,8 +61,6 @@ func (c *checkCommand) Run(ctx context.Context) error {
 	}
 	return nil
 }
-
-func count(n int64, noun string) string { return english.Plural(int(n), noun, "") }
 
 func printTally(title string, t audit.Tally) {
 	if t.Count == 0 {
