@@ -1,0 +1,72 @@
+package workloads
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log"
+	"strings"
+
+	"github.com/silt/silt/bench/report"
+	"github.com/silt/silt/bench/rig"
+)
+
+// jvmWarmups is how many rounds a JVM needs before its CPU time per round stops falling.
+const jvmWarmups = 6
+
+// An entrant is a system that is yet to be started, and what it is to do.
+type entrant struct {
+	family  string // Silt or Kafka.
+	variant string
+	start   rig.StartFunc
+
+	workload workload // If nil, the contest's workload is used.
+	x        float64  // In a sweep, the value of what is varied.
+}
+
+func (e entrant) title() string { return strings.TrimSuffix(e.family+", "+e.variant, ", ") }
+
+// doing returns a copy of the entrant that has another variant name and a workload of its own.
+func (e entrant) doing(variant string, w workload) entrant {
+	e.variant, e.workload = variant, w
+	return e
+}
+
+// A contest is a workload and the systems that run it in turn, each started afresh.
+type contest struct {
+	workload workload
+	entrants []entrant
+	warmups  int // Rounds that do not count. --warmups overrides it.
+
+	caption string                                   // If empty, the workload describes itself.
+	ratios  func(results []report.Result) [][]string // Makes the rows that compare systems. It may be nil.
+	parts   bool                                     // The table has a row for each component.
+	charts  []report.Chart
+}
+
+func (c contest) run(ctx context.Context, f Flags) (report.Table, error) {
+	t := report.NewTable(cmp.Or(c.caption, c.workload.String()), c.workload.layout(), c.charts)
+	for i, e := range c.entrants {
+		if f.Only != "" && !strings.EqualFold(f.Only, e.family) || !strings.Contains(e.title(), f.Rows) {
+			continue
+		}
+		log.Printf("starting %s, system %d of %d", e.title(), i+1, len(c.entrants))
+		if e.workload == nil {
+			e.workload = c.workload
+		}
+		warmups := c.warmups
+		if e.family == oneBroker.family {
+			warmups = max(warmups, jvmWarmups)
+		}
+		r, err := e.measure(ctx, f, *cmp.Or(f.Warmups, &warmups))
+		if err != nil {
+			return report.Table{}, fmt.Errorf("%s: %w", e.title(), err)
+		}
+		t.Add(r, c.parts)
+		f.Profile = "" // Only the first system is profiled, since the next would overwrite the file.
+	}
+	if c.ratios != nil && len(t.Results) > 1 {
+		t.Rows = append(t.Rows, c.ratios(t.Results)...)
+	}
+	return t, nil
+}

@@ -1,0 +1,67 @@
+package workloads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"github.com/silt/silt/bench/report"
+	"github.com/silt/silt/bench/rig"
+	"github.com/silt/silt/internal/load"
+)
+
+const (
+	trialTimeout  = time.Hour
+	leastKeyBytes = 8 // A key holds a number.
+)
+
+// A trial measures Silt alone, on a cluster that starts empty and without a compactor.
+type trial interface {
+	fmt.Stringer
+	layout() report.Layout
+	// run does the trial, checks its outcome, and returns a figure for each column.
+	run(ctx context.Context, cl *rig.Cluster) ([]float64, error)
+}
+
+func newTrials(f Flags) map[string]trial {
+	t, size := f.Trials, int64(f.RecordBytes)
+	backlog := stream{partitions: f.Partitions, records: load.NewRecords(int64(t.BacklogBytes)/size, size)}
+	return map[string]trial{
+		"merge":    merge{backlog: backlog},
+		"trickle":  trickle{partitions: t.SlowPartitions, merges: t.Merges, slowest: t.Slowest},
+		"keys":     keys{count: t.Keys, keyBytes: t.KeyBytes},
+		"beside":   beside{backlog: backlog, pace: t.Pace, length: t.PacedFor},
+		"overload": overload{},
+		"readers":  readers{},
+	}
+}
+
+func runTrial(ctx context.Context, f Flags, t trial) (report.Table, error) {
+	var all report.Result
+	for n := 1; n <= f.Trials.Runs; n++ {
+		log.Printf("run %d of %d: %s", n, f.Trials.Runs, t)
+		if err := runOnce(ctx, f, t, &all); err != nil {
+			return report.Table{}, fmt.Errorf("run %d: %w", n, err)
+		}
+	}
+	return report.NewTrialTable(t.String(), t.layout(), all), nil
+}
+
+// runOnce runs a trial on a new cluster, adds its figures to all, and removes the cluster.
+func runOnce(ctx context.Context, f Flags, t trial, all *report.Result) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
+	defer cancel()
+	dir, err := os.MkdirTemp(f.Dir, "silt-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	return rig.WithCluster(ctx, dir, f.Trials.CompactInterval, func(cl *rig.Cluster) error {
+		figures, err := t.run(ctx, cl)
+		all.Version, all.Rounds = cl.Version(), append(all.Rounds, report.Round{Figures: figures})
+		return err
+	})
+}
