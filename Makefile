@@ -1,7 +1,7 @@
 # Each target installs what it lacks. Tools that need no system package go to .tools.
 export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/.tools/conda/bin:$(PATH)
 
-# With any other shell than the default, macOS's old make also looks commands up in that PATH.
+# macOS's old make looks commands up in that PATH only if SHELL is not the default.
 SHELL := bash
 
 # Tests run with -count=1, because the test cache does not see the sources of the silt that some of them build.
@@ -9,7 +9,7 @@ SHELL := bash
 # The race detector needs a C compiler.
 RACE = $(shell go build -race runtime/cgo 2>/dev/null && echo -race)
 
-# Each of these files lists a client's packages, which get a folder of their own.
+# Each file in tests/clients/venvs and tests/clients/jars lists one client's packages, which are installed in a folder of their own.
 VENVS := $(patsubst tests/clients/venvs/%.txt,.tools/venvs/%/installed,$(wildcard tests/clients/venvs/*.txt))
 JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/*.xml))
 FULL_JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/full/*.xml))
@@ -108,7 +108,7 @@ endef
 .tools/jars/%: tests/clients/jars/%.xml
 	$(fetch-jars)
 
-# A venv cannot be moved into place, so a file says that it is whole.
+# A venv cannot be built elsewhere and then moved, so a file named installed marks it as complete.
 .tools/venvs/%/installed: tests/clients/venvs/%.txt
 	@scripts/install python
 	python3.11 -m venv --clear $(@D)

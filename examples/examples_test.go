@@ -18,7 +18,7 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
@@ -39,7 +39,7 @@ func TestConsumerResumesAfterWhatItPrinted(t *testing.T) {
 // abort writes a record in a transaction that it aborts.
 func (e examples) abort(t *testing.T, value string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	client, err := kgo.NewClient(kgo.SeedBrokers(e.brokers), kgo.DefaultProduceTopic("example"), kgo.TransactionalID("aborter"))
 	if err != nil {
@@ -78,7 +78,7 @@ func (e examples) command(ctx context.Context, name string) *exec.Cmd {
 
 func (e examples) produce(t *testing.T, line string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	producer := e.command(ctx, "producer")
 	producer.Stdin = strings.NewReader(line)
@@ -90,7 +90,7 @@ func (e examples) produce(t *testing.T, line string) {
 // consumeUntil stops the consumer with a signal once it has printed the line, and returns all its output.
 func (e examples) consumeUntil(t *testing.T, line string) string {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
 	consumer, err := child.Start(e.command(ctx, "consumer"))
 	if err != nil {
@@ -100,7 +100,7 @@ func (e examples) consumeUntil(t *testing.T, line string) string {
 	if _, err := consumer.AwaitLog(ctx, regexp.MustCompile(": "+line+"\n")); err != nil {
 		t.Fatal(err)
 	}
-	if err := consumer.Stop(patience); err != nil {
+	if err := consumer.Stop(timeout); err != nil {
 		t.Fatal(err)
 	}
 	return consumer.Log()

@@ -16,7 +16,7 @@ services:
   compactor: *silt
 
   s3:
-    image: ${LOCALSTACK_IMAGE:-localstack/localstack:4.14.0} # The last that needs no token.
+    image: ${LOCALSTACK_IMAGE:-localstack/localstack:4.14.0} # The last version that needs no token.
     command: !reset null
     environment: !override
       SERVICES: s3

@@ -8,7 +8,8 @@ x-silt: &silt
   environment:
     SILT_POSTGRES: postgres://silt:silt-password@postgres:5432/silt?sslmode=disable
     SILT_BUCKET: minio://s3:9000/silt?tls=false
-    # A published port's callers do not come from the container's loopback, so they need --web for the console.
+    # Callers of a published port do not come from the container's loopback address, so the console must be served with
+    # --web.
     SILT_WEB: :8080
     SILT_WEB_HOST: gateway-1,gateway-2,gateway-3,compactor
     SILT_HTTP: :8079
@@ -24,10 +25,10 @@ x-silt: &silt
     start_period: 1m
   read_only: true
   restart: on-failure
-  stop_grace_period: 30s # A drain may take 20.
+  stop_grace_period: 30s # A drain may take 20 seconds.
 
 services:
-  # A gateway's first listener is for containers and its second for the host, since each is told other addresses.
+  # A gateway's first listener is for containers, and its second is for the host. The two must be told different addresses.
   gateway-1:
     <<: *silt
     extends: { file: image.yaml, service: "builds${SILT_IMAGE:+-given}" } # The other services share the image.
@@ -67,7 +68,7 @@ services:
       POSTGRES_DB: silt
       PGDATA: /data/postgres # The default moves between versions of the image.
     healthcheck:
-      # Over TCP, because the server that the image runs while it sets up answers on the socket.
+      # Check over TCP. While the image sets up, it runs a temporary server that answers only on the Unix socket.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=silt]
       interval: 2s
       start_period: 1m

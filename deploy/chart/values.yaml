@@ -25,7 +25,7 @@ tls:
   clientCertificates: false
 
 sasl:
-  # A Secret whose key password is that of the superuser admin. It turns logins on. Each value is applied once.
+  # A Secret with the key password, for the superuser admin. It turns logins on. A cluster applies each password once.
   secret: ""
 
 # ACLs always bind whoever logs in or shows a certificate. This makes them bind anonymous clients too, on any listener that you add.
@@ -41,24 +41,24 @@ web:
   hosts: []
 
 gateway:
-  # With autoscaling, the least number.
+  # How many gateways run. With autoscaling, this is the minimum.
   replicas: 3
   autoscaling:
     # hpa scales on CPU, and keda on silt_load. none keeps to replicas.
     mode: hpa
     maxReplicas: 9
-    # The mean to keep: the share of the CPU request for hpa, and silt_load for keda.
+    # The average that scaling aims for. For hpa it is a share of the CPU request, and for keda it is silt_load.
     target: 0.6
     # For keda, the URL of the Prometheus that the ServiceMonitor feeds.
     prometheus: ""
   # Spread the gateways over zones, and tell each its own. Turn it off if nodes lack topology.kubernetes.io/zone.
-  # Before Kubernetes 1.35 this installs a ClusterRole, with which an init container gets its node.
+  # Before Kubernetes 1.35 this installs a ClusterRole, with which an init container reads its node's zone.
   zones: true
-  # A volume for each gateway, which then needs a node to itself among the gateways. Without one, writes wait for the bucket.
+  # Give each gateway a volume for its spool. No two gateways can then share a node. Without spools, writes wait for the bucket.
   # Kubernetes does not let these three change in a StatefulSet; see docs/operate/operations.md.
   spool:
     enabled: true
-    # In Gi. Silt uses four fifths of it.
+    # The size must be in Gi. Silt uses four fifths of it.
     size: 10Gi
     storageClass: ""
   # How long a gateway may take to stop. Its pod gets 10 seconds more.
@@ -92,7 +92,7 @@ monitoring:
   alerts: false
   # A ConfigMap that Grafana's sidecar loads.
   dashboard: false
-  # For all three, such as the label by which your Prometheus selects them.
+  # Labels for all three, such as the one by which your Prometheus selects them.
   labels: {}
   # Name groups and topics in silt_group_lag, which any pod can read, even if the cluster has logins or ACLs.
   publicLag: false

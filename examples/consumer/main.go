@@ -46,7 +46,7 @@ func consume(ctx context.Context, brokers []string, topic, group string) error {
 	if err != nil {
 		return err
 	}
-	defer client.CloseAllowingRebalance() // Leaving hands the partitions over at once, not after a timeout.
+	defer client.CloseAllowingRebalance() // Leaving the group hands the partitions over at once, not after a timeout.
 
 	for {
 		fetches := client.PollRecords(ctx, maxBatch)
@@ -61,7 +61,7 @@ func consume(ctx context.Context, brokers []string, topic, group string) error {
 				return err
 			}
 		}
-		// A signal must not cancel this. If it fails, the next commit makes up for it or the records come again.
+		// A signal must not cancel the commit. If the commit fails, either the next one covers these records or they are read again.
 		if err := client.CommitRecords(context.WithoutCancel(ctx), fetches.Records()...); err != nil {
 			log.Printf("commit: %v", err)
 		}

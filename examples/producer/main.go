@@ -49,7 +49,7 @@ func produce(ctx context.Context, brokers []string, topic string) error {
 	sent := kgo.AbortingFirstErrPromise(client)
 	lines := make(chan string)
 	input := bufio.NewScanner(os.Stdin)
-	go func() { // A read from a terminal cannot be interrupted, so nothing waits for it.
+	go func() { // A read from a terminal cannot be interrupted, so nothing waits for this goroutine.
 		defer close(lines)
 		for input.Scan() {
 			lines <- input.Text()
@@ -63,7 +63,7 @@ func produce(ctx context.Context, brokers []string, topic string) error {
 			}
 			client.Produce(context.WithoutCancel(ctx), kgo.StringRecord(line), sent.Promise())
 		case <-ctx.Done():
-			return sent.Err() // It waits for every answer.
+			return sent.Err() // Err waits until every record has been answered.
 		}
 	}
 }

@@ -52,8 +52,9 @@ func main() {
 	}
 }
 
-// run replaces a session that fails, as one may when its coordinator dies during a commit. That is safe:
-// the next has the same transactional id, so it aborts what was left open, and resumes at the committed offsets.
+// run processes records until ctx ends, and replaces a session that fails, as one may when its coordinator dies during a commit.
+// That is safe. The new session has the same transactional id, so it aborts the transaction that was left open, and resumes at the
+// committed offsets.
 func run(ctx context.Context, options ...kgo.Opt) error {
 	for ctx.Err() == nil {
 		session, err := kgo.NewGroupTransactSession(options...)
@@ -84,7 +85,8 @@ func process(ctx context.Context, session *kgo.GroupTransactSession) error {
 	}
 }
 
-// transact aborts if a write fails or the group rebalances. The session then rewinds, and the records come again.
+// transact writes the records' copies and commits their offsets, in one transaction. It aborts if a write fails or the group
+// rebalances. The session then rewinds, and the records are read again.
 func transact(ctx context.Context, session *kgo.GroupTransactSession, records []*kgo.Record) error {
 	if err := session.Begin(); err != nil {
 		return err

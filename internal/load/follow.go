@@ -16,13 +16,13 @@ type Follower struct {
 	arrived func(*kgo.Record)
 }
 
-// Follow returns one that is to be closed.
+// Follow returns a follower that expects the records of sent, and calls arrived with each. The caller must close it.
 func Follow(options []kgo.Opt, topic string, sent Records, arrived func(*kgo.Record)) (*Follower, error) {
 	client, err := kgo.NewClient(append(slices.Clip(options), kgo.ConsumeTopics(topic), kgo.ConsumeStartOffset(kgo.NewOffset().At(0)))...)
 	return &Follower{client, NewChecker(sent), arrived}, err
 }
 
-// poll takes what has come, or waits for something until ctx ends.
+// poll checks the records that have arrived. If there are none, it waits for some until ctx ends.
 func (f *Follower) poll(ctx context.Context) error {
 	fetches := f.PollFetches(ctx)
 	if err := fetches.Err(); err != nil && !errors.Is(err, ctx.Err()) {
@@ -37,7 +37,7 @@ func (f *Follower) poll(ctx context.Context) error {
 	return nil
 }
 
-// Await returns once the first so many records have been read.
+// Await reads until it has count records, and checks that they are the first count of the series.
 func (f *Follower) Await(ctx context.Context, count int64) error {
 	for f.checker.Read < count {
 		waiting, cancel := context.WithTimeoutCause(ctx, stallTimeout, fmt.Errorf("none has come for %v", stallTimeout))

@@ -16,15 +16,15 @@ const stallTimeout = time.Minute
 
 // A Load is an idempotent producer of keyed records, and a consumer that follows and checks them.
 type Load struct {
-	Options    []kgo.Opt // For both clients. Batches are not compressed unless one says so.
+	Options    []kgo.Opt // For both clients. Batches are not compressed unless an option says so.
 	Topic      string    // It must exist, be empty, and have no other writer.
 	Records    Records
-	PerSecond  int64 // With 0, as fast as they are taken.
+	PerSecond  int64 // With 0, records are sent as fast as the cluster takes them.
 	NoConsumer bool
-	Progress   func(Report) // If set, it is told each second's figures.
+	Progress   func(Report) // If set, it is called every second with that second's figures.
 }
 
-// A Report is of a whole run, or of the second that has just ended.
+// A Report holds the figures of a whole run, or of the second that has just ended.
 type Report struct {
 	Elapsed      time.Duration `json:"-"`
 	Acknowledged Figures       `json:"acknowledged"`
@@ -37,7 +37,8 @@ type run struct {
 	acknowledged, read *tally
 }
 
-// Run sends until the records run out or sending ends, and returns once all that was sent is acknowledged and read.
+// Run sends until the records run out or the context named sending ends. It returns once everything that was sent is acknowledged
+// and read. Ending ctx gives up the whole run.
 func (l Load) Run(ctx, sending context.Context) (Report, error) {
 	r := run{l, time.Now(), newTally(l.Records.ValueBytes), newTally(l.Records.ValueBytes)}
 	ctx, fail := context.WithCancelCause(ctx)
@@ -67,7 +68,8 @@ func (l Load) Run(ctx, sending context.Context) (Report, error) {
 	return Report{time.Since(r.began), r.acknowledged.total(), r.read.total()}, err
 }
 
-// produce puts the time when a record was due into its key, so that neither side has to remember it.
+// produce sends the records. It adds to each key the time at which the record was due, so that neither the producer nor the consumer
+// has to remember it.
 func (r run) produce(ctx, sending context.Context) (sent int64, _ error) {
 	client, err := kgo.NewClient(append([]kgo.Opt{kgo.DefaultProduceTopic(r.Topic), kgo.ProducerBatchCompression(kgo.NoCompression())}, r.Options...)...)
 	if err != nil {
@@ -78,7 +80,8 @@ func (r run) produce(ctx, sending context.Context) (sent int64, _ error) {
 		for n, due := range Pace(sending, r.Records.Count, r.PerSecond) {
 			record := r.Records.Record(n)
 			record.Key, record.Timestamp = binary.BigEndian.AppendUint64(record.Key, uint64(due.Sub(r.began))), due
-			if sent++; !yield(record) {
+			sent++
+			if !yield(record) {
 				return
 			}
 		}
@@ -109,7 +112,8 @@ func (r run) consume(ctx, producing context.Context, sent func() int64) error {
 	return follower.Await(ctx, sent())
 }
 
-// watch reports progress until ctx ends. It finds a stalled producer, whose client would retry for ever.
+// watch reports progress until ctx ends. It returns an error if the producer has stalled, since the client would otherwise retry for
+// ever.
 func (r run) watch(ctx, producing context.Context) error {
 	seconds := time.NewTicker(time.Second)
 	defer seconds.Stop()

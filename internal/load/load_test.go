@@ -15,7 +15,8 @@ func TestAStallDoesNotPutOffLaterRecords(t *testing.T) {
 		defer cancel()
 		var late []time.Duration
 		for n, due := range Pace(ctx, math.MaxInt64, 1) {
-			if late = append(late, time.Since(due)); n == 0 {
+			late = append(late, time.Since(due))
+			if n == 0 {
 				time.Sleep(3 * time.Second)
 			}
 		}

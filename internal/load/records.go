@@ -16,15 +16,15 @@ const (
 	noiseBytes = 2 << 20
 )
 
-// Records is a numbered series of records. A key begins with the record's number, and a value is a stretch
-// of random bytes, shared so that making it takes no CPU from the server.
+// Records is a numbered series of records. A key begins with the record's number. The values are stretches of one shared buffer, so
+// that making them uses none of the CPU that a server on the same machine needs.
 type Records struct {
 	Count      int64
 	ValueBytes int64
 	noise      []byte
 }
 
-// NewRecords returns a series with values of its own.
+// NewRecords returns a series whose values are random bytes, different from those of any other series.
 func NewRecords(count, valueBytes int64) Records {
 	noise := make([]byte, noiseBytes+valueBytes)
 	rand.Read(noise)
@@ -44,20 +44,20 @@ func NewText(count, valueBytes int64) Records {
 // Bytes is the size of all the values.
 func (rs Records) Bytes() int64 { return rs.Count * rs.ValueBytes }
 
-// Record returns the nth, whose key has room for as many bytes again.
+// Record returns record n. Its key has the capacity for a second number to be appended.
 func (rs Records) Record(n int64) *kgo.Record {
 	return &kgo.Record{Key: binary.BigEndian.AppendUint64(make([]byte, 0, 2*numberBytes), uint64(n)), Value: rs.value(n)}
 }
 
-// NumberOf is for a record of a series.
+// NumberOf returns a record's number in its series.
 func NumberOf(r *kgo.Record) int64 { return int64(binary.BigEndian.Uint64(r.Key)) }
 
 func (rs Records) value(n int64) []byte {
 	return rs.noise[n%noiseBytes*rs.ValueBytes%noiseBytes:][:rs.ValueBytes]
 }
 
-// A Checker sees that records arrive intact, once each, and in order within their partition.
-// It keeps a bit for each record since the oldest that has not come.
+// A Checker checks that records arrive intact, once each, and in order within their partition. It keeps one bit for each record,
+// starting at the oldest record that has not arrived yet.
 type Checker struct {
 	Read int64
 
@@ -68,7 +68,7 @@ type Checker struct {
 	whole int64            // The words before this one are full, and forgotten.
 }
 
-// NewChecker returns one that has seen nothing.
+// NewChecker returns a checker that expects the records of sent.
 func NewChecker(sent Records) *Checker {
 	return &Checker{sent: sent, next: map[int32]int64{}, seen: map[int64]uint64{}}
 }
@@ -97,7 +97,7 @@ func (c *Checker) Check(r *kgo.Record) error {
 	return nil
 }
 
-// Finish checks that the records read were the first so many.
+// Finish checks that the records read were exactly the first count of the series.
 func (c *Checker) Finish(count int64) error {
 	if c.Read != count || c.end != count {
 		return fmt.Errorf("the %d records that were read are not the %d that were sent", c.Read, count)

@@ -11,8 +11,9 @@ import (
 	"github.com/silt/silt/internal/pause"
 )
 
-// Pace yields numbers from 0, each when it is due, until ctx ends. With a rate of 0 each is due when it is asked for.
-// Otherwise a slow taker does not put off the later ones, or a stall would be counted only once.
+// Pace yields count numbers from 0, each at the time when it is due, and with that time. It stops when ctx ends, but always yields
+// the first. With a rate of 0, each number is due when it is asked for. With any other rate the times are fixed from the start, and
+// a slow caller does not postpone them. If it did, a stall would show in the latency of only one record.
 func Pace(ctx context.Context, count, perSecond int64) iter.Seq2[int64, time.Time] {
 	return func(yield func(int64, time.Time) bool) {
 		began := time.Now()
@@ -43,10 +44,11 @@ func Send(ctx context.Context, client *kgo.Client, records iter.Seq[*kgo.Record]
 		acknowledged(r)
 	}
 	for r := range records {
-		if client.Produce(ctx, r, answered); ctx.Err() != nil {
+		client.Produce(ctx, r, answered)
+		if ctx.Err() != nil {
 			break
 		}
 	}
-	_ = client.Flush(ctx) // It fails only when ctx ends, and the cause says more.
+	_ = client.Flush(ctx) // It fails only when ctx ends, and that cause is returned below.
 	return context.Cause(ctx)
 }

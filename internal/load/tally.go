@@ -7,7 +7,7 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
-// Figures are what one side of a load has done over some time.
+// Figures are what the producer or the consumer of a load has done over some time.
 type Figures struct {
 	Records      int64   `json:"records"`
 	PerSecond    float64 `json:"records_per_second"`
@@ -40,10 +40,11 @@ func (t *tally) add(due, now time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.last = now
-	_ = t.recent.RecordValue(min(max(now-due, 0), longestTime).Microseconds()) // It fails only out of that range.
+	// It fails only for a value outside the range that this is clamped to.
+	_ = t.recent.RecordValue(min(max(now-due, 0), longestTime).Microseconds())
 }
 
-// lap returns the figures since the lap before.
+// lap returns the figures since the previous call, and starts a new lap.
 func (t *tally) lap(now time.Duration) Figures {
 	t.mu.Lock()
 	defer t.mu.Unlock()

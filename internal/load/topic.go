@@ -13,8 +13,8 @@ import (
 	"github.com/silt/silt/internal/pause"
 )
 
-// AwaitTopic returns once every partition of a new topic serves. Kafka answers its creation sooner, and a client that
-// came too early would spend its first seconds backing off.
+// AwaitTopic returns once every partition of a new topic answers. Kafka reports a topic as created before that, and a client that
+// started too early would spend its first seconds backing off.
 func AwaitTopic(ctx context.Context, admin *kadm.Client, topic string, partitions int32) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*stallTimeout)
 	defer cancel()
@@ -35,7 +35,8 @@ func AwaitTopic(ctx context.Context, admin *kadm.Client, topic string, partition
 	}
 }
 
-// CheckLength finds what a follower cannot: duplicates at the very end of a partition, which it may stop short of.
+// CheckLength checks that the topic holds exactly as many records as were sent. That finds duplicates at the very end of a
+// partition, which a follower can miss because it stops once it has every record.
 func CheckLength(ctx context.Context, client *kgo.Client, topic string, sent int64) error {
 	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
 	if err != nil {

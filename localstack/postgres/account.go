@@ -19,8 +19,9 @@ type account struct {
 	credential *syscall.Credential
 }
 
-// accountFor chooses who runs Postgres on folder, and sees that they own it. That is the current
-// user, unless that is root, which Postgres refuses: then the folder's owner, or a stand-in.
+// accountFor chooses the account that runs Postgres on folder, and makes sure that it owns the folder. That is the current user,
+// unless the current user is root, as which Postgres refuses to run. Root uses the folder's owner, or a stand-in account if root
+// owns the folder.
 func accountFor(folder string) (account, error) {
 	if os.Geteuid() != 0 {
 		return account{}, nil
@@ -60,7 +61,7 @@ func (a account) String() string {
 	return fmt.Sprintf("root's unprivileged stand-in, uid %d,", a.credential.Uid)
 }
 
-// own gives the account path and everything under it.
+// own makes the account the owner of path and of everything under it.
 func (a account) own(path string) error {
 	if a.credential == nil {
 		return nil
@@ -75,10 +76,11 @@ func (a account) own(path string) error {
 
 func (a account) command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir = "/" // The account may be unable to enter ours.
-	// Our secrets are not the account's, PG* variables would override our choices, and we read its messages.
+	cmd.Dir = "/" // The account may be unable to enter this process's working directory.
+	// Pass on almost none of the environment: it may hold secrets, and PG* variables would override the settings made here. LC_ALL=C
+	// keeps Postgres's messages in English, since this package parses them.
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH"), "LC_ALL=C"}
-	// In a session of its own, Ctrl-C does not reach Postgres while its clients are still draining.
+	// Setsid detaches Postgres from the terminal, so that Ctrl-C does not stop it while its clients are still draining.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: a.credential}
 	return cmd
 }

@@ -33,12 +33,12 @@ const (
 
 var complaint = regexp.MustCompile(`(FATAL|PANIC|error): .*`)
 
-// A cluster is the locked files of one server.
+// A cluster is the files of one Postgres server, which this process has locked.
 type cluster struct {
-	// dir is locked by this process alone, to refuse a second Start.
+	// dir is Config.Dir. Only this process holds its lock, which makes a second Start fail.
 	dir *os.File
-	// folder is locked too, and every Postgres process inherits it. So its lock tells when the
-	// last process of an earlier run has gone.
+	// folder is the cluster folder inside dir. Every Postgres process inherits its lock, so the lock comes free only when the last
+	// process of an earlier run has gone.
 	folder  *os.File
 	log     *os.File
 	account account
@@ -69,7 +69,7 @@ func openCluster(ctx context.Context, dir string) (*cluster, error) {
 
 func (c *cluster) close() {
 	_ = c.log.Close()
-	_ = c.folder.Close() // Not unlocked: the backends of a killed postmaster may still be running.
+	_ = c.folder.Close() // Close the folder without unlocking it, since the backends of a killed postmaster may still be running.
 	unlockFolder(c.dir)
 }
 
@@ -92,7 +92,7 @@ func (c *cluster) prepare(ctx context.Context) (bin string, err error) {
 }
 
 func (c *cluster) initialize(ctx context.Context, bin string) error {
-	// An interrupted initdb leaves both behind.
+	// An interrupted initdb leaves its unfinished data and its password file behind.
 	if err := errors.Join(os.RemoveAll(c.path(newDataName)), os.RemoveAll(c.path(passwordName))); err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (c *cluster) initialize(ctx context.Context, bin string) error {
 	if err := os.Rename(c.path(newDataName), c.path(dataName)); err != nil {
 		return err
 	}
-	// Were a power loss to undo the rename, the next start would discard real data as unfinished.
+	// Make the rename durable. If a power loss undid it, the next start would discard real data as unfinished.
 	return errors.Join(c.folder.Sync(), c.dir.Sync())
 }
 
@@ -145,8 +145,9 @@ func (c *cluster) path(names ...string) string {
 	return filepath.Join(c.folder.Name(), filepath.Join(names...))
 }
 
-// childPath is path as a command must spell it. On Linux it leads through the inherited folder, which
-// works under a home that the account cannot enter, and beyond the 1,024 bytes that Postgres allows a path.
+// childPath is like path, but for use by a child process. On Linux the path goes through the folder's inherited file descriptor.
+// That works even under a home folder that the account cannot enter, and when the real path is longer than the 1,024 bytes that
+// Postgres allows.
 func (c *cluster) childPath(name string) string {
 	if runtime.GOOS == "linux" {
 		return filepath.Join("/proc/self/fd/3", name)
@@ -161,9 +162,9 @@ func (c *cluster) command(ctx context.Context, program string, args ...string) *
 	return cmd
 }
 
-// explain adds to a program's exit status the last complaint in the log.
+// explain returns an error with a program's exit status and the last error message in the log.
 func (c *cluster) explain(program string, exit error) error {
-	text, _ := os.ReadFile(c.log.Name()) // Without it, the exit status is all there is to say.
+	text, _ := os.ReadFile(c.log.Name()) // If the log cannot be read, the exit status has to do.
 	if found := complaint.FindAllString(string(text), -1); found != nil {
 		exit = fmt.Errorf("%w: %s", exit, found[len(found)-1])
 	}

@@ -15,8 +15,8 @@ const (
 	anyMajor    = 0
 )
 
-// usualPlaces are where packages keep the server off PATH. scripts/install has the same list.
-var usualPlaces = []string{
+// usualFolders are where packages install the server's programs without putting them on PATH. scripts/install has the same list.
+var usualFolders = []string{
 	"/usr/lib/postgresql/*/bin",                      // Debian
 	"/usr/pgsql-*/bin",                               // Red Hat
 	"/opt/homebrew/opt/postgresql*/bin",              // Homebrew on Apple silicon
@@ -67,7 +67,7 @@ func searchPath() []string {
 	if prefix := os.Getenv("CONDA_PREFIX"); prefix != "" {
 		folders = append(folders, filepath.Join(prefix, "bin"))
 	}
-	for _, pattern := range usualPlaces {
+	for _, pattern := range usualFolders {
 		versions, _ := filepath.Glob(pattern) // It fails only on a malformed pattern.
 		slices.Reverse(versions)
 		folders = append(folders, versions...)

@@ -9,8 +9,9 @@ import (
 	"time"
 )
 
-// An immediate shutdown kills whatever still runs after 5 seconds, so this is ample.
-const leftoverPatience = 30 * time.Second
+// leftoverTimeout is how long to wait for the processes of an earlier run to end. It is ample: an immediate shutdown kills whatever
+// still runs after 5 seconds.
+const leftoverTimeout = 30 * time.Second
 
 var errInUse = errors.New("is in use by another running server")
 
@@ -35,9 +36,9 @@ func lockFolder(path string) (*os.File, error) {
 	return nil, fmt.Errorf("lock %s: %w", path, err)
 }
 
-// awaitFolder is lockFolder for a folder whose holders are on their way out.
+// awaitFolder is like lockFolder, but if the folder is locked it waits for the processes that have the lock to end.
 func awaitFolder(ctx context.Context, path string) (*os.File, error) {
-	deadline := time.Now().Add(leftoverPatience)
+	deadline := time.Now().Add(leftoverTimeout)
 	for {
 		folder, err := lockFolder(path)
 		if !errors.Is(err, errInUse) || time.Now().After(deadline) {
@@ -51,8 +52,8 @@ func awaitFolder(ctx context.Context, path string) (*os.File, error) {
 	}
 }
 
-// unlockFolder does not leave the unlocking to Close, because a process that
-// another goroutine has just forked shares the open file until it executes.
+// unlockFolder unlocks a folder and closes it. Closing alone might not unlock it: a process that another goroutine has just forked
+// shares the open file until it calls exec.
 func unlockFolder(folder *os.File) {
 	_ = syscall.Flock(int(folder.Fd()), syscall.LOCK_UN)
 	_ = folder.Close()

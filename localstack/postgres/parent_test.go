@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// actAsParent is a program that outlasts Ctrl-C, and stops its server when standard input closes.
+// actAsParent starts a server and prints its URL. It ignores Ctrl-C, and stops the server when standard input closes.
 func actAsParent(dir string) {
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt)
 	server, err := postgres.Start(context.Background(), postgres.Config{Dir: dir})
@@ -69,7 +69,7 @@ func TestCtrlCDoesNotReachTheServer(t *testing.T) {
 	must(t, p.stop())
 }
 
-// Under root, every other test covers root and this one the rest.
+// When the tests run as root, all the others cover only root. This one covers an ordinary user too.
 func TestOrdinaryUserAndRootShareAFolder(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {

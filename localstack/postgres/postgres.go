@@ -2,6 +2,8 @@
 //
 // The server listens on loopback TCP only, behind a random password. It keeps its data between
 // runs, and ends when the process that started it does, however that happens.
+//
+// This package serves localstack and Silt's tests, and its API may change.
 package postgres
 
 import (
@@ -20,7 +22,8 @@ const (
 	host      = "127.0.0.1"
 	superuser = "silt"
 
-	// Another process may take a free port between our choosing it and Postgres's binding it.
+	// portAttempts is how many times a start is tried. Another process may take a free port after it is chosen and before Postgres
+	// binds it.
 	portAttempts = 3
 )
 
@@ -74,7 +77,7 @@ func (s *Server) URL() string { return s.url }
 // PID returns the process id of the postmaster.
 func (s *Server) PID() int { return s.postmaster.pid() }
 
-// Done is closed when the server has ended. If Stop was not the cause, Stop tells what was.
+// Done returns a channel that is closed when the server has ended. If it ended by itself, Stop returns the reason.
 func (s *Server) Done() <-chan struct{} { return s.done }
 
 // Stop disconnects all clients, shuts the server down and waits for it. It may be called again.
@@ -108,7 +111,7 @@ func serve(ctx context.Context, c *cluster, cfg Config) (*Server, error) {
 	}
 }
 
-// freePort returns want, or any port for zero, having checked that nothing listens there.
+// freePort checks that nothing listens on the port want, and returns it. If want is 0, it returns any free port.
 func freePort(want int) (int, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(want)))
 	if err != nil {
@@ -117,19 +120,19 @@ func freePort(want int) (int, error) {
 	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }
 
-// options returns the server's arguments. Ours follow the caller's because the last one wins.
+// options returns the server's arguments. The fixed settings come after the caller's, because Postgres obeys the last.
 func options(settings map[string]string, port int, system string) []string {
 	var args []string
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		args = append(args, "-c", name+"="+settings[name])
 	}
-	if system == "darwin" { // Every other method leaves a commit in the drive's cache there.
+	if system == "darwin" { // On macOS, every other method leaves a commit in the drive's cache.
 		args = append(args, "-c", "wal_sync_method=fsync_writethrough")
 	}
 	return append(args,
 		"-c", "listen_addresses="+host,
 		"-c", "port="+strconv.Itoa(port),
-		"-c", "unix_socket_directories=", // A socket's path is limited to about 100 bytes.
+		"-c", "unix_socket_directories=", // No Unix socket, since its path is limited to about 100 bytes.
 		"-c", "fsync=on",
 		"-c", "synchronous_commit=on",
 	)

@@ -21,7 +21,7 @@ import (
 func TestDataSurvivesARestart(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), `it's a "folder" with $spaces`)
-	if runtime.GOOS == "linux" { // macOS itself stops at 1,024 bytes.
+	if runtime.GOOS == "linux" { // macOS itself limits a path to 1,024 bytes.
 		dir = filepath.Join(dir, strings.Repeat("a long way down/", 80))
 	}
 	first := start(t, postgres.Config{Dir: dir})

@@ -17,12 +17,13 @@ import (
 
 const (
 	pollInterval = 10 * time.Millisecond
-	stopPatience = 30 * time.Second // After this, a clean shutdown gives way to an immediate one.
+	stopTimeout  = 30 * time.Second // After this, a clean shutdown gives way to an immediate one.
 
-	// untilStdinCloses runs its arguments, and orders an immediate shutdown when standard input closes,
-	// which the kernel sees to however we end. Unlike a parent-death signal, this works on macOS too.
-	// The watcher is forked twice because the postmaster takes any child of its own for a backend,
-	// and it signals its process group because that id, unlike a pid, cannot be reused under it.
+	// untilStdinCloses is a shell script that runs its arguments, beside a watcher that orders an immediate shutdown when standard
+	// input closes. The kernel closes that pipe however this process ends. Unlike a parent-death signal, this works on macOS too.
+	//
+	// The watcher is forked twice, because the postmaster takes any child of its own for a backend. It signals its process group and
+	// not a pid, because the group's id cannot be reused while the watcher is in the group.
 	untilStdinCloses = `exec 4<&0; ( (read -r _ <&4; kill -s QUIT 0) & ); exec "$@" 4<&- </dev/null`
 )
 
@@ -67,8 +68,9 @@ func startPostmaster(ctx context.Context, c *cluster, bin string, options []stri
 	return p, nil
 }
 
-// ready reads the status as pg_ctl does. Trying to connect instead could reach a stranger on our port.
-// The start time exposes a crashed run's file, whose pid may well be ours in a restarted container.
+// ready reports whether the postmaster accepts connections. It reads the status in the pid file, as pg_ctl does, since trying to
+// connect could reach another program on the same port. It also checks the start time, because a crashed run may have left its file
+// behind, and in a restarted container that file can well have the same pid.
 func (p *postmaster) ready(pidFile string, started time.Time) bool {
 	const pidLine, startTimeLine, statusLine = 0, 2, 7
 	text, _ := os.ReadFile(pidFile) // It is missing at first.
@@ -94,7 +96,7 @@ func (p *postmaster) stop() {
 	_ = p.cmd.Process.Signal(syscall.SIGINT) // It fails only if the process has already ended.
 	select {
 	case <-p.exited:
-	case <-time.After(stopPatience):
+	case <-time.After(stopTimeout):
 		p.abort()
 	}
 }

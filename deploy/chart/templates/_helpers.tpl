@@ -31,7 +31,7 @@ app.kubernetes.io/component: compactor
 {{ if and .Values.gateway.zones (semverCompare "<1.35.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
 {{- end }}
 
-{{/* The next four are what gateways and compactors share. They take the root and the role's values. */}}
+{{/* Gateways and compactors share the next four templates. Each takes the root context and the values of the role. */}}
 {{- define "silt.pod" -}}
 serviceAccountName: {{ .root.Release.Name }}
 automountServiceAccountToken: false
@@ -69,7 +69,7 @@ securityContext:
 
 {{- define "silt.container" -}}
 {{ include "silt.image" . }}
-# Neither probe fails while Postgres or the bucket is down, when a restart would only do harm.
+# Neither probe fails while Postgres or the bucket is down, since a restart would then only do harm.
 readinessProbe:
   httpGet: { path: /readyz, port: http }
   periodSeconds: 2
@@ -84,7 +84,7 @@ envFrom:
 {{- end }}
 {{- end }}
 
-{{/* Variables and not flags, so that silt check and silt segments need none under kubectl exec. */}}
+{{/* These are variables and not flags, so that silt check and silt segments need no flags under kubectl exec. */}}
 {{- define "silt.env" -}}
 - name: SILT_POSTGRES_FILE
   value: /etc/silt/postgres/url

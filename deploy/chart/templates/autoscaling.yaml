@@ -1,5 +1,5 @@
 {{- define "silt.scaleDown" -}}
-# One gateway at a time, so that a drain always has others to hand its copies to.
+# Remove one gateway at a time, so that a gateway that drains always has others to hand its copies to.
 scaleDown:
   stabilizationWindowSeconds: 300
   policies:
@@ -43,6 +43,6 @@ spec:
         serverAddress: {{ quote $scaling.prometheus }}
         query: sum(avg_over_time(silt_load{job="{{ include "silt.job" . }}"}[1m]))
         threshold: {{ quote $scaling.target }}
-        # No data must not read as no load.
+        # If Prometheus has no data, KEDA must not take that for no load and scale down.
         ignoreNullValues: "false"
 {{- end }}

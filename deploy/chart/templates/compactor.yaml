@@ -31,7 +31,7 @@ spec:
             - { name: postgres, mountPath: /etc/silt/postgres, readOnly: true }
             - { name: keys, mountPath: /tmp }
       volumes:
-        # Key compaction keeps here the keys that overflow its memory.
+        # Key compaction writes the keys that do not fit in its memory to this volume.
         - { name: keys, emptyDir: {} }
         - name: postgres
           secret: { secretName: {{ quote .Values.postgres.secret }} }

@@ -11,9 +11,9 @@ spec:
   replicas: {{ int $gateway.replicas }}
   {{- end }}
   serviceName: {{ .Release.Name }}-gateway
-  # In order, a pod whose zone is down would keep all later ones from starting.
+  # If pods started in order, one whose zone is down would keep all the later ones from starting.
   podManagementPolicy: Parallel
-  # Routes take 5 seconds to settle.
+  # Routes take 5 seconds to adjust to a new gateway, so a rollout waits before it replaces the next.
   minReadySeconds: 10
   selector:
     matchLabels: {{- include "silt.gateways" . | nindent 6 }}
@@ -29,13 +29,14 @@ spec:
         - topologyKey: topology.kubernetes.io/zone
           maxSkew: 1
           whenUnsatisfiable: DoNotSchedule
-          # A zone that is down has only tainted nodes, and must not hold the others back.
+          # Leave tainted nodes out of the spread. A zone that is down has only those, and must not
+          # keep pods from the other zones.
           nodeTaintsPolicy: Honor
           labelSelector:
             matchLabels: {{- include "silt.gateways" . | nindent 14 }}
       {{- end }}
       {{- if $gateway.spool.enabled }}
-      # Two spools count as two copies, so they must not fail together.
+      # Keep gateways on different nodes. Two spools count as two copies, so they must not fail together.
       affinity:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -64,7 +65,8 @@ spec:
             - --listen={{ include "silt.protocol" . }}://:9092
             - --advertise=$(POD_NAME).{{ include "silt.domain" . }}:9092
             - --peer=:9091
-            # By address, so that no write waits for DNS. The brackets are for IPv6, and do no harm otherwise.
+            # Peers call this gateway by IP address, so that no write waits for DNS. The
+            # brackets are for IPv6, and do no harm otherwise.
             - --peer-advertise=[$(POD_IP)]:9091
             - --http=:8080
             {{- if (.Values.web).enabled }}
@@ -114,7 +116,8 @@ spec:
               valueFrom:
                 fieldRef: { fieldPath: "metadata.labels['topology.kubernetes.io/zone']" }
             {{- end }}
-            # So that silt_load measures CPU against the pod's share, and not against the whole node.
+            # Set GOMAXPROCS so that silt_load measures CPU against the pod's share, and not
+            # against the whole node.
             - name: GOMAXPROCS
               valueFrom:
                 resourceFieldRef: { resource: requests.cpu, divisor: "1" }

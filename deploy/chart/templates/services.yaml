@@ -12,7 +12,7 @@ spec:
     - { name: web, port: 8090, targetPort: web }
     {{- end }}
 ---
-# A name for each gateway.
+# This headless Service gives each gateway a DNS name.
 apiVersion: v1
 kind: Service
 metadata:

@@ -1,4 +1,4 @@
-{{- /* What the schema cannot say in words that help. */}}
+{{- /* These checks are here because values.schema.json could not give a helpful message for them. */}}
 {{- $scaling := .Values.gateway.autoscaling }}
 {{- if not (regexMatch "^[a-z][-a-z0-9]{0,43}$" .Release.Name) }}
 {{- fail "the release's name goes into host names and labels: begin it with a letter, and use at most 44 letters, digits and dashes" }}

@@ -1,5 +1,5 @@
 {{- if include "silt.asksForZone" . }}
-{{- /* These two belong to no namespace, so their name has the release's. */}}
+{{- /* A ClusterRole and its binding belong to no namespace, so their name includes the release's namespace. */}}
 {{- $name := printf "silt-zone.%s.%s" .Release.Namespace .Release.Name }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

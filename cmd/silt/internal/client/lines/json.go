@@ -21,7 +21,8 @@ import (
 
 const timeLayout = "2006-01-02T15:04:05.000Z07:00"
 
-// In a jsonRecord, bytes are null, a string if they are UTF-8, and otherwise {"base64": "..."}.
+// A jsonRecord is a record as --json reads and writes it. A key or a value is null, a string if its bytes are UTF-8, and otherwise
+// {"base64": "..."}.
 type jsonRecord struct {
 	Topic     string       `json:"topic"`
 	Partition *int32       `json:"partition"`
@@ -74,10 +75,10 @@ func decodeBytes(field string, v any) ([]byte, error) {
 }
 
 func parseJSON(line []byte) (*kgo.Record, error) {
-	if !utf8.Valid(line) { // The decoder would replace the bytes and say nothing.
+	if !utf8.Valid(line) { // The decoder would silently replace the invalid bytes.
 		return nil, errors.New(`it is not UTF-8; give other bytes as {"base64": "..."}`)
 	}
-	// A null value deletes its key, so leaving the value out must not mean null.
+	// In a compacted topic a null value deletes its key, so a value that is left out must not be taken for null.
 	type absent struct{}
 	j := jsonRecord{Value: absent{}}
 	decoder := json.NewDecoder(bytes.NewReader(line))
@@ -94,11 +95,12 @@ func parseJSON(line []byte) (*kgo.Record, error) {
 		err = errors.New("more follows the object")
 	case j.Value == absent{}:
 		err = errors.New("it has no value")
-	case jsontext.Value(line).IsValid(): // This is stricter than the decoder in the two ways that follow.
+	case jsontext.Value(line).IsValid(): // IsValid also refuses two things that the decoder accepts. The next cases tell them apart.
 		return j.record()
-	case jsontext.Value(line).IsValid(jsontext.AllowInvalidUTF8(true)): // The decoder stores U+FFFD, so different keys would merge.
+	// The decoder turns half of a surrogate pair into U+FFFD, so different keys would become one.
+	case jsontext.Value(line).IsValid(jsontext.AllowInvalidUTF8(true)):
 		return nil, errors.New(`it has half of a surrogate pair, such as \ud83d, which is no character; give other bytes as {"base64": "..."}`)
-	default: // The decoder keeps only the last.
+	default: // If a field is given twice, the decoder silently keeps the last.
 		return nil, errors.New("it gives a field twice")
 	}
 	return nil, fmt.Errorf(`%w; --json takes one {"key": "...", "value": "..."} on each line, and without it lines are sent as they are`, err)
@@ -121,7 +123,8 @@ func (j jsonRecord) record() (*kgo.Record, error) {
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: string(decode("a header's key", h.Key)), Value: decode("a header's value", h.Value)})
 	}
 	if j.Partition != nil {
-		if r.Partition = *j.Partition; r.Partition < 0 {
+		r.Partition = *j.Partition
+		if r.Partition < 0 {
 			return nil, errors.New("the partition cannot be negative")
 		}
 	}
@@ -130,7 +133,7 @@ func (j jsonRecord) record() (*kgo.Record, error) {
 	return r, cmp.Or(failed, err)
 }
 
-// decodeTime returns the zero time if there is none, and the client then takes the present.
+// decodeTime parses a record's timestamp. If the line has none it returns the zero time, which the client replaces with the present.
 func decodeTime(v any) (t time.Time, err error) {
 	if v == nil || v == "" {
 		return t, nil
@@ -140,7 +143,7 @@ func decodeTime(v any) (t time.Time, err error) {
 	case string:
 		t, ok = show.ParseTime(v, time.Local)
 	case float64:
-		// As milliseconds these are in early 1970, and as seconds they are after 2001.
+		// Read as milliseconds, these numbers are in early 1970. Read as seconds they are after 2001, so seconds were surely meant.
 		if 1e9 <= v && v < 1e10 {
 			return t, fmt.Errorf("the timestamp %.0f seems to count seconds; multiply it by 1000, since a number is milliseconds since 1970", v)
 		}

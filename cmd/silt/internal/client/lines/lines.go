@@ -16,13 +16,14 @@ import (
 	"github.com/silt/silt/internal/show"
 )
 
-// AnyPartition is that of a record whose line names none.
+// AnyPartition is a record's partition if its line names none.
 const AnyPartition = -1
 
-// ErrTooLong is a line beyond the limit that was given to [Format.Read].
+// ErrTooLong means that a line is longer than the limit that was given to [Format.Read].
 var ErrTooLong = errors.New("the line is too long")
 
-// errOnlyCR is input from an old Mac or a spreadsheet's export, which would otherwise become a single record.
+// errOnlyCR means that the input's lines seem to end in carriage returns alone, as they do from an old Mac or in some spreadsheets'
+// exports. All of it would otherwise become a single record.
 var errOnlyCR = errors.New(`the input has carriage returns and no newline; if they end its lines, pipe it through tr '\r' '\n'`)
 
 var errArray = errors.New(`it begins a JSON array; jq -c '.[]' puts each element on a line of its own, as --json needs`)
@@ -33,7 +34,7 @@ type Format struct {
 	KeySeparator string
 }
 
-// A Line is a record and where it came from, or why that line is none.
+// A Line is one line of input: its number, and either its record or the reason why it has none.
 type Line struct {
 	Number int
 	Record *kgo.Record
@@ -48,10 +49,12 @@ func (f Format) Read(input io.Reader, maxBytes int) iter.Seq[Line] {
 		number := 1
 		scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 			text := withoutMarks(data)
-			if f.JSON && bytes.HasPrefix(bytes.TrimLeft(text, " \t"), []byte("[")) { // Waiting for its end could make it too long a line.
+			// Refuse an array at its first bytes. Its line may be very long, and would be reported as too long instead.
+			if f.JSON && bytes.HasPrefix(bytes.TrimLeft(text, " \t"), []byte("[")) {
 				return 0, nil, errArray
 			}
-			advance, line, err := bufio.ScanLines(text, atEOF && scanner.Err() == nil) // A failed read ends no line.
+			// After a failed read, what is left is only part of a line, so do not treat it as the last line.
+			advance, line, err := bufio.ScanLines(text, atEOF && scanner.Err() == nil)
 			if advance == 0 {
 				return 0, nil, err
 			}
@@ -77,10 +80,11 @@ func (f Format) Read(input io.Reader, maxBytes int) iter.Seq[Line] {
 	}
 }
 
-// withoutMarks drops the byte order marks that begin a line, as they do where files were joined.
+// withoutMarks drops the byte order marks that begin a line. Any line can have them if the input is several files joined.
 func withoutMarks(line []byte) []byte { return bytes.TrimLeft(line, "\ufeff") }
 
-// skips reports whether a line is blank. That is a value like any other, but it cannot be an object or a pair.
+// skips reports whether a line is to be left out. A blank line is a value like any other, but it is left out when lines hold JSON or
+// a key and a value.
 func (f Format) skips(line []byte) bool {
 	if f.JSON {
 		return len(bytes.TrimSpace(line)) == 0
@@ -88,12 +92,12 @@ func (f Format) skips(line []byte) bool {
 	return f.KeySeparator != "" && len(bytes.Trim(line, " ")) == 0
 }
 
-// asUTF8 decodes input that is marked as UTF-16, and leaves other input as it is.
-// It looks at one byte first, since the decoder waits for three and a typed line may be shorter.
+// asUTF8 decodes input that begins with a UTF-16 byte order mark, and leaves other input as it is. It checks the first byte itself,
+// because the decoder waits for three bytes and a line typed at a terminal may be shorter.
 func asUTF8(input io.Reader) io.Reader {
 	first := make([]byte, 1)
 	n, err := io.ReadFull(input, first)
-	if errors.Is(err, io.EOF) { // A terminal reports its end only once.
+	if errors.Is(err, io.EOF) { // Do not read again: a terminal reports its end only once.
 		return bytes.NewReader(nil)
 	}
 	input = io.MultiReader(bytes.NewReader(first[:n]), input)
@@ -114,7 +118,7 @@ func (f Format) parse(line []byte) (*kgo.Record, error) {
 	if !found {
 		return nil, fmt.Errorf("it has no %q to end its key; check --key-separator", f.KeySeparator)
 	}
-	if len(key) == 0 { // That is how a record without a key is printed.
+	if len(key) == 0 { // A record without a key is printed with an empty one, so read it back as having none.
 		key = nil
 	}
 	return &kgo.Record{Partition: AnyPartition, Key: key, Value: value}, nil
@@ -127,7 +131,8 @@ type Printer struct {
 	terminal bool
 }
 
-// NewPrinter returns a printer that leaves every byte as it is, unless out is a terminal.
+// NewPrinter returns a printer that writes to out. It escapes control characters if out is a terminal, and otherwise leaves every
+// byte as it is.
 func (f Format) NewPrinter(out io.Writer, terminal bool) *Printer {
 	return &Printer{f, bufio.NewWriterSize(out, 64<<10), terminal}
 }
@@ -149,7 +154,7 @@ func (p *Printer) write(data []byte) {
 	if p.terminal {
 		data = []byte(show.Line(string(data)))
 	}
-	_, _ = p.out.Write(data) // The writer keeps its error for the end of the line.
+	_, _ = p.out.Write(data) // The writer keeps any error, and returns it when Add ends the line.
 }
 
 // Flush writes what is buffered.

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	lookPace = 10 * time.Millisecond
+	checkInterval = 10 * time.Millisecond
 	// exitTime is how long a reader such as head may take to exit, once it has read more than it wants.
 	exitTime = 250 * time.Millisecond
 )
@@ -45,13 +45,13 @@ func (w *Writer) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// AwaitRead returns nil once the reader has taken what was written before the call, and has stayed for more.
-// It returns syscall.EPIPE if the reader has gone. A file or a terminal has taken whatever was written to it.
+// AwaitRead returns nil once the pipe's reader has taken everything that was written before the call, and has not exited soon after.
+// It returns syscall.EPIPE if the reader has gone. For a file or a terminal it returns nil at once.
 func (w *Writer) AwaitRead(ctx context.Context) error {
-	if w.kind != fs.ModeNamedPipe && w.kind != fs.ModeSocket { // Some shells, and Node.js, make their pipes of sockets.
+	if w.kind != fs.ModeNamedPipe && w.kind != fs.ModeSocket { // Some shells, and Node.js, use sockets as pipes.
 		return nil
 	}
-	for wanted := w.written.Load(); w.taken() < wanted && !w.readerGone(); time.Sleep(lookPace) {
+	for wanted := w.written.Load(); w.taken() < wanted && !w.readerGone(); time.Sleep(checkInterval) {
 		if ctx.Err() != nil {
 			return ErrUnread
 		}
@@ -63,7 +63,8 @@ func (w *Writer) AwaitRead(ctx context.Context) error {
 	return nil
 }
 
-// taken loads the count of bytes written first, so that a write in between can only make its answer too low.
+// taken returns how many bytes the reader has taken. It loads the count of bytes written before it asks how many are unread, so that
+// a write between the two steps can only make the answer too low.
 func (w *Writer) taken() int64 {
 	written := w.written.Load()
 	if w.kind != fs.ModeNamedPipe {

@@ -2,5 +2,5 @@
 
 package pipe
 
-// unread returns 0, because here that can be asked only of a pipe's reading end.
+// unread returns 0, because on these systems only a pipe's reading end can ask how many bytes it holds.
 func unread(int) uint32 { return 0 }

@@ -14,10 +14,11 @@ import (
 	"github.com/silt/silt/internal/pause"
 )
 
-// handoverWait is how long a rebalance waits for flushed records to be read. The next owner repeats those that are not.
+// handoverWait is how long a rebalance waits for flushed records to be read. Those that are still unread are not committed, so the
+// partition's next owner repeats them.
 const handoverWait = 2 * time.Second
 
-// flushed has each partition's newest record that the sink has flushed and that is not yet marked to be committed.
+// flushed holds, for each partition, the newest record that the sink has flushed but that is not yet marked to be committed.
 type flushed struct {
 	mu     sync.Mutex
 	newest map[int32]*kgo.Record
@@ -37,7 +38,8 @@ func (f *flushed) forget(partitions ...int32) {
 	}
 }
 
-// mark lets the client commit the records that have been flushed so far, if awaitRead says that they were read.
+// mark waits, with awaitRead, until the records flushed so far have been read. It then marks them, which lets the client commit
+// their offsets.
 func (f *flushed) mark(ctx context.Context, client *kgo.Client, awaitRead func(context.Context) error) error {
 	f.mu.Lock()
 	waiting := maps.Clone(f.newest)
@@ -51,7 +53,7 @@ func (f *flushed) mark(ctx context.Context, client *kgo.Client, awaitRead func(c
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for p, record := range waiting {
-		// A partition that was forgotten meanwhile has another owner, whose offset must not be set back.
+		// If a partition was forgotten during the wait, it now has another owner, and a commit could set that owner's offset back.
 		if _, owned := f.newest[p]; owned {
 			client.MarkCommitRecords(record)
 		}
@@ -62,7 +64,8 @@ func (f *flushed) mark(ctx context.Context, client *kgo.Client, awaitRead func(c
 	return nil
 }
 
-// pollAndCommit marks records beside the polling, so that waiting for them to be read does not slow it.
+// pollAndCommit polls as a member of a group, and commits the records that have been read from the sink. It marks them in another
+// goroutine, so that waiting for them to be read does not slow the polling.
 func (r *reader) pollAndCommit(ctx context.Context) error {
 	polling, stop := context.WithCancel(ctx)
 	var marking sync.WaitGroup
@@ -74,11 +77,11 @@ func (r *reader) pollAndCommit(ctx context.Context) error {
 	stop()
 	marking.Wait()
 
-	// If a failed mark stopped the polling, this one fails in the same way.
+	// Mark the last records. If the polling stopped because a mark failed, this mark fails in the same way and supplies the error.
 	if unread := r.flushed.mark(ctx, r.client, r.AwaitRead); err == nil || errors.Is(err, ErrInterrupted) {
 		err = cmp.Or(unread, err)
 	}
-	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), stallTimeout)
 	defer cancel()
 	if failed := r.client.CommitMarkedOffsets(lasting); failed != nil {
 		return fmt.Errorf("group %q will read some records again, since its offsets were not committed: %w", r.Group, failed)
@@ -86,16 +89,17 @@ func (r *reader) pollAndCommit(ctx context.Context) error {
 	return err
 }
 
-// keepMarking returns when ctx ends or a mark fails.
+// keepMarking marks the flushed records at every interval, until ctx ends or a mark fails.
 func (r *reader) keepMarking(ctx context.Context) {
-	for pause.For(ctx, lookPace) {
+	for pause.For(ctx, checkInterval) {
 		if r.flushed.mark(ctx, r.client, r.AwaitRead) != nil {
 			return
 		}
 	}
 }
 
-// handOver commits what has been read of partitions that a rebalance takes away. At worst the next owner repeats some records.
+// handOver commits what has been read, before a rebalance takes the given partitions away. It ignores errors, since at worst the
+// next owner repeats some records.
 func (r *reader) handOver(ctx context.Context, client *kgo.Client, partitions []int32) {
 	wait, cancel := context.WithTimeout(ctx, handoverWait)
 	defer cancel()

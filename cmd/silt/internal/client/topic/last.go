@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Last returns where the last n records before end begin in each partition. Markers, aborted records and
-// compaction make those more than n offsets, so it reads backwards in growing steps.
+// Last returns, for each partition, the offset at which the last n records before end begin. They can span more than n offsets,
+// because of transaction markers, aborted records and compaction. So Last reads backwards, in growing steps.
 func (r Read) Last(ctx context.Context, end Offsets, n int64) (Offsets, error) {
 	from := maps.Clone(end)
 	tails := tails{missing: map[int32]int64{}}
@@ -27,7 +27,8 @@ func (r Read) Last(ctx context.Context, end Offsets, n int64) (Offsets, error) {
 		}
 		for p := range pass.From {
 			from[p] = pass.From[p]
-			if tails.missing[p] -= int64(len(tails.found[p])); tails.missing[p] == 0 {
+			tails.missing[p] -= int64(len(tails.found[p]))
+			if tails.missing[p] == 0 {
 				from[p] = tails.found[p][0]
 			}
 			if tails.missing[p] == 0 || from[p] == r.Log.Start[p] {
@@ -38,7 +39,7 @@ func (r Read) Last(ctx context.Context, end Offsets, n int64) (Offsets, error) {
 	return from, nil
 }
 
-// tails keeps the newest offsets of each partition, as many as it is missing.
+// tails is a sink that keeps the offsets of each partition's newest records, up to the number that the partition is still missing.
 type tails struct {
 	missing map[int32]int64
 	found   map[int32][]int64

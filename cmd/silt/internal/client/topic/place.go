@@ -19,7 +19,7 @@ func (l Log) Find(ctx context.Context, admin *kadm.Client, p show.Place) (Offset
 		}, l.Name)
 		return l.clamp(func(partition int32) int64 { return found[partition] }), err
 	}
-	// Such a number is a slip, or a Unix time, and taking it for the end would skip everything.
+	// An offset beyond the end of every partition is a typo or a Unix time. Treating it as the end would skip every record.
 	if highest := slices.Max(append(slices.Collect(maps.Values(l.End)), 0)); !p.IsEnd() && p.Offset > highest {
 		return nil, fmt.Errorf("offset %d is beyond the end of topic %q, which is %d; a time is written as 2026-01-31T09:30:00Z", p.Offset, l.Name, highest)
 	}

@@ -11,12 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// progress knows what is left of a read that has an end. A group's rebalances change it from another goroutine.
+// progress tracks what is left to read, for a read that stops at given offsets. A group's rebalances change it from another
+// goroutine.
 type progress struct {
 	until Offsets
 
 	mu       sync.Mutex
-	next     Offsets // Of the partitions that are this reader's and not finished.
+	next     Offsets // The next offset of each partition that this reader has and has not finished.
 	assigned bool
 }
 
@@ -32,7 +33,8 @@ func newProgress(r Read) *progress {
 }
 
 func (p *progress) moveTo(partition int32, offset int64) {
-	if p.next[partition] = offset; offset >= p.until[partition] {
+	p.next[partition] = offset
+	if offset >= p.until[partition] {
 		delete(p.next, partition)
 	}
 }
@@ -76,8 +78,8 @@ func (p *progress) left() Offsets {
 	return maps.Clone(p.next)
 }
 
-// skipUnreadable passes offsets that were aborted, compacted or deleted. The client does so too but does not tell,
-// so a read that ends in such offsets would wait for ever.
+// skipUnreadable moves the progress past offsets whose records were aborted, compacted or deleted. The client skips those too, but
+// does not say so. Without this, a read whose last offsets have no records would wait for ever.
 func (r *reader) skipUnreadable(ctx context.Context) error {
 	admin := kadm.NewClient(r.client)
 	starts, err := list(ctx, admin.ListStartOffsets, r.Log.Name)
@@ -105,6 +107,8 @@ func (r *reader) skipUnreadable(ctx context.Context) error {
 	return Explain(r.Log.Name, err)
 }
 
+// skipOn fetches once from a leader, and moves each partition's progress up to its next readable record, or else past what was
+// fetched.
 func (r *reader) skipOn(ctx context.Context, leader *kgo.Broker, id kadm.TopicID, offsets Offsets) error {
 	const maxBytes = 1 << 20
 	req, isolation := kmsg.NewPtrFetchRequest(), kgo.ReadUncommitted()

@@ -16,8 +16,9 @@ import (
 const (
 	pollWait  = 100 * time.Millisecond
 	fetchWait = 500 * time.Millisecond
-	// lookPace is how often a reader asks what polling does not tell: new partitions, and offsets without a record.
-	lookPace = time.Second
+	// checkInterval is how often the periodic checks run. A reader checks for what polling does not tell it, which is new partitions
+	// and offsets without a record, and it commits. A writer checks that it is being answered.
+	checkInterval = time.Second
 )
 
 // A Sink takes records.
@@ -30,14 +31,14 @@ type Sink interface {
 type Read struct {
 	Options   []kgo.Opt // How to connect.
 	Log       Log
-	From      Offsets // The partitions to read, and where. A group's own offsets come first.
+	From      Offsets // The partitions to read, and where to begin. A group's committed offsets win over these.
 	Until     Offsets // Where to stop. With nil, the read follows the log.
 	Committed bool    // Leave out aborted and open transactions.
 	Count     int64   // Stop after so many records, unless it is 0.
 
 	Group string
-	// AwaitRead returns nil once all that the sink had flushed before the call has been read.
-	// Only then do the group's offsets pass those records. It is called from other goroutines.
+	// AwaitRead returns nil once everything that the sink had flushed before the call has been read from it. Only then are those
+	// records committed for the group. It is called from other goroutines.
 	AwaitRead func(context.Context) error
 }
 
@@ -68,7 +69,8 @@ func (r Read) Run(ctx context.Context, sink Sink) (err error) {
 }
 
 func (r *reader) options() []kgo.Opt {
-	// Markers are kept because one may hold the last offset.
+	// Transaction markers are kept, because the last offset to read may be a marker's, and the read must see it to know that it is
+	// done.
 	options := []kgo.Opt{kgo.KeepControlRecords(), kgo.FetchMaxWait(fetchWait), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}
 	if r.Committed {
 		options = append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
@@ -92,9 +94,10 @@ func (r *reader) directOptions() kgo.Opt {
 func (r *reader) groupOptions() []kgo.Opt {
 	name := r.Log.Name
 	return []kgo.Opt{
-		kgo.ConsumerGroup(r.Group), kgo.ConsumeTopics(name), kgo.MetadataMaxAge(10 * lookPace),
-		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(lookPace),
-		// Range comes first because a cooperative member's first share is empty, which would look like the end.
+		kgo.ConsumerGroup(r.Group), kgo.ConsumeTopics(name), kgo.MetadataMaxAge(10 * checkInterval),
+		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(checkInterval),
+		// Prefer the range balancer. Under a cooperative one, a new member's first assignment is empty, which would look as if there
+		// were nothing to read.
 		kgo.Balancers(kgo.RangeBalancer(), kgo.CooperativeStickyBalancer()),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, given map[string][]int32) {
 			r.progress.assign(given[name], r.From)
@@ -119,7 +122,7 @@ func (r *reader) groupOptions() []kgo.Opt {
 func (r *reader) counted() bool { return r.Count > 0 && r.taken == r.Count }
 
 func (r *reader) poll(ctx context.Context) error {
-	heard, looked := time.Now(), time.Now()
+	heard, checked := time.Now(), time.Now()
 	for !r.progress.finished() && !r.counted() {
 		wait, cancel := context.WithTimeout(ctx, pollWait)
 		fetches := r.client.PollFetches(wait)
@@ -136,24 +139,24 @@ func (r *reader) poll(ctx context.Context) error {
 		if !fetches.Empty() {
 			heard = time.Now()
 		}
-		if time.Since(looked) < lookPace {
+		if time.Since(checked) < checkInterval {
 			continue
 		}
 		var err error
 		if r.Until == nil {
 			err = r.addNewPartitions(ctx)
-		} else if time.Since(heard) >= lookPace {
+		} else if time.Since(heard) >= checkInterval {
 			err = r.skipUnreadable(ctx)
 		}
-		if errors.Is(err, ErrMissing) || err != nil && r.Until != nil && time.Since(heard) > patience {
+		if errors.Is(err, ErrMissing) || err != nil && r.Until != nil && time.Since(heard) > stallTimeout {
 			return err
 		}
-		looked = time.Now()
+		checked = time.Now()
 	}
 	return nil
 }
 
-// failure returns the first error that the client does not get over by itself.
+// failure returns the first error in the fetches that the client will not recover from by itself.
 func (r *reader) failure(fetches kgo.Fetches) error {
 	for _, f := range fetches.Errors() {
 		_, ofGroup := errors.AsType[*kgo.ErrGroupSession](f.Err)
@@ -176,11 +179,13 @@ func (r *reader) deliver(fetches kgo.Fetches) error {
 			break
 		}
 		r.progress.advance(record.Partition, record.Offset+1)
-		// The client starts at the stable offset if it is asked for one beyond that.
+		// Skip records outside the range. Some can come before From, because the client starts at the stable offset if it is asked
+		// for a later one.
 		if record.Offset < r.From[record.Partition] || r.Until != nil && record.Offset >= r.Until[record.Partition] {
 			continue
 		}
-		if newest[record.Partition] = record; record.Attrs.IsControl() {
+		newest[record.Partition] = record
+		if record.Attrs.IsControl() {
 			continue
 		}
 		if err := r.sink.Add(record); err != nil {

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// patience is how long a cluster may fail to take or to give records before a command gives up.
-	patience     = 30 * time.Second
+	// stallTimeout is how long a cluster may fail to take or to give records before a command gives up.
+	stallTimeout = 30 * time.Second
 	creationWait = 2 * time.Second
 )
 
@@ -48,7 +48,7 @@ func (l Log) Stable(ctx context.Context, admin *kadm.Client) (Offsets, error) {
 	return l.clamp(func(p int32) int64 { return stable[p] }), err
 }
 
-// Only narrows the log to one partition, unless that is nil.
+// Only narrows the log to one partition. If partition is nil, it returns the whole log.
 func (l Log) Only(partition *int32) (Log, error) {
 	if partition == nil {
 		return l, nil
@@ -82,7 +82,7 @@ func list(ctx context.Context, ask func(context.Context, ...string) (kadm.Listed
 
 // Lookup returns the topic's partitions and their leaders.
 func Lookup(ctx context.Context, admin *kadm.Client, name string) (kadm.TopicDetail, error) {
-	if name == "" { // The client would look for an id.
+	if name == "" { // Given no name, the client would look the topic up by its id.
 		return kadm.TopicDetail{}, Explain(name, kerr.InvalidTopicException)
 	}
 	topics, err := admin.ListTopicsWithInternal(ctx, name)
@@ -92,11 +92,12 @@ func Lookup(ctx context.Context, admin *kadm.Client, name string) (kadm.TopicDet
 	return topics[name], Explain(name, err)
 }
 
-// AutoCreate leaves it to the cluster whether a topic is made on first use, and returns its number of partitions.
+// AutoCreate asks the cluster to create a topic on first use, which the cluster may refuse. It returns the topic's number of
+// partitions.
 func AutoCreate(ctx context.Context, client *kgo.Client, name string) (partitions int, err error) {
 	req := kmsg.NewPtrMetadataRequest()
 	req.AllowAutoTopicCreation, req.Topics = true, []kmsg.MetadataRequestTopic{{Topic: &name}}
-	// Kafka calls a topic unknown while it creates it, and also when it will not.
+	// Kafka answers that the topic is unknown both while it is creating it and when it refuses to. So retry, but only briefly.
 	for began := time.Now(); ; time.Sleep(pollWait) {
 		resp, err := req.RequestWith(ctx, client)
 		if err != nil {
@@ -120,13 +121,13 @@ func CheckPartition(name string, partitions int, p int32) error {
 }
 
 var (
-	// ErrMissing is a topic that does not exist.
+	// ErrMissing means that a topic does not exist.
 	ErrMissing = errors.New("there is no topic")
-	// ErrInterrupted is a read or a write whose context ended first.
+	// ErrInterrupted means that the context ended before a read or a write had finished.
 	ErrInterrupted = errors.New("interrupted before the end")
 )
 
-// Explain words a broker's error about a topic. It leaves nil as it is.
+// Explain rewords a broker's error about a topic for the user. It returns nil for nil.
 func Explain(name string, err error) error {
 	switch {
 	case err == nil:

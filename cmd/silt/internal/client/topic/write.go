@@ -21,10 +21,10 @@ import (
 const (
 	defaultBatchBytes = 1 << 20  // Kafka's default, for a user who may not read the topic's configs.
 	minBatchBytes     = 512      // The least that the client allows.
-	maxBatchBytes     = 64 << 20 // It is also the bound on what waits to be acknowledged.
+	maxBatchBytes     = 64 << 20 // It also limits the bytes that wait to be acknowledged.
 
 	batchOverhead, headerOverhead = 128, 10
-	// lineFactor is the longest that a byte gets in JSON.
+	// lineFactor is the most characters that one byte can take up in JSON.
 	lineFactor = len(`\u0000`)
 )
 
@@ -33,7 +33,7 @@ type Write struct {
 	Options     []kgo.Opt // How to connect.
 	Name        string
 	Partitions  int
-	BatchBytes  int // From BatchBytes.
+	BatchBytes  int // What the function BatchBytes returned.
 	Compression kgo.CompressionCodec
 }
 
@@ -50,7 +50,7 @@ func BatchBytes(ctx context.Context, admin *kadm.Client, name string) int {
 	return defaultBatchBytes
 }
 
-// MaxLineBytes is the length beyond which no line can hold a record that fits.
+// MaxLineBytes returns the length of the longest line whose record could still fit in a batch.
 func (w Write) MaxLineBytes() int { return lineFactor * w.BatchBytes }
 
 // A Tally counts the records that were given to the client, and those of them that are surely stored.
@@ -63,8 +63,8 @@ type writer struct {
 	fail               context.CancelCauseFunc
 }
 
-// Run stops reading at the first line that cannot be sent, or when ctx ends, and then waits for the lines before.
-// A read cannot be cancelled, so the one of input may outlast it.
+// Run sends the input's lines. It stops reading at the first line that cannot be sent, or when ctx ends, and then waits for the
+// earlier lines to be acknowledged. A read cannot be cancelled, so the goroutine that reads the input may outlast the call.
 func (w Write) Run(ctx context.Context, input iter.Seq[lines.Line]) (Tally, error) {
 	client, err := kgo.NewClient(append(slices.Clip(w.Options), kgo.DefaultProduceTopic(w.Name), kgo.RecordPartitioner(partitioner{}),
 		kgo.ProducerBatchMaxBytes(int32(w.BatchBytes)), kgo.MaxBufferedBytes(maxBatchBytes), kgo.ProducerBatchCompression(w.Compression))...)
@@ -78,7 +78,7 @@ func (w Write) Run(ctx context.Context, input iter.Seq[lines.Line]) (Tally, erro
 	go wr.watch(healthy)
 
 	err = wr.send(ctx, healthy, readAhead(healthy, input))
-	_ = client.Flush(healthy) // It fails only with its context, whose cause says more.
+	_ = client.Flush(healthy) // It fails only when healthy ends, and that cause is returned below.
 	return Tally{wr.sent.Load(), wr.acknowledged.Load()}, errors.Join(context.Cause(healthy), err)
 }
 
@@ -127,7 +127,8 @@ func (w *writer) send(ctx, healthy context.Context, input <-chan lines.Line) err
 	}
 }
 
-// check comes before the client's own checks, whose verdict arrives when later lines have already gone.
+// check refuses a line that cannot be sent. The client makes such checks too, but reports them only after later lines have been
+// sent.
 func (w *writer) check(line lines.Line) error {
 	switch {
 	case errors.Is(line.Err, lines.ErrTooLong), line.Err == nil && batchSize(line.Record) > w.BatchBytes:
@@ -150,11 +151,12 @@ func batchSize(r *kgo.Record) int {
 	return size
 }
 
-// watch ends a write that gets no answers. The client's own timeout spares records that are in flight.
+// watch fails the write if records are waiting and none is acknowledged for stallTimeout. The client's own timeout would not do,
+// because it does not apply to records that are in flight.
 func (w *writer) watch(healthy context.Context) {
-	ticker := time.NewTicker(lookPace)
+	ticker := time.NewTicker(checkInterval)
 	defer ticker.Stop()
-	for seen, heard := int64(0), time.Now(); time.Since(heard) < patience; {
+	for seen, heard := int64(0), time.Now(); time.Since(heard) < stallTimeout; {
 		select {
 		case <-healthy.Done():
 			return
@@ -164,13 +166,14 @@ func (w *writer) watch(healthy context.Context) {
 			seen, heard = now, time.Now()
 		}
 	}
-	w.fail(fmt.Errorf("nothing was acknowledged for %v; check that the cluster is up, and that the addresses that it advertises can be reached", patience))
+	w.fail(fmt.Errorf("nothing was acknowledged for %v; check that the cluster is up, and that the addresses that it advertises can be reached", stallTimeout))
 }
 
-// partitioner obeys a record that names its partition, and treats the others as Kafka's Java client does.
+// partitioner sends a record to the partition that its line names. It places other records as Kafka's Java client does.
 type partitioner struct{ kgo.TopicPartitioner }
 
-// askedKey holds the partition that a line names, since the client overwrites the record's own and may then ask again.
+// askedKey is the key, in a record's context, of the partition that its line named. The record's own field cannot be used: the
+// client overwrites it, and may call the partitioner again afterwards.
 type askedKey struct{}
 
 func asked(r *kgo.Record) int32 { return r.Context.Value(askedKey{}).(int32) }

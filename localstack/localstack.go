@@ -20,12 +20,13 @@ import (
 	"github.com/silt/silt/localstack/postgres"
 )
 
-// connectionsEach is the most that a gateway or compactor opens to Postgres. As many again are left for people and tools.
+// connectionsEach is the most connections that a gateway or a compactor opens to Postgres. Run allows that many for each of them,
+// and as many once more for people and tools.
 const connectionsEach = 16
 
 // Config says how the local cluster runs.
 type Config struct {
-	Dir      string // Holds Postgres, the bucket and the spools, between runs too.
+	Dir      string // Holds Postgres's data, the bucket and the spools, and keeps them between runs.
 	Gateways int
 	// Gateway is the first gateway's config, without Postgres, Bucket and Spool. Each further one takes the next ports and node id.
 	Gateway gateway.Config
@@ -35,7 +36,7 @@ type Config struct {
 	Ready func([]gateway.Info)
 }
 
-// Run starts Postgres, a compactor and the gateways, and stops them in the opposite order when ctx ends.
+// Run starts Postgres, a compactor and the gateways. When ctx ends it stops the gateways and the compactor, and then Postgres.
 func Run(ctx context.Context, cfg Config) (err error) {
 	dir, err := filepath.Abs(cfg.Dir)
 	if err != nil {
@@ -108,7 +109,8 @@ func nthGateway(cfg gateway.Config, n int) gateway.Config {
 
 func spoolOf(dir string, n int) string { return filepath.Join(dir, "spool-"+strconv.Itoa(n+1)) }
 
-// checkIdleSpools refuses to leave out a gateway that may have the only copy of some records.
+// checkIdleSpools fails if an earlier run had more gateways, and the spool of one that would now be left out still holds segments.
+// That spool may have the only copy of some records.
 func checkIdleSpools(dir string, gateways int) error {
 	needed := gateways
 	for n := gateways; ; n++ {
@@ -127,7 +129,8 @@ func checkIdleSpools(dir string, gateways int) error {
 	return nil
 }
 
-// shiftPort leaves alone a port of 0, and an address that the gateway will refuse.
+// shiftPort adds to the port of an address. It leaves a port of 0 alone, and also a malformed address, which the gateway will
+// refuse.
 func shiftPort(address string, by int) string {
 	address = strings.TrimSpace(address)
 	colon := strings.LastIndexByte(address, ':') + 1
