@@ -54,7 +54,7 @@ linters:
         localstack:
           files:
             - "!$test"
-            - &tools "!${base-path}/{tests,bench,examples,internal/testkit}/**"
+            - &tools "!${base-path}/{tests,bench,examples,internal/testkit,metadata/internal/dbtest,metadata/internal/storetest}/**"
             - "!${base-path}/cmd/**"
           deny:
             - pkg: github.com/silt/silt/localstack$

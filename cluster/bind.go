@@ -41,7 +41,7 @@ func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog
 		if err != nil {
 			return "", err
 		}
-		binding, err := store.Binding(ctx)
+		binding, err := store.Binding.Read(ctx)
 		if err != nil {
 			return "", err
 		}
@@ -51,8 +51,8 @@ func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog
 			return "", fmt.Errorf("the bucket belongs to cluster %q and the database to cluster %q; "+
 				"check --bucket and --postgres", found.ClusterID, id)
 		case found != nil:
-			stopped, err := store.ConfirmBinding(ctx, binding.ClusterID, found.Counter)
-			if errors.Is(err, metadata.ErrFenced) {
+			stopped, err := store.Binding.Confirm(ctx, binding.ClusterID, found.Counter)
+			if errors.Is(err, metadata.ErrConflict) {
 				continue
 			}
 			if stopped {
@@ -97,8 +97,8 @@ func findSegment(ctx context.Context, b bucket.Bucket) (string, error) {
 // offerMarker writes the marker. If another process has the right to write it, perhaps to another bucket, offerMarker only waits a
 // moment.
 func offerMarker(ctx context.Context, store *metadata.Store, b bucket.Bucket) error {
-	id, err := store.ClaimBinding(ctx, bindingTerm)
-	if errors.Is(err, metadata.ErrFenced) {
+	id, err := store.Binding.Begin(ctx, bindingTerm)
+	if errors.Is(err, metadata.ErrConflict) {
 		time.Sleep(bindingRetry)
 		return nil
 	}

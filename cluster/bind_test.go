@@ -109,7 +109,7 @@ func TestFirstSegmentOfAProcessThatBoundSoonerIsNoObstacle(t *testing.T) {
 
 func TestBindingThatWasCutShortIsFinished(t *testing.T) {
 	store, b := newStore(t, knownID), newBucket(t)
-	binding, err := store.Binding(t.Context())
+	binding, err := store.Binding.Read(t.Context())
 	check(t, errors.Join(err, writeMarker(t.Context(), b, binding.ClusterID, 0)))
 	written, err := b.Get(t.Context(), markerKey)
 	check(t, err)
@@ -121,7 +121,7 @@ func TestBindingThatWasCutShortIsFinished(t *testing.T) {
 
 func TestBucketOfAnAbandonedBindingIsRefused(t *testing.T) {
 	store, abandoned := newStore(t), newBucket(t)
-	id, err := store.ClaimBinding(t.Context(), 0)
+	id, err := store.Binding.Begin(t.Context(), 0)
 	check(t, errors.Join(err, writeMarker(t.Context(), abandoned, id, 0)))
 	check(t, bind(t, store, newBucket(t)))
 	wantRefusal(t, bind(t, store, abandoned), "the bucket belongs to cluster")
@@ -146,9 +146,9 @@ func TestBucketAheadOfItsDatabaseStopsDeletionForGood(t *testing.T) {
 	wantStopped := func(want bool) {
 		t.Helper()
 		check(t, bind(t, store, b))
-		binding, err := store.Binding(t.Context())
+		binding, err := store.Binding.Read(t.Context())
 		check(t, err)
-		if stopped, err := store.ConfirmBinding(t.Context(), binding.ClusterID, 0); err != nil || stopped != want {
+		if stopped, err := store.Binding.Confirm(t.Context(), binding.ClusterID, 0); err != nil || stopped != want {
 			t.Errorf("deletion stopped: got %v and error %v, want %v", stopped, err, want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 var errBucketDown = errors.New("the bucket cannot be reached")
@@ -38,7 +39,7 @@ func (b *Bucket) check(ctx context.Context) (clusterID string, err error) {
 		}
 	}
 	if clusterID, err = Bind(ctx, b.store, b.opened, b.endpoints.Logger); err == nil {
-		err = b.store.RecordBucket(ctx, b.location.String())
+		err = b.store.Binding.RecordBucket(ctx, b.location.String())
 	}
 	b.checked.Store(err == nil)
 	return clusterID, err
@@ -50,7 +51,7 @@ func (b *Bucket) Checked() bool { return b.checked.Load() }
 // Await retries the check until it succeeds or ctx ends. An error means that the bucket is the wrong one, or refuses access.
 func (b *Bucket) Await(ctx context.Context) error {
 	for !b.Checked() {
-		if !pause.For(ctx, metadata.RenewInterval) {
+		if !pause.For(ctx, leases.RenewInterval) {
 			return nil
 		}
 		switch _, err := b.check(ctx); {

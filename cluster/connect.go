@@ -53,7 +53,7 @@ func Connect(ctx context.Context, e Endpoints) (c Connection, err error) {
 	c.Bucket = &Bucket{endpoints: e, location: c.Location, store: c.Store}
 	c.ID, err = c.Bucket.check(ctx)
 	if errors.Is(err, errBucketDown) && e.BucketMayBeDown {
-		if binding, unread := c.Store.Binding(ctx); unread == nil && slices.Contains(binding.Buckets, c.Location.String()) {
+		if binding, unread := c.Store.Binding.Read(ctx); unread == nil && slices.Contains(binding.Buckets, c.Location.String()) {
 			e.Logger.Warn("starting without the bucket", "err", err)
 			c.ID, err = formatID(binding.ClusterID), nil
 		}

@@ -21,7 +21,7 @@ func BeginDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket, 
 	if err != nil {
 		return err
 	}
-	counter, err := store.RaiseDeletionCounter(ctx, id, bucketCounter)
+	counter, err := store.Binding.RaiseDeletionCounter(ctx, id, bucketCounter)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func CheckDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket) 
 	if err != nil {
 		return err
 	}
-	if stopped, err := store.ConfirmBinding(ctx, id, bucketCounter); err != nil || !stopped {
+	if stopped, err := store.Binding.Confirm(ctx, id, bucketCounter); err != nil || !stopped {
 		return err
 	}
 	return ErrDeletionStopped
@@ -51,7 +51,7 @@ func DeletionStopped(ctx context.Context, store *metadata.Store, b bucket.Bucket
 	if err != nil {
 		return false, err
 	}
-	binding, err := store.Binding(ctx)
+	binding, err := store.Binding.Read(ctx)
 	return binding.DeletionStopped || binding.Counter < bucketCounter, err
 }
 
@@ -61,7 +61,7 @@ func ResumeDeletion(ctx context.Context, store *metadata.Store, b bucket.Bucket)
 	if err != nil {
 		return err
 	}
-	return store.ResumeDeletion(ctx, id, bucketCounter)
+	return store.Binding.ResumeDeletion(ctx, id, bucketCounter)
 }
 
 func readPair(ctx context.Context, store *metadata.Store, b bucket.Bucket) (id [16]byte, bucketCounter int64, err error) {
@@ -69,7 +69,7 @@ func readPair(ctx context.Context, store *metadata.Store, b bucket.Bucket) (id [
 	if err != nil {
 		return id, 0, err
 	}
-	binding, err := store.Binding(ctx)
+	binding, err := store.Binding.Read(ctx)
 	if err != nil {
 		return id, 0, err
 	}

@@ -12,6 +12,8 @@ import (
 	"github.com/silt/silt/compactor/internal/sieve"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/compaction"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const pageRows = 64
@@ -24,7 +26,7 @@ type dirtyLog struct {
 	policy sieve.Policy
 }
 
-func (c *compactor) findDirty(ctx context.Context, shard ledger.Shard, standings []metadata.Standing, now int64) (due []dirtyLog, _ error) {
+func (c *compactor) findDirty(ctx context.Context, shard ledger.Shard, standings []compaction.Standing, now int64) (due []dirtyLog, _ error) {
 	policy := func(id ledger.PartitionID) sieve.Policy {
 		return sieve.Policy{Settings: c.homes.of[id].topic.Settings, Now: now, Grace: c.cfg.DeleteGrace.Milliseconds()}
 	}
@@ -38,7 +40,7 @@ func (c *compactor) findDirty(ctx context.Context, shard ledger.Shard, standings
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	all, err := c.store.Dirt(ctx, shard, ids, newest)
+	all, err := c.store.Compaction.Dirt(ctx, shard, ids, newest)
 	for _, d := range all {
 		if p := policy(d.Partition.ID); p.Urgency(d) > 0 {
 			due = append(due, dirtyLog{d, p})
@@ -109,7 +111,7 @@ func (cl *cleaner) record(ctx context.Context) error {
 		return err
 	}
 	defer cl.metrics.cleanings.Add(float64(len(finished)))
-	return cl.store.RecordCleanings(ctx, finished)
+	return cl.store.Compaction.RecordCleanings(ctx, finished)
 }
 
 // clean makes as many passes as it takes to find room for all dirty keys.
@@ -153,7 +155,7 @@ type walk struct {
 
 func (cl *cleaner) eachRow(ctx context.Context, l dirtyLog, w walk) error {
 	for from, to := w.from, w.to; from < to; {
-		page, err := cl.store.Page(ctx, metadata.Place{Partition: l.Partition.ID, Offset: from}, pageRows, cl.sizes.segment/2)
+		page, err := cl.store.Compaction.Page(ctx, journal.PartitionOffset{Partition: l.Partition.ID, Offset: from}, pageRows, cl.sizes.segment/2)
 		if errors.Is(err, metadata.ErrNotFound) {
 			return fmt.Errorf("%w: %w", errDamaged, err) // Or it has just expired.
 		} else if err != nil {
@@ -214,7 +216,7 @@ func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 	var next ledger.Offset
 	visit := func(v visited) error {
 		if v.Start() < next {
-			return fmt.Errorf("%w: another compactor has merged the rows", metadata.ErrFenced)
+			return fmt.Errorf("%w: another compactor has merged the rows", metadata.ErrConflict)
 		}
 		d.old, d.tier, next = append(d.old, v.Row), max(d.tier, v.Tier, 1), v.End()
 		for _, b := range v.batches {
@@ -229,7 +231,7 @@ func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 				// A copy, or it would keep its whole page in memory.
 				d.keep(ledger.LogBatch{Base: b.Base, Batch: bytes.Clone(kept)}, v.ArrivalOf(b))
 			} else if b.Control() {
-				d.markers = append(d.markers, metadata.Place{Partition: l.Partition.ID, Offset: b.Base})
+				d.markers = append(d.markers, journal.PartitionOffset{Partition: l.Partition.ID, Offset: b.Base})
 			}
 		}
 		if d.bytes < cl.sizes.fullSlice && len(d.old) < cl.sizes.draftRows {

@@ -21,6 +21,8 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/leases"
 )
 
 type compactor struct {
@@ -44,7 +46,7 @@ type compactor struct {
 	dirtySince map[ledger.PartitionID]time.Time // When each partition that awaits key compaction was found due.
 	paused     *ledger.Partition                // The one whose key compaction has given way to other tasks.
 	// fruitless is the merged rows whose first batch was larger than their partitions' excess, and that excess.
-	fruitless   map[metadata.Place]int64
+	fruitless   map[journal.PartitionOffset]int64
 	failing     sync.Map // The failure of each task whose last try failed.
 	uncommitted uncommitted
 	stored      atomic.Int64 // The bytes of this compactor's shards at the last survey.
@@ -77,14 +79,14 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer conn.Store.Close()
-	secret, err := conn.Store.PeerSecret(ctx)
+	secret, err := conn.Store.Binding.PeerSecret(ctx)
 	if err != nil {
 		return err
 	}
-	users := auth.Cluster{Secret: secret, Policy: conn.Store.Policy, FreshPolicy: conn.Store.FreshPolicy}
+	users := auth.Cluster{Secret: secret, Policy: conn.Store.Policy.Current, FreshPolicy: conn.Store.Policy.Fresh}
 	logins := auth.NewLogins(users, nil, cfg.Logger, server.Metrics)
 	server.Guard(logins.PageGuard(superusers))
-	server.WarnIfExposed(conn.Store.Policy().Secured())
+	server.WarnIfExposed(conn.Store.Policy.Current().Secured())
 
 	c := newCompactor(cfg, conn.Store, conn.Bucket, server.Metrics)
 	c.try(ctx, "renew the lease", c.renew)
@@ -100,7 +102,7 @@ func Run(ctx context.Context, cfg Config) error {
 func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {
 	c := &compactor{cfg: cfg, sizes: defaultSizes, log: cfg.Logger, metrics: newMetrics(r), store: store, bucket: b, holder: rand.Int64()}
 	c.reserve, c.turn = cluster.NewReserve(b), max(cfg.Interval, minTurn)
-	c.fruitless = map[metadata.Place]int64{}
+	c.fruitless = map[journal.PartitionOffset]int64{}
 	c.shards.Store(new([]ledger.Shard))
 	return c
 }
@@ -108,7 +110,7 @@ func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r promethe
 func (c *compactor) run(ctx context.Context) {
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = c.store.Follow(ctx) })
-	wg.Go(func() { repeat(ctx, metadata.RenewInterval, func() { c.try(ctx, "renew the lease", c.renew) }) })
+	wg.Go(func() { repeat(ctx, leases.RenewInterval, func() { c.try(ctx, "renew the lease", c.renew) }) })
 	wg.Go(func() {
 		repeat(ctx, c.cfg.Interval, func() { c.collectGarbage(ctx, "delete dead segments", c.deleteDead) })
 	})
@@ -121,13 +123,13 @@ func (c *compactor) run(ctx context.Context) {
 		}
 	})
 	wg.Wait()
-	if err := c.store.ReleaseCompactor(context.WithoutCancel(ctx), c.holder); err != nil {
+	if err := c.store.Leases.ReleaseCompactor(context.WithoutCancel(ctx), c.holder); err != nil {
 		c.log.Warn("cannot give up the lease; it will run out", "err", err)
 	}
 }
 
 func (c *compactor) renew(ctx context.Context) error {
-	shards, err := c.store.RenewCompactor(ctx, c.holder)
+	shards, err := c.store.Leases.RenewCompactor(ctx, c.holder)
 	if err == nil {
 		c.shards.Store(&shards)
 	}
@@ -140,12 +142,12 @@ func (c *compactor) owns(shard ledger.Shard) bool { return slices.Contains(*c.sh
 func (c *compactor) catchUp(ctx context.Context) error {
 	confirming, cancel := context.WithTimeout(ctx, metadata.LeaseTerm)
 	defer cancel()
-	if err := c.store.ConfirmTopics(confirming, time.Now()); err != nil {
+	if err := c.store.Topics.Confirm(confirming, time.Now()); err != nil {
 		return err
 	}
 	c.homes.refresh(c.store)
 	c.try(ctx, "fold the journal", func(ctx context.Context) error {
-		return c.store.Fold(ctx, func(shard ledger.Shard, age time.Duration) bool { return age > c.cfg.wait(foldWait) && c.owns(shard) })
+		return c.store.Index.Fold(ctx, func(shard ledger.Shard, age time.Duration) bool { return age > c.cfg.wait(foldWait) && c.owns(shard) })
 	})
 	return nil
 }

@@ -46,8 +46,8 @@ func TestWriterPausedPastTheSweepCannotCommit(t *testing.T) {
 	late := r.upload(send{to: orders, records: []string{"a=1"}})
 	r.worker().collect()
 	r.want("the orphan is there", r.exists(late.Segment), false)
-	_, err := r.store.Commit(r.Context(), []ledger.Chunk{late}, func() {})
-	r.want("fenced", errors.Is(err, metadata.ErrFenced), true)
+	_, err := r.store.Commits.Commit(r.Context(), []ledger.Chunk{late}, func() {})
+	r.want("too late", errors.Is(err, metadata.ErrTooLate), true)
 	r.write(orders, nil, ancient, "b=2")
 	r.wantRecords(orders, "0:b=2")
 }
@@ -56,7 +56,7 @@ func TestSweepWaitsForACommitInFlight(t *testing.T) {
 	r := newRig(t)
 	orders, w := r.topic("orders"), r.worker()
 	swept := make(chan struct{})
-	_, err := r.store.Commit(r.Context(), []ledger.Chunk{r.upload(send{to: orders, records: []string{"a=1"}})}, func() {
+	_, err := r.store.Commits.Commit(r.Context(), []ledger.Chunk{r.upload(send{to: orders, records: []string{"a=1"}})}, func() {
 		go func() {
 			defer close(swept)
 			w.collect()

@@ -10,11 +10,12 @@ import (
 	"github.com/silt/silt/compactor/plan"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // enforce applies retention to every partition of this compactor's shards, and returns those that are due for key compaction.
 func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
-	binding, err := c.store.Binding(ctx)
+	binding, err := c.store.Binding.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +27,7 @@ func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 	// A restored database may hold configs that have since been changed, and under a running compactor only
 	// the bucket tells of it. That is asked once there is something to drop, so an idle cluster never asks.
 	c.mayDrop = sync.OnceValue(func() error { return cluster.CheckDeletion(ctx, c.store, c.bucket) })
-	var ragged []metadata.Place
+	var ragged []journal.PartitionOffset
 	var stored int64
 	var failed error // One shard's failure must not keep the others' records.
 	turnBegan := time.Now()
@@ -42,7 +43,7 @@ func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 		for _, st := range standings {
 			stored += st.Bytes
 			if st.FirstTier > 0 && st.FirstStart < st.Start && st.Start < st.FirstEnd && !c.beingCleaned(st.Partition.ID) {
-				ragged = append(ragged, metadata.Place{Partition: st.Partition.ID, Offset: st.Start})
+				ragged = append(ragged, journal.PartitionOffset{Partition: st.Partition.ID, Offset: st.Start})
 			}
 		}
 		due, dirtErr := c.findDirty(ctx, shard, standings, now)
@@ -55,7 +56,7 @@ func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 
 // cutRagged rewrites the merged slices that hold their partitions' starts, without the batches before those.
 // It takes as many as a round of merges would, and leaves the rest to the next survey.
-func (c *compactor) cutRagged(ctx context.Context, starts []metadata.Place) error {
+func (c *compactor) cutRagged(ctx context.Context, starts []journal.PartitionOffset) error {
 	if len(starts) == 0 {
 		return nil
 	}
@@ -63,7 +64,7 @@ func (c *compactor) cutRagged(ctx context.Context, starts []metadata.Place) erro
 	for _, start := range starts {
 		from[start.Partition] = start.Offset
 	}
-	rows, err := c.store.RowsAfter(ctx, starts, 1)
+	rows, err := c.store.Compaction.RowsAfter(ctx, starts, 1)
 	if err != nil {
 		return err
 	}

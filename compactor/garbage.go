@@ -8,7 +8,6 @@ import (
 
 	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
 )
 
 // deletionsAtOnce segments are asked about, and deleted, in one pass.
@@ -28,13 +27,13 @@ func (c *compactor) fillReserve(ctx context.Context) error {
 // so a crash leaves them to be deleted again.
 func (c *compactor) deleteDead(ctx context.Context) error {
 	for c.owns(0) {
-		dead, err := c.store.DeadSegments(ctx, c.cfg.DeleteGrace, deletionsAtOnce)
+		dead, err := c.store.Compaction.DeadSegments(ctx, c.cfg.DeleteGrace, deletionsAtOnce)
 		if err != nil {
 			return err
 		}
 		gone, err := c.delete(ctx, dead, "dead")
 		if len(gone) > 0 {
-			err = errors.Join(err, c.store.ForgetSegments(ctx, gone))
+			err = errors.Join(err, c.store.Compaction.ForgetSegments(ctx, gone))
 		}
 		if err != nil || len(dead) < deletionsAtOnce {
 			return err
@@ -47,15 +46,13 @@ func (c *compactor) deleteDead(ctx context.Context) error {
 // only so as not to fail writes that are under way; what makes it safe is the fence.
 func (c *compactor) deleteOrphans(ctx context.Context) error {
 	age := max(c.cfg.wait(sweepWait), c.cfg.DeleteGrace)
-	if err := c.store.ClaimSweep(ctx, age); errors.Is(err, metadata.ErrFenced) {
-		return nil
-	} else if err != nil {
+	if due, err := c.store.Compaction.StartSweep(ctx, age); err != nil || !due {
 		return err
 	}
 	var old []segment.ID
 	var undeleted error // An object that cannot be deleted must not keep those that are listed after it.
 	sweep := func() error {
-		orphans, err := c.store.FenceOrphans(ctx, old)
+		orphans, err := c.store.Compaction.FenceOrphans(ctx, old)
 		if old = nil; err != nil {
 			return err
 		}

@@ -3,11 +3,12 @@ package compactor
 import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // A home is the topic that a partition belongs to, and its index there.
 type home struct {
-	topic *metadata.Topic
+	topic *journal.Topic
 	index int32
 }
 
@@ -18,12 +19,12 @@ type homes struct {
 }
 
 func (h *homes) refresh(store *metadata.Store) {
-	version := store.TopicsVersion()
+	version := store.Topics.Version()
 	if version == h.version {
 		return
 	}
 	h.version, h.of = version, make(map[ledger.PartitionID]home, len(h.of))
-	for _, t := range store.Topics() {
+	for _, t := range store.Topics.All() {
 		for i, p := range t.Partitions {
 			h.of[p.ID] = home{topic: t, index: int32(i)}
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/segments"
 )
 
 const (
@@ -93,9 +93,9 @@ func (c *compactor) excludeUnstored(ctx context.Context, pieces []piece) error {
 	if len(spooled) == 0 {
 		return nil
 	}
-	known, err := c.store.Segments(ctx, slices.Collect(maps.Keys(spooled))...)
+	known, err := c.store.Segments.Describe(ctx, slices.Collect(maps.Keys(spooled))...)
 	for i, p := range pieces {
-		if state := known[p.Segment].State; state == metadata.Abandoned {
+		if state := known[p.Segment].State; state == segments.Abandoned {
 			pieces[i].err = segment.ErrAbandoned
 		} else if state.Spooled() {
 			pieces[i].err = errUnstored

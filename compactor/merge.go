@@ -3,7 +3,6 @@ package compactor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const (
@@ -32,7 +32,7 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	spooled, err := c.store.Spooled(ctx, 0)
+	spooled, err := c.store.Segments.Spooled(ctx, 0)
 	if err != nil {
 		return false, err
 	}
@@ -43,7 +43,7 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 	var rows []ledger.Row
 	var bytes int64
 	var count int
-	err = c.store.UnmergedRows(ctx, *c.shards.Load(), func(row ledger.Row) bool {
+	err = c.store.Compaction.UnmergedRows(ctx, *c.shards.Load(), func(row ledger.Row) bool {
 		waits := slices.ContainsFunc(row.Slices, func(s ledger.Slice) bool { return unstored[s.Segment] })
 		if _, known := c.homes.of[row.Partition.ID]; !known || waits || c.shuns(placeOf(row)) {
 			return true
@@ -84,7 +84,7 @@ func (c *compactor) mergeMakesRoom(ctx context.Context, rows []ledger.Row) (bool
 	for _, row := range rows {
 		live += row.Bytes()
 	}
-	dead, err := c.store.DeadBytesBeside(ctx, rows)
+	dead, err := c.store.Compaction.DeadBytesBeside(ctx, rows)
 	return dead > live, err
 }
 
@@ -94,7 +94,7 @@ func (c *compactor) planMerges(ctx context.Context, rows []ledger.Row) (jobs []j
 		return cmp.Or(cmp.Compare(a.Partition.ID, b.Partition.ID), cmp.Compare(a.End(), b.End()))
 	})
 	for len(rows) > 0 {
-		var places []metadata.Place
+		var places []journal.PartitionOffset
 		n := 0
 		for ; n < len(rows); n++ {
 			if n > 0 && rows[n].Partition == rows[n-1].Partition {
@@ -103,9 +103,9 @@ func (c *compactor) planMerges(ctx context.Context, rows []ledger.Row) (jobs []j
 			if len(places) == partitionsPerQuery {
 				break
 			}
-			places = append(places, metadata.Place{Partition: rows[n].Partition.ID, Offset: rows[n].Start()})
+			places = append(places, journal.PartitionOffset{Partition: rows[n].Partition.ID, Offset: rows[n].Start()})
 		}
-		before, err := c.store.DirtyRowsBefore(ctx, places, plan.MaxSmallRows)
+		before, err := c.store.Compaction.DirtyRowsBefore(ctx, places, plan.MaxSmallRows)
 		if err != nil {
 			return nil, err
 		}
@@ -127,11 +127,11 @@ func (c *compactor) rewriteSparse(ctx context.Context) error {
 		limit = 1 // The bucket may be full, and the reserve too small for more.
 	}
 	for began := time.Now(); ; {
-		ids, err := c.store.ClaimRewrites(ctx, max(c.cfg.wait(retryWait), metadata.LeaseTerm), limit)
+		ids, err := c.store.Compaction.TakeRewrites(ctx, max(c.cfg.wait(retryWait), metadata.LeaseTerm), limit)
 		if err != nil || len(ids) == 0 {
 			return err
 		}
-		rows, err := c.store.RowsIn(ctx, ids)
+		rows, err := c.store.Compaction.RowsIn(ctx, ids)
 		if err != nil {
 			return err
 		}
@@ -142,7 +142,7 @@ func (c *compactor) rewriteSparse(ctx context.Context) error {
 			}
 		}
 		err = c.carryOut(ctx, output{work: rewriting, makesRoom: true}, jobs)
-		c.rewriteFailed = err != nil && !errors.Is(err, metadata.ErrFenced)
+		c.rewriteFailed = err != nil && !isOvertaken(err)
 		if err != nil || time.Since(began) >= c.cfg.Interval {
 			return err
 		}
@@ -206,7 +206,7 @@ func (c *compactor) carryOut(ctx context.Context, empty output, jobs []job) erro
 		step := jobs[:n]
 		g.Go(func() error {
 			err := c.step(ctx, empty, step)
-			if errors.Is(err, metadata.ErrFenced) { // The other steps do not depend on it.
+			if isOvertaken(err) { // The other steps do not depend on it.
 				select {
 				case overtaken <- err:
 				default:

@@ -10,7 +10,7 @@ import (
 
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // A modelLog is everything that was ever written to a partition.
@@ -88,7 +88,7 @@ func (m *model) act() {
 		m.finish(s, n < 2)
 	case n == 4 && !l.compacted:
 		l.trimmed = max(l.trimmed, ledger.Offset(m.Int64N(int64(m.log(l.Partition).Head)/2+1)))
-		_, err := m.store.Trim(m.Context(), []metadata.Trim{{Partition: l.Partition, Before: l.trimmed}})
+		_, err := m.store.Topics.Trim(m.Context(), []journal.Trim{{Partition: l.Partition, Before: l.trimmed}})
 		m.check(err)
 	default:
 		m.send(s)

@@ -7,7 +7,8 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/compaction"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // maxReplaced bounds the rows, and a tenth of the slices, that one transaction replaces.
@@ -30,7 +31,7 @@ type draft struct {
 	batches  []ledger.LogBatch
 	arrivals []ledger.Arrival // One for each batch.
 	bytes    int64
-	markers  []metadata.Place // Those that were left out.
+	markers  []journal.PartitionOffset // Those that were left out.
 }
 
 func (d *draft) keep(b ledger.LogBatch, arrival ledger.Arrival) {
@@ -106,7 +107,7 @@ func (o *output) put(ctx context.Context, id segment.ID, parts [][]byte) error {
 	return write()
 }
 
-func (o *output) encode() (r metadata.Replacement, parts [][]byte) {
+func (o *output) encode() (r compaction.Replacement, parts [][]byte) {
 	r = o.replacement(o.work)
 	var labels []segment.Label
 	var contents [][][]byte
@@ -133,7 +134,7 @@ func (o *output) encode() (r metadata.Replacement, parts [][]byte) {
 	if len(labels) == 0 {
 		return r, nil
 	}
-	r.Segment = o.store.NextSegment()
+	r.Segment = o.store.Segments.NextSegment()
 	parts, r.SegmentBytes = segment.EncodeMerged(r.Segment, labels, contents)
 	for i, s := range placed {
 		s.Segment, s.Position, s.Length, s.Checksum = r.Segment, labels[i].Position, labels[i].Length, labels[i].Checksum
@@ -143,8 +144,8 @@ func (o *output) encode() (r metadata.Replacement, parts [][]byte) {
 
 // replacement says when the segments that it takes bytes from are to be rewritten. Even bytes that
 // only moved must go in time, because the records may expire afterwards.
-func (c *compactor) replacement(w work) metadata.Replacement {
-	r := metadata.Replacement{
+func (c *compactor) replacement(w work) compaction.Replacement {
+	r := compaction.Replacement{
 		RewriteMostlyDead: c.cfg.wait(expiredRewriteWait),
 		RewritePartlyDead: min(c.cfg.wait(deadBytesWait), maxDeadBytes),
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/silt/silt/compactor/plan"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/topicconfig"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/compaction"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const (
@@ -23,9 +24,9 @@ const (
 // expire moves the starts of a shard's partitions as retention asks, and drops the rows before their starts and those
 // of deleted partitions. It returns how the partitions then stand. Only a start that is folded frees rows,
 // and readers learn of a start from the journal, so none is told of a record whose row is gone.
-func (c *compactor) expire(ctx context.Context, shard ledger.Shard) (standings []metadata.Standing, now int64, err error) {
+func (c *compactor) expire(ctx context.Context, shard ledger.Shard) (standings []compaction.Standing, now int64, err error) {
 	for lap, again := 0, true; ; lap++ {
-		if standings, now, err = c.store.Survey(ctx, shard); err != nil || !again || lap == maxLaps {
+		if standings, now, err = c.store.Compaction.Survey(ctx, shard); err != nil || !again || lap == maxLaps {
 			return standings, now, err
 		}
 		var due []ledger.PartitionID
@@ -61,7 +62,7 @@ func (c *compactor) retention(p ledger.Partition, bytes, now int64) plan.Retenti
 
 // A front is the beginning of a partition, and what retention makes of it.
 type front struct {
-	metadata.Front
+	compaction.Front
 	retention plan.Retention
 	expiry    plan.Expiry
 }
@@ -69,7 +70,7 @@ type front struct {
 // expireFronts reports whether it moved a start, and whether a partition may have more to drop than it looked at.
 func (c *compactor) expireFronts(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, now int64) (trimmed, more bool, _ error) {
 	limit := frontRows / len(ids)
-	found, err := c.store.Fronts(ctx, shard, ids, limit)
+	found, err := c.store.Compaction.Fronts(ctx, shard, ids, limit)
 	if err != nil {
 		return false, false, err
 	}
@@ -86,12 +87,12 @@ func (c *compactor) expireFronts(ctx context.Context, shard ledger.Shard, ids []
 		more = more || len(f.Rows) == limit && e.Start >= f.Rows[limit-1].End()
 	}
 	if len(drop.Old) > 0 {
-		if err := c.store.Replace(ctx, drop); err != nil {
+		if err := c.store.Compaction.Replace(ctx, drop); err != nil {
 			return false, false, err
 		}
 	}
 	if len(deleted) > 0 {
-		if err := c.store.ForgetPartitions(ctx, shard, deleted); err != nil {
+		if err := c.store.Compaction.ForgetPartitions(ctx, shard, deleted); err != nil {
 			return false, false, err
 		}
 	}
@@ -135,11 +136,11 @@ func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
 }
 
 func (c *compactor) trim(ctx context.Context, shard ledger.Shard, fronts []*front) (trimmed bool, err error) {
-	var trims []metadata.Trim
-	var topics []*metadata.Topic
+	var trims []journal.Trim
+	var topics []*journal.Topic
 	for _, f := range fronts {
 		if h, known := c.homes.of[f.Partition.ID]; known && f.expiry.Start > f.Start {
-			trims, topics = append(trims, metadata.Trim{Partition: f.Partition, Before: f.expiry.Start}), append(topics, h.topic)
+			trims, topics = append(trims, journal.Trim{Partition: f.Partition, Before: f.expiry.Start}), append(topics, h.topic)
 		}
 	}
 	if len(trims) == 0 {
@@ -148,8 +149,8 @@ func (c *compactor) trim(ctx context.Context, shard ledger.Shard, fronts []*fron
 	if err := c.mayDrop(); err != nil {
 		return false, err
 	}
-	if _, err := c.store.Trim(ctx, trims, topics...); err != nil {
+	if _, err := c.store.Topics.Trim(ctx, trims, topics...); err != nil {
 		return false, err
 	}
-	return true, c.store.Fold(ctx, func(s ledger.Shard, _ time.Duration) bool { return s == shard })
+	return true, c.store.Index.Fold(ctx, func(s ledger.Shard, _ time.Duration) bool { return s == shard })
 }

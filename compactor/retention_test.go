@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 func TestExpiredBytesLeaveASegmentThatTheyShareWithOthers(t *testing.T) {
@@ -24,7 +24,7 @@ func TestExpiredBytesLeaveASegmentThatTheyShareWithOthers(t *testing.T) {
 
 	r.configure("expiring", "retention.ms", "1000")
 	r.deleteTopic("deleted")
-	_, err := r.store.Trim(r.Context(), []metadata.Trim{{Partition: trimmed, Before: 1}})
+	_, err := r.store.Topics.Trim(r.Context(), []journal.Trim{{Partition: trimmed, Before: 1}})
 	r.check(err)
 	w.settle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
@@ -55,7 +55,7 @@ func (r *rig) writeInThePast(p ledger.Partition, committedAt, timestamp int64, r
 	r.Helper()
 	_, verdicts := r.produce(send{to: p, timestamp: timestamp, records: []string{record}})
 	r.fold()
-	rows, err := r.store.RowsAfter(r.Context(), []metadata.Place{{Partition: p.ID, Offset: verdicts[0].Offset}}, 1)
+	rows, err := r.store.Compaction.RowsAfter(r.Context(), []journal.PartitionOffset{{Partition: p.ID, Offset: verdicts[0].Offset}}, 1)
 	r.check(err)
 	rows[0].Slices[0].CommittedAt = committedAt
 	_, err = r.db.Exec(r.Context(), `UPDATE slices SET committed_at = $1, packed = $2 WHERE partition_id = $3 AND end_offset = $4`,

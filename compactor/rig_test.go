@@ -26,6 +26,7 @@ import (
 	"github.com/silt/silt/internal/testkit/pgtest"
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -169,9 +170,9 @@ func (r *rig) topic(name string, configs ...string) ledger.Partition {
 	for pair := range slices.Chunk(configs, 2) {
 		o[pair[0]] = pair[1]
 	}
-	_, err := r.store.CreateTopic(r.Context(), metadata.NewTopic{Name: name, Partitions: 1, Configs: o})
+	_, err := r.store.Topics.Create(r.Context(), journal.NewTopic{Name: name, Partitions: 1, Configs: o})
 	r.check(err)
-	p := r.store.Topic(name).Partitions[0]
+	p := r.store.Topics.ByName(name).Partitions[0]
 	r.shards = append(r.shards, p.Shard)
 	return p
 }
@@ -182,7 +183,7 @@ func (r *rig) compacted(name string, configs ...string) ledger.Partition {
 
 func (r *rig) configure(topic, name, value string) {
 	r.Helper()
-	r.changeTopic(metadata.Reconfiguration(r.store.Topic(topic).ID, func(o topicconfig.Overrides) (topicconfig.Overrides, error) {
+	r.changeTopic(journal.Reconfiguration(r.store.Topics.ByName(topic).ID, func(o topicconfig.Overrides) (topicconfig.Overrides, error) {
 		o[name] = value
 		return o, nil
 	}))
@@ -190,19 +191,19 @@ func (r *rig) configure(topic, name, value string) {
 
 func (r *rig) deleteTopic(topic string) {
 	r.Helper()
-	r.changeTopic(metadata.Deletion(r.store.Topic(topic).ID))
+	r.changeTopic(journal.Deletion(r.store.Topics.ByName(topic).ID))
 }
 
-func (r *rig) changeTopic(change metadata.TopicChange) {
+func (r *rig) changeTopic(change journal.TopicChange) {
 	r.Helper()
-	changes := []metadata.TopicChange{change}
-	r.store.ChangeTopics(r.Context(), changes, false)
+	changes := []journal.TopicChange{change}
+	r.store.Topics.Change(r.Context(), changes, false)
 	r.check(changes[0].Err)
 }
 
 func (r *rig) fold() {
 	r.Helper()
-	r.check(r.store.Fold(r.Context(), func(ledger.Shard, time.Duration) bool { return true }))
+	r.check(r.store.Index.Fold(r.Context(), func(ledger.Shard, time.Duration) bool { return true }))
 }
 
 // A sender writes batches, in transactions if it has an id.
@@ -213,7 +214,7 @@ type sender struct {
 }
 
 func (r *rig) transactor(id string) *sender {
-	identity, err := r.store.InitTransactional(r.Context(), id, ledger.Nobody, 600_000)
+	identity, err := r.store.Transactions.Init(r.Context(), id, ledger.Nobody, 600_000)
 	r.check(err)
 	if identity.Producer == 0 { // Which batchtest takes for none.
 		return r.transactor(id + "'")
@@ -224,7 +225,7 @@ func (r *rig) transactor(id string) *sender {
 func (r *rig) end(s *sender, commit bool) {
 	r.Helper()
 	var err error
-	s.Identity, err = r.store.EndTransaction(r.Context(), s.id, ledger.Sender{Identity: s.Identity, Implicit: true}, commit)
+	s.Identity, err = r.store.Transactions.End(r.Context(), s.id, ledger.Sender{Identity: s.Identity, Implicit: true}, commit)
 	r.check(err)
 	clear(s.sequences)
 }
@@ -241,7 +242,7 @@ type send struct {
 
 // upload puts a segment into the bucket, and returns what would commit it.
 func (r *rig) upload(sends ...send) ledger.Chunk {
-	chunk := ledger.Chunk{Segment: r.store.NextSegment()}
+	chunk := ledger.Chunk{Segment: r.store.Segments.NextSegment()}
 	var parts []segment.Part
 	for _, s := range sends {
 		spec := batchtest.Spec{Codec: s.codec}
@@ -275,7 +276,7 @@ func (r *rig) upload(sends ...send) ledger.Chunk {
 func (r *rig) produce(sends ...send) (segment.ID, []ledger.Verdict) {
 	r.Helper()
 	chunk := r.upload(sends...)
-	verdicts, err := r.store.Commit(r.Context(), []ledger.Chunk{chunk}, func() {})
+	verdicts, err := r.store.Commits.Commit(r.Context(), []ledger.Chunk{chunk}, func() {})
 	r.check(err)
 	for _, v := range verdicts[0] {
 		r.want("outcome", v.Outcome, ledger.Stored)

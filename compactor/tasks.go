@@ -21,7 +21,7 @@ func (c *compactor) try(ctx context.Context, task string, do func(context.Contex
 		c.failing.Delete(task)
 		return true
 	case ctx.Err() != nil:
-	case errors.Is(err, metadata.ErrFenced):
+	case isOvertaken(err):
 		c.log.Debug("dropped work that was overtaken", "task", task, "err", err)
 	default:
 		c.metrics.failures.WithLabelValues(task).Inc()
@@ -58,4 +58,10 @@ func repeat(ctx context.Context, interval time.Duration, do func()) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// isOvertaken reports whether work was refused because another process changed what it rested on, or because it came too late.
+// Either way it can never commit as it is, and is dropped.
+func isOvertaken(err error) bool {
+	return errors.Is(err, metadata.ErrConflict) || errors.Is(err, metadata.ErrTooLate)
 }

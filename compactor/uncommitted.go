@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/compaction"
 )
 
 // keepUncommitted bounds how long one replacement that Postgres will never take can hold up the others.
@@ -22,7 +22,7 @@ type uncommitted struct {
 }
 
 type upload struct {
-	metadata.Replacement
+	compaction.Replacement
 	work  work
 	bytes int64 // Of its batches.
 	at    time.Time
@@ -31,10 +31,10 @@ type upload struct {
 // commit keeps an upload for another try if Postgres fails. That is safe even if the transaction
 // has committed after all, because the next one then finds the old rows gone.
 func (c *compactor) commit(ctx context.Context, u upload) error {
-	err := c.store.Replace(ctx, u.Replacement)
+	err := c.store.Compaction.Replace(ctx, u.Replacement)
 	if err == nil {
 		c.metrics.written.WithLabelValues(string(u.work)).Add(float64(u.bytes))
-	} else if !errors.Is(err, metadata.ErrFenced) && time.Since(u.at) < keepUncommitted {
+	} else if !isOvertaken(err) && time.Since(u.at) < keepUncommitted {
 		c.uncommitted.mu.Lock()
 		defer c.uncommitted.mu.Unlock()
 		c.uncommitted.all = append(c.uncommitted.all, u)
@@ -47,7 +47,7 @@ func (c *compactor) commitAgain(ctx context.Context) (failed error) {
 	all := c.uncommitted.all
 	c.uncommitted.all = nil
 	for _, u := range all {
-		if err := c.commit(ctx, u); !errors.Is(err, metadata.ErrFenced) {
+		if err := c.commit(ctx, u); !isOvertaken(err) {
 			failed = errors.Join(failed, err)
 		}
 	}

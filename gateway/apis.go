@@ -14,12 +14,12 @@ import (
 	"github.com/silt/silt/gateway/internal/transport"
 	"github.com/silt/silt/gateway/internal/txnapi"
 	"github.com/silt/silt/internal/topicconfig"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // newTransport builds the handlers from the gateway's parts, and returns the server that passes requests to them.
 func (s *server) newTransport() *transport.Server {
-	quotas := api.NewQuotas(s.store.Policy, s.metrics.throttled)
+	quotas := api.NewQuotas(s.store.Policy.Current, s.metrics.throttled)
 	admin := &adminapi.Handlers{
 		Store: s.store, Members: s.members, Coordinator: s.groups, Reader: s.reader, ClusterID: s.clusterID, Flags: s.cfg.adminFlags(),
 	}
@@ -36,7 +36,7 @@ func (s *server) newTransport() *transport.Server {
 	admin.APIs = apis // ApiVersions is in the table that it answers from.
 	return transport.New(transport.Config{
 		APIs: apis, Limits: transport.Limits(s.cfg.Limits), Memory: s.memory, Drain: s.drain,
-		Authorizer: api.NewAuthorizer(s.store.Policy, s.cfg.Security.Superusers, s.log, s.metrics.denials), Quotas: quotas,
+		Authorizer: api.NewAuthorizer(s.store.Policy.Current, s.cfg.Security.Superusers, s.log, s.metrics.denials), Quotas: quotas,
 		Logins: s.security.logins, Certificates: s.security.certificates, SessionLifetime: s.cfg.Security.SessionLifetime,
 		Store: s.store, Log: s.log, Metrics: s.metrics.transport,
 	})
@@ -52,14 +52,14 @@ func (cfg *Config) adminFlags() adminapi.Flags {
 }
 
 func (s *server) createOffsetsTopic(ctx context.Context) error {
-	if s.store.Topic(api.OffsetsTopic) != nil {
+	if s.store.Topics.ByName(api.OffsetsTopic) != nil {
 		return nil
 	}
-	_, err := s.store.CreateTopic(ctx, metadata.NewTopic{
+	_, err := s.store.Topics.Create(ctx, journal.NewTopic{
 		Name: api.OffsetsTopic, Partitions: 1, ReplicationFactor: api.DefaultReplicationFactor,
 		Configs: topicconfig.Overrides{"cleanup.policy": "compact"},
 	})
-	if errors.Is(err, metadata.ErrTopicExists) {
+	if errors.Is(err, journal.ErrTopicExists) {
 		return nil
 	}
 	return err

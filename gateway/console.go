@@ -10,7 +10,7 @@ import (
 
 	"github.com/silt/silt/gateway/internal/console"
 	"github.com/silt/silt/internal/web"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 func (s *server) startWeb() (*web.Server, error) {
@@ -24,7 +24,7 @@ func (s *server) startWeb() (*web.Server, error) {
 func (s *server) console() http.Handler {
 	return console.New(console.Config{
 		ClusterID: s.clusterID, Bucket: s.location.String(), Store: s.store, Reader: s.reader, Routes: s.members.Routes, Logger: s.log,
-		StatusOf: func(ctx context.Context, g metadata.Lease) (status console.Status, err error) {
+		StatusOf: func(ctx context.Context, g leases.Lease) (status console.Status, err error) {
 			if s.members.IsOwn(g) {
 				return s.status(), nil
 			}

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/pause"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 const (
 	// routesSpread is how long it takes every gateway to stop naming one that drains.
-	routesSpread = metadata.RenewInterval + 250*time.Millisecond
+	routesSpread = leases.RenewInterval + 250*time.Millisecond
 	// Clients are sent away until none has come for quietTime, or for maxSendAway at most.
 	quietTime   = 250 * time.Millisecond
 	maxSendAway = 3 * time.Second

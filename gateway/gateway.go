@@ -24,6 +24,7 @@ import (
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/web"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 	"github.com/silt/silt/segmenter"
 	"github.com/silt/silt/segmenter/spool"
 )
@@ -122,7 +123,7 @@ func (s *server) open(ctx context.Context) error {
 	if err := s.recordSecurity(ctx); err != nil {
 		return err
 	}
-	secret, err := s.store.PeerSecret(ctx)
+	secret, err := s.store.Binding.PeerSecret(ctx)
 	if err != nil {
 		return err
 	}
@@ -153,15 +154,16 @@ func (s *server) open(ctx context.Context) error {
 
 func (s *server) assemble(flushInterval time.Duration) {
 	s.quorum = spool.New(spool.Config{
-		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store, Bucket: s.bucket, Gateways: s.members.Gateways,
-		PeerAt:        func(g metadata.Lease) spool.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) },
+		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store.Segments, Binding: s.store.Binding.Read, Bucket: s.bucket, Gateways: s.members.Gateways,
+		PeerAt:        func(g leases.Lease) spool.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) },
 		BucketChecked: s.bucket.Checked, FlushInterval: flushInterval, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	s.reader = reader.New(reader.Config{
 		Store: s.store, Bucket: s.bucket, Spools: s.quorum, Sharer: s.sharer, CacheBytes: s.cfg.CacheBytes, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	writing := segmenter.Config{
-		Journal: s.store, Bucket: s.bucket, Durable: s.reader.Keep, FlushInterval: flushInterval, MaxBufferedBytes: s.cfg.segmenterBytes(),
+		Journal: s.store.Commits, Writer: s.store.Segments,
+		Bucket: s.bucket, Durable: s.reader.Keep, FlushInterval: flushInterval, MaxBufferedBytes: s.cfg.segmenterBytes(),
 		Logger: s.log, Metrics: s.web.Metrics,
 	}
 	if s.folder != nil {
@@ -214,14 +216,14 @@ func (s *server) announce() {
 	info := Info{NodeID: s.members.NodeID(), HTTP: s.web.Addr, Web: s.web.WebAddr, Peer: s.peerListener.Addr().String()}
 	for _, l := range s.listeners {
 		info.Listeners = append(info.Listeners, l.Addr().String())
-		for _, text := range s.warnings(l, s.store.Policy()) {
+		for _, text := range s.warnings(l, s.store.Policy.Current()) {
 			s.log.Warn(text, "listen", l.Addr())
 		}
 	}
 	if !s.listeners[0].OnLoopback() && s.peerListener.OnLoopback() && s.cfg.PeerAdvertise == "" {
 		s.log.Warn("gateways on other machines cannot reach this one; give it --peer", "peer", info.Peer)
 	}
-	s.web.WarnIfExposed(s.store.Policy().Secured())
+	s.web.WarnIfExposed(s.store.Policy.Current().Secured())
 	s.web.Ready.Store(true)
 	s.log.Info("gateway ready", "node", info.NodeID, "kafka", strings.Join(info.Listeners, ","), "http", info.HTTP, "peer", info.Peer, s.web.LogAttr())
 	if s.cfg.Ready != nil {

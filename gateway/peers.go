@@ -9,7 +9,7 @@ import (
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 const (
@@ -20,18 +20,18 @@ const (
 	interestMemory = 250 * time.Millisecond
 )
 
-func (s *server) peerAt(g metadata.Lease) peer.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) }
+func (s *server) peerAt(g leases.Lease) peer.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) }
 
 // sharer picks the gateway of this zone that loads a fresh segment.
 func (s *server) sharer(id segment.ID) (_ peer.Peer, elsewhere bool) {
-	g, found := s.members.Routes().Sharer(s.cfg.Zone, id, func(g metadata.Lease) bool { return !s.peerAt(g).Silent() })
+	g, found := s.members.Routes().Sharer(s.cfg.Zone, id, func(g leases.Lease) bool { return !s.peerAt(g).Silent() })
 	return s.peerAt(g), found && !s.members.IsOwn(g)
 }
 
 func (s *server) servePeers(ctx context.Context) error {
 	server := peer.Server{
 		TLS: s.peerTLS, Logger: s.log, Fresh: s.reader.Share, Status: func() any { return s.status() },
-		Hint: func(appended uint64) uint64 { return uint64(s.store.Hint(ledger.ShardSet(appended))) },
+		Hint: func(appended uint64) uint64 { return uint64(s.store.Views.Hint(ledger.ShardSet(appended))) },
 	}
 	if s.folder != nil {
 		server.SpoolID, server.Spool = s.folder.ID(), s.quorum.Own()
@@ -53,7 +53,7 @@ func (s *server) sendHints(ctx context.Context) error {
 	defer calls.Wait()
 	followers := map[int64]*follower{}
 	for {
-		appended, err := s.store.NextAppends(ctx)
+		appended, err := s.store.Views.NextAppends(ctx)
 		if err != nil {
 			return nil
 		}
@@ -62,11 +62,11 @@ func (s *server) sendHints(ctx context.Context) error {
 			if s.members.IsOwn(g) {
 				continue
 			}
-			f := followers[g.Holder]
+			f := followers[g.Process]
 			if f == nil {
 				f = &follower{}
 			}
-			if live[g.Holder] = f; f.note(appended) {
+			if live[g.Process] = f; f.note(appended) {
 				calls.Go(func() { f.tell(ctx, s.peerAt(g)) })
 			}
 		}

@@ -89,12 +89,12 @@ func (s *server) encryption(l transport.Listener) *tls.Config {
 func (s *server) recordSecurity(ctx context.Context) (err error) {
 	cfg := s.cfg.Security
 	var refused error
-	err = s.store.ChangePolicy(ctx, func(p *access.Policy) (change access.Change) {
+	err = s.store.Policy.Change(ctx, func(p *access.Policy) (change access.Change) {
 		change, refused = s.securityChange(p)
 		return change
 	})
 	if err == nil {
-		_, err = s.store.FreshPolicy(ctx)
+		_, err = s.store.Policy.Fresh(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("record the security settings: %w", err)
@@ -102,14 +102,14 @@ func (s *server) recordSecurity(ctx context.Context) (err error) {
 	if refused != nil {
 		return refused
 	}
-	if cfg.AdminPassword != "" && !s.store.Policy().IsAdminPassword(cfg.AdminPassword) {
+	if cfg.AdminPassword != "" && !s.store.Policy.Current().IsAdminPassword(cfg.AdminPassword) {
 		s.log.Warn("this --admin-password was applied before, and admin has been changed since; only a new value resets it")
 	}
-	secret, err := s.store.PeerSecret(ctx)
+	secret, err := s.store.Binding.PeerSecret(ctx)
 	if err != nil {
 		return err
 	}
-	users := auth.Cluster{Secret: secret, Policy: s.store.Policy, FreshPolicy: s.store.FreshPolicy}
+	users := auth.Cluster{Secret: secret, Policy: s.store.Policy.Current, FreshPolicy: s.store.Policy.Fresh}
 	s.security.logins = auth.NewLogins(users, s.security.tokens, s.log, s.web.Metrics)
 	s.web.Guard(s.security.logins.PageGuard(cfg.Superusers))
 	return nil

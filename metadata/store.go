@@ -1,35 +1,44 @@
-// Package metadata is Silt's state in Postgres: topics, leases, and the sharded journal with this
-// process's live views of it. It holds all of Silt's SQL and never calls the bucket.
+// Package metadata is Silt's state in Postgres. It and the packages below it hold all of Silt's SQL, and never call the bucket.
+// A Store opens one pool of connections, and has a field for each part of the state. Code that needs only some parts takes only those.
 //
-// Every transaction locks in this order, each kind sorted: the cluster's row, writers, topics, transactions,
-// producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments, gateways, holders.
+// Every transaction takes its locks in this order, and locks the rows of each kind in sorted order: the cluster's row, writers,
+// topics, transactions, producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments, gateways, holders.
+// When one transaction spans several parts, the lower part exports a Queue function that adds its statements to that transaction.
+//
+// Its API may change.
 package metadata
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"log/slog"
-	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
 
-	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata/binding"
+	"github.com/silt/silt/metadata/compaction"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/leases"
+	"github.com/silt/silt/metadata/policy"
+	"github.com/silt/silt/metadata/reports"
+	"github.com/silt/silt/metadata/segments"
+	"github.com/silt/silt/metadata/storednames"
 )
 
-// Errors are named for the caller's next move.
+// The errors that all parts return. Each is named for the caller's next move.
 var (
-	ErrUnavailable = errors.New("postgres is unavailable")                  // Retry; nothing was written.
-	ErrUnknown     = errors.New("postgres did not say if it has committed") // Retry; it may have been written.
-	ErrFenced      = errors.New("fenced")                                   // Drop the work; it can never commit.
-	ErrSealed      = errors.New("the segment is sealed")                    // Make the chunks durable elsewhere; they are not committed.
-	ErrNotFound    = errors.New("not found")                                // Tell the user.
+	ErrUnavailable = pg.ErrUnavailable // Retry; nothing was written.
+	ErrUnknown     = pg.ErrUnknown     // Retry; it may have been written.
+	ErrTooLate     = pg.ErrTooLate     // Drop the work; it can never commit.
+	ErrConflict    = pg.ErrConflict    // Another process changed it first. Read again, then decide.
+	ErrSealed      = pg.ErrSealed      // Make the chunks durable elsewhere; they are not committed.
+	ErrNotFound    = pg.ErrNotFound    // Tell the user.
 )
 
-// LeaseTerm is how long a process that has gone silent keeps its node id and its locks.
-const LeaseTerm = 5 * time.Second
+// LeaseTerm is how long a process that has gone silent keeps its node id, its claims and its locks.
+const LeaseTerm = pg.LeaseTerm
 
 // Config says how to reach Postgres. It needs either URL or URLFile.
 type Config struct {
@@ -39,114 +48,105 @@ type Config struct {
 	Metrics prometheus.Registerer // May be nil.
 }
 
-// A Store is one process's access to Postgres. Its views and topics follow the database while Run runs.
-type Store struct {
-	pool                                *pool
-	commits, groupWrites, control, work *share
-
-	log      *slog.Logger
-	complain rate.Sometimes
-	metrics  metrics
-	writer   atomic.Pointer[writer]
-	catalog  catalog
-	policy   policyCopy
-	shards   [ledger.Shards]shard
-
-	storedNames storedNamesCopy
-
-	lookWanted chan struct{}
-	looked     broadcast
-	appended   atomic.Uint64 // The ShardSet that this process has appended to since NextAppends last returned.
-	appending  chan struct{}
-	// forgottenThrough is the highest producer id whose state a partition may have lost.
-	forgottenThrough atomic.Int64
+func (cfg Config) pool() pg.Config {
+	return pg.Config{URL: cfg.URL, URLFile: cfg.URLFile, Logger: cfg.Logger}
 }
 
-// Open connects to a database that Migrate has prepared.
-func Open(ctx context.Context, cfg Config) (_ *Store, err error) {
-	s := &Store{
-		log: cfg.Logger, complain: rate.Sometimes{Interval: time.Minute},
-		metrics: newMetrics(cfg.Metrics), lookWanted: make(chan struct{}, 1), appending: make(chan struct{}, 1),
+// A Store is one process's access to Postgres. Its views, topics and security settings follow the database while Run or Follow runs.
+type Store struct {
+	Binding     *binding.Store
+	Policy      *policy.Store
+	StoredNames *storednames.Store
+	Segments    *segments.Store
+	Leases      *leases.Store
+	Groups      *groups.Store
+
+	Views        *journal.Views
+	Commits      *journal.Commits
+	Topics       *journal.Topics
+	Producers    *journal.Producers
+	Transactions *journal.Transactions
+	Index        *journal.Index
+
+	Compaction *compaction.Store
+	Reports    *reports.Store
+
+	pool *pg.Pool
+}
+
+func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
+	segs, views := segments.New(pool), journal.NewViews(pool, metrics)
+	return &Store{
+		Binding:     binding.New(pool),
+		Policy:      policy.New(pool),
+		StoredNames: storednames.New(pool),
+		Segments:    segs,
+		Leases:      leases.New(pool, segs),
+		Groups:      groups.New(pool),
+
+		Views:        views,
+		Commits:      journal.NewCommits(pool, views, segs),
+		Topics:       journal.NewTopics(pool, views),
+		Producers:    journal.NewProducers(pool, views),
+		Transactions: journal.NewTransactions(pool, views),
+		Index:        journal.NewIndex(pool, views),
+
+		Compaction: compaction.New(pool),
+		Reports:    reports.New(pool),
+
+		pool: pool,
 	}
-	if s.log == nil {
-		s.log = slog.Default()
+}
+
+// Migrate brings the database's schema up to date. Any number of processes may call it at once.
+func Migrate(ctx context.Context, cfg Config) error {
+	pool, err := pg.Connect(ctx, cfg.pool())
+	if err != nil {
+		return err
 	}
-	if s.pool, err = connect(ctx, cfg, primaryOnly); err != nil {
+	defer pool.Close()
+	return pool.Migrate(ctx)
+}
+
+// Open connects to a database that Migrate has prepared. It registers this process as a writer,
+// and loads the topics and the security settings.
+func Open(ctx context.Context, cfg Config) (*Store, error) {
+	pool, err := pg.Connect(ctx, cfg.pool())
+	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
+	s := newStore(pool, cfg.Metrics)
+	for _, step := range []func(context.Context) error{pool.CheckSchema, s.Segments.RegisterWriter, s.Views.Refresh, s.Policy.Load} {
+		if err := step(ctx); err != nil {
 			s.Close()
+			return nil, err
 		}
-	}()
-	s.commits, s.control = s.pool.share(forCommits), s.pool.share(forControl)
-	s.groupWrites, s.work = s.pool.share(forGroups), s.pool.share(forWork)
-	if err := checkSchema(ctx, s.pool.conns); err != nil {
-		return nil, err
-	}
-	if err := s.registerWriter(ctx); err != nil {
-		return nil, err
-	}
-	if err := s.look(ctx); err != nil {
-		return nil, err
-	}
-	if err := s.refreshPolicy(ctx); err != nil {
-		return nil, err
 	}
 	return s, nil
 }
 
-// Close releases the connections, once Run has returned.
-func (s *Store) Close() { s.pool.close() }
-
-// Run follows the journal, folds it, aborts late transactions and expires old rows until ctx ends.
-// routedHere says which shards this process folds without waiting for another to do it.
-func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) error {
-	var g errgroup.Group
-	chore := func(name string, interval time.Duration, do func(context.Context) error) {
-		g.Go(func() error { return s.every(ctx, name, interval, do) })
+// OpenForOperator connects for an operator's command. Connecting writes nothing, so a command that only reads
+// can use a standby, or a role that may only read. The store is not a writer and loads no topics or views, so it must not be run.
+// It serves Reports and Binding, lists leases, and reads and changes the states of segments.
+func OpenForOperator(ctx context.Context, cfg Config) (*Store, error) {
+	pool, err := pg.ConnectForOperator(ctx, cfg.pool())
+	if err != nil {
+		return nil, err
 	}
-	g.Go(func() error { return s.Follow(ctx) })
-	chore("fold the journal", foldCheckInterval, func(ctx context.Context) error { return s.foldDue(ctx, routedHere) })
-	chore("expire producers", producerSweepInterval, func(ctx context.Context) error {
-		return s.expireProducers(ctx, routedHere, producerExpiry)
-	})
-	chore("abort transactions that have timed out", timeoutCheckInterval, func(ctx context.Context) error {
-		return s.abortTimedOut(ctx, routedHere)
-	})
-	chore("expire transactional ids", producerSweepInterval, s.expireTransactions)
-	return g.Wait()
+	if err := pool.RequireOwnSchema(ctx); err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("postgres: %w", err)
+	}
+	return newStore(pool, nil), nil
 }
 
-// Follow is the part of Run that every process needs: it keeps topics, views, security settings and the writer's row up to date.
-func (s *Store) Follow(ctx context.Context) error {
-	var g errgroup.Group
-	g.Go(func() error { return s.keepLooking(ctx) })
-	g.Go(func() error {
-		return s.every(ctx, "read the security settings", policyInterval, func(ctx context.Context) error {
-			_, err := s.FreshPolicy(ctx)
-			return err
-		})
-	})
-	g.Go(func() error { return s.every(ctx, "end stalled transactions", time.Second, s.endStalled) })
-	g.Go(func() error { return s.every(ctx, "expire chunks and writers", writerInterval, s.expireRows) })
-	return g.Wait()
-}
+// Close releases the connections. Call it once Run or Follow has returned.
+func (s *Store) Close() { s.pool.Close() }
 
-// every repeats a chore, and logs only the first of a run of failures.
-func (s *Store) every(ctx context.Context, name string, interval time.Duration, do func(context.Context) error) error {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for failing := false; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
-		err := do(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			s.log.Warn("cannot "+name, "err", err)
-		}
-		failing = err != nil
-	}
+// Now returns Postgres's time, in milliseconds since the epoch.
+func (s *Store) Now(ctx context.Context) (now int64, err error) {
+	db := s.pool.Work.Pipeline()
+	pg.QueueClock(db, &now)
+	err = db.Send(ctx)
+	return now, err
 }

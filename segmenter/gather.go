@@ -125,7 +125,7 @@ func (l *lane) dequeue() *chunk {
 	if len(live) == 0 {
 		return nil
 	}
-	l.lastChunk = l.cfg.Journal.NextSegment()
+	l.lastChunk = l.cfg.Writer.NextSegment()
 	l.oldest = cmp.Or(l.oldest, l.lastChunk)
 	return &chunk{id: l.lastChunk, writes: live}
 }

@@ -276,5 +276,5 @@ func (l *lane) remove(n int) {
 			through.Number = min(through.Number, other.oldest.Number-1)
 		}
 	}
-	l.cfg.Journal.Settled(through)
+	l.cfg.Writer.DoneThrough(through)
 }

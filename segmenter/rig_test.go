@@ -59,7 +59,7 @@ func storyOn(t *testing.T, spools *spools, tell func(r *rig)) {
 		ledger.NewView(ledger.Tip{}, map[ledger.PartitionID]*ledger.Log{0: {}, 1: {}}).
 			CopyTo(r.scratch, 0, ledger.Needs{Partitions: []ledger.PartitionID{0, 1}}, ledger.StoredProducers{})
 		cfg := Config{
-			Journal: r, Bucket: r, Durable: func(segment.ID, int64, []byte) {},
+			Journal: r, Writer: r, Bucket: r, Durable: func(segment.ID, int64, []byte) {},
 			FlushInterval: flushInterval, MaxBufferedBytes: bufferBytes, Logger: slog.New(slog.DiscardHandler),
 		}
 		if spools != nil {
@@ -141,7 +141,7 @@ func (r *rig) bytesOf(s ledger.Slice) []byte {
 	return r.objects[s.Segment.Key()]
 }
 
-func (r *rig) Settled(through segment.ID) {
+func (r *rig) DoneThrough(through segment.ID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.settled = through

@@ -33,13 +33,17 @@ var (
 	ErrGone        = errors.New("the partition was deleted")
 )
 
-// Journal orders chunks. A *metadata.Store is one, and documents the methods.
+// Journal orders chunks. A *journal.Commits is one, and documents the methods.
 type Journal interface {
-	NextSegment() segment.ID
 	Commit(ctx context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error)
-	Settled(through segment.ID)
 	StillEarly(b *ledger.Batch) bool
 	MayHaveForgotten(id ledger.ProducerID) bool
+}
+
+// Writer names segments. A *segments.Store is one, and documents the methods.
+type Writer interface {
+	NextSegment() segment.ID
+	DoneThrough(through segment.ID)
 }
 
 // Spools makes chunks durable before the bucket has them. A *spool.Quorum is one, and documents the methods.
@@ -51,6 +55,7 @@ type Spools interface {
 // Config says how a Segmenter works. Only Spools and Metrics may be left out.
 type Config struct {
 	Journal Journal
+	Writer  Writer
 	Bucket  bucket.Bucket
 	Spools  Spools
 	// Durable is called with each chunk once it is durable and before it commits, so that readers find it in memory.

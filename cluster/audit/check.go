@@ -7,7 +7,7 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/reports"
 )
 
 // MaxNamed bounds how many damaged objects a check names, and separately how many other findings. The rest are only counted.
@@ -102,7 +102,7 @@ func (c *checker) blamePartition(ctx context.Context, id ledger.PartitionID, pro
 	if !c.admit(&c.ofOffsets) {
 		return
 	}
-	switch topic, index, err := c.Store.PartitionName(ctx, id); {
+	switch topic, index, err := c.Store.Reports.PartitionName(ctx, id); {
 	case err != nil: // Report the finding even if the partition's name cannot be read.
 		c.say("partition id %d: %s", id, problem)
 	case topic == "":
@@ -119,12 +119,12 @@ func (c *checker) blameOffsets(ctx context.Context, id ledger.PartitionID, start
 // stillNeeded reports whether an object must still exist. It is called after the bucket has failed to return the object, because
 // the compactor may have rightly deleted it meanwhile.
 func (c *checker) stillNeeded(ctx context.Context, id segment.ID) (bool, error) {
-	rows, err := c.Store.SegmentRows(ctx, []segment.ID{id})
+	rows, err := c.Store.Reports.SegmentRows(ctx, []segment.ID{id})
 	return rows[id].MustExist, err
 }
 
 func (c *checker) checkListing(ctx context.Context) (err error) {
-	c.report.Listing, err = list(ctx, c.Cluster, c.Progress, func(row metadata.SegmentRow, size int64) {
+	c.report.Listing, err = list(ctx, c.Cluster, c.Progress, func(row reports.SegmentRow, size int64) {
 		// An object that is too short is found later, when checkObject asks for its last byte.
 		if row.MustExist && size > row.Bytes {
 			c.blameSize(row.ID, fmt.Sprintf("it has %d bytes instead of %d", size, row.Bytes))

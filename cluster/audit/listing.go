@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/reports"
 )
 
 const (
@@ -37,15 +37,15 @@ type Listing struct {
 
 // List lists the segments' folder, and counts its objects by kind.
 func List(ctx context.Context, c Cluster, progress Progress) (Listing, error) {
-	return list(ctx, c, progress, func(metadata.SegmentRow, int64) {})
+	return list(ctx, c, progress, func(reports.SegmentRow, int64) {})
 }
 
 // list is like List, and also calls visit for each live object.
-func list(ctx context.Context, c Cluster, progress Progress, visit func(row metadata.SegmentRow, size int64)) (l Listing, _ error) {
+func list(ctx context.Context, c Cluster, progress Progress, visit func(row reports.SegmentRow, size int64)) (l Listing, _ error) {
 	progress.Begin("listing the bucket", -1)
 	sizes := map[segment.ID]int64{}
 	classify := func() error {
-		rows, err := c.Store.SegmentRows(ctx, slices.Collect(maps.Keys(sizes)))
+		rows, err := c.Store.Reports.SegmentRows(ctx, slices.Collect(maps.Keys(sizes)))
 		if err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func (c *checker) balanceShare(ctx context.Context, share, shares uint64) error 
 			balances[id] = balance{b.recorded + recorded, b.found + found}
 		}
 	}
-	err := c.Store.ScanUnmerged(ctx, func(id segment.ID, bytes int64) { add(id, bytes, 0) }, func(s ledger.Slice) {
+	err := c.Store.Reports.ScanUnmerged(ctx, func(id segment.ID, bytes int64) { add(id, bytes, 0) }, func(s ledger.Slice) {
 		if s.InSegment() {
 			add(s.Segment, 0, s.Length)
 		}

@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/reports"
 )
 
 // One read of the index covers up to partitionsAtOnce partitions, and returns up to rowsAtOnce rows for all of them together.
@@ -18,7 +19,7 @@ const (
 
 // checkLogs walks every partition from its start to the head that it had when its shard's journal was read.
 func (c *checker) checkLogs(ctx context.Context) error {
-	total, err := c.Store.IndexedBytes(ctx)
+	total, err := c.Store.Reports.IndexedBytes(ctx)
 	if err != nil {
 		return err
 	}
@@ -26,7 +27,7 @@ func (c *checker) checkLogs(ctx context.Context) error {
 	for shard := range ledger.Shard(ledger.Shards) {
 		// j.Heads are the heads as of the last fold. The journal has the slices after them, so the index is checked only up to
 		// them, even if more is folded meanwhile.
-		j, err := c.Store.Journal(ctx, shard)
+		j, err := c.Store.Reports.Journal(ctx, shard)
 		if err != nil {
 			return err
 		}
@@ -42,7 +43,7 @@ func (c *checker) checkLogs(ctx context.Context) error {
 	return nil
 }
 
-func (c *checker) checkJournal(ctx context.Context, shard ledger.Shard, j metadata.Journal) error {
+func (c *checker) checkJournal(ctx context.Context, shard ledger.Shard, j reports.Journal) error {
 	for _, fault := range j.Faults {
 		if c.admit(&c.ofOffsets) {
 			c.say("the journal of shard %d: %v", shard, fault)
@@ -84,7 +85,7 @@ func (c *checker) checkSeam(ctx context.Context, id ledger.PartitionID, end, sta
 }
 
 func (c *checker) checkIndex(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, until map[ledger.PartitionID]ledger.Offset) error {
-	cursors := make([]metadata.Place, len(ids))
+	cursors := make([]journal.PartitionOffset, len(ids))
 	for i, id := range ids {
 		cursors[i].Partition = id
 	}
@@ -96,7 +97,7 @@ func (c *checker) checkIndex(ctx context.Context, shard ledger.Shard, ids []ledg
 		for i, p := range cursors {
 			asked[p.Partition], cursors[i].Offset = p.Offset, max(p.Offset-1, 0)
 		}
-		stretches, segments, err := c.Store.Stretches(ctx, shard, cursors, limit)
+		stretches, segments, err := c.Store.Reports.Stretches(ctx, shard, cursors, limit)
 		if err != nil {
 			return err
 		}
@@ -112,7 +113,7 @@ func (c *checker) checkIndex(ctx context.Context, shard ledger.Shard, ids []ledg
 				}
 			}
 			if len(st.Rows) == limit && next <= until[st.Partition] {
-				cursors = append(cursors, metadata.Place{Partition: st.Partition, Offset: next})
+				cursors = append(cursors, journal.PartitionOffset{Partition: st.Partition, Offset: next})
 			}
 		}
 		if err := c.checkSlices(ctx, all, segments); err != nil {
@@ -124,7 +125,7 @@ func (c *checker) checkIndex(ctx context.Context, shard ledger.Shard, ids []ledg
 
 // checkSeams checks that the rows of a stretch follow each other, and returns the offset at which they end. It skips rows that end
 // at or before seen, which an earlier read has checked. If last is set, the rows must end at the head.
-func (c *checker) checkSeams(ctx context.Context, st metadata.Stretch, seen ledger.Offset, last bool) ledger.Offset {
+func (c *checker) checkSeams(ctx context.Context, st reports.Stretch, seen ledger.Offset, last bool) ledger.Offset {
 	next := st.From
 	for i, row := range st.Rows {
 		if row.End > seen {
@@ -146,7 +147,7 @@ func (c *checker) checkSeams(ctx context.Context, st metadata.Stretch, seen ledg
 	return next
 }
 
-func (c *checker) checkRow(ctx context.Context, id ledger.PartitionID, row metadata.StoredRow) {
+func (c *checker) checkRow(ctx context.Context, id ledger.PartitionID, row reports.StoredRow) {
 	if row.Fault != nil {
 		c.blameOffsets(ctx, id, row.Start, row.End, fmt.Sprintf("their index row cannot be read: %v", row.Fault))
 		return

@@ -10,7 +10,8 @@ import (
 
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/reports"
+	"github.com/silt/silt/metadata/segments"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 // checkObjects asks the bucket for every segment that Postgres says is there.
 func (c *checker) checkObjects(ctx context.Context) error {
 	c.Progress.Begin("checking objects", c.report.Live.Count)
-	return c.Store.EachSegment(ctx, func(page []metadata.CountedSegment) error {
+	return c.Store.Reports.EachSegment(ctx, func(page []reports.CountedSegment) error {
 		g, ctx := errgroup.WithContext(ctx)
 		g.SetLimit(probesAtOnce)
 		if c.Deep {
@@ -38,7 +39,7 @@ func (c *checker) checkObjects(ctx context.Context) error {
 			case s.LiveBytes == 0:
 			case s.State.Spooled():
 				c.report.Spooled.add(s.ID.String(), s.Bytes)
-			case s.State == metadata.Abandoned:
+			case s.State == segments.Abandoned:
 				c.report.Abandoned.add(s.ID.String(), s.Bytes)
 			}
 		}
@@ -46,7 +47,7 @@ func (c *checker) checkObjects(ctx context.Context) error {
 	})
 }
 
-func (c *checker) checkObject(ctx context.Context, row metadata.SegmentRow) error {
+func (c *checker) checkObject(ctx context.Context, row reports.SegmentRow) error {
 	defer c.advance(1)
 	_, fault := c.Bucket.GetRange(ctx, row.ID.Key(), max(row.Bytes-1, 0), 1)
 	if fault == nil && c.Deep {
@@ -67,7 +68,7 @@ func (c *checker) checkObject(ctx context.Context, row metadata.SegmentRow) erro
 }
 
 // verifyFrame checks the checksums that belong to no slice: each chunk's, or that of a merged segment's header and footer.
-func (c *checker) verifyFrame(ctx context.Context, row metadata.SegmentRow) error {
+func (c *checker) verifyFrame(ctx context.Context, row reports.SegmentRow) error {
 	key := row.ID.Key()
 	if row.Bytes > maxSegmentBytes {
 		return fmt.Errorf("%w: no segment has %d bytes", segment.ErrCorrupt, row.Bytes)
@@ -104,7 +105,7 @@ func isDamage(err error) bool {
 	return errors.Is(err, bucket.ErrNotFound) || errors.Is(err, bucket.ErrTruncated) || errors.Is(err, segment.ErrCorrupt)
 }
 
-func describe(damage error, row metadata.SegmentRow) string {
+func describe(damage error, row reports.SegmentRow) string {
 	switch {
 	case errors.Is(damage, bucket.ErrNotFound):
 		return "it is missing"

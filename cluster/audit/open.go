@@ -28,7 +28,7 @@ func Open(ctx context.Context, database metadata.Config, bucketURL string) (c Cl
 	if c.Bucket, err = OpenBucket(ctx, bucketURL); err != nil {
 		return c, err
 	}
-	if c.Store, err = metadata.OpenToAudit(ctx, database); err != nil {
+	if c.Store, err = metadata.OpenForOperator(ctx, database); err != nil {
 		return c, err
 	}
 	if c.DeletionStopped, err = cluster.DeletionStopped(ctx, c.Store, c.Bucket); err != nil {

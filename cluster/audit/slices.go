@@ -10,7 +10,7 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/reports"
 )
 
 // Slices of one segment share a GET of up to maxSpan bytes if no more than maxHole lie between them.
@@ -28,7 +28,7 @@ func (s located) endPosition() int64 { return s.Position + s.Length }
 
 // checkSlices checks that each slice lies within a sound segment, and in a deep check reads and verifies it. The slices and the
 // segments' rows must come from one snapshot.
-func (c *checker) checkSlices(ctx context.Context, all []located, segments map[segment.ID]metadata.SegmentRow) error {
+func (c *checker) checkSlices(ctx context.Context, all []located, segments map[segment.ID]reports.SegmentRow) error {
 	var toRead []located
 	for _, s := range all {
 		c.report.Slices, c.report.Bytes = c.report.Slices+1, c.report.Bytes+s.Length
@@ -70,7 +70,7 @@ func neighbours(sorted []located) int {
 	return len(sorted)
 }
 
-func (c *checker) verify(ctx context.Context, span []located, row metadata.SegmentRow) error {
+func (c *checker) verify(ctx context.Context, span []located, row reports.SegmentRow) error {
 	from := span[0].Position
 	data, unread := c.Bucket.GetRange(ctx, row.ID.Key(), from, span[len(span)-1].endPosition()-from)
 	if unread != nil && !isDamage(unread) {

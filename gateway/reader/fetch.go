@@ -9,7 +9,7 @@ import (
 
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const (
@@ -97,7 +97,7 @@ func (r *Reader) fetch(ctx context.Context, f Fetch) (results []Result, release 
 }
 
 // serve locates and loads the records of each want, and puts the batches into its result.
-func (r *Reader) serve(ctx context.Context, f Fetch, logs []metadata.LogState, results []Result) (release func()) {
+func (r *Reader) serve(ctx context.Context, f Fetch, logs []journal.LogState, results []Result) (release func()) {
 	budget := min(f.MaxBytes, maxResponseBytes, max(maxAnsweringBytes-r.answering.Load(), minResponseBytes))
 	readable := func(i int) bool { return results[i].Err == nil && f.Wants[i].Offset < logs[i].Head }
 	order := r.resumedFirst(f.Wants, readable, budget)
@@ -138,20 +138,20 @@ func (f Fetch) visible(log ledger.Log) ledger.Log {
 
 // listAborted gives each result the aborted transactions among its batches. If they cannot be read, the result fails, since its
 // consumer would take aborted records for committed ones.
-func (r *Reader) listAborted(ctx context.Context, wants []Want, logs []metadata.LogState, results []Result) {
+func (r *Reader) listAborted(ctx context.Context, wants []Want, logs []journal.LogState, results []Result) {
 	var served []*Result
-	var ranges []metadata.Range
+	var ranges []journal.Range
 	for i, w := range wants {
 		if batches := results[i].Batches; len(batches) > 0 {
 			served = append(served, &results[i])
-			ranges = append(ranges, metadata.Range{
+			ranges = append(ranges, journal.Range{
 				Partition: w.Partition.ID, Log: logs[i].Log, From: w.Offset, To: batches[len(batches)-1].End(),
 			})
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	aborted, err := r.store.Aborted(ctx, ranges)
+	aborted, err := r.store.Index.Aborted(ctx, ranges)
 	for i, res := range served {
 		if err != nil {
 			*res = Result{Err: err}
@@ -161,7 +161,7 @@ func (r *Reader) listAborted(ctx context.Context, wants []Want, logs []metadata.
 	}
 }
 
-func check(w Want, log metadata.LogState) error {
+func check(w Want, log journal.LogState) error {
 	if log.Err == nil && (w.Offset < log.Start || w.Offset > log.Head) {
 		return ErrOutOfRange
 	}
@@ -169,18 +169,18 @@ func check(w Want, log metadata.LogState) error {
 }
 
 // Logs returns the partitions' logs from a refresh that began after a request arrived, and no more than locationTTL ago.
-func (r *Reader) Logs(ctx context.Context, partitions []ledger.Partition, arrived time.Time) ([]metadata.LogState, error) {
+func (r *Reader) Logs(ctx context.Context, partitions []ledger.Partition, arrived time.Time) ([]journal.LogState, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	if oldest := time.Now().Add(-locationTTL); arrived.Before(oldest) {
 		arrived = oldest
 	}
-	return r.store.ConfirmedLogs(ctx, partitions, arrived)
+	return r.store.Views.ConfirmedLogs(ctx, partitions, arrived)
 }
 
 // SatisfiedBy reports whether the fetch can stop waiting, because there is an error to return or enough to read. A fetch of an
 // offset that is already folded never waits, since its reader is behind.
-func (f Fetch) SatisfiedBy(logs []metadata.LogState) bool {
+func (f Fetch) SatisfiedBy(logs []journal.LogState) bool {
 	var bytes int64
 	for i, w := range f.Wants {
 		log := f.visible(logs[i].Log)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const (
@@ -39,7 +39,7 @@ type plan struct {
 
 // plan chooses the slices to load, within a budget of bytes. It takes the wants that order lists, each of which has records to
 // read. If it cannot locate a want's slices, it sets the error of that want's result.
-func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []metadata.LogState, results []Result, budget int64) *plan {
+func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []journal.LogState, results []Result, budget int64) *plan {
 	p := &plan{runs: make([][]*piece, len(wants)), segments: map[segment.ID]bool{}}
 	var located [][]ledger.Slice // The slices from the index for the next wants whose offsets are folded.
 	var err error
@@ -56,19 +56,19 @@ func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []met
 			continue
 		}
 		if len(located) == 0 && err == nil {
-			var lookups []metadata.Lookup
+			var lookups []journal.Lookup
 			for _, j := range order[n:] {
 				if len(lookups) == lookupsPerQuery {
 					break
 				}
 				if logs[j].Folded(wants[j].Offset) {
-					lookups = append(lookups, metadata.Lookup{
+					lookups = append(lookups, journal.Lookup{
 						Partition: wants[j].Partition.ID, Log: logs[j].Log, Offset: wants[j].Offset,
 						Bytes: min(wants[j].MaxBytes, budget-p.bytes) + readAheadBytes/int64(1+len(lookups)),
 					})
 				}
 			}
-			located, err = r.store.Locate(ctx, lookups)
+			located, err = r.store.Index.Locate(ctx, lookups)
 		}
 		results[i].Err = err
 		if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/silt/silt/internal/testkit/netfault"
 	"github.com/silt/silt/internal/testkit/pgtest"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -57,9 +58,9 @@ func newRig(t *testing.T, partitions int) *rig {
 	wg.Go(func() { _ = r.Reader.Run(t.Context()) })
 	t.Cleanup(func() { wg.Wait(); store.Close() })
 
-	_, err = store.CreateTopic(t.Context(), metadata.NewTopic{Name: "orders", Partitions: partitions})
+	_, err = store.Topics.Create(t.Context(), journal.NewTopic{Name: "orders", Partitions: partitions})
 	r.check(err)
-	r.partitions = store.Topic("orders").Partitions
+	r.partitions = store.Topics.ByName("orders").Partitions
 	return r
 }
 
@@ -109,7 +110,7 @@ func (r *rig) write(b batch.Batch) segment.ID {
 // writeTo commits one segment that has all of the batches in each of the partitions.
 func (r *rig) writeTo(partitions []ledger.Partition, batches ...batch.Batch) segment.ID {
 	r.Helper()
-	chunk := ledger.Chunk{Segment: r.store.NextSegment()}
+	chunk := ledger.Chunk{Segment: r.store.Segments.NextSegment()}
 	var parts []segment.Part
 	for _, p := range partitions {
 		for _, b := range batches {
@@ -124,7 +125,7 @@ func (r *rig) writeTo(partitions []ledger.Partition, batches ...batch.Batch) seg
 	for i, position := range positions {
 		chunk.Batches[i].Position = position
 	}
-	_, err := r.store.Commit(r.Context(), []ledger.Chunk{chunk}, func() {})
+	_, err := r.store.Commits.Commit(r.Context(), []ledger.Chunk{chunk}, func() {})
 	r.check(err)
 	return chunk.Segment
 }
@@ -136,14 +137,14 @@ func (r *rig) fallBehind() {
 	r.check(err)
 	_, err = conn.Exec(r.Context(), `UPDATE journal SET created_at = now() - interval '1 hour'`)
 	r.check(errors.Join(err, conn.Close(r.Context())))
-	unfolded := func(l metadata.LogState) bool { return len(l.Recent) > 0 }
-	for deadline := time.Now().Add(time.Minute); slices.ContainsFunc(r.store.Logs(r.partitions), unfolded); {
+	unfolded := func(l journal.LogState) bool { return len(l.Recent) > 0 }
+	for deadline := time.Now().Add(time.Minute); slices.ContainsFunc(r.store.Views.Logs(r.partitions), unfolded); {
 		time.Sleep(10 * time.Millisecond)
 		if time.Now().After(deadline) {
 			r.Fatal("nothing was folded")
 		}
 	}
-	last := r.store.NextSegment()
+	last := r.store.Segments.NextSegment()
 	r.tail.mu.Lock()
 	defer r.tail.mu.Unlock()
 	r.tail.evicted[last.Writer] = last.Number
@@ -309,7 +310,7 @@ func TestTimeSearchSpansFoldedAndRecentSlices(t *testing.T) {
 	wantStamp(r.FirstAtOrAfter(t.Context(), p, 20, time.Now()))(Stamp{1, 50})
 	wantStamp(r.FirstAtOrAfter(t.Context(), p, 51, time.Now()))(NoStamp)
 	wantStamp(r.Newest(t.Context(), p, time.Now()))(Stamp{1, 50})
-	_, err := r.store.Trim(t.Context(), []metadata.Trim{{Partition: p, Before: 2}})
+	_, err := r.store.Topics.Trim(t.Context(), []journal.Trim{{Partition: p, Before: 2}})
 	r.check(err)
 	wantStamp(r.FirstAtOrAfter(t.Context(), p, 35, time.Now()))(Stamp{3, 40})
 	wantStamp(r.Newest(t.Context(), p, time.Now()))(Stamp{3, 40})

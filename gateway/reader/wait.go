@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // A Waiter tells Await whether a fetch has enough to be answered.
@@ -15,7 +15,7 @@ type Waiter interface {
 	// ToConfirm returns the partitions that Postgres must confirm before the fetch is answered.
 	ToConfirm() []ledger.Partition
 	// StillSatisfied is Satisfied, asked again once Postgres has confirmed those partitions.
-	StillSatisfied(confirmed []metadata.LogState) bool
+	StillSatisfied(confirmed []journal.LogState) bool
 	// Changed returns a channel that is ready when Satisfied may have a different answer.
 	Changed() <-chan struct{}
 }
@@ -24,7 +24,7 @@ type Waiter interface {
 //
 // Stale views may end the wait, but the answer always comes from a refresh that began after the fetch arrived.
 // An idle fetch needs no refresh of its own for that, because the regular poll has made one by the end of its wait.
-func (r *Reader) Await(ctx context.Context, f Fetch, w Waiter) ([]metadata.LogState, error) {
+func (r *Reader) Await(ctx context.Context, f Fetch, w Waiter) ([]journal.LogState, error) {
 	deadline := f.Arrived.Add(f.MaxWait)
 	expired := func() bool { return !time.Now().Before(deadline) }
 	for {
@@ -44,7 +44,7 @@ func (r *Reader) Await(ctx context.Context, f Fetch, w Waiter) ([]metadata.LogSt
 }
 
 // awaitWants is Await for a fetch that lists all of its partitions. It returns one log for each Want.
-func (r *Reader) awaitWants(ctx context.Context, f Fetch) ([]metadata.LogState, error) {
+func (r *Reader) awaitWants(ctx context.Context, f Fetch) ([]journal.LogState, error) {
 	w := &wantsWaiter{reader: r, fetch: f, partitions: make([]ledger.Partition, len(f.Wants))}
 	for i, want := range f.Wants {
 		w.partitions[i] = want.Partition
@@ -58,16 +58,16 @@ type wantsWaiter struct {
 	reader     *Reader
 	fetch      Fetch
 	partitions []ledger.Partition
-	watch      *metadata.Watch // Nil until the fetch has to wait, so that a fetch that is answered at once pays for no watch.
+	watch      *journal.Watch // Nil until the fetch has to wait, so that a fetch that is answered at once pays for no watch.
 }
 
 func (w *wantsWaiter) Satisfied() bool {
-	return w.fetch.SatisfiedBy(w.reader.store.Logs(w.partitions))
+	return w.fetch.SatisfiedBy(w.reader.store.Views.Logs(w.partitions))
 }
 
 func (w *wantsWaiter) ToConfirm() []ledger.Partition { return w.partitions }
 
-func (w *wantsWaiter) StillSatisfied(confirmed []metadata.LogState) bool {
+func (w *wantsWaiter) StillSatisfied(confirmed []journal.LogState) bool {
 	return w.fetch.SatisfiedBy(confirmed)
 }
 
@@ -75,7 +75,7 @@ func (w *wantsWaiter) Changed() <-chan struct{} {
 	if w.watch != nil {
 		return w.watch.Changed()
 	}
-	w.watch = w.reader.store.Watch(w.partitions)
+	w.watch = w.reader.store.Views.Watch(w.partitions)
 	// Records may have come before the watch began, so have Await check again at once.
 	now := make(chan struct{})
 	close(now)

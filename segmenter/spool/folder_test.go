@@ -14,7 +14,8 @@ import (
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/testkit/disktest"
 	"github.com/silt/silt/internal/testkit/golden"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
+	"github.com/silt/silt/metadata/segments"
 )
 
 const (
@@ -77,8 +78,8 @@ func toUpload(tb testing.TB, file []byte, committed int) ([]byte, error) {
 	fsys := disktest.New()
 	check(tb, disk.WriteFile(fsys, openFolder(tb, fsys).path(sampleID), file))
 	f := openFolder(tb, fsys)
-	q := New(Config{Folder: f, Gateways: func() []metadata.Lease { return nil }, Logger: slog.New(slog.DiscardHandler)})
-	data, _, err := q.assemble(tb.Context(), metadata.Segment{ID: sampleID, Bytes: int64(committed), Holders: []segment.SpoolID{f.ID()}})
+	q := New(Config{Folder: f, Gateways: func() []leases.Lease { return nil }, Logger: slog.New(slog.DiscardHandler)})
+	data, _, err := q.assemble(tb.Context(), segments.Segment{ID: sampleID, Bytes: int64(committed), Holders: []segment.SpoolID{f.ID()}})
 	return data, err
 }
 

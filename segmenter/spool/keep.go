@@ -11,7 +11,7 @@ import (
 
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/segments"
 )
 
 const (
@@ -46,7 +46,7 @@ type keeper struct {
 	mu             sync.Mutex
 	tasks          map[segment.ID]*task
 	upload, repair chore // The totals over all segments.
-	due            []metadata.Segment
+	due            []segments.Segment
 }
 
 // A task is the keeper's state for one segment that is due to be stored.
@@ -145,14 +145,14 @@ func (q *Quorum) pass(ctx context.Context, leaving bool) (unneeded map[segment.I
 	if err != nil {
 		return nil, err
 	}
-	var due []metadata.Segment
+	var due []segments.Segment
 	var oldest time.Duration
 	for _, s := range spooled {
 		held, written := slices.Contains(s.Holders, folder.id), s.ID.Writer == q.cfg.Store.Writer()
 		if held {
 			delete(copies, s.ID)
 		}
-		if s.State == metadata.Sealed {
+		if s.State == segments.Sealed {
 			folder.endAppends(s.ID)
 		}
 		if written && !q.writer.isActive(s.ID) || held && (leaving || s.WriterGone || s.Age > overdue) {
@@ -173,7 +173,7 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 	if len(copies) == 0 {
 		return nil, nil
 	}
-	known, err := q.cfg.Store.Segments(ctx, slices.Collect(maps.Keys(copies))...)
+	known, err := q.cfg.Store.Describe(ctx, slices.Collect(maps.Keys(copies))...)
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +183,7 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 		if !q.cfg.BucketChecked() {
 			return false
 		}
-		binding, err := q.cfg.Store.Binding(ctx)
+		binding, err := q.cfg.Binding(ctx)
 		return err == nil && !binding.DeletionStopped
 	})
 	unneeded = map[segment.ID]bool{}
@@ -193,7 +193,7 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 			continue
 		}
 		unneeded[id] = true
-		if s.State == metadata.Forgotten && size > segment.OpeningSize && !trusted() {
+		if s.State == segments.Forgotten && size > segment.OpeningSize && !trusted() {
 			q.cfg.Folder.endAppends(id)
 		} else if err := q.cfg.Folder.drop(id); err != nil {
 			q.fail(ctx, repairing, "cannot drop a copy that is no longer needed", "segment", id, "err", err)
@@ -202,7 +202,7 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 	return unneeded, nil
 }
 
-func (k *keeper) setDue(due []metadata.Segment) {
+func (k *keeper) setDue(due []segments.Segment) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	tasks, behind := make(map[segment.ID]*task, len(due)), false

@@ -21,21 +21,22 @@ import (
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/binding"
+	"github.com/silt/silt/metadata/leases"
+	"github.com/silt/silt/metadata/segments"
 )
 
-// Store knows the spooled segments. A *metadata.Store is one, and documents the methods.
+// Store knows the spooled segments. A *segments.Store is one, and documents the methods.
 type Store interface {
 	Writer() segment.WriterID
 	NextSegment() segment.ID
 	OpenSegment(ctx context.Context, id segment.ID, holders []segment.SpoolID) error
-	Seal(ctx context.Context, id segment.ID) (metadata.Segment, error)
-	Finish(ctx context.Context, sealed metadata.Segment, state metadata.SegmentState) error
+	Seal(ctx context.Context, id segment.ID) (segments.Segment, error)
+	Finish(ctx context.Context, sealed segments.Segment, state segments.State) error
 	ForgetUnused(ctx context.Context, id segment.ID) error
-	ChangeHolders(ctx context.Context, seen metadata.Segment, holders, reliedOn []segment.SpoolID) error
-	Segments(ctx context.Context, ids ...segment.ID) (map[segment.ID]metadata.Segment, error)
-	Spooled(ctx context.Context, holder segment.SpoolID) ([]metadata.Segment, error)
-	Binding(ctx context.Context) (metadata.Binding, error)
+	ChangeHolders(ctx context.Context, seen segments.Segment, holders, reliedOn []segment.SpoolID) error
+	Describe(ctx context.Context, ids ...segment.ID) (map[segment.ID]segments.Segment, error)
+	Spooled(ctx context.Context, holder segment.SpoolID) ([]segments.Segment, error)
 }
 
 // A Peer is another gateway's spool, such as a peer.Peer. Two Peers for the same spool at the same address must compare equal.
@@ -49,9 +50,10 @@ type Config struct {
 	Folder   *Folder // This gateway's spool. Without one, the gateway only reads from other spools.
 	Zone     string
 	Store    Store
+	Binding  func(context.Context) (binding.State, error) // Says whether deletion is stopped.
 	Bucket   bucket.Bucket
-	PeerAt   func(metadata.Lease) Peer
-	Gateways func() []metadata.Lease // Returns the gateways whose leases are live.
+	PeerAt   func(leases.Lease) Peer
+	Gateways func() []leases.Lease // Returns the gateways whose leases are live.
 	// BucketChecked reports whether the bucket has been compared with the database. That check detects a restored database.
 	BucketChecked func() bool
 	FlushInterval time.Duration

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/segments"
 )
 
 // maxLocations limits how many segments are remembered. At the limit all are forgotten, which only costs more queries.
@@ -18,7 +18,7 @@ const maxLocations = 4096
 // locations remembers where segments were last known to be, so that readers at the tail ask Postgres once for each segment.
 type locations struct {
 	mu    sync.Mutex
-	known map[segment.ID]metadata.Segment
+	known map[segment.ID]segments.Segment
 }
 
 // Read returns committed bytes of a segment that was spooled, from a spool or from the bucket. It fails with
@@ -52,7 +52,7 @@ func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check 
 	if fromAny(q.reach(s.Holders)) {
 		return data, true, nil
 	}
-	if s.State != metadata.Stored {
+	if s.State != segments.Stored {
 		if s, err = q.locate(ctx, r.Segment); err != nil {
 			return nil, false, err
 		}
@@ -61,10 +61,10 @@ func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check 
 		}
 	}
 
-	if s.State == metadata.Abandoned {
+	if s.State == segments.Abandoned {
 		return nil, false, segment.ErrAbandoned
 	}
-	if onwards && s.State == metadata.Stored {
+	if onwards && s.State == segments.Stored {
 		r.Length = max(r.Length, s.Bytes-r.Position)
 	}
 	// Try the bucket even if Postgres says that the segment is spooled. A holder may have uploaded it a moment ago, or have
@@ -121,22 +121,22 @@ func (q *Quorum) reach(ids []segment.SpoolID) (holders []holder) {
 	return holders
 }
 
-func (q *Quorum) locate(ctx context.Context, id segment.ID) (metadata.Segment, error) {
-	known, err := q.cfg.Store.Segments(ctx, id)
+func (q *Quorum) locate(ctx context.Context, id segment.ID) (segments.Segment, error) {
+	known, err := q.cfg.Store.Describe(ctx, id)
 	if err != nil {
-		return metadata.Segment{}, err
+		return segments.Segment{}, err
 	}
 	p := &q.locations
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.known == nil || len(p.known) >= maxLocations {
-		p.known = map[segment.ID]metadata.Segment{}
+		p.known = map[segment.ID]segments.Segment{}
 	}
 	p.known[id] = known[id]
 	return known[id], nil
 }
 
-func (p *locations) recall(id segment.ID) metadata.Segment {
+func (p *locations) recall(id segment.ID) segments.Segment {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.known[id]

@@ -9,6 +9,8 @@ import (
 
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
+	"github.com/silt/silt/metadata/segments"
 )
 
 const (
@@ -22,7 +24,7 @@ var errNoCopy = errors.New("no holder that can be reached has a sound copy")
 // assemble reads a sealed segment from its holders and verifies it. It also reports whether all of it came
 // from this gateway's own copy. Where one copy is damaged it continues in the next, so it can succeed even if
 // every copy is damaged somewhere.
-func (q *Quorum) assemble(ctx context.Context, s metadata.Segment) (data []byte, ownIsSound bool, _ error) {
+func (q *Quorum) assemble(ctx context.Context, s segments.Segment) (data []byte, ownIsSound bool, _ error) {
 	holders := q.reach(s.Holders)
 	var failures error
 	for i, stuck := 0, 0; stuck < len(holders); i++ {
@@ -60,12 +62,12 @@ func (q *Quorum) repair(ctx context.Context, id segment.ID) error {
 	q.keeper.dropping <- struct{}{}
 	<-q.keeper.dropping
 
-	known, err := q.cfg.Store.Segments(ctx, id)
+	known, err := q.cfg.Store.Describe(ctx, id)
 	s := known[id]
 	switch {
 	case err != nil || !s.State.Spooled():
 		return err
-	case s.State != metadata.Sealed || !slices.Contains(s.Holders, q.cfg.Folder.id):
+	case s.State != segments.Sealed || !slices.Contains(s.Holders, q.cfg.Folder.id):
 		return fmt.Errorf("%s is open, or does not name this spool", id)
 	}
 	data, ownIsSound, err := q.assemble(ctx, s)
@@ -79,13 +81,13 @@ func (q *Quorum) repair(ctx context.Context, id segment.ID) error {
 }
 
 // needsCare reports whether maintain should run for a segment that the bucket has been slow to take.
-func (q *Quorum) needsCare(s metadata.Segment, t *task) bool {
+func (q *Quorum) needsCare(s segments.Segment, t *task) bool {
 	return slices.Contains(s.Holders, q.cfg.Folder.id) && (t.doubted.Load() || time.Since(t.scrubbed) > scrubInterval || q.lacksHolders(s))
 }
 
 // lacksHolders reports whether a segment's holders must change. They must if one is gone, two share a machine, this gateway
 // is leaving, or an unfinished handover has left too many.
-func (q *Quorum) lacksHolders(s metadata.Segment) bool {
+func (q *Quorum) lacksHolders(s segments.Segment) bool {
 	var live []holder
 	for _, g := range q.cfg.Gateways() {
 		if slices.Contains(s.Holders, g.Spool) {
@@ -100,7 +102,7 @@ func (q *Quorum) maintain(ctx context.Context, id segment.ID, t *task) time.Dura
 	s, err := q.cfg.Store.Seal(ctx, id)
 	switch {
 	case err != nil:
-	case s.State != metadata.Sealed:
+	case s.State != segments.Sealed:
 		return never
 	case s.LiveBytes == 0:
 		err = q.cfg.Store.ForgetUnused(ctx, id)
@@ -118,7 +120,7 @@ func (q *Quorum) maintain(ctx context.Context, id segment.ID, t *task) time.Dura
 			err = q.handOver(ctx, s)
 		}
 	}
-	if err != nil && !errors.Is(err, metadata.ErrFenced) {
+	if err != nil && !errors.Is(err, metadata.ErrConflict) {
 		q.fail(ctx, repairing, "cannot give a spooled segment all its copies", "segment", id, "err", err)
 	}
 	return retryAfter
@@ -126,7 +128,7 @@ func (q *Quorum) maintain(ctx context.Context, id segment.ID, t *task) time.Dura
 
 // handOver names new holders, has each fetch its copy, and only then releases the old ones.
 // In any other order a new holder could drop its copy, or an old one go too soon.
-func (q *Quorum) handOver(ctx context.Context, s metadata.Segment) error {
+func (q *Quorum) handOver(ctx context.Context, s segments.Segment) error {
 	staying := q.staying(s.Holders)
 	staying = q.choose(staying[:min(len(staying), s.Copies)], s.Copies)
 	ids := idsOf(staying)
@@ -158,7 +160,7 @@ func (q *Quorum) staying(ids []segment.SpoolID) (holders []holder) {
 	usable, gateways := idsOf(q.usable(ids)), q.cfg.Gateways()
 	spare := len(q.choose(nil, len(ids)+1)) > len(usable)
 	for _, id := range ids {
-		i := slices.IndexFunc(gateways, func(g metadata.Lease) bool { return g.Spool == id && !g.Draining })
+		i := slices.IndexFunc(gateways, func(g leases.Lease) bool { return g.Spool == id && !g.Draining })
 		if i >= 0 && (!spare || slices.Contains(usable, id)) {
 			holders = append(holders, q.holderAt(gateways[i]))
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 const (
@@ -39,8 +39,8 @@ func idsOf(holders []holder) []segment.SpoolID {
 	return ids
 }
 
-func (q *Quorum) holderAt(g metadata.Lease) holder {
-	h := holder{Spool: q.cfg.PeerAt(g), id: g.Spool, lease: g.Holder, zone: g.Zone, machine: machineOf(g.Peer)}
+func (q *Quorum) holderAt(g leases.Lease) holder {
+	h := holder{Spool: q.cfg.PeerAt(g), id: g.Spool, lease: g.Process, zone: g.Zone, machine: machineOf(g.Peer)}
 	if q.isOwn(g.Spool) {
 		h.Spool = q.Own()
 	}
@@ -136,7 +136,7 @@ func (q *Quorum) review() (due []holder) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.suspects, func(lease int64, _ *suspicion) bool {
-		return !slices.ContainsFunc(gateways, func(g metadata.Lease) bool { return g.Holder == lease })
+		return !slices.ContainsFunc(gateways, func(g leases.Lease) bool { return g.Process == lease })
 	})
 	zones := map[string]bool{}
 	r.usable = r.usable[:0]
@@ -145,7 +145,7 @@ func (q *Quorum) review() (due []holder) {
 			continue
 		}
 		zones[g.Zone] = true
-		switch s := r.suspects[g.Holder]; {
+		switch s := r.suspects[g.Process]; {
 		case s != nil && s.shunned:
 			if !s.probing && time.Now().After(s.probeAt) {
 				due = append(due, q.holderAt(g))

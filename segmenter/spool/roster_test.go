@@ -12,7 +12,8 @@ import (
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
+	"github.com/silt/silt/metadata/segments"
 )
 
 // slowPeer takes a minute over any transfer, and its bytes move all the while.
@@ -33,12 +34,12 @@ func (p slowPeer) Read(ctx context.Context, r segment.Range) ([]byte, error) {
 
 // quorumOf returns a Quorum that sees gateways at these peer addresses. Their spools are numbered from 1.
 func quorumOf(addresses ...string) *Quorum {
-	var gateways []metadata.Lease
+	var gateways []leases.Lease
 	for i, address := range addresses {
-		gateways = append(gateways, metadata.Lease{Holder: int64(i + 1), Spool: segment.SpoolID(i + 1), Peer: address})
+		gateways = append(gateways, leases.Lease{Process: int64(i + 1), Spool: segment.SpoolID(i + 1), Peer: address})
 	}
 	q := New(Config{
-		Gateways: func() []metadata.Lease { return gateways }, PeerAt: func(metadata.Lease) Peer { return slowPeer{} },
+		Gateways: func() []leases.Lease { return gateways }, PeerAt: func(leases.Lease) Peer { return slowPeer{} },
 		Logger: slog.New(slog.DiscardHandler),
 	})
 	q.review()
@@ -66,8 +67,8 @@ func TestSpoolsOfOneMachineCountOnce(t *testing.T) {
 
 func TestHoldersThatShareAMachineAreReplaced(t *testing.T) {
 	q := quorumOf("10.0.1.7:9091", "10.0.1.7:9092", "10.0.1.8:9091")
-	together := metadata.Segment{Holders: []segment.SpoolID{1, 2}, Copies: 2}
-	apart := metadata.Segment{Holders: idsOf(q.choose(q.staying(together.Holders), 2)), Copies: 2}
+	together := segments.Segment{Holders: []segment.SpoolID{1, 2}, Copies: 2}
+	apart := segments.Segment{Holders: idsOf(q.choose(q.staying(together.Holders), 2)), Copies: 2}
 	if !q.lacksHolders(together) || q.lacksHolders(apart) || !slices.Equal(apart.Holders, []segment.SpoolID{1, 3}) {
 		t.Errorf("lacking: %t; the new holders are %v, and lacking: %t", q.lacksHolders(together), apart.Holders, q.lacksHolders(apart))
 	}

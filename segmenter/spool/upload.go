@@ -8,6 +8,7 @@ import (
 
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/segments"
 )
 
 // never is the wait that a finished chore returns. The keeper's next pass forgets the segment long before it is over.
@@ -15,8 +16,8 @@ const never = time.Hour
 
 // inUploadOrder sorts due segments, which come oldest first, for upload. A segment's writer and its first holder work from
 // the oldest, and its other holders from the newest. So after an outage two gateways seldom upload the same segment.
-func (q *Quorum) inUploadOrder(due []metadata.Segment) []metadata.Segment {
-	var first, others []metadata.Segment
+func (q *Quorum) inUploadOrder(due []segments.Segment) []segments.Segment {
+	var first, others []segments.Segment
 	for _, s := range due {
 		if q.isOwn(s.Holders[0]) || s.ID.Writer == q.cfg.Store.Writer() {
 			first = append(first, s)
@@ -46,7 +47,7 @@ func (q *Quorum) store(ctx context.Context, id segment.ID) error {
 	case err != nil:
 		q.keeper.pauseUploads()
 		return err
-	case s.State != metadata.Sealed:
+	case s.State != segments.Sealed:
 		return nil
 	case s.LiveBytes == 0:
 		return q.cfg.Store.ForgetUnused(ctx, id)
@@ -59,7 +60,7 @@ func (q *Quorum) store(ctx context.Context, id segment.ID) error {
 		q.keeper.pauseUploads()
 		return err
 	}
-	if err := q.cfg.Store.Finish(ctx, s, metadata.Stored); !errors.Is(err, metadata.ErrFenced) {
+	if err := q.cfg.Store.Finish(ctx, s, segments.Stored); !errors.Is(err, metadata.ErrConflict) {
 		return err
 	}
 	return nil
@@ -68,7 +69,7 @@ func (q *Quorum) store(ctx context.Context, id segment.ID) error {
 // unlessFinished returns err, or nil if the segment is no longer spooled. In that case its copies were missing only because
 // another holder had finished it.
 func (q *Quorum) unlessFinished(ctx context.Context, id segment.ID, err error) error {
-	if known, queryErr := q.cfg.Store.Segments(ctx, id); queryErr == nil && !known[id].State.Spooled() {
+	if known, queryErr := q.cfg.Store.Describe(ctx, id); queryErr == nil && !known[id].State.Spooled() {
 		return nil
 	}
 	return err

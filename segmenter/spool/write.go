@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/segments"
 )
 
 const (
@@ -207,7 +207,7 @@ func (q *Quorum) live(ctx context.Context, o *open) {
 
 func (q *Quorum) register(ctx context.Context, o *open) error {
 	err := q.cfg.Store.OpenSegment(ctx, o.id, idsOf(o.holders))
-	if unwilling, ok := errors.AsType[*metadata.UnwillingError](err); ok {
+	if unwilling, ok := errors.AsType[*segments.UnwillingError](err); ok {
 		q.suspect(o.holders[slices.Index(idsOf(o.holders), unwilling.Spool)])
 	}
 	if err != nil {

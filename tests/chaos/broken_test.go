@@ -31,11 +31,11 @@ var brokenBuilds = []brokenBuild{
 		"internal/ledger/producer.go", "return Verdict{Outcome: Duplicate,", "return Verdict{Outcome: Stored,",
 	}},
 	{"delete-without-the-fence", "delay-commits,skew-compactor", history.Lost, patch{
-		"metadata/garbage.go", "floors := map[segment.WriterID]int64{}", "if true { return suspects, nil }; floors := map[segment.WriterID]int64{}",
+		"metadata/compaction/garbage.go", "floors := map[segment.WriterID]int64{}", "if true { return suspects, nil }; floors := map[segment.WriterID]int64{}",
 	}},
-	{"assume-a-lost-commit-succeeded", "lose-commits", history.TwoValues, patch{"metadata/commit.go", "err = s.settle(ctx, last)", "err = nil"}},
+	{"assume-a-lost-commit-succeeded", "lose-commits", history.TwoValues, patch{"metadata/journal/commit.go", "err = cs.settle(ctx, last)", "err = nil"}},
 	{"commit-without-the-standby", "fail-over-postgres", history.TwoValues, patch{
-		"metadata/tx.go", "IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true)", "= 'on' THEN set_config('synchronous_commit', 'local', true)",
+		"metadata/internal/pg/pipeline.go", "IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true)", "= 'on' THEN set_config('synchronous_commit', 'local', true)",
 	}},
 	{"forget-aborts", "kill-gateway", history.AbortedRead, patch{"internal/ledger/marker.go", "producer.Open &&", "false &&"}},
 	{"commit-all-but-one-partition", "kill-gateway", history.Torn, patch{
@@ -43,7 +43,7 @@ var brokenBuilds = []brokenBuild{
 		"e, key := entries.Of(p.Shard), ending.Key(p); if len(entries) == 3 { changed := *ending; changed.Marker.Outcome = Aborted; ending = &changed }",
 	}},
 	{"answer-before-offsets-are-stored", "lose-commits", history.WentBack, patch{
-		"metadata/groups.go", "return fenced, err", "return fenced, nil",
+		"metadata/groups/groups.go", "return fenced, err", "return fenced, nil",
 	}},
 	{"assign-before-revoking", "hold-snapshot", history.TwoOwners, patch{
 		"gateway/internal/group/consumer_reconcile.go", "if owned.mayInclude(lost) {", "maps.Copy(kept, lost); clear(g.consumer.owners); if false {",

@@ -6,7 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 // The first release stored a name as the client sent it, even if it was not UTF-8.
@@ -24,7 +24,7 @@ func TestNamesThatWereStoredUndecodedStayReachable(t *testing.T) {
 	must(t, old.Stop())
 	rename := func(table, column, from, to string) {
 		_, err := db.Exec(t.Context(), `UPDATE `+table+` SET slot = $1, `+column+` = $2 WHERE `+column+` = $3`,
-			metadata.SlotOf(to), []byte(to), []byte(from))
+			groups.SlotOf(to), []byte(to), []byte(from))
 		must(t, err)
 	}
 	for _, table := range []string{"groups", "group_offsets"} {

@@ -14,6 +14,7 @@ import (
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/segments"
 )
 
 const (
@@ -110,10 +111,13 @@ func (p *process) merge() error {
 		return err
 	}
 	return update(p.ctx, p, func(db *database) error {
-		if id.Number <= db.floors[id.Writer] || !db.replace(old, merged) {
-			return metadata.ErrFenced
+		if id.Number <= db.floors[id.Writer] {
+			return metadata.ErrTooLate
 		}
-		db.add(metadata.Segment{ID: id, State: metadata.Stored, Bytes: int64(len(data)), LiveBytes: int64(len(data))})
+		if !db.replace(old, merged) {
+			return metadata.ErrConflict
+		}
+		db.add(segments.Segment{ID: id, State: segments.Stored, Bytes: int64(len(data)), LiveBytes: int64(len(data))})
 		return nil
 	})
 }
@@ -175,7 +179,7 @@ func (p *process) deleteDead() error {
 	dead, err := query(p.ctx, p, func(db *database) (dead []segment.ID, _ error) {
 		for id, row := range db.segments {
 			switch {
-			case row.State != metadata.Stored || row.LiveBytes > 0:
+			case row.State != segments.Stored || row.LiveBytes > 0:
 			case row.deadSince.IsZero():
 				row.deadSince = time.Now()
 			case time.Since(row.deadSince) > deleteGrace:

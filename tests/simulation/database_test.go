@@ -9,6 +9,9 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/binding"
+	"github.com/silt/silt/metadata/leases"
+	"github.com/silt/silt/metadata/segments"
 )
 
 // A database is the model of Postgres. It does what package metadata's SQL does, one transaction at a time.
@@ -25,12 +28,12 @@ type database struct {
 }
 
 type segmentRow struct {
-	metadata.Segment
+	segments.Segment
 	created, deadSince time.Time
 }
 
 type lease struct {
-	metadata.Lease
+	leases.Lease
 	expires time.Time
 }
 
@@ -67,8 +70,8 @@ func update(ctx context.Context, p *process, transaction func(*database) error) 
 	return err
 }
 
-func (db *database) renew(own metadata.Lease) (live []metadata.Lease) {
-	db.leases = slices.DeleteFunc(db.leases, func(l lease) bool { return l.Holder == own.Holder || l.NodeID == own.NodeID && !l.live() })
+func (db *database) renew(own leases.Lease) (live []leases.Lease) {
+	db.leases = slices.DeleteFunc(db.leases, func(l lease) bool { return l.Process == own.Process || l.NodeID == own.NodeID && !l.live() })
 	db.leases = append(db.leases, lease{own, time.Now().Add(metadata.LeaseTerm)})
 	for _, l := range db.leases {
 		if l.live() {
@@ -82,16 +85,16 @@ func (db *database) relyOn(spools []segment.SpoolID) error {
 	for _, id := range spools {
 		staying := slices.ContainsFunc(db.leases, func(l lease) bool { return l.Spool == id && !l.Draining })
 		if !staying || slices.ContainsFunc(db.leases, func(l lease) bool { return l.Spool == id && l.Draining && l.live() }) {
-			return &metadata.UnwillingError{Spool: id}
+			return &segments.UnwillingError{Spool: id}
 		}
 	}
 	return nil
 }
 
-func (db *database) describe(id segment.ID) metadata.Segment {
+func (db *database) describe(id segment.ID) segments.Segment {
 	row := db.segments[id]
 	if row == nil {
-		return metadata.Segment{ID: id}
+		return segments.Segment{ID: id}
 	}
 	s := row.Segment
 	s.Age, s.Holders = time.Since(row.created), slices.Clone(s.Holders)
@@ -102,12 +105,12 @@ func (db *database) describe(id segment.ID) metadata.Segment {
 // leftToExpire reports whether a spooled segment has no slices and none of its holders is alive. That happens when a spool
 // drains before the writer has sent it a copy. Package metadata deletes such a row after a minute, which is longer than a
 // run waits, so the row does not count as a leak.
-func (db *database) leftToExpire(s metadata.Segment) bool {
+func (db *database) leftToExpire(s segments.Segment) bool {
 	held := slices.ContainsFunc(db.leases, func(l lease) bool { return l.live() && slices.Contains(s.Holders, l.Spool) })
 	return s.State.Spooled() && s.LiveBytes == 0 && !held
 }
 
-func (db *database) add(s metadata.Segment) {
+func (db *database) add(s segments.Segment) {
 	if db.segments[s.ID] != nil {
 		panic(s.ID.String() + " is given a second row")
 	}
@@ -115,9 +118,9 @@ func (db *database) add(s metadata.Segment) {
 	db.segments[s.ID] = &segmentRow{Segment: s, created: time.Now()}
 }
 
-func (db *database) seal(id segment.ID) metadata.Segment {
-	if row := db.segments[id]; row != nil && row.State == metadata.Unsealed {
-		row.State = metadata.Sealed
+func (db *database) seal(id segment.ID) segments.Segment {
+	if row := db.segments[id]; row != nil && row.State == segments.Unsealed {
+		row.State = segments.Sealed
 	}
 	return db.describe(id)
 }
@@ -128,21 +131,21 @@ func (p *process) OpenSegment(ctx context.Context, id segment.ID, holders []segm
 	return update(ctx, p, func(db *database) error {
 		err := db.relyOn(holders)
 		if err == nil {
-			db.add(metadata.Segment{ID: id, State: metadata.Unsealed, Copies: len(holders), Holders: holders})
+			db.add(segments.Segment{ID: id, State: segments.Unsealed, Copies: len(holders), Holders: holders})
 		}
 		return err
 	})
 }
 
-func (p *process) Seal(ctx context.Context, id segment.ID) (metadata.Segment, error) {
-	return query(ctx, p, func(db *database) (metadata.Segment, error) { return db.seal(id), nil })
+func (p *process) Seal(ctx context.Context, id segment.ID) (segments.Segment, error) {
+	return query(ctx, p, func(db *database) (segments.Segment, error) { return db.seal(id), nil })
 }
 
-func (p *process) Finish(ctx context.Context, sealed metadata.Segment, state metadata.SegmentState) error {
+func (p *process) Finish(ctx context.Context, sealed segments.Segment, state segments.State) error {
 	return update(ctx, p, func(db *database) error {
 		row := db.segments[sealed.ID]
-		if row == nil || row.State != metadata.Sealed || row.Bytes != sealed.Bytes {
-			return metadata.ErrFenced
+		if row == nil || row.State != segments.Sealed || row.Bytes != sealed.Bytes {
+			return metadata.ErrConflict
 		}
 		row.State, row.Copies, row.Holders = state, 0, nil
 		return nil
@@ -151,29 +154,29 @@ func (p *process) Finish(ctx context.Context, sealed metadata.Segment, state met
 
 func (p *process) ForgetUnused(ctx context.Context, id segment.ID) error {
 	return update(ctx, p, func(db *database) error {
-		if s := db.describe(id); s.State == metadata.Sealed && s.LiveBytes == 0 {
+		if s := db.describe(id); s.State == segments.Sealed && s.LiveBytes == 0 {
 			delete(db.segments, id)
 		}
 		return nil
 	})
 }
 
-func (p *process) ChangeHolders(ctx context.Context, seen metadata.Segment, holders, reliedOn []segment.SpoolID) error {
+func (p *process) ChangeHolders(ctx context.Context, seen segments.Segment, holders, reliedOn []segment.SpoolID) error {
 	return update(ctx, p, func(db *database) error {
 		if err := db.relyOn(reliedOn); err != nil {
 			return err
 		}
 		if s := db.describe(seen.ID); !s.State.Spooled() || !slices.Equal(s.Holders, seen.Holders) {
-			return metadata.ErrFenced
+			return metadata.ErrConflict
 		}
 		db.segments[seen.ID].Holders = holders
 		return nil
 	})
 }
 
-func (p *process) Segments(ctx context.Context, ids ...segment.ID) (map[segment.ID]metadata.Segment, error) {
-	return query(ctx, p, func(db *database) (map[segment.ID]metadata.Segment, error) {
-		known := map[segment.ID]metadata.Segment{}
+func (p *process) Describe(ctx context.Context, ids ...segment.ID) (map[segment.ID]segments.Segment, error) {
+	return query(ctx, p, func(db *database) (map[segment.ID]segments.Segment, error) {
+		known := map[segment.ID]segments.Segment{}
 		for _, id := range ids {
 			if db.segments[id] != nil {
 				known[id] = db.describe(id)
@@ -183,16 +186,16 @@ func (p *process) Segments(ctx context.Context, ids ...segment.ID) (map[segment.
 	})
 }
 
-func (p *process) Spooled(ctx context.Context, holder segment.SpoolID) ([]metadata.Segment, error) {
-	return query(ctx, p, func(db *database) (found []metadata.Segment, _ error) {
+func (p *process) Spooled(ctx context.Context, holder segment.SpoolID) ([]segments.Segment, error) {
+	return query(ctx, p, func(db *database) (found []segments.Segment, _ error) {
 		for id, row := range db.segments {
 			if row.State.Spooled() && (id.Writer == p.writer || slices.Contains(row.Holders, holder)) {
 				found = append(found, db.describe(id))
 			}
 		}
-		slices.SortFunc(found, func(a, b metadata.Segment) int { return int(b.Age - a.Age) })
+		slices.SortFunc(found, func(a, b segments.Segment) int { return int(b.Age - a.Age) })
 		return found, nil
 	})
 }
 
-func (*process) Binding(context.Context) (metadata.Binding, error) { return metadata.Binding{}, nil }
+func (*process) Binding(context.Context) (binding.State, error) { return binding.State{}, nil }

@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/testkit/disktest"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 	"github.com/silt/silt/segmenter"
 	"github.com/silt/silt/segmenter/spool"
 )
@@ -27,7 +27,7 @@ type gateway struct {
 	folder    *spool.Folder
 	quorum    *spool.Quorum
 	segmenter *segmenter.Segmenter
-	live      atomic.Pointer[[]metadata.Lease]
+	live      atomic.Pointer[[]leases.Lease]
 }
 
 func (p *process) serve() {
@@ -40,12 +40,12 @@ func (p *process) serve() {
 	}
 	logger := slog.New(slog.DiscardHandler)
 	g.quorum = spool.New(spool.Config{
-		Folder: folder, Zone: p.zone, Store: p, Bucket: p.reachBucket(), Gateways: func() []metadata.Lease { return *g.live.Load() },
-		PeerAt:        func(l metadata.Lease) spool.Peer { return remote{p, p.gateways[l.NodeID], l.Spool} },
+		Folder: folder, Zone: p.zone, Store: p, Binding: p.Binding, Bucket: p.reachBucket(), Gateways: func() []leases.Lease { return *g.live.Load() },
+		PeerAt:        func(l leases.Lease) spool.Peer { return remote{p, p.gateways[l.NodeID], l.Spool} },
 		BucketChecked: func() bool { return true }, FlushInterval: flushInterval, Logger: logger,
 	})
 	g.segmenter = segmenter.New(segmenter.Config{
-		Journal: p, Bucket: p.reachBucket(), Spools: g.quorum, Durable: func(segment.ID, int64, []byte) {},
+		Journal: p, Writer: p, Bucket: p.reachBucket(), Spools: g.quorum, Durable: func(segment.ID, int64, []byte) {},
 		FlushInterval: flushInterval, MaxBufferedBytes: 1 << 20, Logger: logger,
 	})
 	go func() { _ = g.quorum.Run(p.ctx) }() // Neither Run returns an error.
@@ -61,11 +61,11 @@ func (p *process) serve() {
 }
 
 func (g *gateway) renew(draining bool) error {
-	own := metadata.Lease{Holder: int64(g.writer), Writer: g.writer, Zone: g.zone, Spool: g.folder.ID(), Draining: draining}
+	own := leases.Lease{Process: int64(g.writer), Writer: g.writer, Zone: g.zone, Spool: g.folder.ID(), Draining: draining}
 	for g.gateways[own.NodeID] != g.machine {
 		own.NodeID++
 	}
-	live, err := query(g.ctx, g.process, func(db *database) ([]metadata.Lease, error) { return db.renew(own), nil })
+	live, err := query(g.ctx, g.process, func(db *database) ([]leases.Lease, error) { return db.renew(own), nil })
 	if err == nil {
 		g.live.Store(&live)
 	}

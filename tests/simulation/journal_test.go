@@ -8,6 +8,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/segments"
 )
 
 // A shard is one journal, and the plain tables as they were at its last fold.
@@ -118,9 +119,9 @@ func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool
 	db, first := p.db, chunks[0]
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	refusal, allowed := metadata.ErrFenced, first.Segment.Number > db.floors[p.writer]
+	refusal, allowed := metadata.ErrTooLate, first.Segment.Number > db.floors[p.writer]
 	if first.Spooled {
-		refusal, allowed = metadata.ErrSealed, db.describe(first.Segment).State == metadata.Unsealed
+		refusal, allowed = metadata.ErrSealed, db.describe(first.Segment).State == segments.Unsealed
 	}
 	if !allowed {
 		return nil, refusal
@@ -146,7 +147,7 @@ func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool
 	db.transaction = transaction
 	for i, c := range chunks {
 		if !c.Spooled {
-			db.add(metadata.Segment{ID: c.Segment, State: metadata.Stored})
+			db.add(segments.Segment{ID: c.Segment, State: segments.Stored})
 		}
 		row := db.segments[c.Segment]
 		row.Bytes = c.Bytes
@@ -159,8 +160,8 @@ func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool
 	return decision.Verdicts, nil
 }
 
-// Settled raises the writer's floor. The segmenter calls it while it holds its lock, so the update runs in the background.
-func (p *process) Settled(through segment.ID) {
+// DoneThrough raises the writer's floor. The segmenter calls it while it holds its lock, so the update runs in the background.
+func (p *process) DoneThrough(through segment.ID) {
 	go func() {
 		_ = update(p.ctx, p, func(db *database) error { // If this fails, the next call raises the floor.
 			db.floors[p.writer] = max(db.floors[p.writer], through.Number)

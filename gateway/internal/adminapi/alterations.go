@@ -14,7 +14,8 @@ import (
 	"github.com/silt/silt/internal/configdef"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/topicconfig"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/journal"
 )
 
 type configResource struct {
@@ -66,11 +67,11 @@ func (h *Handlers) alter(ctx context.Context, r *api.Request, asks []alteration,
 }
 
 func (h *Handlers) alterTopics(ctx context.Context, l api.Lookup, asks []alteration, dryRun bool) map[configResource]error {
-	changes := make([]metadata.TopicChange, len(asks))
+	changes := make([]journal.TopicChange, len(asks))
 	for i, ask := range asks {
 		changes[i] = planReconfiguration(l, ask)
 	}
-	h.Store.ChangeTopics(ctx, changes, dryRun)
+	h.Store.Topics.Change(ctx, changes, dryRun)
 	failures := map[configResource]error{}
 	for i, ask := range asks {
 		failures[ask.configResource] = changes[i].Err
@@ -78,7 +79,7 @@ func (h *Handlers) alterTopics(ctx context.Context, l api.Lookup, asks []alterat
 	return failures
 }
 
-func planReconfiguration(l api.Lookup, ask alteration) metadata.TopicChange {
+func planReconfiguration(l api.Lookup, ask alteration) journal.TopicChange {
 	edit := func(configs topicconfig.Overrides) (topicconfig.Overrides, error) {
 		if ask.replace {
 			configs = nil
@@ -91,26 +92,26 @@ func planReconfiguration(l api.Lookup, ask alteration) metadata.TopicChange {
 		err = cmp.Or(invalid, err) // Kafka reports a bad value before an unknown topic.
 	}
 	if err := cmp.Or(err, l.Err); err != nil {
-		return metadata.TopicChange{Err: err}
+		return journal.TopicChange{Err: err}
 	}
-	return metadata.Reconfiguration(t.ID, edit)
+	return journal.Reconfiguration(t.ID, edit)
 }
 
 // alterGroups takes one commit for each slot that the groups are in.
 func (h *Handlers) alterGroups(ctx context.Context, r *api.Request, asks []alteration, dryRun bool) map[configResource]error {
-	failures, bySlot := map[configResource]error{}, map[ledger.Shard][]metadata.GroupConfigEdit{}
+	failures, bySlot := map[configResource]error{}, map[ledger.Shard][]groups.ConfigEdit{}
 	for _, ask := range asks {
 		if err := cmp.Or(r.Permit.Group(ask.name), checkGroupConfigName(ask.name)); err != nil {
 			failures[ask.configResource] = err
 			continue
 		}
-		slot := metadata.SlotOf(ask.name)
-		bySlot[slot] = append(bySlot[slot], metadata.GroupConfigEdit{Group: ask.name, Changes: ask.changes, Replace: ask.replace})
+		slot := groups.SlotOf(ask.name)
+		bySlot[slot] = append(bySlot[slot], groups.ConfigEdit{Group: ask.name, Changes: ask.changes, Replace: ask.replace})
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
 	for slot, edits := range bySlot {
-		refusals, err := h.Store.ConfigureGroups(ctx, slot, edits, dryRun)
+		refusals, err := h.Store.Groups.Configure(ctx, slot, edits, dryRun)
 		for i, edit := range edits {
 			failures[configResource{kmsg.ConfigResourceTypeGroupConfig, edit.Group}] = cmp.Or(err, refusals[i])
 		}

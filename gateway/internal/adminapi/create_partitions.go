@@ -7,21 +7,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/gateway/internal/api"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 func (h *Handlers) CreatePartitions(ctx context.Context, r *api.Request, req *kmsg.CreatePartitionsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.CreatePartitionsResponse](req)
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
 	asks, repeated := api.Distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
-	changes := make([]metadata.TopicChange, len(asks))
+	changes := make([]journal.TopicChange, len(asks))
 	for i, ask := range asks {
 		changes[i] = planGrowth(l, ask)
 		if repeated[ask.Topic] {
 			changes[i].Err = errNamedTwice
 		}
 	}
-	h.Store.ChangeTopics(ctx, changes, req.ValidateOnly)
+	h.Store.Topics.Change(ctx, changes, req.ValidateOnly)
 	for i, change := range changes {
 		topic := kmsg.CreatePartitionsResponseTopic{Topic: asks[i].Topic}
 		topic.ErrorCode, topic.ErrorMessage = api.AdminCodes.Explain(change.Err)
@@ -30,18 +30,18 @@ func (h *Handlers) CreatePartitions(ctx context.Context, r *api.Request, req *km
 	return resp
 }
 
-func planGrowth(l api.Lookup, ask kmsg.CreatePartitionsRequestTopic) metadata.TopicChange {
+func planGrowth(l api.Lookup, ask kmsg.CreatePartitionsRequestTopic) journal.TopicChange {
 	t, err := l.FindToChange(api.TopicRef{Name: ask.Topic})
 	if err == nil {
 		err = checkAddedAssignment(t, ask)
 	}
 	if err != nil {
-		return metadata.TopicChange{Err: err}
+		return journal.TopicChange{Err: err}
 	}
-	return metadata.Growth(t.ID, int(ask.Count))
+	return journal.Growth(t.ID, int(ask.Count))
 }
 
-func checkAddedAssignment(t *metadata.Topic, ask kmsg.CreatePartitionsRequestTopic) error {
+func checkAddedAssignment(t *journal.Topic, ask kmsg.CreatePartitionsRequestTopic) error {
 	added := int(ask.Count) - len(t.Partitions)
 	if added <= 0 || ask.Assignment == nil {
 		return nil

@@ -11,22 +11,22 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/internal/topicconfig"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 func (h *Handlers) CreateTopics(ctx context.Context, r *api.Request, req *kmsg.CreateTopicsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.CreateTopicsResponse](req)
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
 	asks, repeated := api.Distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
-	topics, changes := make([]metadata.NewTopic, len(asks)), make([]metadata.TopicChange, len(asks))
+	topics, changes := make([]journal.NewTopic, len(asks)), make([]journal.TopicChange, len(asks))
 	for i, ask := range asks {
 		if repeated[ask.Topic] {
 			changes[i].Err = errNamedTwice
 		} else if topics[i], changes[i].Err = h.newTopic(l, ask); changes[i].Err == nil {
-			changes[i] = metadata.Creation(topics[i])
+			changes[i] = journal.Creation(topics[i])
 		}
 	}
-	h.Store.ChangeTopics(ctx, changes, req.ValidateOnly)
+	h.Store.Topics.Change(ctx, changes, req.ValidateOnly)
 	for i, change := range changes {
 		topic := kmsg.NewCreateTopicsResponseTopic()
 		topic.Topic, topic.Configs = asks[i].Topic, []kmsg.CreateTopicsResponseTopicConfig{}
@@ -40,7 +40,7 @@ func (h *Handlers) CreateTopics(ctx context.Context, r *api.Request, req *kmsg.C
 	return resp
 }
 
-func describeCreated(answer *kmsg.CreateTopicsResponseTopic, t metadata.NewTopic, p api.Permit) {
+func describeCreated(answer *kmsg.CreateTopicsResponseTopic, t journal.NewTopic, p api.Permit) {
 	if !p.MayOnTopic(kmsg.ACLOperationDescribeConfigs, t.Name) {
 		answer.ConfigErrorCode = kerr.TopicAuthorizationFailed.Code
 		return
@@ -52,19 +52,19 @@ func describeCreated(answer *kmsg.CreateTopicsResponseTopic, t metadata.NewTopic
 	}
 }
 
-func (h *Handlers) newTopic(l api.Lookup, ask kmsg.CreateTopicsRequestTopic) (t metadata.NewTopic, err error) {
+func (h *Handlers) newTopic(l api.Lookup, ask kmsg.CreateTopicsRequestTopic) (t journal.NewTopic, err error) {
 	if err := cmp.Or(l.Permit.Topic(ask.Topic), api.CheckTopicName(ask.Topic), l.Err); err != nil {
 		return t, err
 	}
 	// The transaction checks this too, but Kafka reports it before any other fault.
-	if h.Store.Topic(ask.Topic) != nil {
+	if h.Store.Topics.ByName(ask.Topic) != nil {
 		return t, api.Refuse(kerr.TopicAlreadyExists, "Topic '%s' already exists.", ask.Topic)
 	}
 	raw := map[string]*string{}
 	for _, config := range ask.Configs {
 		raw[config.Name] = config.Value
 	}
-	t = metadata.NewTopic{Name: ask.Topic, Partitions: int(ask.NumPartitions), ReplicationFactor: ask.ReplicationFactor}
+	t = journal.NewTopic{Name: ask.Topic, Partitions: int(ask.NumPartitions), ReplicationFactor: ask.ReplicationFactor}
 	if t.Configs, err = topicconfig.New(raw); err != nil {
 		return t, err
 	}

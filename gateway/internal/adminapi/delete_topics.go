@@ -10,6 +10,7 @@ import (
 
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // A deletion is one topic that a request names, and its answer.
@@ -40,15 +41,15 @@ func (h *Handlers) DeleteTopics(ctx context.Context, r *api.Request, req *kmsg.D
 	}
 	deletions, repeated := api.Distinct(deletions, deletion.key)
 
-	changes := make([]metadata.TopicChange, len(deletions))
+	changes := make([]journal.TopicChange, len(deletions))
 	for i, d := range deletions {
 		if repeated[d.key()] {
 			d.err = errNamedTwice
 		}
-		changes[i] = metadata.Deletion(d.answer.TopicID)
+		changes[i] = journal.Deletion(d.answer.TopicID)
 		changes[i].Err = d.err
 	}
-	h.Store.ChangeTopics(ctx, changes, false)
+	h.Store.Topics.Change(ctx, changes, false)
 
 	resp := api.ResponseTo[*kmsg.DeleteTopicsResponse](req)
 	for i, d := range deletions {
@@ -84,7 +85,7 @@ func (h *Handlers) planDeletion(l api.Lookup, ask kmsg.DeleteTopicsRequestTopic,
 			return d
 		}
 	}
-	var t *metadata.Topic
+	var t *journal.Topic
 	if t, d.err = l.FindToChange(d.ref); d.err == nil {
 		d.answer.Topic, d.answer.TopicID, d.found = &t.Name, t.ID, true
 	}
@@ -92,9 +93,9 @@ func (h *Handlers) planDeletion(l api.Lookup, ask kmsg.DeleteTopicsRequestTopic,
 		return d
 	}
 	// A caller who may describe the topic is told its name, or that there is none.
-	if t = h.Store.TopicByID(d.ref.ID); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
+	if t = h.Store.Topics.ByID(d.ref.ID); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
 		d.answer.Topic = &t.Name
-	} else if !d.ref.ByID && h.Store.Topic(d.ref.Name) == nil {
+	} else if !d.ref.ByID && h.Store.Topics.ByName(d.ref.Name) == nil {
 		d.err = d.ref.Unknown()
 	}
 	return d

@@ -53,7 +53,7 @@ func (h *Handlers) configsOf(ctx context.Context, l api.Lookup, ask kmsg.Describ
 		if err := cmp.Or(l.Permit.Group(ask.ResourceName), checkGroupConfigName(ask.ResourceName)); err != nil {
 			return nil, err
 		}
-		configs, err := h.Store.GroupConfigs(ctx, ask.ResourceName)
+		configs, err := h.Store.Groups.Configs(ctx, ask.ResourceName)
 		if err != nil {
 			return nil, err
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const logDir = "/bucket"
@@ -67,7 +67,7 @@ func (h *Handlers) replicaSizes(ctx context.Context, r *api.Request, req *kmsg.D
 	return topics, nil
 }
 
-func everyPartition(t *metadata.Topic) []int32 {
+func everyPartition(t *journal.Topic) []int32 {
 	indexes := make([]int32, len(t.Partitions))
 	for i := range indexes {
 		indexes[i] = int32(i)

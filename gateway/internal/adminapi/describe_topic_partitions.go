@@ -10,7 +10,7 @@ import (
 
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/routing"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const maxPartitionsPerPage = 2000
@@ -75,7 +75,7 @@ func pageNames(l api.Lookup, req *kmsg.DescribeTopicPartitionsRequest) (names []
 	return slices.Compact(names[from:]), cursor, false
 }
 
-func describedPartition(t *metadata.Topic, index int32, routes *routing.Routes) kmsg.DescribeTopicPartitionsResponseTopicPartition {
+func describedPartition(t *journal.Topic, index int32, routes *routing.Routes) kmsg.DescribeTopicPartitionsResponseTopicPartition {
 	replicas := routes.Replicas(t.Partitions[index].Shard, int(t.ReplicationFactor))
 	p := kmsg.NewDescribeTopicPartitionsResponseTopicPartition()
 	p.Partition, p.LeaderID, p.Replicas, p.ISR = index, replicas[0], replicas, replicas

@@ -39,7 +39,7 @@ func (h *Handlers) configResources(ctx context.Context, r *api.Request, kinds []
 		}
 	}
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
-	groups, err := h.Store.ConfiguredGroups(ctx)
+	groups, err := h.Store.Groups.Configured(ctx)
 	if err = cmp.Or(l.Err, err); err != nil {
 		return nil, err
 	}

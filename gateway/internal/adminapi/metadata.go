@@ -12,7 +12,7 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 func (h *Handlers) Metadata(ctx context.Context, r *api.Request, req *kmsg.MetadataRequest) kmsg.Response {
@@ -74,7 +74,7 @@ func metadataRefs(req *kmsg.MetadataRequest) []api.TopicRef {
 	return refs
 }
 
-func findForMetadata(l api.Lookup, ref api.TopicRef, notCreated map[string]error) (*metadata.Topic, error) {
+func findForMetadata(l api.Lookup, ref api.TopicRef, notCreated map[string]error) (*journal.Topic, error) {
 	if ref.ByID {
 		return l.Find(ref)
 	}
@@ -87,20 +87,20 @@ func (h *Handlers) createMissing(ctx context.Context, r *api.Request, l api.Look
 	creator := l.Permit
 	creator.Needs = h.APIs[kmsg.CreateTopics].Needs
 	var names []string
-	var changes []metadata.TopicChange
+	var changes []journal.TopicChange
 	for _, ref := range refs {
-		if ref.ByID || l.Err != nil || h.Store.Topic(ref.Name) != nil || api.CheckTopicName(ref.Name) != nil ||
+		if ref.ByID || l.Err != nil || h.Store.Topics.ByName(ref.Name) != nil || api.CheckTopicName(ref.Name) != nil ||
 			!l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, ref.Name) {
 			continue
 		}
-		change := metadata.Creation(metadata.NewTopic{
+		change := journal.Creation(journal.NewTopic{
 			Name: ref.Name, Partitions: h.Flags.DefaultPartitions, ReplicationFactor: api.DefaultReplicationFactor,
 		})
 		change.Err = creator.Topic(ref.Name)
 		names, changes = append(names, ref.Name), append(changes, change)
 	}
-	h.Store.ChangeTopics(ctx, changes, false)
-	if slices.ContainsFunc(changes, func(change metadata.TopicChange) bool { return errors.Is(change.Err, metadata.ErrTopicExists) }) {
+	h.Store.Topics.Change(ctx, changes, false)
+	if slices.ContainsFunc(changes, func(change journal.TopicChange) bool { return errors.Is(change.Err, journal.ErrTopicExists) }) {
 		api.ConfirmTopics(ctx, h.Store, r.Permit) // Another client was first.
 	}
 	notCreated = map[string]error{}
@@ -110,7 +110,7 @@ func (h *Handlers) createMissing(ctx context.Context, r *api.Request, l api.Look
 	return notCreated
 }
 
-func metadataTopic(req *kmsg.MetadataRequest, t *metadata.Topic, routes *routing.Routes, permit api.Permit) kmsg.MetadataResponseTopic {
+func metadataTopic(req *kmsg.MetadataRequest, t *journal.Topic, routes *routing.Routes, permit api.Permit) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID, topic.IsInternal = &t.Name, t.ID, t.Name == api.OffsetsTopic
 	if req.IncludeTopicAuthorizedOperations {

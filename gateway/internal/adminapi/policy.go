@@ -27,7 +27,7 @@ func (h *Handlers) readPolicy(r *api.Request, ctx context.Context) (*access.Poli
 	if err := r.Permit.Cluster(); err != nil {
 		return nil, err
 	}
-	return h.Store.FreshPolicy(ctx)
+	return h.Store.Policy.Fresh(ctx)
 }
 
 // changePolicy changes them for a caller who may.
@@ -37,7 +37,7 @@ func (h *Handlers) changePolicy(ctx context.Context, r *api.Request, decide func
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
-	return h.Store.ChangePolicy(ctx, decide)
+	return h.Store.Policy.Change(ctx, decide)
 }
 
 // changeACLs is changePolicy for a cluster that has ACLs.

@@ -12,6 +12,9 @@ import (
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/policy"
 	"github.com/silt/silt/segmenter"
 )
 
@@ -62,8 +65,8 @@ var (
 		reader.ErrOutOfRange: kerr.OffsetOutOfRange,
 	}}
 	MetadataCodes = Codes{otherwise: kerr.LeaderNotAvailable, known: map[error]*kerr.Error{
-		metadata.ErrNameCollides:      kerr.InvalidTopicException,
-		metadata.ErrTooManyPartitions: kerr.PolicyViolation,
+		journal.ErrNameCollides:      kerr.InvalidTopicException,
+		journal.ErrTooManyPartitions: kerr.PolicyViolation,
 	}}
 	GroupCodes = Codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
 		coordinator.ErrElsewhere: kerr.NotCoordinator,
@@ -80,13 +83,13 @@ var (
 		routing.ErrLoading:       kerr.CoordinatorLoadInProgress,
 	}}
 	AdminCodes = Codes{otherwise: kerr.RequestTimedOut, known: map[error]*kerr.Error{
-		metadata.ErrNotFound:          kerr.UnknownTopicOrPartition,
-		metadata.ErrTopicExists:       kerr.TopicAlreadyExists,
-		metadata.ErrNameCollides:      kerr.InvalidTopicException,
-		metadata.ErrTooManyConfigs:    kerr.PolicyViolation,
-		metadata.ErrPolicyFull:        kerr.PolicyViolation,
-		metadata.ErrNotMorePartitions: kerr.InvalidPartitions,
-		metadata.ErrTooManyPartitions: kerr.PolicyViolation,
+		metadata.ErrNotFound:         kerr.UnknownTopicOrPartition,
+		journal.ErrTopicExists:       kerr.TopicAlreadyExists,
+		journal.ErrNameCollides:      kerr.InvalidTopicException,
+		groups.ErrTooManyConfigs:     kerr.PolicyViolation,
+		policy.ErrFull:               kerr.PolicyViolation,
+		journal.ErrNotMorePartitions: kerr.InvalidPartitions,
+		journal.ErrTooManyPartitions: kerr.PolicyViolation,
 	}}
 )
 

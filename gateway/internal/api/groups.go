@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/text"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 // maxGroupID keeps a group's id within what Postgres can index.
@@ -33,14 +33,14 @@ func CheckGroup(p Permit, id string) error {
 // MaxOffsetMetadata is the longest text that can be committed with an offset, in UTF-16 code units as Kafka counts them.
 const MaxOffsetMetadata = 4096
 
-type OffsetTarget = Target[metadata.CommittedOffset]
+type OffsetTarget = Target[groups.CommittedOffset]
 
-func (t Target[Ask]) TopicPartition() metadata.TopicPartition {
-	return metadata.TopicPartition{Topic: t.Topic.ID, Partition: t.Index}
+func (t Target[Ask]) TopicPartition() groups.TopicPartition {
+	return groups.TopicPartition{Topic: t.Topic.ID, Partition: t.Index}
 }
 
 func NewOffsetTarget(ref TopicRef, partition int32, offset int64, note *string) OffsetTarget {
-	return OffsetTarget{Ref: ref, Index: partition, Ask: &metadata.CommittedOffset{
+	return OffsetTarget{Ref: ref, Index: partition, Ask: &groups.CommittedOffset{
 		Offset: ledger.Offset(offset), Metadata: *cmp.Or(note, new(string)),
 	}}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // A target is a partition that a request names, with what it asks of it and what became of that.
@@ -20,7 +21,7 @@ type Target[Ask any] struct {
 	Index int32
 	Ask   *Ask
 
-	Topic     *metadata.Topic
+	Topic     *journal.Topic
 	Partition ledger.Partition
 	Err       error
 }

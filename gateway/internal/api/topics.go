@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const (
@@ -63,22 +64,22 @@ type Lookup struct {
 func ConfirmTopics(ctx context.Context, store *metadata.Store, p Permit) Lookup {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	return Lookup{store: store, Permit: p, Err: store.ConfirmTopics(ctx, time.Now())}
+	return Lookup{store: store, Permit: p, Err: store.Topics.Confirm(ctx, time.Now())}
 }
 
 // all returns the topics that the caller may know of, by name.
-func (l Lookup) All() []*metadata.Topic {
-	return slices.DeleteFunc(slices.Clone(l.store.Topics()), func(t *metadata.Topic) bool {
+func (l Lookup) All() []*journal.Topic {
+	return slices.DeleteFunc(slices.Clone(l.store.Topics.All()), func(t *journal.Topic) bool {
 		return !l.Permit.Covers(l.Permit.Needs.Topic, kmsg.ACLResourceTypeTopic, t.Name)
 	})
 }
 
 // find says that a topic is unknown only if Postgres has confirmed it. Clients drop records on that answer.
 // A caller is refused a name whether or not a topic has it.
-func (l Lookup) Find(ref TopicRef) (*metadata.Topic, error) {
-	t, name := l.store.Topic(ref.Name), ref.Name
+func (l Lookup) Find(ref TopicRef) (*journal.Topic, error) {
+	t, name := l.store.Topics.ByName(ref.Name), ref.Name
 	if ref.ByID {
-		if t = l.store.TopicByID(ref.ID); t != nil {
+		if t = l.store.Topics.ByID(ref.ID); t != nil {
 			name = t.Name
 		}
 	}
@@ -97,7 +98,7 @@ func (l Lookup) Find(ref TopicRef) (*metadata.Topic, error) {
 }
 
 // findToChange finds a topic that is to be grown or deleted.
-func (l Lookup) FindToChange(ref TopicRef) (*metadata.Topic, error) {
+func (l Lookup) FindToChange(ref TopicRef) (*journal.Topic, error) {
 	if l.Err != nil {
 		return nil, l.Err
 	}
@@ -109,7 +110,7 @@ func (l Lookup) FindToChange(ref TopicRef) (*metadata.Topic, error) {
 }
 
 // findNamed is find for the APIs that tell an illegal name from an unknown one.
-func (l Lookup) FindNamed(name string) (*metadata.Topic, error) {
+func (l Lookup) FindNamed(name string) (*journal.Topic, error) {
 	if err := CheckTopicName(name); err != nil {
 		return nil, cmp.Or(l.Permit.Topic(name), err)
 	}

@@ -41,7 +41,7 @@ func Bind(ctx context.Context, store *metadata.Store, r *Request, id string, sen
 	if b.Err = b.Denied; b.Err == nil && !sender.Implicit {
 		ctx, cancel := context.WithDeadline(ctx, b.Deadline)
 		defer cancel()
-		b.Sender.Serial, b.Err = store.TransactionSerial(ctx, id)
+		b.Sender.Serial, b.Err = store.Transactions.Serial(ctx, id)
 	}
 	return b
 }

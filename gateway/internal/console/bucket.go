@@ -3,7 +3,7 @@ package console
 import (
 	"context"
 
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/reports"
 )
 
 // AWS's list prices in us-east-1, in dollars. S3 counts a GB as 2^30 bytes.
@@ -18,14 +18,14 @@ const (
 )
 
 type holdingRow struct {
-	metadata.Holding
+	reports.Holding
 	Kind, Meaning string
 }
 
 type bucketPage struct {
 	URL             string
 	Rows            []holdingRow
-	Stored          metadata.Holding
+	Stored          reports.Holding
 	DeletionStopped bool
 	Billed          Billed
 	Silent          int
@@ -33,11 +33,11 @@ type bucketPage struct {
 }
 
 func (c *console) bucket(ctx context.Context, _ request) (page, error) {
-	held, err := c.Store.Holdings(ctx)
+	held, err := c.Store.Reports.Holdings(ctx)
 	if err != nil {
 		return page{}, err
 	}
-	binding, err := c.Store.Binding(ctx)
+	binding, err := c.Store.Binding.Read(ctx)
 	body := bucketPage{
 		URL: c.Bucket, DeletionStopped: binding.DeletionStopped, Stored: sum(held["fresh"], held["merged"], held["dead"]),
 		Rows: []holdingRow{
@@ -63,9 +63,9 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 	return page{template: "bucket", Title: "Bucket", Body: body}, err
 }
 
-func sum(holdings ...metadata.Holding) (total metadata.Holding) {
+func sum(holdings ...reports.Holding) (total reports.Holding) {
 	for _, h := range holdings {
-		total = metadata.Holding{Segments: total.Segments + h.Segments, Bytes: total.Bytes + h.Bytes, LiveBytes: total.LiveBytes + h.LiveBytes}
+		total = reports.Holding{Segments: total.Segments + h.Segments, Bytes: total.Bytes + h.Bytes, LiveBytes: total.LiveBytes + h.LiveBytes}
 	}
 	return total
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 const statusTimeout = time.Second
@@ -27,7 +27,7 @@ type Status struct {
 type Billed struct{ Puts, Gets, CrossZoneBytes float64 }
 
 type gatewayRow struct {
-	metadata.Lease
+	leases.Lease
 	Status
 	Silent bool
 	Share  float64 // The fraction of the shards that it leads, for clients that name no zone.

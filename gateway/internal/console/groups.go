@@ -9,7 +9,8 @@ import (
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // A groupRow is read from Postgres, so any gateway can show any group.
@@ -44,14 +45,14 @@ type groupsPage struct {
 
 // groups lists the groups, or shows one group if the query has an id. The id is in the query because a path cannot hold every id.
 func (c *console) groups(ctx context.Context, r request) (page, error) {
-	if err := c.Store.ConfirmTopics(ctx, r.arrived); err != nil {
+	if err := c.Store.Topics.Confirm(ctx, r.arrived); err != nil {
 		return page{}, err
 	}
 	if r.query.Has("id") {
 		return c.group(ctx, r)
 	}
 	body := groupsPage{Filter: r.field("q"), Pager: r.pager("page")}
-	ids, total, err := c.Store.GroupIDs(ctx, body.Filter, body.Pager.skipped(), pageRows)
+	ids, total, err := c.Store.Reports.GroupIDs(ctx, body.Filter, body.Pager.skipped(), pageRows)
 	if err != nil {
 		return page{}, err
 	}
@@ -88,12 +89,12 @@ func (c *console) group(ctx context.Context, r request) (page, error) {
 }
 
 func (c *console) readGroup(ctx context.Context, r request, id string) (row groupRow, found bool, _ error) {
-	row = groupRow{ID: id, State: "Unreadable", Coordinator: c.Routes().Leader(metadata.SlotOf(id))}
-	stored, found, err := c.Store.Group(ctx, id)
+	row = groupRow{ID: id, State: "Unreadable", Coordinator: c.Routes().Leader(groups.SlotOf(id))}
+	stored, found, err := c.Store.Groups.ByID(ctx, id)
 	if err != nil || !found {
 		return row, false, err
 	}
-	var subscribed []*metadata.Topic
+	var subscribed []*journal.Topic
 	if g, err := group.Restore(id, stored.Header, stored.Members); err == nil {
 		row.Protocol, row.State = g.List().GroupType, g.List().GroupState
 		subscribed = coordinator.SubscribedTopics(c.Store, g)
@@ -101,7 +102,7 @@ func (c *console) readGroup(ctx context.Context, r request, id string) (row grou
 			row.Members = append(row.Members, member{Owner: owner})
 		}
 	}
-	offsets, err := c.Store.Offsets(ctx, id, nil)
+	offsets, err := c.Store.Groups.Offsets(ctx, id, nil)
 	if err != nil {
 		return row, true, err
 	}
@@ -109,7 +110,7 @@ func (c *console) readGroup(ctx context.Context, r request, id string) (row grou
 }
 
 func (c *console) topicName(id [16]byte) string {
-	if topic := c.Store.TopicByID(id); topic != nil {
+	if topic := c.Store.Topics.ByID(id); topic != nil {
 		return topic.Name
 	}
 	return ""
@@ -118,15 +119,15 @@ func (c *console) topicName(id [16]byte) string {
 // partitionsOf returns every partition of the topics that a group uses, with its owner and committed offset. It ignores
 // assignments and offsets of partitions that do not exist.
 func (c *console) partitionsOf(
-	subscribed []*metadata.Topic, members []member, offsets map[metadata.TopicPartition]metadata.CommittedOffset,
+	subscribed []*journal.Topic, members []member, offsets map[groups.TopicPartition]groups.CommittedOffset,
 ) map[ledger.Partition]*groupPartition {
 	rows := map[ledger.Partition]*groupPartition{}
-	include := func(topic *metadata.Topic) {
+	include := func(topic *journal.Topic) {
 		for i, p := range topic.Partitions {
 			rows[p] = cmp.Or(rows[p], &groupPartition{Topic: topic.Name, Index: int32(i), Committed: ledger.NoOffset})
 		}
 	}
-	at := func(topic *metadata.Topic, index int32) *groupPartition {
+	at := func(topic *journal.Topic, index int32) *groupPartition {
 		if topic == nil || index < 0 || int(index) >= len(topic.Partitions) {
 			return &groupPartition{}
 		}
@@ -139,12 +140,12 @@ func (c *console) partitionsOf(
 		include(topic)
 	}
 	for p, committed := range offsets {
-		at(c.Store.TopicByID(p.Topic), p.Partition).Committed = committed.Offset
+		at(c.Store.Topics.ByID(p.Topic), p.Partition).Committed = committed.Offset
 	}
 	for i, m := range members {
 		for name, indexes := range m.Partitions {
 			for _, index := range indexes {
-				at(c.Store.Topic(name), index).Owner = &members[i]
+				at(c.Store.Topics.ByName(name), index).Owner = &members[i]
 			}
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const (
@@ -24,8 +24,8 @@ type tail struct {
 
 // newest returns a topic's newest records. It reads backwards, a batch at a time, always from the partition whose unread records
 // look newest. So the number of reads does not grow with the number of partitions.
-func (c *console) newest(ctx context.Context, r request, topic *metadata.Topic, logs []ledger.Log) (found []record, _ error) {
-	stamps, err := c.Store.LastTimestamps(ctx, topic.Partitions, logs)
+func (c *console) newest(ctx context.Context, r request, topic *journal.Topic, logs []ledger.Log) (found []record, _ error) {
+	stamps, err := c.Store.Reports.LastTimestamps(ctx, topic.Partitions, logs)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 const (
@@ -41,7 +42,7 @@ type Config struct {
 	Store             *metadata.Store
 	Reader            *reader.Reader
 	Routes            func() *routing.Routes
-	StatusOf          func(context.Context, metadata.Lease) (Status, error)
+	StatusOf          func(context.Context, leases.Lease) (Status, error)
 	Logger            *slog.Logger
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // commitKey is the key of a marker that commits: a version and a type.
@@ -50,7 +50,7 @@ func (c *console) eachBatch(ctx context.Context, r request, p partition, from le
 	if len(batches) == 0 {
 		return results[0].Err
 	}
-	aborted, err := c.Store.Aborted(ctx, []metadata.Range{{Partition: p.ID, Log: p.log, From: from, To: batches[len(batches)-1].End()}})
+	aborted, err := c.Store.Index.Aborted(ctx, []journal.Range{{Partition: p.ID, Log: p.log, From: from, To: batches[len(batches)-1].End()}})
 	for _, b := range batches {
 		if err == nil {
 			err = visit(placed{b.Stamped(), p.index, fateOf(b, p.log.Open, aborted[0])})

@@ -11,6 +11,7 @@ import (
 	"github.com/silt/silt/internal/configdef"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // offsetsTopic exists only for the tools that look for it, and is always empty.
@@ -27,12 +28,12 @@ type partitionRow struct {
 func (p partitionRow) Offsets() ledger.Offset { return p.Head - p.Start }
 
 type topicRow struct {
-	*metadata.Topic
+	*journal.Topic
 	Offsets ledger.Offset
 	Bytes   int64
 }
 
-func sumUp(topic *metadata.Topic, partitions []partitionRow) topicRow {
+func sumUp(topic *journal.Topic, partitions []partitionRow) topicRow {
 	row := topicRow{Topic: topic}
 	for _, p := range partitions {
 		row.Offsets, row.Bytes = row.Offsets+p.Offsets(), row.Bytes+p.Bytes
@@ -40,8 +41,8 @@ func sumUp(topic *metadata.Topic, partitions []partitionRow) topicRow {
 	return row
 }
 
-func (c *console) visibleTopics(containing string) []*metadata.Topic {
-	return slices.DeleteFunc(c.Store.Topics(), func(t *metadata.Topic) bool {
+func (c *console) visibleTopics(containing string) []*journal.Topic {
+	return slices.DeleteFunc(c.Store.Topics.All(), func(t *journal.Topic) bool {
 		return t.Name == offsetsTopic || !strings.Contains(strings.ToLower(t.Name), strings.ToLower(containing))
 	})
 }
@@ -53,7 +54,7 @@ type topicsPage struct {
 }
 
 func (c *console) topics(ctx context.Context, r request) (page, error) {
-	if err := c.Store.ConfirmTopics(ctx, r.arrived); err != nil {
+	if err := c.Store.Topics.Confirm(ctx, r.arrived); err != nil {
 		return page{}, err
 	}
 	body := topicsPage{Filter: r.field("q"), Pager: r.pager("page")}
@@ -90,7 +91,7 @@ func (c *console) measure(ctx context.Context, r request, partitions []ledger.Pa
 	if err != nil {
 		return nil, nil, err
 	}
-	sizes, err := c.Store.Sizes(ctx, partitions, logs)
+	sizes, err := c.Store.Index.Sizes(ctx, partitions, logs)
 	rows, routes := make([]partitionRow, len(sizes)), c.Routes()
 	for i, size := range sizes {
 		rows[i] = partitionRow{Log: logs[i], Index: i, Gateway: routes.Leader(partitions[i].Shard), Bytes: size}
@@ -98,11 +99,11 @@ func (c *console) measure(ctx context.Context, r request, partitions []ledger.Pa
 	return rows, logs, err
 }
 
-func (c *console) namedTopic(ctx context.Context, r request) (*metadata.Topic, error) {
-	if err := c.Store.ConfirmTopics(ctx, r.arrived); err != nil {
+func (c *console) namedTopic(ctx context.Context, r request) (*journal.Topic, error) {
+	if err := c.Store.Topics.Confirm(ctx, r.arrived); err != nil {
 		return nil, err
 	}
-	topic := c.Store.Topic(r.PathValue("name"))
+	topic := c.Store.Topics.ByName(r.PathValue("name"))
 	if topic == nil {
 		return nil, notFound("There is no topic %q.", r.PathValue("name"))
 	}

@@ -24,7 +24,7 @@ type transactionsPage struct {
 }
 
 func (c *console) transactions(ctx context.Context, r request) (page, error) {
-	open, err := c.Store.OpenTransactions(ctx, maxTransactions)
+	open, err := c.Store.Transactions.Ongoing(ctx, maxTransactions)
 	if err != nil {
 		return page{}, err
 	}

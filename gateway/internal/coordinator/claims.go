@@ -7,12 +7,13 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 const renewInterval = time.Second
 
 // withClaim calls fn with the slot locked, unless the claim has been dropped meanwhile.
-func (c *Coordinator) withClaim(claim metadata.Claim, fn func(*slot)) {
+func (c *Coordinator) withClaim(claim groups.Claim, fn func(*slot)) {
 	sl := &c.slots[claim.Slot]
 	sl.mu.Lock()
 	defer sl.mu.Unlock()
@@ -22,19 +23,19 @@ func (c *Coordinator) withClaim(claim metadata.Claim, fn func(*slot)) {
 }
 
 // claims calls epoch on each slot with the slot locked, and returns a claim for each result that is not 0.
-func (c *Coordinator) claims(epoch func(ledger.Shard, *slot) int64) (claims []metadata.Claim) {
+func (c *Coordinator) claims(epoch func(ledger.Shard, *slot) int64) (claims []groups.Claim) {
 	for id := range ledger.Shard(ledger.Shards) {
 		sl := &c.slots[id]
 		sl.mu.Lock()
 		if e := epoch(id, sl); e != 0 {
-			claims = append(claims, metadata.Claim{Slot: id, Epoch: e})
+			claims = append(claims, groups.Claim{Slot: id, Epoch: e})
 		}
 		sl.mu.Unlock()
 	}
 	return claims
 }
 
-func (c *Coordinator) held() []metadata.Claim {
+func (c *Coordinator) held() []groups.Claim {
 	return c.claims(func(_ ledger.Shard, sl *slot) int64 { return sl.epoch })
 }
 
@@ -42,7 +43,7 @@ func (c *Coordinator) held() []metadata.Claim {
 func (c *Coordinator) takeOver(ctx context.Context) {
 	var wanted []ledger.Shard
 	for id := range ledger.Shard(ledger.Shards) {
-		c.withClaim(metadata.Claim{Slot: id}, func(*slot) {
+		c.withClaim(groups.Claim{Slot: id}, func(*slot) {
 			if c.cfg.RoutedHere(id) {
 				wanted = append(wanted, id)
 			}
@@ -53,12 +54,12 @@ func (c *Coordinator) takeOver(ctx context.Context) {
 	}
 	// Count the claim's term from before it is asked for, so that it ends here before it ends in Postgres.
 	validUntil := time.Now().Add(metadata.LeaseTerm)
-	claims, err := c.cfg.Store.TakeOver(ctx, wanted)
+	claims, err := c.cfg.Store.Groups.TakeOver(ctx, wanted)
 	if err != nil {
 		c.warn(ctx, "cannot take groups over", err)
 	}
 	for _, claim := range claims {
-		c.withClaim(metadata.Claim{Slot: claim.Slot}, func(sl *slot) {
+		c.withClaim(groups.Claim{Slot: claim.Slot}, func(sl *slot) {
 			sl.epoch, sl.validUntil, sl.settingsVersion = claim.Epoch, validUntil, -1
 		})
 	}
@@ -73,8 +74,8 @@ func (c *Coordinator) takeOver(ctx context.Context) {
 	}
 }
 
-func (c *Coordinator) load(ctx context.Context, claim metadata.Claim) error {
-	stored, err := c.cfg.Store.Groups(ctx, claim.Slot)
+func (c *Coordinator) load(ctx context.Context, claim groups.Claim) error {
+	stored, err := c.cfg.Store.Groups.InSlots(ctx, claim.Slot)
 	if err != nil {
 		return err
 	}
@@ -85,21 +86,21 @@ func (c *Coordinator) load(ctx context.Context, claim metadata.Claim) error {
 	confirming, cancel := context.WithTimeout(ctx, hold)
 	defer cancel()
 	if len(stored) > 0 {
-		if err := c.cfg.Store.ConfirmTopics(confirming, time.Now()); err != nil {
+		if err := c.cfg.Store.Topics.Confirm(confirming, time.Now()); err != nil {
 			return err
 		}
 	}
-	groups := make(map[string]*entry, len(stored))
+	entries := make(map[string]*entry, len(stored))
 	for id, s := range stored {
-		e := &entry{id: id, change: metadata.GroupWrite{Generation: &s.Generation}}
+		e := &entry{id: id, change: groups.Write{Generation: &s.Generation}}
 		e.Group, e.unreadable = group.Restore(id, s.Header, s.Members)
-		groups[id], e.existed = e, e.unreadable == nil
+		entries[id], e.existed = e, e.unreadable == nil
 		if !e.existed {
 			c.cfg.Logger.Error("cannot serve a group", "group", id, "err", e.unreadable)
 		}
 	}
 	c.withClaim(claim, func(sl *slot) {
-		sl.groups = groups
+		sl.groups = entries
 		c.restartTimers(sl)
 		c.takeovers.Inc()
 	})
@@ -119,7 +120,7 @@ func (c *Coordinator) restartTimers(sl *slot) {
 // ReloadSettings reads the configs of a slot's groups again. Without this call, a changed config takes effect within a second,
 // when the claim is next renewed.
 func (c *Coordinator) ReloadSettings(ctx context.Context, id ledger.Shard) error {
-	settings, version, err := c.cfg.Store.SlotSettings(ctx, id)
+	settings, version, err := c.cfg.Store.Groups.SlotSettings(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -138,7 +139,7 @@ func (c *Coordinator) renew(ctx context.Context) {
 		return
 	}
 	validUntil := time.Now().Add(metadata.LeaseTerm)
-	versions, err := c.cfg.Store.RenewClaims(ctx, claims)
+	versions, err := c.cfg.Store.Groups.RenewClaims(ctx, claims)
 	if err != nil {
 		return // The outage is logged elsewhere, and the claims run out by themselves.
 	}
@@ -174,7 +175,7 @@ func (c *Coordinator) release(ctx context.Context, keep func(ledger.Shard) bool)
 		}
 		return sl.dropped
 	})
-	if len(dropped) == 0 || c.cfg.Store.ReleaseClaims(ctx, dropped) != nil {
+	if len(dropped) == 0 || c.cfg.Store.Groups.ReleaseClaims(ctx, dropped) != nil {
 		return
 	}
 	for _, claim := range dropped {

@@ -26,6 +26,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // These errors say why a request did not reach its group, or why the group's answer cannot be given.
@@ -146,27 +147,29 @@ func (c *Coordinator) env(sl *slot, id string, now time.Time) group.Env {
 // topics implements group.Topics with the store's topics and ACLs.
 type topics struct{ store *metadata.Store }
 
-func (t topics) Version() int64 { return t.store.TopicsVersion() + t.store.Policy().Version<<32 }
+func (t topics) Version() int64 {
+	return t.store.Topics.Version() + t.store.Policy.Current().Version<<32
+}
 
 func (t topics) Visible(principal, host, name string) bool {
 	address, _ := netip.ParseAddr(strings.TrimPrefix(host, "/"))
-	return t.store.Policy().Allows(access.Caller{Principal: principal, Host: address}, kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, name)
+	return t.store.Policy.Current().Allows(access.Caller{Principal: principal, Host: address}, kmsg.ACLOperationDescribe, kmsg.ACLResourceTypeTopic, name)
 }
 
 func (t topics) ByName(name string) (group.Topic, bool) {
-	if topic := t.store.Topic(name); topic != nil {
+	if topic := t.store.Topics.ByName(name); topic != nil {
 		return describe(topic), true
 	}
 	return group.Topic{}, false
 }
 
 func (t topics) All() (all []group.Topic) {
-	for _, topic := range t.store.Topics() {
+	for _, topic := range t.store.Topics.All() {
 		all = append(all, describe(topic))
 	}
 	return all
 }
 
-func describe(t *metadata.Topic) group.Topic {
+func describe(t *journal.Topic) group.Topic {
 	return group.Topic{ID: t.ID, Name: t.Name, Partitions: int32(len(t.Partitions))}
 }

@@ -11,7 +11,8 @@ import (
 
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/journal"
 )
 
 func (n *node) answersAtOnce(m member) bool {
@@ -22,7 +23,7 @@ func (n *node) answersAtOnce(m member) bool {
 }
 
 func (n *node) lists() bool {
-	_, err := n.List(n.Context(), []ledger.Shard{metadata.SlotOf(groupID)})
+	_, err := n.List(n.Context(), []ledger.Shard{groups.SlotOf(groupID)})
 	return err == nil
 }
 
@@ -81,7 +82,7 @@ func TestNobodyExpiresWhileACommitIsStuck(t *testing.T) {
 func TestFullSlotRefusesOnlyNewGroups(t *testing.T) {
 	n := newDatabase(t).start()
 	orders := n.createTopic("orders")
-	n.check(n.withSlot(t.Context(), metadata.SlotOf(groupID), func(sl *slot, _ time.Time) error {
+	n.check(n.withSlot(t.Context(), groups.SlotOf(groupID), func(sl *slot, _ time.Time) error {
 		for i := range maxGroupsPerSlot {
 			sl.groups[strconv.Itoa(i)] = &entry{unreadable: group.ErrUnreadable}
 		}
@@ -163,12 +164,12 @@ func TestOffsetsExpireOnlyOnceTheirGroupHasLongBeenEmpty(t *testing.T) {
 	old, fresh, kept, deleted := n.createTopic("old"), n.createTopic("fresh"), n.createTopic("kept"), n.createTopic("deleted")
 	n.check(errors.Join(
 		n.commit(m, old, offset(1)),
-		n.commit(m, kept, metadata.CommittedOffset{Offset: 2, Retention: 3 * metadata.OffsetRetention}),
+		n.commit(m, kept, groups.CommittedOffset{Offset: 2, Retention: 3 * groups.OffsetRetention}),
 		n.commit(m, deleted, offset(3)),
 	))
 	n.exec(`UPDATE group_offsets SET retained_from = retained_from - interval '8 days'`)
-	deletion := []metadata.TopicChange{metadata.Deletion(deleted.Topic)}
-	n.store.ChangeTopics(t.Context(), deletion, false)
+	deletion := []journal.TopicChange{journal.Deletion(deleted.Topic)}
+	n.store.Topics.Change(t.Context(), deletion, false)
 	n.check(errors.Join(deletion[0].Err, n.commit(m, fresh, offset(4)), n.leave(m)))
 	offsetsLeft := func(want int64) {
 		n.eventually("the offsets are swept", func() bool { return n.number(`SELECT count(*) FROM group_offsets`) == want })
@@ -178,7 +179,7 @@ func TestOffsetsExpireOnlyOnceTheirGroupHasLongBeenEmpty(t *testing.T) {
 	offsetsLeft(3)
 	n.wantOffset(deleted, ledger.NoOffset)
 
-	later := time.Now().Add(metadata.OffsetRetention + time.Hour)
+	later := time.Now().Add(groups.OffsetRetention + time.Hour)
 	n.sweep(t.Context(), later)
 	offsetsLeft(2)
 	n.wantOffset(old, ledger.NoOffset)

@@ -15,6 +15,8 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const (
@@ -64,7 +66,7 @@ func (l *lagCollector) Collect(metrics chan<- prometheus.Metric) {
 	worst := slices.SortedFunc(maps.Keys(l.lags), func(a, b groupTopic) int {
 		return cmp.Or(cmp.Compare(l.lags[b], l.lags[a]), cmp.Compare(a.group, b.group), cmp.Compare(a.topic, b.topic))
 	})
-	if len(worst) > 0 && !l.public && l.coordinator.cfg.Store.Policy().Secured() {
+	if len(worst) > 0 && !l.public && l.coordinator.cfg.Store.Policy.Current().Secured() {
 		metrics <- prometheus.MustNewConstMetric(lagMetric, prometheus.GaugeValue, float64(l.lags[worst[0]]), "", "")
 		return
 	}
@@ -90,7 +92,7 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, err
 	for _, topic := range topics {
 		partitions = append(partitions, topic.Partitions...)
 	}
-	logs, err := c.cfg.Store.FoldedLogs(ctx, slices.Values(partitions))
+	logs, err := c.cfg.Store.Index.FoldedLogs(ctx, slices.Values(partitions))
 	if err != nil {
 		return nil, err
 	}
@@ -115,8 +117,8 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, err
 }
 
 // committedOffsets returns each topic that a group of this gateway subscribes to or has offsets in, with those offsets.
-func (c *Coordinator) committedOffsets(ctx context.Context) (map[groupTopic][]committedOffset, map[string]*metadata.Topic, error) {
-	offsets, topics := map[groupTopic][]committedOffset{}, map[string]*metadata.Topic{}
+func (c *Coordinator) committedOffsets(ctx context.Context) (map[groupTopic][]committedOffset, map[string]*journal.Topic, error) {
+	offsets, topics := map[groupTopic][]committedOffset{}, map[string]*journal.Topic{}
 	var slots []ledger.Shard
 	for _, claim := range c.held() {
 		slots = append(slots, claim.Slot)
@@ -131,8 +133,8 @@ func (c *Coordinator) committedOffsets(ctx context.Context) (map[groupTopic][]co
 			}
 		})
 	}
-	err := c.cfg.Store.EachOffset(ctx, slots, func(id []byte, p metadata.TopicPartition, offset ledger.Offset) {
-		topic := c.cfg.Store.TopicByID(p.Topic)
+	err := c.cfg.Store.Groups.EachOffset(ctx, slots, func(id []byte, p groups.TopicPartition, offset ledger.Offset) {
+		topic := c.cfg.Store.Topics.ByID(p.Topic)
 		if topic == nil || int(p.Partition) >= len(topic.Partitions) {
 			return
 		}
@@ -147,9 +149,9 @@ func (c *Coordinator) committedOffsets(ctx context.Context) (map[groupTopic][]co
 }
 
 // SubscribedTopics returns the topics that exist and that any of a group's members subscribes to.
-func SubscribedTopics(store *metadata.Store, g *group.Group) (subscribed []*metadata.Topic) {
+func SubscribedTopics(store *metadata.Store, g *group.Group) (subscribed []*journal.Topic) {
 	for _, name := range g.Subscriptions(topics{store}) {
-		if topic := store.Topic(name); topic != nil {
+		if topic := store.Topics.ByName(name); topic != nil {
 			subscribed = append(subscribed, topic)
 		}
 	}

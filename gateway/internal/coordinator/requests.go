@@ -12,11 +12,11 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/pause"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 // Offsets holds changes to a group's committed offsets. A nil value deletes the partition's offset.
-type Offsets = map[metadata.TopicPartition]*metadata.CommittedOffset
+type Offsets = map[groups.TopicPartition]*groups.CommittedOffset
 
 // Do calls fn on a group, and returns once everything that fn saw or changed is stored. If the group does not exist, fn is given a
 // new one.
@@ -73,13 +73,13 @@ func (c *Coordinator) decide(ctx context.Context, id string, fn func(*group.Grou
 
 // Admit is like Do, for an offset commit that the caller stores itself. The caller's write uses the returned fence to check that
 // the group still has the same coordinator and generation.
-func (c *Coordinator) Admit(ctx context.Context, id string, fn func(*group.Group, group.Env)) (metadata.GroupFence, error) {
-	var fence metadata.GroupFence
+func (c *Coordinator) Admit(ctx context.Context, id string, fn func(*group.Group, group.Env)) (groups.Fence, error) {
+	var fence groups.Fence
 	var stored *write
 	err := c.withGroup(ctx, id, func(sl *slot, e *entry, env group.Env) {
 		fn(e.Group, env)
 		c.storeChanges(sl, e)
-		fence = metadata.GroupFence{Group: id, Claim: metadata.Claim{Slot: metadata.SlotOf(id), Epoch: sl.epoch}, Generation: e.Generation()}
+		fence = groups.Fence{Group: id, Claim: groups.Claim{Slot: groups.SlotOf(id), Epoch: sl.epoch}, Generation: e.Generation()}
 		stored, e.offsetsAt = e.state, env.Now
 	})
 	if err != nil {
@@ -136,7 +136,7 @@ func (c *Coordinator) List(ctx context.Context, slots []ledger.Shard) ([]kmsg.Li
 	if len(elsewhere) == 0 {
 		return listed, nil
 	}
-	stored, err := c.cfg.Store.Groups(ctx, elsewhere...)
+	stored, err := c.cfg.Store.Groups.InSlots(ctx, elsewhere...)
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func (c *Coordinator) List(ctx context.Context, slots []ledger.Shard) ([]kmsg.Li
 }
 
 func (c *Coordinator) withGroup(ctx context.Context, id string, fn func(*slot, *entry, group.Env)) error {
-	return c.withSlot(ctx, metadata.SlotOf(id), func(sl *slot, now time.Time) error {
+	return c.withSlot(ctx, groups.SlotOf(id), func(sl *slot, now time.Time) error {
 		e := sl.groups[id]
 		switch {
 		case e == nil && len(sl.groups) >= maxGroupsPerSlot:

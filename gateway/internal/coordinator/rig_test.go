@@ -17,6 +17,8 @@ import (
 	"github.com/silt/silt/internal/testkit/netfault"
 	"github.com/silt/silt/internal/testkit/pgtest"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/journal"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -87,7 +89,7 @@ func (db *database) start() *node {
 	var err error
 	n.store, err = metadata.Open(db.Context(), metadata.Config{URL: pgtest.Via(db.url, n.proxy.Addr()), Logger: quiet})
 	db.check(err)
-	routed := func(slot ledger.Shard) bool { return slot == metadata.SlotOf(groupID) && !n.unrouted.Load() }
+	routed := func(slot ledger.Shard) bool { return slot == groups.SlotOf(groupID) && !n.unrouted.Load() }
 	n.Coordinator = New(Config{Store: n.store, RoutedHere: routed, Logger: quiet})
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = n.store.Run(db.Context(), routed) })
@@ -145,13 +147,13 @@ func (n *node) leave(m member) error {
 	})
 }
 
-func (n *node) createTopic(name string) metadata.TopicPartition {
-	id, err := n.store.CreateTopic(n.Context(), metadata.NewTopic{Name: name, Partitions: 1})
+func (n *node) createTopic(name string) groups.TopicPartition {
+	id, err := n.store.Topics.Create(n.Context(), journal.NewTopic{Name: name, Partitions: 1})
 	n.check(err)
-	return metadata.TopicPartition{Topic: id}
+	return groups.TopicPartition{Topic: id}
 }
 
-func (n *node) commit(m member, p metadata.TopicPartition, committed metadata.CommittedOffset) error {
+func (n *node) commit(m member, p groups.TopicPartition, committed groups.CommittedOffset) error {
 	var refused error
 	err := n.ChangeOffsets(n.Context(), groupID, func(g *group.Group, env group.Env) Offsets {
 		if _, code := g.AdmitCommit(env, group.Committer{MemberID: m.id, Generation: m.generation, Version: 8}); code != nil {
@@ -163,13 +165,13 @@ func (n *node) commit(m member, p metadata.TopicPartition, committed metadata.Co
 	return errors.Join(err, refused)
 }
 
-func (n *node) wantOffset(p metadata.TopicPartition, want ledger.Offset) {
+func (n *node) wantOffset(p groups.TopicPartition, want ledger.Offset) {
 	n.Helper()
-	offsets, err := n.store.Offsets(n.Context(), groupID, nil)
+	offsets, err := n.store.Groups.Offsets(n.Context(), groupID, nil)
 	n.check(err)
 	if got, ok := offsets.Committed[p]; ok != (want != ledger.NoOffset) || ok && got.Offset != want {
 		n.Errorf("got offsets %v, want %d", offsets, want)
 	}
 }
 
-func offset(o ledger.Offset) metadata.CommittedOffset { return metadata.CommittedOffset{Offset: o} }
+func offset(o ledger.Offset) groups.CommittedOffset { return groups.CommittedOffset{Offset: o} }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/groupconfig"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 var defaultSettings = groupconfig.Overrides{}.Settings()
@@ -40,7 +40,7 @@ type entry struct {
 	slotFull  bool // The slot has no room for this group, so it may be asked about but must not come to exist.
 	existed   bool
 	queued    bool
-	change    metadata.GroupWrite
+	change    groups.Write
 	state     *write // The write that carries the group's newest state. Nil if that is unchanged since it was read.
 	offsetsAt time.Time
 
@@ -128,7 +128,7 @@ func (c *Coordinator) storeChanges(sl *slot, e *entry) {
 		return
 	}
 	if e.existed && !exists {
-		e.change = metadata.GroupWrite{Generation: e.change.Generation, Deleted: true}
+		e.change = groups.Write{Generation: e.change.Generation, Deleted: true}
 	}
 	if e.existed != exists || exists && e.Dirty() {
 		e.state = c.schedule(sl, e)

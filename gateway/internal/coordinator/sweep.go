@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 const (
@@ -24,15 +24,15 @@ func (c *Coordinator) sweep(ctx context.Context, now time.Time) {
 	}
 }
 
-func (c *Coordinator) sweepSlot(ctx context.Context, claim metadata.Claim, now time.Time) error {
+func (c *Coordinator) sweepSlot(ctx context.Context, claim groups.Claim, now time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, emptyGrace/2)
 	defer cancel()
-	ages, err := c.cfg.Store.OffsetAges(ctx, claim.Slot)
+	ages, err := c.cfg.Store.Groups.OffsetAges(ctx, claim.Slot)
 	if err != nil {
 		return err
 	}
 	// Refresh the topics after reading the offsets. Otherwise a topic that was only just created could be taken for a deleted one.
-	if err := c.cfg.Store.ConfirmTopics(ctx, time.Now()); err != nil {
+	if err := c.cfg.Store.Topics.Confirm(ctx, time.Now()); err != nil {
 		return err
 	}
 	c.withClaim(claim, func(sl *slot) {
@@ -45,12 +45,12 @@ func (c *Coordinator) sweepSlot(ctx context.Context, claim metadata.Claim, now t
 	return nil
 }
 
-func (c *Coordinator) sweepGroup(sl *slot, e *entry, ages []metadata.OffsetAge, now time.Time) {
+func (c *Coordinator) sweepGroup(sl *slot, e *entry, ages []groups.OffsetAge, now time.Time) {
 	env := c.env(sl, e.id, now)
 	for _, age := range ages {
-		topic := c.cfg.Store.TopicByID(age.Topic)
-		if topic == nil || age.Old && e.OffsetsExpire(env, topic.Name, now.Add(-metadata.OffsetRetention)) {
-			e.change.Expired = append(e.change.Expired, metadata.OffsetExpiry{Topic: age.Topic, All: topic == nil})
+		topic := c.cfg.Store.Topics.ByID(age.Topic)
+		if topic == nil || age.Old && e.OffsetsExpire(env, topic.Name, now.Add(-groups.OffsetRetention)) {
+			e.change.Expired = append(e.change.Expired, groups.OffsetExpiry{Topic: age.Topic, All: topic == nil})
 			c.schedule(sl, e)
 		}
 	}

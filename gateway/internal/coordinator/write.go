@@ -9,6 +9,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 // writeChanges stores what the groups decide, one transaction at a time. Changes that are made during one transaction share the
@@ -20,14 +21,14 @@ func (c *Coordinator) writeChanges(ctx context.Context) {
 			return
 		case <-c.toWrite:
 		}
-		var claims []metadata.Claim
+		var claims []groups.Claim
 		var writes []*write
-		var changes []metadata.GroupWrite
+		var changes []groups.Write
 		for id := range ledger.Shard(ledger.Shards) {
 			sl := &c.slots[id]
 			sl.mu.Lock()
 			if sl.next != nil {
-				claims, writes = append(claims, metadata.Claim{Slot: id, Epoch: sl.epoch}), append(writes, sl.next)
+				claims, writes = append(claims, groups.Claim{Slot: id, Epoch: sl.epoch}), append(writes, sl.next)
 				for _, e := range sl.unwritten {
 					changes = append(changes, e.takeChange())
 				}
@@ -53,16 +54,16 @@ func (c *Coordinator) writeChanges(ctx context.Context) {
 	}
 }
 
-func (e *entry) takeChange() metadata.GroupWrite {
+func (e *entry) takeChange() groups.Write {
 	change := e.change
 	change.ID = e.id
-	e.change, e.queued = metadata.GroupWrite{Generation: change.Generation}, false
+	e.change, e.queued = groups.Write{Generation: change.Generation}, false
 	if change.Deleted {
 		e.change.Generation = nil
 	}
 	if e.Exists() && (e.Dirty() || e.change.Generation == nil) {
 		changes := e.Changes()
-		change.State = &metadata.StoredGroup{Generation: changes.Generation, Header: changes.Header, Members: changes.Members}
+		change.State = &groups.StoredGroup{Generation: changes.Generation, Header: changes.Header, Members: changes.Members}
 		e.change.Generation = &changes.Generation
 	}
 	return change
@@ -70,12 +71,12 @@ func (e *entry) takeChange() metadata.GroupWrite {
 
 // store writes the changes, and retries through a short outage of Postgres. It returns the slots whose changes were refused,
 // because the slot was taken over or a group's stored generation was not the expected one.
-func (c *Coordinator) store(ctx context.Context, claims []metadata.Claim, changes []metadata.GroupWrite) ([]ledger.Shard, error) {
+func (c *Coordinator) store(ctx context.Context, claims []groups.Claim, changes []groups.Write) ([]ledger.Shard, error) {
 	began := time.Now()
 	c.writingSince.Store(&began)
 	defer c.writingSince.Store(nil)
 	for {
-		fenced, err := c.cfg.Store.WriteGroups(ctx, claims, changes)
+		fenced, err := c.cfg.Store.Groups.Write(ctx, claims, changes)
 		if err == nil {
 			c.writeSeconds.Observe(time.Since(began).Seconds())
 			return fenced, nil

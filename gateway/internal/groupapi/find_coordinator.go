@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/gateway/internal/api"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 const (
@@ -27,7 +27,7 @@ func (h *Handlers) FindCoordinator(_ context.Context, r *api.Request, req *kmsg.
 		found := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}
 		err := checkCoordinatorKey(r.Permit, req.CoordinatorType, key)
 		if found.ErrorCode, found.ErrorMessage = api.GroupCodes.Explain(err); err == nil {
-			leader := routes.Leader(metadata.SlotOf(key))
+			leader := routes.Leader(groups.SlotOf(key))
 			b := brokers[slices.IndexFunc(brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == leader })]
 			found.NodeID, found.Host, found.Port = b.NodeID, b.Host, b.Port
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 func (h *Handlers) OffsetFetch(ctx context.Context, r *api.Request, req *kmsg.OffsetFetchRequest) kmsg.Response {
@@ -72,7 +72,7 @@ func (h *Handlers) fetchGroupOffsets(ctx context.Context, r *api.Request, req *k
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {
 		topic := kmsg.OffsetFetchResponseGroupTopic{Topic: ref.Name, TopicID: ref.ID}
 		for _, t := range targets[from:to] {
-			committed := cmp.Or(t.Ask, &metadata.CommittedOffset{Offset: ledger.NoOffset})
+			committed := cmp.Or(t.Ask, &groups.CommittedOffset{Offset: ledger.NoOffset})
 			topic.Partitions = append(topic.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
 				Partition: t.Index, Offset: int64(committed.Offset), LeaderEpoch: -1, Metadata: &committed.Metadata,
 				ErrorCode: api.GroupCodes.Code(cmp.Or(err, t.Err)),
@@ -91,13 +91,13 @@ func (h *Handlers) readOffsets(ctx context.Context, r *api.Request, group string
 		return l.Err
 	}
 	api.Locate(l, targets)
-	partitions := []metadata.TopicPartition{}
+	partitions := []groups.TopicPartition{}
 	for _, t := range targets {
 		if t.Err == nil {
 			partitions = append(partitions, t.TopicPartition())
 		}
 	}
-	offsets, err := h.Store.Offsets(ctx, group, partitions)
+	offsets, err := h.Store.Groups.Offsets(ctx, group, partitions)
 	for i := range targets {
 		if t := &targets[i]; errors.Is(t.Err, kerr.UnknownTopicOrPartition) {
 			t.Err = nil
@@ -109,7 +109,7 @@ func (h *Handlers) readOffsets(ctx context.Context, r *api.Request, group string
 }
 
 // offsetOf returns nil if nothing is committed. A client that wants stable offsets must wait for an open transaction.
-func offsetOf(offsets metadata.GroupOffsets, p metadata.TopicPartition, stable bool) (*metadata.CommittedOffset, error) {
+func offsetOf(offsets groups.Offsets, p groups.TopicPartition, stable bool) (*groups.CommittedOffset, error) {
 	if stable && offsets.Pending[p] {
 		return nil, kerr.UnstableOffsetCommit
 	}
@@ -121,7 +121,7 @@ func offsetOf(offsets metadata.GroupOffsets, p metadata.TopicPartition, stable b
 
 // allOffsets returns a target for each of a group's offsets whose topic still exists.
 func (h *Handlers) allOffsets(ctx context.Context, r *api.Request, group string, byID, stable bool) ([]api.OffsetTarget, error) {
-	offsets, err := h.Store.Offsets(ctx, group, nil)
+	offsets, err := h.Store.Groups.Offsets(ctx, group, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func (h *Handlers) allOffsets(ctx context.Context, r *api.Request, group string,
 	}
 	var targets []api.OffsetTarget
 	for p := range offsets.Committed {
-		if t := h.Store.TopicByID(p.Topic); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
+		if t := h.Store.Topics.ByID(p.Topic); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
 			target := api.OffsetTarget{Ref: api.TopicRef{Name: t.Name, ID: t.ID, ByID: byID}, Index: p.Partition}
 			target.Ask, target.Err = offsetOf(offsets, p, stable)
 			targets = append(targets, target)

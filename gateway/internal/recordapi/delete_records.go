@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 type trimTarget = api.Target[kmsg.DeleteRecordsRequestTopicPartition]
@@ -51,7 +52,7 @@ func (h *Handlers) trim(ctx context.Context, r *api.Request, targets []trimTarge
 	// Records must not be deleted under a cleanup policy that has just been changed.
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
 	api.Locate(l, targets)
-	var trims []metadata.Trim
+	var trims []journal.Trim
 	for i := range targets {
 		switch t := &targets[i]; {
 		case t.Err != nil:
@@ -62,14 +63,14 @@ func (h *Handlers) trim(ctx context.Context, r *api.Request, targets []trimTarge
 		case t.Topic.Settings.OnlyCompacted:
 			t.Err = kerr.PolicyViolation
 		default:
-			trims = append(trims, metadata.Trim{Partition: t.Partition, Before: ledger.Offset(t.Ask.Offset)})
+			trims = append(trims, journal.Trim{Partition: t.Partition, Before: ledger.Offset(t.Ask.Offset)})
 		}
 	}
 	starts := make([]ledger.Offset, len(targets))
 	if len(trims) == 0 {
 		return starts
 	}
-	verdicts, err := h.Store.Trim(ctx, trims)
+	verdicts, err := h.Store.Topics.Trim(ctx, trims)
 	for i := range targets {
 		if t := &targets[i]; t.Err == nil {
 			if t.Err = err; err == nil {

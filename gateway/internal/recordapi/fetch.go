@@ -54,7 +54,7 @@ func (h *Handlers) Fetch(ctx context.Context, r *api.Request, req *kmsg.FetchReq
 }
 
 func (h *Handlers) fetchInFull(ctx context.Context, r *api.Request, req *kmsg.FetchRequest, f reader.Fetch, resp *fetchResponse) {
-	policy := h.Store.Policy()
+	policy := h.Store.Policy.Current()
 	resp.targets = fetchTargets(req)
 	h.route(ctx, r, resp.targets)
 	h.read(ctx, r, f, policy, resp)
@@ -87,7 +87,7 @@ func (h *Handlers) read(ctx context.Context, r *api.Request, f reader.Fetch, pol
 	var read []reader.Result
 	read, resp.release = h.Reader.Fetch(reading, f)
 
-	leaving, recheck := h.Drain.TurnsAway(), h.Store.Policy() != policy // An ACL may have gone during the wait.
+	leaving, recheck := h.Drain.TurnsAway(), h.Store.Policy.Current() != policy // An ACL may have gone during the wait.
 	resp.results = make([]reader.Result, len(resp.targets))
 	for i := range resp.targets {
 		if t := &resp.targets[i]; t.Err == nil {

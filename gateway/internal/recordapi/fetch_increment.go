@@ -12,7 +12,7 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // Fetches in a session (KIP-227) name only what has changed, and are answered only for that.
@@ -88,7 +88,7 @@ func (c *connState) advanceSession(req *kmsg.FetchRequest) *kerr.Error {
 
 // lookUpPartitions looks up the partitions that are new or have failed, and all of them once an ACL or a route has changed.
 func (h *Handlers) lookUpPartitions(ctx context.Context, r *api.Request, s *fetchSession) {
-	policy, zone := h.Store.Policy(), h.Members.Routes().ZoneOf(r.ClientID)
+	policy, zone := h.Store.Policy.Current(), h.Members.Routes().ZoneOf(r.ClientID)
 	changed := policy != s.policy
 	for shard, routed := range s.shards {
 		if h.routeLeft(r, zone, shard, routed) {
@@ -132,6 +132,6 @@ func (w sessionWaiter) ToConfirm() (oneOfEach []ledger.Partition) {
 	return oneOfEach
 }
 
-func (w sessionWaiter) StillSatisfied([]metadata.LogState) bool { return w.Satisfied() }
+func (w sessionWaiter) StillSatisfied([]journal.LogState) bool { return w.Satisfied() }
 
 func (w sessionWaiter) Changed() <-chan struct{} { return w.session.watch.Changed() }

@@ -14,6 +14,7 @@ import (
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const (
@@ -32,7 +33,7 @@ type fetchSession struct {
 	store  *metadata.Store
 	room   *semaphore.Weighted
 	policy *access.Policy // The one that has allowed its partitions.
-	watch  *metadata.Watch
+	watch  *journal.Watch
 
 	all     map[api.TargetKey]*followed
 	watched map[ledger.PartitionID]*followed
@@ -56,7 +57,7 @@ var nothingSent = bounds{-1, -1, -1}
 
 func newFetchSession(store *metadata.Store, room *semaphore.Weighted, id int32, byID bool) *fetchSession {
 	return &fetchSession{
-		id: id, epoch: 1, byID: byID, store: store, room: room, policy: store.Policy(), watch: store.Watch(nil),
+		id: id, epoch: 1, byID: byID, store: store, room: room, policy: store.Policy.Current(), watch: store.Views.Watch(nil),
 		all: map[api.TargetKey]*followed{}, watched: map[ledger.PartitionID]*followed{}, shards: map[ledger.Shard]time.Time{},
 	}
 }
@@ -148,7 +149,7 @@ func (s *fetchSession) gather(f reader.Fetch) bool {
 			s.enqueue(p)
 		}
 	}
-	var logs []metadata.LogState
+	var logs []journal.LogState
 	failed := false
 	next := s.window
 	for s.window = nil; ; {
@@ -168,15 +169,15 @@ func (s *fetchSession) gather(f reader.Fetch) bool {
 	return failed || len(s.window) >= maxWindow || len(s.all) == 0 || f.MinBytes <= 0 || len(logs) > 0 && f.SatisfiedBy(logs)
 }
 
-func (s *fetchSession) logsOf(some []*followed) []metadata.LogState {
+func (s *fetchSession) logsOf(some []*followed) []journal.LogState {
 	partitions := make([]ledger.Partition, len(some))
 	for i, p := range some {
 		partitions[i] = p.Partition
 	}
-	return s.store.Logs(partitions)
+	return s.store.Views.Logs(partitions)
 }
 
-func (p *followed) hasNews(log metadata.LogState, readCommitted bool) bool {
+func (p *followed) hasNews(log journal.LogState, readCommitted bool) bool {
 	end := log.Head
 	if readCommitted {
 		end = log.Stable()

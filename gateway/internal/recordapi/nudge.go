@@ -9,7 +9,7 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 	"github.com/silt/silt/segmenter"
 )
 
@@ -44,7 +44,7 @@ func (n nudge) holdsBack(b batch.Batch) bool {
 // routeLeft reports whether a shard's route has left for good since the connection was opened, and since its last nudge.
 func (h *Handlers) routeLeft(r *api.Request, zone string, shard ledger.Shard, nudged time.Time) bool {
 	at, lasting := h.Members.Left(zone, shard)
-	return lasting && at.Add(metadata.RenewInterval).After(r.Conn.Opened) && at.After(nudged)
+	return lasting && at.Add(leases.RenewInterval).After(r.Conn.Opened) && at.After(nudged)
 }
 
 func (h *Handlers) nudgesFetch(r *api.Request, zone string, p ledger.Partition) bool {

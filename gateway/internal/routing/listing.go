@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 // To list groups or transactions, a client asks every gateway that it knows of, and each answers for its own slots. When a slot
@@ -15,9 +15,9 @@ import (
 // is left out, a gateway goes on listing a slot for listLostFor after losing it. So that few slots are listed twice, a gateway
 // that has gained slots and lost none makes the client wait for loadingFor.
 const (
-	listLostFor = 3 * metadata.RenewInterval
+	listLostFor = 3 * leases.RenewInterval
 	// loadingFor lasts until the gateway that lost a slot has stopped listing it, even if it heard of the change later.
-	loadingFor = listLostFor + metadata.RenewInterval + metadata.RenewInterval/4
+	loadingFor = listLostFor + leases.RenewInterval + leases.RenewInterval/4
 )
 
 // ErrLoading means that slots are moving to this gateway, and that it should be asked for its list again.
@@ -59,14 +59,14 @@ func (m moves) toList(now time.Time) (slots []ledger.Shard, _ error) {
 // SlotsToList returns the slots whose groups and transactional ids this gateway lists.
 func (m *Membership) SlotsToList(ctx context.Context) ([]ledger.Shard, error) {
 	known := m.history.Load()
-	leases, err := m.cfg.Store.Leases(ctx, nil)
+	all, err := m.cfg.Store.Leases.List(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// Make the client wait if a gateway in the routes has lost its lease. The client may already know that it is gone, and so not
 	// ask it, while this gateway has not yet taken its share of the slots.
 	for _, node := range known.serving {
-		if !slices.ContainsFunc(leases, func(l metadata.Lease) bool { return l.NodeID == node && !l.Expired }) {
+		if !slices.ContainsFunc(all, func(l leases.Lease) bool { return l.NodeID == node && !l.Expired }) {
 			return nil, ErrLoading
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 func TestEverySlotIsListedWhileAGatewayJoins(t *testing.T) {
@@ -17,7 +17,7 @@ func TestEverySlotIsListedWhileAGatewayJoins(t *testing.T) {
 		listed := func(asked int, since time.Duration) (times [ledger.Shards]int, loading bool) {
 			for node := int32(1); node <= int32(asked); node++ {
 				m := moves{}.after(before, node, joined.Add(-time.Hour))
-				late := time.Duration(node%2) * metadata.RenewInterval
+				late := time.Duration(node%2) * leases.RenewInterval
 				if int(node) > n {
 					m = m.after(after, node, joined)
 				} else if since >= late {
@@ -34,7 +34,7 @@ func TestEverySlotIsListedWhileAGatewayJoins(t *testing.T) {
 			}
 			return times, loading
 		}
-		for since := time.Duration(0); since <= loadingFor+metadata.RenewInterval; since += metadata.RenewInterval / 4 {
+		for since := time.Duration(0); since <= loadingFor+leases.RenewInterval; since += leases.RenewInterval / 4 {
 			all, loading := listed(n+1, since)
 			old, _ := listed(n, since)
 			for slot := range ledger.Shards {
@@ -42,7 +42,7 @@ func TestEverySlotIsListedWhileAGatewayJoins(t *testing.T) {
 					t.Fatalf("%s after gateway %d joined, slot %d is listed %d times, and %d times without it", since, n+1, slot, all[slot], old[slot])
 				}
 			}
-			if loading && since >= loadingFor+metadata.RenewInterval {
+			if loading && since >= loadingFor+leases.RenewInterval {
 				t.Errorf("%d gateways are still loading after %s", n+1, since)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 const (
@@ -48,20 +49,20 @@ type Membership struct {
 	departed atomic.Pointer[time.Time]
 
 	mu    sync.Mutex // Allows one renewal at a time, so that an older renewal cannot undo a drain.
-	lease metadata.Lease
+	lease leases.Lease
 	list  liveList
 }
 
 // Join takes a lease on a node id. If another process has that id, Join waits up to joinTimeout for its lease to run out.
 func Join(ctx context.Context, cfg Config) (*Membership, error) {
-	m := &Membership{cfg: cfg, lease: metadata.Lease{
-		Holder: rand.Int64(), Addresses: cfg.Addresses, Peer: cfg.Peer, Zone: cfg.Zone, Spool: cfg.Spool,
+	m := &Membership{cfg: cfg, lease: leases.Lease{
+		Process: rand.Int64(), Addresses: cfg.Addresses, Peer: cfg.Peer, Zone: cfg.Zone, Spool: cfg.Spool,
 	}}
-	leases, err := cfg.Store.Leases(ctx, nil)
+	all, err := cfg.Store.Leases.List(ctx)
 	if err != nil {
 		return nil, err
 	}
-	m.lease.NodeID = m.chooseNodeID(leases)
+	m.lease.NodeID = m.chooseNodeID(all)
 	for began, told := time.Now(), false; ; told = true {
 		if err := m.renew(ctx); !errors.Is(err, errTaken) || time.Since(began) > joinTimeout {
 			return m, err
@@ -76,12 +77,12 @@ func Join(ctx context.Context, cfg Config) (*Membership, error) {
 
 // chooseNodeID returns the configured id if there is one. Otherwise a gateway that restarts takes its old id, since clients go
 // wrong when two ids have one address. A new gateway takes the lowest id that is free.
-func (m *Membership) chooseNodeID(leases []metadata.Lease) int32 {
+func (m *Membership) chooseNodeID(all []leases.Lease) int32 {
 	if m.cfg.NodeID != 0 {
 		return m.cfg.NodeID
 	}
 	free := int32(1)
-	for _, l := range leases {
+	for _, l := range all {
 		if slices.Equal(l.Addresses, m.cfg.Addresses) {
 			return l.NodeID
 		}
@@ -94,7 +95,7 @@ func (m *Membership) chooseNodeID(leases []metadata.Lease) int32 {
 
 // Run renews the lease until ctx ends, and then gives it up. While Postgres cannot be reached, the last routes stay in use.
 func (m *Membership) Run(ctx context.Context) error {
-	ticker := time.NewTicker(metadata.RenewInterval)
+	ticker := time.NewTicker(leases.RenewInterval)
 	defer ticker.Stop()
 	for {
 		select {
@@ -103,7 +104,7 @@ func (m *Membership) Run(ctx context.Context) error {
 				m.cfg.Logger.Warn("lost the lease", "err", err)
 			}
 		case <-ctx.Done():
-			if err := m.cfg.Store.ReleaseLease(context.WithoutCancel(ctx), m.lease.Holder); err != nil {
+			if err := m.cfg.Store.Leases.Release(context.WithoutCancel(ctx), m.lease.Process); err != nil {
 				m.cfg.Logger.Warn("cannot give up the lease; it will run out", "err", err)
 			}
 			return nil
@@ -115,16 +116,16 @@ func (m *Membership) renew(ctx context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	began := time.Now()
-	leases, err := m.cfg.Store.Leases(ctx, &m.lease)
+	all, err := m.cfg.Store.Leases.Renew(ctx, &m.lease)
 	if err != nil {
 		return err
 	}
-	m.reroute(NewRoutes(m.list.update(leases, time.Now())))
-	i := slices.IndexFunc(leases, func(l metadata.Lease) bool { return l.NodeID == m.lease.NodeID })
-	if i >= 0 && leases[i].Holder != m.lease.Holder {
+	m.reroute(NewRoutes(m.list.update(all, time.Now())))
+	i := slices.IndexFunc(all, func(l leases.Lease) bool { return l.NodeID == m.lease.NodeID })
+	if i >= 0 && all[i].Process != m.lease.Process {
 		m.nodeID.Store(0)
-		m.lease.NodeID = m.chooseNodeID(leases)
-		return fmt.Errorf("node id %d %w that advertises %v", leases[i].NodeID, errTaken, leases[i].Addresses)
+		m.lease.NodeID = m.chooseNodeID(all)
+		return fmt.Errorf("node id %d %w that advertises %v", all[i].NodeID, errTaken, all[i].Addresses)
 	}
 	m.renewed.Store(&began)
 	m.nodeID.Store(m.lease.NodeID)
@@ -171,10 +172,10 @@ func (m *Membership) Held() bool {
 func (m *Membership) Routes() *Routes { return m.routes.Load() }
 
 // Gateways returns the live gateways, by node id.
-func (m *Membership) Gateways() []metadata.Lease { return m.Routes().Gateways }
+func (m *Membership) Gateways() []leases.Lease { return m.Routes().Gateways }
 
 // IsOwn reports whether a lease is this process's.
-func (m *Membership) IsOwn(l metadata.Lease) bool { return l.Holder == m.lease.Holder }
+func (m *Membership) IsOwn(l leases.Lease) bool { return l.Process == m.lease.Process }
 
 // RoutedHere reports whether this gateway leads the shard.
 func (m *Membership) RoutedHere(shard ledger.Shard) bool {
@@ -184,18 +185,18 @@ func (m *Membership) RoutedHere(shard ledger.Shard) bool {
 // A liveList decides which leases count as live. After an outage of Postgres every lease has run out, although the gateways may
 // all be running. So no gateway is dropped until Postgres has been back for a whole lease term, in which each could renew.
 type liveList struct {
-	live                  []metadata.Lease
+	live                  []leases.Lease
 	updated, inTouchSince time.Time
 }
 
-func (l *liveList) update(leases []metadata.Lease, now time.Time) []metadata.Lease {
-	if now.Sub(l.updated) > 2*metadata.RenewInterval {
+func (l *liveList) update(all []leases.Lease, now time.Time) []leases.Lease {
+	if now.Sub(l.updated) > 2*leases.RenewInterval {
 		l.inTouchSince = now
 	}
 	lenient := now.Sub(l.inTouchSince) < metadata.LeaseTerm
-	var live []metadata.Lease
-	for _, lease := range leases {
-		wasLive := slices.ContainsFunc(l.live, func(old metadata.Lease) bool { return old.Holder == lease.Holder })
+	var live []leases.Lease
+	for _, lease := range all {
+		wasLive := slices.ContainsFunc(l.live, func(old leases.Lease) bool { return old.Process == lease.Process })
 		if !lease.Expired || lenient && wasLive {
 			live = append(live, lease)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
 // Routes says which gateway clients should use for each shard. It is a pure function of the live
@@ -16,7 +16,7 @@ import (
 type Routes struct {
 	// Gateways is every live gateway, by node id. A gateway that drains is listed until it has answered its last request, because
 	// some clients hang up on a broker as soon as it is no longer listed.
-	Gateways []metadata.Lease
+	Gateways []leases.Lease
 
 	serving []int32
 	leaders [ledger.Shards]int // Indexes into serving.
@@ -24,9 +24,9 @@ type Routes struct {
 }
 
 // NewRoutes routes the shards to gateways, which are sorted by node id.
-func NewRoutes(gateways []metadata.Lease) *Routes {
+func NewRoutes(gateways []leases.Lease) *Routes {
 	r := &Routes{Gateways: gateways, zones: map[string]*Routes{}}
-	anyStays := slices.ContainsFunc(gateways, func(g metadata.Lease) bool { return !g.Draining })
+	anyStays := slices.ContainsFunc(gateways, func(g leases.Lease) bool { return !g.Draining })
 	for _, g := range gateways {
 		if !g.Draining || !anyStays {
 			r.serving = append(r.serving, g.NodeID)
@@ -121,7 +121,7 @@ func (r *Routes) Controller() int32 { return r.serving[0] }
 // Sharer returns the gateway of a zone that loads a fresh segment for the zone's other gateways. That is the segment's writer if
 // it is in the zone, since it has the segment in memory. Otherwise it is chosen by a hash, so that all of them agree. Only
 // gateways for which willing is true count, and Sharer reports false if it finds none.
-func (r *Routes) Sharer(zone string, id segment.ID, willing func(metadata.Lease) bool) (sharer metadata.Lease, found bool) {
+func (r *Routes) Sharer(zone string, id segment.ID, willing func(leases.Lease) bool) (sharer leases.Lease, found bool) {
 	var best uint64
 	for _, g := range r.Gateways {
 		if g.Zone != zone || !willing(g) {

@@ -8,14 +8,15 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
 )
 
-func gateways(n int) []metadata.Lease {
-	leases := make([]metadata.Lease, n)
-	for i := range leases {
-		leases[i] = metadata.Lease{NodeID: int32(i + 1), Holder: int64(i + 1)}
+func gateways(n int) []leases.Lease {
+	all := make([]leases.Lease, n)
+	for i := range all {
+		all[i] = leases.Lease{NodeID: int32(i + 1), Process: int64(i + 1)}
 	}
-	return leases
+	return all
 }
 
 func TestShardsAreSpreadEvenlyAndFewMove(t *testing.T) {
@@ -38,9 +39,9 @@ func TestShardsAreSpreadEvenlyAndFewMove(t *testing.T) {
 }
 
 func TestDrainingGatewayIsListedButLeadsNothing(t *testing.T) {
-	leases := gateways(3)
-	leases[0].Draining = true
-	r := NewRoutes(leases)
+	all := gateways(3)
+	all[0].Draining = true
+	r := NewRoutes(all)
 	for shard := range ledger.Shard(ledger.Shards) {
 		replicas := r.Replicas(shard, 3)
 		if want := map[int32][]int32{2: {2, 3, 2}, 3: {3, 2, 3}}[r.Leader(shard)]; !slices.Equal(replicas, want) {
@@ -50,31 +51,31 @@ func TestDrainingGatewayIsListedButLeadsNothing(t *testing.T) {
 	if len(r.Gateways) != 3 || r.Controller() != 2 {
 		t.Errorf("%d gateways are listed, with %d as the controller", len(r.Gateways), r.Controller())
 	}
-	if last := NewRoutes(leases[:1]); last.Leader(0) != 1 {
+	if last := NewRoutes(all[:1]); last.Leader(0) != 1 {
 		t.Error("the last gateway does not lead while it drains")
 	}
 }
 
 func TestNobodyIsDroppedUntilATermAfterAnOutage(t *testing.T) {
 	var list liveList
-	now, leases := time.Now(), gateways(2)
+	now, all := time.Now(), gateways(2)
 	liveAfter := func(d time.Duration) int {
 		now = now.Add(d)
-		return len(list.update(leases, now))
+		return len(list.update(all, now))
 	}
 	for range 10 {
-		liveAfter(metadata.RenewInterval)
+		liveAfter(leases.RenewInterval)
 	}
-	leases[1].Expired = true
+	all[1].Expired = true
 	if liveAfter(time.Minute) != 2 {
 		t.Fatal("a gateway was dropped as soon as Postgres was back")
 	}
-	for waited := metadata.RenewInterval; waited < metadata.LeaseTerm; waited += metadata.RenewInterval {
-		if liveAfter(metadata.RenewInterval) != 2 {
+	for waited := leases.RenewInterval; waited < metadata.LeaseTerm; waited += leases.RenewInterval {
+		if liveAfter(leases.RenewInterval) != 2 {
 			t.Fatalf("a gateway was dropped %s after the outage", waited)
 		}
 	}
-	if liveAfter(metadata.RenewInterval) != 1 {
+	if liveAfter(leases.RenewInterval) != 1 {
 		t.Fatal("a dead gateway was kept")
 	}
 	if liveAfter(time.Minute) != 1 {

@@ -30,7 +30,7 @@ func (c *conn) decodeStrings(ctx context.Context, call *call) error {
 		return nil
 	}
 	// Without these, a group could seem to have no offsets. A client whose connection closes tries again.
-	names, err := c.server.Store.StoredNames(ctx)
+	names, err := c.server.Store.StoredNames.Read(ctx)
 	if err != nil {
 		return err
 	}

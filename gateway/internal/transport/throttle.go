@@ -20,7 +20,7 @@ var rates = map[kmsg.Key]access.Rate{kmsg.Produce: access.Produced, kmsg.Fetch: 
 // It needs only the head of the frame, so the wait holds no memory that others could use.
 func (c *conn) inheritThrottle(ctx context.Context, call *call, head []byte) {
 	rate, limited := rates[call.key]
-	if !limited || c.shared.UsedQuota() || len(c.server.Store.Policy().Quotas) == 0 {
+	if !limited || c.shared.UsedQuota() || len(c.server.Store.Policy.Current().Quotas) == 0 {
 		return
 	}
 	length := int(int16(binary.BigEndian.Uint16(head[minFrame-2:])))

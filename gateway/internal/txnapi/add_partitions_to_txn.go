@@ -82,9 +82,9 @@ func (h *Handlers) enrol(ctx context.Context, ask kmsg.AddPartitionsToTxnRequest
 		for i, t := range targets {
 			partitions[i] = t.Partition
 		}
-		return h.Store.Enrol(ctx, id, sender, partitions, nil)
+		return h.Store.Transactions.Enrol(ctx, id, sender, partitions, nil)
 	}
-	found, err := h.Store.Transactions(ctx, []string{id})
+	found, err := h.Store.Transactions.ByID(ctx, []string{id})
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,7 @@ func (h *Handlers) DescribeProducers(ctx context.Context, r *api.Request, req *k
 func (h *Handlers) activeProducers(
 	ctx context.Context, partition ledger.Partition,
 ) (active []kmsg.DescribeProducersResponseTopicPartitionActiveProducer, _ error) {
-	producers, err := h.Store.Producers(ctx, partition)
+	producers, err := h.Store.Producers.OfPartition(ctx, partition)
 	if err != nil {
 		return nil, err
 	}

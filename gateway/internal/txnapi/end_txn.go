@@ -15,7 +15,7 @@ func (h *Handlers) EndTxn(ctx context.Context, r *api.Request, req *kmsg.EndTxnR
 	return func() kmsg.Response {
 		next := ledger.Nobody
 		err := inBoundTransaction(ctx, r, b, func(ctx context.Context) (err error) {
-			next, err = h.Store.EndTransaction(ctx, b.ID, b.Sender, req.Commit)
+			next, err = h.Store.Transactions.End(ctx, b.ID, b.Sender, req.Commit)
 			return err
 		})
 		resp := api.ResponseTo[*kmsg.EndTxnResponse](req)

@@ -13,6 +13,7 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 )
 
 func (h *Handlers) TxnOffsetCommit(ctx context.Context, r *api.Request, req *kmsg.TxnOffsetCommitRequest) func() kmsg.Response {
@@ -57,7 +58,7 @@ func (h *Handlers) commitInTransaction(ctx context.Context, r *api.Request, req 
 	committer := group.Committer{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation, Transactional: true}
 	var offsets coordinator.Offsets
 	vetted := false
-	admit := func() (metadata.GroupFence, error) {
+	admit := func() (groups.Fence, error) {
 		var refused error = kerr.GroupIDNotFound
 		fence, err := h.Coordinator.Admit(ctx, req.Group, func(g *group.Group, env group.Env) {
 			if vetted || g.Exists() {
@@ -67,15 +68,15 @@ func (h *Handlers) commitInTransaction(ctx context.Context, r *api.Request, req 
 		return fence, cmp.Or(err, refused)
 	}
 	// If the generation moves on before the write, the group is asked again. ctx ends that at the latest.
-	err := metadata.ErrFenced
-	for errors.Is(err, metadata.ErrFenced) {
-		var fence metadata.GroupFence
+	err := metadata.ErrConflict
+	for errors.Is(err, metadata.ErrConflict) {
+		var fence groups.Fence
 		if fence, err = admit(); err == nil {
-			err = h.Store.CommitInTransaction(ctx, req.TransactionalID, sender, fence, offsets)
+			err = h.Store.Transactions.CommitOffsets(ctx, req.TransactionalID, sender, fence, offsets)
 		} else if !vetted {
 			// A fenced producer must hear that, whatever the group says, and must create no group.
 			// The write checks the producer too, so a commit that the group admits is spared this read.
-			vetted, err = true, cmp.Or(h.vetProducer(ctx, req, sender), metadata.ErrFenced)
+			vetted, err = true, cmp.Or(h.vetProducer(ctx, req, sender), metadata.ErrConflict)
 		}
 	}
 	if err == nil {
@@ -87,7 +88,7 @@ func (h *Handlers) commitInTransaction(ctx context.Context, r *api.Request, req 
 }
 
 func (h *Handlers) vetProducer(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, sender ledger.Sender) error {
-	found, err := h.Store.Transactions(ctx, []string{req.TransactionalID})
+	found, err := h.Store.Transactions.ByID(ctx, []string{req.TransactionalID})
 	if err != nil {
 		return err
 	}

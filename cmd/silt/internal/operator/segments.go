@@ -22,6 +22,8 @@ import (
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/leases"
+	"github.com/silt/silt/metadata/segments"
 )
 
 // SegmentsCommand is silt segments.
@@ -44,17 +46,17 @@ func (c *SegmentsCommand) Validate(parsed *kong.Context) error {
 type listSegmentsCommand struct{}
 
 func (listSegmentsCommand) Run(ctx context.Context, parent *SegmentsCommand) error {
-	store, err := metadata.OpenToAudit(ctx, parent.Database())
+	store, err := metadata.OpenForOperator(ctx, parent.Database())
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	spooled, err := store.Spooled(ctx, 0)
+	spooled, err := store.Segments.Spooled(ctx, 0)
 	if err != nil {
 		return err
 	}
 	// Leave out the empty segments. There usually are some, since a writer opens its next segment before it needs it.
-	spooled = slices.DeleteFunc(spooled, func(s metadata.Segment) bool { return s.LiveBytes == 0 })
+	spooled = slices.DeleteFunc(spooled, func(s segments.Segment) bool { return s.LiveBytes == 0 })
 	if len(spooled) == 0 {
 		fmt.Println("Every record is in the bucket.")
 		return nil
@@ -62,17 +64,17 @@ func (listSegmentsCommand) Run(ctx context.Context, parent *SegmentsCommand) err
 	return printSegments(ctx, store, spooled...)
 }
 
-func printSegments(ctx context.Context, store *metadata.Store, segments ...metadata.Segment) error {
-	leases, err := store.Leases(ctx, nil)
+func printSegments(ctx context.Context, store *metadata.Store, spooled ...segments.Segment) error {
+	all, err := store.Leases.List(ctx)
 	if err != nil {
 		return err
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SEGMENT\tSTATE\tSIZE\tAGE\tHOLDERS")
-	for _, s := range segments {
+	for _, s := range spooled {
 		var holders []string
 		for _, id := range s.Holders {
-			holders = append(holders, fmt.Sprintf("%s (%s)", id, cmp.Or(nodeOf(id, leases), "down")))
+			holders = append(holders, fmt.Sprintf("%s (%s)", id, cmp.Or(nodeOf(id, all), "down")))
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
 			s.ID, s.State, humanize.IBytes(uint64(s.Bytes)), s.Age.Round(time.Second), strings.Join(holders, ", "))
@@ -81,9 +83,9 @@ func printSegments(ctx context.Context, store *metadata.Store, segments ...metad
 }
 
 // nodeOf names the live gateway that has the given spool. It returns "" if there is none.
-func nodeOf(spool segment.SpoolID, leases []metadata.Lease) string {
-	if i := slices.IndexFunc(leases, func(l metadata.Lease) bool { return l.Spool == spool && !l.Expired }); i >= 0 {
-		return fmt.Sprint("node ", leases[i].NodeID)
+func nodeOf(spool segment.SpoolID, all []leases.Lease) string {
+	if i := slices.IndexFunc(all, func(l leases.Lease) bool { return l.Spool == spool && !l.Expired }); i >= 0 {
+		return fmt.Sprint("node ", all[i].NodeID)
 	}
 	return ""
 }
@@ -107,11 +109,11 @@ func (c *abandonCommand) Run(ctx context.Context, parent *SegmentsCommand) error
 		return err
 	}
 	defer cl.Store.Close()
-	known, err := cl.Store.Segments(ctx, id)
+	known, err := cl.Store.Segments.Describe(ctx, id)
 	switch state := known[id].State; {
 	case err != nil:
 		return err
-	case state == metadata.Forgotten:
+	case state == segments.Forgotten:
 		return fmt.Errorf("there is no segment %s", id)
 	case !state.Spooled():
 		return fmt.Errorf("segment %s is already %s", id, state)
@@ -129,14 +131,14 @@ func (c *abandonCommand) Run(ctx context.Context, parent *SegmentsCommand) error
 	return abandon(ctx, cl, id)
 }
 
-func checkHoldersAreDown(ctx context.Context, store *metadata.Store, s metadata.Segment) error {
-	leases, err := store.Leases(ctx, nil)
+func checkHoldersAreDown(ctx context.Context, store *metadata.Store, s segments.Segment) error {
+	all, err := store.Leases.List(ctx)
 	if err != nil {
 		return err
 	}
 	var running []string
 	for _, spool := range s.Holders {
-		if node := nodeOf(spool, leases); node != "" {
+		if node := nodeOf(spool, all); node != "" {
 			running = append(running, node)
 		}
 	}
@@ -150,15 +152,15 @@ func checkHoldersAreDown(ctx context.Context, store *metadata.Store, s metadata.
 
 // abandon gives up a segment, unless a holder has uploaded it or is running again.
 func abandon(ctx context.Context, cl audit.Cluster, id segment.ID) error {
-	sealed, err := cl.Store.Seal(ctx, id)
+	sealed, err := cl.Store.Segments.Seal(ctx, id)
 	if err != nil {
 		return err
 	}
-	state, told := metadata.Abandoned, "The segment is abandoned."
+	state, told := segments.Abandoned, "The segment is abandoned."
 	data, err := cl.Bucket.GetRange(ctx, id.Key(), 0, sealed.Bytes)
 	switch {
 	case err == nil && segment.Verify(id, data) == nil:
-		state, told = metadata.Stored, "A holder had uploaded the segment. It is now recorded as stored, and nothing is lost."
+		state, told = segments.Stored, "A holder had uploaded the segment. It is now recorded as stored, and nothing is lost."
 	case err != nil && !errors.Is(err, bucket.ErrNotFound) && !errors.Is(err, bucket.ErrTruncated):
 		return err
 	default:
@@ -169,7 +171,7 @@ func abandon(ctx context.Context, cl audit.Cluster, id segment.ID) error {
 			return err
 		}
 	}
-	if err := cl.Store.Finish(ctx, sealed, state); errors.Is(err, metadata.ErrFenced) {
+	if err := cl.Store.Segments.Finish(ctx, sealed, state); errors.Is(err, metadata.ErrConflict) {
 		told = "A holder has finished with the segment in the meantime, so it was not abandoned."
 	} else if err != nil {
 		return err

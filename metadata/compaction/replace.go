@@ -1,0 +1,138 @@
+package compaction
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/segments"
+)
+
+// An insert takes the locks in the order of the arrays. It adds no row, unless the replacement is about to fail.
+const addToLogs = `
+INSERT INTO logs (shard, partition_id, bytes, head, deleted)
+SELECT *, 0, true FROM unnest($1::smallint[], $2::bigint[], $3::bigint[])
+ON CONFLICT (shard, partition_id) DO UPDATE SET bytes = logs.bytes + excluded.bytes`
+
+const deleteRows = `
+WITH gone AS (
+    DELETE FROM slices AS s
+    USING unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::smallint[])
+          AS k (partition_id, start_offset, end_offset, writer, number, tier)
+    WHERE s.partition_id = k.partition_id AND s.end_offset = k.end_offset
+      AND (s.start_offset, s.writer, s.number, s.tier) IS NOT DISTINCT FROM (k.start_offset, k.writer, k.number, k.tier)
+    RETURNING 1
+)
+SELECT count(*) FROM gone`
+
+const deleteAbortedAt = `
+DELETE FROM aborted AS a USING unnest($1::bigint[], $2::bigint[]) AS k (partition_id, marker_offset)
+WHERE a.partition_id = k.partition_id AND a.marker_offset = k.marker_offset`
+
+const lockSegments = `
+SELECT FROM unnest($1::bigint[], $2::bigint[]) AS k (writer, number),
+            LATERAL (SELECT FROM segments WHERE writer = k.writer AND number = k.number FOR NO KEY UPDATE) AS s`
+
+const subtractLiveBytes = `
+UPDATE segments AS s
+SET live_bytes = live_bytes - k.bytes,
+    rewrite_at = CASE WHEN merged AND live_bytes > k.bytes THEN least(rewrite_at,
+        now() + CASE WHEN (live_bytes - k.bytes) * 2 < s.bytes THEN $4::interval ELSE $5::interval END) END
+FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) AS k (writer, number, bytes)
+WHERE s.writer = k.writer AND s.number = k.number`
+
+const insertMergedSegment = `INSERT INTO segments (writer, number, bytes, live_bytes, merged) VALUES ($1, $2, $3, $4, true)`
+
+// A Replacement takes rows out of the index, and puts in those that hold what is to be kept of them.
+type Replacement struct {
+	Old, New []ledger.Row
+	// Segment is in the bucket, and has the bytes of the new rows. It is zero if there are none.
+	Segment      segment.ID
+	SegmentBytes int64
+	// Markers are those that the new rows leave out. Their aborted transactions are forgotten.
+	Markers []journal.PartitionOffset
+	// Unchanged are the topics on whose configs the replacement rests.
+	Unchanged []*journal.Topic
+	// A merged segment that loses bytes is to be rewritten: after one time if most of it is dead, else after the other.
+	RewriteMostlyDead, RewritePartlyDead time.Duration
+}
+
+// Replace does all of a replacement or nothing, and locks no shard. It fails with ErrConflict if an old row is gone,
+// a topic has changed, or the segment may have been taken for an orphan.
+func (s *Store) Replace(ctx context.Context, r Replacement) error {
+	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		allowed := true
+		if r.SegmentBytes > 0 {
+			segments.QueueWriterLock(tx, r.Segment, &allowed)
+		}
+		checkTopics := journal.QueueTopicLocks(tx, r.Unchanged)
+		tx.Queue(pg.PlanAfresh)
+		queueLogBytes(tx, r)
+		var deleted int
+		pg.ScanRow(tx.Queue(deleteRows, journal.RowKeys(r.Old)...), &deleted)
+		if err := tx.Send(ctx); err != nil {
+			return err
+		}
+		switch {
+		case !allowed:
+			return fmt.Errorf("%w: segment %s is too old to commit", pg.ErrTooLate, r.Segment)
+		case deleted != len(r.Old):
+			return fmt.Errorf("%w: another compactor has replaced %d of the rows", pg.ErrConflict, len(r.Old)-deleted)
+		}
+		journal.QueueRows(tx, r.New)
+		partitions, markers := journal.OffsetColumns(r.Markers)
+		tx.Queue(deleteAbortedAt, partitions, markers)
+		queueLiveBytes(tx, r)
+		return checkTopics()
+	})
+}
+
+func queueLogBytes(tx *pg.Pipeline, r Replacement) {
+	change := map[ledger.Partition]int64{}
+	for _, row := range r.Old {
+		change[row.Partition] -= row.Bytes()
+	}
+	for _, row := range r.New {
+		change[row.Partition] += row.Bytes()
+	}
+	var shards []int16
+	var ids, bytes []int64
+	for _, p := range slices.SortedFunc(maps.Keys(change), func(a, b ledger.Partition) int { return cmp.Compare(a.ID, b.ID) }) {
+		shards, ids, bytes = append(shards, int16(p.Shard)), append(ids, int64(p.ID)), append(bytes, change[p])
+	}
+	tx.Queue(addToLogs, shards, ids, bytes)
+}
+
+func queueLiveBytes(tx *pg.Pipeline, r Replacement) {
+	lost := bytesBySegment(r.Old)
+	ids := slices.SortedFunc(maps.Keys(lost), segment.ID.Compare)
+	bytes := make([]int64, len(ids))
+	for i, id := range ids {
+		bytes[i] = lost[id]
+	}
+	writers, numbers := pg.SegmentColumns(ids)
+	tx.Queue(lockSegments, writers, numbers)
+	tx.Queue(subtractLiveBytes, writers, numbers, bytes, r.RewriteMostlyDead, r.RewritePartlyDead)
+	if r.SegmentBytes > 0 {
+		tx.Queue(insertMergedSegment, r.Segment.Writer, r.Segment.Number, r.SegmentBytes, bytesBySegment(r.New)[r.Segment])
+	}
+}
+
+func bytesBySegment(rows []ledger.Row) map[segment.ID]int64 {
+	bytes := map[segment.ID]int64{}
+	for _, row := range rows {
+		for _, s := range row.Slices {
+			if s.InSegment() {
+				bytes[s.Segment] += s.Length
+			}
+		}
+	}
+	return bytes
+}

@@ -1,0 +1,3 @@
+package metadata
+
+func (s *Store) Connections() int { return s.pool.Connections() }

@@ -1,0 +1,189 @@
+// Package groups stores consumer groups: their state, offsets and configs, and which gateway may coordinate them.
+//
+// Its API may change.
+package groups
+
+import (
+	"context"
+	"slices"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+// A Store reads and writes groups, their offsets and configs, and the claims on their slots.
+type Store struct{ pool *pg.Pool }
+
+// New returns a Store that uses the pool.
+func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
+
+const selectGroups = `SELECT group_id, generation, packed FROM groups WHERE slot = $1`
+
+const selectMembers = `SELECT group_id, member_id, packed FROM group_members WHERE slot = $1`
+
+const lockClaims = `
+SELECT slot FROM coordinators WHERE (slot, epoch) IN (SELECT * FROM unnest($1::smallint[], $2::bigint[]))
+ORDER BY slot FOR KEY SHARE`
+
+// A group's row is the lock on its offsets, which its coordinator and the end of a transaction both write.
+const lockGroups = `
+SELECT FROM (SELECT * FROM unnest($1::smallint[], $2::bytea[]) AS k (slot, group_id) ORDER BY group_id) AS k,
+     LATERAL (SELECT FROM groups WHERE slot = k.slot AND group_id = k.group_id FOR NO KEY UPDATE) AS g`
+
+const selectUnexpectedGenerations = `
+SELECT k.slot FROM unnest($1::smallint[], $2::bytea[], $3::integer[]) AS k (slot, group_id, generation)
+WHERE k.generation IS DISTINCT FROM (SELECT generation FROM groups WHERE slot = k.slot AND group_id = k.group_id)`
+
+const deleteGroup = `
+WITH members AS (DELETE FROM group_members WHERE slot = $1 AND group_id = $2),
+     offsets AS (DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2),
+     pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2)
+DELETE FROM groups WHERE slot = $1 AND group_id = $2`
+
+const upsertGroup = `
+INSERT INTO groups (slot, group_id, generation, packed) VALUES ($1, $2, $3, $4)
+ON CONFLICT (slot, group_id) DO UPDATE SET generation = excluded.generation, packed = excluded.packed`
+
+const upsertMembers = `
+INSERT INTO group_members (slot, group_id, member_id, packed) SELECT $1, $2, * FROM unnest($3::bytea[], $4::bytea[])
+ON CONFLICT (slot, group_id, sha256(member_id)) DO UPDATE SET packed = excluded.packed`
+
+const deleteMember = `DELETE FROM group_members WHERE slot = $1 AND group_id = $2 AND sha256(member_id) = sha256($3)`
+
+// A StoredGroup is a group's state machine as it was last written.
+type StoredGroup struct {
+	Generation int32
+	Header     []byte
+	Members    map[string][]byte
+}
+
+// InSlots reads the groups of some slots, by id, as their coordinators last stored them.
+func (s *Store) InSlots(ctx context.Context, slots ...ledger.Shard) (map[string]StoredGroup, error) {
+	groups := map[string]StoredGroup{}
+	err := s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {
+		for _, slot := range slots {
+			collectGroups(tx, groups, selectGroups, selectMembers, slot)
+		}
+		return nil
+	})
+	return groups, err
+}
+
+// ByID reads one group as its coordinator last stored it.
+func (s *Store) ByID(ctx context.Context, id string) (_ StoredGroup, found bool, _ error) {
+	groups := map[string]StoredGroup{}
+	err := s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {
+		const itsOwn = ` AND group_id = $2`
+		collectGroups(tx, groups, selectGroups+itsOwn, selectMembers+itsOwn, SlotOf(id), []byte(id))
+		return nil
+	})
+	g, found := groups[id]
+	return g, found, err
+}
+
+func collectGroups(db *pg.Pipeline, groups map[string]StoredGroup, groupsSQL, membersSQL string, args ...any) {
+	var id, member, packed []byte
+	var generation int32
+	pg.EachRow(db.Queue(groupsSQL, args...), []any{&id, &generation, &packed}, func() error {
+		groups[string(id)] = StoredGroup{Generation: generation, Header: packed, Members: map[string][]byte{}}
+		return nil
+	})
+	pg.EachRow(db.Queue(membersSQL, args...), []any{&id, &member, &packed}, func() error {
+		if g, ok := groups[string(id)]; ok {
+			g.Members[string(member)] = packed
+		}
+		return nil
+	})
+}
+
+// A Write is what has happened to one group since it was last written. Its parts apply in the order of its fields.
+type Write struct {
+	ID string
+	// Generation is the one that the coordinator last stored, or nil if it has stored none.
+	Generation *int32
+
+	Deleted bool
+	// State has only the members that changed, with nil for one that left. It is nil if nothing changed.
+	State   *StoredGroup
+	Expired []OffsetExpiry
+	Offsets map[TopicPartition]*CommittedOffset // Nil deletes one.
+}
+
+// Write stores changes to the groups of claimed slots, in one transaction. It returns the slots for which it
+// wrote nothing, because they have been taken over or do not hold the generations that the caller believes.
+func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenced []ledger.Shard, err error) {
+	err = s.pool.GroupWrites.Transact(ctx, func(tx *pg.Pipeline) error {
+		allowed := queueGroupChecks(tx, claims, writes)
+		if err := tx.Send(ctx); err != nil {
+			return err
+		}
+		for _, c := range claims {
+			if !allowed[c.Slot] {
+				fenced = append(fenced, c.Slot)
+			}
+		}
+		writes = slices.DeleteFunc(slices.Clone(writes), func(w Write) bool { return !allowed[SlotOf(w.ID)] })
+		for _, w := range writes {
+			queueGroupState(tx, w)
+		}
+		queueOffsets(tx, writes)
+		return nil
+	})
+	return fenced, err
+}
+
+// queueGroupChecks returns the slots that may be written, once tx has been sent.
+func queueGroupChecks(tx *pg.Pipeline, claims []Claim, writes []Write) (allowed map[ledger.Shard]bool) {
+	allowed = map[ledger.Shard]bool{}
+	var slot ledger.Shard
+	claimed, epochs := claimColumns(claims)
+	pg.EachRow(tx.Queue(lockClaims, claimed, epochs), []any{&slot}, func() error {
+		allowed[slot] = true
+		return nil
+	})
+	var ids []string
+	var generations []*int32
+	for _, w := range writes {
+		ids, generations = append(ids, w.ID), append(generations, w.Generation)
+	}
+	queueGroupLocks(tx, ids)
+	pg.EachRow(tx.Queue(selectUnexpectedGenerations, slotsOf(ids), pg.ByteStrings(ids), generations), []any{&slot}, func() error {
+		delete(allowed, slot)
+		return nil
+	})
+	return allowed
+}
+
+func queueGroupLocks(tx *pg.Pipeline, ids []string) {
+	tx.Queue(lockGroups, slotsOf(ids), pg.ByteStrings(ids))
+}
+
+func slotsOf(ids []string) []ledger.Shard {
+	slots := make([]ledger.Shard, len(ids))
+	for i, id := range ids {
+		slots[i] = SlotOf(id)
+	}
+	return slots
+}
+
+func queueGroupState(tx *pg.Pipeline, w Write) {
+	slot, id := SlotOf(w.ID), []byte(w.ID)
+	if w.Deleted {
+		tx.Queue(deleteGroup, slot, id)
+	}
+	if w.State == nil {
+		return
+	}
+	tx.Queue(upsertGroup, slot, id, w.State.Generation, w.State.Header)
+	var members, packed [][]byte
+	for member, state := range w.State.Members {
+		if state == nil {
+			tx.Queue(deleteMember, slot, id, []byte(member))
+		} else {
+			members, packed = append(members, []byte(member)), append(packed, state)
+		}
+	}
+	if len(members) > 0 {
+		tx.Queue(upsertMembers, slot, id, members, packed)
+	}
+}

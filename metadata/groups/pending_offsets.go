@@ -1,0 +1,66 @@
+package groups
+
+import (
+	"fmt"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+const upsertPendingOffsets = `
+INSERT INTO pending_offsets (slot, group_id, transaction_id, topic_id, partition, next_offset, metadata)
+SELECT $1, $2, $3, * FROM unnest($4::uuid[], $5::integer[], $6::bigint[], $7::bytea[])
+ON CONFLICT (slot, group_id, transaction_id, topic_id, partition) DO UPDATE
+SET next_offset = excluded.next_offset, metadata = excluded.metadata, ordinal = excluded.ordinal`
+
+const endPendingOffsets = `
+WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND transaction_id = $3 RETURNING *)
+INSERT INTO group_offsets AS o (slot, group_id, topic_id, partition, next_offset, metadata, retained_from, ordinal)
+SELECT slot, group_id, topic_id, partition, next_offset, metadata, now(), ordinal FROM pending WHERE $4
+ON CONFLICT (slot, group_id, topic_id, partition) DO UPDATE
+SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_from = excluded.retained_from,
+    ordinal = excluded.ordinal
+WHERE o.ordinal < excluded.ordinal`
+
+// A Fence is the claim and the generation under which a group's coordinator admitted a commit.
+type Fence struct {
+	Group      string
+	Claim      Claim
+	Generation int32
+}
+
+// QueueFenceCheck locks the fence's claim and group until tx ends. Call check once tx is sent:
+// it fails with ErrConflict if the slot has been taken over or the group has another generation.
+func QueueFenceCheck(tx *pg.Pipeline, fence Fence) (check func() error) {
+	allowed := queueGroupChecks(tx, []Claim{fence.Claim}, []Write{{ID: fence.Group, Generation: &fence.Generation}})
+	return func() error {
+		if !allowed[fence.Claim.Slot] {
+			return fmt.Errorf("%w: the group has moved on", pg.ErrConflict)
+		}
+		return nil
+	}
+}
+
+// QueuePendingOffsets stores offsets that stay pending until the transaction of a transactional id ends.
+func QueuePendingOffsets(tx *pg.Pipeline, id string, fence Fence, offsets map[TopicPartition]*CommittedOffset) {
+	var topics [][16]byte
+	var partitions []int32
+	var next []int64
+	var metadata [][]byte
+	for p, o := range offsets {
+		topics, partitions = append(topics, p.Topic), append(partitions, p.Partition)
+		next, metadata = append(next, int64(o.Offset)), append(metadata, []byte(o.Metadata))
+	}
+	tx.Queue(upsertPendingOffsets, fence.Claim.Slot, []byte(fence.Group), []byte(id), topics, partitions, next, metadata)
+}
+
+// QueuePendingOffsetsEnd makes a transaction's pending offsets the committed ones if it commits, and drops them if it aborts.
+func QueuePendingOffsetsEnd(tx *pg.Pipeline, id string, ending *ledger.Ending) {
+	if len(ending.Groups) == 0 {
+		return
+	}
+	queueGroupLocks(tx, ending.Groups)
+	for _, group := range ending.Groups {
+		tx.Queue(endPendingOffsets, SlotOf(group), []byte(group), []byte(id), ending.Marker.Outcome == ledger.Committed)
+	}
+}

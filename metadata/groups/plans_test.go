@@ -1,0 +1,24 @@
+package groups
+
+import (
+	"testing"
+
+	"github.com/silt/silt/internal/testkit/pgtest"
+	"github.com/silt/silt/metadata/internal/dbtest"
+)
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
+	db := dbtest.New(t)
+	db.WantIndexProbes(map[string]string{
+		"selectUnexpectedGenerations": selectUnexpectedGenerations,
+		"deleteGroup":                 deleteGroup,
+		"deleteMember":                deleteMember,
+		"selectOffsets":               selectOffsets,
+		"selectAllOffsets":            selectAllOffsets,
+		"deleteOffset":                deleteOffset,
+		"endPendingOffsets":           endPendingOffsets,
+		"lockGroups":                  lockGroups,
+	})
+}

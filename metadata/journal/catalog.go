@@ -1,0 +1,158 @@
+package journal
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/topicconfig"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+// deletedTopicExpiry is how long a deleted topic's row tells gateways of the deletion.
+// One that has not looked for a tenth of that reads all topics again.
+const deletedTopicExpiry = time.Hour
+
+const selectTopicsVersion = `SELECT topics_version FROM cluster WHERE one`
+
+const selectChangedTopics = `
+SELECT id, name, version, replication_factor, configs, partition_ids, shards, deleted_at IS NOT NULL
+FROM topics WHERE version > $1 ORDER BY version`
+
+const purgeDeletedTopics = `
+DELETE FROM topics
+WHERE id = ANY (ARRAY(SELECT id FROM topics WHERE deleted_at < now() - $1::interval FOR UPDATE SKIP LOCKED))`
+
+// A Topic is one version of a topic. It never changes; a change makes another.
+type Topic struct {
+	ID                [16]byte
+	Name              string
+	ReplicationFactor int16
+	Configs           topicconfig.Overrides
+	Settings          topicconfig.Settings
+	Partitions        []ledger.Partition
+
+	version int64
+	deleted bool
+}
+
+// Topics reads topics from this process's copy of them, and changes them in Postgres.
+type Topics struct {
+	pool  *pg.Pool
+	views *Views
+}
+
+// NewTopics returns a Topics whose copy the views' refreshes keep up to date.
+func NewTopics(pool *pg.Pool, views *Views) *Topics { return &Topics{pool: pool, views: views} }
+
+// The catalog is this process's copy of the topics. Only looks change it.
+type catalog struct {
+	mu        sync.RWMutex
+	version   int64
+	confirmed time.Time // When the newest look began.
+	byName    map[string]*Topic
+	byID      map[[16]byte]*Topic
+}
+
+type catalogRefresh struct {
+	began        time.Time
+	from, newest int64
+	changed      []*Topic
+}
+
+func (c *catalog) queueRefresh(db *pg.Pipeline) *catalogRefresh {
+	r := &catalogRefresh{began: time.Now()}
+	c.mu.RLock()
+	// By the wall clock, which unlike the monotonic one runs on while a machine sleeps.
+	if time.Since(c.confirmed.Round(0)) < deletedTopicExpiry/10 {
+		r.from = c.version
+	}
+	c.mu.RUnlock()
+
+	pg.ScanRow(db.Queue(selectTopicsVersion), &r.newest)
+	var t Topic
+	var ids []int64
+	var shards []int16
+	dest := []any{&t.ID, &t.Name, &t.version, &t.ReplicationFactor, &t.Configs, &ids, &shards, &t.deleted}
+	pg.EachRow(db.Queue(selectChangedTopics, r.from), dest, func() error {
+		t.Settings, t.Partitions = t.Configs.Settings(), partitionsOf(ids, shards)
+		r.changed = append(r.changed, new(t))
+		t = Topic{}
+		return nil
+	})
+	return r
+}
+
+func partitionsOf(ids []int64, shards []int16) []ledger.Partition {
+	partitions := make([]ledger.Partition, len(ids))
+	for i, id := range ids {
+		partitions[i] = ledger.Partition{ID: ledger.PartitionID(id), Shard: ledger.Shard(shards[i])}
+	}
+	return partitions
+}
+
+func (c *catalog) apply(r *catalogRefresh) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r.newest < r.from {
+		c.version = 0 // The database has gone back in time. The next look reads everything.
+		return
+	}
+	if r.from == 0 {
+		c.byName, c.byID = map[string]*Topic{}, map[[16]byte]*Topic{}
+	}
+	c.version, c.confirmed = r.newest, r.began
+	for _, t := range r.changed {
+		c.version = max(c.version, t.version)
+		if !t.deleted {
+			c.byName[t.Name], c.byID[t.ID] = t, t
+		} else if c.byID[t.ID] != nil {
+			delete(c.byName, t.Name)
+			delete(c.byID, t.ID)
+		}
+	}
+}
+
+// Confirm returns once the topics are as a look at Postgres that began after since found them.
+func (ts *Topics) Confirm(ctx context.Context, since time.Time) error {
+	return ts.views.refreshUntil(ctx, func() bool {
+		ts.views.catalog.mu.RLock()
+		defer ts.views.catalog.mu.RUnlock()
+		return ts.views.catalog.confirmed.After(since)
+	})
+}
+
+// ByName returns the topic of that name as this process knows it, or nil.
+func (ts *Topics) ByName(name string) *Topic {
+	ts.views.catalog.mu.RLock()
+	defer ts.views.catalog.mu.RUnlock()
+	return ts.views.catalog.byName[name]
+}
+
+// ByID returns the topic with that id as this process knows it, or nil.
+func (ts *Topics) ByID(id [16]byte) *Topic {
+	ts.views.catalog.mu.RLock()
+	defer ts.views.catalog.mu.RUnlock()
+	return ts.views.catalog.byID[id]
+}
+
+// All returns every topic that this process knows, by name.
+func (ts *Topics) All() []*Topic {
+	ts.views.catalog.mu.RLock()
+	defer ts.views.catalog.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(ts.views.catalog.byID), func(a, b *Topic) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// Version changes whenever this process learns of a change to any topic.
+func (ts *Topics) Version() int64 {
+	ts.views.catalog.mu.RLock()
+	defer ts.views.catalog.mu.RUnlock()
+	return ts.views.catalog.version
+}
+
+// QueueDeletedTopicExpiry queues the removal of the rows of topics that were deleted more than deletedTopicExpiry ago.
+func QueueDeletedTopicExpiry(tx *pg.Pipeline) { tx.Queue(purgeDeletedTopics, deletedTopicExpiry) }

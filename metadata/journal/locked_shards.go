@@ -1,0 +1,162 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+const lockShards = `SELECT FROM shards WHERE shard = ANY ($1) ORDER BY shard FOR NO KEY UPDATE`
+
+const selectProducers = `
+SELECT k.partition_id, k.producer_id, p.packed
+FROM unnest($1::smallint[], $2::bigint[], $3::bigint[]) AS k (shard, partition_id, producer_id),
+     LATERAL (SELECT packed FROM producers
+              WHERE shard = k.shard AND partition_id = k.partition_id AND producer_id = k.producer_id LIMIT 1) AS p`
+
+const insertEntries = `
+INSERT INTO journal (shard, seq, id, entry)
+SELECT * FROM unnest($1::smallint[], $2::bigint[], $3::bigint[], $4::bytea[])`
+
+// maxLockedReads bounds the round trips that bring views to the tip. One is usual; a rebuild takes a second.
+const maxLockedReads = 4
+
+// needs is what a decision will ask of each shard that it may append to.
+type needs map[ledger.Shard]*ledger.Needs
+
+func (n needs) of(shard ledger.Shard) *ledger.Needs {
+	if n[shard] == nil {
+		n[shard] = &ledger.Needs{}
+	}
+	return n[shard]
+}
+
+// A turn is one transaction's hold on some shards, during which nobody else can append to them.
+type lockedShards struct {
+	views   *Views
+	scratch *ledger.Scratch
+	now     int64 // Milliseconds, by Postgres's clock.
+	began   time.Time
+	reports map[ledger.Shard]*report // A shard that is stopped has none.
+	added   map[ledger.Shard]link
+}
+
+// lock locks the shards and copies their newest state. It also sends whatever tx has queued.
+func (vs *Views) lock(ctx context.Context, tx *pg.Pipeline, n needs) (*lockedShards, error) {
+	return vs.lockAnd(ctx, tx, n, func() {})
+}
+
+// lockAnd lets the caller queue the locks that come after the shards'.
+func (vs *Views) lockAnd(ctx context.Context, tx *pg.Pipeline, n needs, lockMore func()) (*lockedShards, error) {
+	ls := &lockedShards{views: vs, scratch: ledger.NewScratch(), began: time.Now(), reports: map[ledger.Shard]*report{}}
+	pending := slices.Collect(maps.Keys(n))
+	// The lock is a statement of its own: one that also read would not see the last holder's entry.
+	tx.Queue(lockShards, pending)
+	lockMore()
+	pg.QueueClock(tx, &ls.now)
+	for range maxLockedReads {
+		catchUp := vs.queueCatchUp(tx, pending)
+		rows := vs.queueProducers(tx, pending, n)
+		if tx.Empty() {
+			return ls, nil // All that is left is stopped.
+		}
+		if err := tx.Send(ctx); err != nil {
+			return nil, err
+		}
+		catchUp.apply()
+		pending = slices.DeleteFunc(pending, func(id ledger.Shard) bool {
+			return ls.copyShard(id, catchUp.reports[id], *n[id], rows)
+		})
+		if len(pending) == 0 {
+			return ls, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: the views of shards %v keep changing", pg.ErrUnavailable, pending)
+}
+
+// queueProducers reads the producers that the views lack. It is queued after the fold marks are read,
+// so the rows are at least as new as those.
+func (vs *Views) queueProducers(tx *pg.Pipeline, shards []ledger.Shard, n needs) map[ledger.ProducerKey]ledger.Producer {
+	rows := map[ledger.ProducerKey]ledger.Producer{}
+	var missing producerColumns
+	for _, id := range shards {
+		sh := &vs.shards[id]
+		sh.mu.Lock()
+		sh.used = time.Now()
+		for _, key := range n[id].Producers {
+			if _, held := sh.producer(key); !held {
+				rows[key] = ledger.Producer{}
+				missing.add(id, key)
+			}
+		}
+		sh.mu.Unlock()
+	}
+	if len(rows) == 0 {
+		return rows
+	}
+	var key ledger.ProducerKey
+	var packed []byte
+	q := tx.Queue(selectProducers, missing.shards, missing.partitions, missing.producers)
+	pg.EachRow(q, []any{&key.Partition, &key.Producer, &packed}, func() (err error) {
+		rows[key], err = ledger.UnpackProducer(packed)
+		return err
+	})
+	return rows
+}
+
+// copyShard reports whether the shard needs no more reading: it is in the scratch state, or stopped.
+func (ls *lockedShards) copyShard(id ledger.Shard, r *report, n ledger.Needs, rows map[ledger.ProducerKey]ledger.Producer) bool {
+	sh := &ls.views.shards[id]
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if sh.isStopped() {
+		return true
+	}
+	if r == nil || sh.view == nil || sh.view.Tip() != r.newest() ||
+		!sh.view.CopyTo(ls.scratch, id, n, ledger.StoredProducers{Mark: r.mark, Producers: rows}) {
+		return false
+	}
+	ls.reports[id] = r
+	return true
+}
+
+// append queues the entries, each after its shard's tip.
+func (ls *lockedShards) append(tx *pg.Pipeline, entries ledger.Entries) error {
+	var shards []int16
+	var seqs, ids []int64
+	var packed [][]byte
+	ls.added = make(map[ledger.Shard]link, len(entries))
+	for shard, e := range entries {
+		r := ls.reports[shard]
+		if r == nil {
+			return fmt.Errorf("%w: shard %d is stopped", pg.ErrUnavailable, shard)
+		}
+		tip := ledger.Tip{Seq: r.newest().Seq + 1, ID: rand.Int64()}
+		ls.added[shard] = link{tip: tip, entry: e}
+		shards, seqs, ids = append(shards, int16(shard)), append(seqs, int64(tip.Seq)), append(ids, tip.ID)
+		packed = append(packed, e.Pack())
+	}
+	tx.Queue(insertEntries, shards, seqs, ids, packed)
+	return nil
+}
+
+// publish shows the entries to this process's readers. Call it only once they are known to be committed.
+func (ls *lockedShards) publish() {
+	var shards ledger.ShardSet
+	defer func() { ls.views.noteAppends(shards) }()
+	for id, added := range ls.added {
+		shards = shards.With(id)
+		r, sh := ls.reports[id], &ls.views.shards[id]
+		sh.mu.Lock()
+		if err := sh.extend([]link{{tip: r.newest()}, added}, r.mark, ls.began); err != nil {
+			ls.views.stop(id, err)
+		}
+		sh.mu.Unlock()
+	}
+}

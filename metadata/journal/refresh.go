@@ -1,0 +1,94 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/pause"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+const (
+	// pollInterval is how soon a gateway learns of what others have committed, if no request makes it look.
+	pollInterval = 100 * time.Millisecond
+	// refreshPace is the least time between looks. Requests that arrive in it share the next one.
+	refreshPace = 5 * time.Millisecond
+)
+
+const selectForgottenThrough = `SELECT forgotten_through FROM producer_ids WHERE one`
+
+// KeepRefreshing looks at Postgres whenever a request needs it, and at every pollInterval.
+func (vs *Views) KeepRefreshing(ctx context.Context) error {
+	for failing := false; ; {
+		began := time.Now()
+		err := vs.Refresh(ctx)
+		vs.refreshed.Signal()
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err != nil && !failing:
+			vs.pool.Log.Warn("lost postgres", "err", err)
+		case err == nil && failing:
+			vs.pool.Log.Info("postgres is back")
+		}
+		pace := refreshPace
+		if failing = err != nil; failing {
+			pace = pollInterval
+		}
+		pause.For(ctx, pace-time.Since(began))
+		select {
+		case <-vs.refreshWanted:
+		case <-time.After(pollInterval - time.Since(began)):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Refresh brings the topics and every view in use up to date, in one round trip.
+func (vs *Views) Refresh(ctx context.Context) error {
+	var shards []ledger.Shard
+	for id := range ledger.Shard(ledger.Shards) {
+		if vs.shards[id].wanted() {
+			shards = append(shards, id)
+		}
+	}
+	vs.metrics.refreshes.Inc()
+	db := vs.pool.Control.Pipeline()
+	var forgotten int64
+	pg.ScanRow(db.Queue(selectForgottenThrough), &forgotten)
+	// Topics are read first and applied last, so that the views know every partition that a topic names.
+	topics := vs.catalog.queueRefresh(db)
+	views := vs.queueCatchUp(db, shards)
+	if err := db.Send(ctx); err != nil {
+		return err
+	}
+	vs.forgottenThrough.Store(forgotten)
+	views.apply()
+	vs.catalog.apply(topics)
+	return nil
+}
+
+// refreshUntil asks for looks until done reports true.
+func (vs *Views) refreshUntil(ctx context.Context, done func() bool) error {
+	for {
+		refreshed := vs.refreshed.Next()
+		if done() {
+			return nil
+		}
+		notify(vs.refreshWanted)
+		select {
+		case <-refreshed:
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", pg.ErrUnavailable, ctx.Err())
+		}
+	}
+}
+
+func notify(ch chan<- struct{}) {
+	select {
+	case ch <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,112 @@
+package journal
+
+import (
+	"sync"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+)
+
+const (
+	// viewIdleTime is how long a view that nobody reads or writes is kept up to date.
+	viewIdleTime = time.Minute
+	// stoppedRetry is how long a shard whose journal could not be read is left alone.
+	stoppedRetry = 5 * time.Second
+)
+
+// A shard is this process's live view of one journal, and the fetches that wait on it.
+type shard struct {
+	mu        sync.Mutex
+	view      *ledger.View // Nil until it is loaded.
+	confirmed time.Time    // When the newest look that the view agrees with began.
+	used      time.Time
+	watched   time.Time // When a fetch last stopped waiting.
+	stopped   error     // Why the journal cannot be read, if it cannot.
+	stoppedAt time.Time
+	waiters   map[ledger.PartitionID][]*Watch
+}
+
+// A link is a journal row. A run of links starts at an entry that the reader already has.
+type link struct {
+	tip   ledger.Tip
+	entry *ledger.Entry
+}
+
+// extend applies those of the links that follow the view's tip. The caller holds the lock.
+// Commits and looks race to bring the same entries, so the view may already be anywhere in the run, or past it.
+func (sh *shard) extend(run []link, mark ledger.Seq, began time.Time) error {
+	if sh.view == nil {
+		return nil
+	}
+	for i, l := range run[1:] {
+		if sh.view.Tip() != run[i].tip {
+			continue
+		}
+		if err := sh.view.Apply(l.tip, l.entry); err != nil {
+			return err
+		}
+		for _, a := range l.entry.Appends {
+			sh.wake(a.Partition)
+		}
+		for _, s := range l.entry.Starts {
+			sh.wake(s.Partition)
+		}
+		for _, id := range l.entry.Deleted {
+			sh.wake(id)
+		}
+	}
+	if tip, newest := sh.view.Tip(), run[len(run)-1].tip; tip == newest || tip.Seq > newest.Seq {
+		sh.view.Evict(mark)
+		if began.After(sh.confirmed) {
+			sh.confirmed = began
+		}
+	}
+	return nil
+}
+
+// replace installs another view, or none. The caller holds the lock.
+func (sh *shard) replace(view *ledger.View) {
+	sh.view, sh.confirmed, sh.stopped = view, time.Time{}, nil
+	for id := range sh.waiters {
+		sh.wake(id)
+	}
+}
+
+// isStopped reports whether the journal was unreadable a moment ago. The caller holds the lock.
+func (sh *shard) isStopped() bool {
+	return sh.stopped != nil && time.Since(sh.stoppedAt) < stoppedRetry
+}
+
+// wanted reports whether looks should cover the shard, and frees its view if not.
+func (sh *shard) wanted() bool {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if len(sh.waiters) == 0 && time.Since(sh.used) > viewIdleTime {
+		sh.replace(nil)
+		return false
+	}
+	return true
+}
+
+func (sh *shard) wake(id ledger.PartitionID) {
+	for _, w := range sh.waiters[id] {
+		w.wake(id)
+	}
+}
+
+func (sh *shard) backlog() int {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	if sh.view == nil {
+		return 0
+	}
+	return sh.view.Backlog()
+}
+
+// producer returns what the view holds of a producer. The caller holds the lock.
+func (sh *shard) producer(key ledger.ProducerKey) (ledger.Producer, bool) {
+	if sh.view == nil {
+		return ledger.Producer{}, false
+	}
+	return sh.view.Producer(key)
+}

@@ -1,0 +1,54 @@
+package journal
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+const selectFoldedLogs = `SELECT partition_id, start_offset, head, bytes FROM logs WHERE shard = $1 AND partition_id = ANY ($2)`
+
+// A FoldedLog is a partition as of its shard's last fold, a few seconds ago at most.
+type FoldedLog struct {
+	Start, Head ledger.Offset
+	Bytes       int64
+}
+
+// FoldedLogs needs no views, so it does not make this process follow the partitions' shards.
+func (ix *Index) FoldedLogs(ctx context.Context, partitions iter.Seq[ledger.Partition]) (map[ledger.PartitionID]FoldedLog, error) {
+	byShard := map[ledger.Shard][]int64{}
+	for p := range partitions {
+		byShard[p.Shard] = append(byShard[p.Shard], int64(p.ID))
+	}
+	var id ledger.PartitionID
+	var row FoldedLog
+	folded := map[ledger.PartitionID]FoldedLog{}
+	db := ix.pool.Work.Pipeline()
+	for shard, ids := range byShard {
+		pg.EachRow(db.Queue(selectFoldedLogs, shard, ids), []any{&id, &row.Start, &row.Head, &row.Bytes}, func() error {
+			folded[id] = row
+			return nil
+		})
+	}
+	return folded, db.Send(ctx)
+}
+
+// Sizes returns the bytes that each partition holds, given its confirmed log.
+// Those before its start count until the compactor has dropped them.
+func (ix *Index) Sizes(ctx context.Context, partitions []ledger.Partition, logs []ledger.Log) ([]int64, error) {
+	folded, err := ix.FoldedLogs(ctx, slices.Values(partitions))
+	if err != nil {
+		return nil, err
+	}
+	sizes := make([]int64, len(partitions))
+	for i, p := range partitions {
+		sizes[i] = folded[p.ID].Bytes
+		for _, slice := range logs[i].RecentFrom(folded[p.ID].Head) {
+			sizes[i] += slice.Length
+		}
+	}
+	return sizes, nil
+}

@@ -1,0 +1,149 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+const (
+	// topicsPerCommit bounds how long one request keeps the lock on all topics from others.
+	topicsPerCommit = 1000
+	// topicCommitTimeout bounds each commit, and the look that follows the last.
+	topicCommitTimeout = 9 * time.Second
+)
+
+// Versions are dealt under this row's lock, so they commit in order and a reader that has seen one has seen all before it.
+const lockTopics = `
+UPDATE cluster SET topics_version = topics_version + $1 WHERE one
+RETURNING topics_version - $1, next_partition_id, live_partitions`
+
+const countPartitions = `UPDATE cluster SET next_partition_id = $1, live_partitions = $2 WHERE one`
+
+const selectSimilarName = `
+SELECT coalesce((SELECT name FROM topics WHERE replace(name, '.', '_') = replace($1, '.', '_') AND deleted_at IS NULL), '')`
+
+// Only a deleted topic has no partitions. Asking for deleted_at would tempt the planner to walk all of topics_name.
+const selectTopic = `SELECT version, configs, partition_ids, shards FROM topics WHERE id = $1 AND cardinality(shards) > 0`
+
+// Change makes the changes, many to a commit, and sets the Err of each one that fails. With dryRun it only
+// finds out which would fail. This process's own catalog has the changes by the time that it returns.
+func (ts *Topics) Change(ctx context.Context, changes []TopicChange, dryRun bool) {
+	var pending []*TopicChange
+	for i := range changes {
+		if changes[i].Err == nil {
+			pending = append(pending, &changes[i])
+		}
+	}
+	var changed bool
+	for len(pending) > 0 {
+		n := min(len(pending), topicsPerCommit)
+		err := ts.commitTopics(ctx, pending[:n], dryRun)
+		if err != nil && !errors.Is(err, pg.ErrRollBack) {
+			// The later commits are not tried, because each could take as long to fail.
+			for _, change := range pending {
+				change.Err = err
+			}
+			return
+		}
+		changed, pending = changed || err == nil, pending[n:]
+	}
+	if changed {
+		ctx, cancel := context.WithTimeout(ctx, topicCommitTimeout)
+		defer cancel()
+		_ = ts.Confirm(ctx, time.Now()) // The changes stand even if this fails, and the next look brings them.
+	}
+}
+
+// A topicCommit is a transaction that holds the lock on all topics.
+type topicCommit struct {
+	*pg.Pipeline
+	version                       int64 // Of the change that is being applied. No two topics share one.
+	nextPartition, livePartitions int64
+
+	topics  map[[16]byte]*Topic // Those that are to change.
+	names   map[string]string   // The names that a new topic's could collide with, by nameKey.
+	entries ledger.Entries
+	deletes bool
+}
+
+func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryRun bool) error {
+	ctx, cancel := context.WithTimeout(ctx, topicCommitTimeout)
+	defer cancel()
+	return ts.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		c := &topicCommit{Pipeline: tx, topics: map[[16]byte]*Topic{}, names: map[string]string{}, entries: ledger.Entries{}}
+		pg.ScanRow(tx.Queue(lockTopics, len(changes)), &c.version, &c.nextPartition, &c.livePartitions)
+		for _, change := range changes {
+			c.queueRead(change)
+		}
+		if err := tx.Send(ctx); err != nil {
+			return err
+		}
+		// Rows are locked in the order of their versions, as queueTopicLocks does, so the two cannot deadlock.
+		slices.SortStableFunc(changes, func(a, b *TopicChange) int { return cmp.Compare(c.versionOf(a.ID), c.versionOf(b.ID)) })
+		var changed bool
+		for _, change := range changes {
+			c.version++
+			change.Err = change.apply(c)
+			changed = changed || change.Err == nil
+		}
+		if dryRun || !changed {
+			return pg.ErrRollBack
+		}
+		return ts.recordPartitions(ctx, c)
+	})
+}
+
+// queueRead reads what a change depends on, as it is under the lock.
+func (c *topicCommit) queueRead(change *TopicChange) {
+	if change.newName != "" {
+		var similar string
+		pg.EachRow(c.Queue(selectSimilarName, change.newName), []any{&similar}, func() error {
+			c.names[nameKey(change.newName)] = similar
+			return nil
+		})
+		return
+	}
+	var t Topic
+	var ids []int64
+	var shards []int16
+	pg.EachRow(c.Queue(selectTopic, change.ID), []any{&t.version, &t.Configs, &ids, &shards}, func() error {
+		t.Partitions = partitionsOf(ids, shards)
+		c.topics[change.ID] = &t
+		return nil
+	})
+}
+
+func (c *topicCommit) versionOf(id [16]byte) int64 {
+	if t := c.topics[id]; t != nil {
+		return t.version
+	}
+	return 0
+}
+
+// recordPartitions counts the partitions that were created or deleted, and appends their entries to the journal.
+func (ts *Topics) recordPartitions(ctx context.Context, c *topicCommit) error {
+	if len(c.entries) == 0 {
+		return nil
+	}
+	c.Queue(countPartitions, c.nextPartition, c.livePartitions)
+	if c.deletes {
+		// Any producer may go on to a new topic of the same name in the middle of its sequence.
+		c.Queue(forgetProducersThrough, int64(math.MaxInt64))
+	}
+	n := needs{}
+	for shard := range c.entries {
+		n.of(shard)
+	}
+	locked, err := ts.views.lock(ctx, c.Pipeline, n)
+	if err != nil {
+		return err
+	}
+	return locked.append(c.Pipeline, c.entries)
+}

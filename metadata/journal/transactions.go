@@ -1,0 +1,197 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+const insertTransaction = `INSERT INTO transactions (id, slot, packed) VALUES ($1, $2, $3) ON CONFLICT (id) DO NOTHING`
+
+// A row that is locked is read as its last holder left it. Taking the lock is a write, so even a retry
+// that changes nothing is answered only once the standby has what it found.
+const lockTransactions = `SELECT id, packed FROM transactions WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE`
+
+const selectSerial = `SELECT coalesce((SELECT serial FROM transactions WHERE id = $1), 0)`
+
+const updateTransaction = `UPDATE transactions SET packed = $2, serial = $3, deadline = $4, updated_at = now() WHERE id = $1`
+
+func queueTransactionLocks(tx *pg.Pipeline, ids []string) map[string]*ledger.Transaction {
+	locked := map[string]*ledger.Transaction{}
+	if len(ids) > 0 {
+		eachTransaction(tx, lockTransactions, pg.ByteStrings(ids), func(id string, t *ledger.Transaction) { locked[id] = t })
+	}
+	return locked
+}
+
+func eachTransaction(db *pg.Pipeline, sql string, arg any, fn func(id string, t *ledger.Transaction)) {
+	var id, packed []byte
+	pg.EachRow(db.Queue(sql, arg), []any{&id, &packed}, func() error {
+		t, err := ledger.UnpackTransaction(packed)
+		fn(string(id), t)
+		return err
+	})
+}
+
+func queueTransactionUpdate(tx *pg.Pipeline, id string, t *ledger.Transaction) {
+	var deadline *int64
+	if t.State == ledger.Ongoing {
+		deadline = new(t.Deadline())
+	}
+	tx.Queue(updateTransaction, []byte(id), t.Pack(), t.Serial, deadline)
+}
+
+// Transactions keeps the state of transactional ids, and ends their transactions.
+type Transactions struct {
+	pool  *pg.Pool
+	views *Views
+}
+
+// NewTransactions returns a Transactions that appends its markers through the views.
+func NewTransactions(pool *pg.Pool, views *Views) *Transactions {
+	return &Transactions{pool: pool, views: views}
+}
+
+// A transactionChange is a Postgres transaction that holds a transactional id's row.
+type transactionChange struct {
+	*pg.Pipeline
+	*ledger.Transaction
+	now   int64
+	spare ledger.ProducerID // Issued if the Transaction may need one.
+}
+
+// changeTransaction stores what change makes of a transactional id's state. If that ends a transaction,
+// its markers and its groups' offsets are part of the same commit: no transaction is ever half written.
+// before may queue statements to precede the lock.
+func (ts *Transactions) changeTransaction(
+	ctx context.Context, id string, before func(*pg.Pipeline), change func(*transactionChange) (*ledger.Ending, error),
+) (ledger.Identity, error) {
+	var c *transactionChange
+	var ended *lockedShards
+	err := ts.pool.Work.Transact(ctx, func(tx *pg.Pipeline) (err error) {
+		before(tx)
+		if c, err = lockTransaction(ctx, tx, id); err != nil {
+			return err
+		}
+		was := c.Pack()
+		ending, err := change(c)
+		if err != nil {
+			return err
+		}
+		if !bytes.Equal(was, c.Pack()) {
+			queueTransactionUpdate(tx, id, c.Transaction)
+		}
+		if ending != nil {
+			ended, err = ts.writeEnding(ctx, tx, id, ending)
+		}
+		return err
+	})
+	if err != nil {
+		return ledger.Nobody, err
+	}
+	if ended != nil {
+		ended.publish()
+	}
+	return c.Identity, nil
+}
+
+func lockTransaction(ctx context.Context, tx *pg.Pipeline, id string) (*transactionChange, error) {
+	c := &transactionChange{Pipeline: tx}
+	locked := queueTransactionLocks(tx, []string{id})
+	pg.QueueClock(tx, &c.now)
+	if err := tx.Send(ctx); err != nil {
+		return nil, err
+	}
+	if c.Transaction = locked[id]; c.Transaction == nil {
+		return nil, ledger.ErrWrongProducer
+	}
+	if !c.NeedsProducerID() {
+		return c, nil
+	}
+	pg.ScanRow(tx.Queue(issueProducerID), &c.spare)
+	return c, tx.Send(ctx)
+}
+
+func (ts *Transactions) writeEnding(ctx context.Context, tx *pg.Pipeline, id string, ending *ledger.Ending) (*lockedShards, error) {
+	groups.QueuePendingOffsetsEnd(tx, id, ending)
+	n := needs{}
+	for _, p := range ending.Partitions {
+		shard := n.of(p.Shard)
+		shard.Partitions, shard.Producers = append(shard.Partitions, p.ID), append(shard.Producers, ending.Key(p))
+	}
+	locked, err := ts.views.lock(ctx, tx, n)
+	if err != nil {
+		return nil, err
+	}
+	entries, ok := ledger.End(locked.scratch, ending, locked.now)
+	if !ok {
+		return nil, fmt.Errorf("%w: a shard of the transaction takes no writes", pg.ErrUnavailable)
+	}
+	return locked, locked.append(tx, entries)
+}
+
+func nothingFirst(*pg.Pipeline) {}
+
+// Init gives a transactional id to a producer, and fences the one that had it. See ledger.Transaction.Init.
+func (ts *Transactions) Init(ctx context.Context, id string, expected ledger.Identity, timeoutMs int32) (ledger.Identity, error) {
+	create := func(tx *pg.Pipeline) {
+		tx.Queue(insertTransaction, []byte(id), groups.SlotOf(id), ledger.NewTransaction().Pack())
+	}
+	return ts.changeTransaction(ctx, id, create, func(c *transactionChange) (*ledger.Ending, error) {
+		return c.Init(expected, timeoutMs, c.spare)
+	})
+}
+
+// Enrol adds partitions and groups to a producer's transaction, which it begins if none is open.
+func (ts *Transactions) Enrol(ctx context.Context, id string, sender ledger.Identity, partitions []ledger.Partition, groupIDs []string) error {
+	_, err := ts.changeTransaction(ctx, id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {
+		return nil, c.Enrol(sender, partitions, groupIDs, c.now)
+	})
+	return err
+}
+
+// End commits or aborts, and returns the identity with which the producer goes on.
+func (ts *Transactions) End(ctx context.Context, id string, sender ledger.Sender, commit bool) (ledger.Identity, error) {
+	return ts.changeTransaction(ctx, id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {
+		before := *c.Transaction
+		ending, err := c.End(sender, commit, c.spare)
+		if before.State != ledger.Ongoing && before.Identity != c.Identity {
+			c.StartedAt = c.now // An abort with nothing open counts as a transaction of no length.
+		}
+		return ending, err
+	})
+}
+
+// CommitOffsets stores a group's offsets, which take effect if the sender's transaction commits.
+// It fails with ErrConflict if the group has moved on since it admitted them. The caller must then ask the group again.
+func (ts *Transactions) CommitOffsets(
+	ctx context.Context, id string, sender ledger.Sender, fence groups.Fence, offsets map[groups.TopicPartition]*groups.CommittedOffset,
+) error {
+	_, err := ts.changeTransaction(ctx, id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {
+		if err := c.AdmitOffsets(sender, fence.Group, c.now); err != nil {
+			return nil, err
+		}
+		checkFence := groups.QueueFenceCheck(c.Pipeline, fence)
+		if err := c.Send(ctx); err != nil {
+			return nil, err
+		}
+		if err := checkFence(); err != nil {
+			return nil, err
+		}
+		groups.QueuePendingOffsets(c.Pipeline, id, fence, offsets)
+		return nil, nil
+	})
+	return err
+}
+
+// Serial returns the serial number that binds a request to the transaction that is newest now.
+func (ts *Transactions) Serial(ctx context.Context, id string) (serial int64, err error) {
+	db := ts.pool.Work.Pipeline()
+	pg.ScanRow(db.Queue(selectSerial, []byte(id)), &serial)
+	err = db.Send(ctx)
+	return serial, err
+}

@@ -1,0 +1,87 @@
+// Package leases records which gateways and compactors are alive.
+//
+// Its API may change.
+package leases
+
+import (
+	"context"
+	"time"
+
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/segments"
+)
+
+// A lease passes to another holder only once it has run out. A holder that comes back late keeps it.
+const upsertLease = `
+INSERT INTO gateways AS g (node_id, holder, writer, addresses, peer, zone, spool, draining, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, now() + $9::interval)
+ON CONFLICT (node_id) DO UPDATE
+SET (holder, writer, addresses, peer, zone, spool, draining, expires_at) =
+    (excluded.holder, excluded.writer, excluded.addresses, excluded.peer, excluded.zone, excluded.spool,
+     excluded.draining, excluded.expires_at)
+WHERE g.holder = excluded.holder OR g.expires_at < now()`
+
+const selectLeases = `
+SELECT node_id, holder, writer, addresses, peer, zone, spool, draining, expires_at < now() FROM gateways ORDER BY node_id`
+
+const deleteLease = `DELETE FROM gateways WHERE holder = $1`
+
+// RenewInterval is how often a process renews its lease. A gateway reads the others' leases at the same time.
+const RenewInterval = time.Second
+
+// A Store takes, renews and lists the leases of gateways and compactors.
+type Store struct {
+	pool     *pg.Pool
+	segments *segments.Store
+}
+
+// New returns a Store whose gateway's lease names the writer that segs has when the lease is renewed.
+func New(pool *pg.Pool, segs *segments.Store) *Store { return &Store{pool: pool, segments: segs} }
+
+// A Lease is a gateway's claim on a node id.
+type Lease struct {
+	NodeID    int32
+	Process   int64    // Random, and different in each process.
+	Addresses []string // What it advertises, one for each listener.
+	Peer      string   // Where other gateways call it.
+	Zone      string
+	Spool     segment.SpoolID  // 0 if it has none.
+	Writer    segment.WriterID // The store fills it in.
+	Draining  bool
+	Expired   bool // By Postgres's clock.
+}
+
+// List returns every lease, in the order of their node ids.
+func (s *Store) List(ctx context.Context) ([]Lease, error) { return s.Renew(ctx, nil) }
+
+// Renew returns every lease, by node id. If claim is not nil, it first takes or renews that one if it may.
+func (s *Store) Renew(ctx context.Context, own *Lease) ([]Lease, error) {
+	ctx, cancel := context.WithTimeout(ctx, pg.RenewTimeout)
+	defer cancel()
+	var leases []Lease
+	err := s.pool.Control.Transact(ctx, func(tx *pg.Pipeline) error {
+		if own != nil {
+			tx.Queue(upsertLease, own.NodeID, own.Process, s.segments.Writer(), own.Addresses, own.Peer, own.Zone, own.Spool,
+				own.Draining, pg.LeaseTerm)
+		}
+		var l Lease
+		dest := []any{&l.NodeID, &l.Process, &l.Writer, &l.Addresses, &l.Peer, &l.Zone, &l.Spool, &l.Draining, &l.Expired}
+		pg.EachRow(tx.Queue(selectLeases), dest, func() error {
+			leases = append(leases, l)
+			return nil
+		})
+		return nil
+	})
+	return leases, err
+}
+
+// Release gives up a holder's lease, so that its node id is free at once.
+func (s *Store) Release(ctx context.Context, process int64) error {
+	ctx, cancel := context.WithTimeout(ctx, pg.RenewTimeout)
+	defer cancel()
+	return s.pool.Control.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(deleteLease, process)
+		return nil
+	})
+}

@@ -1,0 +1,143 @@
+package reports
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/segments"
+)
+
+// objectMustExist is the audit's only test of whether the bucket owes a segment's object. A suspect is damage
+// if this holds both before and after the bucket was asked, so once it has ceased to hold it must never hold again.
+const objectMustExist = `live_bytes > 0 AND state = 'stored'`
+
+const segmentRowColumns = `writer, number, bytes, live_bytes, merged, state, (` + objectMustExist + `)`
+
+const selectSegmentRows = `
+SELECT s.* FROM unnest($1::bigint[], $2::bigint[]) AS k (w, n),
+     LATERAL (SELECT ` + segmentRowColumns + ` FROM segments WHERE writer = k.w AND number = k.n OFFSET 0) AS s`
+
+const selectSegmentRowsAfter = `
+SELECT ` + segmentRowColumns + `,
+       (SELECT coalesce(sum(bytes), 0)::bigint FROM slices WHERE tier > 0 AND writer = s.writer AND number = s.number)
+FROM segments AS s WHERE (writer, number) > ($1, $2) ORDER BY writer, number LIMIT $3`
+
+const selectUnmergedSegmentsAfter = `
+SELECT writer, number, live_bytes FROM segments
+WHERE (writer, number) > ($1, $2) AND NOT merged AND live_bytes > 0 ORDER BY writer, number LIMIT $3`
+
+const selectUnmergedSlicesAfter = `
+SELECT committed_at, partition_id, end_offset, packed FROM slices
+WHERE tier = 0 AND committed_at >= $1 AND (committed_at, partition_id, end_offset) > ($1, $2, $3)
+ORDER BY committed_at, partition_id, end_offset LIMIT $4`
+
+// auditPage is how many rows one statement of an audit returns.
+const auditPage = 2048
+
+// A SegmentRow is what Postgres knows of a segment.
+type SegmentRow struct {
+	ID               segment.ID
+	Bytes, LiveBytes int64
+	Merged           bool
+	State            segments.State
+	MustExist        bool // The bucket has the object, or else it is lost.
+}
+
+func (r *SegmentRow) fields() []any {
+	return []any{&r.ID.Writer, &r.ID.Number, &r.Bytes, &r.LiveBytes, &r.Merged, &r.State, &r.MustExist}
+}
+
+// SegmentRows returns the rows of those of the segments that have one.
+func (s *Store) SegmentRows(ctx context.Context, ids []segment.ID) (map[segment.ID]SegmentRow, error) {
+	return readSegmentRows(ctx, s.pool.Work.Pipeline(), ids)
+}
+
+func readSegmentRows(ctx context.Context, db *pg.Pipeline, ids []segment.ID) (map[segment.ID]SegmentRow, error) {
+	slices.SortFunc(ids, segment.ID.Compare)
+	writers, numbers := pg.SegmentColumns(slices.Compact(ids))
+	rows := map[segment.ID]SegmentRow{}
+	var r SegmentRow
+	pg.EachRow(db.Queue(selectSegmentRows, writers, numbers), r.fields(), func() error {
+		rows[r.ID] = r
+		return nil
+	})
+	return rows, db.Send(ctx)
+}
+
+// A CountedSegment is a segment's row and the size of the merged slices in it, both of one moment.
+type CountedSegment struct {
+	SegmentRow
+	MergedBytes int64
+}
+
+// EachSegment visits all segments, a page at a time. No transaction is open during a visit.
+func (s *Store) EachSegment(ctx context.Context, visit func([]CountedSegment) error) error {
+	last := CountedSegment{SegmentRow: SegmentRow{ID: segment.ID{Writer: math.MinInt64}}}
+	for {
+		var page []CountedSegment
+		db := s.pool.Work.Pipeline()
+		q := db.Queue(selectSegmentRowsAfter, last.ID.Writer, last.ID.Number, auditPage)
+		pg.EachRow(q, append(last.fields(), &last.MergedBytes), func() error {
+			page = append(page, last)
+			return nil
+		})
+		if err := db.Send(ctx); err != nil {
+			return err
+		}
+		if err := visit(page); err != nil || len(page) < auditPage {
+			return err
+		}
+	}
+}
+
+// ScanUnmerged visits the gateways' segments that have live bytes, and then every slice that is not merged,
+// folded or not. All are of one moment, so the visits must not wait. It passes over what cannot be unpacked.
+func (s *Store) ScanUnmerged(ctx context.Context, live func(id segment.ID, bytes int64), slice func(ledger.Slice)) error {
+	return s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {
+		id, bytes := segment.ID{Writer: math.MinInt64}, int64(0)
+		err := scanPages(ctx, tx, selectUnmergedSegmentsAfter, func() []any { return []any{id.Writer, id.Number} },
+			[]any{&id.Writer, &id.Number, &bytes}, func() { live(id, bytes) })
+		if err != nil {
+			return err
+		}
+		committedAt, partition, end := int64(math.MinInt64), int64(0), int64(0)
+		var packed []byte
+		err = scanPages(ctx, tx, selectUnmergedSlicesAfter, func() []any { return []any{committedAt, partition, end} },
+			[]any{&committedAt, &partition, &end, &packed}, func() {
+				if row, err := ledger.UnpackSlices(packed); err == nil {
+					for _, s := range row {
+						slice(s)
+					}
+				}
+			})
+		for shard := ledger.Shard(0); shard < ledger.Shards && err == nil; shard++ {
+			var entries []*ledger.Entry
+			entries, _, err = readUnfolded(ctx, tx, shard)
+			for _, e := range entries {
+				for _, a := range e.Appends {
+					slice(a.Slice)
+				}
+			}
+		}
+		return err
+	})
+}
+
+// scanPages repeats a statement, whose arguments are the last row's key and a limit, until it has visited every row.
+func scanPages(ctx context.Context, db *pg.Pipeline, sql string, after func() []any, dest []any, visit func()) error {
+	for {
+		seen := 0
+		pg.EachRow(db.Queue(sql, append(after(), auditPage)...), dest, func() error {
+			seen++
+			visit()
+			return nil
+		})
+		if err := db.Send(ctx); err != nil || seen < auditPage {
+			return err
+		}
+	}
+}

@@ -1,0 +1,39 @@
+// Package reports is the read-only SQL of the audit and the console.
+//
+// Its API may change.
+package reports
+
+import (
+	"context"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+// A Store answers the questions of the audit and the console. It writes nothing.
+type Store struct{ pool *pg.Pool }
+
+// New returns a Store that uses the pool.
+func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
+
+const selectPartitionName = `
+SELECT name, array_position(partition_ids, $1::bigint) - 1 FROM topics
+WHERE deleted_at IS NULL AND $1::bigint = ANY (partition_ids)`
+
+const selectIndexedBytes = `SELECT coalesce(sum(bytes), 0)::bigint FROM logs WHERE NOT deleted`
+
+// PartitionName returns a partition's topic and its index there. The topic is empty if it was deleted.
+func (s *Store) PartitionName(ctx context.Context, id ledger.PartitionID) (topic string, index int32, err error) {
+	db := s.pool.Work.Pipeline()
+	pg.EachRow(db.Queue(selectPartitionName, id), []any{&topic, &index}, func() error { return nil })
+	err = db.Send(ctx)
+	return topic, index, err
+}
+
+// IndexedBytes returns the size of all folded slices of partitions that are not deleted.
+func (s *Store) IndexedBytes(ctx context.Context) (bytes int64, err error) {
+	db := s.pool.Work.Pipeline()
+	pg.ScanRow(db.Queue(selectIndexedBytes), &bytes)
+	err = db.Send(ctx)
+	return bytes, err
+}

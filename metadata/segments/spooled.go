@@ -1,0 +1,213 @@
+package segments
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+// A State says where a segment's bytes are. A segment only ever moves down this list.
+type State string
+
+// The states. Only a spooled segment goes through the first two.
+const (
+	Unsealed  State = "open"      // Its writer may commit more to it.
+	Sealed    State = "sealed"    // Its length is final, and its holders are to upload it.
+	Stored    State = "stored"    // The bucket has it.
+	Abandoned State = "abandoned" // An operator has given it up.
+	Forgotten State = ""          // It has no row.
+)
+
+// Spooled reports whether the spools have the only copies.
+func (s State) Spooled() bool { return s == Unsealed || s == Sealed }
+
+// A Segment is what Postgres knows of one.
+type Segment struct {
+	ID               segment.ID
+	State            State
+	Bytes, LiveBytes int64
+	Age              time.Duration
+
+	// These are set while it is spooled.
+	Copies     int
+	Holders    []segment.SpoolID
+	WriterGone bool // Its writer has no lease.
+}
+
+// unusedSegmentExpiry leaves a spooled segment without slices to its holders first, if any of them lives.
+const unusedSegmentExpiry = time.Minute
+
+const segmentFields = `
+s.writer, s.number, s.state, s.bytes, s.live_bytes, now() - s.created_at, coalesce(h.copies, 0), h.holders,
+h.copies IS NOT NULL AND s.writer <> ALL (ARRAY(SELECT writer FROM gateways WHERE expires_at > now()))`
+
+const selectSegments = `
+SELECT ` + segmentFields + ` FROM unnest($1::bigint[], $2::bigint[]) AS k (writer, number)
+     CROSS JOIN LATERAL (SELECT * FROM segments WHERE writer = k.writer AND number = k.number OFFSET 0) AS s
+     LEFT JOIN LATERAL (SELECT * FROM spooled WHERE writer = k.writer AND number = k.number OFFSET 0) AS h ON true`
+
+const selectSpooled = `
+SELECT ` + segmentFields + ` FROM spooled AS h,
+     LATERAL (SELECT * FROM segments WHERE writer = h.writer AND number = h.number OFFSET 0) AS s
+WHERE $1::bigint = 0 OR $1 = ANY (h.holders) OR h.writer = $2 ORDER BY s.created_at`
+
+// The locks make a drain, which first marks its row, wait until the segment names the spool. They are taken and
+// given up in one round trip, so that a process that stalls cannot keep a gateway from renewing its lease.
+// A spool has several rows for a moment after its gateway has restarted.
+const willingSpools = `
+willing AS (
+    SELECT ARRAY(
+        SELECT spool FROM (SELECT * FROM gateways WHERE spool = ANY ($3) ORDER BY node_id FOR SHARE) AS g
+        GROUP BY spool HAVING bool_or(NOT draining) AND NOT bool_or(draining AND expires_at > now())) AS spools
+)`
+
+const insertOpenSegment = `
+WITH ` + willingSpools + `, s AS (
+    INSERT INTO segments (writer, number, state, bytes, live_bytes) SELECT $1, $2, 'open', 0, 0 FROM willing WHERE spools @> $3
+), h AS (
+    INSERT INTO spooled (writer, number, copies, holders) SELECT $1, $2, cardinality($3), $3 FROM willing WHERE spools @> $3
+)
+SELECT spools, true FROM willing`
+
+const updateHolders = `
+WITH ` + willingSpools + `, h AS (
+    UPDATE spooled SET holders = $5 WHERE writer = $1 AND number = $2 AND holders = $4 AND (SELECT spools @> $3 FROM willing)
+    RETURNING 1
+)
+SELECT spools, EXISTS (SELECT FROM h) FROM willing`
+
+// It waits for a commit in flight. It always writes, so its COMMIT proves that the standby has what it found.
+const sealSegment = `
+UPDATE segments SET state = CASE state WHEN 'open' THEN 'sealed' ELSE state END WHERE writer = $1 AND number = $2`
+
+const finishSegment = `
+WITH s AS (UPDATE segments SET state = $4 WHERE writer = $1 AND number = $2 AND state = 'sealed' AND bytes = $3 RETURNING 1)
+DELETE FROM spooled WHERE writer = $1 AND number = $2 AND EXISTS (SELECT FROM s) RETURNING true`
+
+// If it is being uploaded all the same, the object is an orphan.
+const forgetUnusedSegment = `
+WITH s AS (DELETE FROM segments WHERE writer = $1 AND number = $2 AND state = 'sealed' AND live_bytes = 0 RETURNING 1)
+DELETE FROM spooled WHERE writer = $1 AND number = $2 AND EXISTS (SELECT FROM s)`
+
+const forgetUnusedSegments = `
+WITH gone AS (
+    DELETE FROM segments WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM segments
+                WHERE writer = h.writer AND number = h.number AND state IN ('open', 'sealed') AND live_bytes = 0
+                  AND created_at < now() - $1::interval FOR UPDATE SKIP LOCKED)
+        FROM spooled AS h))
+    RETURNING writer, number
+)
+DELETE FROM spooled WHERE (writer, number) IN (SELECT * FROM gone)`
+
+// An UnwillingError names a spool that cannot be given a segment, because its gateway drains or has left.
+type UnwillingError struct{ Spool segment.SpoolID }
+
+func (e *UnwillingError) Error() string {
+	return fmt.Sprintf("spool %s takes no more segments", e.Spool)
+}
+
+func (s *Store) relyOn(ctx context.Context, spools []segment.SpoolID, sql string, id segment.ID, more ...any) error {
+	var willing []segment.SpoolID
+	var done bool
+	err := s.pool.Control.Transact(ctx, func(tx *pg.Pipeline) error {
+		pg.ScanRow(tx.Queue(sql, append([]any{id.Writer, id.Number, spools}, more...)...), &willing, &done)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, spool := range spools {
+		if !slices.Contains(willing, spool) {
+			return &UnwillingError{spool}
+		}
+	}
+	if !done {
+		return fmt.Errorf("%w: the holders of %s have changed", pg.ErrConflict, id)
+	}
+	return nil
+}
+
+// OpenSegment must precede a segment's first append, so that no holder takes the copy for one that was forgotten.
+// It fails with an UnwillingError if a holder is leaving.
+func (s *Store) OpenSegment(ctx context.Context, id segment.ID, holders []segment.SpoolID) error {
+	return s.relyOn(ctx, holders, insertOpenSegment, id)
+}
+
+// Seal makes sure that nothing more is committed to a segment, and returns it as it then is.
+func (s *Store) Seal(ctx context.Context, id segment.ID) (Segment, error) {
+	var found []Segment
+	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(sealSegment, id.Writer, id.Number)
+		collectStates(tx, &found, selectSegments, []int64{int64(id.Writer)}, []int64{id.Number})
+		return nil
+	})
+	if err != nil || len(found) == 0 {
+		return Segment{ID: id}, err
+	}
+	return found[0], nil
+}
+
+// Finish records that a segment which Seal returned is Stored or Abandoned. It fails with ErrConflict if it was no longer sealed.
+func (s *Store) Finish(ctx context.Context, sealed Segment, state State) error {
+	return s.pool.Work.UpdateOne(ctx, new(bool), finishSegment, sealed.ID.Writer, sealed.ID.Number, sealed.Bytes, state)
+}
+
+// ForgetUnused removes a sealed segment if no slice refers to it, which saves its upload.
+func (s *Store) ForgetUnused(ctx context.Context, id segment.ID) error {
+	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(forgetUnusedSegment, id.Writer, id.Number)
+		return nil
+	})
+}
+
+// QueueUnusedExpiry queues the removal of spooled segments that no slice refers to and that their holders have not removed.
+func QueueUnusedExpiry(tx *pg.Pipeline) { tx.Queue(forgetUnusedSegments, unusedSegmentExpiry) }
+
+// ChangeHolders fails with ErrConflict unless the segment's holders are still as seen.
+// It fails with an UnwillingError unless each of the spools on which the change relies is staying.
+func (s *Store) ChangeHolders(ctx context.Context, seen Segment, holders, reliedOn []segment.SpoolID) error {
+	return s.relyOn(ctx, reliedOn, updateHolders, seen.ID, seen.Holders, holders)
+}
+
+// Describe says what is known of each of some segments.
+func (s *Store) Describe(ctx context.Context, ids ...segment.ID) (map[segment.ID]Segment, error) {
+	var found []Segment
+	writers, numbers := pg.SegmentColumns(ids)
+	db := s.pool.Work.Pipeline()
+	collectStates(db, &found, selectSegments, writers, numbers)
+	if err := db.Send(ctx); err != nil {
+		return nil, err
+	}
+	known := make(map[segment.ID]Segment, len(found))
+	for _, seg := range found {
+		known[seg.ID] = seg
+	}
+	return known, nil
+}
+
+// Spooled returns the segments that the bucket does not have yet, oldest first. Given a spool, it returns
+// only those that it holds or that this process wrote.
+func (s *Store) Spooled(ctx context.Context, holder segment.SpoolID) (found []Segment, err error) {
+	var writer segment.WriterID
+	if holder != 0 {
+		writer = s.Writer()
+	}
+	db := s.pool.Work.Pipeline()
+	collectStates(db, &found, selectSpooled, holder, writer)
+	err = db.Send(ctx)
+	return found, err
+}
+
+func collectStates(db *pg.Pipeline, found *[]Segment, sql string, args ...any) {
+	var s Segment
+	dest := []any{&s.ID.Writer, &s.ID.Number, &s.State, &s.Bytes, &s.LiveBytes, &s.Age, &s.Copies, &s.Holders, &s.WriterGone}
+	pg.EachRow(db.Queue(sql, args...), dest, func() error {
+		*found = append(*found, s)
+		return nil
+	})
+}

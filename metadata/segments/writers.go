@@ -1,0 +1,86 @@
+package segments
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+const (
+	// writerExpiry is how long a silent process can still commit or settle its chunks.
+	writerExpiry = 24 * time.Hour
+)
+
+const insertWriter = `INSERT INTO writers (id, ledger_version) VALUES ($1, $2)`
+
+// A chunk's row may go once the floor has passed it, because the floor then refuses a late commit in its stead.
+const raiseFloor = `
+WITH raised AS (UPDATE writers SET floor = greatest(floor, $2), seen_at = now() WHERE id = $1 RETURNING id),
+     forgotten AS (DELETE FROM chunks WHERE writer = (SELECT id FROM raised) AND number <= $2)
+SELECT EXISTS (SELECT FROM raised)`
+
+const deleteSilentWriters = `
+WITH silent AS (
+    DELETE FROM writers
+    WHERE id = ANY (ARRAY(SELECT id FROM writers WHERE seen_at < now() - $1::interval FOR UPDATE SKIP LOCKED))
+    RETURNING id
+)
+DELETE FROM chunks WHERE writer = ANY (ARRAY(SELECT id FROM silent))`
+
+// A writer is the name under which this process numbers its chunks.
+type writer struct {
+	id          segment.WriterID
+	issued      atomic.Int64
+	doneThrough atomic.Int64
+}
+
+// DoneThrough promises that no chunk up to this one will be committed or asked about again, so their rows can go.
+func (s *Store) DoneThrough(through segment.ID) {
+	if w := s.writer.Load(); through.Writer == w.id {
+		w.doneThrough.Store(through.Number)
+	}
+}
+
+// Writer is the name under which this process now numbers its segments.
+func (s *Store) Writer() segment.WriterID { return s.writer.Load().id }
+
+// NextSegment returns a name that no process has used or will use.
+func (s *Store) NextSegment() segment.ID {
+	w := s.writer.Load()
+	return segment.ID{Writer: w.id, Number: w.issued.Add(1)}
+}
+
+func (s *Store) RegisterWriter(ctx context.Context) error {
+	w := &writer{id: segment.WriterID(rand.Int64())}
+	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(insertWriter, w.id, ledger.Version)
+		return nil
+	})
+	if err == nil {
+		s.writer.Store(w)
+	}
+	return err
+}
+
+// QueueWriterExpiry queues the statements that keep this process's writer alive, and that delete the rows of the chunks
+// that it is done with and of writers that have gone silent. Once tx is sent, alive is false if this process's writer
+// had expired already. The process must then call RegisterWriter.
+func (s *Store) QueueWriterExpiry(tx *pg.Pipeline, alive *bool) {
+	w := s.writer.Load()
+	pg.ScanRow(tx.Queue(raiseFloor, w.id, w.doneThrough.Load()), alive)
+	tx.Queue(deleteSilentWriters, writerExpiry)
+}
+
+// The lock keeps the floor from rising, and the row from expiring, until the commit has ended.
+const lockWriter = `SELECT coalesce((SELECT floor < $2 FROM writers WHERE id = $1 FOR SHARE), false)`
+
+// QueueWriterLock locks the row of a segment's writer until tx ends. Once tx is sent, allowed says whether the segment
+// may still be committed, which it may if its writer has not expired and its number is above the writer's floor.
+func QueueWriterLock(tx *pg.Pipeline, id segment.ID, allowed *bool) {
+	pg.ScanRow(tx.Queue(lockWriter, id.Writer, id.Number), allowed)
+}
