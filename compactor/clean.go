@@ -49,13 +49,14 @@ func (c *compactor) findDirty(ctx context.Context, shard ledger.Shard, standings
 	return due, err
 }
 
-// noteDirty takes all the partitions that are due, and keeps the time at which each was first found so.
+// noteDirty records since when each partition has been due for key compaction, for the backlog metric.
+// logs must hold all the partitions that are due now.
 func (c *compactor) noteDirty(logs []dirtyLog) {
 	since, now := map[ledger.PartitionID]time.Time{}, time.Now()
 	for _, l := range logs {
 		since[l.Partition.ID] = cmp.Or(c.dirtySince[l.Partition.ID], now)
 	}
-	if c.paused != nil { // What is left of its pass may not make it due by itself.
+	if c.paused != nil { // The paused partition is still waiting, even if too little of it is dirty now to put it in logs.
 		since[c.paused.ID] = c.dirtySince[c.paused.ID]
 	}
 	c.dirtySince = since
@@ -72,15 +73,16 @@ func (c *compactor) showKeyBacklog() {
 	c.metrics.keyBacklog.since(oldest)
 }
 
-// A cleaner compacts partitions one after another. Small ones share a segment.
+// A cleaner compacts partitions one after another. The results for small partitions share a segment.
 type cleaner struct {
 	output
 	finished  []ledger.Cleaning // To be recorded once the output is stored.
 	turnBegan time.Time
 }
 
-// cleanAll begins no partition after its first turn, because other tasks may then have changed them. Those that
-// are left over are surveyed again in the next round, and only get more urgent.
+// cleanAll compacts the keys of partitions, most urgent first. Once a turn has passed it begins no further partition,
+// because other tasks may have run meanwhile and made logs out of date. The next round surveys the remaining partitions again.
+// They only get more urgent, so none is left out for good.
 func (c *compactor) cleanAll(ctx context.Context, logs []dirtyLog) error {
 	if err := cmp.Or(c.mayUpload(), c.mayDrop()); err != nil {
 		return err
@@ -114,7 +116,7 @@ func (cl *cleaner) record(ctx context.Context) error {
 	return cl.store.Compaction.RecordCleanings(ctx, finished)
 }
 
-// clean makes as many passes as it takes to find room for all dirty keys.
+// clean compacts one partition. If its dirty keys do not all fit into one pass, it makes further passes.
 func (cl *cleaner) clean(ctx context.Context, l dirtyLog) error {
 	for maySpill := true; ; {
 		pass, err := cl.pass(ctx, l, maySpill)
@@ -138,26 +140,26 @@ func (cl *cleaner) clean(ctx context.Context, l dirtyLog) error {
 	}
 }
 
-// A visited row is loaded, with what was true when it was read.
+// A visited row is a loaded row, with the aborted transactions and Postgres's time as of the moment that the row was read.
 type visited struct {
 	loaded
 	aborted sieve.Aborted
 	now     int64
 }
 
-// A walk visits the rows that hold offsets [from, to), up to the first that is not wanted.
+// A walk visits the rows that hold offsets [from, to), in order. It stops at the first row that is not wanted.
 type walk struct {
 	from, to ledger.Offset
 	wanted   func(ledger.Row) bool
 	visit    func(visited) error
-	letGo    func() error // Hands on the rows that the visits still hold, before other tasks run.
+	letGo    func() error // Called before other tasks run. It must pass any rows that visit still holds to the output.
 }
 
 func (cl *cleaner) eachRow(ctx context.Context, l dirtyLog, w walk) error {
 	for from, to := w.from, w.to; from < to; {
 		page, err := cl.store.Compaction.Page(ctx, journal.PartitionOffset{Partition: l.Partition.ID, Offset: from}, pageRows, cl.sizes.segment/2)
 		if errors.Is(err, metadata.ErrNotFound) {
-			return fmt.Errorf("%w: %w", errDamaged, err) // Or it has just expired.
+			return fmt.Errorf("%w: %w", errDamaged, err) // The row is missing, though it may only have expired just now.
 		} else if err != nil {
 			return err
 		}
@@ -203,12 +205,14 @@ func (cl *cleaner) note(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 	return cl.eachRow(ctx, l, walk{from: pass.CleanTo(), to: l.Stable, wanted: pass.Notes, visit: visit, letGo: func() error { return nil }})
 }
 
-// sift replaces rows in order. A full row that loses nothing stays where it is.
+// sift replaces a partition's rows, in order, with what the pass keeps of them. Small results are joined into one row.
+// A row that loses nothing and is joined to no other is left as it is.
 func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error {
 	d, changed := draft{from: l.Start}, false
 	finish := func() error {
 		done, stays := d, len(d.old) == 0 || len(d.old) == 1 && !changed
-		if d, changed = (draft{from: l.Start}), false; stays {
+		d, changed = draft{from: l.Start}, false
+		if stays {
 			return nil
 		}
 		return cl.add(ctx, done)
@@ -228,7 +232,7 @@ func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 			}
 			changed = changed || !bytes.Equal(kept, b.Batch)
 			if kept != nil {
-				// A copy, or it would keep its whole page in memory.
+				// Copy the batch, or it would keep all the bytes that were loaded with it in memory.
 				d.keep(ledger.LogBatch{Base: b.Base, Batch: bytes.Clone(kept)}, v.ArrivalOf(b))
 			} else if b.Control() {
 				d.markers = append(d.markers, journal.PartitionOffset{Partition: l.Partition.ID, Offset: b.Base})

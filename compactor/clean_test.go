@@ -15,11 +15,11 @@ func TestOpenOrAbortedRecordSupersedesNothing(t *testing.T) {
 	r.write(table, nil, ancient, "k=committed")
 	r.write(table, txn, ancient, "k=aborted")
 	r.write(table, nil, ancient, "other=1")
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(table, "0:k=committed")
 	r.end(txn, false)
 	r.write(table, nil, ancient, "last=1")
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(table, "0:k=committed", "2:other=1", "4:last=1")
 	r.want("in the bucket", r.objects.holds("aborted"), false)
 	r.want("aborted rows", r.number(`SELECT count(*) FROM aborted`), 0)
@@ -39,11 +39,11 @@ func TestTombstoneAndMarkerWaitForBothDeleteRetentionAndGrace(t *testing.T) {
 			r.write(table, nil, ancient, "k=1", "k")
 			for i := range 4 {
 				r.write(table, nil, ancient, fmt.Sprint("last=", i))
-				w.settle()
+				w.runUntilIdle()
 			}
 			r.wantRecords(table, "3:k", "7:last=3")
 			r.exec(`UPDATE cleanings SET ripening_since = ripening_since - 7200000`)
-			w.settle()
+			w.runUntilIdle()
 			r.wantRecords(table, "7:last=3")
 			r.want("aborted rows, whose marker's own time has not passed", r.number(`SELECT count(*) FROM aborted`), 1)
 		})
@@ -54,7 +54,7 @@ func TestLastBatchStaysEvenIfItIsATombstone(t *testing.T) {
 	r := newRig(t)
 	table := r.compacted("table", "delete.retention.ms", "0")
 	r.write(table, nil, ancient, "k=1", "k")
-	r.worker().settle()
+	r.worker().runUntilIdle()
 	r.wantRecords(table, "1:k")
 }
 
@@ -69,7 +69,7 @@ func TestReaderCrossesSlicesThatCompactionHasEmptied(t *testing.T) {
 	}
 	r.fold()
 	r.write(table, nil, ancient, "k=last")
-	w.settle()
+	w.runUntilIdle()
 	r.want("empty rows", r.number(`SELECT count(*) FROM slices WHERE bytes = 0`), 70)
 	r.want("records", r.read(table, 1), []record{{0, "first=1"}, {71, "k=last"}})
 }
@@ -89,7 +89,7 @@ func TestBatchWhoseKeysOverflowTheMemoryIsCompacted(t *testing.T) {
 		}
 		r.produce(s)
 	}
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(table, want...)
 }
 
@@ -97,19 +97,19 @@ func TestLagsAndDirtyRatioSayWhenKeysAreCompacted(t *testing.T) {
 	r := newRig(t)
 	table, w := r.compacted("table", "min.cleanable.dirty.ratio", "0.5"), r.worker()
 	r.write(table, nil, ancient, "a=1", "b=1", "c=1", "d=1")
-	w.settle()
+	w.runUntilIdle()
 	r.write(table, nil, ancient, "a=2")
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(table, "0:a=1", "1:b=1", "2:c=1", "3:d=1", "4:a=2")
 	r.configure("table", "max.compaction.lag.ms", "7200000")
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(table, "1:b=1", "2:c=1", "3:d=1", "4:a=2")
 
 	r.configure("table", "min.compaction.lag.ms", "3600000")
 	r.write(table, nil, ancient, "b=2")
 	w.round()
 	r.write(table, nil, time.Now().UnixMilli(), "c=young")
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(table, "2:c=1", "3:d=1", "4:a=2", "5:b=2", "6:c=young")
 }
 
@@ -117,10 +117,10 @@ func TestRecordWithoutATimestampWaitsTheMinimumLagFromItsCommit(t *testing.T) {
 	r := newRig(t)
 	table, w := r.compacted("table", "min.compaction.lag.ms", "3600000"), r.worker()
 	r.write(table, nil, -1, "a=1", "a=2")
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(table, "0:a=1", "1:a=2")
 	r.configure("table", "min.compaction.lag.ms", "1")
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(table, "1:a=2")
 }
 
@@ -128,12 +128,12 @@ func TestPassThatIsDueStopsBeforeAnOpenTransaction(t *testing.T) {
 	r := newRig(t)
 	table, w, txn := r.topic("table", "min.cleanable.dirty.ratio", "0"), r.worker(), r.transactor("a")
 	r.write(table, nil, ancient, "k=1", "k=2")
-	w.settle()
+	w.runUntilIdle()
 	r.write(table, nil, ancient, "other=1") // So the stable offset lies inside the next row.
 	r.write(table, txn, ancient, "k=open")
-	w.settle()
+	w.runUntilIdle()
 	r.configure("table", "cleanup.policy", "compact")
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(table, "1:k=2", "2:other=1")
 }
 
@@ -149,12 +149,12 @@ func TestMarkerStaysAsLongAsARecordOfItsTransaction(t *testing.T) {
 	}
 	r.write(table, txn, ancient, "k=1")
 	r.end(txn, true)
-	for range 3 { // Each tombstone brings a pass in which the marker's time has come.
+	for range 3 { // Each tombstone causes another pass, in which the marker has waited long enough to be removed.
 		r.write(table, nil, ancient, "other", "last=1")
-		w.settle()
+		w.runUntilIdle()
 	}
 	r.want("the marker is there", hasMarker(), true)
 	r.write(table, nil, ancient, "k=2")
-	w.settle()
+	w.runUntilIdle()
 	r.want("it is there without its record", hasMarker(), false)
 }

@@ -1,8 +1,10 @@
 // Package compactor merges small segments into large ones, enforces retention, compacts keys and deletes garbage.
 //
-// Any number may run. Each result replaces its inputs in one transaction that fails unless they are still there,
-// and an object is deleted only once Postgres has promised never to refer to it again. So a compactor may be killed
-// or paused at any point, and leases only keep two from doing the same work.
+// Any number of compactors may run, and each may be killed or paused at any point. That is safe because each result replaces
+// its input rows in one transaction, which fails unless those rows are still there, and because an object is deleted only once
+// Postgres has promised never to refer to it again. Leases only keep two compactors from doing the same work.
+//
+// Only Run and its config types are public API.
 package compactor
 
 import (
@@ -34,23 +36,25 @@ type compactor struct {
 	bucket  bucket.Bucket
 	reserve *cluster.Reserve
 
-	turn        time.Duration // How long a task goes on before the others have theirs.
-	spillFolder string        // For temporary files. Empty means the system's.
+	turn        time.Duration // How long one task may run before it lets the others run.
+	spillFolder string        // Where key compaction writes its temporary file. Empty means the system's folder.
 
-	holder     int64
+	process    int64 // The random id under which this compactor holds its lease.
 	shards     atomic.Pointer[[]ledger.Shard]
 	homes      homes
 	shunned    shunned
 	surveyed   time.Time
-	mayDrop    func() error                     // Set for each survey.
+	mayDrop    func() error                     // Fails if deletion is stopped. enforce sets it anew for each survey.
 	dirtySince map[ledger.PartitionID]time.Time // When each partition that awaits key compaction was found due.
-	paused     *ledger.Partition                // The one whose key compaction has given way to other tasks.
-	// fruitless is the merged rows whose first batch was larger than their partitions' excess, and that excess.
+	paused     *ledger.Partition                // The partition whose key compaction is paused while other tasks run, if any.
+	// fruitless remembers the merged rows that retention loaded and could not cut, because their first batch was larger than the bytes
+	// by which the partition exceeded retention.bytes. The value is that excess, and the row is not loaded again until it changes.
 	fruitless   map[journal.PartitionOffset]int64
-	failing     sync.Map // The failure of each task whose last try failed.
+	failing     sync.Map // By task name, the failure of each task whose last try failed.
 	uncommitted uncommitted
 	stored      atomic.Int64 // The bytes of this compactor's shards at the last survey.
-	// rewriteFailed is true until a rewrite succeeds. The task's failure ends sooner, with the first try that finds none due.
+	// rewriteFailed is true from a failed rewrite until one succeeds. The task's entry in failing cannot serve for this,
+	// because a try that finds nothing to rewrite also clears that entry.
 	rewriteFailed bool
 }
 
@@ -100,7 +104,7 @@ func Run(ctx context.Context, cfg Config) error {
 }
 
 func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {
-	c := &compactor{cfg: cfg, sizes: defaultSizes, log: cfg.Logger, metrics: newMetrics(r), store: store, bucket: b, holder: rand.Int64()}
+	c := &compactor{cfg: cfg, sizes: defaultSizes, log: cfg.Logger, metrics: newMetrics(r), store: store, bucket: b, process: rand.Int64()}
 	c.reserve, c.turn = cluster.NewReserve(b), max(cfg.Interval, minTurn)
 	c.fruitless = map[journal.PartitionOffset]int64{}
 	c.shards.Store(new([]ledger.Shard))
@@ -123,13 +127,13 @@ func (c *compactor) run(ctx context.Context) {
 		}
 	})
 	wg.Wait()
-	if err := c.store.Leases.ReleaseCompactor(context.WithoutCancel(ctx), c.holder); err != nil {
+	if err := c.store.Leases.ReleaseCompactor(context.WithoutCancel(ctx), c.process); err != nil {
 		c.log.Warn("cannot give up the lease; it will run out", "err", err)
 	}
 }
 
 func (c *compactor) renew(ctx context.Context) error {
-	shards, err := c.store.Leases.RenewCompactor(ctx, c.holder)
+	shards, err := c.store.Leases.RenewCompactor(ctx, c.process)
 	if err == nil {
 		c.shards.Store(&shards)
 	}
@@ -138,7 +142,8 @@ func (c *compactor) renew(ctx context.Context) error {
 
 func (c *compactor) owns(shard ledger.Shard) bool { return slices.Contains(*c.shards.Load(), shard) }
 
-// catchUp also folds, which gateways do sooner unless the interval is very short or none is running.
+// catchUp refreshes the topics, and folds the journals of this compactor's shards that have waited too long.
+// Gateways normally fold sooner, unless the interval is very short or no gateway is running.
 func (c *compactor) catchUp(ctx context.Context) error {
 	confirming, cancel := context.WithTimeout(ctx, metadata.LeaseTerm)
 	defer cancel()

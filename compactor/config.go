@@ -14,13 +14,13 @@ type Config struct {
 	PostgresFile string // In place of Postgres, a file that holds the URL. It is read for each new connection.
 	Bucket       string // An s3://, minio:// or file:// URL.
 
-	HTTP            string   // Probes and metrics, and for callers on loopback profiles.
-	Web             string   // All of those for every caller.
+	HTTP            string   // The address for probes and metrics. It serves profiles too, but only to callers on loopback.
+	Web             string   // An optional second address, which serves all of those to callers from anywhere.
 	WebHosts        []string // The names that profiles answer to, besides localhost and IP addresses.
 	TLSCert, TLSKey string   // PEM files, for Web.
 	Superusers      []string // Principals besides User:admin who may see profiles.
 
-	Interval    time.Duration // Every other wait is a multiple of it.
+	Interval    time.Duration // How often the compactor checks for work. Its other waits are multiples of this.
 	DeleteGrace time.Duration // How long an object outlives the last slice in it.
 	NoMigrate   bool
 
@@ -36,11 +36,11 @@ type Info struct {
 }
 
 const (
-	// minDeleteGrace is twice the time for which a gateway trusts a slice's location.
+	// minDeleteGrace is twice the time for which a gateway trusts a slice's location, so that no object goes while one is about to read it.
 	minDeleteGrace = 2 * time.Second
-	// With a longer interval, expired bytes could stay in the bucket for days.
+	// With an interval above maxInterval, expired bytes could stay in the bucket for days.
 	minInterval, maxInterval = 10 * time.Millisecond, time.Hour
-	// A task's turn lasts an interval. In a shorter one than this, it would do little but hand over.
+	// A task's turn lasts one interval, but at least minTurn. In a shorter turn it would get little done before it had to give way.
 	minTurn = time.Second
 )
 
@@ -49,20 +49,21 @@ const (
 	foldWait   = 2
 	surveyWait = 4
 	mergeWait  = 10
-	retryWait  = 20 // After damage, or a failed rewrite.
+	retryWait  = 20 // Before a damaged row is read again, or a failed rewrite is tried again.
 
 	maxFailureWait = 8 // The longest that a costly task waits after it has failed.
 
-	// A segment that retention has left mostly dead waits a little longer than a merge covers, for the rest to expire.
+	// A segment that retention has left mostly dead is rewritten after expiredRewriteWait. That is a little longer than
+	// mergeWait, which is the span of time that one merge covers, so the rest of the segment has usually expired by then.
 	expiredRewriteWait = 12
-	// One that merges have left mostly dead waits for the rest to be merged too.
+	// A segment that merges have left mostly dead is rewritten after movedRewriteWait, by when the rest has usually been merged too.
 	movedRewriteWait = 240
-	sweepWait        = 120
-	slackWait        = 720
-	deadBytesWait    = 1440
+	sweepWait        = 120  // Between two sweeps for orphans, and the age that an orphan must have.
+	slackWait        = 720  // The most that a merged slice's first batch outlives its retention before the slice is cut.
+	deadBytesWait    = 1440 // Before a segment with any dead bytes is rewritten.
 )
 
-// Whatever the interval, these add up to less than a day.
+// These cap the longest waits above, so that expired bytes leave the bucket within a day whatever the interval is.
 const (
 	maxSlack     = 6 * time.Hour
 	maxDeadBytes = 12 * time.Hour
@@ -70,13 +71,13 @@ const (
 
 // sizes bound a compactor's memory. Tests shrink them.
 type sizes struct {
-	fullSlice  int64 // A merged slice of this size is left alone. A reader loads one with a single GET.
-	segment    int64 // A merged segment is built in memory, and sent in one PUT.
-	roundBytes int64 // A round of merges takes this much at most,
-	roundRows  int   // and this many rows and slices.
-	keys       int   // A pass of key compaction holds this much of keys in memory,
-	spill      int64 // or else this much in a temporary file.
-	draftRows  int   // It ends a slice of which it keeps next to nothing after this many rows.
+	fullSlice  int64 // A merged slice of this size is not merged again. A reader loads one with a single GET.
+	segment    int64 // The size of a merged segment, which is built in memory and sent in one PUT.
+	roundBytes int64 // The most bytes that one round of merges takes.
+	roundRows  int   // The most rows and slices, together, that one round of merges takes.
+	keys       int   // The bytes of keys that a pass of key compaction holds in memory.
+	spill      int64 // The bytes of keys that a pass holds in a temporary file, if memory is too small.
+	draftRows  int   // The most rows that a pass joins into one, however little it keeps of them.
 }
 
 var defaultSizes = sizes{

@@ -20,11 +20,11 @@ func TestSegmentOutlivesItsLastSliceByTheGracePeriod(t *testing.T) {
 	orders, w := r.topic("orders"), r.worker()
 	w.cfg.DeleteGrace = time.Hour
 	first := r.write(orders, nil, ancient, "a=1")
-	w.settle()
+	w.runUntilIdle()
 	r.want("live bytes", r.number(`SELECT live_bytes FROM segments WHERE NOT merged`), 0)
 	r.want("there within the grace period", r.exists(first), true)
 	r.exec(`UPDATE segments SET dead_since = dead_since - interval '2 hours'`)
-	w.settle()
+	w.runUntilIdle()
 	r.want("there after it", r.exists(first), false)
 	r.wantRecords(orders, "0:a=1")
 	r.wantNoGarbage()
@@ -35,7 +35,7 @@ func TestUnfoldedSliceKeepsItsSegment(t *testing.T) {
 	merged, unfolded := r.topic("merged"), r.topic("unfolded")
 	r.shards = r.shards[:1]
 	r.produce(send{to: merged, records: []string{"a=1"}}, send{to: unfolded, records: []string{"b=2"}})
-	r.worker().settle()
+	r.worker().runUntilIdle()
 	r.want("merged rows", r.number(`SELECT count(*) FROM slices WHERE tier = 1`), 1)
 	r.wantRecords(unfolded, "0:b=2")
 }
@@ -78,7 +78,7 @@ func TestCompactorPausedPastTheSweepCannotCommit(t *testing.T) {
 	paused.once("put", other.collect)
 	paused.round()
 	r.want("merged rows", r.number(`SELECT count(*) FROM slices WHERE tier > 0`), 0)
-	paused.settle()
+	paused.runUntilIdle()
 	r.wantRecords(orders, "0:a=1", "1:b=2")
 	r.wantNoGarbage()
 }
@@ -98,17 +98,17 @@ func TestRestoredDatabaseStopsAllDeletionUntilItIsResumed(t *testing.T) {
 	r := newRig(t)
 	orders, w := r.topic("orders"), r.worker()
 	r.write(orders, nil, ancient, "a=1")
-	w.settle()
+	w.runUntilIdle()
 	r.exec(`UPDATE cluster SET deletion_counter = 0`)
 	unknown := r.upload(send{to: orders, records: []string{"after the backup"}})
 	w.collect()
 	r.configure("orders", "retention.ms", "1")
-	w.settle()
+	w.runUntilIdle()
 	r.want("the unknown segment is there", r.exists(unknown.Segment), true)
 	r.wantRecords(orders, "0:a=1")
 
 	r.check(cluster.ResumeDeletion(r.Context(), r.store, r.objects))
-	w.settle()
+	w.runUntilIdle()
 	r.want("objects", r.objects.keys(segment.Folder), []string{})
 }
 
@@ -119,7 +119,7 @@ func TestForeignFilesAreLeftAlone(t *testing.T) {
 	for _, key := range append(foreign, key) {
 		r.check(r.objects.Put(r.Context(), key, []byte("x")))
 	}
-	r.worker().settle()
+	r.worker().runUntilIdle()
 	left := slices.DeleteFunc(r.objects.keys(""), func(key string) bool { return strings.HasPrefix(key, "reserve/0") })
 	r.want("objects", left, append([]string{"cluster.json"}, foreign...))
 }
@@ -137,13 +137,13 @@ func TestDamagedSegmentIsNamedAndKeptAndTheRestGoesOn(t *testing.T) {
 			r.write(healthy, nil, ancient, "b=1")
 			good, err := r.objects.Get(r.Context(), bad.Key())
 			r.check(errors.Join(err, r.objects.Put(r.Context(), bad.Key(), damage([]byte(string(good))))))
-			w.settle()
+			w.runUntilIdle()
 			r.want("named", strings.Contains(r.logged.String(), bad.Key()), true)
 			r.want("tier of the healthy partition", r.number(`SELECT tier FROM slices WHERE partition_id = $1`, healthy.ID), 1)
 
 			r.check(r.objects.Put(r.Context(), bad.Key(), good))
 			r.wantRecords(orders, "0:a=1", "1:a=2")
-			w.settle()
+			w.runUntilIdle()
 			r.wantRecords(orders, "1:a=2")
 		})
 	}
@@ -154,7 +154,7 @@ func TestReaderInTheMiddleOfAFetchSurvivesAMerge(t *testing.T) {
 	orders, w := r.topic("orders"), r.worker()
 	r.write(orders, nil, ancient, "a=1")
 	r.write(orders, nil, ancient, "b=2")
-	r.reads.once("get", w.settle)
+	r.reads.once("get", w.runUntilIdle)
 	r.want("records", r.read(orders, 1), []record{{0, "a=1"}, {1, "b=2"}})
 	r.want("objects", len(r.objects.keys(segment.Folder)), 1)
 }
@@ -163,7 +163,7 @@ func TestMergedSliceWithAWrongOffsetIsNotServed(t *testing.T) {
 	r := newRig(t)
 	orders, w := r.compacted("orders"), r.worker()
 	r.write(orders, nil, ancient, "a=1", "b=1", "b=2", "c=1")
-	w.settle()
+	w.runUntilIdle()
 	r.objects.objects[r.objects.keys(segment.Folder)[0]][segment.HeaderSize+7] ^= 1
 	_, err := r.reader.FirstAtOrAfter(r.Context(), orders, 0, time.Now())
 	r.want("corrupt", errors.Is(err, segment.ErrCorrupt), true)
@@ -185,10 +185,10 @@ func TestDatabaseRestoredUnderARunningCompactorExpiresNothing(t *testing.T) {
 	r := newRig(t)
 	orders, w := r.topic("orders"), r.worker()
 	r.write(orders, nil, ancient, "a=1")
-	w.settle()
+	w.runUntilIdle()
 	r.exec(`UPDATE cluster SET deletion_counter = 0`)
 	r.configure("orders", "retention.ms", "1")
-	w.settle()
+	w.runUntilIdle()
 	r.wantRecords(orders, "0:a=1")
 }
 
@@ -203,6 +203,6 @@ func TestRowThatExpiresDuringItsMergeIsNotSubtractedTwice(t *testing.T) {
 	})
 	paused.round()
 	r.want("rows", r.number(`SELECT count(*) FROM slices WHERE partition_id = $1`, orders.ID), 0)
-	paused.settle()
+	paused.runUntilIdle()
 	r.wantRecords(neighbour, "0:b=2")
 }

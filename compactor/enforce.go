@@ -24,12 +24,13 @@ func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 		c.metrics.stopped.Set(1)
 		return nil, nil
 	}
-	// A restored database may hold configs that have since been changed, and under a running compactor only
-	// the bucket tells of it. That is asked once there is something to drop, so an idle cluster never asks.
+	// A database that was restored from a backup may hold old configs, which could drop records that should stay. If the restore happens
+	// while this compactor is running, only the bucket's deletion counter shows it. That counter is read only once there is
+	// something to drop, so that an idle cluster makes no requests to the bucket.
 	c.mayDrop = sync.OnceValue(func() error { return cluster.CheckDeletion(ctx, c.store, c.bucket) })
 	var ragged []journal.PartitionOffset
 	var stored int64
-	var failed error // One shard's failure must not keep the others' records.
+	var failed error // A failure in one shard must not stop retention in the others.
 	turnBegan := time.Now()
 	for _, shard := range *c.shards.Load() {
 		if time.Since(turnBegan) >= c.turn {
@@ -54,8 +55,8 @@ func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 	return dirty, errors.Join(failed, c.cutRagged(ctx, ragged))
 }
 
-// cutRagged rewrites the merged slices that hold their partitions' starts, without the batches before those.
-// It takes as many as a round of merges would, and leaves the rest to the next survey.
+// cutRagged rewrites each merged slice that has its partition's start inside it, and leaves out the batches before that start.
+// It takes as many bytes as one round of merges would, and leaves the rest to the next survey.
 func (c *compactor) cutRagged(ctx context.Context, starts []journal.PartitionOffset) error {
 	if len(starts) == 0 {
 		return nil
@@ -71,7 +72,7 @@ func (c *compactor) cutRagged(ctx context.Context, starts []journal.PartitionOff
 	var jobs []job
 	var bytes int64
 	for _, row := range rows {
-		if _, known := c.homes.of[row.Partition.ID]; known && row.Tier > 0 && !c.shuns(placeOf(row)) && bytes < c.sizes.roundBytes {
+		if _, known := c.homes.of[row.Partition.ID]; known && row.Tier > 0 && !c.shuns(rowKey(row)) && bytes < c.sizes.roundBytes {
 			bytes += row.Bytes()
 			jobs = append(jobs, job{Merge: plan.Merge{row}, tier: row.Tier, from: from[row.Partition.ID]})
 		}

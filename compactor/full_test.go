@@ -43,18 +43,18 @@ func TestDeletingATopicMakesRoomInAFullBucket(t *testing.T) {
 	kept, doomed, w := r.topic("kept"), r.topic("doomed", "retention.ms", "9000000000000"), r.worker()
 	r.write(kept, nil, ancient, "a=1")
 	r.write(doomed, nil, ancient, "a=secret")
-	w.settle()
+	w.runUntilIdle()
 	reserved := w.size("reserve/")
 
 	w.fillBucket()
 	r.deleteTopic("doomed")
-	w.settle()
+	w.runUntilIdle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 	r.want("bytes in reserve for the next time", w.size("reserve/"), reserved)
 	r.wantRecords(kept, "0:a=1")
 }
 
-// A raided bucket loses to another writer the room that its first deletions make.
+// In a raided bucket, another writer takes the room that the first deletions free.
 type raided struct {
 	*cramped
 	raids *int
@@ -73,10 +73,10 @@ func TestFullBucketIsFreedThoughGatewaysTakeTheFirstRoom(t *testing.T) {
 	r := newRig(t)
 	doomed, w := r.topic("doomed"), r.worker()
 	r.write(doomed, nil, ancient, "a=secret")
-	w.settle()
+	w.runUntilIdle()
 	w.use(raided{w.fillBucket(), new(3)})
 	r.deleteTopic("doomed")
-	w.settle()
+	w.runUntilIdle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 }
 
@@ -86,13 +86,13 @@ func TestFullBucketIsFreedOfATopicThatSharesItsSegments(t *testing.T) {
 	w.sizes = defaultSizes
 	r.write(kept, nil, ancient, "a="+strings.Repeat("x", 1<<20))
 	r.write(doomed, nil, ancient, "a=secret"+strings.Repeat("x", 2<<20))
-	w.settle()
+	w.runUntilIdle()
 	r.want("segments", len(w.keys(segment.Folder)), 1)
 	r.check(w.reserve.Fill(r.Context(), 32<<20)) // As in a larger cluster.
 
 	w.fillBucket()
 	r.deleteTopic("doomed")
-	w.settle()
+	w.runUntilIdle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 	r.want("kept", len(r.read(kept, 1)), 1)
 }
@@ -101,10 +101,10 @@ func TestReserveGrowsWithWhatTheClusterStores(t *testing.T) {
 	r := newRig(t)
 	orders, w := r.topic("orders"), r.worker()
 	r.write(orders, nil, ancient, "a=1")
-	w.settle()
+	w.runUntilIdle()
 	r.want("bytes in a small cluster's reserve", w.size("reserve/"), 256<<10)
 	r.exec(`UPDATE logs SET bytes = 64 << 20`)
-	w.settle()
+	w.runUntilIdle()
 	r.want("bytes in a larger one's", w.size("reserve/"), 256<<10+8<<20)
 
 	w.after = func(op string) error { return fmt.Errorf("an idle compactor sent a %s", op) }
@@ -117,7 +117,7 @@ func TestSegmentIsUploadedOnceHoweverLongPostgresRefusesIt(t *testing.T) {
 			w.rig.check(w.catchUp(w.rig.Context()))
 		},
 		"key compaction": func(w *worker) {
-			w.settle()
+			w.runUntilIdle()
 			w.rig.configure("table", "cleanup.policy", "compact")
 		},
 	} {
@@ -139,7 +139,7 @@ func TestSegmentIsUploadedOnceHoweverLongPostgresRefusesIt(t *testing.T) {
 			r.want("uploads once Postgres has room", len(w.keys(segment.Folder))-before, 1)
 			r.want("objects without rows", len(w.keys(segment.Folder))-r.number(`SELECT count(*) FROM segments`), 0)
 			r.configure("table", "cleanup.policy", "compact")
-			w.settle()
+			w.runUntilIdle()
 			r.wantRecords(table, "1:a=2")
 			r.wantNoGarbage()
 		})

@@ -10,10 +10,10 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// deletionsAtOnce segments are asked about, and deleted, in one pass.
+// deletionsAtOnce bounds the segments that are looked up in Postgres, and deleted, at a time.
 const deletionsAtOnce = 5000
 
-// collectGarbage runs a task that deletes, and then fills the reserve before gateways have taken all the room that was made.
+// collectGarbage runs a task that deletes objects. It then refills the reserve at once, before gateways use up the room that was freed.
 func (c *compactor) collectGarbage(ctx context.Context, task string, do func(context.Context) error) {
 	c.try(ctx, task, do)
 	c.try(ctx, "keep a reserve in the bucket", c.fillReserve)
@@ -23,8 +23,8 @@ func (c *compactor) fillReserve(ctx context.Context) error {
 	return c.reserve.Fill(ctx, c.stored.Load())
 }
 
-// deleteDead deletes the objects that no slice has referred to for the grace period. Their rows go last,
-// so a crash leaves them to be deleted again.
+// deleteDead deletes the objects that no slice has referred to for the grace period. Only the compactor that has shard 0 does this.
+// The segments' rows are deleted after the objects, so that after a crash the deletion is simply repeated.
 func (c *compactor) deleteDead(ctx context.Context) error {
 	for c.owns(0) {
 		dead, err := c.store.Compaction.DeadSegments(ctx, c.cfg.DeleteGrace, deletionsAtOnce)
@@ -42,18 +42,19 @@ func (c *compactor) deleteDead(ctx context.Context) error {
 	return nil
 }
 
-// deleteOrphans deletes the objects that were uploaded and never committed. It waits for them to be old
-// only so as not to fail writes that are under way; what makes it safe is the fence.
+// deleteOrphans deletes the objects that were uploaded and never committed. This is safe because FenceOrphans first makes Postgres
+// refuse any late commit of them. It takes only old objects, but that is just to avoid failing writes that are still under way.
 func (c *compactor) deleteOrphans(ctx context.Context) error {
 	age := max(c.cfg.wait(sweepWait), c.cfg.DeleteGrace)
 	if due, err := c.store.Compaction.StartSweep(ctx, age); err != nil || !due {
 		return err
 	}
 	var old []segment.ID
-	var undeleted error // An object that cannot be deleted must not keep those that are listed after it.
+	var undeleted error // A failure to delete one object must not stop the deletion of those listed after it.
 	sweep := func() error {
 		orphans, err := c.store.Compaction.FenceOrphans(ctx, old)
-		if old = nil; err != nil {
+		old = nil
+		if err != nil {
 			return err
 		}
 		if _, err = c.delete(ctx, orphans, "orphan"); errors.Is(err, cluster.ErrDeletionStopped) {
@@ -77,7 +78,7 @@ func (c *compactor) deleteOrphans(ctx context.Context) error {
 	return cmp.Or(err, undeleted)
 }
 
-// delete is the only place that removes a segment from the bucket.
+// delete is the only function that removes a segment from the bucket.
 func (c *compactor) delete(ctx context.Context, ids []segment.ID, kind string) (gone []segment.ID, err error) {
 	if len(ids) == 0 {
 		return nil, nil

@@ -12,7 +12,8 @@ type home struct {
 	index int32
 }
 
-// homes changes only between rounds. A partition that is not in it is new or deleted.
+// homes finds each partition's topic. It is refreshed only at the start of a survey, while no other task is using it.
+// A partition that is missing from it is either newer than that or deleted.
 type homes struct {
 	version int64
 	of      map[ledger.PartitionID]home

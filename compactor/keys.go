@@ -12,8 +12,9 @@ import (
 
 var errNoSpill = errors.New("the keys do not fit into a temporary file")
 
-// pass compacts as much of a partition as it has room for the keys of. Every pass sifts from the partition's start, so many
-// of them would cost the square of the keys. Keys that overflow memory are therefore noted again in a file, if maySpill allows.
+// pass compacts a partition up to the offset at which it runs out of room for keys. Every pass sifts from the partition's start,
+// so with many passes the cost would grow with the square of the number of keys. Therefore, if the keys overflow memory
+// and maySpill is set, pass starts over and notes them in a temporary file.
 func (cl *cleaner) pass(ctx context.Context, l dirtyLog, maySpill bool) (*sieve.Pass, error) {
 	pass := sieve.New(l.policy, l.Dirt, keytable.New(cl.sizes.keys))
 	if err := cl.note(ctx, l, pass); err != nil {
@@ -25,7 +26,8 @@ func (cl *cleaner) pass(ctx context.Context, l dirtyLog, maySpill bool) (*sieve.
 	return pass, cl.sift(ctx, l, pass)
 }
 
-// spilledPass fails with errNoSpill, having changed nothing, unless it can get further than a pass in memory did.
+// spilledPass is a pass that notes its keys in a temporary file. reached is how far the pass in memory got.
+// If the file fails, or does not let this pass get further, spilledPass returns errNoSpill and has changed nothing.
 func (cl *cleaner) spilledPass(ctx context.Context, l dirtyLog, reached ledger.Offset) (*sieve.Pass, error) {
 	spill, err := keytable.NewSpill(cl.spillFolder, cl.sizes.spill)
 	if err != nil {

@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	// Slices with no more than maxHole between them share a GET of up to maxGetBytes.
+	// Slices that lie at most maxHole bytes apart in a segment share one GET, of up to maxGetBytes.
 	maxHole     = 256 << 10
 	maxGetBytes = 4 << 20
 	getsAtOnce  = 16
 )
 
-// A loaded row has all its batches, checked and with their offsets written in, or else it is damaged.
+// A loaded row comes with all its batches, verified and with their base offsets written in, unless damaged is set.
 type loaded struct {
 	ledger.Row
 	batches []ledger.LogBatch
@@ -38,7 +38,8 @@ type piece struct {
 	err  error
 }
 
-// load reads rows with few GETs. A missing, corrupt or unreadable segment spoils only the rows in it, and is reported.
+// load reads the batches of rows, with as few GETs as it can. A segment that is missing, corrupt or unreadable does not fail the call:
+// load reports that segment, and marks the rows in it as damaged and shuns them.
 func (c *compactor) load(ctx context.Context, rows []ledger.Row) ([]loaded, error) {
 	var pieces []piece
 	for _, row := range rows {
@@ -69,8 +70,9 @@ func (c *compactor) load(ctx context.Context, rows []ledger.Row) ([]loaded, erro
 				l.damaged, damage[p.Segment] = true, p.err
 			}
 		}
-		if pieces = pieces[len(row.Slices):]; l.damaged {
-			c.shun(placeOf(row))
+		pieces = pieces[len(row.Slices):]
+		if l.damaged {
+			c.shun(rowKey(row))
 			continue
 		}
 		for _, b := range l.batches {
@@ -82,7 +84,8 @@ func (c *compactor) load(ctx context.Context, rows []ledger.Row) ([]loaded, erro
 
 var errUnstored = errors.New("only the spools have it")
 
-// excludeUnstored gives an error to each piece that the bucket does not owe.
+// excludeUnstored sets an error on each piece whose segment is not expected to be in the bucket,
+// because it is still only on the spools or was abandoned. Such a piece is not fetched, and is not reported as damage.
 func (c *compactor) excludeUnstored(ctx context.Context, pieces []piece) error {
 	spooled := map[segment.ID]bool{}
 	for _, p := range pieces {
@@ -141,8 +144,9 @@ func (c *compactor) getTogether(ctx context.Context, pieces []*piece) error {
 		if !cluster.Reachable(ctx, c.bucket) {
 			return err
 		}
-		// An object that fails again while the bucket answers counts as damaged, or it would fail every round for good.
-		if data, err = c.bucket.GetRange(ctx, pieces[0].Segment.Key(), from, to-from); ctx.Err() != nil {
+		// The bucket answers, so try once more. If that fails too, the object counts as damaged. Otherwise it would fail every round.
+		data, err = c.bucket.GetRange(ctx, pieces[0].Segment.Key(), from, to-from)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}
@@ -151,11 +155,13 @@ func (c *compactor) getTogether(ctx context.Context, pieces []*piece) error {
 		used += p.Length
 	}
 	for _, p := range pieces {
-		if p.err = err; err != nil {
+		p.err = err
+		if err != nil {
 			continue
 		}
-		if p.data = data[p.Position-from:][:p.Length]; used < (to-from)*3/4 {
-			p.data = bytes.Clone(p.data) // Otherwise the holes would stay in memory too.
+		p.data = data[p.Position-from:][:p.Length]
+		if used < (to-from)*3/4 {
+			p.data = bytes.Clone(p.data) // Without a copy, the unused bytes between the pieces would stay in memory too.
 		}
 	}
 	return nil

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// stepsAtOnce segments' worth of rows are loaded, laid out or uploaded at a time.
+	// stepsAtOnce bounds the steps that run at the same time. A step loads, lays out and uploads about one segment's worth of rows.
 	stepsAtOnce = 2
 	// partitionsPerQuery bounds the partitions that one statement asks about.
 	partitionsPerQuery = 2048
@@ -26,7 +26,8 @@ const (
 	mergeTask = "merge"
 )
 
-// merge takes the oldest unmerged rows once they have waited long enough or fill a round, and reports whether they filled it.
+// merge does one round of merges on the oldest unmerged rows, if they have waited long enough or are enough to fill a round.
+// It reports whether they filled the round, in which case more may be waiting.
 func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 	now, err := c.store.Now(ctx)
 	if err != nil {
@@ -45,7 +46,7 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 	var count int
 	err = c.store.Compaction.UnmergedRows(ctx, *c.shards.Load(), func(row ledger.Row) bool {
 		waits := slices.ContainsFunc(row.Slices, func(s ledger.Slice) bool { return unstored[s.Segment] })
-		if _, known := c.homes.of[row.Partition.ID]; !known || waits || c.shuns(placeOf(row)) {
+		if _, known := c.homes.of[row.Partition.ID]; !known || waits || c.shuns(rowKey(row)) {
 			return true
 		}
 		rows, bytes, count = append(rows, row), bytes+row.Bytes(), count+1+len(row.Slices)
@@ -57,7 +58,7 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 		age = time.Duration(now-rows[0].Slices[0].CommittedAt) * time.Millisecond
 		c.metrics.backlog.since(time.Now().Add(-age))
 	} else if err == nil {
-		// Slices may come at any time, so they are taken to wait once the next look is overdue.
+		// Nothing waits now, but slices may arrive at any time. So let the gauge start to rise if the next call of merge is overdue.
 		c.metrics.backlog.since(time.Now().Add(2 * c.turn))
 	}
 	if err != nil || !full && age < c.cfg.wait(mergeWait) {
@@ -74,8 +75,9 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 	return full, c.carryOut(ctx, output{work: merging, makesRoom: makesRoom}, merges)
 }
 
-// mergeMakesRoom reports whether the last merge failed, as in a full bucket, and the rows keep more dead bytes there than they hold.
-// Any other merge would free little, and gateways would take the room of the reserve that it spent.
+// mergeMakesRoom reports whether a merge may spend the bucket's reserve. It may if the last merge failed, as it would in a full bucket,
+// and if the rows' segments hold more dead bytes than the rows have live ones. Any other merge would free little,
+// and gateways would take the room that the reserve had kept.
 func (c *compactor) mergeMakesRoom(ctx context.Context, rows []ledger.Row) (bool, error) {
 	if _, failed := c.failureOf(mergeTask); !failed {
 		return false, nil
@@ -88,29 +90,30 @@ func (c *compactor) mergeMakesRoom(ctx context.Context, rows []ledger.Row) (bool
 	return dead > live, err
 }
 
-// planMerges looks up the small rows before the unmerged ones, for some partitions at a time.
+// planMerges turns unmerged rows into jobs. It first looks up the small merged rows that precede them,
+// which a job may take in too. It does so for up to partitionsPerQuery partitions at a time.
 func (c *compactor) planMerges(ctx context.Context, rows []ledger.Row) (jobs []job, err error) {
 	slices.SortFunc(rows, func(a, b ledger.Row) int {
 		return cmp.Or(cmp.Compare(a.Partition.ID, b.Partition.ID), cmp.Compare(a.End(), b.End()))
 	})
 	for len(rows) > 0 {
-		var places []journal.PartitionOffset
+		var starts []journal.PartitionOffset
 		n := 0
 		for ; n < len(rows); n++ {
 			if n > 0 && rows[n].Partition == rows[n-1].Partition {
 				continue
 			}
-			if len(places) == partitionsPerQuery {
+			if len(starts) == partitionsPerQuery {
 				break
 			}
-			places = append(places, journal.PartitionOffset{Partition: rows[n].Partition.ID, Offset: rows[n].Start()})
+			starts = append(starts, journal.PartitionOffset{Partition: rows[n].Partition.ID, Offset: rows[n].Start()})
 		}
-		before, err := c.store.Compaction.DirtyRowsBefore(ctx, places, plan.MaxSmallRows)
+		before, err := c.store.Compaction.DirtyRowsBefore(ctx, starts, plan.MaxSmallRows)
 		if err != nil {
 			return nil, err
 		}
 		before = slices.DeleteFunc(before, func(row ledger.Row) bool {
-			return row.Tier == 0 || c.shuns(placeOf(row)) || c.beingCleaned(row.Partition.ID)
+			return row.Tier == 0 || c.shuns(rowKey(row)) || c.beingCleaned(row.Partition.ID)
 		})
 		for _, m := range plan.Merges(append(before, rows[:n]...), c.sizes.fullSlice) {
 			jobs = append(jobs, job{Merge: slices.Clone(m), tier: m.Tier() + 1})
@@ -149,21 +152,22 @@ func (c *compactor) rewriteSparse(ctx context.Context) error {
 	}
 }
 
-// A job makes one merged row of some rows.
+// A job replaces some adjacent rows with one merged row.
 type job struct {
 	plan.Merge
 	tier int16
-	from ledger.Offset // Batches before it are left out.
+	from ledger.Offset // Batches that end at or before this offset are left out.
 	lap  int           // How many jobs of its partition precede it.
 }
 
 func (j job) partition() ledger.PartitionID { return j.Merge[0].Partition.ID }
 
-// A fate is shared by slices that will die at about the same time. A segment of one fate seldom needs rewriting.
+// A fate groups slices that will die at about the same time. Each segment holds slices of one fate,
+// so it usually dies whole and need not be rewritten.
 type fate struct {
 	retentionMs int64
 	compacted   bool
-	smallTier   int16 // 0 for a full slice, which is not merged again.
+	smallTier   int16 // The tier of a small slice, which will be merged again. It is 0 for a full slice.
 }
 
 func (c *compactor) fateOf(j job) fate {
@@ -175,8 +179,9 @@ func (c *compactor) fateOf(j job) fate {
 	return f
 }
 
-// inLaps orders jobs so that neighbours share GETs: the first of each partition, then the second of each, and so on.
-// A segment holds a moment of many partitions, so a step of one busy partition would take a GET for every slice.
+// inLaps sorts jobs into laps: the first job of each partition, then the second of each, and so on. The jobs of one step
+// then read from the same segments, and share GETs. A gateway's segment holds a little of many partitions,
+// so a step that had only one busy partition's jobs would need a GET for every slice.
 func inLaps(jobs []job) {
 	laps := map[ledger.PartitionID]int{}
 	for i := range jobs {
@@ -188,7 +193,7 @@ func inLaps(jobs []job) {
 	})
 }
 
-// carryOut does the jobs in steps. Their results go to copies of an empty output.
+// carryOut does the jobs, in steps of about one segment each. empty is the template for the outputs that gather their results.
 func (c *compactor) carryOut(ctx context.Context, empty output, jobs []job) error {
 	if err := c.mayUpload(); err != nil {
 		return err
@@ -206,7 +211,7 @@ func (c *compactor) carryOut(ctx context.Context, empty output, jobs []job) erro
 		step := jobs[:n]
 		g.Go(func() error {
 			err := c.step(ctx, empty, step)
-			if isOvertaken(err) { // The other steps do not depend on it.
+			if isOvertaken(err) { // Let the other steps go on, since they do not depend on this one.
 				select {
 				case overtaken <- err:
 				default:
@@ -234,8 +239,9 @@ func (c *compactor) step(ctx context.Context, empty output, jobs []job) error {
 	outputs := map[fate]*output{}
 	for _, j := range jobs {
 		inputs := all[:len(j.Merge)]
-		if all = all[len(j.Merge):]; slices.ContainsFunc(inputs, func(l loaded) bool { return l.damaged }) {
-			continue // The next round merges around it.
+		all = all[len(j.Merge):]
+		if slices.ContainsFunc(inputs, func(l loaded) bool { return l.damaged }) {
+			continue // The damaged row is now shunned, so the next round merges the others without it.
 		}
 		d := draft{old: j.Merge, from: j.from, tier: j.tier}
 		for _, l := range inputs {

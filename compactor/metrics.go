@@ -15,13 +15,14 @@ type metrics struct {
 	backlog, keyBacklog        *waitGauge
 }
 
-// A waitGauge shows for how long some work has waited. It rises by itself, because a compactor that is busy or stuck does not set it.
+// A waitGauge shows how long some work has been waiting. It computes that at each scrape,
+// so it keeps rising even while the compactor is too busy or stuck to update it.
 type waitGauge struct {
 	prometheus.GaugeFunc
 	began atomic.Pointer[time.Time]
 }
 
-// since takes the zero time if nothing waits.
+// since sets when the wait began. The zero time means that nothing is waiting.
 func (g *waitGauge) since(began time.Time) { g.began.Store(&began) }
 
 func (g *waitGauge) seconds() float64 {

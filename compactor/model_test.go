@@ -61,9 +61,9 @@ func TestRandomWorkAndCrashesNeverChangeWhatAReaderMaySee(t *testing.T) {
 				m.finish(s, true)
 			}
 			first.after = nil
-			first.settle()
+			first.runUntilIdle()
 			m.verify()
-			m.verifySettled()
+			m.verifyIdle()
 		})
 	}
 }
@@ -98,7 +98,8 @@ func (m *model) act() {
 func (m *model) finish(s *sender, commit bool) {
 	if fate := m.fates[s]; s != nil && fate != nil {
 		m.end(s, commit)
-		if *fate = ledger.Aborted; commit {
+		*fate = ledger.Aborted
+		if commit {
 			*fate = ledger.Committed
 		}
 		delete(m.fates, s)
@@ -121,7 +122,8 @@ func (m *model) send(by *sender) {
 		}
 		for range 1 + m.IntN(4) {
 			text := fmt.Sprint("k", m.IntN(1+m.IntN(40)))
-			if m.written++; m.IntN(5) > 0 {
+			m.written++
+			if m.IntN(5) > 0 {
 				text += fmt.Sprintf("=<%d>%s", m.written, strings.Repeat("x", m.IntN(200)))
 			}
 			s.records = append(s.records, text)
@@ -141,14 +143,15 @@ func (m *model) send(by *sender) {
 func (m *model) disturb(w, other *worker) {
 	countdown, crash := m.IntN(30), m.IntN(2) == 0
 	w.after = func(string) error {
-		if countdown--; countdown > 0 {
+		countdown--
+		if countdown > 0 {
 			return nil
 		}
 		if crash {
 			return errors.New("crashed")
 		}
 		if countdown == 0 {
-			other.settle()
+			other.runUntilIdle()
 		}
 		return nil
 	}
@@ -193,15 +196,16 @@ func (l *modelLog) superseded(r modelRecord) bool {
 func table(records []record) map[string]record {
 	latest := map[string]record{}
 	for _, r := range records {
-		if latest[keyOf(r)] = r; keyOf(r) == r.text {
+		latest[keyOf(r)] = r
+		if keyOf(r) == r.text {
 			delete(latest, r.text)
 		}
 	}
 	return latest
 }
 
-// verifySettled checks that the compactor has also done its work.
-func (m *model) verifySettled() {
+// verifyIdle checks that the compactor has also done its work.
+func (m *model) verifyIdle() {
 	m.wantNoGarbage()
 	for i, l := range m.logs {
 		seen := m.read(l.Partition, 1<<20)

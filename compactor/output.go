@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/metadata/journal"
 )
 
-// maxReplaced bounds the rows, and a tenth of the slices, that one transaction replaces.
+// maxReplaced bounds the rows that one transaction replaces. Every ten slices in a row count as one more row.
 const maxReplaced = 10_000
 
 // work is why a segment is written.
@@ -23,7 +23,7 @@ const (
 	cleaning  work = "keys"
 )
 
-// A draft is adjacent rows, and the batches of the one that is to replace them.
+// A draft is a merged row in the making: the adjacent rows that it will replace, and the batches that it keeps of them.
 type draft struct {
 	old      []ledger.Row
 	from     ledger.Offset // The partition's start, if the batches before it were left out.
@@ -31,7 +31,7 @@ type draft struct {
 	batches  []ledger.LogBatch
 	arrivals []ledger.Arrival // One for each batch.
 	bytes    int64
-	markers  []journal.PartitionOffset // Those that were left out.
+	markers  []journal.PartitionOffset // The transaction markers that key compaction has left out.
 }
 
 func (d *draft) keep(b ledger.LogBatch, arrival ledger.Arrival) {
@@ -41,7 +41,7 @@ func (d *draft) keep(b ledger.LogBatch, arrival ledger.Arrival) {
 	}
 }
 
-// row describes the result, but for its place in a segment. It uses up the arrivals.
+// row returns the new index row, without its location in a segment. It overwrites d.arrivals, so call it only once.
 func (d *draft) row() ledger.Row {
 	s := ledger.Slice{Start: max(d.old[0].Start(), d.from), End: d.old[len(d.old)-1].End(), Merged: true, MaxTimestamp: -1}
 	for _, row := range d.old {
@@ -63,7 +63,7 @@ func (d *draft) row() ledger.Row {
 type output struct {
 	*compactor
 	work      work
-	makesRoom bool // Its segments let larger ones be deleted, so they may spend the reserve.
+	makesRoom bool // The new segments let larger ones be deleted, so writing them may spend the bucket's reserve.
 
 	drafts []draft
 	bytes  int64
@@ -82,8 +82,8 @@ func (o *output) add(ctx context.Context, d draft) error {
 	return o.flush(ctx)
 }
 
-// flush stores the drafts. The PUT precedes the transaction: a crash between them leaves an orphan.
-// Nor is the object deleted if the transaction fails, since it may have committed all the same.
+// flush uploads the drafts as one segment, and then replaces their rows. A crash between the two leaves only an orphan.
+// If the transaction fails, the object is not deleted, because the transaction may have committed all the same.
 func (o *output) flush(ctx context.Context) error {
 	if len(o.drafts) == 0 {
 		return nil
@@ -111,7 +111,7 @@ func (o *output) encode() (r compaction.Replacement, parts [][]byte) {
 	r = o.replacement(o.work)
 	var labels []segment.Label
 	var contents [][][]byte
-	var placed []*ledger.Slice
+	var stored []*ledger.Slice
 	for _, d := range o.drafts {
 		row := d.row()
 		h := o.homes.of[row.Partition.ID]
@@ -126,7 +126,7 @@ func (o *output) encode() (r compaction.Replacement, parts [][]byte) {
 		for i, b := range d.batches {
 			content[i], checksum = b.Batch, b.ExtendChecksum(checksum)
 		}
-		contents, placed = append(contents, content), append(placed, &row.Slices[0])
+		contents, stored = append(contents, content), append(stored, &row.Slices[0])
 		labels = append(labels, segment.Label{
 			TopicID: h.topic.ID, Topic: h.topic.Name, Partition: h.index, Start: int64(row.Start()), End: int64(row.End()), Checksum: checksum,
 		})
@@ -136,14 +136,14 @@ func (o *output) encode() (r compaction.Replacement, parts [][]byte) {
 	}
 	r.Segment = o.store.Segments.NextSegment()
 	parts, r.SegmentBytes = segment.EncodeMerged(r.Segment, labels, contents)
-	for i, s := range placed {
+	for i, s := range stored {
 		s.Segment, s.Position, s.Length, s.Checksum = r.Segment, labels[i].Position, labels[i].Length, labels[i].Checksum
 	}
 	return r, parts
 }
 
-// replacement says when the segments that it takes bytes from are to be rewritten. Even bytes that
-// only moved must go in time, because the records may expire afterwards.
+// replacement returns an empty Replacement that says how soon the segments which lose bytes to it are to be rewritten.
+// Even bytes that were only copied elsewhere must leave the bucket in time, because their records may expire later.
 func (c *compactor) replacement(w work) compaction.Replacement {
 	r := compaction.Replacement{
 		RewriteMostlyDead: c.cfg.wait(expiredRewriteWait),

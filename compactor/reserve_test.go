@@ -21,11 +21,11 @@ func TestFullBucketIsFreedOfATopicThatWasNeverMerged(t *testing.T) {
 	reserved := w.size("reserve/")
 
 	w.fillBucket()
-	w.settle()
+	w.runUntilIdle()
 	r.want("bytes in reserve while a merge would free nothing", w.size("reserve/"), reserved)
 
 	r.deleteTopic("doomed")
-	w.settle()
+	w.runUntilIdle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 	r.wantRecords(kept, "0:a=1")
 }
@@ -38,7 +38,7 @@ func TestFullBucketIsFreedThoughTheReserveHasRoomForOnlyOneRewrite(t *testing.T)
 	for range 2 {
 		r.write(kept, nil, ancient, "a="+strings.Repeat("x", 3<<20))
 		r.write(doomed, nil, ancient, "a=secret"+strings.Repeat("x", 4<<20))
-		w.settle()
+		w.runUntilIdle()
 	}
 	r.want("segments", len(w.keys(segment.Folder)), 2)
 	r.check(w.reserve.Fill(r.Context(), 32<<20))
@@ -46,14 +46,14 @@ func TestFullBucketIsFreedThoughTheReserveHasRoomForOnlyOneRewrite(t *testing.T)
 	w.fillBucket()
 	r.deleteTopic("doomed")
 	for range 3 {
-		w.settle()
-		r.exec(`UPDATE segments SET rewrite_at = now() WHERE rewrite_at IS NOT NULL`) // The claims of failed rewrites run out.
+		w.runUntilIdle()
+		r.exec(`UPDATE segments SET rewrite_at = now() WHERE rewrite_at IS NOT NULL`) // Make the failed rewrites due again.
 	}
 	r.want("in the bucket", r.objects.holds("secret"), false)
 	r.want("kept", len(r.read(kept, 1)), 2)
 }
 
-// A strict bucket has a policy that does not name the reserve.
+// A strict bucket has an access policy that does not cover the reserve's keys.
 type strict struct{ *hooked }
 
 func (b strict) Put(ctx context.Context, key string, body []byte) error {
@@ -69,9 +69,9 @@ func TestBucketThatRefusesTheReserveIsStillKeptClean(t *testing.T) {
 	w.use(strict{w.hooked})
 	r.write(kept, nil, ancient, "a=1")
 	r.write(doomed, nil, ancient, "a=secret")
-	w.settle()
+	w.runUntilIdle()
 	r.deleteTopic("doomed")
-	w.settle()
+	w.runUntilIdle()
 	r.want("in the bucket", r.objects.holds("secret"), false)
 	r.wantRecords(kept, "0:a=1")
 	r.want("warnings", strings.Count(r.logged.String(), "cannot keep a reserve"), 1)

@@ -14,16 +14,16 @@ import (
 )
 
 const (
-	// frontsAtOnce partitions share frontRows rows in one look at their fronts.
+	// One query reads the first rows of up to frontsAtOnce partitions, and at most frontRows rows in all.
 	frontsAtOnce = 256
 	frontRows    = 2048
-	// maxLaps bounds the looks at one shard in one survey.
+	// maxLaps bounds how many times one survey goes over a shard.
 	maxLaps = 64
 )
 
-// expire moves the starts of a shard's partitions as retention asks, and drops the rows before their starts and those
-// of deleted partitions. It returns how the partitions then stand. Only a start that is folded frees rows,
-// and readers learn of a start from the journal, so none is told of a record whose row is gone.
+// expire advances the starts of a shard's partitions as retention demands. It drops the rows before those starts, and the rows
+// of deleted partitions, and returns the partitions' state after that. A new start is written to the journal first, and its rows
+// are dropped only once it has been folded. Readers learn of starts from the journal, so none is offered a record whose row is gone.
 func (c *compactor) expire(ctx context.Context, shard ledger.Shard) (standings []compaction.Standing, now int64, err error) {
 	for lap, again := 0, true; ; lap++ {
 		if standings, now, err = c.store.Compaction.Survey(ctx, shard); err != nil || !again || lap == maxLaps {
@@ -60,14 +60,15 @@ func (c *compactor) retention(p ledger.Partition, bytes, now int64) plan.Retenti
 	return plan.NewRetention(settings, bytes, now, min(c.cfg.wait(slackWait), maxSlack).Milliseconds())
 }
 
-// A front is the beginning of a partition, and what retention makes of it.
+// A front is a partition's first rows, and what retention has decided about them.
 type front struct {
 	compaction.Front
 	retention plan.Retention
 	expiry    plan.Expiry
 }
 
-// expireFronts reports whether it moved a start, and whether a partition may have more to drop than it looked at.
+// expireFronts applies retention to the first rows of some partitions. It reports whether it advanced any start,
+// and whether any partition may have more to drop beyond the rows that it read.
 func (c *compactor) expireFronts(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, now int64) (trimmed, more bool, _ error) {
 	limit := frontRows / len(ids)
 	found, err := c.store.Compaction.Fronts(ctx, shard, ids, limit)
@@ -103,11 +104,11 @@ func (c *compactor) expireFronts(ctx context.Context, shard ledger.Shard, ids []
 	return trimmed, more, err
 }
 
-// expireInside reads the merged slices that have expired in part, to find where.
+// expireInside loads the merged slices that have partly expired, to find the batch at which each partition's new start belongs.
 func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
 	fronts = slices.DeleteFunc(slices.Clone(fronts), func(f *front) bool {
 		e := f.expiry
-		return e.Inside == nil || c.shuns(placeOf(*e.Inside)) || e.Excess > 0 && c.fruitless[placeOf(*e.Inside)] == e.Excess
+		return e.Inside == nil || c.shuns(rowKey(*e.Inside)) || e.Excess > 0 && c.fruitless[rowKey(*e.Inside)] == e.Excess
 	})
 	for len(fronts) > 0 {
 		var rows []ledger.Row
@@ -126,7 +127,7 @@ func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
 					clear(c.fruitless)
 				}
 				if f.expiry.Start == l.Start() {
-					c.fruitless[placeOf(l.Row)] = f.expiry.Excess
+					c.fruitless[rowKey(l.Row)] = f.expiry.Excess
 				}
 			}
 		}

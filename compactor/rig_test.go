@@ -31,7 +31,7 @@ import (
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// Timestamps that any retention drops, and that none does.
+// Any retention drops a record with the timestamp ancient, and none drops one with the timestamp future.
 const ancient, future int64 = 1000, 1 << 45
 
 // A rig is a gateway's write and read paths on real Postgres, and compactors that act only when told to.
@@ -121,7 +121,7 @@ func (r *rig) exec(sql string) {
 	r.check(err)
 }
 
-// A worker is a compactor that waits for nothing.
+// A worker is a compactor with tiny sizes, whose waits are all over at once.
 type worker struct {
 	*compactor
 	*hooked
@@ -146,8 +146,8 @@ func (w *worker) collect() {
 
 func (w *worker) use(b bucket.Bucket) { w.bucket, w.reserve = b, cluster.NewReserve(b) }
 
-// settle works until a few rounds in a row have changed nothing in the index or the bucket.
-func (w *worker) settle() {
+// runUntilIdle works until a few rounds in a row have changed nothing in the index or the bucket.
+func (w *worker) runUntilIdle() {
 	w.rig.Helper()
 	for rounds, quiet := 0, 0; quiet < 3; rounds++ {
 		if rounds == 100 {
@@ -156,14 +156,15 @@ func (w *worker) settle() {
 		before := w.keys("")
 		w.round()
 		w.collect()
-		if quiet++; !slices.Equal(before, w.keys("")) {
+		quiet++
+		if !slices.Equal(before, w.keys("")) {
 			quiet = 0
 		}
 	}
 }
 
-// topic creates a topic of one partition. Retention is off, and spares no backfill,
-// unless the configs, which are names and values, say otherwise.
+// topic creates a topic of one partition. configs are pairs of a name and a value. Unless they say otherwise,
+// retention is off, and segment.ms is so short that a recent commit does not keep an old record.
 func (r *rig) topic(name string, configs ...string) ledger.Partition {
 	r.Helper()
 	o := topicconfig.Overrides{"retention.ms": "-1", "segment.ms": "1"}
@@ -216,7 +217,7 @@ type sender struct {
 func (r *rig) transactor(id string) *sender {
 	identity, err := r.store.Transactions.Init(r.Context(), id, ledger.Nobody, 600_000)
 	r.check(err)
-	if identity.Producer == 0 { // Which batchtest takes for none.
+	if identity.Producer == 0 { // batchtest reads producer id 0 as no producer, so get another.
 		return r.transactor(id + "'")
 	}
 	return &sender{id: id, Identity: identity, sequences: map[ledger.Partition]int32{}}
@@ -318,9 +319,9 @@ func (r *rig) read(p ledger.Partition, maxBytes int64) (all []record) {
 		r.check(results[0].Err)
 		var served kmsg.FetchResponseTopicPartition
 		for _, b := range results[0].Batches {
-			placed := slices.Clone(b.Batch)
-			placed.SetBaseOffset(int64(b.Base))
-			served.RecordBatches = append(served.RecordBatches, placed...)
+			stored := slices.Clone(b.Batch)
+			stored.SetBaseOffset(int64(b.Base))
+			served.RecordBatches = append(served.RecordBatches, stored...)
 		}
 		for _, a := range results[0].Aborted {
 			served.AbortedTransactions = append(served.AbortedTransactions,
@@ -344,7 +345,7 @@ func (r *rig) read(p ledger.Partition, maxBytes int64) (all []record) {
 	return all
 }
 
-// wantRecords takes them as "offset:key=value".
+// wantRecords checks a partition's records, each of which is written as "offset:key=value".
 func (r *rig) wantRecords(p ledger.Partition, want ...string) {
 	r.Helper()
 	var got []string
@@ -354,7 +355,7 @@ func (r *rig) wantRecords(p ledger.Partition, want ...string) {
 	r.want("records", got, want)
 }
 
-// wantNoGarbage holds once a worker has settled.
+// wantNoGarbage checks that the bucket, the segments' rows and the index agree. Call it once a worker is idle.
 func (r *rig) wantNoGarbage() {
 	r.Helper()
 	r.want("objects", len(r.objects.keys(segment.Folder)), r.number(`SELECT count(*) FROM segments`))

@@ -8,13 +8,13 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// A failure is a task's run of failed tries.
+// A failure describes a task that has failed one or more times in a row.
 type failure struct {
-	at   time.Time // Of the last.
+	at   time.Time // When the task last failed.
 	wait int       // The intervals until a costly task is tried again.
 }
 
-// try reports whether a task succeeded, and logs only the first of a run of failures.
+// try runs a task and reports whether it succeeded. If a task fails several times in a row, only the first failure is logged.
 func (c *compactor) try(ctx context.Context, task string, do func(context.Context) error) bool {
 	switch err := do(ctx); {
 	case err == nil:

@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// Whatever holds records in memory runs on one goroutine, and takes turns. That bounds the memory,
+// All tasks that hold records in memory take turns on one goroutine. That bounds the memory,
 // and keeps one task from replacing the rows that another has loaded.
 
 // round does what is due, and reports whether there is more to merge.
@@ -25,7 +25,8 @@ func (c *compactor) round(ctx context.Context) (more bool) {
 	return c.reshape(ctx)
 }
 
-// survey catches up with Postgres, and enforces retention if that is due. It then returns the partitions whose keys are due too.
+// survey catches up with Postgres, and enforces retention if that is due. If it does enforce retention,
+// it also returns the partitions that are due for key compaction.
 func (c *compactor) survey(ctx context.Context) (dirty []dirtyLog, ok bool) {
 	if !c.try(ctx, "look at postgres", c.catchUp) {
 		return nil, false
@@ -41,7 +42,7 @@ func (c *compactor) survey(ctx context.Context) (dirty []dirtyLog, ok bool) {
 	return dirty, true
 }
 
-// reshape rewrites segments, merges for a turn at most, and reports whether there is more to merge.
+// reshape rewrites the segments that are due, and then merges for at most one turn. It reports whether there is more to merge.
 func (c *compactor) reshape(ctx context.Context) (more bool) {
 	c.tryCostly(ctx, "rewrite segments", c.rewriteSparse)
 	for began := time.Now(); ; {
@@ -55,16 +56,17 @@ func (c *compactor) reshape(ctx context.Context) (more bool) {
 	}
 }
 
-// beingCleaned reports whether key compaction has given way in the middle of a partition. Nothing else may then
-// drop or join its merged rows, or a long pass in a busy partition would have to begin again for ever.
+// beingCleaned reports whether key compaction is paused in the middle of a partition. Other tasks must then neither drop nor join
+// that partition's merged rows. Otherwise a long pass in a busy partition would have to start over each time, and never finish.
 func (c *compactor) beingCleaned(id ledger.PartitionID) bool {
 	return c.paused != nil && c.paused.ID == id
 }
 
 func (cl *cleaner) turnIsOver() bool { return time.Since(cl.turnBegan) >= cl.turn }
 
-// giveWay lets the other tasks run if the cleaner's turn is over. The caller must hold no rows.
-// It fails if the pass has lost its grounds meanwhile.
+// giveWay lets the other tasks run if the cleaner's turn is over. The caller must hold no loaded rows.
+// It fails if the pass must not go on afterwards, because the topic's configs have changed,
+// the partition now belongs to another compactor, or deletion has been stopped.
 func (cl *cleaner) giveWay(ctx context.Context, l dirtyLog) error {
 	if !cl.turnIsOver() {
 		return nil

@@ -16,7 +16,7 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// writeKeys writes each of so many keys once, in batches of a size, and folds after every few so that there are many rows.
+// writeKeys writes the given number of keys once each, in batches of perBatch. It folds after every few batches, so that there are many rows.
 func (r *rig) writeKeys(p ledger.Partition, keys, perBatch int, value string) {
 	r.Helper()
 	var sends []send
@@ -39,7 +39,7 @@ func (r *rig) longPass(configs ...string) (*worker, ledger.Partition) {
 	table, w := r.topic("table", append([]string{"min.cleanable.dirty.ratio", "0"}, configs...)...), r.worker()
 	r.writeKeys(table, 400, 20, "old")
 	r.writeKeys(table, 400, 20, "new")
-	w.settle()
+	w.runUntilIdle()
 	r.configure("table", "cleanup.policy", "compact,delete")
 	return w, table
 }
@@ -94,12 +94,12 @@ func TestKeyCompactionThatGaveWayStopsIfItsTopicHasChanged(t *testing.T) {
 	w, table := r.longPass()
 	w.turn = 0
 	w.once("get", func() { r.configure("table", "cleanup.policy", "delete") })
-	w.settle()
+	w.runUntilIdle()
 	r.want("records", len(r.read(table, 1<<20)), 800)
 
 	r.configure("table", "cleanup.policy", "compact")
 	w.once("get", func() { r.deleteTopic("table") })
-	w.settle()
+	w.runUntilIdle()
 	r.want("objects", w.keys(segment.Folder), []string{})
 }
 
@@ -123,7 +123,7 @@ func TestKeysFarBeyondTheMemoryTakeOnePass(t *testing.T) {
 	r.want("passes", testutil.ToFloat64(w.metrics.cleanings), 1.0)
 
 	r.writeKeys(table, 200, 20, "newer") // These supersede records that are clean.
-	w.settle()
+	w.runUntilIdle()
 	records := r.read(table, 1<<20)
 	r.want("records", len(records), 400)
 	r.want("the first", records[0], record{600, "key-000000000200=new"})
@@ -153,7 +153,7 @@ func BenchmarkKeyCompaction(b *testing.B) {
 			table, w := r.topic("table", "min.cleanable.dirty.ratio", "0"), r.worker()
 			w.sizes = defaultSizes
 			r.writeKeys(table, keys, 20_000, "v")
-			w.settle()
+			w.runUntilIdle()
 			r.configure("table", "cleanup.policy", "compact")
 			runtime.GC()
 			before := cpu()

@@ -9,13 +9,13 @@ import (
 	"github.com/silt/silt/metadata/compaction"
 )
 
-// keepUncommitted bounds how long one replacement that Postgres will never take can hold up the others.
+// keepUncommitted is how long a failed transaction is tried again. Without a limit, one that can never commit would stop all uploads for good.
 const keepUncommitted = time.Hour
 
 var errUncommitted = errors.New("postgres has yet to take the segments that were last uploaded")
 
-// uncommitted is the replacements whose segments are in the bucket, and whose transactions failed.
-// Nothing else is uploaded while there are any, so there are at most as many as are built at once.
+// uncommitted holds the uploads whose segments are in the bucket but whose transactions failed. Nothing new is uploaded
+// while there are any, so there are never more of them than the segments that are built at once.
 type uncommitted struct {
 	mu  sync.Mutex
 	all []upload
@@ -24,12 +24,12 @@ type uncommitted struct {
 type upload struct {
 	compaction.Replacement
 	work  work
-	bytes int64 // Of its batches.
+	bytes int64 // The size of the segment's batches.
 	at    time.Time
 }
 
-// commit keeps an upload for another try if Postgres fails. That is safe even if the transaction
-// has committed after all, because the next one then finds the old rows gone.
+// commit replaces the old rows with the uploaded ones. If Postgres fails, it keeps the upload for another try.
+// That is safe even if the transaction did commit, because the next try then finds the old rows gone and changes nothing.
 func (c *compactor) commit(ctx context.Context, u upload) error {
 	err := c.store.Compaction.Replace(ctx, u.Replacement)
 	if err == nil {
@@ -42,7 +42,7 @@ func (c *compactor) commit(ctx context.Context, u upload) error {
 	return err
 }
 
-// commitAgain runs between uploads, and never beside one.
+// commitAgain retries the transactions that failed. It takes no lock, so it must not run while anything is being uploaded.
 func (c *compactor) commitAgain(ctx context.Context) (failed error) {
 	all := c.uncommitted.all
 	c.uncommitted.all = nil
@@ -54,7 +54,7 @@ func (c *compactor) commitAgain(ctx context.Context) (failed error) {
 	return failed
 }
 
-// mayUpload precedes the loading of rows, which would be the same ones that were last uploaded.
+// mayUpload fails while any upload is uncommitted. Call it before loading rows, since those would be the same rows that were just uploaded.
 func (c *compactor) mayUpload() error {
 	if len(c.uncommitted.all) > 0 {
 		return errUncommitted

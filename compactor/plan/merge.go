@@ -1,4 +1,6 @@
-// Package plan decides what the compactor does. It does no I/O and reads no clock.
+// Package plan decides which rows the compactor merges, and which records retention drops. It does no I/O and reads no clock.
+//
+// It is not public API, and may change in any release.
 package plan
 
 import (
@@ -9,10 +11,10 @@ import (
 )
 
 const (
-	// MaxSmallRows is how many small rows a partition may have in a row. The more there may be,
+	// MaxSmallRows is how many consecutive small rows a partition may have. The higher it is,
 	// the longer a slow partition goes before any of its bytes must be merged again.
 	MaxSmallRows = 18
-	// lastTier is that of a row that is merged again only to stay within MaxSmallRows.
+	// A row of lastTier or above is merged again only to stay within MaxSmallRows, and not just to make a full row.
 	lastTier = 3
 )
 
@@ -35,8 +37,8 @@ func (m Merge) Tier() (tier int16) {
 	return tier
 }
 
-// Merges takes every unmerged row among rows into a merge. The others are their small neighbours, which are
-// taken in when that makes a row of fullBytes, or when there would be too many. A full row is never merged again.
+// Merges plans merges that cover every unmerged row in rows. The other rows are their merged neighbours. A small neighbour joins a merge
+// if that makes a row of fullBytes, or if the partition would otherwise have too many small rows. A full row is never merged again.
 func Merges(rows []ledger.Row, fullBytes int64) (merges []Merge) {
 	rows = slices.DeleteFunc(rows, func(r ledger.Row) bool { return r.Tier > 0 && r.Bytes() >= fullBytes })
 	slices.SortFunc(rows, func(a, b ledger.Row) int {
@@ -53,8 +55,9 @@ func Merges(rows []ledger.Row, fullBytes int64) (merges []Merge) {
 	return merges
 }
 
-// mergeRun merges a suffix of the run, which keeps the tiers falling from old to new. When there is no room for
-// another small row it takes all those of the lowest tier, which is the order that rewrites least.
+// mergeRun plans the merges for a run of adjacent rows. It always merges the newest rows of the run, so that tiers keep falling
+// from old rows to new ones. If there is no room for another small row, it also takes in all the rows of the lowest tier,
+// which is the choice that rewrites the fewest bytes.
 func mergeRun(run Merge, fullBytes int64) (merges []Merge) {
 	from := slices.IndexFunc(run, func(r ledger.Row) bool { return r.Tier == 0 })
 	if from < 0 {
@@ -76,7 +79,8 @@ func mergeRun(run Merge, fullBytes int64) (merges []Merge) {
 
 	var bytes int64
 	for i := from; i < len(run); i++ {
-		if bytes += run[i].Bytes(); bytes < fullBytes && i < len(run)-1 {
+		bytes += run[i].Bytes()
+		if bytes < fullBytes && i < len(run)-1 {
 			continue
 		}
 		merges, from, bytes = append(merges, run[from:i+1]), i+1, 0

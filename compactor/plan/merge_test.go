@@ -14,7 +14,7 @@ func row(start, end ledger.Offset, tier int16) ledger.Row {
 	return ledger.Row{Tier: tier, Slices: []ledger.Slice{{Start: start, End: end, Length: int64(end - start)}}}
 }
 
-// grow returns a partition, in which an offset is a byte, after some rounds of writing and merging.
+// grow returns a partition's rows after some rounds of writing and merging. Each offset stands for one byte.
 func grow(t *testing.T, rounds int, bytes func() int64) (rows []ledger.Row) {
 	var head ledger.Offset
 	for range rounds {

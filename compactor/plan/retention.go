@@ -7,18 +7,18 @@ import (
 	"github.com/silt/silt/internal/topicconfig"
 )
 
-// slackShare is the part of a limit by which a merged slice's first batch may exceed it before the slice is cut.
-// Cutting takes a GET and a rewrite, which a busy partition never needs: its slices expire whole.
+// A merged slice is cut only once its first batch is past a retention limit by more than the limit divided by slackShare.
+// Cutting takes a GET and a rewrite. With this slack a busy partition never needs that, because its slices expire whole.
 const slackShare = 10
 
-// Retention is what a partition has beyond its topic's limits.
+// Retention finds the records of one partition that are beyond its topic's limits.
 type Retention struct {
-	expired, longExpired cutoff // The second is earlier by the slack.
-	excess, muchExcess   int64
+	expired, longExpired cutoff // longExpired is earlier than expired by the slack.
+	excess, muchExcess   int64  // The bytes beyond retention.bytes, and the slack for those.
 }
 
-// A cutoff is the times before which a batch must have been both stamped and committed.
-// The commit counts so that old records can be loaded into a topic, and read before they go.
+// A cutoff covers a batch if both its timestamp and its commit are old enough. The commit counts too
+// so that records with old timestamps can be loaded into a topic, and be read before they expire.
 type cutoff struct{ stamp, commit int64 }
 
 func (c cutoff) covers(stamp, commit int64) bool { return stamp < c.stamp && commit <= c.commit }
@@ -44,7 +44,8 @@ func (r Retention) Concerns(firstStamp int64) bool {
 	return firstStamp < r.expired.stamp || r.excess > 0
 }
 
-// drops is asked of one slice or batch after another, oldest first. As on Kafka, retention.bytes are always left.
+// drops reports whether the next slice or batch is to be dropped, and if so takes its bytes off the excess. Call it for the oldest first.
+// As on Kafka, the limit on size never leaves a partition with less than retention.bytes.
 func (r *Retention) drops(bytes, stamp, commit int64) bool {
 	if bytes > 0 && !r.expired.covers(stamp, commit) && bytes > r.excess {
 		return false
@@ -55,14 +56,16 @@ func (r *Retention) drops(bytes, stamp, commit int64) bool {
 
 // An Expiry is what is to be done at the front of a partition.
 type Expiry struct {
-	Dead  []ledger.Row  // They lie before the start.
-	Start ledger.Offset // Where the start belongs, as far as the index tells.
-	// Inside is a merged row that begins there, some of whose batches have expired too.
+	Dead  []ledger.Row  // The rows that lie wholly before the current start.
+	Start ledger.Offset // The new start, as far as the index alone can tell.
+	// Inside, if set, is the merged row that begins at Start. It must be loaded to find which of its batches are to go too.
 	Inside *ledger.Row
-	Excess int64 // The bytes that are too many, if only they make it so. Its first batch may be larger.
+	// Excess is the bytes beyond retention.bytes, if they are the only reason for Inside.
+	// The row's first batch may be larger than that, and then nothing can go.
+	Excess int64
 }
 
-// Expire walks a partition's first rows.
+// Expire decides what to drop from a partition's first rows, given its current start.
 func (r *Retention) Expire(rows []ledger.Row, start ledger.Offset) Expiry {
 	e := Expiry{Start: start}
 	for i, row := range rows {
@@ -92,7 +95,7 @@ func (r *Retention) Expire(rows []ledger.Row, start ledger.Offset) Expiry {
 	return e
 }
 
-// ExpireInside goes on from Expire, through the batches of its Inside row, and returns the start.
+// ExpireInside continues after Expire, with the batches of the Inside row that it returned. It returns the new start.
 func (r *Retention) ExpireInside(row ledger.Row, batches []ledger.LogBatch) ledger.Offset {
 	start := row.Start()
 	for _, b := range batches {

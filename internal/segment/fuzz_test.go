@@ -71,7 +71,8 @@ func checkMerged(t *testing.T, data []byte) {
 		if l.Position != position || l.Length < 0 || l.Position+l.Length > int64(len(data)) {
 			t.Fatalf("%+v does not follow position %d within %d bytes", l, position, len(data))
 		}
-		if position += l.Length; verdict == nil && crc.Of(data[l.Position:position]) != l.Checksum {
+		position += l.Length
+		if verdict == nil && crc.Of(data[l.Position:position]) != l.Checksum {
 			t.Fatalf("%+v passed with the wrong checksum", l)
 		}
 	}

@@ -1,4 +1,4 @@
-// Package keytable holds the newest offset of each key, in bounded memory, and never takes two keys for one.
+// Package keytable holds the newest offset of each key, in bounded memory, and never mistakes one key for another.
 //
 // Kafka's cleaner knows a key by its MD5, so a record can be lost to a different key with the same digest.
 // Here a short key is stored whole and a long one as its SHA-256.
@@ -33,7 +33,7 @@ const (
 	minBlockBytes = 64 // Any one entry fits.
 	maxBlockBytes = 1 << positionBits
 
-	// What things cost, with room for the allocator's rounding.
+	// These sizes are charged to the budget. They allow for the allocator's rounding.
 	tableBytes       = 96
 	blockHeaderBytes = 32
 	refBytes         = 4
@@ -42,18 +42,18 @@ const (
 // A ref is an entry's block, counted from one, and its position there. Zero ends a chain.
 type ref uint32
 
-// Table is a hash table with chaining, which keeps working when there is no memory for more chains.
-// Put must not run alongside any other call.
+// Table is a hash table with chaining. If there is no memory for more chains, it keeps working with longer ones.
+// Put must not run at the same time as any other call.
 type Table struct {
 	seed     maphash.Seed
 	hashMask uint64 // Tests clear it to make every key collide.
 	chains   []ref  // The length is a power of two.
 	blocks   [][]byte
 	count    int
-	budget   int // Bytes left. What the table outgrows is not given back, as it may not have been collected yet.
+	budget   int // The bytes left to allocate. An outgrown array is not credited back, as it may not have been collected yet.
 }
 
-// New returns a table that starts tiny and allocates at most maxBytes, or 2 GiB, in its whole life.
+// New returns a table that starts tiny. In its whole life it allocates at most maxBytes, and never more than 2 GiB.
 // The first key fits however small maxBytes is.
 func New(maxBytes int) *Table {
 	return &Table{
@@ -89,7 +89,7 @@ func (t *Table) Get(key []byte) (offset int64, ok bool) {
 	return t.get(identify(key, &digest))
 }
 
-// Superseded reports whether a later offset was put for a key. It never fails, as a Spill's can.
+// Superseded reports whether a later offset was put for a key. Unlike Spill.Superseded, it never fails.
 func (t *Table) Superseded(key []byte, offset int64) (bool, error) {
 	newest, ok := t.Get(key)
 	return ok && newest > offset, nil
@@ -131,7 +131,7 @@ func (t *Table) find(tag byte, name []byte) []byte {
 	return nil
 }
 
-// add returns nil if there is no room.
+// add appends an entry for a new key, and returns it. It returns nil if there is no room.
 func (t *Table) add(tag byte, name []byte) []byte {
 	if last := t.blocks[len(t.blocks)-1]; cap(last)-len(last) < nameAt+len(name) && !t.addBlock() {
 		return nil
@@ -155,7 +155,8 @@ func (t *Table) link(block, position int) []byte {
 	return entry
 }
 
-// addBlock doubles the size of blocks up to the largest, and halves it again to use the last of the budget.
+// addBlock adds a block of twice the last one's size, up to maxBlockBytes. If the budget is too small for that,
+// it tries smaller sizes. It reports false if none fits.
 func (t *Table) addBlock() bool {
 	headers := 0
 	if len(t.blocks) == cap(t.blocks) {
@@ -173,7 +174,7 @@ func (t *Table) addBlock() bool {
 	return false
 }
 
-// doubleChains does nothing if the budget does not allow it.
+// doubleChains doubles the number of chains and links every entry again, unless the budget does not allow it.
 func (t *Table) doubleChains() {
 	if !t.spend(2 * len(t.chains) * refBytes) {
 		return

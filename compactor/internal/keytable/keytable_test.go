@@ -41,7 +41,7 @@ func TestAgreesWithAMap(t *testing.T) {
 }
 
 func TestKeepsLookalikesApart(t *testing.T) {
-	// Marc Stevens's single-block collision.
+	// These two keys have the same MD5. They are Marc Stevens's single-block collision.
 	twin, _ := hex.DecodeString("4dc968ff0ee35c209572d4777b721587d36fa7b21bdc56b74a3dc0783e7b9518" +
 		"afbfa200a8284bf36e8e4b55b35f427593d849676da0d1555d8360fb5f07fea2")
 	otherTwin, _ := hex.DecodeString("4dc968ff0ee35c209572d4777b721587d36fa7b21bdc56b74a3dc0783e7b9518" +
@@ -65,7 +65,7 @@ func TestKeepsLookalikesApart(t *testing.T) {
 	}
 }
 
-// numbered overwrites the start of key.
+// numbered writes n over the start of key.
 func numbered(key []byte, n int64) []byte {
 	binary.BigEndian.PutUint64(key, uint64(n))
 	return key

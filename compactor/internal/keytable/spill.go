@@ -24,8 +24,8 @@ var (
 
 // A Spill does a Table's job in a temporary file, for more keys than memory holds.
 //
-// Its calls come in order: Put for every record, by rising offset; Resolve for each pile; and Superseded, by rising offset.
-// A key's hash picks its pile, so each pile can tell by itself which of its records have newer ones.
+// Its methods must be called in this order: Put for every record, by rising offset; Resolve for each pile; and then Superseded,
+// by rising offset. A key's hash picks its pile, so all records of a key are in one pile, and each pile can be resolved by itself.
 type Spill struct {
 	file           *os.File
 	size, maxBytes int64
@@ -34,12 +34,12 @@ type Spill struct {
 	err            error // The first failure of the file.
 }
 
-// A pile is a list of entries by rising offset. Each is the difference from the offset before as a varint, a tag and a name.
+// A pile is a list of entries by rising offset. An entry is a varint for the step from the previous offset, then a tag and a name as in a Table.
 // Once the pile is resolved it has only the superseded records, with empty names.
 type pile struct {
 	blocks []block
 	data   []byte // What is not yet written, or what is left of the block that is being read.
-	offset int64  // Of the last entry that was written or read.
+	offset int64  // The offset of the last entry that was written or read.
 }
 
 type block struct {
@@ -48,8 +48,8 @@ type block struct {
 	checksum uint32
 }
 
-// NewSpill begins a file in a folder, or in the system's temporary one if that is "". It is full after maxBytes of keys.
-// The file has no name, so it leaves nothing behind however the process ends.
+// NewSpill creates a file in folder, or in the system's temporary folder if that is "". The spill is full after maxBytes of keys.
+// The file is unlinked at once, so it leaves nothing behind however the process ends.
 func NewSpill(folder string, maxBytes int64) (*Spill, error) {
 	file, err := os.CreateTemp(folder, "silt-keys-")
 	if err != nil {
@@ -61,10 +61,10 @@ func NewSpill(folder string, maxBytes int64) (*Spill, error) {
 	return &Spill{file: file, maxBytes: maxBytes, seed: maphash.MakeSeed()}, nil
 }
 
-// Close gives the file's room back.
+// Close closes the file, which frees its disk space.
 func (s *Spill) Close() error { return s.file.Close() }
 
-// Put adds a record. It returns false if the file is full, or has failed, which Resolve then reports.
+// Put adds a record. It returns false if the file is full or has failed. Resolve reports a failure.
 func (s *Spill) Put(key []byte, offset int64) bool {
 	if s.err != nil || s.size >= s.maxBytes {
 		return false
@@ -91,12 +91,12 @@ func (s *Spill) Resolve(index, tableBytes int) error {
 		}
 	}
 	s.flush(&superseded)
-	// A resolved pile counts offsets from one, so that its first entry can be told from none.
+	// A resolved pile stores each offset plus one, so that an entry for offset 0 differs from a pile of which nothing has been read yet.
 	*p = pile{blocks: superseded.blocks}
 	return s.err
 }
 
-// Superseded reports whether a record was put, and a later one with the same key.
+// Superseded reports whether this record was put, and a later record with the same key was put too.
 func (s *Spill) Superseded(key []byte, offset int64) (bool, error) {
 	var digest [sha256.Size]byte
 	_, name := identify(key, &digest)

@@ -30,7 +30,7 @@ func (s *Spill) resolveAll(tableBytes int) (err error) {
 }
 
 func TestSpillAgreesWithAMap(t *testing.T) {
-	for _, distinct := range []int{3, 50_000} { // A few keys make piles of many blocks.
+	for _, distinct := range []int{3, 50_000} { // With few distinct keys, each used pile has many blocks.
 		r, s := rand.New(rand.NewPCG(1, 0)), newSpill(t, 1<<30)
 		var keys []string
 		var offsets []int64
@@ -46,7 +46,7 @@ func TestSpillAgreesWithAMap(t *testing.T) {
 		}
 		for i, key := range keys {
 			if i > 0 && r.IntN(10) == 0 {
-				continue // Another compactor has removed it.
+				continue // Skip a record, as if another compactor had removed it.
 			}
 			if got, err := s.Superseded([]byte(key), offsets[i]); err != nil || got != (newest[key] > offsets[i]) {
 				t.Fatalf("%q at %d, newest at %d: got %v, %v", key, offsets[i], newest[key], got, err)

@@ -1,8 +1,8 @@
 // Package sieve decides which records key compaction keeps. It does no I/O and reads no clock.
 //
-// A pass first notes the newest offset of each key among the dirty batches, and then sifts
-// all batches from the partition's start. Each of its results is right without the others,
-// as long as they are stored in order, so a pass may end at any point.
+// A pass first notes the newest offset of each key among the dirty batches, which are those that no pass has compacted yet.
+// It then sifts all batches from the partition's start, and drops the records that have a newer one. As long as the sifted
+// batches are stored in order, the partition is correct after each of them, so a pass may be stopped at any point.
 package sieve
 
 import (
@@ -17,14 +17,14 @@ import (
 	"github.com/silt/silt/internal/topicconfig"
 )
 
-// A Policy is a topic's configs at one time, in milliseconds.
+// A Policy is a topic's configs, and the time at which they are applied. Times are in milliseconds.
 type Policy struct {
 	topicconfig.Settings
 	Now   int64
-	Grace int64 // How long a reader may go on with slices that have been replaced.
+	Grace int64 // How long a reader may go on using slices that have been replaced.
 }
 
-// hold is how long a tombstone or a marker outlives what it covered.
+// hold is how long a tombstone or a marker is kept after the records that it covered have been removed.
 func (p Policy) hold() int64 { return min(max(p.DeleteRetentionMs, p.Grace), math.MaxInt64/2) }
 
 // Newest is the latest timestamp that a cleanable row may have.
@@ -35,11 +35,13 @@ func (p Policy) Newest() int64 {
 	return p.Now - p.MinCompactionLagMs
 }
 
+// ripe reports whether the tombstones and markers that are waiting to be removed have waited long enough.
 func (p Policy) ripe(c ledger.Cleaning) bool {
 	return c.RipeningTo > 0 && c.RipeningSince > 0 && p.Now-c.RipeningSince >= p.hold()
 }
 
-// Urgency is 0 unless the partition is due for a pass. The most urgent go first.
+// Urgency ranks a partition for key compaction, and is 0 if no pass is due. It is the dirty ratio,
+// or 2 if tombstones are ripe or max.compaction.lag.ms has passed. The highest goes first.
 func (p Policy) Urgency(d ledger.Dirt) float64 {
 	if p.ripe(d.Cleaning) || d.CleanableBytes > 0 && p.Now-d.OldestCleanable > p.MaxCompactionLagMs {
 		return 2
@@ -53,7 +55,7 @@ func (p Policy) Urgency(d ledger.Dirt) float64 {
 // ErrKeysLost means that a pass cannot go on because its Keys have failed. Nothing is wrong with the batch.
 var ErrKeysLost = errors.New("the noted keys cannot be read")
 
-// Keys remembers the records that a pass notes. Each method is called by rising offset.
+// Keys remembers the records that a pass notes. Each method is called in order of rising offset.
 type Keys interface {
 	// Put returns false if there is no room for the record.
 	Put(key []byte, offset int64) bool
@@ -66,18 +68,18 @@ type Pass struct {
 	policy Policy
 	dirt   ledger.Dirt
 	keys   Keys
-	lost   error // The first failure of keys.
+	lost   error // The first error that keys returned.
 
 	cleanTo, examinedTo ledger.Offset
 	ripeTo              ledger.Offset
 	full                bool
 
-	// survives has the producers whose batches have no marker yet, and whether any of those is kept.
+	// survives has an entry for each producer with sifted batches whose marker is still to come. It says whether any of them was kept.
 	survives map[int64]bool
-	lingers  bool // A tombstone or marker is kept only for a time.
+	lingers  bool // The pass has kept a tombstone or a marker that a later pass must remove.
 }
 
-// New begins a pass with keys that are empty.
+// New begins a pass. keys must be empty.
 func New(policy Policy, d ledger.Dirt, keys Keys) *Pass {
 	p := &Pass{policy: policy, dirt: d, keys: keys, survives: map[int64]bool{}}
 	p.cleanTo, p.examinedTo = max(d.CleanTo, d.Start), max(d.ExaminedTo, d.Start)
@@ -87,11 +89,12 @@ func New(policy Policy, d ledger.Dirt, keys Keys) *Pass {
 	return p
 }
 
-// NoteFromStart has the pass note the clean batches too, for keys that can tell only of records that were put.
-// The pass must then be given up unless it gets at least as far as they go.
+// NoteFromStart makes the pass note the clean batches too. That is needed for Keys that can answer only about records which were put,
+// as a Spill does. The caller must then give the pass up, unless it gets at least as far as the partition was already clean.
 func (p *Pass) NoteFromStart() { p.cleanTo = p.dirt.Start }
 
-// CleanTo is the offset from which batches are noted, and afterwards the one up to which they are sifted.
+// CleanTo returns, before any call of Note, the offset from which batches are to be noted.
+// Afterwards it returns the offset up to which they are to be sifted.
 func (p *Pass) CleanTo() ledger.Offset { return p.cleanTo }
 
 // Notes reports whether the batches of the next row are to be noted. A record of an open transaction
@@ -104,7 +107,8 @@ func (p *Pass) Notes(row ledger.Row) bool {
 // Full reports whether the pass ran out of room for keys, so that another has to follow.
 func (p *Pass) Full() bool { return p.full }
 
-// Note takes the next batch. The last one is kept whole: it carries readers to the end of the partition.
+// Note records the keys of the next batch. The last batch that is noted will not be sifted: it is kept whole,
+// because consumers need it to reach the end of the partition.
 func (p *Pass) Note(b ledger.LogBatch, aborted Aborted) error {
 	if p.full || b.End() <= p.cleanTo {
 		return nil
@@ -121,7 +125,7 @@ func (p *Pass) Note(b ledger.LogBatch, aborted Aborted) error {
 	})
 }
 
-// Sift returns what is kept of the next batch, or nil. now is later than the moment at which the batch was read.
+// Sift returns what is kept of the next batch, or nil if nothing is. now must be later than the moment at which the batch was read.
 func (p *Pass) Sift(b ledger.LogBatch, aborted Aborted, now int64) (kept batch.Batch, err error) {
 	switch {
 	case b.Base >= p.cleanTo:
@@ -157,8 +161,9 @@ func (p *Pass) keeps(offset ledger.Offset, r batch.Record) bool {
 	return true
 }
 
-// siftMarker starts a marker's time only once a pass finds its records gone already. This pass could be
-// paused between dropping them and storing that, and meanwhile readers would still load them.
+// siftMarker returns what is kept of a transaction's marker. The marker's wait for removal starts only in a pass that finds
+// its records already gone. The pass that drops the records cannot start it, because that pass could be paused
+// before it stores its result, and readers would meanwhile still load those records.
 func (p *Pass) siftMarker(b ledger.LogBatch, now int64) batch.Batch {
 	survives, hasRecords := p.survives[b.ProducerID()]
 	delete(p.survives, b.ProducerID())
@@ -177,7 +182,7 @@ func (p *Pass) siftMarker(b ledger.LogBatch, now int64) batch.Batch {
 func (p *Pass) Result() ledger.Cleaning {
 	c := p.dirt.Cleaning
 	c.CleanTo, c.ExaminedTo = p.cleanTo, p.examinedTo
-	if c.RipeningTo == p.ripeTo { // Otherwise older tombstones are waiting, and their pass will see to the newer.
+	if c.RipeningTo == p.ripeTo { // Otherwise older tombstones are still waiting, and the pass that removes them starts the next wait.
 		c.RipeningTo, c.RipeningSince = 0, 0
 		if p.lingers {
 			c.RipeningTo = p.cleanTo
@@ -186,10 +191,10 @@ func (p *Pass) Result() ledger.Cleaning {
 	return c
 }
 
-// Aborted is aborted transactions by producer, each in order.
+// Aborted holds each producer's aborted transactions, in order.
 type Aborted map[ledger.ProducerID][]ledger.AbortedTransaction
 
-// NewAborted sorts out transactions that are in the order of their markers.
+// NewAborted groups transactions by producer. They must be in the order of their markers.
 func NewAborted(all []ledger.AbortedTransaction) Aborted {
 	a := Aborted{}
 	for _, t := range all {
