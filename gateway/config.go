@@ -12,23 +12,23 @@ import (
 	"github.com/silt/silt/internal/disk"
 )
 
-// Config says how a gateway runs. It needs Bucket, and Postgres or PostgresFile; unless it says otherwise,
-// any other field left zero has its flag's default.
+// Config says how a gateway runs. It needs Bucket, and either Postgres or PostgresFile. Any other field that is left zero has
+// the default of its flag, unless its comment says otherwise.
 type Config struct {
 	Postgres     string // A connection URL.
 	PostgresFile string // In place of Postgres, a file that holds the URL. It is read for each new connection.
 	Bucket       string // An s3://, minio:// or file:// URL.
 
 	Listen    []string // HOST:PORT, optionally after plaintext://, ssl://, sasl_plaintext:// or sasl_ssl://.
-	Advertise []string // The nth is what clients of the nth listener are told.
-	HTTP      string   // Probes and metrics, and for callers on loopback the console and profiles.
-	Web       string   // All of those for every caller, with TLS if Security has a certificate.
+	Advertise []string // The nth address is what clients of the nth listener are told.
+	HTTP      string   // Serves probes and metrics, and to callers on loopback the console and profiles.
+	Web       string   // Serves all of those to every caller, with TLS if Security has a certificate.
 	WebHosts  []string // The names that the console answers to, besides localhost and IP addresses.
 	NodeID    int32
 	Zone      string
 
 	Peer          string // Where other gateways call this one.
-	PeerAdvertise string // The address that they are told.
+	PeerAdvertise string // The address that other gateways are told for Peer.
 	Spool         string // A folder. Without one, every write waits for the bucket.
 	SpoolMaxBytes int64
 
@@ -55,7 +55,7 @@ type Config struct {
 // Info says where a running gateway is to be found.
 type Info struct {
 	NodeID    int32
-	Listeners []string // As bound, so a port of 0 has been replaced.
+	Listeners []string // The bound addresses, in which a port of 0 has become the real one.
 	HTTP      string
 	Web       string // Empty without Config.Web.
 	Peer      string

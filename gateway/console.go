@@ -35,7 +35,7 @@ func (s *server) console() http.Handler {
 }
 
 func (s *server) status() console.Status {
-	families, _ := s.web.Metrics.Gather() // It returns all that it could.
+	families, _ := s.web.Metrics.Gather() // After an error, Gather still returns all that it could.
 	total := func(name, label string, values ...string) (sum float64) {
 		chosen := func(l *dto.LabelPair) bool { return l.GetName() == label && slices.Contains(values, l.GetValue()) }
 		for _, family := range families {

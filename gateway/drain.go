@@ -11,14 +11,15 @@ import (
 )
 
 const (
-	// routesSpread is how long it takes every gateway to stop naming one that drains.
+	// routesSpread is how long it takes until no gateway routes clients to one that has begun to drain.
 	routesSpread = leases.RenewInterval + 250*time.Millisecond
 	// Clients are sent away until none has come for quietTime, or for maxSendAway at most.
 	quietTime   = 250 * time.Millisecond
 	maxSendAway = 3 * time.Second
 )
 
-// leave returns once the clients have moved to other gateways, and the cluster needs nothing in the spool.
+// leave drains the gateway. It returns once the clients have moved to other gateways and the cluster needs nothing from the
+// spool, or when the drain times out.
 func (s *server) leave(running context.Context) error {
 	ctx, cancel := context.WithTimeout(running, s.cfg.DrainTimeout)
 	defer cancel()
@@ -30,7 +31,7 @@ func (s *server) leave(running context.Context) error {
 	return errors.Join(s.drainClients(ctx, othersServe), s.quorum.AwaitEmpty(ctx))
 }
 
-// drainClients returns once every request that was read is answered.
+// drainClients sends the clients away and closes their connections. It returns once every request that was read is answered.
 func (s *server) drainClients(ctx context.Context, othersServe bool) error {
 	if othersServe {
 		pause.For(ctx, min(routesSpread, s.cfg.DrainTimeout/4))

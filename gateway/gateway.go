@@ -1,5 +1,7 @@
-// Package gateway serves the Kafka protocol. A gateway keeps nothing that another could not replace:
-// records are in the bucket, or on several gateways until they are, and their order is in Postgres.
+// Package gateway serves the Kafka protocol. A gateway keeps nothing that another could not replace. Records are in the bucket,
+// or on several gateways until they are uploaded, and their order is in Postgres.
+//
+// This package wires the parts together. Only Run and the types of its Config are public API.
 package gateway
 
 import (
@@ -102,7 +104,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer s.close()
 	if err = s.open(ctx); err != nil {
 		if ctx.Err() != nil {
-			return nil // Stopped before it served anyone.
+			return nil // The gateway was stopped before it served anyone.
 		}
 		return err
 	}
@@ -177,7 +179,7 @@ func (s *server) assemble(flushInterval time.Duration) {
 
 func (s *server) close() {
 	if s.folder != nil {
-		_ = s.folder.Close() // All that it acknowledged is synced.
+		_ = s.folder.Close() // Nothing is lost if this fails: all that the spool acknowledged is synced.
 	}
 	if s.peers != nil {
 		s.peers.Close()
@@ -187,7 +189,8 @@ func (s *server) close() {
 	}
 }
 
-// serve runs the gateway's parts. They outlive ctx, because the drain needs them. If one fails, the gateway drains too.
+// serve runs the gateway's parts until ctx ends or one of them fails, and then drains. The parts outlive ctx, because the drain
+// needs them.
 func (s *server) serve(ctx context.Context) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	parts, ctx := errgroup.WithContext(ctx)

@@ -11,13 +11,14 @@ import (
 
 // Limits bounds what clients can ask of a gateway. A field left zero has its flag's default.
 type Limits struct {
-	// Beyond these, a new connection is closed.
+	// A new connection beyond either of these is closed.
 	MaxConnections, MaxConnectionsPerAddress int
 
 	IdleTimeout time.Duration // Closes a connection that neither sends a request nor takes any of a response.
-	SlowTimeout time.Duration // Closes one that stalls in a request, or has not logged in.
+	SlowTimeout time.Duration // Closes a connection that stalls in a request, or has not logged in.
 
-	// A larger request closes its connection. The third is for those that have no lists, and for any before a login.
+	// A larger request closes its connection. MaxSmallRequestBytes is for the APIs whose requests have no lists, which include
+	// all that are served before a login.
 	MaxProduceBytes, MaxRequestBytes, MaxSmallRequestBytes int
 	MaxDecompressedBytes                                   int // A batch that expands to more is refused.
 }

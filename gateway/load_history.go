@@ -18,14 +18,14 @@ import (
 // loadSeconds smooths the load, so that an autoscaler does not chase one busy moment.
 const loadSeconds = 10
 
-// A loadHistory is what a gateway did in each of its last seconds, oldest first.
+// A loadHistory holds a gateway's traffic and load for each of its last seconds, oldest first.
 type loadHistory struct {
 	mu      sync.Mutex
 	traffic []console.Traffic
 	loads   []float64
 }
 
-// A reading is totals since the process began.
+// A reading holds the CPU seconds and the bytes in and out since the process began.
 type reading struct {
 	at           time.Time
 	cpu, in, out float64
@@ -42,7 +42,7 @@ func (s *server) totals() reading {
 
 func valueOf(counter prometheus.Counter) float64 {
 	var m dto.Metric
-	_ = counter.Write(&m) // A counter's never fails.
+	_ = counter.Write(&m) // Writing a counter never fails.
 	return m.GetCounter().GetValue()
 }
 

@@ -27,7 +27,7 @@ func newMetrics(r prometheus.Registerer, memory transport.Memory) metrics {
 	failures := with.NewCounterVec(prometheus.CounterOpts{
 		Name: "silt_request_errors_total", Help: "Responses that carried an error code, in any of their parts.",
 	}, []string{"api", "code"})
-	// An alert sees no rise in a series that first appears with its errors.
+	// Start these series at 0. An alert sees no rise in a series that first appears with its errors already counted.
 	failures.WithLabelValues(kmsg.Produce.Name(), kerr.KafkaStorageError.Message)
 	failures.WithLabelValues(kmsg.Produce.Name(), kerr.RequestTimedOut.Message)
 	failures.WithLabelValues(kmsg.Fetch.Name(), kerr.KafkaStorageError.Message)
@@ -53,7 +53,7 @@ func newMetrics(r prometheus.Registerer, memory transport.Memory) metrics {
 	}
 }
 
-// watch registers the metrics that read the parts of a gateway that has joined its cluster.
+// watch registers the metrics that read from the gateway's parts, which exist only once it has joined its cluster.
 func (s *server) watch() {
 	gauge := func(name, help string, read func() float64) {
 		promauto.With(s.web.Metrics).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)

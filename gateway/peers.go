@@ -13,16 +13,19 @@ import (
 )
 
 const (
-	// hintPace is the pace of a gateway's looks at Postgres. More hints would not make it look sooner.
+	// hintPace is the least time between hints to one peer. A gateway refreshes no more often than this, so more hints would not
+	// help.
 	hintPace    = 5 * time.Millisecond
 	hintTimeout = time.Second
-	// interestMemory is how long a peer's word is taken for which shards it watches. The poll covers the rest.
+	// interestMemory is how long a peer's list of watched shards is trusted. Meanwhile it gets no hints about other shards, and
+	// learns of their commits from its own poll.
 	interestMemory = 250 * time.Millisecond
 )
 
 func (s *server) peerAt(g leases.Lease) peer.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) }
 
-// sharer picks the gateway of this zone that loads a fresh segment.
+// sharer picks the gateway of this zone that loads a fresh segment for the others. elsewhere is false if this gateway must load
+// it.
 func (s *server) sharer(id segment.ID) (_ peer.Peer, elsewhere bool) {
 	g, found := s.members.Routes().Sharer(s.cfg.Zone, id, func(g leases.Lease) bool { return !s.peerAt(g).Silent() })
 	return s.peerAt(g), found && !s.members.IsOwn(g)
@@ -66,7 +69,8 @@ func (s *server) sendHints(ctx context.Context) error {
 			if f == nil {
 				f = &follower{}
 			}
-			if live[g.Process] = f; f.note(appended) {
+			live[g.Process] = f
+			if f.note(appended) {
 				calls.Go(func() { f.tell(ctx, s.peerAt(g)) })
 			}
 		}
@@ -74,7 +78,7 @@ func (s *server) sendHints(ctx context.Context) error {
 	}
 }
 
-// note reports whether the caller is to start telling.
+// note records shards to tell the follower about. It reports whether the caller must start a goroutine that calls tell.
 func (f *follower) note(appended ledger.ShardSet) (start bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -97,7 +101,7 @@ func (f *follower) tell(ctx context.Context, p peer.Peer) {
 		}
 		began := time.Now()
 		calling, cancel := context.WithTimeout(ctx, hintTimeout)
-		watched, _ := p.Hint(calling, uint64(untold)) // One that fails counts as watching nothing.
+		watched, _ := p.Hint(calling, uint64(untold)) // A peer that fails counts as watching nothing.
 		cancel()
 		f.mu.Lock()
 		f.watched, f.answered = ledger.ShardSet(watched), time.Now()

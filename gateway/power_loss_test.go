@@ -29,7 +29,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// start runs a gateway in this process until stop is called, which returns how it ended.
+// start runs a gateway in this process. Calling stop ends it, and returns its error.
 func start(t *testing.T, cfg Config) (address string, stop func() error) {
 	ready, ended := make(chan Info, 1), make(chan error, 1)
 	cfg.Listen, cfg.HTTP, cfg.Logger = []string{"127.0.0.1:0"}, "127.0.0.1:0", slog.New(slog.DiscardHandler)
@@ -48,7 +48,7 @@ func start(t *testing.T, cfg Config) (address string, stop func() error) {
 	}
 }
 
-// startHolders runs three gateways with spools until stop is called, which returns how each ended.
+// startHolders runs three gateways with spools. Calling stop ends them, and returns the error of each.
 func startHolders(t *testing.T, cfg Config) (addresses []string, stop func() []error) {
 	var stops []func() error
 	for i := range 3 {
@@ -69,7 +69,8 @@ func startHolders(t *testing.T, cfg Config) (addresses []string, stop func() []e
 
 const producers, recordsEach = 4, 150
 
-// produceThroughLosses cuts the power after every so many records and after the last. It returns them by offset.
+// produceThroughLosses produces records, and cuts the power after every lossEvery of them and after the last. It returns the
+// acknowledged values by offset.
 func produceThroughLosses(t *testing.T, power *disktest.FS, lossEvery int64, addresses ...string) *sync.Map {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
@@ -89,7 +90,8 @@ func produceThroughLosses(t *testing.T, power *disktest.FS, lossEvery int64, add
 					t.Error(err)
 					return
 				}
-				if acknowledged.Store(r.Offset, string(r.Value)); (r.Offset+1)%lossEvery == 0 {
+				acknowledged.Store(r.Offset, string(r.Value))
+				if (r.Offset+1)%lossEvery == 0 {
 					power.PowerLoss()
 				}
 			}
@@ -131,7 +133,7 @@ func TestPowerLossCostsTheFolderNothingThatWasAcknowledged(t *testing.T) {
 	acknowledged := produceThroughLosses(t, power, 20, address)
 	check(t, stop())
 
-	address, stop = start(t, cfg) // With nothing in its memory.
+	address, stop = start(t, cfg) // The new gateway has nothing in memory.
 	wantRecords(t, acknowledged, address)
 	check(t, stop())
 }
@@ -165,7 +167,7 @@ func TestPowerLossOfAllHoldersAtOnceCostsNothingThatWasAcknowledged(t *testing.T
 	}
 	power.PowerLoss()
 
-	addresses, stopAll = startHolders(t, cfg) // With nothing in their memories, and still no bucket.
+	addresses, stopAll = startHolders(t, cfg) // The new gateways have nothing in memory, and the bucket is still down.
 	wantRecords(t, acknowledged, addresses...)
 	outage.on.Store(false)
 	check(t, errors.Join(stopAll()...))

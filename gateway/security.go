@@ -20,24 +20,24 @@ type Security struct {
 	TLSCert, TLSKey string // PEM files, for the ssl:// and sasl_ssl:// listeners and for Config.Web.
 	TLSClientCA     string // With it, the clients of an ssl:// listener need a certificate.
 
-	AdminPassword string   // A cluster applies each value once.
+	AdminPassword string   // A cluster applies each value only once.
 	Superusers    []string // Principals besides User:admin.
-	ACLs          bool     // Makes them bind anonymous clients too, in the whole cluster.
+	ACLs          bool     // Makes ACLs apply to anonymous clients too, in the whole cluster.
 
 	PublicLag bool // Name groups and topics in the metrics even if the cluster has logins or ACLs.
 
 	OAuthIssuer, OAuthAudience, OAuthClaim string
-	SessionLifetime                        time.Duration // Zero means that a login lasts as long as its proof.
+	SessionLifetime                        time.Duration // Zero means that a login lasts as long as its password or token is valid.
 }
 
-// security is what a gateway has made of its Security.
+// security holds what a gateway has built from its Security settings.
 type security struct {
 	certificates *auth.Certificates
 	tokens       *auth.Tokens
 	logins       *auth.Logins
 }
 
-// prepareSecurity checks all that needs no Postgres.
+// prepareSecurity checks the security flags and loads the certificates. It does not need Postgres.
 func (s *server) prepareSecurity() (err error) {
 	cfg := &s.cfg.Security
 	cfg.OAuthIssuer, cfg.OAuthAudience = strings.TrimSpace(cfg.OAuthIssuer), strings.TrimSpace(cfg.OAuthAudience)
@@ -85,7 +85,8 @@ func (s *server) encryption(l transport.Listener) *tls.Config {
 	return s.security.certificates.Config(!l.Protocol.SASL && s.identifies(l))
 }
 
-// recordSecurity puts in Postgres what must hold for the whole cluster, whatever flags another process is given.
+// recordSecurity stores in Postgres the settings that must hold for the whole cluster, whatever flags another process is given.
+// It then sets up logins.
 func (s *server) recordSecurity(ctx context.Context) (err error) {
 	cfg := s.cfg.Security
 	var refused error
@@ -140,7 +141,7 @@ func (s *server) securityChange(p *access.Policy) (access.Change, error) {
 	}
 }
 
-// warnings says what a listener leaves open beyond loopback, and whether it is closed to all.
+// warnings returns what to log about a listener: that nobody can log in to it, or what it leaves open to the network.
 func (s *server) warnings(l transport.Listener, p *access.Policy) (texts []string) {
 	if l.Protocol.SASL && len(p.Verifiers) == 0 && s.security.tokens == nil {
 		texts = append(texts, "nobody can log in, because there are no users; --admin-password creates the first")

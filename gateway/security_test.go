@@ -9,7 +9,7 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
-// unbound has an address and no socket.
+// unbound is a listener that has an address and no socket.
 type unbound struct {
 	net.Listener
 	ip string

@@ -13,16 +13,19 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
+// AlterClientQuotas serves v0-1. Silt enforces only the two byte rates, for users and client ids, and refuses any other quota.
 func (h *Handlers) AlterClientQuotas(ctx context.Context, r *api.Request, req *kmsg.AlterClientQuotasRequest) kmsg.Response {
 	change := access.Change{Quotas: map[access.Quota]float64{}}
 	invalid, seen := make([]error, len(req.Entries)), map[access.Entity]bool{}
 	for i, ask := range req.Entries {
 		entity, err := quotaEntity(ask.Entity)
 		limits, badLimit := quotaLimits(entity, ask.Ops)
-		if invalid[i] = cmp.Or(err, badLimit); invalid[i] == nil && seen[entity] {
+		invalid[i] = cmp.Or(err, badLimit)
+		if invalid[i] == nil && seen[entity] {
 			invalid[i] = api.Refuse(kerr.InvalidRequest, "the entity is named twice")
 		}
-		if seen[entity] = seen[entity] || err == nil; invalid[i] == nil && !req.ValidateOnly {
+		seen[entity] = seen[entity] || err == nil
+		if invalid[i] == nil && !req.ValidateOnly {
 			maps.Copy(change.Quotas, limits)
 		}
 	}

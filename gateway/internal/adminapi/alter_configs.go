@@ -9,6 +9,7 @@ import (
 	"github.com/silt/silt/internal/configdef"
 )
 
+// AlterConfigs serves v0-2. It replaces all the configs of a topic or a group.
 func (h *Handlers) AlterConfigs(ctx context.Context, r *api.Request, req *kmsg.AlterConfigsRequest) kmsg.Response {
 	asks := make([]alteration, len(req.Resources))
 	for i, resource := range req.Resources {

@@ -12,10 +12,13 @@ import (
 
 type reassignment = api.Target[kmsg.AlterPartitionAssignmentsRequestTopicPartition]
 
+// AlterPartitionReassignments serves v0-1. Routes follow from the live gateways, so it accepts only the replicas that a
+// partition already has.
 func (h *Handlers) AlterPartitionReassignments(ctx context.Context, r *api.Request, req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.AlterPartitionAssignmentsResponse](req)
 	denied := r.Permit.Cluster()
-	if resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(denied); denied == nil {
+	resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(denied)
+	if denied == nil {
 		resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange
 	}
 	var targets []reassignment

@@ -22,6 +22,7 @@ type credentialChange struct {
 	upsertion *kmsg.AlterUserSCRAMCredentialsRequestUpsertion
 }
 
+// AlterUserSCRAMCredentials serves v0. Either all the changes for one user are made, or none is.
 func (h *Handlers) AlterUserSCRAMCredentials(ctx context.Context, r *api.Request, req *kmsg.AlterUserSCRAMCredentialsRequest) kmsg.Response {
 	var asks []credentialChange
 	for _, d := range req.Deletions {
@@ -30,7 +31,8 @@ func (h *Handlers) AlterUserSCRAMCredentials(ctx context.Context, r *api.Request
 	for i, u := range req.Upsertions {
 		asks = append(asks, credentialChange{access.Credential{User: u.Name, Mechanism: access.Mechanism(u.Mechanism)}, &req.Upsertions[i]})
 	}
-	// Kafka refuses any two changes of one user, but its own tool sends both mechanisms in one request.
+	// Kafka refuses any two changes to one user. Its own tool sends both mechanisms in one request, so only a repeat of the same
+	// mechanism is refused here.
 	asks, repeated := api.Distinct(asks, func(a credentialChange) access.Credential { return a.Credential })
 
 	refused := map[string]error{}
@@ -38,7 +40,8 @@ func (h *Handlers) AlterUserSCRAMCredentials(ctx context.Context, r *api.Request
 		change := access.Change{Verifiers: map[access.Credential]*access.Verifier{}}
 		for _, ask := range asks {
 			var err error
-			if change.Verifiers[ask.Credential], err = ask.verifier(p); repeated[ask.Credential] {
+			change.Verifiers[ask.Credential], err = ask.verifier(p)
+			if repeated[ask.Credential] {
 				err = api.Refuse(kerr.DuplicateResource, "the credential is named twice")
 			}
 			refused[ask.User] = cmp.Or(refused[ask.User], err)

@@ -23,7 +23,7 @@ type configResource struct {
 	name string
 }
 
-// An alteration is what either API asks of one resource.
+// An alteration is what AlterConfigs or IncrementalAlterConfigs asks of one resource.
 type alteration struct {
 	configResource
 	changes []configdef.Change
@@ -48,7 +48,8 @@ func (h *Handlers) alter(ctx context.Context, r *api.Request, asks []alteration,
 		case ask.kind == kmsg.ConfigResourceTypeGroupConfig:
 			groups = append(groups, ask)
 		case ask.kind == kmsg.ConfigResourceTypeBroker && ask.onlyDeletes():
-			// Nothing is set, so nothing is left. Kafka's reassignment tool ends by deleting every broker's throttles.
+			// A broker has no config to delete, so this succeeds. Kafka's reassignment tool ends by deleting every broker's
+			// throttles.
 			refusals[i] = cmp.Or(l.Permit.Cluster(), checkBrokerName(ask.name))
 		default:
 			refusals[i] = cmp.Or(l.Permit.Cluster(),
@@ -97,7 +98,7 @@ func planReconfiguration(l api.Lookup, ask alteration) journal.TopicChange {
 	return journal.Reconfiguration(t.ID, edit)
 }
 
-// alterGroups takes one commit for each slot that the groups are in.
+// alterGroups changes groups' configs, with one commit for each slot that the groups are in.
 func (h *Handlers) alterGroups(ctx context.Context, r *api.Request, asks []alteration, dryRun bool) map[configResource]error {
 	failures, bySlot := map[configResource]error{}, map[ledger.Shard][]groups.ConfigEdit{}
 	for _, ask := range asks {
@@ -116,7 +117,7 @@ func (h *Handlers) alterGroups(ctx context.Context, r *api.Request, asks []alter
 			failures[configResource{kmsg.ConfigResourceTypeGroupConfig, edit.Group}] = cmp.Or(err, refusals[i])
 		}
 		if err == nil && !dryRun {
-			_ = h.Coordinator.ReloadSettings(ctx, slot) // The change stands, and is picked up within a second.
+			_ = h.Coordinator.ReloadSettings(ctx, slot) // If this fails, the change is still picked up within a second.
 		}
 	}
 	return failures

@@ -14,6 +14,7 @@ import (
 
 var legalSoftware = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9.-]*[a-zA-Z0-9])?$`)
 
+// APIVersions serves v0-5. Any other version is answered in v0, so that a newer client can step down.
 func (h *Handlers) APIVersions(_ context.Context, r *api.Request, req *kmsg.ApiVersionsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.ApiVersionsResponse](req)
 	keys := slices.Sorted(maps.Keys(h.APIs))
@@ -38,7 +39,7 @@ func (h *Handlers) APIVersions(_ context.Context, r *api.Request, req *kmsg.ApiV
 	return resp
 }
 
-// features are each finalized at their highest version, as on a new Kafka 4.4 cluster.
+// features lists Kafka's feature flags. Each is reported as finalized at its highest version, as on a new Kafka 4.4 cluster.
 var features = []kmsg.ApiVersionsResponseSupportedFeature{
 	{Name: "group.version", MaxVersion: 1},                    // KIP-848.
 	{Name: "metadata.version", MinVersion: 7, MaxVersion: 33}, // 4.4-IV2. Consoles take the broker's release from it.

@@ -14,7 +14,7 @@ import (
 	"github.com/silt/silt/internal/topicconfig"
 )
 
-// checkBrokerName accepts the empty name, which stands for what was set for all brokers.
+// checkBrokerName accepts a node id, or the empty name, which stands for the configs that all brokers share.
 func checkBrokerName(name string) error {
 	if _, err := strconv.ParseInt(name, 10, 32); err != nil && name != "" {
 		return api.Refuse(kerr.InvalidRequest, "a broker's name is its node id, not %.100q", name)
@@ -22,7 +22,7 @@ func checkBrokerName(name string) error {
 	return nil
 }
 
-// brokerConfigs gives this gateway's flags, and the defaults of topics, the names that Kafka has for them.
+// brokerConfigs returns this gateway's flags and the defaults for topics, under the names of Kafka's broker configs.
 func (h *Handlers) brokerConfigs(name string) ([]configdef.Entry, error) {
 	if err := checkBrokerName(name); err != nil || name == "" {
 		return nil, err

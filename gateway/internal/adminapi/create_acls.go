@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
+// CreateACLs serves v0-3. v0 knows only literal patterns.
 func (h *Handlers) CreateACLs(ctx context.Context, r *api.Request, req *kmsg.CreateACLsRequest) kmsg.Response {
 	var change access.Change
 	invalid := make([]error, len(req.Creations))

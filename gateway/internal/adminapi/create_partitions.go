@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/metadata/journal"
 )
 
+// CreatePartitions serves v0-3. An explicit assignment must have the right shape, and is otherwise ignored.
 func (h *Handlers) CreatePartitions(ctx context.Context, r *api.Request, req *kmsg.CreatePartitionsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.CreatePartitionsResponse](req)
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)

@@ -14,6 +14,8 @@ import (
 	"github.com/silt/silt/metadata/journal"
 )
 
+// CreateTopics serves v0-7. The replication factor may exceed the number of gateways. An explicit assignment is used only for
+// the number of partitions and the replication factor.
 func (h *Handlers) CreateTopics(ctx context.Context, r *api.Request, req *kmsg.CreateTopicsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.CreateTopicsResponse](req)
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
@@ -56,7 +58,7 @@ func (h *Handlers) newTopic(l api.Lookup, ask kmsg.CreateTopicsRequestTopic) (t 
 	if err := cmp.Or(l.Permit.Topic(ask.Topic), api.CheckTopicName(ask.Topic), l.Err); err != nil {
 		return t, err
 	}
-	// The transaction checks this too, but Kafka reports it before any other fault.
+	// The commit in Postgres checks this too. It is checked here because Kafka reports it before the faults below.
 	if h.Store.Topics.ByName(ask.Topic) != nil {
 		return t, api.Refuse(kerr.TopicAlreadyExists, "Topic '%s' already exists.", ask.Topic)
 	}

@@ -15,6 +15,7 @@ import (
 // maxACLFilters bounds a request's work, since each filter is tried on every ACL.
 const maxACLFilters = 10_000
 
+// DeleteACLs serves v0-3. v0 knows only literal patterns.
 func (h *Handlers) DeleteACLs(ctx context.Context, r *api.Request, req *kmsg.DeleteACLsRequest) kmsg.Response {
 	filters, invalid := make([]access.Filter, len(req.Filters)), make([]error, len(req.Filters))
 	for i, ask := range req.Filters {
@@ -22,14 +23,16 @@ func (h *Handlers) DeleteACLs(ctx context.Context, r *api.Request, req *kmsg.Del
 			Type: ask.ResourceType, Kind: ask.ResourcePatternType, Name: ask.ResourceName,
 			Principal: ask.Principal, Host: ask.Host, Operation: ask.Operation, Permission: ask.PermissionType,
 		}
-		if invalid[i] = invalidRequest(filters[i].Validate()); i >= maxACLFilters {
+		invalid[i] = invalidRequest(filters[i].Validate())
+		if i >= maxACLFilters {
 			invalid[i] = api.Refuse(kerr.InvalidRequest, "a request can have %d filters", maxACLFilters)
 		}
 	}
 	resp := api.ResponseTo[*kmsg.DeleteACLsResponse](req)
 	resp.Results = make([]kmsg.DeleteACLsResponseResult, len(filters))
 	err := h.changeACLs(ctx, r, func(p *access.Policy) (change access.Change) {
-		// An ACL is listed under the first filter that selects it, so the answer is no larger than all ACLs.
+		// Each ACL is listed only under the first filter that selects it, so the response is never larger than the list of all
+		// ACLs.
 		left := slices.Clone(p.ACLs)
 		for i, filter := range filters {
 			if invalid[i] != nil {
@@ -51,7 +54,8 @@ func (h *Handlers) DeleteACLs(ctx context.Context, r *api.Request, req *kmsg.Del
 	})
 	for i := range resp.Results {
 		result := &resp.Results[i]
-		if result.ErrorCode, result.ErrorMessage = api.AdminCodes.Explain(cmp.Or(err, invalid[i])); result.ErrorCode != 0 {
+		result.ErrorCode, result.ErrorMessage = api.AdminCodes.Explain(cmp.Or(err, invalid[i]))
+		if result.ErrorCode != 0 {
 			result.MatchingACLs = nil
 		}
 	}

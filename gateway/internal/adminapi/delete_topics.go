@@ -21,7 +21,7 @@ type deletion struct {
 	err    error
 }
 
-// key is the same for two deletions of one topic, even if one is by name and the other by id.
+// key returns the same value for two deletions of one topic, even if one is by name and the other by id.
 func (d deletion) key() api.TopicRef {
 	if d.found {
 		return api.TopicRef{ID: d.answer.TopicID}
@@ -29,6 +29,7 @@ func (d deletion) key() api.TopicRef {
 	return d.ref
 }
 
+// DeleteTopics serves v0-6. v6 takes a name or an id for each topic.
 func (h *Handlers) DeleteTopics(ctx context.Context, r *api.Request, req *kmsg.DeleteTopicsRequest) kmsg.Response {
 	for _, name := range req.TopicNames {
 		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
@@ -78,7 +79,7 @@ func (h *Handlers) planDeletion(l api.Lookup, ask kmsg.DeleteTopicsRequestTopic,
 		return d
 	}
 	if !d.ref.ByID {
-		// Delete implies Describe, but not where that is denied.
+		// An ACL that allows Delete also allows Describe, but another ACL can still deny Describe.
 		describer := l.Permit
 		describer.Needs.Topic = kmsg.ACLOperationDescribe
 		if d.err = describer.Topic(d.ref.Name); d.err != nil {
@@ -92,7 +93,7 @@ func (h *Handlers) planDeletion(l api.Lookup, ask kmsg.DeleteTopicsRequestTopic,
 	if !errors.Is(d.err, kerr.TopicAuthorizationFailed) {
 		return d
 	}
-	// A caller who may describe the topic is told its name, or that there is none.
+	// The deletion is denied. A caller who may describe the topic is still told its name, or that it does not exist.
 	if t = h.Store.Topics.ByID(d.ref.ID); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
 		d.answer.Topic = &t.Name
 	} else if !d.ref.ByID && h.Store.Topics.ByName(d.ref.Name) == nil {

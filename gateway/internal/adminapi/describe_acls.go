@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
+// DescribeACLs serves v0-3. v0 knows only literal patterns.
 func (h *Handlers) DescribeACLs(ctx context.Context, r *api.Request, req *kmsg.DescribeACLsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeACLsResponse](req)
 	filter := access.Filter{
@@ -20,7 +21,8 @@ func (h *Handlers) DescribeACLs(ctx context.Context, r *api.Request, req *kmsg.D
 	if err == nil && !p.Secured() {
 		err = errACLsOff
 	}
-	if resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(cmp.Or(err, invalidRequest(filter.Validate()))); resp.ErrorCode != 0 {
+	resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(cmp.Or(err, invalidRequest(filter.Validate())))
+	if resp.ErrorCode != 0 {
 		return resp
 	}
 	var last access.Pattern

@@ -14,13 +14,15 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
+// DescribeClientQuotas serves v0-1.
 func (h *Handlers) DescribeClientQuotas(ctx context.Context, r *api.Request, req *kmsg.DescribeClientQuotasRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeClientQuotasResponse](req)
 	p, err := h.readPolicy(r, ctx)
-	if resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(cmp.Or(err, checkQuotaFilter(req.Components))); resp.ErrorCode != 0 {
+	resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(cmp.Or(err, checkQuotaFilter(req.Components)))
+	if resp.ErrorCode != 0 {
 		return resp
 	}
-	resp.Entries = []kmsg.DescribeClientQuotasResponseEntry{} // Null is for errors.
+	resp.Entries = []kmsg.DescribeClientQuotasResponseEntry{} // The list is null only with an error.
 	var last access.Entity
 	for _, q := range slices.SortedFunc(maps.Keys(p.Quotas), compareQuotas) {
 		if !selectsEntity(req, q.Entity) {

@@ -14,6 +14,7 @@ const (
 	controllerEndpoints = 2
 )
 
+// DescribeCluster serves v0-2.
 func (h *Handlers) DescribeCluster(_ context.Context, r *api.Request, req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeClusterResponse](req)
 	switch req.EndpointType {

@@ -12,11 +12,13 @@ import (
 	"github.com/silt/silt/internal/configdef"
 )
 
-// maxDescribedResources bounds a response, in which a few bytes of the request become several KiB.
+// maxDescribedResources bounds the size of a response. Each resource takes a few bytes in the request, and several KiB in the
+// response.
 const maxDescribedResources = 20_000
 
 var errTooManyResources = api.Refuse(kerr.InvalidRequest, "a request can describe %d resources", maxDescribedResources)
 
+// DescribeConfigs serves v0-4, for topics, groups and brokers.
 func (h *Handlers) DescribeConfigs(ctx context.Context, r *api.Request, req *kmsg.DescribeConfigsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeConfigsResponse](req)
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)

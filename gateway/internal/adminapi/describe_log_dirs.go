@@ -14,6 +14,8 @@ import (
 
 const logDir = "/bucket"
 
+// DescribeLogDirs serves v0-5. A gateway reports one folder, which stands for the bucket and has no stated capacity. It lists
+// the partitions for which Metadata names the gateway as a replica, although the bucket holds each only once.
 func (h *Handlers) DescribeLogDirs(ctx context.Context, r *api.Request, req *kmsg.DescribeLogDirsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeLogDirsResponse](req)
 	if resp.ErrorCode = api.ReadCodes.Code(r.Permit.Cluster()); resp.ErrorCode != 0 {

@@ -15,6 +15,7 @@ import (
 
 const maxPartitionsPerPage = 2000
 
+// DescribeTopicPartitions serves v0. It gives what Metadata gives, in pages that are sorted by topic name.
 func (h *Handlers) DescribeTopicPartitions(ctx context.Context, r *api.Request, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeTopicPartitionsResponse](req)
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
@@ -31,7 +32,8 @@ func (h *Handlers) DescribeTopicPartitions(ctx context.Context, r *api.Request, 
 			err = kerr.InvalidRequest
 		}
 		topic := kmsg.NewDescribeTopicPartitionsResponseTopic()
-		if topic.Topic, topic.ErrorCode = &name, api.MetadataCodes.Code(err); !badCursor && !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		topic.Topic, topic.ErrorCode = &name, api.MetadataCodes.Code(err)
+		if !badCursor && !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			topic.AuthorizedOperations = l.Permit.Operations(kmsg.ACLResourceTypeTopic, name)
 		}
 		if err != nil {
@@ -46,7 +48,8 @@ func (h *Handlers) DescribeTopicPartitions(ctx context.Context, r *api.Request, 
 		for ; int(next) < len(t.Partitions) && room > 0; next, room = next+1, room-1 {
 			topic.Partitions = append(topic.Partitions, describedPartition(t, next, routes))
 		}
-		if resp.Topics = append(resp.Topics, topic); int(next) < len(t.Partitions) {
+		resp.Topics = append(resp.Topics, topic)
+		if int(next) < len(t.Partitions) {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name, Partition: next}
 			break
 		}
@@ -54,7 +57,8 @@ func (h *Handlers) DescribeTopicPartitions(ctx context.Context, r *api.Request, 
 	return resp
 }
 
-// pageNames returns the topics from the cursor on, sorted, or all that were asked for if the cursor makes no sense.
+// pageNames returns the sorted names of the topics from the cursor on. If the cursor is invalid, it returns all the names in the
+// request and sets bad.
 func pageNames(l api.Lookup, req *kmsg.DescribeTopicPartitionsRequest) (names []string, cursor kmsg.DescribeTopicPartitionsRequestCursor, bad bool) {
 	for _, t := range req.Topics {
 		names = append(names, t.Topic)

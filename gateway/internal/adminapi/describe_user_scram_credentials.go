@@ -12,6 +12,7 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
+// DescribeUserSCRAMCredentials serves v0.
 func (h *Handlers) DescribeUserSCRAMCredentials(ctx context.Context, r *api.Request, req *kmsg.DescribeUserSCRAMCredentialsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeUserSCRAMCredentialsResponse](req)
 	p, err := h.readPolicy(r, ctx)

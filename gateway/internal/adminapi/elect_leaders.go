@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 )
 
+// ElectLeaders serves v0-2. Routes follow from the live gateways, so every leader is already the preferred one.
 func (h *Handlers) ElectLeaders(ctx context.Context, r *api.Request, req *kmsg.ElectLeadersRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.ElectLeadersResponse](req)
 	err := r.Permit.Cluster()
@@ -23,7 +24,7 @@ func (h *Handlers) ElectLeaders(ctx context.Context, r *api.Request, req *kmsg.E
 	}
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
 	if req.Topics == nil && err == nil {
-		for _, t := range l.All() { // Kafka then leaves out the partitions that need no election.
+		for _, t := range l.All() { // Asked for all topics, Kafka leaves out the partitions that need no election.
 			resp.Topics = append(resp.Topics, kmsg.ElectLeadersResponseTopic{Topic: t.Name})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/silt/silt/internal/configdef"
 )
 
+// IncrementalAlterConfigs serves v0-1. It changes only the configs that it names.
 func (h *Handlers) IncrementalAlterConfigs(ctx context.Context, r *api.Request, req *kmsg.IncrementalAlterConfigsRequest) kmsg.Response {
 	asks := make([]alteration, len(req.Resources))
 	for i, resource := range req.Resources {

@@ -17,6 +17,8 @@ var configResourceTypes = []kmsg.ConfigResourceType{
 	kmsg.ConfigResourceTypeClientMetrics, kmsg.ConfigResourceTypeGroupConfig,
 }
 
+// ListConfigResources serves v0-1. v0 lists only subscriptions to client metrics, and Silt has none. It has no broker loggers
+// either.
 func (h *Handlers) ListConfigResources(ctx context.Context, r *api.Request, req *kmsg.ListConfigResourcesRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.ListConfigResourcesResponse](req)
 	err := r.Permit.Cluster()

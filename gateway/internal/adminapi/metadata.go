@@ -15,6 +15,7 @@ import (
 	"github.com/silt/silt/metadata/journal"
 )
 
+// Metadata serves v0-13. While Postgres cannot be reached, it answers from memory and calls no topic unknown.
 func (h *Handlers) Metadata(ctx context.Context, r *api.Request, req *kmsg.MetadataRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.MetadataResponse](req)
 	routes := h.metadataRoutes(r, req)
@@ -47,7 +48,8 @@ func (h *Handlers) Metadata(ctx context.Context, r *api.Request, req *kmsg.Metad
 			continue
 		}
 		missing := kmsg.NewMetadataResponseTopic()
-		if missing.ErrorCode, missing.TopicID = api.MetadataCodes.Code(err), ref.ID; !ref.ByID || req.Version < 12 {
+		missing.ErrorCode, missing.TopicID = api.MetadataCodes.Code(err), ref.ID
+		if !ref.ByID || req.Version < 12 {
 			missing.Topic = &ref.Name
 		}
 		if req.IncludeTopicAuthorizedOperations && !ref.ByID && !errors.Is(err, kerr.TopicAuthorizationFailed) {
@@ -58,7 +60,7 @@ func (h *Handlers) Metadata(ctx context.Context, r *api.Request, req *kmsg.Metad
 	return resp
 }
 
-// metadataRefs follows Kafka in ignoring the names of a request that has any id.
+// metadataRefs returns the topics that a request asks for. As on Kafka, if it gives any topic by id, its names are ignored.
 func metadataRefs(req *kmsg.MetadataRequest) []api.TopicRef {
 	hasID := func(t kmsg.MetadataRequestTopic) bool { return t.TopicID != [16]byte{} }
 	byID := slices.ContainsFunc(req.Topics, hasID)
@@ -82,7 +84,8 @@ func findForMetadata(l api.Lookup, ref api.TopicRef, notCreated map[string]error
 	return l.FindNamed(ref.Name)
 }
 
-// createMissing creates the named topics that do not exist. For each, it returns what to answer if it is still not found.
+// createMissing creates the named topics that do not exist. For each of them, it returns the error to answer with if the topic
+// is still not found afterwards.
 func (h *Handlers) createMissing(ctx context.Context, r *api.Request, l api.Lookup, refs []api.TopicRef) (notCreated map[string]error) {
 	creator := l.Permit
 	creator.Needs = h.APIs[kmsg.CreateTopics].Needs
@@ -101,7 +104,7 @@ func (h *Handlers) createMissing(ctx context.Context, r *api.Request, l api.Look
 	}
 	h.Store.Topics.Change(ctx, changes, false)
 	if slices.ContainsFunc(changes, func(change journal.TopicChange) bool { return errors.Is(change.Err, journal.ErrTopicExists) }) {
-		api.ConfirmTopics(ctx, h.Store, r.Permit) // Another client was first.
+		api.ConfirmTopics(ctx, h.Store, r.Permit) // Another client created it first.
 	}
 	notCreated = map[string]error{}
 	for i, change := range changes {
@@ -130,11 +133,11 @@ func metadataTopic(req *kmsg.MetadataRequest, t *journal.Topic, routes *routing.
 	return topic
 }
 
-// metadataRoutes are the routes that a Metadata request is told of.
+// metadataRoutes returns the routes for a Metadata response. KafkaJS is told that one gateway leads every partition.
 func (h *Handlers) metadataRoutes(r *api.Request, req *kmsg.MetadataRequest) *routing.Routes {
 	if !r.Conn.MayBeKafkaJS(req) {
 		return r.Routes(h.Members)
 	}
-	// The address spreads the instances of a program over the gateways, though they share a client id.
+	// The instances of a program share a client id, so their addresses are used to spread them over the gateways.
 	return r.Routes(h.Members).AllToOne(r.Permit.Caller.Host.String() + " " + r.ClientID)
 }

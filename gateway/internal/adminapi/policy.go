@@ -30,7 +30,7 @@ func (h *Handlers) readPolicy(r *api.Request, ctx context.Context) (*access.Poli
 	return h.Store.Policy.Fresh(ctx)
 }
 
-// changePolicy changes them for a caller who may.
+// changePolicy changes the security settings, if the caller may.
 func (h *Handlers) changePolicy(ctx context.Context, r *api.Request, decide func(*access.Policy) access.Change) error {
 	if err := r.Permit.Cluster(); err != nil {
 		return err
@@ -40,7 +40,7 @@ func (h *Handlers) changePolicy(ctx context.Context, r *api.Request, decide func
 	return h.Store.Policy.Change(ctx, decide)
 }
 
-// changeACLs is changePolicy for a cluster that has ACLs.
+// changeACLs is changePolicy, but fails if the cluster is not secured, so that ACLs would apply to nobody.
 func (h *Handlers) changeACLs(ctx context.Context, r *api.Request, decide func(*access.Policy) access.Change) error {
 	var off error
 	err := h.changePolicy(ctx, r, func(p *access.Policy) access.Change {

@@ -8,7 +8,7 @@ const (
 	ipEntity     = "ip"
 )
 
-// partOf returns nil for any other type.
+// partOf returns the user's or the client id's part of an entity, or nil for any other type.
 func partOf(e *access.Entity, entityType string) *access.Part {
 	return map[string]*access.Part{userEntity: &e.User, clientEntity: &e.Client}[entityType]
 }

@@ -36,7 +36,7 @@ const (
 	Records                  // The request is a Produce.
 )
 
-// AdminTimeout is how long a request that neither produces nor fetches waits for Postgres.
+// AdminTimeout is how long an admin, group or transaction request waits for Postgres.
 const AdminTimeout = 9 * time.Second
 
 // A DirectResponse encodes itself in place of kmsg, so that its bytes can go from the cache to the socket without a copy.
@@ -50,5 +50,5 @@ type DirectResponse interface {
 	Release()
 }
 
-// responseTo returns a request's empty response, at its version and with the protocol's defaults.
+// ResponseTo returns the empty response to a request, at the request's version and with the protocol's defaults.
 func ResponseTo[R kmsg.Response](req kmsg.Request) R { return req.ResponseKind().(R) }

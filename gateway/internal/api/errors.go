@@ -18,7 +18,7 @@ import (
 	"github.com/silt/silt/segmenter"
 )
 
-// maxMessage keeps a message that quotes a client's text within what every version can encode.
+// maxMessage is the longest error message. A message may quote a client's text, and must still fit every version's encoding.
 const maxMessage = 1024
 
 // A refusal is an error that already knows its Kafka code.
@@ -27,6 +27,7 @@ type refusal struct {
 	message string
 }
 
+// Refuse returns an error that the client gets with this code and message.
 func Refuse(code *kerr.Error, format string, args ...any) error {
 	return &refusal{code, fmt.Sprintf(format, args...)}
 }
@@ -34,7 +35,7 @@ func Refuse(code *kerr.Error, format string, args ...any) error {
 func (r *refusal) Error() string { return r.message }
 func (r *refusal) Unwrap() error { return r.code }
 
-// asError keeps a nil code from becoming an error that is not nil.
+// AsError converts a code to an error. Unlike a plain conversion, it makes a nil error of a nil code.
 func AsError(code *kerr.Error) error {
 	if code == nil {
 		return nil
@@ -42,14 +43,15 @@ func AsError(code *kerr.Error) error {
 	return code
 }
 
-// A codes table maps errors to the codes of one kind of API. Clients act on few codes, and on different
-// ones for each kind: one that they do not expect fails a record for good, or is thrown at the application.
+// Codes maps errors to the Kafka codes of one kind of API. Clients handle only a few codes, and different ones for each kind. A
+// code that they do not expect fails a record for good, or is thrown at the application.
 type Codes struct {
 	known map[error]*kerr.Error
-	// otherwise is retriable. It stands for any failure of Postgres or the bucket.
+	// otherwise is the code for any other error, such as a failure of Postgres or the bucket. It must be retriable.
 	otherwise *kerr.Error
 }
 
+// The codes of each kind of API.
 var (
 	ProduceCodes = Codes{otherwise: kerr.KafkaStorageError, known: map[error]*kerr.Error{
 		segmenter.ErrUnavailable: kerr.KafkaStorageError,
@@ -93,12 +95,14 @@ var (
 	}}
 )
 
+// Code returns the Kafka code for an error, which is 0 for nil.
 func (t Codes) Code(err error) int16 {
 	code, _ := t.Explain(err)
 	return code
 }
 
-// explain returns an error's code and message. What Postgres or the bucket said is not for clients.
+// Explain returns the Kafka code and the message for an error. An error that it does not know gets a fixed message, because
+// clients must not see what Postgres or the bucket said.
 func (t Codes) Explain(err error) (int16, *string) {
 	if err == nil {
 		return 0, nil

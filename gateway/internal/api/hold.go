@@ -18,6 +18,7 @@ const (
 	unacknowledgedHold = 30 * time.Second
 )
 
+// ProduceHold returns how long after its arrival a produce may still be committed.
 func ProduceHold(req *kmsg.ProduceRequest) time.Duration {
 	switch {
 	case req.Acks == 0:

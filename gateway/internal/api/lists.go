@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// distinct keeps one item for each key, as Kafka does: in the first one's place, with the last one's value.
-// It also says which keys were repeated.
+// Distinct keeps one item for each key, as Kafka does: the last item with a key takes the position of the first. It also returns
+// the keys that were repeated.
 func Distinct[T any, K comparable](items []T, key func(T) K) (kept []T, repeated map[K]bool) {
 	if len(items) < 2 {
 		return items, nil
@@ -25,7 +25,8 @@ func Distinct[T any, K comparable](items []T, key func(T) K) (kept []T, repeated
 	return kept, repeated
 }
 
-// fewRepeats is for what Kafka answers as often as it is named. It keeps a small request from getting a huge answer that way.
+// FewRepeats drops an item once its key has appeared four times. It is for the APIs that Kafka answers once for each time that
+// something is named, where a small request could otherwise get a huge response.
 func FewRepeats[T any, K comparable](items []T, key func(T) K) []T {
 	const maxRepeats = 4
 	seen := map[K]int{}
@@ -35,7 +36,8 @@ func FewRepeats[T any, K comparable](items []T, key func(T) K) []T {
 	})
 }
 
-// eachID calls fn for each id. One hold covers them all, however many find their coordinator unavailable.
+// EachID calls fn for each id. All the calls share one timeout, so a request takes no longer when many of its ids have to wait
+// for a coordinator.
 func EachID(ctx context.Context, ids []string, fn func(ctx context.Context, id string)) {
 	ctx, cancel := context.WithTimeout(ctx, AdminTimeout)
 	defer cancel()
@@ -44,6 +46,7 @@ func EachID(ctx context.Context, ids []string, fn func(ctx context.Context, id s
 	}
 }
 
+// FilterAllows reports whether a request's filter has the value. An empty filter allows everything.
 func FilterAllows[T comparable](filter []T, value T) bool {
 	return len(filter) == 0 || slices.Contains(filter, value)
 }

@@ -13,11 +13,12 @@ import (
 	"github.com/silt/silt/internal/auth"
 )
 
-// needs is what an API's caller must be allowed on each resource that the request touches. Topics, groups, transactions
-// and the security settings can only be reached through a permit, which refuses a kind that is left out here to everyone.
+// Needs says which operation an API's caller must be allowed on each kind of resource that a request touches. Handlers reach
+// topics, groups, transactions and the security settings only through a Permit. If a kind is left out here, the Permit denies it
+// to everyone.
 type Needs struct {
 	Topic, Group, Transaction, Cluster kmsg.ACLOperation
-	// Instead is an operation on the cluster that does in place of the others.
+	// Instead is an operation on the cluster. A caller who is allowed it needs none of the others.
 	Instead kmsg.ACLOperation
 }
 
@@ -49,13 +50,14 @@ type Permit struct {
 	exempt     bool // The caller is a superuser.
 }
 
-// unbound reports whether ACLs mean nothing to the caller.
+// Unbound reports whether ACLs do not apply to the caller.
 func (p Permit) Unbound() bool { return p.exempt || !p.authorizer.policy().Binds(p.Caller) }
 
 func (p Permit) may(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
 	return op != 0 && (p.exempt || p.authorizer.policy().Allows(p.Caller, op, kind, name))
 }
 
+// MayOnTopic reports whether the caller is allowed an operation on a topic, whatever the API needs.
 func (p Permit) MayOnTopic(op kmsg.ACLOperation, name string) bool {
 	return p.may(op, kmsg.ACLResourceTypeTopic, name)
 }
@@ -69,28 +71,34 @@ func (p Permit) MayWriteSomeTopic() bool {
 	return p.authorizer.policy().AllowsAny(p.Caller, kmsg.ACLOperationWrite, kmsg.ACLResourceTypeTopic)
 }
 
-// covers is for leaving out of a list what the caller may not know of. The methods below are for what a request names.
+// Covers reports whether the caller is allowed op on a resource, or else Needs.Instead on the cluster. It counts and logs no
+// denial, so it suits filtering a list. For a resource that a request names, use Topic, Group, Transaction or Cluster.
 func (p Permit) Covers(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) bool {
 	return p.may(op, kind, name) || op != 0 && p.mayOnCluster(p.Needs.Instead)
 }
 
+// Topic returns an error unless the caller is allowed what the API needs on a topic.
 func (p Permit) Topic(name string) error {
 	return p.require(p.Needs.Topic, kmsg.ACLResourceTypeTopic, name, kerr.TopicAuthorizationFailed)
 }
 
+// Group returns an error unless the caller is allowed what the API needs on a group.
 func (p Permit) Group(id string) error {
 	return p.require(p.Needs.Group, kmsg.ACLResourceTypeGroup, id, kerr.GroupAuthorizationFailed)
 }
 
+// Transaction returns an error unless the caller is allowed what the API needs on a transactional id.
 func (p Permit) Transaction(id string) error {
 	return p.require(p.Needs.Transaction, kmsg.ACLResourceTypeTransactionalId, id, kerr.TransactionalIDAuthorizationFailed)
 }
 
+// Cluster returns an error unless the caller is allowed what the API needs on the cluster.
 func (p Permit) Cluster() error {
 	return p.require(p.Needs.Cluster, kmsg.ACLResourceTypeCluster, access.ClusterName, kerr.ClusterAuthorizationFailed)
 }
 
-// require leaves the resource's name out of the error, since a request may have given only a topic's id.
+// require counts, logs and returns a denial unless the permit covers the operation. The error leaves out the resource's name,
+// because the request may have given only a topic's id.
 func (p Permit) require(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string, code *kerr.Error) error {
 	if p.Covers(op, kind, name) {
 		return nil
@@ -118,7 +126,7 @@ var possibleOperations = map[kmsg.ACLResourceType][]kmsg.ACLOperation{
 	},
 }
 
-// operations returns a bit for each that the caller is allowed on a resource.
+// Operations returns a bit for each operation that the caller is allowed on a resource.
 func (p Permit) Operations(kind kmsg.ACLResourceType, name string) (bits int32) {
 	for _, op := range possibleOperations[kind] {
 		if p.may(op, kind, name) {
@@ -128,6 +136,7 @@ func (p Permit) Operations(kind kmsg.ACLResourceType, name string) (bits int32) 
 	return bits
 }
 
+// ClusterOperations is Operations for the cluster. A caller who may not describe the cluster gets none.
 func (p Permit) ClusterOperations() int32 {
 	if !p.mayOnCluster(kmsg.ACLOperationDescribe) {
 		return 0

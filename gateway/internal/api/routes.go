@@ -16,7 +16,8 @@ func (r *Request) Routes(members *routing.Membership) *routing.Routes {
 	return routes.In(routes.ZoneOf(r.ClientID))
 }
 
-// brokers lists each gateway under its address for this connection's listener, or its first if it has fewer.
+// Brokers lists the gateways for this connection's client. A client of the nth listener gets each gateway's nth address, or its
+// first address if it has fewer.
 func (c *Conn) Brokers(routes *routing.Routes) []kmsg.MetadataResponseBroker {
 	brokers := make([]kmsg.MetadataResponseBroker, len(routes.Gateways))
 	for i, g := range routes.Gateways {
@@ -24,7 +25,7 @@ func (c *Conn) Brokers(routes *routing.Routes) []kmsg.MetadataResponseBroker {
 		if c.Listener < len(g.Addresses) {
 			address = g.Addresses[c.Listener]
 		}
-		host, port, _ := SplitAddress(address) // Its gateway has checked it.
+		host, port, _ := SplitAddress(address) // The gateway that advertises it has checked it.
 		brokers[i] = kmsg.MetadataResponseBroker{NodeID: g.NodeID, Host: host, Port: port}
 		if g.Zone != "" {
 			brokers[i].Rack = &g.Zone
@@ -33,6 +34,7 @@ func (c *Conn) Brokers(routes *routing.Routes) []kmsg.MetadataResponseBroker {
 	return brokers
 }
 
+// SplitAddress parses HOST:PORT.
 func SplitAddress(address string) (host string, port int32, err error) {
 	host, digits, err := net.SplitHostPort(address)
 	if err != nil {

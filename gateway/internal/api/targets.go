@@ -15,7 +15,7 @@ import (
 	"github.com/silt/silt/metadata/journal"
 )
 
-// A target is a partition that a request names, with what it asks of it and what became of that.
+// A Target is a partition that a request names, with what the request asks of it. Locate or Resolve fills in the rest.
 type Target[Ask any] struct {
 	Ref   TopicRef
 	Index int32
@@ -26,14 +26,16 @@ type Target[Ask any] struct {
 	Err       error
 }
 
+// A TargetKey identifies a Target within a request.
 type TargetKey struct {
 	Ref   TopicRef
 	Index int32
 }
 
+// Key returns what two targets share if they name the same partition in the same way.
 func (t Target[Ask]) Key() TargetKey { return TargetKey{t.Ref, t.Index} }
 
-// appendTargets is for a request that only names partitions.
+// AppendTargets adds a target for each of a topic's partitions. It is for requests that only list partitions.
 func AppendTargets(targets []Target[struct{}], topic string, partitions []int32) []Target[struct{}] {
 	for _, p := range partitions {
 		targets = append(targets, Target[struct{}]{Ref: TopicRef{Name: topic}, Index: p})
@@ -41,8 +43,8 @@ func AppendTargets(targets []Target[struct{}], topic string, partitions []int32)
 	return targets
 }
 
-// resolve finds the targets' partitions. It looks at Postgres if one is missing, and the first time that the
-// connection uses a topic, which another gateway may just have deleted and created again.
+// Resolve finds the targets' partitions, from memory if it can. It asks Postgres if one is not found. It also asks the first
+// time that the connection uses a topic, because another gateway may just have deleted that topic and created it again.
 func Resolve[Ask any](ctx context.Context, store *metadata.Store, r *Request, targets []Target[Ask]) {
 	Locate(Lookup{store: store, Permit: r.Permit}, targets)
 	if !slices.ContainsFunc(targets, func(t Target[Ask]) bool { return t.Err != nil || !r.Conn.usedTopics[t.Topic.ID] }) {
@@ -60,12 +62,14 @@ func Resolve[Ask any](ctx context.Context, store *metadata.Store, r *Request, ta
 	}
 }
 
+// Locate gives each target its topic and partition, or an error.
 func Locate[Ask any](l Lookup, targets []Target[Ask]) {
 	ByTopic(targets, func(ref TopicRef, from, to int) {
 		topic, err := l.Find(ref)
 		for i := from; i < to; i++ {
 			t := &targets[i]
-			if t.Topic, t.Err = topic, err; err != nil {
+			t.Topic, t.Err = topic, err
+			if err != nil {
 				continue
 			}
 			if t.Index >= 0 && int(t.Index) < len(topic.Partitions) {
@@ -77,15 +81,16 @@ func Locate[Ask any](l Lookup, targets []Target[Ask]) {
 	})
 }
 
-// denyAll fails every target with a denial that concerns the whole request, which Kafka reports before any other fault.
+// DenyAll fails every target with a denial of the whole request, unless that is nil. The denial replaces any other error,
+// because Kafka reports it first.
 func DenyAll[Ask any](targets []Target[Ask], denied error) {
 	for i := range targets {
 		targets[i].Err = cmp.Or(denied, targets[i].Err)
 	}
 }
 
-// explainDeleted gives the right error to the targets whose partition turned out to be deleted.
-// If a new topic has taken the name, the client is only asked to try again.
+// ExplainDeleted finds the targets that failed with the error deleted, and gives each the error that its client should get. That
+// is "unknown topic", unless a new topic has taken the name. Then the client is only asked to try again.
 func ExplainDeleted[Ask any](ctx context.Context, store *metadata.Store, p Permit, targets []Target[Ask], deleted error) {
 	var l Lookup
 	for i := range targets {
@@ -100,7 +105,7 @@ func ExplainDeleted[Ask any](ctx context.Context, store *metadata.Store, p Permi
 	}
 }
 
-// byTopic cuts the targets into runs of one topic each.
+// ByTopic calls each for every run targets[from:to] of consecutive targets that name the same topic.
 func ByTopic[Ask any](targets []Target[Ask], each func(ref TopicRef, from, to int)) {
 	for from, to := 0, 0; from < len(targets); from = to {
 		for to < len(targets) && targets[to].Ref == targets[from].Ref {
@@ -110,7 +115,8 @@ func ByTopic[Ask any](targets []Target[Ask], each func(ref TopicRef, from, to in
 	}
 }
 
-// confirmedLogs resolves the targets, and returns the logs of those without an error as Postgres has them now.
+// ConfirmedLogs returns the log of each resolved target, from a refresh that began after the request arrived. It skips the
+// targets that have an error, and gives an error to those whose log cannot be had.
 func ConfirmedLogs[Ask any](ctx context.Context, from *reader.Reader, targets []Target[Ask], arrived time.Time) []ledger.Log {
 	var partitions []ledger.Partition
 	for _, t := range targets {
@@ -122,7 +128,8 @@ func ConfirmedLogs[Ask any](ctx context.Context, from *reader.Reader, targets []
 	logs := make([]ledger.Log, len(targets))
 	for i := range targets {
 		if t := &targets[i]; t.Err == nil {
-			if t.Err = err; err == nil {
+			t.Err = err
+			if err == nil {
 				logs[i], t.Err, states = states[0].Log, states[0].Err, states[1:]
 			}
 		}

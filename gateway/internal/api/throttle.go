@@ -11,8 +11,8 @@ import (
 	"github.com/silt/silt/internal/access"
 )
 
-// Quotas work as Kafka's do, for each gateway apart. A client that is over its quota is answered at once
-// and told how long to pause, and its connection is not read until then.
+// Quotas work as Kafka's do, and each gateway counts on its own. A client that is over its quota is answered at once and told
+// how long to pause. Its connection is not read until the pause is over.
 
 const (
 	// quotaBurst is how far a client may be ahead of its quota before it is throttled.
@@ -52,27 +52,27 @@ func (q *Quotas) Throttle(r *Request, rate access.Rate, bytes int) time.Time {
 	return r.Conn.mute.until
 }
 
-// allowanceOf has a limit of 0 if the client has no quota.
+// allowanceOf returns the allowance that a client draws on. Its limit is 0 if the client has no quota.
 func (q *Quotas) allowanceOf(principal, clientID string, rate access.Rate) (a allowance) {
 	a.limit, a.Quota = q.policy().QuotaOf(strings.TrimPrefix(principal, "User:"), clientID, rate)
 	a.Client.Name = strings.Clone(a.Client.Name[:min(len(a.Client.Name), 256)])
 	return a
 }
 
-// allowances holds, for each that is in use, the time at which it will have paid for all its bytes.
+// allowances tracks debts. For each allowance in use, it holds the time at which the rate will have paid for all bytes so far.
 type allowances struct {
 	mu    sync.Mutex
 	paid  map[allowance]time.Time
 	swept time.Time
 }
 
-// An allowance starts afresh when its limit changes.
+// An allowance is one quota at one limit. The limit is part of it, so that a debt is forgotten when the limit changes.
 type allowance struct {
 	access.Quota
 	limit float64
 }
 
-// charge returns how long the allowance's clients must pause.
+// charge adds bytes to an allowance's debt, and returns how long its clients must pause.
 func (a *allowances) charge(key allowance, bytes int, now time.Time) time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -88,11 +88,12 @@ func (a *allowances) charge(key allowance, bytes int, now time.Time) time.Durati
 	return max(a.paid[key].Sub(now)-quotaBurst, 0)
 }
 
-// A mute belongs to whoever is beginning a produce or serving a fetch, and then to the reader of the next request.
+// A mute is the pause that a quota has imposed on a connection. It needs no lock: it is set while a produce is begun or a fetch
+// is served, and the goroutine that reads requests checks it only after that.
 type mute struct {
 	until   time.Time
 	on      allowance
-	renewed func() allowance // What the client would draw on now.
+	renewed func() allowance // Returns the allowance that the client would draw on now.
 }
 
 // UsedQuota reports whether any of the connection's requests has been counted against a quota.
@@ -107,4 +108,5 @@ func (c *Conn) MutedFor() time.Duration {
 	return left
 }
 
+// ThrottleMillis returns the milliseconds that are left of a pause, for a response's throttle time.
 func ThrottleMillis(until time.Time) int32 { return int32(max(time.Until(until).Milliseconds(), 0)) }

@@ -46,7 +46,8 @@ func TestChangingClientIDsShareOneAllowanceBeyondALimitAndAreForgotten(t *testin
 	if len(a.paid) != maxAllowances+1 || pause != 9*time.Second {
 		t.Errorf("%d allowances, and a pause of %s", len(a.paid), pause)
 	}
-	if a.charge(allowanceFor("late", 1000), 1, now.Add(time.Minute)); len(a.paid) != 1 {
+	a.charge(allowanceFor("late", 1000), 1, now.Add(time.Minute))
+	if len(a.paid) != 1 {
 		t.Errorf("%d allowances are left", len(a.paid))
 	}
 }

@@ -30,6 +30,7 @@ var ErrOffsetsTopic = Refuse(kerr.InvalidTopicException, "%s is internal", Offse
 
 var legalTopicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
+// CheckTopicName returns an error for a name that Kafka does not allow.
 func CheckTopicName(name string) error {
 	if !legalTopicName.MatchString(name) || name == "." || name == ".." {
 		return Refuse(kerr.InvalidTopicException,
@@ -38,13 +39,14 @@ func CheckTopicName(name string) error {
 	return nil
 }
 
-// A topicRef is how a request names a topic.
+// A TopicRef is how a request names a topic: by name or by id.
 type TopicRef struct {
 	Name string
 	ID   [16]byte
 	ByID bool
 }
 
+// Unknown returns the error that says that there is no such topic.
 func (r TopicRef) Unknown() error {
 	if r.ByID {
 		return kerr.UnknownTopicID
@@ -52,7 +54,7 @@ func (r TopicRef) Unknown() error {
 	return kerr.UnknownTopicOrPartition
 }
 
-// A lookup finds topics for one request.
+// A Lookup finds topics for one request, and checks that its caller may use them.
 type Lookup struct {
 	store  *metadata.Store
 	Permit Permit
@@ -67,15 +69,15 @@ func ConfirmTopics(ctx context.Context, store *metadata.Store, p Permit) Lookup 
 	return Lookup{store: store, Permit: p, Err: store.Topics.Confirm(ctx, time.Now())}
 }
 
-// all returns the topics that the caller may know of, by name.
+// All returns the topics that the caller may know of, sorted by name.
 func (l Lookup) All() []*journal.Topic {
 	return slices.DeleteFunc(slices.Clone(l.store.Topics.All()), func(t *journal.Topic) bool {
 		return !l.Permit.Covers(l.Permit.Needs.Topic, kmsg.ACLResourceTypeTopic, t.Name)
 	})
 }
 
-// find says that a topic is unknown only if Postgres has confirmed it. Clients drop records on that answer.
-// A caller is refused a name whether or not a topic has it.
+// Find returns a topic. It calls a topic unknown only if Postgres has confirmed that, because clients drop records on that
+// answer. A caller whom the ACLs deny a name gets the same refusal whether or not the topic exists.
 func (l Lookup) Find(ref TopicRef) (*journal.Topic, error) {
 	t, name := l.store.Topics.ByName(ref.Name), ref.Name
 	if ref.ByID {
@@ -97,7 +99,7 @@ func (l Lookup) Find(ref TopicRef) (*journal.Topic, error) {
 	return nil, ref.Unknown()
 }
 
-// findToChange finds a topic that is to be grown or deleted.
+// FindToChange is Find for a topic that is to be grown or deleted. It fails unless Postgres has confirmed the topics.
 func (l Lookup) FindToChange(ref TopicRef) (*journal.Topic, error) {
 	if l.Err != nil {
 		return nil, l.Err
@@ -109,7 +111,7 @@ func (l Lookup) FindToChange(ref TopicRef) (*journal.Topic, error) {
 	return t, err
 }
 
-// findNamed is find for the APIs that tell an illegal name from an unknown one.
+// FindNamed is Find for the APIs that answer an illegal name with another code than an unknown one.
 func (l Lookup) FindNamed(name string) (*journal.Topic, error) {
 	if err := CheckTopicName(name); err != nil {
 		return nil, cmp.Or(l.Permit.Topic(name), err)

@@ -17,7 +17,8 @@ const MaxTransactionTimeout = 24 * time.Hour
 // ImplicitProduce is the first version of Produce that follows KIP-890, and so adds its partitions to the transaction by itself.
 const ImplicitProduce = 12
 
-// abortableAt gives a write outside its transaction the code that it has in the last version before KIP-890's.
+// AbortableAt changes the error for a write outside its transaction to TRANSACTION_ABORTABLE, in the one version in which Kafka
+// does so. That is the last version before firstImplicit, which is the API's first to follow KIP-890.
 func AbortableAt(version, firstImplicit int16, err error) error {
 	if version == firstImplicit-1 && errors.Is(err, ledger.ErrWrongState) {
 		return kerr.TransactionAbortable
@@ -25,20 +26,24 @@ func AbortableAt(version, firstImplicit int16, err error) error {
 	return err
 }
 
-// A binding ties a request to the transaction that is newest when it arrives, and to a deadline from then.
-// Under the older protocol its epoch would also fit the next transaction, which may begin while it waits its turn.
+// A Binding ties a request to the transaction that was newest when the request arrived, and to a deadline counted from then.
+// Without it, a request that waits for its turn could land in the next transaction, which under the older protocol has the same
+// epoch.
 type Binding struct {
 	ID       string
 	Sender   ledger.Sender
 	Deadline time.Time
 	Err      error
-	Denied   error // Then err is the same.
+	Denied   error // Set if the ACLs deny the transactional id. Err then holds the same error.
 }
 
+// Bind checks that the caller may use a transactional id, and binds the request to its transaction. Under KIP-890 the epoch
+// identifies the transaction, so only the older protocol costs a read from Postgres.
 func Bind(ctx context.Context, store *metadata.Store, r *Request, id string, sender ledger.Sender) Binding {
 	b := Binding{ID: id, Sender: sender, Deadline: r.Arrived.Add(MaxHold)}
 	b.Denied = r.Permit.Transaction(id)
-	if b.Err = b.Denied; b.Err == nil && !sender.Implicit {
+	b.Err = b.Denied
+	if b.Err == nil && !sender.Implicit {
 		ctx, cancel := context.WithDeadline(ctx, b.Deadline)
 		defer cancel()
 		b.Sender.Serial, b.Err = store.Transactions.Serial(ctx, id)

@@ -1,8 +1,8 @@
 // Package budget bounds the memory that all connections together hold for one purpose.
 //
-// A hold grows as its bytes arrive, so holds can fill the budget with none of them complete, and one can be larger than
-// all of it. So one hold at a time is outside the limit. And a client can stop half way, so those that have stalled
-// are cut off when others need the room.
+// A hold grows as its bytes arrive. So unfinished holds can fill the whole budget, and a single hold can be larger than the
+// budget. To keep either case from blocking for ever, one hold at a time may grow outside the limit. A client can also stop half
+// way, so holds whose clients have stalled are evicted when others need the room.
 package budget
 
 import (
@@ -18,12 +18,13 @@ import (
 const StallTime = 2 * time.Second
 
 const (
-	// A client that moves less than one part in so many of its hold has stalled too, or a trickle could keep it for hours.
+	// A client makes progress only by moving a sixteenth of its hold. Otherwise a trickle of bytes could keep the hold for
+	// hours.
 	progressParts = 16
 	evictPace     = 100 * time.Millisecond
 )
 
-// A Budget is safe for concurrent use.
+// A Budget is an amount of memory that holds share. It is safe for concurrent use.
 type Budget struct {
 	limit int64
 
@@ -31,9 +32,10 @@ type Budget struct {
 	held    int64
 	holds   map[*Hold]struct{}
 	outside *Hold
-	waiting []*Hold // By turn.
-	// share is the bytes that each in line would have had so far, were they dealt evenly. A hold's turn comes when
-	// that has grown by its size. So a flood of large requests does not keep small ones waiting, and none waits for ever.
+	waiting []*Hold // Sorted by turn.
+	// share is how many bytes each waiting hold would have had so far, had the granted bytes been dealt evenly. A hold's turn is
+	// the share when it first waited, plus its size. So a flood of large requests does not keep small ones waiting, and no hold
+	// waits for ever.
 	share   int64
 	evicted time.Time
 }
@@ -53,19 +55,20 @@ type Hold struct {
 	budget *Budget
 	size   int64
 	evict  func()
-	since  atomic.Pointer[time.Time] // When it began to wait for its client, if it does.
-	moved  int64                     // Since then.
+	since  atomic.Pointer[time.Time] // When it began to wait for its client, or nil if it is not waiting for it.
+	moved  int64                     // The bytes that the client has moved since then.
 
 	bytes, wanted, turn int64
 	granted             chan struct{}
 }
 
-// Hold returns an empty hold that will grow to about so many bytes. evict must end its connection.
+// Hold returns an empty hold that will grow to about size bytes. evict must end the hold's connection.
 func (b *Budget) Hold(size int64, evict func()) *Hold {
 	return &Hold{budget: b, size: size, evict: evict}
 }
 
-// AwaitClient says that, from that time, the hold lasts for as long as its client likes.
+// AwaitClient says that from the given time the hold is waiting for its client. It can be evicted once it has waited for
+// StallTime.
 func (h *Hold) AwaitClient(from time.Time) {
 	h.moved = 0
 	h.since.Store(&from)
@@ -73,18 +76,19 @@ func (h *Hold) AwaitClient(from time.Time) {
 
 // Moved says that the client has sent or taken so many more bytes.
 func (h *Hold) Moved(bytes int) {
-	if h.moved += int64(bytes); h.moved >= h.size/progressParts {
+	h.moved += int64(bytes)
+	if h.moved >= h.size/progressParts {
 		h.AwaitClient(time.Now())
 	}
 }
 
-// StallsAt returns when the hold will have stalled unless its client moves on. AwaitClient must have been called.
+// StallsAt returns when the hold will have stalled, unless its client makes progress. AwaitClient must have been called.
 func (h *Hold) StallsAt() time.Time { return h.since.Load().Add(StallTime) }
 
-// ClientDone says that the hold no longer needs its client.
+// ClientDone says that the hold is no longer waiting for its client, and so cannot be evicted.
 func (h *Hold) ClientDone() { h.since.Store(nil) }
 
-// Grow waits until the hold can have so many bytes in all. Meanwhile it does not need its client.
+// Grow waits until the hold can have so many bytes in all. It calls ClientDone first, since this wait is not the client's fault.
 func (h *Hold) Grow(ctx context.Context, bytes int64) error {
 	b := h.budget
 	h.ClientDone()
@@ -114,7 +118,7 @@ func (h *Hold) Grow(ctx context.Context, bytes int64) error {
 	}
 }
 
-// TryGrow is Grow without the wait. If it fails, it makes room for another try.
+// TryGrow is Grow without the wait. If it fails, it evicts stalled holds to make room for another try.
 func (h *Hold) TryGrow(bytes int64) bool {
 	h.budget.mu.Lock()
 	taken := h.budget.takeAtOnce(h, bytes)
@@ -154,14 +158,16 @@ func (b *Budget) take(h *Hold, bytes int64) bool {
 	if b.outside != nil && b.outside != h && b.held-b.outside.bytes+bytes-h.bytes > b.limit {
 		return false
 	}
-	if b.set(h, bytes); b.held > b.limit && b.outside == nil {
+	b.set(h, bytes)
+	if b.held > b.limit && b.outside == nil {
 		b.outside = h
 	}
 	return true
 }
 
 func (b *Budget) set(h *Hold, bytes int64) {
-	if b.held, h.bytes = b.held+bytes-h.bytes, bytes; bytes > 0 {
+	b.held, h.bytes = b.held+bytes-h.bytes, bytes
+	if bytes > 0 {
 		b.holds[h] = struct{}{}
 	} else {
 		delete(b.holds, h)
@@ -184,7 +190,8 @@ func (b *Budget) grant() {
 	}
 }
 
-// evictStalled frees so many bytes and those that the line will need, beginning with who has stalled longest.
+// evictStalled evicts stalled holds, longest stalled first, until that frees the needed bytes and those that the waiting holds
+// will need.
 func (b *Budget) evictStalled(needed int64) {
 	type candidate struct {
 		*Hold

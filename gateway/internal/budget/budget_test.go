@@ -13,7 +13,7 @@ import (
 
 const limit = 1 << 20
 
-// A client's eviction releases its hold, as the end of a connection does.
+// A client owns a hold. Evicting the client releases the hold, as the end of a connection does.
 type client struct {
 	*Hold
 	evicted atomic.Bool
@@ -37,7 +37,7 @@ func holding(t *testing.T, b *Budget, size int64) *client {
 	return c
 }
 
-// full returns a budget with no room, inside its limit or outside.
+// full returns a budget that has no room, either inside its limit or outside it.
 func full(t *testing.T) (b *Budget, inside, outside *client) {
 	t.Helper()
 	b = New(limit)
@@ -140,7 +140,7 @@ func TestTrickleCountsAsAStall(t *testing.T) {
 	}
 }
 
-// flood has clients take a size in turn, each for a second, until the test ends.
+// flood starts clients that each hold size bytes for a second, again and again until the test ends.
 func flood(t *testing.T, b *Budget, clients int, size int64) {
 	t.Helper()
 	var wg sync.WaitGroup

@@ -13,7 +13,7 @@ import (
 	"github.com/silt/silt/gateway/internal/txnapi"
 )
 
-// The operations, by the short names that keep the API table a table.
+// Short names for the ACL operations, so that each API fits on one line of the table.
 const (
 	read            = kmsg.ACLOperationRead
 	write           = kmsg.ACLOperationWrite

@@ -11,6 +11,7 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 )
 
+// ConsumerGroupDescribe serves v0-1. The caller must also be allowed to describe every topic that is assigned in the group.
 func (h *Handlers) ConsumerGroupDescribe(ctx context.Context, r *api.Request, req *kmsg.ConsumerGroupDescribeRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.ConsumerGroupDescribeResponse](req)
 	api.EachID(ctx, req.Groups, func(ctx context.Context, id string) {

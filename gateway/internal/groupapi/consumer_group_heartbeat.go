@@ -9,6 +9,7 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 )
 
+// ConsumerGroupHeartbeat serves v0-1, in the protocol of KIP-848.
 func (h *Handlers) ConsumerGroupHeartbeat(ctx context.Context, r *api.Request, req *kmsg.ConsumerGroupHeartbeatRequest) kmsg.Response {
 	var resp *kmsg.ConsumerGroupHeartbeatResponse
 	err := r.Permit.Group(req.Group)

@@ -11,6 +11,7 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 )
 
+// DeleteGroups serves v0-3.
 func (h *Handlers) DeleteGroups(ctx context.Context, r *api.Request, req *kmsg.DeleteGroupsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DeleteGroupsResponse](req)
 	ids, _ := api.Distinct(req.Groups, func(id string) string { return id })

@@ -9,6 +9,7 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 )
 
+// DescribeGroups serves v0-6.
 func (h *Handlers) DescribeGroups(ctx context.Context, r *api.Request, req *kmsg.DescribeGroupsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeGroupsResponse](req)
 	api.EachID(ctx, req.Groups, func(ctx context.Context, id string) {

@@ -16,6 +16,7 @@ const (
 	transactionKey = 1
 )
 
+// FindCoordinator serves v0-6. From v4 it takes many keys. The answer follows from the routes, so it does not need Postgres.
 func (h *Handlers) FindCoordinator(_ context.Context, r *api.Request, req *kmsg.FindCoordinatorRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.FindCoordinatorResponse](req)
 	if req.Version < 4 {
@@ -26,7 +27,8 @@ func (h *Handlers) FindCoordinator(_ context.Context, r *api.Request, req *kmsg.
 	for _, key := range api.FewRepeats(req.CoordinatorKeys, func(key string) string { return key }) {
 		found := kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1}
 		err := checkCoordinatorKey(r.Permit, req.CoordinatorType, key)
-		if found.ErrorCode, found.ErrorMessage = api.GroupCodes.Explain(err); err == nil {
+		found.ErrorCode, found.ErrorMessage = api.GroupCodes.Explain(err)
+		if err == nil {
 			leader := routes.Leader(groups.SlotOf(key))
 			b := brokers[slices.IndexFunc(brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == leader })]
 			found.NodeID, found.Host, found.Port = b.NodeID, b.Host, b.Port

@@ -32,6 +32,7 @@ func groupClient(r *api.Request) group.Client {
 	return client
 }
 
+// inGroup checks that the request may use a group, and then runs fn on the group's state machine.
 func (h *Handlers) inGroup(ctx context.Context, r *api.Request, id string, fn func(*group.Group, group.Env)) error {
 	if err := api.CheckGroup(r.Permit, id); err != nil {
 		return err
@@ -39,7 +40,7 @@ func (h *Handlers) inGroup(ctx context.Context, r *api.Request, id string, fn fu
 	return h.Coordinator.Do(ctx, id, fn)
 }
 
-// inAnyGroup is for the requests that create no group, and so take an id of any length.
+// inAnyGroup is inGroup for the requests that cannot create a group, and so accept an id of any length.
 func (h *Handlers) inAnyGroup(ctx context.Context, r *api.Request, id string, fn func(*group.Group, group.Env)) error {
 	if err := r.Permit.Group(id); err != nil {
 		return err
@@ -47,7 +48,7 @@ func (h *Handlers) inAnyGroup(ctx context.Context, r *api.Request, id string, fn
 	return h.Coordinator.Do(ctx, id, fn)
 }
 
-// awaitGroup is inGroup for an answer that waits for other members. A drain does not wait for those.
+// awaitGroup is inGroup for a request whose answer waits for other members. A drain cuts that wait short.
 func (h *Handlers) awaitGroup(ctx context.Context, r *api.Request, id string, fn func(*group.Group, group.Env, group.Ticket)) (kmsg.Response, error) {
 	if err := api.CheckGroup(r.Permit, id); err != nil {
 		return nil, err
@@ -57,6 +58,7 @@ func (h *Handlers) awaitGroup(ctx context.Context, r *api.Request, id string, fn
 	return h.Coordinator.Await(ctx, id, fn)
 }
 
+// changeOffsets stores the changes to a group's offsets that admit returns, unless the client has gone.
 func (h *Handlers) changeOffsets(ctx context.Context, r *api.Request, id string, admit func(*group.Group, group.Env) (coordinator.Offsets, error)) error {
 	if err := api.CheckGroup(r.Permit, id); err != nil {
 		return err

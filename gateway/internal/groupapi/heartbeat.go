@@ -9,6 +9,7 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 )
 
+// Heartbeat serves v0-4, in the classic protocol.
 func (h *Handlers) Heartbeat(ctx context.Context, r *api.Request, req *kmsg.HeartbeatRequest) kmsg.Response {
 	var resp *kmsg.HeartbeatResponse
 	if err := h.inGroup(ctx, r, req.Group, func(g *group.Group, env group.Env) { resp = g.Heartbeat(env, req) }); err != nil {

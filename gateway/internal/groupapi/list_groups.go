@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 )
 
+// ListGroups serves v0-5. A gateway lists only the groups that are routed to it, or were a moment ago.
 func (h *Handlers) ListGroups(ctx context.Context, r *api.Request, req *kmsg.ListGroupsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.ListGroupsResponse](req)
 	var listed []kmsg.ListGroupsResponseGroup

@@ -14,6 +14,7 @@ import (
 
 const maxOffsetRetention = 100 * 365 * 24 * time.Hour
 
+// OffsetCommit serves v0-10. v10 names topics by id. The leader epoch is not kept.
 func (h *Handlers) OffsetCommit(ctx context.Context, r *api.Request, req *kmsg.OffsetCommitRequest) kmsg.Response {
 	retention := time.Duration(min(max(req.RetentionTimeMillis, 0), maxOffsetRetention.Milliseconds())) * time.Millisecond
 	var targets []api.OffsetTarget

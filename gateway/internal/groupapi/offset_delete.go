@@ -11,6 +11,7 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 )
 
+// OffsetDelete serves v0. It keeps the offsets of topics to which the group is subscribed.
 func (h *Handlers) OffsetDelete(ctx context.Context, r *api.Request, req *kmsg.OffsetDeleteRequest) kmsg.Response {
 	var targets []api.OffsetTarget
 	for _, t := range req.Topics {
@@ -25,7 +26,8 @@ func (h *Handlers) OffsetDelete(ctx context.Context, r *api.Request, req *kmsg.O
 	})
 
 	resp := api.ResponseTo[*kmsg.OffsetDeleteResponse](req)
-	if resp.ErrorCode = api.GroupCodes.Code(err); err != nil {
+	resp.ErrorCode = api.GroupCodes.Code(err)
+	if err != nil {
 		return resp
 	}
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {

@@ -16,6 +16,8 @@ import (
 	"github.com/silt/silt/metadata/groups"
 )
 
+// OffsetFetch serves v0-10. From v8 it takes many groups, and v10 names topics by id. The answer "no offset" resets a consumer,
+// so it is given only when Postgres says so, and never after a failure.
 func (h *Handlers) OffsetFetch(ctx context.Context, r *api.Request, req *kmsg.OffsetFetchRequest) kmsg.Response {
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
@@ -28,7 +30,8 @@ func (h *Handlers) OffsetFetch(ctx context.Context, r *api.Request, req *kmsg.Of
 	}
 
 	ask := kmsg.NewOffsetFetchRequestGroup()
-	if ask.Group = req.Group; req.Topics != nil || req.Version < 2 {
+	ask.Group = req.Group
+	if req.Topics != nil || req.Version < 2 {
 		ask.Topics = []kmsg.OffsetFetchRequestGroupTopic{}
 	}
 	for _, t := range req.Topics {
@@ -66,7 +69,7 @@ func (h *Handlers) fetchGroupOffsets(ctx context.Context, r *api.Request, req *k
 	}
 
 	fetched := kmsg.OffsetFetchResponseGroup{Group: ask.Group, ErrorCode: api.GroupCodes.Code(err)}
-	if err != nil && req.Version >= 2 { // Before that, only partitions have an error code.
+	if err != nil && req.Version >= 2 { // Before v2, only partitions have an error code.
 		return fetched
 	}
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {
@@ -85,7 +88,7 @@ func (h *Handlers) fetchGroupOffsets(ctx context.Context, r *api.Request, req *k
 
 // readOffsets gives each target its offset, if it has one.
 func (h *Handlers) readOffsets(ctx context.Context, r *api.Request, group string, targets []api.OffsetTarget, stable bool) error {
-	// A stale name could lead to the offsets of a topic that has been deleted.
+	// Confirm the topics first, or a name could lead to the offsets of a topic that has been deleted.
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
 	if l.Err != nil {
 		return l.Err
@@ -108,7 +111,8 @@ func (h *Handlers) readOffsets(ctx context.Context, r *api.Request, group string
 	return err
 }
 
-// offsetOf returns nil if nothing is committed. A client that wants stable offsets must wait for an open transaction.
+// offsetOf returns a partition's committed offset, or nil if it has none. If the client wants stable offsets and an open
+// transaction has one pending, it returns an error that makes the client retry.
 func offsetOf(offsets groups.Offsets, p groups.TopicPartition, stable bool) (*groups.CommittedOffset, error) {
 	if stable && offsets.Pending[p] {
 		return nil, kerr.UnstableOffsetCommit

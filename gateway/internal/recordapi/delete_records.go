@@ -19,6 +19,7 @@ var trimRefusals = map[ledger.Outcome]error{
 	ledger.Early: reader.ErrOutOfRange, ledger.Gone: metadata.ErrNotFound, ledger.Dropped: metadata.ErrUnavailable,
 }
 
+// DeleteRecords serves v0-2. It only moves the partitions' start offsets, and the compactor removes the bytes later.
 func (h *Handlers) DeleteRecords(ctx context.Context, r *api.Request, req *kmsg.DeleteRecordsRequest) kmsg.Response {
 	var targets []trimTarget
 	for _, t := range req.Topics {
@@ -45,11 +46,12 @@ func (h *Handlers) DeleteRecords(ctx context.Context, r *api.Request, req *kmsg.
 	return resp
 }
 
-// trim returns the new start of each target that has no error afterwards.
+// trim moves the targets' start offsets. It returns the new start of each target, and gives an error to those that it cannot
+// move.
 func (h *Handlers) trim(ctx context.Context, r *api.Request, targets []trimTarget) []ledger.Offset {
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
-	// Records must not be deleted under a cleanup policy that has just been changed.
+	// Confirm the topics first. A cleanup policy that has just changed may forbid the deletion.
 	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
 	api.Locate(l, targets)
 	var trims []journal.Trim
@@ -73,7 +75,8 @@ func (h *Handlers) trim(ctx context.Context, r *api.Request, targets []trimTarge
 	verdicts, err := h.Store.Topics.Trim(ctx, trims)
 	for i := range targets {
 		if t := &targets[i]; t.Err == nil {
-			if t.Err = err; err == nil {
+			t.Err = err
+			if err == nil {
 				starts[i], t.Err, verdicts = verdicts[0].Start, trimRefusals[verdicts[0].Outcome], verdicts[1:]
 			}
 		}

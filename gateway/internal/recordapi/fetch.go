@@ -22,7 +22,7 @@ const quotaFetch = 2 * time.Second
 // maxFetchWait ends the wait of a client that has vanished without closing its connection.
 const maxFetchWait = 5 * time.Minute
 
-// readCommitted is the isolation level that sees only what transactions have ended.
+// readCommitted is the isolation level that reads only up to the oldest open transaction.
 const readCommitted = 1
 
 type fetchAsk struct {
@@ -32,6 +32,7 @@ type fetchAsk struct {
 
 type fetchTarget = api.Target[fetchAsk]
 
+// Fetch serves v4-18. v7 brings sessions, and v13 names topics by id. Leader epochs are ignored.
 func (h *Handlers) Fetch(ctx context.Context, r *api.Request, req *kmsg.FetchRequest) kmsg.Response {
 	f := reader.Fetch{
 		Arrived: time.Now(), MinBytes: int64(req.MinBytes), MaxBytes: int64(req.MaxBytes), ReadCommitted: req.IsolationLevel == readCommitted,
@@ -72,7 +73,8 @@ func (h *Handlers) route(ctx context.Context, r *api.Request, targets []fetchTar
 	}
 }
 
-// read gives each of the response's targets, which were allowed under policy, a result or an error.
+// read gives each of the response's targets a result or an error. policy is the one under which the targets were allowed. If it
+// has changed by the end of the wait, the ACLs are checked again.
 func (h *Handlers) read(ctx context.Context, r *api.Request, f reader.Fetch, policy *access.Policy, resp *fetchResponse) {
 	f.Wants = make([]reader.Want, 0, len(resp.targets))
 	for _, t := range resp.targets {
@@ -87,13 +89,13 @@ func (h *Handlers) read(ctx context.Context, r *api.Request, f reader.Fetch, pol
 	var read []reader.Result
 	read, resp.release = h.Reader.Fetch(reading, f)
 
-	leaving, recheck := h.Drain.TurnsAway(), h.Store.Policy.Current() != policy // An ACL may have gone during the wait.
+	leaving, recheck := h.Drain.TurnsAway(), h.Store.Policy.Current() != policy // An ACL may have been deleted during the wait.
 	resp.results = make([]reader.Result, len(resp.targets))
 	for i := range resp.targets {
 		if t := &resp.targets[i]; t.Err == nil {
 			resp.results[i], t.Err, read = read[0], read[0].Err, read[1:]
 			if errors.Is(t.Err, reader.ErrWaiting) {
-				t.Err = nil // A client asks again at once after an empty answer, and so keeps its place in the line.
+				t.Err = nil // After an empty answer a client asks again at once, and so keeps its turn for a download.
 			}
 			if leaving {
 				t.Err = kerr.NotLeaderForPartition

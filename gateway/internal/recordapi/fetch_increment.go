@@ -15,15 +15,16 @@ import (
 	"github.com/silt/silt/metadata/journal"
 )
 
-// Fetches in a session (KIP-227) name only what has changed, and are answered only for that.
-// A session belongs to its connection, so a client that reconnects is told to start another.
+// In a fetch session (KIP-227), a request names only the partitions that the client has changed, and the response has only those
+// with news. A session belongs to its connection, so a client that reconnects is told to start another.
 
 const (
 	openingEpoch, closingEpoch = 0, -1
 	sessionVersion             = 7
 )
 
-// replaceSession follows a full fetch. Without room for a session, the client goes on with full fetches.
+// replaceSession closes or opens the connection's session, as a full fetch asks. If there is no room for a session, the client
+// gets none and goes on with full fetches.
 func (h *Handlers) replaceSession(r *api.Request, req *kmsg.FetchRequest, resp *fetchResponse) {
 	state := stateOf(r)
 	opens := req.Version >= sessionVersion && req.SessionEpoch == openingEpoch
@@ -44,11 +45,12 @@ func (h *Handlers) replaceSession(r *api.Request, req *kmsg.FetchRequest, resp *
 	resp.SessionID = state.session.id
 }
 
+// fetchIncrement serves a fetch in a session. It returns an error if the request does not match the connection's session.
 func (h *Handlers) fetchIncrement(ctx context.Context, r *api.Request, req *kmsg.FetchRequest, f reader.Fetch, resp *fetchResponse) *kerr.Error {
-	if refused := stateOf(r).advanceSession(req); refused != nil {
+	state := stateOf(r)
+	if refused := state.advanceSession(req); refused != nil {
 		return refused
 	}
-	state := stateOf(r)
 	s := state.session
 	h.lookUpPartitions(ctx, r, s)
 	err := h.awaitNews(ctx, s, f)
@@ -60,7 +62,8 @@ func (h *Handlers) fetchIncrement(ctx context.Context, r *api.Request, req *kmsg
 	resp.targets, f.MaxWait = targetsOf(s.window), 0
 	h.read(ctx, r, f, s.policy, resp)
 	resp.targets, resp.results = s.keepNews(resp.targets, resp.results)
-	if resp.SessionID = s.id; len(s.all) == 0 {
+	resp.SessionID = s.id
+	if len(s.all) == 0 {
 		resp.SessionID = 0
 		state.closeSession()
 	}
@@ -86,7 +89,8 @@ func (c *connState) advanceSession(req *kmsg.FetchRequest) *kerr.Error {
 	return nil
 }
 
-// lookUpPartitions looks up the partitions that are new or have failed, and all of them once an ACL or a route has changed.
+// lookUpPartitions looks up the session's partitions that are new or have failed. If an ACL or a route has changed, it looks up
+// all of them.
 func (h *Handlers) lookUpPartitions(ctx context.Context, r *api.Request, s *fetchSession) {
 	policy, zone := h.Store.Policy.Current(), h.Members.Routes().ZoneOf(r.ClientID)
 	changed := policy != s.policy
@@ -95,7 +99,8 @@ func (h *Handlers) lookUpPartitions(ctx context.Context, r *api.Request, s *fetc
 			changed, s.shards[shard] = true, time.Now()
 		}
 	}
-	if s.policy = policy; changed {
+	s.policy = policy
+	if changed {
 		for _, p := range s.all {
 			s.requireLookup(p)
 		}

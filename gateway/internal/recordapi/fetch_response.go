@@ -18,7 +18,7 @@ import (
 const (
 	// A batch begins with its base offset, length and leader epoch, which its checksum does not cover.
 	batchPrefix = 8 + 4 + 4
-	// A batch smaller than this is cheaper to copy than to give a place of its own in a vectored write.
+	// A batch smaller than this is cheaper to copy than to send as its own buffer in a vectored write.
 	copyBelow = 2 << 10
 )
 
@@ -27,7 +27,7 @@ type fetchResponse struct {
 	*kmsg.FetchResponse
 	readCommitted bool
 	targets       []fetchTarget
-	results       []reader.Result // One for each target; it counts for nothing if the target has an error.
+	results       []reader.Result // One for each target. It is ignored if the target has an error.
 	release       func()
 }
 
@@ -63,7 +63,7 @@ func (r *fetchResponse) ErrorCodes() iter.Seq[int16] {
 // Release lets the reader reuse the memory that the batches are in.
 func (r *fetchResponse) Release() { r.release() }
 
-// Buffers encodes the response after its header. The buffers are then all that refers to the batches.
+// Buffers encodes the response after its header. It drops the results, so that only the buffers still refer to the batches.
 func (r *fetchResponse) Buffers(header []byte) net.Buffers {
 	e := fetchEncoder{version: r.Version, flexible: r.IsFlexible(), readCommitted: r.readCommitted, open: header}
 	e.open = kbin.AppendInt32(e.open, r.ThrottleMillis)
@@ -129,7 +129,7 @@ func (e *fetchEncoder) partition(t fetchTarget, result reader.Result) {
 	if e.version >= 11 {
 		e.open = kbin.AppendInt32(e.open, -1) // No preferred replica.
 	}
-	// Never null: librdkafka would reject the whole response.
+	// The records are never null, because librdkafka would reject the whole response.
 	e.length(batchBytes(result.Batches))
 	for _, b := range result.Batches {
 		e.batch(b)

@@ -18,31 +18,36 @@ import (
 )
 
 const (
-	// maxWindow partitions are answered at a time, so that a fetch costs no more when the consumer is behind on all of them.
+	// maxWindow is the most partitions that one fetch is answered for. It bounds the cost of a fetch when the consumer is behind
+	// on all of its partitions.
 	maxWindow = 2048
 	// followedBytes is about what a session keeps for a partition, beside its topic's name.
 	followedBytes = 320
 )
 
-// A fetchSession knows which of its partitions may have news, so a fetch costs what has changed and not what is followed.
-// Those that may are mayHaveData, and are in the window or the queue. Any other has lastSent the client all that its view shows.
+// A fetchSession tracks which of a client's partitions may have news, so that the cost of a fetch depends on what has changed
+// and not on how many partitions the client follows.
+//
+// A partition that may have news is marked mayHaveData, and is either in the window, which the next response is made from, or in
+// the queue for it. For any other partition, the client has been sent all that the view shows.
 type fetchSession struct {
 	id, epoch int32
 	byID      bool
 
 	store  *metadata.Store
 	room   *semaphore.Weighted
-	policy *access.Policy // The one that has allowed its partitions.
+	policy *access.Policy // The policy under which its partitions were allowed.
 	watch  *journal.Watch
 
 	all     map[api.TargetKey]*followed
 	watched map[ledger.PartitionID]*followed
-	shards  map[ledger.Shard]time.Time // When all partitions were last routed because that shard had moved.
+	shards  map[ledger.Shard]time.Time // For each shard, when a move of its route last caused all partitions to be looked up.
 
 	toLookUp      []*followed
 	window, queue []*followed
 }
 
+// followed is a session's state for one partition.
 type followed struct {
 	fetchTarget
 	asked                               fetchAsk
@@ -50,7 +55,7 @@ type followed struct {
 	needsLookup, mayHaveData, forgotten bool
 }
 
-// bounds are the offsets of a partition that every answer has.
+// bounds are the three offsets that a response gives for each partition.
 type bounds struct{ start, stable, head ledger.Offset }
 
 var nothingSent = bounds{-1, -1, -1}
@@ -71,7 +76,8 @@ func (s *fetchSession) close() {
 
 func weightOf(key api.TargetKey) int64 { return followedBytes + int64(len(key.Ref.Name)) }
 
-// follow adds partitions, or moves on in them. It reports false if the gateway has no room for that.
+// follow adds the targets to the session, or updates their offsets and limits. It reports false if the gateway has no room for
+// them.
 func (s *fetchSession) follow(targets []fetchTarget) bool {
 	for _, t := range targets {
 		p := s.all[t.Key()]
@@ -115,17 +121,19 @@ func (s *fetchSession) enqueue(p *followed) {
 	}
 }
 
-// requireLookup has a partition looked up again by the next fetch.
+// requireLookup makes the next fetch look up a partition again.
 func (s *fetchSession) requireLookup(p *followed) {
 	if !p.needsLookup {
 		p.needsLookup, s.toLookUp = true, append(s.toLookUp, p)
 	}
 }
 
-// applyLookup records what a lookup has found. The partition is mayHaveData, since it may have changed before it was watched.
+// applyLookup records what a lookup has found, and watches the partition. It also queues the partition, which may have changed
+// before the watch began.
 func (s *fetchSession) applyLookup(p *followed, found fetchTarget) {
 	s.unwatch(p)
-	if p.fetchTarget, p.needsLookup = found, false; p.Err == nil {
+	p.fetchTarget, p.needsLookup = found, false
+	if p.Err == nil {
 		if _, known := s.shards[p.Partition.Shard]; !known {
 			s.shards[p.Partition.Shard] = time.Time{}
 		}
@@ -155,7 +163,8 @@ func (s *fetchSession) gather(f reader.Fetch) bool {
 	for s.window = nil; ; {
 		for i, log := range s.logsOf(next) {
 			p := next[i]
-			if p.mayHaveData = p.hasNews(log, f.ReadCommitted); p.mayHaveData {
+			p.mayHaveData = p.hasNews(log, f.ReadCommitted)
+			if p.mayHaveData {
 				s.window, logs, f.Wants = append(s.window, p), append(logs, log), append(f.Wants, wantOf(p.fetchTarget))
 				failed = failed || p.Err != nil
 			}
@@ -201,8 +210,8 @@ func targetsOf(some []*followed) []fetchTarget {
 	return targets
 }
 
-// keepNews cuts the answers for the window down to those that the client needs.
-// A partition that was served goes to the end of the queue, so that none starves.
+// keepNews takes the results for the window, and returns only those that tell the client something new. A partition that got
+// records or an error goes to the end of the queue, so that no partition starves.
 func (s *fetchSession) keepNews(targets []fetchTarget, results []reader.Result) ([]fetchTarget, []reader.Result) {
 	answered, kept := s.window, 0
 	s.window = nil
@@ -225,10 +234,11 @@ func (s *fetchSession) keepNews(targets []fetchTarget, results []reader.Result) 
 	return targets[:kept], results[:kept]
 }
 
-// noteSent notes what an answer says of the partition, and reports whether that is new to the client.
+// noteSent records the bounds that a response gives for the partition, and reports whether they are new to the client.
 func (p *followed) noteSent(err error, result reader.Result) (news bool) {
 	before := p.lastSent
-	if p.lastSent = nothingSent; err == nil {
+	p.lastSent = nothingSent
+	if err == nil {
 		p.lastSent = bounds{result.Start, result.Stable, result.Head}
 	}
 	return p.lastSent != before

@@ -14,7 +14,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
-// The timestamps that are queries of their own.
+// These timestamps ask for a particular offset, and not for a search by time.
 const (
 	latest                = -1
 	earliest              = -2
@@ -24,7 +24,7 @@ const (
 	earliestPendingUpload = -6
 )
 
-// queryVersions has the version that brought each of them.
+// queryVersions maps each of those timestamps to the first version that has it.
 var queryVersions = map[int64]int16{
 	latest: 0, earliest: 0, largestTimestamp: 7, earliestLocal: 8, latestTiered: 9, earliestPendingUpload: 11,
 }
@@ -34,6 +34,7 @@ const timeSearches = 8
 
 type listTarget = api.Target[kmsg.ListOffsetsRequestTopicPartition]
 
+// ListOffsets serves v0-11. v0 answers with a list, which holds at most one offset.
 func (h *Handlers) ListOffsets(ctx context.Context, r *api.Request, req *kmsg.ListOffsetsRequest) kmsg.Response {
 	arrived := time.Now()
 	var targets []listTarget

@@ -13,20 +13,21 @@ import (
 	"github.com/silt/silt/segmenter"
 )
 
-// Clients look at Metadata every five minutes, or after an error. So that a new gateway gets its share sooner,
-// a connection that was here when a route left is nudged with NOT_LEADER_OR_FOLLOWER, once for each partition.
-// A client that comes back all the same is served, since it may have no other way in.
+// Clients ask for Metadata only every five minutes, or after an error. So that a new gateway gets its share sooner, a connection
+// that was open when a route moved away is nudged: it gets NOT_LEADER_OR_FOLLOWER once for each partition. A client that comes
+// back anyway is served, because it may be unable to reach any other gateway.
 
-// maxNudge is how long the batches behind a refused one are refused too.
+// maxNudge is how long, after a batch is refused, the producer's later batches for that partition are refused too.
 const maxNudge = 5 * time.Second
 
-// nudges belongs to whoever is beginning a produce or serving a fetch, which never overlap.
+// nudges holds a connection's latest nudge for each partition. It needs no lock, because it is used only while a produce is
+// begun or a fetch is served, and those never overlap.
 type nudges struct {
 	fetches  map[ledger.PartitionID]time.Time
 	produces map[ledger.PartitionID]nudge
 }
 
-// A nudge refuses a batch and those behind it, until the client has gone back to that one.
+// A nudge records a refused batch. The batches that follow it are refused too, until the client has sent that one again.
 type nudge struct {
 	at       time.Time
 	producer int64
@@ -35,13 +36,15 @@ type nudge struct {
 	ended    bool
 }
 
-// holdsBack reports whether b follows the refused batch. Taking it would cost an upload, after which it could only be parked.
+// holdsBack reports whether b follows the refused batch. Accepting b would cost an upload, and b still could not commit before
+// that batch.
 func (n nudge) holdsBack(b batch.Batch) bool {
 	return !n.ended && time.Since(n.at) < maxNudge &&
 		b.ProducerID() == n.producer && b.ProducerEpoch() == n.epoch && b.BaseSequence() > n.sequence
 }
 
-// routeLeft reports whether a shard's route has left for good since the connection was opened, and since its last nudge.
+// routeLeft reports whether a shard's route has moved away from this gateway for good, both since the connection was opened and
+// since the time nudged.
 func (h *Handlers) routeLeft(r *api.Request, zone string, shard ledger.Shard, nudged time.Time) bool {
 	at, lasting := h.Members.Left(zone, shard)
 	return lasting && at.Add(leases.RenewInterval).After(r.Conn.Opened) && at.After(nudged)
@@ -57,8 +60,8 @@ func (h *Handlers) nudgesFetch(r *api.Request, zone string, p ledger.Partition) 
 	return true
 }
 
-// nudgesProduce reports whether all of a request's batches are to be refused. It never refuses only some,
-// and it spares a request unless sequence numbers keep the retry from repeating or reordering records.
+// nudgesProduce reports whether all of a request's batches are to be refused. It never refuses only some of them. It refuses a
+// request only if sequence numbers will keep the retry from repeating or reordering records.
 func (h *Handlers) nudgesProduce(r *api.Request, req *kmsg.ProduceRequest, zone string, batches []segmenter.Batch) bool {
 	unsequenced := func(b segmenter.Batch) bool { return b.Data.ProducerID() < 0 }
 	if req.Acks == 0 || r.Conn.MayBeKafkaJS(req) || slices.ContainsFunc(batches, unsequenced) {

@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
+// OffsetForLeaderEpoch serves v0-4. A log is never truncated, so every epoch ends at the partition's head.
 func (h *Handlers) OffsetForLeaderEpoch(ctx context.Context, r *api.Request, req *kmsg.OffsetForLeaderEpochRequest) kmsg.Response {
 	var targets []api.Target[struct{}]
 	for _, t := range req.Topics {
@@ -27,7 +28,8 @@ func (h *Handlers) OffsetForLeaderEpoch(ctx context.Context, r *api.Request, req
 		topic := kmsg.OffsetForLeaderEpochResponseTopic{Topic: ref.Name}
 		for i := from; i < to; i++ {
 			p := kmsg.NewOffsetForLeaderEpochResponseTopicPartition()
-			if p.Partition, p.ErrorCode = targets[i].Index, api.ReadCodes.Code(targets[i].Err); p.ErrorCode == 0 {
+			p.Partition, p.ErrorCode = targets[i].Index, api.ReadCodes.Code(targets[i].Err)
+			if p.ErrorCode == 0 {
 				p.EndOffset = int64(logs[i].Head)
 			}
 			topic.Partitions = append(topic.Partitions, p)

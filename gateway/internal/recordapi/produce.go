@@ -19,7 +19,11 @@ import (
 
 type produceTarget = api.Target[kmsg.ProduceRequestTopicPartition]
 
-// beginProduce hands the batches to the segmenter, so that the connection can go on reading while they are written.
+// Produce serves v0-13. v0-2 carry the old record formats, and v13 names topics by id. acks=1 waits for the commit, as acks=all
+// does.
+//
+// It hands the batches to the segmenter and returns, so that the connection can go on reading while they are written. The
+// function that it returns waits for the outcome.
 func (h *Handlers) Produce(ctx context.Context, r *api.Request, req *kmsg.ProduceRequest) func() kmsg.Response {
 	targets := produceTargets(req)
 	throttled := h.Quotas.Throttle(r, access.Produced, r.Size)
@@ -45,7 +49,7 @@ func (h *Handlers) Produce(ctx context.Context, r *api.Request, req *kmsg.Produc
 		failRest(targets, kerr.NotLeaderForPartition)
 		write.Batches = nil
 	}
-	// Not ctx: an acks=0 client may hang up before there is room for what it sent.
+	// The write must outlive ctx, because an acks=0 client may hang up before there is room for what it sent.
 	pending := h.Segmenter.Submit(context.WithoutCancel(ctx), write)
 
 	return func() kmsg.Response {
@@ -53,7 +57,7 @@ func (h *Handlers) Produce(ctx context.Context, r *api.Request, req *kmsg.Produc
 		if req.Acks != 0 {
 			return produceResponse(req, targets, results, throttled)
 		}
-		// Closing is the only way to tell such a client that something is wrong.
+		// An acks=0 client gets no response, so closing is the only way to tell it that something is wrong.
 		if slices.ContainsFunc(targets, func(t produceTarget) bool { return t.Err != nil }) {
 			r.Conn.HangUp()
 		}
@@ -80,7 +84,8 @@ func failRest(targets []produceTarget, err error) {
 	}
 }
 
-// acceptBatches returns a batch for each target that has not failed by then, in their order.
+// acceptBatches validates the targets' batches, and gives an error to each target whose batch is refused. It returns one batch
+// for each target that is left without an error, in the targets' order.
 func (h *Handlers) acceptBatches(req *kmsg.ProduceRequest, targets []produceTarget, now time.Time) (batches []segmenter.Batch) {
 	// Recompressing can make batches larger, and without a limit a small request could fill the memory.
 	limit, grown := h.MaxDecompressedBytes, 0
@@ -125,7 +130,7 @@ func (h *Handlers) acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now t
 	return b, err
 }
 
-// applyResults deals the results of the submitted batches to their targets.
+// applyResults matches the results of the submitted batches to their targets. It returns one result for each target.
 func (h *Handlers) applyResults(
 	ctx context.Context, r *api.Request, req *kmsg.ProduceRequest, targets []produceTarget, batches []segmenter.Batch, written []segmenter.Result,
 ) []segmenter.Result {
@@ -135,10 +140,12 @@ func (h *Handlers) applyResults(
 		if targets[i].Err != nil {
 			continue
 		}
-		if results[i], targets[i].Err = written[next], written[next].Err; targets[i].Err == nil {
+		results[i], targets[i].Err = written[next], written[next].Err
+		if targets[i].Err == nil {
 			bytes += len(batches[next].Data)
 		}
-		// Clients take a duplicate for a success, which Java needs once an answer is lost while its route moves.
+		// Clients take DUPLICATE_SEQUENCE_NUMBER for a success. Java needs that when an answer is lost while its route moves.
+		// But a client that reuses sequence numbers may have sent a different record, so it is told "out of order".
 		if errors.Is(targets[i].Err, segmenter.ErrDuplicate) && !neverReusesSequences(r.Conn.Software, req) {
 			targets[i].Err = segmenter.ErrOutOfOrder
 		}
@@ -149,11 +156,12 @@ func (h *Handlers) applyResults(
 	return results
 }
 
-// neverReusesSequences reports whether the sender is known to take a new epoch before it gives a sequence number to
-// another record that it could commit. Java has since 2.5, and in transactions since KIP-890, where an abort ends the epoch.
-// That holds only while no produce is answered with UNKNOWN_PRODUCER_ID, on which Java starts again at 0 in the same epoch.
+// neverReusesSequences reports whether the client is known to take a new epoch before it gives a used sequence number to another
+// record that it could commit. Java has done so since 2.5, and in transactions since KIP-890, where an abort ends the epoch.
+// That holds only as long as Silt never answers a produce with UNKNOWN_PRODUCER_ID, because Java then starts again at 0 in the
+// same epoch.
 func neverReusesSequences(software string, req *kmsg.ProduceRequest) bool {
-	const sinceJava28 = 9 // 2.4 and 2.5 send the same version.
+	const sinceJava28 = 9 // Java 2.5 sends the same version as 2.4, so it cannot be told apart.
 	return software == "apache-kafka-java" && (req.Version >= api.ImplicitProduce || req.TransactionID == nil && req.Version >= sinceJava28)
 }
 

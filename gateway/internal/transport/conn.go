@@ -39,7 +39,7 @@ type conn struct {
 	lastUsed      atomic.Int64  // The time from the opening of the connection until its latest answer left.
 }
 
-// A fault is a reason to close a connection that lies with its client. Its text is a metric's label.
+// A fault is something that a client did, for which its connection is closed. Its text is the label of a metric.
 type fault string
 
 func (f fault) Error() string { return string(f) }
@@ -73,7 +73,7 @@ func (c *conn) serve(ctx context.Context) {
 		c.server.Metrics.Dropped.WithLabelValues(string(f)).Inc()
 		c.server.logDrop.Do(func() { c.server.Log.Info("closing a connection", "client", c.socket.RemoteAddr(), "err", err) })
 	} else if c.server.Drain.Closing.Err() == nil {
-		c.shared.HangUp() // The client has gone, so what it is waiting for is called off.
+		c.shared.HangUp() // The client has gone, so cancel its unanswered requests.
 	}
 	<-c.answered
 	if c.shared.Records != nil {
@@ -81,7 +81,7 @@ func (c *conn) serve(ctx context.Context) {
 	}
 }
 
-// evict closes a connection that has stalled.
+// evict closes a connection whose client has stalled.
 func (c *conn) evict() {
 	if c.socket.Close() == nil {
 		c.server.Metrics.Dropped.WithLabelValues(string(errSlow)).Inc()
@@ -89,13 +89,14 @@ func (c *conn) evict() {
 	c.shared.HangUp()
 }
 
-// clientGone asks the kernel, because a connection that waits for room in the segmenter is not reading.
+// clientGone reports whether the client has closed the connection. It asks the kernel, because a connection that waits for room
+// in the segmenter is not reading, and so would not see the end of the stream.
 func (c *conn) clientGone() (gone bool) {
 	raw, err := c.socket.SyscallConn()
 	if err == nil {
 		err = raw.Control(func(fd uintptr) {
 			events, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: pollHangUp}}, 0)
-			gone = events > 0 && c.server.Drain.Closing.Err() == nil // A drain's own CloseRead looks the same.
+			gone = events > 0 && c.server.Drain.Closing.Err() == nil // The drain's CloseRead raises the same event.
 		})
 	}
 	return gone || err != nil
@@ -103,7 +104,8 @@ func (c *conn) clientGone() (gone bool) {
 
 func (c *conn) readRequests(ctx context.Context) error {
 	for overlaps := true; ; {
-		// Waiting here, rather than for the last answer, notices a client that leaves during a long fetch.
+		// Wait for the next request before waiting for the last answer. That way a client that leaves during a long fetch is
+		// noticed.
 		if err := c.awaitRequest(); err != nil {
 			return err
 		}
@@ -155,7 +157,8 @@ func (c *conn) newRequest(call *call, clientID string) *api.Request {
 	}
 }
 
-// awaitRequest returns once a request has begun. A connection is not idle while it waits for an answer.
+// awaitRequest waits for the first byte of the next request, and fails if the connection is idle for too long. Time that the
+// client spends waiting for an answer does not count as idle.
 func (c *conn) awaitRequest() error {
 	for left := c.server.Limits.IdleTimeout; left > 0; {
 		if err := c.allowReading(left); err != nil {
@@ -182,7 +185,8 @@ func (c *conn) sinceLastAnswer() time.Duration {
 	return time.Since(c.shared.Opened) - time.Duration(c.lastUsed.Load())
 }
 
-// allowReading gives the client some time, but no more in all than it has for logging in.
+// allowReading sets the read deadline to d from now. Until the client has logged in, the deadline is instead the end of the time
+// that it has for logging in.
 func (c *conn) allowReading(d time.Duration) error {
 	if c.login.pending {
 		return c.socket.SetReadDeadline(c.shared.Opened.Add(c.server.Limits.SlowTimeout))
@@ -190,7 +194,7 @@ func (c *conn) allowReading(d time.Duration) error {
 	return c.socket.SetReadDeadline(time.Now().Add(d))
 }
 
-// takeToken returns where the place is to be given back.
+// takeToken waits for a token, and prefers the connection's own. It returns the channel to receive from to give the token back.
 func (c *conn) takeToken(ctx context.Context) (chan struct{}, error) {
 	select {
 	case c.requestTokens <- struct{}{}:
@@ -219,7 +223,7 @@ func (c *conn) answerInTurn(call *call, tokens <-chan struct{}, finish func() km
 			replaceStrings(resp, text.Decode)
 		}
 		call.served()
-		call.request, finish = nil, nil // Their memory no longer counts, and the response may be long in leaving.
+		call.request, finish = nil, nil // served has given back their memory, so drop them before a slow send.
 		if resp != nil {
 			c.server.Metrics.countErrors(call.key, resp)
 			if err := c.send(call, resp); errors.Is(err, os.ErrDeadlineExceeded) {

@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 )
 
-// countErrors counts each code once for a response, however many of its partitions have it.
+// countErrors adds a response's error codes to the metrics. It counts each code once, however many partitions have it.
 func (m Metrics) countErrors(key kmsg.Key, resp kmsg.Response) {
 	var found codeSet
 	if direct, ok := resp.(api.DirectResponse); ok {
@@ -35,10 +35,11 @@ func (s *codeSet) add(code int16) {
 	}
 }
 
-// codeFields says where a type of response has its error codes, so that no API can forget to count its own.
+// codeFields lists the fields in which a type of response has its error codes. They are found by reflection, so that no handler
+// can forget to count its errors.
 type codeFields []codeField
 
-// A codeField is a code, or a list of structs that have some.
+// A codeField is either an error code, or a list of structs that have error codes.
 type codeField struct {
 	index  int
 	inList codeFields

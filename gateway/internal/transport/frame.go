@@ -13,13 +13,14 @@ import (
 )
 
 const (
-	// maxItems is the most topics, partitions, tagged fields and the like in a request. Each costs far more than its bytes.
+	// maxItems is the most topics, partitions, tagged fields and the like that a request may have. Once decoded, each item takes
+	// far more memory than it does in the frame.
 	maxItems = 1 << 18
-	// minFrame holds a key, a version, a correlation id and a null client id.
+	// minFrame is the size of the smallest frame: a key, a version, a correlation id and a null client id.
 	minFrame = 10
 )
 
-// A call is one request and what its response needs of it.
+// A call is one request, with what is needed to send its response.
 type call struct {
 	key           kmsg.Key
 	spec          api.Spec
@@ -27,10 +28,11 @@ type call struct {
 	clientID      string
 	request       kmsg.Request
 	size          int
-	items         int           // Of all its lists. Only a frame that is not free, or a Produce, has them counted.
-	timeout       time.Duration // For a client that does not take the response.
+	items         int           // The items in all its lists. They are counted only for a Produce, or a frame larger than freeFrame.
+	timeout       time.Duration // How long the client may go without taking any of the response.
 	arrived       time.Time
-	// release gives a Produce's frame back for reuse, which its batches point into. served gives back the rest of its memory.
+	// release gives a Produce's frame back for reuse, once nothing points into it. served gives back the rest of the request's
+	// memory, once the handler has finished.
 	release, served func()
 }
 
@@ -66,7 +68,7 @@ func (c *call) decode(frame []byte) error {
 	return nil
 }
 
-// countItems counts what the lists of a decoded request hold, other than bytes.
+// countItems counts the items in all lists of a decoded request. Byte strings do not count as lists.
 func countItems(v reflect.Value) (items int) {
 	switch {
 	case v.Kind() == reflect.Struct:
@@ -84,7 +86,8 @@ func countItems(v reflect.Value) (items int) {
 	return items
 }
 
-// countProduce counts the items of a Produce's body, which may be far larger than others, before any memory is spent on them.
+// countProduce counts the items in the body of a Produce without decoding it. A Produce may be far larger than other requests,
+// so it has to be checked before any memory is spent on its items.
 func countProduce(r kbin.Reader, req *kmsg.ProduceRequest) (items int) {
 	each := func(n int, skip func()) {
 		for items += min(max(n, 0), maxItems+1); n > 0 && items <= maxItems && r.Ok(); n-- {

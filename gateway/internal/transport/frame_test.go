@@ -17,7 +17,7 @@ import (
 
 var apis = dispatch.Table(dispatch.Handlers{})
 
-// populate gives each list an item and each string some text, so that a seed reaches every field.
+// populate gives each list an item and each string some text, so that a fuzzing seed has every field.
 func populate(v reflect.Value) {
 	switch {
 	case !v.CanSet():
@@ -36,11 +36,12 @@ func populate(v reflect.Value) {
 	}
 }
 
-// decodeFrame takes what follows a frame's size.
+// decodeFrame decodes the bytes that follow a frame's size.
 func decodeFrame(frame []byte) (*call, error) {
 	c := &call{key: kmsg.Key(binary.BigEndian.Uint16(frame))}
 	var known bool
-	if c.spec, known = apis[c.key]; !known {
+	c.spec, known = apis[c.key]
+	if !known {
 		return nil, errBadFrame
 	}
 	return c, c.decode(frame[2:])

@@ -34,14 +34,14 @@ func NewMemory(part int64) Memory {
 // Held returns the bytes in use.
 func (m Memory) Held() int64 { return m.produces.Held() + m.requests.Held() + m.responses.Held() }
 
-// A connCounts counts open connections.
+// connCounts counts the open connections, in all and by client address.
 type connCounts struct {
 	mu        sync.Mutex
 	all       int
 	byAddress map[netip.Addr]int
 }
 
-// admit counts a connection, or returns the flag that forbids it.
+// admit counts a new connection. If that would pass a limit, it counts nothing and returns the name of the limit's flag.
 func (c *connCounts) admit(from netip.Addr, l Limits) (exceeded string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -66,7 +66,8 @@ func (c *connCounts) leave(from netip.Addr) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.all--
-	if c.byAddress[from]--; c.byAddress[from] == 0 {
+	c.byAddress[from]--
+	if c.byAddress[from] == 0 {
 		delete(c.byAddress, from)
 	}
 }

@@ -12,9 +12,10 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 )
 
-// A protocol is how a listener's connections are secured.
+// A Protocol says how a listener's connections are secured.
 type Protocol struct{ TLS, SASL bool }
 
+// The protocols other than plaintext, which is the zero Protocol.
 var (
 	SSL           = Protocol{TLS: true}
 	SASLPlaintext = Protocol{SASL: true}
@@ -23,14 +24,15 @@ var (
 
 var protocols = map[string]Protocol{"plaintext": {}, "ssl": SSL, "sasl_plaintext": SASLPlaintext, "sasl_ssl": SASLSSL}
 
-// A listener is a bound port and the address under which others are told of it.
+// A Listener is a bound port, with the address that others are told for it.
 type Listener struct {
 	net.Listener
 	Protocol   Protocol
 	Advertised string
 }
 
-// listen binds an address. If advertise is empty, that is also what others are told. The flags are for errors.
+// Listen binds an address. Others are told advertise, or the address itself if advertise is empty. The names of the two flags
+// are only used in errors.
 func Listen(address, advertise, addressFlag, advertiseFlag string) (Listener, error) {
 	protocol, address, err := cutProtocol(address)
 	if err != nil {
@@ -47,6 +49,7 @@ func Listen(address, advertise, addressFlag, advertiseFlag string) (Listener, er
 	return Listener{l, protocol, advertised}, nil
 }
 
+// OnLoopback reports whether only this machine can reach the listener.
 func (l Listener) OnLoopback() bool { return l.Addr().(*net.TCPAddr).IP.IsLoopback() }
 
 func cutProtocol(s string) (_ Protocol, address string, _ error) {
@@ -61,7 +64,8 @@ func cutProtocol(s string) (_ Protocol, address string, _ error) {
 	return p, address, nil
 }
 
-// advertisedAddress fills in what a client could not dial: a port of 0, and a host that means every interface.
+// advertisedAddress turns an address into one that a client can dial. It replaces a port of 0 with the bound port, and a host
+// that means every interface with the machine's name.
 func advertisedAddress(s string, boundPort int) (string, error) {
 	_, address, err := cutProtocol(s)
 	if err != nil {

@@ -16,11 +16,12 @@ import (
 	"github.com/silt/silt/internal/pause"
 )
 
-// While the Java client re-authenticates, it takes one response each time that its socket wakes it. If TLS decrypts the
-// handshake's answer together with earlier ones, it sleeps until they time out. So that answer comes reloginGap after the last.
+// reloginGap is the least time between an earlier answer and the answer to a handshake that begins a re-authentication. While
+// the Java client re-authenticates, it takes only one response each time that its socket wakes it. If TLS decrypts the
+// handshake's answer together with earlier ones, the client sleeps until those requests time out.
 const reloginGap = 100 * time.Millisecond
 
-// A login is who a connection's client is. Only the goroutine that reads requests changes it.
+// A login says who a connection's client is. Only the goroutine that reads requests changes it.
 type login struct {
 	caller      access.Caller
 	identity    auth.Identity
@@ -30,7 +31,7 @@ type login struct {
 	failed      bool
 	mechanism   string
 	exchange    auth.Exchange // Set from a handshake until the last token.
-	bare        bool
+	bare        bool          // The next frame is a token without a Kafka header.
 }
 
 // shakeHands sets up TLS, and takes the principal from the client's certificate if the listener asks for one.
@@ -42,7 +43,7 @@ func (c *conn) shakeHands(ctx context.Context) error {
 	defer cancel()
 	err := c.encrypted.HandshakeContext(ctx)
 	if errors.Is(err, io.EOF) {
-		return err // A load balancer's probe.
+		return err // A load balancer's probe closes without a handshake, which is not a fault.
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", errTLS, err)
@@ -57,7 +58,7 @@ func (c *conn) shakeHands(ctx context.Context) error {
 	return nil
 }
 
-// admits says why a request is not served, as far as that follows from the login.
+// admits returns an error if the state of the login forbids a request to this API.
 func (c *conn) admits(key kmsg.Key) error {
 	var reason string
 	switch l := &c.login; {
@@ -81,6 +82,7 @@ func (c *conn) admits(key kmsg.Key) error {
 	return nil
 }
 
+// exchangeBareToken serves one step of a login after a v0 handshake, where tokens are frames without a Kafka header.
 func (c *conn) exchangeBareToken(ctx context.Context) error {
 	size, err := c.readSize(0, c.server.Limits.MaxSmallRequestBytes)
 	if err != nil {
@@ -91,7 +93,8 @@ func (c *conn) exchangeBareToken(ctx context.Context) error {
 		return err
 	}
 	answer, err := c.exchangeToken(ctx, token)
-	if hold.Release(); err != nil {
+	hold.Release()
+	if err != nil {
 		return err
 	}
 	return c.write(net.Buffers{append(binary.BigEndian.AppendUint32(nil, uint32(len(answer))), answer...)}, c.server.Limits.SlowTimeout, func() {})
@@ -106,7 +109,7 @@ func (c *conn) exchangeToken(ctx context.Context, token []byte) ([]byte, error) 
 	case identity == nil:
 	case !l.pending && identity.User != l.identity.User:
 		err = fmt.Errorf("%w: a re-authentication must keep the user", auth.ErrRefused)
-	case access.Principal(identity.User) == access.Anonymous: // ACLs might not bind it.
+	case access.Principal(identity.User) == access.Anonymous: // ACLs may not apply to that principal.
 		err = fmt.Errorf("%w: %s is kept for clients that do not log in", auth.ErrRefused, access.Anonymous)
 	}
 	if err != nil {

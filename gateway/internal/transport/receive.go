@@ -19,13 +19,13 @@ import (
 )
 
 const (
-	// freeFrame is a connection's own buffer. A frame that fits in it never waits for memory.
+	// freeFrame is the size of a connection's own buffer. A frame that fits in it never waits for memory.
 	freeFrame = 4 << 10
 	// A larger frame's memory grows by this factor each time that the client has filled it.
 	frameGrowth = 4
 	// progressBytes is how much a client must send or take for that to count as progress.
 	progressBytes = 64 << 10
-	// decodedWeight is about what a request of many small items grows to when it is decoded.
+	// decodedWeight is about how many times larger a request of many small items becomes when it is decoded.
 	decodedWeight = 16
 	// itemBytes is about what each item of a request's lists costs while it is served.
 	itemBytes = 256
@@ -44,7 +44,8 @@ func (c *conn) frameLimit(kind api.FrameKind) (limit int, flag string) {
 	}
 }
 
-// readCall refuses a request on its first six bytes if it can.
+// readCall reads and decodes the next request. It makes every check that it can on the first six bytes, which hold the size and
+// the API's key, before it takes any memory for the rest.
 func (c *conn) readCall(ctx context.Context) (*call, error) {
 	size, err := c.readSize(minFrame, c.server.Limits.largestFrame())
 	if err != nil {
@@ -56,7 +57,8 @@ func (c *conn) readCall(ctx context.Context) (*call, error) {
 	}
 	call := &call{key: kmsg.Key(binary.BigEndian.Uint16(head)), release: func() {}, served: func() {}, size: size}
 	var known bool
-	if call.spec, known = c.server.APIs[call.key]; !known {
+	call.spec, known = c.server.APIs[call.key]
+	if !known {
 		return nil, fmt.Errorf("%w: there is no API %d", errBadFrame, call.key)
 	}
 	if err := c.admits(call.key); err != nil {
@@ -66,7 +68,8 @@ func (c *conn) readCall(ctx context.Context) (*call, error) {
 		return nil, fmt.Errorf("%w: %s of %d bytes is beyond %s", errTooLarge, call.key.Name(), size, flag)
 	}
 
-	if call.timeout = c.server.Limits.IdleTimeout; c.login.pending || call.key == kmsg.Produce {
+	call.timeout = c.server.Limits.IdleTimeout
+	if c.login.pending || call.key == kmsg.Produce {
 		call.timeout = c.server.Limits.SlowTimeout // Only a consumer has a reason to put off reading.
 	}
 	if head, err = c.in.Peek(min(size, freeFrame)); err != nil {
@@ -90,7 +93,8 @@ func (c *conn) readCall(ctx context.Context) (*call, error) {
 	return call, nil
 }
 
-// receiveProduce keeps the frame's memory until the segmenter has copied it, and that of its partitions until it is answered.
+// receiveProduce reads and decodes a Produce. The frame's memory is held until the segmenter has copied the batches. The memory
+// for its list of partitions is held until it is answered.
 func (c *conn) receiveProduce(ctx context.Context, call *call) error {
 	hold := c.server.Memory.produces.Hold(int64(call.size), c.evict)
 	frame, free, err := c.receive(ctx, hold, call.size, borrowFrame)
@@ -110,13 +114,14 @@ func (c *conn) receiveProduce(ctx context.Context, call *call) error {
 	if err := hold.Grow(ctx, held+weight); err != nil {
 		return err
 	}
-	// By then its outcome is known, and only a client that leaves earlier answers unread holds it up.
+	// By this time the produce has its outcome. If it still holds memory, that is because its client has left earlier answers
+	// unread, so from then on it can be evicted.
 	hold.AwaitClient(time.Now().Add(max(api.MaxHold, api.ProduceHold(call.request.(*kmsg.ProduceRequest)))))
 	return nil
 }
 
-// receiveRequest is for a request that keeps its memory until it is answered. It chooses how long that takes,
-// so it can be evicted as if it had stalled.
+// receiveRequest reads and decodes any request but a Produce. The request holds its memory until it is answered. The client
+// chooses how long that takes, as with a fetch's wait, so the request can be evicted as if it had stalled.
 func (c *conn) receiveRequest(ctx context.Context, call *call) error {
 	frame, hold, err := c.receiveOther(ctx, call.size)
 	if err != nil {
@@ -136,7 +141,7 @@ func (c *conn) receiveRequest(ctx context.Context, call *call) error {
 	return nil
 }
 
-// heldFor returns what a frame takes of the memory that connections share.
+// heldFor returns how much of the shared memory a frame of this size takes.
 func heldFor(size int) int64 {
 	if size <= freeFrame {
 		return 0
@@ -172,15 +177,16 @@ func stalled(err error) error {
 	return err
 }
 
-// receiveOther does not use the pool, because a group keeps parts of its members' requests.
+// receiveOther reads a frame that is not a Produce. It does not use the pool of frames, because a group keeps parts of its
+// members' requests.
 func (c *conn) receiveOther(ctx context.Context, size int) ([]byte, *budget.Hold, error) {
 	hold := c.server.Memory.requests.Hold(int64(size), c.evict)
 	frame, _, err := c.receive(ctx, hold, size, func(n int) ([]byte, func()) { return make([]byte, n), func() {} })
 	return frame, hold, err
 }
 
-// receive reads a frame into memory that follows what has arrived, and not what was announced.
-// If it fails, nothing is held.
+// receive reads a frame. The memory grows with the bytes that have arrived, so announcing a large size costs the gateway little.
+// If receive fails, it has released the hold.
 func (c *conn) receive(
 	ctx context.Context, hold *budget.Hold, size int, allocate func(int) ([]byte, func()),
 ) (frame []byte, free func(), err error) {
@@ -207,7 +213,8 @@ func (c *conn) receive(
 		frame, free = larger, freeLarger
 		err = c.fill(hold, frame[arrived:])
 	}
-	if hold.ClientDone(); err != nil {
+	hold.ClientDone()
+	if err != nil {
 		free()
 		hold.Release()
 		return nil, nil, stalled(err)
@@ -222,7 +229,8 @@ func (c *conn) fill(hold *budget.Hold, room []byte) error {
 			return err
 		}
 		n, err := io.ReadAtLeast(c.in, room[arrived:], min(len(room)-arrived, progressBytes))
-		if arrived += n; err != nil {
+		arrived += n
+		if err != nil {
 			return err
 		}
 		hold.Moved(n)

@@ -12,6 +12,7 @@ import (
 	"github.com/silt/silt/internal/auth"
 )
 
+// saslAuthenticate serves SaslAuthenticate, v0-2, which carries one token of a login.
 func (c *conn) saslAuthenticate(ctx context.Context, req *kmsg.SASLAuthenticateRequest) kmsg.Response {
 	resp, l := api.ResponseTo[*kmsg.SASLAuthenticateResponse](req), &c.login
 	if l.exchange == nil {
@@ -23,7 +24,7 @@ func (c *conn) saslAuthenticate(ctx context.Context, req *kmsg.SASLAuthenticateR
 	case errors.Is(err, auth.ErrRefused):
 		resp.ErrorCode, resp.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new("Authentication failed: invalid credentials")
 	case err != nil:
-		return nil // Clients take any error code as final, and try again after a closed connection.
+		return nil // The connection closes unanswered: clients retry after that, but take any error code as final.
 	case l.exchange == nil && !l.identity.Expires.IsZero():
 		resp.SessionLifetimeMillis = max(time.Until(l.identity.Expires).Milliseconds(), 1)
 	}

@@ -12,7 +12,8 @@ import (
 	"github.com/silt/silt/internal/pause"
 )
 
-// Both requests are served before the next is read, because they decide how that one is treated.
+// beginHandshake serves SaslHandshake, v0-1. After v0, the client sends bare tokens in place of SaslAuthenticate. A handshake
+// after a login begins a re-authentication, which must keep the mechanism and the user.
 func (c *conn) beginHandshake(ctx context.Context, req *kmsg.SASLHandshakeRequest) func() kmsg.Response {
 	resp, again := c.saslHandshake(req), !c.login.pending
 	return func() kmsg.Response {

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// copyAfter is how long a response may keep whole cached segments in memory for the few bytes that it needs of each.
-	// Other readers may be waiting for that room.
+	// copyAfter is how long a response is sent straight from the cache before it is copied. Until then it keeps whole cached
+	// segments in memory for the few bytes that it needs of each, and other readers may be waiting for that room.
 	copyAfter = 250 * time.Millisecond
 	// lastWrite is how long a write may take once a drain is closing the connections.
 	lastWrite = time.Second
@@ -37,7 +37,7 @@ func (c *conn) send(call *call, resp kmsg.Response) error {
 
 func encodeResponse(c *call, resp kmsg.Response) (net.Buffers, error) {
 	header := binary.BigEndian.AppendUint32(make([]byte, 4, 256), uint32(c.correlationID))
-	// A client must read the answer to ApiVersions before it knows if the broker has tagged fields.
+	// The header of ApiVersions never has tagged fields, because a client reads it before it knows whether the broker has them.
 	if resp.IsFlexible() && c.key != kmsg.ApiVersions {
 		header = append(header, 0)
 	}
@@ -58,8 +58,8 @@ func sizeOf(frame net.Buffers) (size int) {
 	return size
 }
 
-// write sends a frame straight from where its parts are, unless it must be encrypted or the client is slow to take it.
-// In those cases it copies the parts, and calls copied.
+// write sends a frame straight from its buffers. If the frame must be encrypted, or the client is slow to take it, write copies
+// the buffers and then calls copied.
 func (c *conn) write(frame net.Buffers, timeout time.Duration, copied func()) error {
 	if c.encrypted != nil {
 		return c.writeSlowly(c.encrypted, frame, timeout, copied)
@@ -73,8 +73,9 @@ func (c *conn) write(frame net.Buffers, timeout time.Duration, copied func()) er
 	return c.writeSlowly(c.socket, frame, timeout, copied)
 }
 
-// writeSlowly waits for a consumer that reads only between its polls, for as long as nobody else needs the memory.
-// While there is none for a copy of its own, the frame stays where it is and has to keep moving.
+// writeSlowly copies a frame and sends the copy at the client's pace, since some consumers read only between their polls. Such a
+// client is evicted if it stalls while others need the memory. While there is no memory for a copy, the frame is sent from where
+// it is, and the client must keep taking it.
 func (c *conn) writeSlowly(to net.Conn, frame net.Buffers, timeout time.Duration, copied func()) error {
 	left := sizeOf(frame)
 	hold, hasRoom, free := c.server.Memory.responses.Hold(int64(left), c.evict), false, func() {}
@@ -101,24 +102,27 @@ func (c *conn) writeSlowly(to net.Conn, frame net.Buffers, timeout time.Duration
 			return err
 		}
 		hold.Moved(n)
-		if left, frame[0] = left-n, frame[0][n:]; len(frame[0]) == 0 {
+		left, frame[0] = left-n, frame[0][n:]
+		if len(frame[0]) == 0 {
 			frame[0], frame = nil, frame[1:]
 		}
 	}
 	return nil
 }
 
-// flatten lets go of the frame's parts. Its last is never in the cache, so a frame of one needs no copy.
+// flatten copies a frame into one buffer, so that nothing points into the cache. A frame's last buffer is never in the cache, so
+// a frame of one buffer needs no copy.
 func flatten(frame net.Buffers) (_ net.Buffers, free func()) {
 	if len(frame) == 1 {
 		return frame, func() {}
 	}
 	flat, free := borrowFrame(sizeOf(frame))
-	_, _ = frame.Read(flat) // It takes all.
+	_, _ = frame.Read(flat) // flat has room for the whole frame.
 	return net.Buffers{flat}, free
 }
 
-// allowWriting looks for a drain last, so that it cannot undo the deadline that the drain has set.
+// allowWriting sets the write deadline to d from now, or to lastWrite during a drain. It checks for the drain after it has set
+// the deadline, so that it cannot undo a deadline that the drain sets at the same moment.
 func (c *conn) allowWriting(d time.Duration) error {
 	if err := c.socket.SetWriteDeadline(time.Now().Add(d)); err != nil || c.server.Drain.Closing.Err() == nil {
 		return err

@@ -10,8 +10,9 @@ import (
 	"github.com/silt/silt/internal/text"
 )
 
-// Clients can send any bytes as a string. As on Kafka, each is decoded as UTF-8 before a handler sees it.
-// The exception is a name that is already stored undecoded, so the strings of responses are decoded too.
+// Clients can send any bytes as a string. As on Kafka, each string is decoded as UTF-8 before a handler sees it. The exception
+// is a name that the first release stored undecoded, which handlers see as it is stored. Such a name can come back in a
+// response, so the strings of responses are decoded too.
 
 // maxString is the most bytes that Kafka reads as a string, even in the versions that could encode more.
 const maxString = math.MaxInt16
@@ -29,7 +30,8 @@ func (c *conn) decodeStrings(ctx context.Context, call *call) error {
 	if plain {
 		return nil
 	}
-	// Without these, a group could seem to have no offsets. A client whose connection closes tries again.
+	// Without the stored names, a group could seem to have no offsets. So if they cannot be read, the connection closes, and the
+	// client tries again.
 	names, err := c.server.Store.StoredNames.Read(ctx)
 	if err != nil {
 		return err
@@ -56,7 +58,7 @@ func replaceStrings(message any, replace func(string) string) {
 	}
 }
 
-// walkOf returns nil for a type without strings, so that lists of partitions cost nothing.
+// walkOf builds the walk for a type. It returns nil for a type without strings, so that lists of partitions cost nothing.
 func walkOf(t reflect.Type) stringWalk {
 	switch {
 	case t.Kind() == reflect.String:
@@ -110,7 +112,7 @@ func walkString(v reflect.Value, replace func(string) string) {
 	}
 }
 
-// walkNullableString changes the pointer and not its string, which may belong to a group or a topic.
+// walkNullableString replaces the pointer and leaves the old string alone, because a group or a topic may own that string.
 func walkNullableString(v reflect.Value, replace func(string) string) {
 	if v.IsNil() {
 		return

@@ -16,8 +16,9 @@ const mutePoll = 250 * time.Millisecond
 
 var rates = map[kmsg.Key]access.Rate{kmsg.Produce: access.Produced, kmsg.Fetch: access.Fetched}
 
-// inheritThrottle makes a connection's first use of a quota wait out what is owed, or reconnecting would evade it.
-// It needs only the head of the frame, so the wait holds no memory that others could use.
+// inheritThrottle makes a connection's first produce or fetch wait until its client's earlier debt is paid. Otherwise a client
+// could escape a pause by reconnecting. It takes the client id from the head of the frame, so the wait holds no memory that
+// others could use.
 func (c *conn) inheritThrottle(ctx context.Context, call *call, head []byte) {
 	rate, limited := rates[call.key]
 	if !limited || c.shared.UsedQuota() || len(c.server.Store.Policy.Current().Quotas) == 0 {

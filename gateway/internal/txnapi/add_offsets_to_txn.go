@@ -9,6 +9,7 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 )
 
+// AddOffsetsToTxn serves v0-4. Clients that follow KIP-890 do not send it.
 func (h *Handlers) AddOffsetsToTxn(ctx context.Context, r *api.Request, req *kmsg.AddOffsetsToTxnRequest) kmsg.Response {
 	err := cmp.Or(r.Permit.Transaction(req.TransactionalID), api.CheckGroup(r.Permit, req.Group))
 	if err == nil {

@@ -13,7 +13,8 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
-// From v4, which Kafka's brokers send each other, a request has many transactions.
+// AddPartitionsToTxn serves v0-5. Clients that follow KIP-890 do not send it. From v4, which Kafka's brokers send to each other,
+// a request has many transactions and needs an ACL on the cluster.
 func (h *Handlers) AddPartitionsToTxn(ctx context.Context, r *api.Request, req *kmsg.AddPartitionsToTxnRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.AddPartitionsToTxnResponse](req)
 	if req.Version >= 4 {
@@ -74,7 +75,8 @@ func (h *Handlers) addPartitions(
 	return answer
 }
 
-// enrol adds the targets to a transaction, or only fails those that are not in it.
+// enrol adds the targets to a transaction. If the request asks only to verify, it adds nothing, and fails the targets that are
+// not in the transaction.
 func (h *Handlers) enrol(ctx context.Context, ask kmsg.AddPartitionsToTxnRequestTransaction, targets []api.Target[struct{}]) error {
 	id, sender := ask.TransactionalID, identity(ask.ProducerID, ask.ProducerEpoch)
 	if !ask.VerifyOnly {

@@ -14,6 +14,7 @@ import (
 	"github.com/silt/silt/metadata"
 )
 
+// DescribeProducers serves v0.
 func (h *Handlers) DescribeProducers(ctx context.Context, r *api.Request, req *kmsg.DescribeProducersRequest) kmsg.Response {
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
@@ -55,7 +56,8 @@ func (h *Handlers) activeProducers(
 		described := kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
 			ProducerID: int64(id), ProducerEpoch: int32(p.Epoch), CurrentTxnStartOffset: int64(ledger.NoOffset),
 		}
-		if described.LastSequence, described.LastTimestamp = p.LastRecord(); p.Open {
+		described.LastSequence, described.LastTimestamp = p.LastRecord()
+		if p.Open {
 			described.CurrentTxnStartOffset = int64(p.OpenSince)
 		}
 		active = append(active, described)

@@ -12,6 +12,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
+// DescribeTransactions serves v0.
 func (h *Handlers) DescribeTransactions(ctx context.Context, r *api.Request, req *kmsg.DescribeTransactionsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeTransactionsResponse](req)
 	p := r.Permit
@@ -23,7 +24,8 @@ func (h *Handlers) DescribeTransactions(ctx context.Context, r *api.Request, req
 	api.EachID(ctx, req.TransactionalIDs, func(_ context.Context, id string) {
 		described := kmsg.NewDescribeTransactionsResponseTransactionState()
 		failed := cmp.Or(l.Permit.Transaction(id), checkTransactionalID(id), err)
-		if t := found[id]; failed == nil && t == nil {
+		t := found[id]
+		if failed == nil && t == nil {
 			failed = kerr.TransactionalIDNotFound
 		} else if failed == nil {
 			described.State, described.TimeoutMillis, described.StartTimestamp = stateNames[t.State], t.TimeoutMs, cmp.Or(t.StartedAt, -1)
@@ -35,7 +37,8 @@ func (h *Handlers) DescribeTransactions(ctx context.Context, r *api.Request, req
 	return resp
 }
 
-// enrolledTopics shows a transaction's groups as Kafka does, by the offsets topic.
+// enrolledTopics lists the partitions of an open transaction. As on Kafka, a transaction that has groups lists the offsets
+// topic.
 func enrolledTopics(l api.Lookup, t *ledger.Transaction) (topics []kmsg.DescribeTransactionsResponseTransactionStateTopic) {
 	if t.State != ledger.Ongoing {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
+// EndTxn serves v0-5. v5 follows KIP-890. The request is bound to its transaction on arrival, and takes effect in its turn.
 func (h *Handlers) EndTxn(ctx context.Context, r *api.Request, req *kmsg.EndTxnRequest) func() kmsg.Response {
 	b := api.Bind(ctx, h.Store, r, req.TransactionalID,
 		ledger.Sender{Identity: identity(req.ProducerID, req.ProducerEpoch), Implicit: req.Version >= implicitEndTxn})

@@ -50,7 +50,8 @@ func checkTransactionalID(id string) error {
 	return nil
 }
 
-// transactionCode gives a client that does not know PRODUCER_FENCED the code that it has for that.
+// transactionCode returns the code for an error. A client that does not know PRODUCER_FENCED gets INVALID_PRODUCER_EPOCH in its
+// place.
 func transactionCode(err error, knowsFenced bool) int16 {
 	if errors.Is(err, ledger.ErrFenced) && !knowsFenced {
 		return kerr.InvalidProducerEpoch.Code
@@ -62,7 +63,8 @@ func identity(producerID int64, epoch int16) ledger.Identity {
 	return ledger.Identity{Producer: ledger.ProducerID(producerID), Epoch: epoch}
 }
 
-// inTransaction calls fn with the deadline after which a delayed request must not take effect.
+// inTransaction checks that the caller may use a transactional id, and then calls fn. fn's context has a deadline, so that a
+// delayed request cannot take effect long afterwards.
 func inTransaction(ctx context.Context, p api.Permit, id string, fn func(context.Context) error) error {
 	if err := cmp.Or(p.Transaction(id), checkTransactionalID(id)); err != nil {
 		return err
@@ -72,7 +74,8 @@ func inTransaction(ctx context.Context, p api.Permit, id string, fn func(context
 	return fn(ctx)
 }
 
-// inBoundTransaction is inTransaction for a request that is not to take effect once its client has given up on it.
+// inBoundTransaction is inTransaction for a request that must not take effect once its client has given up on it. It does not
+// call fn if the client has gone, and it also applies the binding's deadline.
 func inBoundTransaction(ctx context.Context, r *api.Request, b api.Binding, fn func(context.Context) error) error {
 	if b.Err == nil && r.Conn.Gone() {
 		b.Err = context.Canceled

@@ -10,6 +10,8 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
+// InitProducerID serves v0-5. An idempotent producer always gets a new id. A transactional producer gets the next epoch, and any
+// transaction that its predecessor left open is aborted before the answer.
 func (h *Handlers) InitProducerID(ctx context.Context, r *api.Request, req *kmsg.InitProducerIDRequest) kmsg.Response {
 	given, err := h.initProducer(ctx, r, req)
 	if err != nil {
@@ -32,7 +34,7 @@ func (h *Handlers) initProducer(ctx context.Context, r *api.Request, req *kmsg.I
 		ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 		defer cancel()
 		if given.Producer, err = h.Store.Producers.NewID(ctx); err != nil {
-			// Without a transactional id, clients know of no coordinator to look for.
+			// Ask for a plain retry. A client without a transactional id has no coordinator to look for.
 			return given, kerr.CoordinatorLoadInProgress
 		}
 		return given, nil
@@ -48,7 +50,8 @@ func (h *Handlers) initProducer(ctx context.Context, r *api.Request, req *kmsg.I
 	return given, err
 }
 
-// checkProducer lets whoever may write to some topic be idempotent, as clients are by default.
+// checkProducer checks the ACLs for a new producer. Clients are idempotent by default, so whoever may write to some topic may
+// be.
 func checkProducer(p api.Permit, transactionalID *string) error {
 	switch {
 	case transactionalID != nil:

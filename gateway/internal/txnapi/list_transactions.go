@@ -15,9 +15,10 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
-// passingStates are Kafka's others. A filter may name them, but no transaction is ever seen in one.
+// passingStates are the states that only Kafka's transactions pass through. A filter may name them, but they match nothing.
 var passingStates = []string{"PrepareCommit", "PrepareAbort", "PrepareEpochFence", "Dead"}
 
+// ListTransactions serves v0-2. A gateway lists only the ids that are routed to it, or were a moment ago.
 func (h *Handlers) ListTransactions(ctx context.Context, r *api.Request, req *kmsg.ListTransactionsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.ListTransactionsResponse](req)
 	pattern, err := regexp.Compile("^(?:" + cmp.Or(*cmp.Or(req.TransactionalIDPattern, new(string)), "(?s).*") + ")$")

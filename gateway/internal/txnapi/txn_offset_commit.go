@@ -16,6 +16,8 @@ import (
 	"github.com/silt/silt/metadata/groups"
 )
 
+// TxnOffsetCommit serves v0-6, and must be sent to the group's coordinator. From v5 it adds the group to the transaction by
+// itself, and v6 names topics by id. The request is bound to its transaction on arrival, and takes effect in its turn.
 func (h *Handlers) TxnOffsetCommit(ctx context.Context, r *api.Request, req *kmsg.TxnOffsetCommitRequest) func() kmsg.Response {
 	b := api.Bind(ctx, h.Store, r, req.TransactionalID,
 		ledger.Sender{Identity: identity(req.ProducerID, req.ProducerEpoch), Implicit: req.Version >= implicitTxnOffsetCommit})
@@ -52,7 +54,8 @@ func (h *Handlers) finishOffsetCommit(ctx context.Context, r *api.Request, req *
 }
 
 func (h *Handlers) commitInTransaction(ctx context.Context, r *api.Request, req *kmsg.TxnOffsetCommitRequest, sender ledger.Sender, targets []api.OffsetTarget) error {
-	if api.Resolve(ctx, h.Store, r, targets); !api.AnyCommittable(targets) {
+	api.Resolve(ctx, h.Store, r, targets)
+	if !api.AnyCommittable(targets) {
 		return nil
 	}
 	committer := group.Committer{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation, Transactional: true}
@@ -67,21 +70,23 @@ func (h *Handlers) commitInTransaction(ctx context.Context, r *api.Request, req 
 		})
 		return fence, cmp.Or(err, refused)
 	}
-	// If the generation moves on before the write, the group is asked again. ctx ends that at the latest.
+	// If the group's generation changes before the write, ask the group again. The deadline of ctx bounds the retries.
 	err := metadata.ErrConflict
 	for errors.Is(err, metadata.ErrConflict) {
 		var fence groups.Fence
 		if fence, err = admit(); err == nil {
 			err = h.Store.Transactions.CommitOffsets(ctx, req.TransactionalID, sender, fence, offsets)
 		} else if !vetted {
-			// A fenced producer must hear that, whatever the group says, and must create no group.
-			// The write checks the producer too, so a commit that the group admits is spared this read.
+			// The group refused, or does not exist yet. Check the producer before asking again: a fenced producer must be told
+			// so whatever the group says, and must not create a group. A commit that the group admits skips this read, because
+			// the write checks the producer too.
 			vetted, err = true, cmp.Or(h.vetProducer(ctx, req, sender), metadata.ErrConflict)
 		}
 	}
 	if err == nil {
-		// A partition can also change hands within a generation, as when a static member is replaced. If it has not
-		// by now, its next owner will find the pending offsets. If it has, the producer is refused and aborts.
+		// Ask the group once more, because a partition can also change hands within a generation, as when a static member is
+		// replaced. If it has not changed hands by now, its next owner will find the pending offsets. If it has, the producer is
+		// refused and aborts.
 		_, err = admit()
 	}
 	return err
@@ -92,5 +97,5 @@ func (h *Handlers) vetProducer(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 	if err != nil {
 		return err
 	}
-	return cmp.Or(found[req.TransactionalID], ledger.NewTransaction()).AdmitOffsets(sender, req.Group, 0) // It changes only this copy.
+	return cmp.Or(found[req.TransactionalID], ledger.NewTransaction()).AdmitOffsets(sender, req.Group, 0) // This changes only the copy in memory.
 }
