@@ -21,24 +21,30 @@ import (
 func (s *server) newTransport() *transport.Server {
 	quotas := api.NewQuotas(s.store.Policy.Current, s.metrics.throttled)
 	admin := &adminapi.Handlers{
-		Store: s.store, Members: s.members, Coordinator: s.groups, Reader: s.reader, ClusterID: s.clusterID, Flags: s.cfg.adminFlags(),
+		Topics: s.store.Topics, Groups: s.store.Groups, Policy: s.store.Policy,
+		Members: s.members, Coordinator: s.groups, Reader: s.reader, ClusterID: s.clusterID, Flags: s.cfg.adminFlags(),
 	}
 	apis := dispatch.Table(dispatch.Handlers{
 		Records: &recordapi.Handlers{
-			Store: s.store, Members: s.members, Segmenter: s.segmenter, Reader: s.reader,
-			Quotas: quotas, Drain: s.drain, Metrics: s.metrics.records,
+			Topics: s.store.Topics, Views: s.store.Views, Transactions: s.store.Transactions, Policy: s.store.Policy,
+			Members: s.members, Segmenter: s.segmenter, Reader: s.reader, Quotas: quotas, Drain: s.drain, Metrics: s.metrics.records,
 			MaxDecompressedBytes: s.cfg.Limits.MaxDecompressedBytes, SessionRoom: semaphore.NewWeighted(s.cfg.fetchSessionBytes()),
 		},
-		Groups:       &groupapi.Handlers{Store: s.store, Members: s.members, Coordinator: s.groups, Drain: s.drain},
-		Transactions: &txnapi.Handlers{Store: s.store, Members: s.members, Coordinator: s.groups, Reader: s.reader},
-		Admin:        admin,
+		Groups: &groupapi.Handlers{
+			Topics: s.store.Topics, Groups: s.store.Groups, Members: s.members, Coordinator: s.groups, Drain: s.drain,
+		},
+		Transactions: &txnapi.Handlers{
+			Topics: s.store.Topics, Producers: s.store.Producers, Transactions: s.store.Transactions,
+			Members: s.members, Coordinator: s.groups, Reader: s.reader,
+		},
+		Admin: admin,
 	})
 	admin.APIs = apis // ApiVersions is in the table that it answers from.
 	return transport.New(transport.Config{
 		APIs: apis, Limits: transport.Limits(s.cfg.Limits), Memory: s.memory, Drain: s.drain,
 		Authorizer: api.NewAuthorizer(s.store.Policy.Current, s.cfg.Security.Superusers, s.log, s.metrics.denials), Quotas: quotas,
 		Logins: s.security.logins, Certificates: s.security.certificates, SessionLifetime: s.cfg.Security.SessionLifetime,
-		Store: s.store, Log: s.log, Metrics: s.metrics.transport,
+		Policy: s.store.Policy.Current, StoredNames: s.store.StoredNames, Log: s.log, Metrics: s.metrics.transport,
 	})
 }
 

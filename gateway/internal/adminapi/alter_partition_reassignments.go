@@ -14,7 +14,9 @@ type reassignment = api.Target[kmsg.AlterPartitionAssignmentsRequestTopicPartiti
 
 // AlterPartitionReassignments serves v0-1. Routes follow from the live gateways, so it accepts only the replicas that a
 // partition already has.
-func (h *Handlers) AlterPartitionReassignments(ctx context.Context, r *api.Request, req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
+func (h *Handlers) AlterPartitionReassignments(
+	ctx context.Context, r *api.Request, req *kmsg.AlterPartitionAssignmentsRequest,
+) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.AlterPartitionAssignmentsResponse](req)
 	denied := r.Permit.Cluster()
 	resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(denied)
@@ -27,7 +29,7 @@ func (h *Handlers) AlterPartitionReassignments(ctx context.Context, r *api.Reque
 			targets = append(targets, reassignment{Ref: api.TopicRef{Name: t.Topic}, Index: p.Partition, Ask: &t.Partitions[i]})
 		}
 	}
-	api.Locate(api.ConfirmTopics(ctx, h.Store, r.Permit), targets)
+	api.Locate(api.ConfirmTopics(ctx, h.Topics, r.Permit), targets)
 	api.DenyAll(targets, denied)
 	routes := r.Routes(h.Members)
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {

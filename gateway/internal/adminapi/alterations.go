@@ -35,7 +35,7 @@ func (a alteration) onlyDeletes() bool {
 }
 
 func (h *Handlers) alter(ctx context.Context, r *api.Request, asks []alteration, dryRun bool) []kmsg.AlterConfigsResponseResource {
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	_, repeated := api.Distinct(asks, func(a alteration) configResource { return a.configResource })
 	refusals := make([]error, len(asks))
 	var topics, groups []alteration
@@ -72,7 +72,7 @@ func (h *Handlers) alterTopics(ctx context.Context, l api.Lookup, asks []alterat
 	for i, ask := range asks {
 		changes[i] = planReconfiguration(l, ask)
 	}
-	h.Store.Topics.Change(ctx, changes, dryRun)
+	h.Topics.Change(ctx, changes, dryRun)
 	failures := map[configResource]error{}
 	for i, ask := range asks {
 		failures[ask.configResource] = changes[i].Err
@@ -112,7 +112,7 @@ func (h *Handlers) alterGroups(ctx context.Context, r *api.Request, asks []alter
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
 	for slot, edits := range bySlot {
-		refusals, err := h.Store.Groups.Configure(ctx, slot, edits, dryRun)
+		refusals, err := h.Groups.Configure(ctx, slot, edits, dryRun)
 		for i, edit := range edits {
 			failures[configResource{kmsg.ConfigResourceTypeGroupConfig, edit.Group}] = cmp.Or(err, refusals[i])
 		}

@@ -13,7 +13,7 @@ import (
 // CreatePartitions serves v0-3. An explicit assignment must have the right shape, and is otherwise ignored.
 func (h *Handlers) CreatePartitions(ctx context.Context, r *api.Request, req *kmsg.CreatePartitionsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.CreatePartitionsResponse](req)
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	asks, repeated := api.Distinct(req.Topics, func(t kmsg.CreatePartitionsRequestTopic) string { return t.Topic })
 	changes := make([]journal.TopicChange, len(asks))
 	for i, ask := range asks {
@@ -22,7 +22,7 @@ func (h *Handlers) CreatePartitions(ctx context.Context, r *api.Request, req *km
 			changes[i].Err = errNamedTwice
 		}
 	}
-	h.Store.Topics.Change(ctx, changes, req.ValidateOnly)
+	h.Topics.Change(ctx, changes, req.ValidateOnly)
 	for i, change := range changes {
 		topic := kmsg.CreatePartitionsResponseTopic{Topic: asks[i].Topic}
 		topic.ErrorCode, topic.ErrorMessage = api.AdminCodes.Explain(change.Err)

@@ -18,7 +18,7 @@ import (
 // the number of partitions and the replication factor.
 func (h *Handlers) CreateTopics(ctx context.Context, r *api.Request, req *kmsg.CreateTopicsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.CreateTopicsResponse](req)
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	asks, repeated := api.Distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic })
 	topics, changes := make([]journal.NewTopic, len(asks)), make([]journal.TopicChange, len(asks))
 	for i, ask := range asks {
@@ -28,7 +28,7 @@ func (h *Handlers) CreateTopics(ctx context.Context, r *api.Request, req *kmsg.C
 			changes[i] = journal.Creation(topics[i])
 		}
 	}
-	h.Store.Topics.Change(ctx, changes, req.ValidateOnly)
+	h.Topics.Change(ctx, changes, req.ValidateOnly)
 	for i, change := range changes {
 		topic := kmsg.NewCreateTopicsResponseTopic()
 		topic.Topic, topic.Configs = asks[i].Topic, []kmsg.CreateTopicsResponseTopicConfig{}
@@ -59,7 +59,7 @@ func (h *Handlers) newTopic(l api.Lookup, ask kmsg.CreateTopicsRequestTopic) (t 
 		return t, err
 	}
 	// The commit in Postgres checks this too. It is checked here because Kafka reports it before the faults below.
-	if h.Store.Topics.ByName(ask.Topic) != nil {
+	if h.Topics.ByName(ask.Topic) != nil {
 		return t, api.Refuse(kerr.TopicAlreadyExists, "Topic '%s' already exists.", ask.Topic)
 	}
 	raw := map[string]*string{}

@@ -34,7 +34,7 @@ func (h *Handlers) DeleteTopics(ctx context.Context, r *api.Request, req *kmsg.D
 	for _, name := range req.TopicNames {
 		req.Topics = append(req.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
 	}
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	var deletions []deletion
 	asks, twice := api.Distinct(req.Topics, deletionRef)
 	for _, ask := range asks {
@@ -50,7 +50,7 @@ func (h *Handlers) DeleteTopics(ctx context.Context, r *api.Request, req *kmsg.D
 		changes[i] = journal.Deletion(d.answer.TopicID)
 		changes[i].Err = d.err
 	}
-	h.Store.Topics.Change(ctx, changes, false)
+	h.Topics.Change(ctx, changes, false)
 
 	resp := api.ResponseTo[*kmsg.DeleteTopicsResponse](req)
 	for i, d := range deletions {
@@ -94,9 +94,9 @@ func (h *Handlers) planDeletion(l api.Lookup, ask kmsg.DeleteTopicsRequestTopic,
 		return d
 	}
 	// The deletion is denied. A caller who may describe the topic is still told its name, or that it does not exist.
-	if t = h.Store.Topics.ByID(d.ref.ID); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
+	if t = h.Topics.ByID(d.ref.ID); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
 		d.answer.Topic = &t.Name
-	} else if !d.ref.ByID && h.Store.Topics.ByName(d.ref.Name) == nil {
+	} else if !d.ref.ByID && h.Topics.ByName(d.ref.Name) == nil {
 		d.err = d.ref.Unknown()
 	}
 	return d

@@ -23,7 +23,7 @@ func (h *Handlers) DescribeConfigs(ctx context.Context, r *api.Request, req *kms
 	resp := api.ResponseTo[*kmsg.DescribeConfigsResponse](req)
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	for i, ask := range req.Resources {
 		resource := kmsg.DescribeConfigsResponseResource{ResourceType: ask.ResourceType, ResourceName: ask.ResourceName}
 		entries, err := []configdef.Entry(nil), errTooManyResources
@@ -55,7 +55,7 @@ func (h *Handlers) configsOf(ctx context.Context, l api.Lookup, ask kmsg.Describ
 		if err := cmp.Or(l.Permit.Group(ask.ResourceName), checkGroupConfigName(ask.ResourceName)); err != nil {
 			return nil, err
 		}
-		configs, err := h.Store.Groups.Configs(ctx, ask.ResourceName)
+		configs, err := h.Groups.Configs(ctx, ask.ResourceName)
 		if err != nil {
 			return nil, err
 		}

@@ -29,10 +29,12 @@ func (h *Handlers) DescribeLogDirs(ctx context.Context, r *api.Request, req *kms
 	return resp
 }
 
-func (h *Handlers) replicaSizes(ctx context.Context, r *api.Request, req *kmsg.DescribeLogDirsRequest) (topics []kmsg.DescribeLogDirsResponseDirTopic, _ error) {
+func (h *Handlers) replicaSizes(
+	ctx context.Context, r *api.Request, req *kmsg.DescribeLogDirsRequest,
+) (topics []kmsg.DescribeLogDirsResponseDirTopic, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
-	arrived, l := time.Now(), api.ConfirmTopics(ctx, h.Store, r.Permit)
+	arrived, l := time.Now(), api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	if l.Err != nil {
 		return nil, l.Err
 	}

@@ -18,7 +18,7 @@ const maxPartitionsPerPage = 2000
 // DescribeTopicPartitions serves v0. It gives what Metadata gives, in pages that are sorted by topic name.
 func (h *Handlers) DescribeTopicPartitions(ctx context.Context, r *api.Request, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeTopicPartitionsResponse](req)
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	names, cursor, badCursor := pageNames(l, req)
 	room := min(max(req.ResponsePartitionLimit, 1), maxPartitionsPerPage)
 	routes := r.Routes(h.Members)

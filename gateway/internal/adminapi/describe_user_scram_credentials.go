@@ -13,7 +13,9 @@ import (
 )
 
 // DescribeUserSCRAMCredentials serves v0.
-func (h *Handlers) DescribeUserSCRAMCredentials(ctx context.Context, r *api.Request, req *kmsg.DescribeUserSCRAMCredentialsRequest) kmsg.Response {
+func (h *Handlers) DescribeUserSCRAMCredentials(
+	ctx context.Context, r *api.Request, req *kmsg.DescribeUserSCRAMCredentialsRequest,
+) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeUserSCRAMCredentialsResponse](req)
 	p, err := h.readPolicy(r, ctx)
 	resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(err)

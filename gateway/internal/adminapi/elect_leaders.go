@@ -22,7 +22,7 @@ func (h *Handlers) ElectLeaders(ctx context.Context, r *api.Request, req *kmsg.E
 	for _, t := range req.Topics {
 		targets = api.AppendTargets(targets, t.Topic, t.Partitions)
 	}
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	if req.Topics == nil && err == nil {
 		for _, t := range l.All() { // Asked for all topics, Kafka leaves out the partitions that need no election.
 			resp.Topics = append(resp.Topics, kmsg.ElectLeadersResponseTopic{Topic: t.Name})

@@ -10,12 +10,16 @@ import (
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/policy"
 )
 
 // Handlers serves the APIs that describe the cluster, and those that change its topics, configs and security settings.
 type Handlers struct {
-	Store       *metadata.Store
+	Topics      *journal.Topics
+	Groups      *groups.Store
+	Policy      *policy.Store
 	Members     *routing.Membership
 	Coordinator *coordinator.Coordinator
 	Reader      *reader.Reader

@@ -29,7 +29,9 @@ func (h *Handlers) ListConfigResources(ctx context.Context, r *api.Request, req 
 	return resp
 }
 
-func (h *Handlers) configResources(ctx context.Context, r *api.Request, kinds []int8) (all []kmsg.ListConfigResourcesResponseConfigResource, _ error) {
+func (h *Handlers) configResources(
+	ctx context.Context, r *api.Request, kinds []int8,
+) (all []kmsg.ListConfigResourcesResponseConfigResource, _ error) {
 	if slices.ContainsFunc(kinds, func(kind int8) bool { return !slices.Contains(configResourceTypes, kmsg.ConfigResourceType(kind)) }) {
 		return nil, kerr.UnsupportedVersion
 	}
@@ -40,8 +42,8 @@ func (h *Handlers) configResources(ctx context.Context, r *api.Request, kinds []
 			all = append(all, kmsg.ListConfigResourcesResponseConfigResource{Name: name, Type: int8(kind)})
 		}
 	}
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
-	groups, err := h.Store.Groups.Configured(ctx)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
+	groups, err := h.Groups.Configured(ctx)
 	if err = cmp.Or(l.Err, err); err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func (h *Handlers) Metadata(ctx context.Context, r *api.Request, req *kmsg.Metad
 
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	if all {
 		for _, t := range l.All() {
 			resp.Topics = append(resp.Topics, metadataTopic(req, t, routes, l.Permit))
@@ -92,7 +92,7 @@ func (h *Handlers) createMissing(ctx context.Context, r *api.Request, l api.Look
 	var names []string
 	var changes []journal.TopicChange
 	for _, ref := range refs {
-		if ref.ByID || l.Err != nil || h.Store.Topics.ByName(ref.Name) != nil || api.CheckTopicName(ref.Name) != nil ||
+		if ref.ByID || l.Err != nil || h.Topics.ByName(ref.Name) != nil || api.CheckTopicName(ref.Name) != nil ||
 			!l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, ref.Name) {
 			continue
 		}
@@ -102,9 +102,9 @@ func (h *Handlers) createMissing(ctx context.Context, r *api.Request, l api.Look
 		change.Err = creator.Topic(ref.Name)
 		names, changes = append(names, ref.Name), append(changes, change)
 	}
-	h.Store.Topics.Change(ctx, changes, false)
+	h.Topics.Change(ctx, changes, false)
 	if slices.ContainsFunc(changes, func(change journal.TopicChange) bool { return errors.Is(change.Err, journal.ErrTopicExists) }) {
-		api.ConfirmTopics(ctx, h.Store, r.Permit) // Another client created it first.
+		api.ConfirmTopics(ctx, h.Topics, r.Permit) // Another client created it first.
 	}
 	notCreated = map[string]error{}
 	for i, change := range changes {

@@ -27,7 +27,7 @@ func (h *Handlers) readPolicy(r *api.Request, ctx context.Context) (*access.Poli
 	if err := r.Permit.Cluster(); err != nil {
 		return nil, err
 	}
-	return h.Store.Policy.Fresh(ctx)
+	return h.Policy.Fresh(ctx)
 }
 
 // changePolicy changes the security settings, if the caller may.
@@ -37,7 +37,7 @@ func (h *Handlers) changePolicy(ctx context.Context, r *api.Request, decide func
 	}
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
-	return h.Store.Policy.Change(ctx, decide)
+	return h.Policy.Change(ctx, decide)
 }
 
 // changeACLs is changePolicy, but fails if the cluster is not secured, so that ACLs would apply to nobody.

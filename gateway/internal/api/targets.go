@@ -11,7 +11,6 @@ import (
 
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
 )
 
@@ -45,12 +44,12 @@ func AppendTargets(targets []Target[struct{}], topic string, partitions []int32)
 
 // Resolve finds the targets' partitions, from memory if it can. It asks Postgres if one is not found. It also asks the first
 // time that the connection uses a topic, because another gateway may just have deleted that topic and created it again.
-func Resolve[Ask any](ctx context.Context, store *metadata.Store, r *Request, targets []Target[Ask]) {
-	Locate(Lookup{store: store, Permit: r.Permit}, targets)
+func Resolve[Ask any](ctx context.Context, topics *journal.Topics, r *Request, targets []Target[Ask]) {
+	Locate(Lookup{topics: topics, Permit: r.Permit}, targets)
 	if !slices.ContainsFunc(targets, func(t Target[Ask]) bool { return t.Err != nil || !r.Conn.usedTopics[t.Topic.ID] }) {
 		return
 	}
-	l := ConfirmTopics(ctx, store, r.Permit)
+	l := ConfirmTopics(ctx, topics, r.Permit)
 	Locate(l, targets)
 	if r.Conn.usedTopics == nil {
 		r.Conn.usedTopics = map[[16]byte]bool{}
@@ -91,12 +90,12 @@ func DenyAll[Ask any](targets []Target[Ask], denied error) {
 
 // ExplainDeleted finds the targets that failed with the error deleted, and gives each the error that its client should get. That
 // is "unknown topic", unless a new topic has taken the name. Then the client is only asked to try again.
-func ExplainDeleted[Ask any](ctx context.Context, store *metadata.Store, p Permit, targets []Target[Ask], deleted error) {
+func ExplainDeleted[Ask any](ctx context.Context, topics *journal.Topics, p Permit, targets []Target[Ask], deleted error) {
 	var l Lookup
 	for i := range targets {
 		if t := &targets[i]; errors.Is(t.Err, deleted) {
-			if l.store == nil {
-				l = ConfirmTopics(ctx, store, p)
+			if l.topics == nil {
+				l = ConfirmTopics(ctx, topics, p)
 			}
 			if _, t.Err = l.Find(t.Ref); t.Err == nil {
 				t.Err = kerr.NotLeaderForPartition

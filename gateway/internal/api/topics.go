@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
 )
 
@@ -56,22 +55,22 @@ func (r TopicRef) Unknown() error {
 
 // A Lookup finds topics for one request, and checks that its caller may use them.
 type Lookup struct {
-	store  *metadata.Store
+	topics *journal.Topics
 	Permit Permit
 	Err    error // Why Postgres did not confirm the topics, which may then be stale.
 }
 
 // ConfirmTopics refreshes the gateway's topics from Postgres, and returns a Lookup of them. The refresh begins after the call.
 // If it fails, the Lookup has an Err and uses the topics that the gateway already knew.
-func ConfirmTopics(ctx context.Context, store *metadata.Store, p Permit) Lookup {
+func ConfirmTopics(ctx context.Context, topics *journal.Topics, p Permit) Lookup {
 	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
 	defer cancel()
-	return Lookup{store: store, Permit: p, Err: store.Topics.Confirm(ctx, time.Now())}
+	return Lookup{topics: topics, Permit: p, Err: topics.Confirm(ctx, time.Now())}
 }
 
 // All returns the topics that the caller may know of, sorted by name.
 func (l Lookup) All() []*journal.Topic {
-	return slices.DeleteFunc(slices.Clone(l.store.Topics.All()), func(t *journal.Topic) bool {
+	return slices.DeleteFunc(slices.Clone(l.topics.All()), func(t *journal.Topic) bool {
 		return !l.Permit.Covers(l.Permit.Needs.Topic, kmsg.ACLResourceTypeTopic, t.Name)
 	})
 }
@@ -79,9 +78,9 @@ func (l Lookup) All() []*journal.Topic {
 // Find returns a topic. It calls a topic unknown only if Postgres has confirmed that, because clients drop records on that
 // answer. A caller whom the ACLs deny a name gets the same refusal whether or not the topic exists.
 func (l Lookup) Find(ref TopicRef) (*journal.Topic, error) {
-	t, name := l.store.Topics.ByName(ref.Name), ref.Name
+	t, name := l.topics.ByName(ref.Name), ref.Name
 	if ref.ByID {
-		if t = l.store.Topics.ByID(ref.ID); t != nil {
+		if t = l.topics.ByID(ref.ID); t != nil {
 			name = t.Name
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // MaxTransactionTimeout is the longest timeout that a transactional producer may ask for.
@@ -39,14 +39,14 @@ type Binding struct {
 
 // Bind checks that the caller may use a transactional id, and binds the request to its transaction. Under KIP-890 the epoch
 // identifies the transaction, so only the older protocol costs a read from Postgres.
-func Bind(ctx context.Context, store *metadata.Store, r *Request, id string, sender ledger.Sender) Binding {
+func Bind(ctx context.Context, transactions *journal.Transactions, r *Request, id string, sender ledger.Sender) Binding {
 	b := Binding{ID: id, Sender: sender, Deadline: r.Arrived.Add(MaxHold)}
 	b.Denied = r.Permit.Transaction(id)
 	b.Err = b.Denied
 	if b.Err == nil && !sender.Implicit {
 		ctx, cancel := context.WithDeadline(ctx, b.Deadline)
 		defer cancel()
-		b.Sender.Serial, b.Err = store.Transactions.Serial(ctx, id)
+		b.Sender.Serial, b.Err = transactions.Serial(ctx, id)
 	}
 	return b
 }

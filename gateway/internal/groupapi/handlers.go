@@ -12,12 +12,14 @@ import (
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/gateway/internal/routing"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // Handlers serves the APIs of consumer groups and their offsets.
 type Handlers struct {
-	Store       *metadata.Store
+	Topics      *journal.Topics
+	Groups      *groups.Store
 	Members     *routing.Membership
 	Coordinator *coordinator.Coordinator
 	Drain       *api.Drain
@@ -59,7 +61,9 @@ func (h *Handlers) awaitGroup(ctx context.Context, r *api.Request, id string, fn
 }
 
 // changeOffsets stores the changes to a group's offsets that admit returns, unless the client has gone.
-func (h *Handlers) changeOffsets(ctx context.Context, r *api.Request, id string, admit func(*group.Group, group.Env) (coordinator.Offsets, error)) error {
+func (h *Handlers) changeOffsets(
+	ctx context.Context, r *api.Request, id string, admit func(*group.Group, group.Env) (coordinator.Offsets, error),
+) error {
 	if err := api.CheckGroup(r.Permit, id); err != nil {
 		return err
 	}

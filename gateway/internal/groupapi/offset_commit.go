@@ -25,7 +25,7 @@ func (h *Handlers) OffsetCommit(ctx context.Context, r *api.Request, req *kmsg.O
 			target.Ask.Retention, targets = retention, append(targets, target)
 		}
 	}
-	api.Resolve(ctx, h.Store, r, targets)
+	api.Resolve(ctx, h.Topics, r, targets)
 	api.DenyAll(targets, r.Permit.Group(req.Group))
 
 	committer := group.Committer{MemberID: req.MemberID, InstanceID: req.InstanceID, Generation: req.Generation, Version: req.Version}

@@ -19,7 +19,7 @@ func (h *Handlers) OffsetDelete(ctx context.Context, r *api.Request, req *kmsg.O
 			targets = append(targets, api.OffsetTarget{Ref: api.TopicRef{Name: t.Topic}, Index: p.Partition})
 		}
 	}
-	api.Resolve(ctx, h.Store, r, targets)
+	api.Resolve(ctx, h.Topics, r, targets)
 
 	err := h.changeOffsets(ctx, r, req.Group, func(g *group.Group, env group.Env) (coordinator.Offsets, error) {
 		return admitDeletions(g, env, targets)

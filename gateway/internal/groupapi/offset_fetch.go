@@ -49,7 +49,9 @@ func (h *Handlers) OffsetFetch(ctx context.Context, r *api.Request, req *kmsg.Of
 	return resp
 }
 
-func (h *Handlers) fetchGroupOffsets(ctx context.Context, r *api.Request, req *kmsg.OffsetFetchRequest, ask kmsg.OffsetFetchRequestGroup) kmsg.OffsetFetchResponseGroup {
+func (h *Handlers) fetchGroupOffsets(
+	ctx context.Context, r *api.Request, req *kmsg.OffsetFetchRequest, ask kmsg.OffsetFetchRequestGroup,
+) kmsg.OffsetFetchResponseGroup {
 	byID := req.Version >= 10
 	var targets []api.OffsetTarget
 	for _, t := range ask.Topics {
@@ -89,7 +91,7 @@ func (h *Handlers) fetchGroupOffsets(ctx context.Context, r *api.Request, req *k
 // readOffsets gives each target its offset, if it has one.
 func (h *Handlers) readOffsets(ctx context.Context, r *api.Request, group string, targets []api.OffsetTarget, stable bool) error {
 	// Confirm the topics first, or a name could lead to the offsets of a topic that has been deleted.
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	if l.Err != nil {
 		return l.Err
 	}
@@ -100,7 +102,7 @@ func (h *Handlers) readOffsets(ctx context.Context, r *api.Request, group string
 			partitions = append(partitions, t.TopicPartition())
 		}
 	}
-	offsets, err := h.Store.Groups.Offsets(ctx, group, partitions)
+	offsets, err := h.Groups.Offsets(ctx, group, partitions)
 	for i := range targets {
 		if t := &targets[i]; errors.Is(t.Err, kerr.UnknownTopicOrPartition) {
 			t.Err = nil
@@ -125,17 +127,17 @@ func offsetOf(offsets groups.Offsets, p groups.TopicPartition, stable bool) (*gr
 
 // allOffsets returns a target for each of a group's offsets whose topic still exists.
 func (h *Handlers) allOffsets(ctx context.Context, r *api.Request, group string, byID, stable bool) ([]api.OffsetTarget, error) {
-	offsets, err := h.Store.Groups.Offsets(ctx, group, nil)
+	offsets, err := h.Groups.Offsets(ctx, group, nil)
 	if err != nil {
 		return nil, err
 	}
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	if l.Err != nil {
 		return nil, l.Err
 	}
 	var targets []api.OffsetTarget
 	for p := range offsets.Committed {
-		if t := h.Store.Topics.ByID(p.Topic); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
+		if t := h.Topics.ByID(p.Topic); t != nil && l.Permit.MayOnTopic(kmsg.ACLOperationDescribe, t.Name) {
 			target := api.OffsetTarget{Ref: api.TopicRef{Name: t.Name, ID: t.ID, ByID: byID}, Index: p.Partition}
 			target.Ask, target.Err = offsetOf(offsets, p, stable)
 			targets = append(targets, target)

@@ -29,7 +29,7 @@ func (h *Handlers) DeleteRecords(ctx context.Context, r *api.Request, req *kmsg.
 	}
 	targets, _ = api.Distinct(targets, trimTarget.Key)
 	starts := h.trim(ctx, r, targets)
-	api.ExplainDeleted(ctx, h.Store, r.Permit, targets, metadata.ErrNotFound)
+	api.ExplainDeleted(ctx, h.Topics, r.Permit, targets, metadata.ErrNotFound)
 
 	resp := api.ResponseTo[*kmsg.DeleteRecordsResponse](req)
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {
@@ -52,7 +52,7 @@ func (h *Handlers) trim(ctx context.Context, r *api.Request, targets []trimTarge
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
 	// Confirm the topics first. A cleanup policy that has just changed may forbid the deletion.
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	api.Locate(l, targets)
 	var trims []journal.Trim
 	for i := range targets {
@@ -72,7 +72,7 @@ func (h *Handlers) trim(ctx context.Context, r *api.Request, targets []trimTarge
 	if len(trims) == 0 {
 		return starts
 	}
-	verdicts, err := h.Store.Topics.Trim(ctx, trims)
+	verdicts, err := h.Topics.Trim(ctx, trims)
 	for i := range targets {
 		if t := &targets[i]; t.Err == nil {
 			t.Err = err

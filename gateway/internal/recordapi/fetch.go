@@ -55,7 +55,7 @@ func (h *Handlers) Fetch(ctx context.Context, r *api.Request, req *kmsg.FetchReq
 }
 
 func (h *Handlers) fetchInFull(ctx context.Context, r *api.Request, req *kmsg.FetchRequest, f reader.Fetch, resp *fetchResponse) {
-	policy := h.Store.Policy.Current()
+	policy := h.Policy.Current()
 	resp.targets = fetchTargets(req)
 	h.route(ctx, r, resp.targets)
 	h.read(ctx, r, f, policy, resp)
@@ -64,7 +64,7 @@ func (h *Handlers) fetchInFull(ctx context.Context, r *api.Request, req *kmsg.Fe
 
 // route finds the targets' partitions, and sends the client elsewhere for those that have moved.
 func (h *Handlers) route(ctx context.Context, r *api.Request, targets []fetchTarget) {
-	api.Resolve(ctx, h.Store, r, targets)
+	api.Resolve(ctx, h.Topics, r, targets)
 	zone := h.Members.Routes().ZoneOf(r.ClientID)
 	for i := range targets {
 		if t := &targets[i]; t.Err == nil && h.nudgesFetch(r, zone, t.Partition) {
@@ -89,7 +89,7 @@ func (h *Handlers) read(ctx context.Context, r *api.Request, f reader.Fetch, pol
 	var read []reader.Result
 	read, resp.release = h.Reader.Fetch(reading, f)
 
-	leaving, recheck := h.Drain.TurnsAway(), h.Store.Policy.Current() != policy // An ACL may have been deleted during the wait.
+	leaving, recheck := h.Drain.TurnsAway(), h.Policy.Current() != policy // An ACL may have been deleted during the wait.
 	resp.results = make([]reader.Result, len(resp.targets))
 	for i := range resp.targets {
 		if t := &resp.targets[i]; t.Err == nil {
@@ -105,7 +105,7 @@ func (h *Handlers) read(ctx context.Context, r *api.Request, f reader.Fetch, pol
 			}
 		}
 	}
-	api.ExplainDeleted(ctx, h.Store, r.Permit, resp.targets, metadata.ErrNotFound)
+	api.ExplainDeleted(ctx, h.Topics, r.Permit, resp.targets, metadata.ErrNotFound)
 }
 
 func wantOf(t fetchTarget) reader.Want {

@@ -34,7 +34,7 @@ func (h *Handlers) replaceSession(r *api.Request, req *kmsg.FetchRequest, resp *
 	if !opens {
 		return
 	}
-	state.session = newFetchSession(h.Store, h.SessionRoom, 1+rand.Int32N(math.MaxInt32), req.Version >= 13)
+	state.session = newFetchSession(h.Views, h.Policy.Current(), h.SessionRoom, 1+rand.Int32N(math.MaxInt32), req.Version >= 13)
 	if !state.session.follow(resp.targets) {
 		state.closeSession()
 		return
@@ -46,7 +46,9 @@ func (h *Handlers) replaceSession(r *api.Request, req *kmsg.FetchRequest, resp *
 }
 
 // fetchIncrement serves a fetch in a session. It returns an error if the request does not match the connection's session.
-func (h *Handlers) fetchIncrement(ctx context.Context, r *api.Request, req *kmsg.FetchRequest, f reader.Fetch, resp *fetchResponse) *kerr.Error {
+func (h *Handlers) fetchIncrement(
+	ctx context.Context, r *api.Request, req *kmsg.FetchRequest, f reader.Fetch, resp *fetchResponse,
+) *kerr.Error {
 	state := stateOf(r)
 	if refused := state.advanceSession(req); refused != nil {
 		return refused
@@ -92,7 +94,7 @@ func (c *connState) advanceSession(req *kmsg.FetchRequest) *kerr.Error {
 // lookUpPartitions looks up the session's partitions that are new or have failed. If an ACL or a route has changed, it looks up
 // all of them.
 func (h *Handlers) lookUpPartitions(ctx context.Context, r *api.Request, s *fetchSession) {
-	policy, zone := h.Store.Policy.Current(), h.Members.Routes().ZoneOf(r.ClientID)
+	policy, zone := h.Policy.Current(), h.Members.Routes().ZoneOf(r.ClientID)
 	changed := policy != s.policy
 	for shard, routed := range s.shards {
 		if h.routeLeft(r, zone, shard, routed) {

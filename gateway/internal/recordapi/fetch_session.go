@@ -13,7 +13,6 @@ import (
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
 )
 
@@ -34,7 +33,7 @@ type fetchSession struct {
 	id, epoch int32
 	byID      bool
 
-	store  *metadata.Store
+	views  *journal.Views
 	room   *semaphore.Weighted
 	policy *access.Policy // The policy under which its partitions were allowed.
 	watch  *journal.Watch
@@ -60,9 +59,9 @@ type bounds struct{ start, stable, head ledger.Offset }
 
 var nothingSent = bounds{-1, -1, -1}
 
-func newFetchSession(store *metadata.Store, room *semaphore.Weighted, id int32, byID bool) *fetchSession {
+func newFetchSession(views *journal.Views, policy *access.Policy, room *semaphore.Weighted, id int32, byID bool) *fetchSession {
 	return &fetchSession{
-		id: id, epoch: 1, byID: byID, store: store, room: room, policy: store.Policy.Current(), watch: store.Views.Watch(nil),
+		id: id, epoch: 1, byID: byID, views: views, room: room, policy: policy, watch: views.Watch(nil),
 		all: map[api.TargetKey]*followed{}, watched: map[ledger.PartitionID]*followed{}, shards: map[ledger.Shard]time.Time{},
 	}
 }
@@ -183,7 +182,7 @@ func (s *fetchSession) logsOf(some []*followed) []journal.LogState {
 	for i, p := range some {
 		partitions[i] = p.Partition
 	}
-	return s.store.Views.Logs(partitions)
+	return s.views.Logs(partitions)
 }
 
 func (p *followed) hasNews(log journal.LogState, readCommitted bool) bool {

@@ -11,19 +11,23 @@ import (
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/policy"
 	"github.com/silt/silt/segmenter"
 )
 
 // Handlers serves the APIs that write, read and delete records.
 type Handlers struct {
-	Store     *metadata.Store
-	Members   *routing.Membership
-	Segmenter *segmenter.Segmenter
-	Reader    *reader.Reader
-	Quotas    *api.Quotas
-	Drain     *api.Drain
-	Metrics   Metrics
+	Topics       *journal.Topics
+	Views        *journal.Views
+	Transactions *journal.Transactions
+	Policy       *policy.Store
+	Members      *routing.Membership
+	Segmenter    *segmenter.Segmenter
+	Reader       *reader.Reader
+	Quotas       *api.Quotas
+	Drain        *api.Drain
+	Metrics      Metrics
 
 	MaxDecompressedBytes int                 // A batch that expands to more is refused.
 	SessionRoom          *semaphore.Weighted // The bytes that all fetch sessions together may use.

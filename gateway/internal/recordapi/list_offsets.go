@@ -44,7 +44,7 @@ func (h *Handlers) ListOffsets(ctx context.Context, r *api.Request, req *kmsg.Li
 		}
 	}
 	targets, repeated := api.Distinct(targets, listTarget.Key)
-	api.Resolve(ctx, h.Store, r, targets)
+	api.Resolve(ctx, h.Topics, r, targets)
 	logs := api.ConfirmedLogs(ctx, h.Reader, targets, arrived)
 
 	stamps := make([]reader.Stamp, len(targets))
@@ -72,7 +72,7 @@ func (h *Handlers) ListOffsets(ctx context.Context, r *api.Request, req *kmsg.Li
 		}
 	}
 	_ = searches.Wait()
-	api.ExplainDeleted(ctx, h.Store, r.Permit, targets, metadata.ErrNotFound)
+	api.ExplainDeleted(ctx, h.Topics, r.Permit, targets, metadata.ErrNotFound)
 
 	resp := api.ResponseTo[*kmsg.ListOffsetsResponse](req)
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {

@@ -19,9 +19,9 @@ func (h *Handlers) OffsetForLeaderEpoch(ctx context.Context, r *api.Request, req
 		}
 	}
 	arrived := time.Now()
-	api.Resolve(ctx, h.Store, r, targets)
+	api.Resolve(ctx, h.Topics, r, targets)
 	logs := api.ConfirmedLogs(ctx, h.Reader, targets, arrived)
-	api.ExplainDeleted(ctx, h.Store, r.Permit, targets, metadata.ErrNotFound)
+	api.ExplainDeleted(ctx, h.Topics, r.Permit, targets, metadata.ErrNotFound)
 
 	resp := api.ResponseTo[*kmsg.OffsetForLeaderEpochResponse](req)
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {

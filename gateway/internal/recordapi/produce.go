@@ -27,7 +27,7 @@ type produceTarget = api.Target[kmsg.ProduceRequestTopicPartition]
 func (h *Handlers) Produce(ctx context.Context, r *api.Request, req *kmsg.ProduceRequest) func() kmsg.Response {
 	targets := produceTargets(req)
 	throttled := h.Quotas.Throttle(r, access.Produced, r.Size)
-	api.Resolve(ctx, h.Store, r, targets)
+	api.Resolve(ctx, h.Topics, r, targets)
 
 	write := segmenter.Request{
 		Connection: &stateOf(r).writes, Deadline: r.Arrived.Add(api.ProduceHold(req)), Unacknowledged: req.Acks == 0, Release: r.Release,
@@ -35,7 +35,7 @@ func (h *Handlers) Produce(ctx context.Context, r *api.Request, req *kmsg.Produc
 	}
 	var unbound error
 	if req.TransactionID != nil {
-		b := api.Bind(ctx, h.Store, r, *req.TransactionID, ledger.Sender{Implicit: req.Version >= api.ImplicitProduce})
+		b := api.Bind(ctx, h.Transactions, r, *req.TransactionID, ledger.Sender{Implicit: req.Version >= api.ImplicitProduce})
 		write.Transaction, unbound = &ledger.Membership{ID: b.ID, Implicit: b.Sender.Implicit, Serial: b.Sender.Serial}, b.Err
 		api.DenyAll(targets, b.Denied)
 	}
@@ -152,7 +152,7 @@ func (h *Handlers) applyResults(
 		next++
 	}
 	h.Metrics.ProducedBytes.Add(float64(bytes))
-	api.ExplainDeleted(ctx, h.Store, r.Permit, targets, segmenter.ErrGone)
+	api.ExplainDeleted(ctx, h.Topics, r.Permit, targets, segmenter.ErrGone)
 	return results
 }
 

@@ -69,7 +69,7 @@ func (c *conn) admits(key kmsg.Key) error {
 		reason = "this listener needs a SASL login"
 	case !l.identity.Expires.IsZero() && time.Now().After(l.identity.Expires):
 		reason = "the session has expired"
-	case l.identity.Revoked(c.server.Store.Policy.Current()):
+	case l.identity.Revoked(c.server.Policy()):
 		reason = "the password has changed, or the user was deleted"
 	case l.certificate != nil:
 		if err := l.certificate.Check(); err != nil {

@@ -20,7 +20,7 @@ import (
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/auth"
 	"github.com/silt/silt/internal/pause"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/storednames"
 )
 
 const acceptRetry = 100 * time.Millisecond
@@ -38,9 +38,10 @@ type Config struct {
 	Certificates    *auth.Certificates // Nil without TLS.
 	SessionLifetime time.Duration      // Zero means that a login lasts as long as its password or token is valid.
 
-	Store   *metadata.Store
-	Log     *slog.Logger
-	Metrics Metrics
+	Policy      func() *access.Policy // Returns the current users, ACLs and quotas.
+	StoredNames *storednames.Store
+	Log         *slog.Logger
+	Metrics     Metrics
 }
 
 // Metrics are what a Server reports about its connections and requests.

@@ -32,7 +32,7 @@ func (c *conn) decodeStrings(ctx context.Context, call *call) error {
 	}
 	// Without the stored names, a group could seem to have no offsets. So if they cannot be read, the connection closes, and the
 	// client tries again.
-	names, err := c.server.Store.StoredNames.Read(ctx)
+	names, err := c.server.StoredNames.Read(ctx)
 	if err != nil {
 		return err
 	}

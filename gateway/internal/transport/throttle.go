@@ -21,7 +21,7 @@ var rates = map[kmsg.Key]access.Rate{kmsg.Produce: access.Produced, kmsg.Fetch: 
 // others could use.
 func (c *conn) inheritThrottle(ctx context.Context, call *call, head []byte) {
 	rate, limited := rates[call.key]
-	if !limited || c.shared.UsedQuota() || len(c.server.Store.Policy.Current().Quotas) == 0 {
+	if !limited || c.shared.UsedQuota() || len(c.server.Policy().Quotas) == 0 {
 		return
 	}
 	length := int(int16(binary.BigEndian.Uint16(head[minFrame-2:])))

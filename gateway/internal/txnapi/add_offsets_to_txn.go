@@ -14,7 +14,7 @@ func (h *Handlers) AddOffsetsToTxn(ctx context.Context, r *api.Request, req *kms
 	err := cmp.Or(r.Permit.Transaction(req.TransactionalID), api.CheckGroup(r.Permit, req.Group))
 	if err == nil {
 		err = inTransaction(ctx, r.Permit, req.TransactionalID, func(ctx context.Context) error {
-			return h.Store.Transactions.Enrol(ctx, req.TransactionalID, identity(req.ProducerID, req.ProducerEpoch), nil, []string{req.Group})
+			return h.Transactions.Enrol(ctx, req.TransactionalID, identity(req.ProducerID, req.ProducerEpoch), nil, []string{req.Group})
 		})
 	}
 	resp := api.ResponseTo[*kmsg.AddOffsetsToTxnResponse](req)

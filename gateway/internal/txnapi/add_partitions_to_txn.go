@@ -52,7 +52,7 @@ func (h *Handlers) addPartitions(
 		targets = api.AppendTargets(targets, t.Topic, t.Partitions)
 	}
 	targets, _ = api.Distinct(targets, api.Target[struct{}].Key)
-	api.Resolve(ctx, h.Store, r, targets)
+	api.Resolve(ctx, h.Topics, r, targets)
 	api.DenyAll(targets, r.Permit.Transaction(ask.TransactionalID))
 
 	var err error = kerr.OperationNotAttempted
@@ -84,9 +84,9 @@ func (h *Handlers) enrol(ctx context.Context, ask kmsg.AddPartitionsToTxnRequest
 		for i, t := range targets {
 			partitions[i] = t.Partition
 		}
-		return h.Store.Transactions.Enrol(ctx, id, sender, partitions, nil)
+		return h.Transactions.Enrol(ctx, id, sender, partitions, nil)
 	}
-	found, err := h.Store.Transactions.ByID(ctx, []string{id})
+	found, err := h.Transactions.ByID(ctx, []string{id})
 	if err != nil {
 		return err
 	}

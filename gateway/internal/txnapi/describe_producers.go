@@ -24,9 +24,9 @@ func (h *Handlers) DescribeProducers(ctx context.Context, r *api.Request, req *k
 	}
 	targets, _ = api.Distinct(targets, api.Target[struct{}].Key)
 	arrived := time.Now()
-	api.Resolve(ctx, h.Store, r, targets)
+	api.Resolve(ctx, h.Topics, r, targets)
 	api.ConfirmedLogs(ctx, h.Reader, targets, arrived)
-	api.ExplainDeleted(ctx, h.Store, r.Permit, targets, metadata.ErrNotFound)
+	api.ExplainDeleted(ctx, h.Topics, r.Permit, targets, metadata.ErrNotFound)
 
 	resp := api.ResponseTo[*kmsg.DescribeProducersResponse](req)
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {
@@ -47,7 +47,7 @@ func (h *Handlers) DescribeProducers(ctx context.Context, r *api.Request, req *k
 func (h *Handlers) activeProducers(
 	ctx context.Context, partition ledger.Partition,
 ) (active []kmsg.DescribeProducersResponseTopicPartitionActiveProducer, _ error) {
-	producers, err := h.Store.Producers.OfPartition(ctx, partition)
+	producers, err := h.Producers.OfPartition(ctx, partition)
 	if err != nil {
 		return nil, err
 	}

@@ -16,10 +16,10 @@ import (
 func (h *Handlers) DescribeTransactions(ctx context.Context, r *api.Request, req *kmsg.DescribeTransactionsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeTransactionsResponse](req)
 	p := r.Permit
-	found, err := h.Store.Transactions.ByID(ctx, slices.DeleteFunc(slices.Clone(req.TransactionalIDs), func(id string) bool {
+	found, err := h.Transactions.ByID(ctx, slices.DeleteFunc(slices.Clone(req.TransactionalIDs), func(id string) bool {
 		return !p.Covers(p.Needs.Transaction, kmsg.ACLResourceTypeTransactionalId, id)
 	}))
-	l := api.ConfirmTopics(ctx, h.Store, r.Permit)
+	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)
 	err = cmp.Or(err, l.Err)
 	api.EachID(ctx, req.TransactionalIDs, func(_ context.Context, id string) {
 		described := kmsg.NewDescribeTransactionsResponseTransactionState()

@@ -14,15 +14,17 @@ import (
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // Handlers serves the APIs of transactions and idempotent producers.
 type Handlers struct {
-	Store       *metadata.Store
-	Members     *routing.Membership
-	Coordinator *coordinator.Coordinator
-	Reader      *reader.Reader
+	Topics       *journal.Topics
+	Producers    *journal.Producers
+	Transactions *journal.Transactions
+	Members      *routing.Membership
+	Coordinator  *coordinator.Coordinator
+	Reader       *reader.Reader
 }
 
 const maxTransactionalID = 1000
@@ -50,8 +52,7 @@ func checkTransactionalID(id string) error {
 	return nil
 }
 
-// transactionCode returns the code for an error. A client that does not know PRODUCER_FENCED gets INVALID_PRODUCER_EPOCH in its
-// place.
+// transactionCode returns the code for an error. A client that does not know PRODUCER_FENCED gets INVALID_PRODUCER_EPOCH instead.
 func transactionCode(err error, knowsFenced bool) int16 {
 	if errors.Is(err, ledger.ErrFenced) && !knowsFenced {
 		return kerr.InvalidProducerEpoch.Code

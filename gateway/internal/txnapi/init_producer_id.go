@@ -33,7 +33,7 @@ func (h *Handlers) initProducer(ctx context.Context, r *api.Request, req *kmsg.I
 	if req.TransactionalID == nil {
 		ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 		defer cancel()
-		if given.Producer, err = h.Store.Producers.NewID(ctx); err != nil {
+		if given.Producer, err = h.Producers.NewID(ctx); err != nil {
 			// Ask for a plain retry. A client without a transactional id has no coordinator to look for.
 			return given, kerr.CoordinatorLoadInProgress
 		}
@@ -44,7 +44,7 @@ func (h *Handlers) initProducer(ctx context.Context, r *api.Request, req *kmsg.I
 			return kerr.InvalidTransactionTimeout
 		}
 		expected := identity(req.ProducerID, req.ProducerEpoch)
-		given, err = h.Store.Transactions.Init(ctx, *req.TransactionalID, expected, req.TransactionTimeoutMillis)
+		given, err = h.Transactions.Init(ctx, *req.TransactionalID, expected, req.TransactionTimeoutMillis)
 		return err
 	})
 	return given, err

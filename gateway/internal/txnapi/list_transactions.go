@@ -32,7 +32,7 @@ func (h *Handlers) ListTransactions(ctx context.Context, r *api.Request, req *km
 	var found map[string]*ledger.Transaction
 	slots, err := h.Members.SlotsToList(ctx)
 	if err == nil {
-		found, err = h.Store.Transactions.InSlots(ctx, slots)
+		found, err = h.Transactions.InSlots(ctx, slots)
 	}
 	resp.ErrorCode = api.TransactionCodes.Code(err)
 	now, p := time.Now().UnixMilli(), r.Permit

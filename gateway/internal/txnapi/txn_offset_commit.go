@@ -19,7 +19,7 @@ import (
 // TxnOffsetCommit serves v0-6, and must be sent to the group's coordinator. From v5 it adds the group to the transaction by
 // itself, and v6 names topics by id. The request is bound to its transaction on arrival, and takes effect in its turn.
 func (h *Handlers) TxnOffsetCommit(ctx context.Context, r *api.Request, req *kmsg.TxnOffsetCommitRequest) func() kmsg.Response {
-	b := api.Bind(ctx, h.Store, r, req.TransactionalID,
+	b := api.Bind(ctx, h.Transactions, r, req.TransactionalID,
 		ledger.Sender{Identity: identity(req.ProducerID, req.ProducerEpoch), Implicit: req.Version >= implicitTxnOffsetCommit})
 	return func() kmsg.Response { return h.finishOffsetCommit(ctx, r, req, b) }
 }
@@ -53,8 +53,10 @@ func (h *Handlers) finishOffsetCommit(ctx context.Context, r *api.Request, req *
 	return resp
 }
 
-func (h *Handlers) commitInTransaction(ctx context.Context, r *api.Request, req *kmsg.TxnOffsetCommitRequest, sender ledger.Sender, targets []api.OffsetTarget) error {
-	api.Resolve(ctx, h.Store, r, targets)
+func (h *Handlers) commitInTransaction(
+	ctx context.Context, r *api.Request, req *kmsg.TxnOffsetCommitRequest, sender ledger.Sender, targets []api.OffsetTarget,
+) error {
+	api.Resolve(ctx, h.Topics, r, targets)
 	if !api.AnyCommittable(targets) {
 		return nil
 	}
@@ -75,7 +77,7 @@ func (h *Handlers) commitInTransaction(ctx context.Context, r *api.Request, req 
 	for errors.Is(err, metadata.ErrConflict) {
 		var fence groups.Fence
 		if fence, err = admit(); err == nil {
-			err = h.Store.Transactions.CommitOffsets(ctx, req.TransactionalID, sender, fence, offsets)
+			err = h.Transactions.CommitOffsets(ctx, req.TransactionalID, sender, fence, offsets)
 		} else if !vetted {
 			// The group refused, or does not exist yet. Check the producer before asking again: a fenced producer must be told
 			// so whatever the group says, and must not create a group. A commit that the group admits skips this read, because
@@ -93,7 +95,7 @@ func (h *Handlers) commitInTransaction(ctx context.Context, r *api.Request, req 
 }
 
 func (h *Handlers) vetProducer(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, sender ledger.Sender) error {
-	found, err := h.Store.Transactions.ByID(ctx, []string{req.TransactionalID})
+	found, err := h.Transactions.ByID(ctx, []string{req.TransactionalID})
 	if err != nil {
 		return err
 	}
