@@ -140,7 +140,8 @@ func (cl *cleaner) clean(ctx context.Context, l dirtyLog) error {
 	}
 }
 
-// A visited row is a loaded row, with the aborted transactions and Postgres's time as of the moment that the row was read.
+// A visited row is a loaded row, with the aborted transactions as of the moment that the row was read.
+// now is a time after that moment, by Postgres's clock.
 type visited struct {
 	loaded
 	aborted sieve.Aborted

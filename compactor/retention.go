@@ -121,7 +121,8 @@ func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
 			return err
 		}
 		for i, l := range all {
-			if f := fronts[i]; !l.damaged {
+			if !l.damaged {
+				f := fronts[i]
 				f.expiry.Start = f.retention.ExpireInside(l.Row, l.batches)
 				if len(c.fruitless) >= maxShunned {
 					clear(c.fruitless)

@@ -94,7 +94,8 @@ func (s Slice) AppendBatches(dst []LogBatch, data []byte, verified bool) ([]LogB
 
 // AppendUnstamped is like AppendBatches, but copies no batch. The caller must write in each batch's AppendTime.
 func (s Slice) AppendUnstamped(dst []LogBatch, data []byte, verified bool) ([]LogBatch, error) {
-	if m := s.Marker; s.IsMarker() {
+	if s.IsMarker() {
+		m := s.Marker
 		return append(dst, LogBatch{Base: s.Start, Batch: batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == Committed, s.CommittedAt)}), nil
 	}
 	if s.Merged && !verified && crc.Of(data) != s.Checksum {
