@@ -203,17 +203,21 @@ func (p *process) deleteDead() error {
 // deleteOrphans deletes the objects that have no row. Unlike the real compactor it does not wait for them to grow old, so
 // that it often fences a writer that is about to commit.
 func (p *process) deleteOrphans() error {
-	listed := p.bucket.list()
-	orphans, err := query(p.ctx, p, func(db *database) (orphans []segment.ID, _ error) {
-		for id := range listed {
+	orphans, err := p.fenceOrphans(slices.Collect(maps.Keys(p.bucket.list())))
+	if err != nil {
+		return err
+	}
+	return p.reachBucket().remove(orphans)
+}
+
+// fenceOrphans returns those of the segments that have no row, and makes sure that they can never commit.
+func (p *process) fenceOrphans(ids []segment.ID) ([]segment.ID, error) {
+	return query(p.ctx, p, func(db *database) (orphans []segment.ID, _ error) {
+		for _, id := range ids {
 			if db.segments[id] == nil {
 				orphans, db.floors[id.Writer] = append(orphans, id), max(db.floors[id.Writer], id.Number)
 			}
 		}
 		return orphans, nil
 	})
-	if err != nil {
-		return err
-	}
-	return p.reachBucket().remove(orphans)
 }

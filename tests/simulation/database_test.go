@@ -15,6 +15,7 @@ import (
 )
 
 // A database is the model of Postgres. It does what package metadata's SQL does, one transaction at a time.
+// TestModelBehavesLikePostgres compares the two.
 type database struct {
 	link
 	mu          sync.Mutex
@@ -189,7 +190,7 @@ func (p *process) Describe(ctx context.Context, ids ...segment.ID) (map[segment.
 func (p *process) Spooled(ctx context.Context, holder segment.SpoolID) ([]segments.Segment, error) {
 	return query(ctx, p, func(db *database) (found []segments.Segment, _ error) {
 		for id, row := range db.segments {
-			if row.State.Spooled() && (id.Writer == p.writer || slices.Contains(row.Holders, holder)) {
+			if row.State.Spooled() && (holder == 0 || id.Writer == p.writer || slices.Contains(row.Holders, holder)) {
 				found = append(found, db.describe(id))
 			}
 		}

@@ -102,7 +102,10 @@ func (p *process) scratch(keys ...ledger.ProducerKey) *ledger.Scratch {
 
 // Commit implements segmenter.Journal, as do the methods after it.
 func (p *process) Commit(ctx context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error) {
-	if p.travel(p.databaseRoute()) != nil {
+	if chunks[0].Segment.Writer != chunks[len(chunks)-1].Segment.Writer {
+		return nil, metadata.ErrTooLate
+	}
+	if ctx.Err() != nil || p.travel(p.databaseRoute()) != nil {
 		return nil, metadata.ErrUnavailable
 	}
 	verdicts, err := p.commit(chunks, locked, p.travel(p.databaseRoute()) != nil)
@@ -119,7 +122,7 @@ func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool
 	db, first := p.db, chunks[0]
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	refusal, allowed := metadata.ErrTooLate, first.Segment.Number > db.floors[p.writer]
+	refusal, allowed := metadata.ErrTooLate, first.Segment.Number > db.floors[first.Segment.Writer]
 	if first.Spooled {
 		refusal, allowed = metadata.ErrSealed, db.describe(first.Segment).State == segments.Unsealed
 	}
@@ -144,6 +147,9 @@ func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool
 	}
 
 	db.append(decision.Entries)
+	for shard := range decision.Entries {
+		p.withView(shard, func(*ledger.View) {}) // A process's views have its own commits at once.
+	}
 	db.transaction = transaction
 	for i, c := range chunks {
 		if !c.Spooled {
@@ -162,6 +168,9 @@ func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool
 
 // DoneThrough raises the writer's floor. The segmenter calls it while it holds its lock, so the update runs in the background.
 func (p *process) DoneThrough(through segment.ID) {
+	if through.Writer != p.writer {
+		return
+	}
 	go func() {
 		_ = update(p.ctx, p, func(db *database) error { // If this fails, the next call raises the floor.
 			db.floors[p.writer] = max(db.floors[p.writer], through.Number)
@@ -174,7 +183,11 @@ func (p *process) StillEarly(b *ledger.Batch) bool {
 	p.viewing.Lock()
 	defer p.viewing.Unlock()
 	key, _ := b.ProducerKey()
-	producer, known := p.views[b.Partition.Shard].Producer(key)
+	v := p.views[b.Partition.Shard]
+	if v == nil {
+		return true
+	}
+	producer, known := v.Producer(key)
 	return !known || producer.Judge(b).Outcome == ledger.Early
 }
 
