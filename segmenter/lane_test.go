@@ -80,8 +80,8 @@ func TestStuckPutHoldsUpNoQuorumWrite(t *testing.T) {
 		r.wantOffset(r.sendNeeding(2, &Connection{}, plain("a")), 0)
 		r.wantElapsed(began, 0)
 		r.spools.change(func() {
-			if r.settled.Number != 0 {
-				r.Errorf("chunks through %s count as settled while the first is still to commit", r.settled)
+			if r.doneThrough.Number != 0 {
+				r.Errorf("chunks through %s count as done while the first is still to commit", r.doneThrough)
 			}
 		})
 		r.wantOffset(stuck, 1)

@@ -29,17 +29,17 @@ type rig struct {
 	*Segmenter
 	bucket.Bucket // Only Put is called.
 
-	mu        sync.Mutex
-	objects   map[string][]byte
-	puts      int
-	commits   int
-	writer    segment.WriterID
-	segments  int64
-	scratch   *ledger.Scratch
-	slices    map[ledger.PartitionID][]ledger.Slice
-	forgotten bool
-	spools    *spools
-	settled   segment.ID
+	mu          sync.Mutex
+	objects     map[string][]byte
+	puts        int
+	commits     int
+	writer      segment.WriterID
+	segments    int64
+	scratch     *ledger.Scratch
+	slices      map[ledger.PartitionID][]ledger.Slice
+	forgotten   bool
+	spools      *spools
+	doneThrough segment.ID
 
 	// The hooks run without the lock, and may sleep.
 	onPut       func(nth int) error
@@ -144,7 +144,7 @@ func (r *rig) bytesOf(s ledger.Slice) []byte {
 func (r *rig) DoneThrough(through segment.ID) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.settled = through
+	r.doneThrough = through
 }
 
 func (r *rig) StillEarly(b *ledger.Batch) bool {
