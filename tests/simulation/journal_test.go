@@ -109,7 +109,7 @@ func (p *process) Commit(ctx context.Context, chunks []ledger.Chunk, locked func
 		return nil, metadata.ErrUnavailable
 	}
 	verdicts, err := p.commit(chunks, locked, p.travel(p.databaseRoute()) != nil)
-	// If the reply is lost, the real store settles the outcome by sealing the segment, however long that takes.
+	// If the reply is lost, the real store keeps asking Postgres until it has settled the outcome. Seal stands in for that call.
 	for lost := p.travel(p.databaseRoute()); lost != nil; _, lost = p.Seal(ctx, chunks[0].Segment) {
 		if !sleep(ctx, 100*time.Millisecond) {
 			return nil, metadata.ErrUnknown
