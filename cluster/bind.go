@@ -12,6 +12,7 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/binding"
 )
 
 const (
@@ -32,7 +33,7 @@ type marker struct {
 
 // Bind makes sure that the database and the bucket belong together, and returns the cluster's id. If both are new, it binds them.
 // With the wrong bucket, offsets would point at nothing. With the wrong database, every object would look like garbage.
-func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog.Logger) (string, error) {
+func Bind(ctx context.Context, store *binding.Store, b bucket.Bucket, log *slog.Logger) (string, error) {
 	var stray string // The key of a segment that was seen without a marker.
 	for wasBound := false; ; {
 		// Read the bucket before the database. A deletion raises the database's counter first, so in this order the bucket's
@@ -41,17 +42,17 @@ func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog
 		if err != nil {
 			return "", err
 		}
-		binding, err := store.Binding.Read(ctx)
+		state, err := store.Read(ctx)
 		if err != nil {
 			return "", err
 		}
-		id := formatID(binding.ClusterID)
+		id := formatID(state.ClusterID)
 		switch {
 		case found != nil && found.ClusterID != id:
 			return "", fmt.Errorf("the bucket belongs to cluster %q and the database to cluster %q; "+
 				"check --bucket and --postgres", found.ClusterID, id)
 		case found != nil:
-			stopped, err := store.Binding.Confirm(ctx, binding.ClusterID, found.Counter)
+			stopped, err := store.Confirm(ctx, state.ClusterID, found.Counter)
 			if errors.Is(err, metadata.ErrConflict) {
 				continue
 			}
@@ -62,7 +63,7 @@ func Bind(ctx context.Context, store *metadata.Store, b bucket.Bucket, log *slog
 		case wasBound:
 			return "", fmt.Errorf("the database belongs to cluster %q, whose %s is not in this bucket; "+
 				"check --bucket and --postgres", id, markerKey)
-		case binding.Bound:
+		case state.Bound:
 			wasBound = true // Read the marker again: another process may have bound the pair between the two reads.
 		case stray != "":
 			return "", fmt.Errorf("the database is new, but the bucket holds segments such as %s, which would be deleted as garbage; "+
@@ -96,8 +97,8 @@ func findSegment(ctx context.Context, b bucket.Bucket) (string, error) {
 
 // offerMarker writes the marker. If another process has the right to write it, perhaps to another bucket, offerMarker only waits a
 // moment.
-func offerMarker(ctx context.Context, store *metadata.Store, b bucket.Bucket) error {
-	id, err := store.Binding.Begin(ctx, bindingTerm)
+func offerMarker(ctx context.Context, store *binding.Store, b bucket.Bucket) error {
+	id, err := store.Begin(ctx, bindingTerm)
 	if errors.Is(err, metadata.ErrConflict) {
 		time.Sleep(bindingRetry)
 		return nil

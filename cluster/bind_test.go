@@ -51,7 +51,7 @@ func newBucket(t *testing.T) bucket.Bucket {
 }
 
 func bind(t *testing.T, store *metadata.Store, b bucket.Bucket) error {
-	_, err := Bind(t.Context(), store, b, slog.New(slog.DiscardHandler))
+	_, err := Bind(t.Context(), store.Binding, b, slog.New(slog.DiscardHandler))
 	return err
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/binding"
 	"github.com/silt/silt/metadata/leases"
 )
 
@@ -26,7 +27,7 @@ func markIfDown(err error) error {
 type Bucket struct {
 	endpoints Endpoints
 	location  bucket.Location
-	store     *metadata.Store
+	store     *binding.Store
 
 	opened  bucket.Bucket
 	checked atomic.Bool
@@ -39,7 +40,7 @@ func (b *Bucket) check(ctx context.Context) (clusterID string, err error) {
 		}
 	}
 	if clusterID, err = Bind(ctx, b.store, b.opened, b.endpoints.Logger); err == nil {
-		err = b.store.Binding.RecordBucket(ctx, b.location.String())
+		err = b.store.RecordBucket(ctx, b.location.String())
 	}
 	b.checked.Store(err == nil)
 	return clusterID, err

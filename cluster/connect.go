@@ -50,7 +50,7 @@ func Connect(ctx context.Context, e Endpoints) (c Connection, err error) {
 	if c.Store, err = metadata.Open(ctx, database); err != nil {
 		return c, err
 	}
-	c.Bucket = &Bucket{endpoints: e, location: c.Location, store: c.Store}
+	c.Bucket = &Bucket{endpoints: e, location: c.Location, store: c.Store.Binding}
 	c.ID, err = c.Bucket.check(ctx)
 	if errors.Is(err, errBucketDown) && e.BucketMayBeDown {
 		if binding, unread := c.Store.Binding.Read(ctx); unread == nil && slices.Contains(binding.Buckets, c.Location.String()) {

@@ -150,7 +150,7 @@ func (c *compactor) catchUp(ctx context.Context) error {
 	if err := c.store.Topics.Confirm(confirming, time.Now()); err != nil {
 		return err
 	}
-	c.homes.refresh(c.store)
+	c.homes.refresh(c.store.Topics)
 	c.try(ctx, "fold the journal", func(ctx context.Context) error {
 		return c.store.Index.Fold(ctx, func(shard ledger.Shard, age time.Duration) bool { return age > c.cfg.wait(foldWait) && c.owns(shard) })
 	})

@@ -107,7 +107,7 @@ func TestRestoredDatabaseStopsAllDeletionUntilItIsResumed(t *testing.T) {
 	r.want("the unknown segment is there", r.exists(unknown.Segment), true)
 	r.wantRecords(orders, "0:a=1")
 
-	r.check(cluster.ResumeDeletion(r.Context(), r.store, r.objects))
+	r.check(cluster.ResumeDeletion(r.Context(), r.store.Binding, r.objects))
 	w.runUntilIdle()
 	r.want("objects", r.objects.keys(segment.Folder), []string{})
 }

@@ -27,7 +27,7 @@ func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 	// A database that was restored from a backup may hold old configs, which could drop records that should stay. If the restore happens
 	// while this compactor is running, only the bucket's deletion counter shows it. That counter is read only once there is
 	// something to drop, so an idle cluster never reads it.
-	c.mayDrop = sync.OnceValue(func() error { return cluster.CheckDeletion(ctx, c.store, c.bucket) })
+	c.mayDrop = sync.OnceValue(func() error { return cluster.CheckDeletion(ctx, c.store.Binding, c.bucket) })
 	var ragged []journal.PartitionOffset
 	var stored int64
 	var failed error // A failure in one shard must not stop retention in the others.

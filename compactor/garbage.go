@@ -83,7 +83,7 @@ func (c *compactor) delete(ctx context.Context, ids []segment.ID, kind string) (
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	if err := cluster.BeginDeletion(ctx, c.store, c.bucket, c.reserve); err != nil {
+	if err := cluster.BeginDeletion(ctx, c.store.Binding, c.bucket, c.reserve); err != nil {
 		return nil, err
 	}
 	keys := make([]string, len(ids))

@@ -2,7 +2,6 @@ package compactor
 
 import (
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
 )
 
@@ -19,13 +18,13 @@ type homes struct {
 	of      map[ledger.PartitionID]home
 }
 
-func (h *homes) refresh(store *metadata.Store) {
-	version := store.Topics.Version()
+func (h *homes) refresh(topics *journal.Topics) {
+	version := topics.Version()
 	if version == h.version {
 		return
 	}
 	h.version, h.of = version, make(map[ledger.PartitionID]home, len(h.of))
-	for _, t := range store.Topics.All() {
+	for _, t := range topics.All() {
 		for i, p := range t.Partitions {
 			h.of[p.ID] = home{topic: t, index: int32(i)}
 		}

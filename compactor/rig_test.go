@@ -71,10 +71,10 @@ func openRig(t testing.TB) *rig {
 	r.check(err)
 	t.Cleanup(r.db.Close)
 	r.store, r.reads = r.open(), &hooked{memory: r.objects}
-	_, err = cluster.Bind(t.Context(), r.store, r.objects, r.logger())
+	_, err = cluster.Bind(t.Context(), r.store.Binding, r.objects, r.logger())
 	r.check(err)
 	// Without a cache, so that every read needs its objects.
-	r.reader = reader.New(reader.Config{Store: r.store, Bucket: r.reads, Logger: r.logger()})
+	r.reader = reader.New(reader.Config{Views: r.store.Views, Index: r.store.Index, Bucket: r.reads, Logger: r.logger()})
 	r.background(r.reader.Run)
 	return r
 }

@@ -82,5 +82,5 @@ func (cl *cleaner) giveWay(ctx context.Context, l dirtyLog) error {
 	if h, known := cl.homes.of[l.Partition.ID]; !known || h.topic.Settings != l.policy.Settings || !cl.owns(l.Partition.Shard) {
 		return fmt.Errorf("%w: the topic has changed, or its partition is another compactor's", metadata.ErrConflict)
 	}
-	return cluster.CheckDeletion(ctx, cl.store, cl.bucket)
+	return cluster.CheckDeletion(ctx, cl.store.Binding, cl.bucket)
 }

@@ -134,7 +134,7 @@ func (s *server) open(ctx context.Context) error {
 	}
 	s.peers = peer.NewClient(s.peerTLS, s.cfg.Zone, s.web.Metrics)
 
-	join := routing.Config{Store: s.store, NodeID: s.cfg.NodeID, Peer: s.peerListener.Advertised, Zone: s.cfg.Zone, Logger: s.log}
+	join := routing.Config{Leases: s.store.Leases, NodeID: s.cfg.NodeID, Peer: s.peerListener.Advertised, Zone: s.cfg.Zone, Logger: s.log}
 	for _, l := range s.listeners {
 		join.Addresses = append(join.Addresses, l.Advertised)
 	}
@@ -156,12 +156,14 @@ func (s *server) open(ctx context.Context) error {
 
 func (s *server) assemble(flushInterval time.Duration) {
 	s.quorum = spool.New(spool.Config{
-		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store.Segments, Binding: s.store.Binding.Read, Bucket: s.bucket, Gateways: s.members.Gateways,
+		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store.Segments, Binding: s.store.Binding.Read, Bucket: s.bucket,
+		Gateways:      s.members.Gateways,
 		PeerAt:        func(g leases.Lease) spool.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) },
 		BucketChecked: s.bucket.Checked, FlushInterval: flushInterval, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	s.reader = reader.New(reader.Config{
-		Store: s.store, Bucket: s.bucket, Spools: s.quorum, Sharer: s.sharer, CacheBytes: s.cfg.CacheBytes, Logger: s.log, Metrics: s.web.Metrics,
+		Views: s.store.Views, Index: s.store.Index, Bucket: s.bucket, Spools: s.quorum, Sharer: s.sharer,
+		CacheBytes: s.cfg.CacheBytes, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	writing := segmenter.Config{
 		Journal: s.store.Commits, Writer: s.store.Segments,

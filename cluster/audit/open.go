@@ -31,7 +31,7 @@ func Open(ctx context.Context, database metadata.Config, bucketURL string) (c Cl
 	if c.Store, err = metadata.OpenForOperator(ctx, database); err != nil {
 		return c, err
 	}
-	if c.DeletionStopped, err = cluster.DeletionStopped(ctx, c.Store, c.Bucket); err != nil {
+	if c.DeletionStopped, err = cluster.DeletionStopped(ctx, c.Store.Binding, c.Bucket); err != nil {
 		c.Store.Close()
 		return Cluster{}, err
 	}

@@ -151,7 +151,7 @@ func (r *Reader) listAborted(ctx context.Context, wants []Want, logs []journal.L
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	aborted, err := r.store.Index.Aborted(ctx, ranges)
+	aborted, err := r.cfg.Index.Aborted(ctx, ranges)
 	for i, res := range served {
 		if err != nil {
 			*res = Result{Err: err}
@@ -175,7 +175,7 @@ func (r *Reader) Logs(ctx context.Context, partitions []ledger.Partition, arrive
 	if oldest := time.Now().Add(-locationTTL); arrived.Before(oldest) {
 		arrived = oldest
 	}
-	return r.store.Views.ConfirmedLogs(ctx, partitions, arrived)
+	return r.cfg.Views.ConfirmedLogs(ctx, partitions, arrived)
 }
 
 // SatisfiedBy reports whether the fetch can stop waiting, because there is an error to return or enough to read. A fetch of an

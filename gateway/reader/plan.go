@@ -68,7 +68,7 @@ func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []jou
 					})
 				}
 			}
-			located, err = r.store.Index.Locate(ctx, lookups)
+			located, err = r.cfg.Index.Locate(ctx, lookups)
 		}
 		results[i].Err = err
 		if err != nil {

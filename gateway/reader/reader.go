@@ -16,7 +16,7 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/journal"
 )
 
 // A read can also fail with metadata.ErrNotFound, if its partition is gone. Any error besides that and ErrOutOfRange is worth a
@@ -43,7 +43,8 @@ type Spools interface {
 
 // Config says how a Reader works. Sharer and Metrics may be left out, and so may Spools if no gateway has a spool.
 type Config struct {
-	Store  *metadata.Store
+	Views  *journal.Views
+	Index  *journal.Index
 	Bucket bucket.Bucket
 	Spools Spools
 	// Sharer returns the gateway that loads a fresh segment for this gateway's zone. It reports false if this gateway is to load
@@ -56,9 +57,8 @@ type Config struct {
 
 // A Reader serves reads while Run runs.
 type Reader struct {
-	cfg   Config
-	store *metadata.Store
-	log   *slog.Logger
+	cfg Config
+	log *slog.Logger
 
 	// There are three caches, each with its own memory and its own loaders.
 	//
@@ -82,7 +82,7 @@ func New(cfg Config) *Reader {
 		return newCache(limit, lookups.WithLabelValues(name, "hit"), lookups.WithLabelValues(name, "miss"))
 	}
 	return &Reader{
-		cfg: cfg, store: cfg.Store, log: cfg.Logger,
+		cfg: cfg, log: cfg.Logger,
 		tail: named("tail", cfg.CacheBytes/2), shared: named("shared", cfg.CacheBytes/8), catchUp: named("catch_up", cfg.CacheBytes/8*3),
 		failures: with.NewCounter(prometheus.CounterOpts{
 			Name: "silt_read_failures_total", Help: "Slices that were missing, corrupt or too slow to load.",

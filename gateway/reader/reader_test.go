@@ -33,6 +33,7 @@ const cacheBytes = 1 << 20
 type rig struct {
 	*testing.T
 	*Reader
+	store         *metadata.Store
 	bucket.Bucket // Only GetRange is called.
 	url           string
 	proxy         *netfault.Proxy
@@ -52,7 +53,8 @@ func newRig(t *testing.T, partitions int) *rig {
 	quiet := slog.New(slog.DiscardHandler)
 	store, err := metadata.Open(t.Context(), metadata.Config{URL: pgtest.Via(r.url, r.proxy.Addr()), Logger: quiet})
 	r.check(err)
-	r.Reader = New(Config{Store: store, Bucket: r, CacheBytes: cacheBytes, Logger: quiet})
+	r.store = store
+	r.Reader = New(Config{Views: store.Views, Index: store.Index, Bucket: r, CacheBytes: cacheBytes, Logger: quiet})
 	var wg sync.WaitGroup
 	wg.Go(func() { _ = store.Run(t.Context(), func(ledger.Shard) bool { return false }) })
 	wg.Go(func() { _ = r.Reader.Run(t.Context()) })

@@ -17,5 +17,5 @@ func (r *Reader) Sizes(ctx context.Context, partitions []ledger.Partition, arriv
 	for i, state := range states {
 		logs[i] = state.Log
 	}
-	return r.store.Index.Sizes(ctx, partitions, logs)
+	return r.cfg.Index.Sizes(ctx, partitions, logs)
 }

@@ -26,7 +26,7 @@ func (r *Reader) FirstAtOrAfter(ctx context.Context, partition ledger.Partition,
 	defer cancel()
 	// The loop goes round again if a slice matched only because of a record that lies before the log's start.
 	for from := log.Start; ; {
-		slice, found, err := r.store.Index.SliceAtTime(ctx, partition.ID, log, from, timestamp)
+		slice, found, err := r.cfg.Index.SliceAtTime(ctx, partition.ID, log, from, timestamp)
 		if err != nil || !found {
 			return NoStamp, err
 		}
@@ -72,7 +72,7 @@ func (r *Reader) Newest(ctx context.Context, partition ledger.Partition, arrived
 	if err != nil {
 		return NoStamp, err
 	}
-	largest, err := r.store.Index.MaxTimestamp(ctx, partition.ID, log)
+	largest, err := r.cfg.Index.MaxTimestamp(ctx, partition.ID, log)
 	if err != nil || largest < 0 {
 		return NoStamp, err
 	}

@@ -62,7 +62,7 @@ type wantsWaiter struct {
 }
 
 func (w *wantsWaiter) Satisfied() bool {
-	return w.fetch.SatisfiedBy(w.reader.store.Views.Logs(w.partitions))
+	return w.fetch.SatisfiedBy(w.reader.cfg.Views.Logs(w.partitions))
 }
 
 func (w *wantsWaiter) ToConfirm() []ledger.Partition { return w.partitions }
@@ -75,7 +75,7 @@ func (w *wantsWaiter) Changed() <-chan struct{} {
 	if w.watch != nil {
 		return w.watch.Changed()
 	}
-	w.watch = w.reader.store.Views.Watch(w.partitions)
+	w.watch = w.reader.cfg.Views.Watch(w.partitions)
 	// Records may have come before the watch began, so have Await check again at once.
 	now := make(chan struct{})
 	close(now)

@@ -59,7 +59,7 @@ func (m moves) toList(now time.Time) (slots []ledger.Shard, _ error) {
 // SlotsToList returns the slots whose groups and transactional ids this gateway lists.
 func (m *Membership) SlotsToList(ctx context.Context) ([]ledger.Shard, error) {
 	known := m.history.Load()
-	all, err := m.cfg.Store.Leases.List(ctx)
+	all, err := m.cfg.Leases.List(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ var errTaken = errors.New("is held by a running gateway")
 
 // Config says how a gateway joins.
 type Config struct {
-	Store     *metadata.Store
+	Leases    *leases.Store
 	NodeID    int32 // 0 means the id that these addresses last had, or else the lowest that is free.
 	Addresses []string
 	Peer      string
@@ -58,7 +58,7 @@ func Join(ctx context.Context, cfg Config) (*Membership, error) {
 	m := &Membership{cfg: cfg, lease: leases.Lease{
 		Process: rand.Int64(), Addresses: cfg.Addresses, Peer: cfg.Peer, Zone: cfg.Zone, Spool: cfg.Spool,
 	}}
-	all, err := cfg.Store.Leases.List(ctx)
+	all, err := cfg.Leases.List(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +104,7 @@ func (m *Membership) Run(ctx context.Context) error {
 				m.cfg.Logger.Warn("lost the lease", "err", err)
 			}
 		case <-ctx.Done():
-			if err := m.cfg.Store.Leases.Release(context.WithoutCancel(ctx), m.lease.Process); err != nil {
+			if err := m.cfg.Leases.Release(context.WithoutCancel(ctx), m.lease.Process); err != nil {
 				m.cfg.Logger.Warn("cannot give up the lease; it will run out", "err", err)
 			}
 			return nil
@@ -116,7 +116,7 @@ func (m *Membership) renew(ctx context.Context) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	began := time.Now()
-	all, err := m.cfg.Store.Leases.Renew(ctx, &m.lease)
+	all, err := m.cfg.Leases.Renew(ctx, &m.lease)
 	if err != nil {
 		return err
 	}

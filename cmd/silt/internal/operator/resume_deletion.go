@@ -44,7 +44,7 @@ func (c *ResumeDeletionCommand) Run(ctx context.Context) error {
 	if err := c.Confirm(ctx, "resume deletion"); err != nil {
 		return fmt.Errorf("deletion stays stopped: %w", err)
 	}
-	if err := cluster.ResumeDeletion(ctx, cl.Store, cl.Bucket); err != nil {
+	if err := cluster.ResumeDeletion(ctx, cl.Store.Binding, cl.Bucket); err != nil {
 		return err
 	}
 	fmt.Println("Deletion is resumed.")
