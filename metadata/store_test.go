@@ -72,7 +72,7 @@ func TestStalledWriterLosesItsLocks(t *testing.T) {
 	defer following.Wait()
 	defer stop()
 	following.Go(func() { _ = p.Follow(ctx) })
-	// No timeout of its own will end this one, as with a process that stops half way through a pipeline.
+	// No timeout in Postgres will end this transaction, just as when a process stops half way through sending a pipeline.
 	stalled := db.Connect()
 	_, err := stalled.Exec(t.Context(), `SET application_name = silt; BEGIN; SELECT FROM shards FOR UPDATE`)
 	dbtest.Check(t, err)
@@ -109,7 +109,7 @@ func TestWritesFindThePrimaryAmongSeveralHosts(t *testing.T) {
 	dbtest.Check(t, storetest.Renew(t, running))
 	dbtest.WantEqual(t, "leases on the second host", second.Number(`SELECT count(*) FROM gateways`), 0)
 
-	// The first host becomes read-only and keeps its sessions, as in a switchover.
+	// The first host becomes read-only and keeps its connections open, as in a switchover.
 	first.Exec(`ALTER SYSTEM SET default_transaction_read_only = on`)
 	first.Exec(`SELECT pg_reload_conf()`)
 	dbtest.Eventually(t, "the running process writes to the second host", func() bool {
@@ -119,7 +119,7 @@ func TestWritesFindThePrimaryAmongSeveralHosts(t *testing.T) {
 	dbtest.Check(t, metadata.Migrate(t.Context(), both))
 	dbtest.Check(t, storetest.Renew(t, storetest.OpenIdle(t, both)))
 
-	// The commands that abandon a segment and resume deletion write through such a store.
+	// The commands that abandon a segment and resume deletion write through an operator's store, so it must find the primary too.
 	operator, err := metadata.OpenForOperator(t.Context(), both)
 	dbtest.Check(t, err)
 	defer operator.Close()

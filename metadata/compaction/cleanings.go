@@ -9,8 +9,8 @@ import (
 	"github.com/silt/silt/metadata/journal"
 )
 
-// One statement, so that the head and the open transactions are of one fold mark. Every transaction
-// before the stable offset that they give has its row in aborted, if it was aborted.
+// selectDirt is one statement, so that the head and the open transactions are of the same fold. Together they give the stable
+// offset, and every aborted transaction before that offset already has its row in the table aborted.
 const selectDirt = `
 SELECT k.id, l.start_offset, o.stable, l.bytes - coalesce(d.bytes, 0), coalesce(d.cleanable, 0), coalesce(d.oldest, 0),
        coalesce(c.clean_to, 0), coalesce(c.examined_to, 0), coalesce(c.ripening_to, 0), coalesce(c.ripening_since, 0)
@@ -25,7 +25,7 @@ FROM unnest($2::bigint[], $3::bigint[]) AS k (id, newest)
                                OVER (ORDER BY end_offset) AS ready
                     FROM slices WHERE partition_id = k.id AND end_offset > coalesce(c.examined_to, 0)) AS dirty) AS d`
 
-// A slower compactor must not undo what a faster one has recorded. A partition that was deleted gets no row.
+// The WHERE clause keeps a slower compactor from undoing what a faster one has recorded. A partition that was deleted gets no row.
 const upsertCleanings = `
 INSERT INTO cleanings AS c (partition_id, clean_to, examined_to, ripening_to, ripening_since)
 SELECT k.id, k.clean_to, k.examined_to, k.ripening_to,
@@ -38,8 +38,8 @@ SET clean_to = excluded.clean_to, examined_to = excluded.examined_to,
     ripening_to = excluded.ripening_to, ripening_since = excluded.ripening_since
 WHERE c.clean_to <= excluded.clean_to`
 
-// Dirt returns how key compaction stands in some of a shard's partitions.
-// newest has the latest timestamp that each one's cleanable rows may have.
+// Dirt returns how far key compaction has got in some of a shard's partitions, and how much is left to clean. newest has one
+// timestamp for each partition, and a row with a later record than that is not yet cleanable.
 func (s *Store) Dirt(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, newest []int64) (all []ledger.Dirt, err error) {
 	d := ledger.Dirt{Cleaning: ledger.Cleaning{Partition: ledger.Partition{Shard: shard}}}
 	dest := []any{
@@ -55,7 +55,8 @@ func (s *Store) Dirt(ctx context.Context, shard ledger.Shard, ids []ledger.Parti
 	return all, err
 }
 
-// RecordCleanings stores the results of passes whose replacements have all committed. A RipeningSince of 0 means now.
+// RecordCleanings records how far passes of key compaction got. Call it only once all of their replacements have committed. A
+// RipeningSince of 0 is stored as the current time.
 func (s *Store) RecordCleanings(ctx context.Context, cleanings []ledger.Cleaning) error {
 	var shards []int16
 	var ids, clean, examined, ripening, since []int64
@@ -70,16 +71,17 @@ func (s *Store) RecordCleanings(ctx context.Context, cleanings []ledger.Cleaning
 	})
 }
 
-// A Page is consecutive rows of a partition and the aborted transactions among them, both of one moment.
-// Read apart, rows could hold a transaction that another compactor has since removed and forgotten.
+// A Page is consecutive rows of a partition and the aborted transactions among them, both read at one moment. If they were read
+// apart, the rows could hold an aborted transaction that another compactor had meanwhile removed, and its records would look
+// committed.
 type Page struct {
 	Rows    []ledger.Row
 	Aborted []ledger.AbortedTransaction
-	Now     int64 // Milliseconds, and later than that moment.
+	Now     int64 // Postgres's time in milliseconds, no earlier than that moment.
 }
 
-// Page returns rows from the one that holds an offset: at least one, and no more once there are maxRows or maxBytes.
-// It fails with ErrNotFound if that row is gone.
+// Page returns consecutive rows, beginning with the one that holds an offset. It returns at least one, and stops once it has maxRows
+// or maxBytes. It fails with ErrNotFound if the first row is gone.
 func (s *Store) Page(ctx context.Context, from journal.PartitionOffset, maxRows int, maxBytes int64) (p Page, err error) {
 	err = s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {
 		pg.QueueClock(tx, &p.Now)

@@ -12,7 +12,8 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// No slice is ever added to a segment that is not open, so the mark need never be taken back.
+// markDeadSegments records when each segment was first seen to be dead. No slice is ever added to a segment that is not open, so a
+// dead segment stays dead, and the mark never has to be taken back.
 const markDeadSegments = `
 UPDATE segments SET dead_since = now() WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM segments WHERE dead AND dead_since IS NULL LIMIT 50000 FOR NO KEY UPDATE SKIP LOCKED))`
@@ -20,13 +21,14 @@ UPDATE segments SET dead_since = now() WHERE ctid = ANY (ARRAY(
 const selectDeadSegments = `
 SELECT writer, number FROM segments WHERE dead AND dead_since < now() - $1::interval ORDER BY dead_since LIMIT $2`
 
-// "AND dead" would let the planner walk all of segments_dead for each.
+// deleteSegments tests live_bytes because "AND dead" would let the planner walk all of the index segments_dead for each segment.
 const deleteSegments = `
 DELETE FROM segments WHERE ctid = ANY (ARRAY(
     SELECT (SELECT ctid FROM segments WHERE writer = k.writer AND number = k.number AND live_bytes < 1 FOR UPDATE SKIP LOCKED)
     FROM unnest($1::bigint[], $2::bigint[]) AS k (writer, number)))`
 
-// Moving the time is the claim: if the rewrite fails, any compactor tries again then.
+// takeRewrites moves each segment's rewrite time forward, which keeps other compactors from taking it. If the rewrite fails, any
+// compactor tries again at the new time.
 const takeRewrites = `
 UPDATE segments SET rewrite_at = now() + $1::interval WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM segments WHERE rewrite_at <= now() ORDER BY rewrite_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED))
@@ -46,7 +48,8 @@ const selectDeadBytes = `
 SELECT coalesce(sum((SELECT bytes - live_bytes FROM segments WHERE writer = k.writer AND number = k.number)), 0)::bigint
 FROM unnest($1::bigint[], $2::bigint[]) AS k (writer, number)`
 
-// This waits for the writer's commit in flight. A writer without a row can commit nothing.
+// fenceWriter raises a writer's floor, at or below which it can commit nothing. It waits for a commit of the writer's that is in
+// flight. A writer that has no row needs no fence, since it cannot commit at all.
 const fenceWriter = `UPDATE writers SET floor = greatest(floor, $2) WHERE id = $1`
 
 // DeadSegments returns up to limit segments that no slice has referred to for the grace period.
@@ -68,7 +71,8 @@ func (s *Store) ForgetSegments(ctx context.Context, ids []segment.ID) error {
 	})
 }
 
-// TakeRewrites returns up to limit merged segments whose dead bytes are due to go. No other caller gets them for the term.
+// TakeRewrites returns up to limit merged segments that are due to be rewritten without their dead bytes. No other caller gets the
+// same ones until the term has passed.
 func (s *Store) TakeRewrites(ctx context.Context, term time.Duration, limit int) (ids []segment.ID, err error) {
 	err = s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		collectSegments(tx, &ids, takeRewrites, term, limit)
@@ -109,8 +113,8 @@ func (s *Store) segmentsAmong(ctx context.Context, sql string, ids []segment.ID)
 	return found, err
 }
 
-// FenceOrphans returns those of the segments that have no row, once it has made sure that they never will.
-// Their age alone would not do: a writer can be paused for any time between its PUT and its commit.
+// FenceOrphans returns those of the segments that have no row, after making sure that they can never be committed. An object's age
+// does not prove that, because a writer can be paused for any length of time between its PUT and its commit.
 func (s *Store) FenceOrphans(ctx context.Context, ids []segment.ID) ([]segment.ID, error) {
 	suspects, err := s.segmentsAmong(ctx, selectUnknownSegments, ids)
 	if err != nil || len(suspects) == 0 {

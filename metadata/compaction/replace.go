@@ -15,7 +15,8 @@ import (
 	"github.com/silt/silt/metadata/segments"
 )
 
-// An insert takes the locks in the order of the arrays. It adds no row, unless the replacement is about to fail.
+// addToLogs is an insert because an insert locks the rows in the order of the arrays. Each log normally has a row already. If one
+// has none, its index rows are gone too, so the replacement fails and the new row is rolled back.
 const addToLogs = `
 INSERT INTO logs (shard, partition_id, bytes, head, deleted)
 SELECT *, 0, true FROM unnest($1::smallint[], $2::bigint[], $3::bigint[])
@@ -50,22 +51,23 @@ WHERE s.writer = k.writer AND s.number = k.number`
 
 const insertMergedSegment = `INSERT INTO segments (writer, number, bytes, live_bytes, merged) VALUES ($1, $2, $3, $4, true)`
 
-// A Replacement takes rows out of the index, and puts in those that hold what is to be kept of them.
+// A Replacement takes rows out of the index, and puts in new rows that hold whatever is kept of their records.
 type Replacement struct {
 	Old, New []ledger.Row
-	// Segment is in the bucket, and has the bytes of the new rows. It is zero if there are none.
+	// Segment holds the bytes of the new rows, and must already be in the bucket. It is zero if the new rows have no bytes.
 	Segment      segment.ID
 	SegmentBytes int64
-	// Markers are those that the new rows leave out. Their aborted transactions are forgotten.
+	// Markers are the transaction markers that the new rows leave out. Their aborted transactions are forgotten.
 	Markers []journal.PartitionOffset
-	// Unchanged are the topics on whose configs the replacement rests.
+	// Unchanged are the topics whose configs the replacement was decided from.
 	Unchanged []*journal.Topic
-	// A merged segment that loses bytes is to be rewritten: after one time if most of it is dead, else after the other.
+	// A merged segment that loses bytes is due to be rewritten after RewriteMostlyDead if more than half of it is now dead, or else
+	// after RewritePartlyDead.
 	RewriteMostlyDead, RewritePartlyDead time.Duration
 }
 
-// Replace does all of a replacement or nothing, and locks no shard. It fails with ErrConflict if an old row is gone,
-// a topic has changed, or the segment may have been taken for an orphan.
+// Replace does all of a replacement or none of it, and locks no shard. It fails with ErrConflict if an old row is gone or a topic
+// has changed, and with ErrTooLate if the new segment may already have been taken for an orphan.
 func (s *Store) Replace(ctx context.Context, r Replacement) error {
 	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		allowed := true

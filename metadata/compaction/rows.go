@@ -37,7 +37,7 @@ SELECT r.* FROM unnest($1::bigint[], $2::bigint[]) AS k (writer, number),
 // unmergedPage is how many rows UnmergedRows reads at a time.
 const unmergedPage = 4096
 
-// UnmergedRows visits the rows of the shards that a fold wrote, oldest first, until visit returns false.
+// UnmergedRows visits the shards' rows that are still as a fold wrote them, oldest first, until visit returns false.
 func (s *Store) UnmergedRows(ctx context.Context, shards []ledger.Shard, visit func(ledger.Row) bool) error {
 	var committedAt, end int64
 	var last ledger.Row
@@ -65,19 +65,20 @@ func (s *Store) UnmergedRows(ctx context.Context, shards []ledger.Shard, visit f
 	}
 }
 
-// RowsAfter returns up to limit rows that end after each place, in order.
+// RowsAfter returns, for each partition and offset, up to limit rows that end after that offset, in order.
 func (s *Store) RowsAfter(ctx context.Context, from []journal.PartitionOffset, limit int) ([]ledger.Row, error) {
 	partitions, offsets := journal.OffsetColumns(from)
 	return s.readRows(ctx, s.pool.Work.Pipeline(), selectRowsAfter, partitions, offsets, limit)
 }
 
-// DirtyRowsBefore returns the last rows before each place that key compaction has not examined, up to limit of them.
-func (s *Store) DirtyRowsBefore(ctx context.Context, from []journal.PartitionOffset, limit int) ([]ledger.Row, error) {
-	partitions, offsets := journal.OffsetColumns(from)
+// DirtyRowsBefore returns, for each partition and offset, up to limit of the last rows that end at or before that offset and that
+// key compaction has not examined.
+func (s *Store) DirtyRowsBefore(ctx context.Context, before []journal.PartitionOffset, limit int) ([]ledger.Row, error) {
+	partitions, offsets := journal.OffsetColumns(before)
 	return s.readRows(ctx, s.pool.Work.Pipeline(), selectDirtyRowsBefore, partitions, offsets, limit)
 }
 
-// RowsIn returns the rows that refer to merged segments.
+// RowsIn returns the rows that refer to the given merged segments.
 func (s *Store) RowsIn(ctx context.Context, segments []segment.ID) ([]ledger.Row, error) {
 	writers, numbers := pg.SegmentColumns(segments)
 	return s.readRows(ctx, s.pool.Work.Pipeline(), selectRowsIn, writers, numbers)
@@ -105,7 +106,8 @@ func rowFields(row *ledger.Row, packed *packedRow) []any {
 	return []any{&row.Partition.ID, &row.Partition.Shard, &row.Tier, &row.FirstStamp, &packed.slices, &packed.arrivals}
 }
 
-// appendRow leaves a damaged row out. Nothing is done across the gap that this makes, and other partitions go on.
+// appendRow unpacks a row and appends it to rows. It logs a damaged row and leaves it out, so that other partitions are not held up.
+// That leaves a gap in the partition's offsets, and the compactor does nothing across a gap.
 func (s *Store) appendRow(rows []ledger.Row, row ledger.Row, packed packedRow) []ledger.Row {
 	var err error
 	row.Slices, err = ledger.UnpackSlices(packed.slices)

@@ -27,14 +27,14 @@ DELETE FROM cleanings WHERE partition_id = ANY (ARRAY(SELECT * FROM gone))`
 
 const lockFoldMark = `SELECT FROM folds WHERE shard = $1 FOR NO KEY UPDATE`
 
-// A Standing is a partition as of its shard's fold mark.
+// A Standing is a partition's start, size and first row, as of its shard's last fold.
 type Standing struct {
 	Partition ledger.Partition
 	Start     ledger.Offset
-	Bytes     int64 // Of its rows, including those before its start.
+	Bytes     int64 // The size of its rows, including those before its start.
 	Deleted   bool
 
-	// Of its first row.
+	// These describe the partition's first row.
 	FirstStart, FirstEnd ledger.Offset
 	FirstStamp           int64
 	FirstTier            int16
@@ -63,7 +63,7 @@ type Front struct {
 	Rows      []ledger.Row
 }
 
-// Fronts returns up to limit rows of each of some partitions of a shard.
+// Fronts returns the first rows of each of some partitions of a shard, up to limit for each.
 func (s *Store) Fronts(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, limit int) (fronts []Front, err error) {
 	var rows []ledger.Row
 	err = s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {
@@ -88,7 +88,8 @@ func (s *Store) Fronts(ctx context.Context, shard ledger.Shard, ids []ledger.Par
 // ForgetPartitions removes the last traces of those of a shard's deleted partitions that have no rows left.
 func (s *Store) ForgetPartitions(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID) error {
 	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		tx.Queue(lockFoldMark, shard) // A fold that expires their producers would lock those in another order.
+		// Keep folds out meanwhile. One that expires these partitions' producers would lock their rows in another order.
+		tx.Queue(lockFoldMark, shard)
 		tx.Queue(deleteEmptiedLogs, shard, ids)
 		return nil
 	})

@@ -9,15 +9,16 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// Only the claim itself counts, not whether it has run out: one that nobody took over is renewed late.
-// Giving one up raises the epoch, so that a renewal that is still on its way cannot bring it back.
+// extendClaims checks only each claim's epoch, and not whether it has run out, so a claim that nobody took over can be renewed late.
+// A negative term gives the claims up. That also raises their epochs, so that a renewal that is still on its way cannot bring them
+// back.
 const extendClaims = `
 UPDATE coordinators SET expires_at = now() + $3::interval, epoch = epoch + ($3 < '0')::integer
 WHERE slot = ANY (ARRAY(SELECT slot FROM coordinators WHERE (slot, epoch) IN (SELECT * FROM unnest($1::smallint[], $2::bigint[]))
                         ORDER BY slot FOR NO KEY UPDATE))
 RETURNING slot, configs_version`
 
-// This waits for the last holder's write if one is in flight, and refuses any later one.
+// takeOverSlots waits for the previous coordinator's write if one is in flight. It raises the epoch, which refuses any later write.
 const takeOverSlots = `
 UPDATE coordinators SET epoch = epoch + 1, expires_at = now() + $2::interval
 WHERE slot = ANY (ARRAY(SELECT slot FROM coordinators WHERE slot = ANY ($1) AND expires_at <= now() ORDER BY slot FOR UPDATE))
@@ -58,12 +59,13 @@ func (s *Store) TakeOver(ctx context.Context, slots []ledger.Shard) ([]Claim, er
 	return claims, nil
 }
 
-// RenewClaims extends claims, and returns the version of the group configs for each slot that was not taken over.
+// RenewClaims extends claims by a LeaseTerm. It returns the version of the group configs in each slot that it renewed, and leaves
+// out the slots that have been taken over.
 func (s *Store) RenewClaims(ctx context.Context, claims []Claim) (configsVersions map[ledger.Shard]int64, err error) {
 	return s.extendClaims(ctx, claims, pg.LeaseTerm)
 }
 
-// ReleaseClaims lets others take the slots over at once.
+// ReleaseClaims gives claims up, so that other gateways can take the slots over at once.
 func (s *Store) ReleaseClaims(ctx context.Context, claims []Claim) error {
 	_, err := s.extendClaims(ctx, claims, -pg.LeaseTerm)
 	return err

@@ -10,7 +10,8 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// The coordinator sees the new version when it next renews its claim. The lock also orders changes to one group.
+// The slot's coordinator sees the new version when it next renews its claim. Updating the row also locks it, so changes to the
+// configs of a slot's groups happen one at a time.
 const raiseConfigsVersion = `UPDATE coordinators SET configs_version = configs_version + 1 WHERE slot = $1`
 
 const selectConfigsVersion = `SELECT configs_version FROM coordinators WHERE slot = $1`
@@ -21,7 +22,8 @@ const selectGroupConfigs = `SELECT coalesce((SELECT configs FROM group_configs W
 
 const deleteGroupConfigs = `DELETE FROM group_configs WHERE slot = $1 AND group_id = $2`
 
-// maxConfiguredGroups bounds a slot's configs, which never expire and which its coordinator holds in memory.
+// maxConfiguredGroups is how many of a slot's groups can have configs. It needs a limit because configs never expire, and the slot's
+// coordinator holds them all in memory.
 const maxConfiguredGroups = 1024
 
 // ErrTooManyConfigs means that no further group can be given configs.
@@ -29,7 +31,7 @@ var ErrTooManyConfigs = errors.New("too many groups have configs")
 
 const insertGroupConfigs = `INSERT INTO group_configs (slot, group_id, configs) VALUES ($1, $2, $3)`
 
-// Configs returns what has been set on a group.
+// Configs returns the configs that have been set on a group.
 func (s *Store) Configs(ctx context.Context, group string) (configs groupconfig.Overrides, err error) {
 	db := s.pool.Work.Pipeline()
 	pg.ScanRow(db.Queue(selectGroupConfigs, SlotOf(group), []byte(group)), &configs)
@@ -39,7 +41,7 @@ func (s *Store) Configs(ctx context.Context, group string) (configs groupconfig.
 
 const selectConfiguredGroups = `SELECT group_id FROM group_configs ORDER BY slot, group_id`
 
-// Configured returns the groups on which anything has been set.
+// Configured returns the ids of the groups on which any config has been set.
 func (s *Store) Configured(ctx context.Context) (groups []string, err error) {
 	var id []byte
 	db := s.pool.Work.Pipeline()
@@ -51,7 +53,8 @@ func (s *Store) Configured(ctx context.Context) (groups []string, err error) {
 	return groups, err
 }
 
-// SlotSettings returns the settings of those of a slot's groups that have configs, as of version or later.
+// SlotSettings returns the settings of each of a slot's groups that has configs, and the version of the slot's configs. The settings
+// are at least as new as that version.
 func (s *Store) SlotSettings(ctx context.Context, slot ledger.Shard) (settings map[string]groupconfig.Settings, version int64, err error) {
 	db := s.pool.Work.Pipeline()
 	pg.ScanRow(db.Queue(selectConfigsVersion, slot), &version)
@@ -64,7 +67,7 @@ func (s *Store) SlotSettings(ctx context.Context, slot ledger.Shard) (settings m
 	return settings, version, err
 }
 
-// queueSlotConfigs returns the configs of a slot's groups, once db has been sent.
+// queueSlotConfigs queues a read of the configs of a slot's groups. The map that it returns is filled when db is sent.
 func queueSlotConfigs(db *pg.Pipeline, slot ledger.Shard) map[string]groupconfig.Overrides {
 	all := map[string]groupconfig.Overrides{}
 	var group []byte
@@ -76,15 +79,15 @@ func queueSlotConfigs(db *pg.Pipeline, slot ledger.Shard) map[string]groupconfig
 	return all
 }
 
-// A ConfigEdit is changes to one group's configs.
+// A ConfigEdit is a list of changes to one group's configs.
 type ConfigEdit struct {
 	Group   string
 	Changes []configdef.Change
 	Replace bool // The group's other configs are deleted.
 }
 
-// Configure edits the configs of groups that are all in one slot, in one commit. With dryRun it only finds out
-// whether it could. refusals has a place for each edit, which is nil unless that edit was left out.
+// Configure edits the configs of groups that are all in one slot, in one commit. With dryRun it only finds out whether it could.
+// refusals has one element for each edit: nil if the edit was accepted, or else the reason why it was left out.
 func (s *Store) Configure(ctx context.Context, slot ledger.Shard, edits []ConfigEdit, dryRun bool) (refusals []error, _ error) {
 	refusals = make([]error, len(edits))
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
@@ -107,7 +110,8 @@ func (s *Store) Configure(ctx context.Context, slot ledger.Shard, edits []Config
 	return refusals, err
 }
 
-// queueGroupConfigs makes an edit in Postgres and in all, which holds the configs of the group's slot.
+// queueGroupConfigs queues the statements for one edit. It also applies the edit to all, which holds the configs of the group's
+// slot, so that later edits see it.
 func queueGroupConfigs(tx *pg.Pipeline, all map[string]groupconfig.Overrides, edit ConfigEdit) error {
 	configs, configured := all[edit.Group]
 	if edit.Replace {

@@ -25,7 +25,8 @@ const lockClaims = `
 SELECT slot FROM coordinators WHERE (slot, epoch) IN (SELECT * FROM unnest($1::smallint[], $2::bigint[]))
 ORDER BY slot FOR KEY SHARE`
 
-// A group's row is the lock on its offsets, which its coordinator and the end of a transaction both write.
+// A group's row serves as the lock on its offsets. They need one because both the group's coordinator and the end of a transaction
+// write them.
 const lockGroups = `
 SELECT FROM (SELECT * FROM unnest($1::smallint[], $2::bytea[]) AS k (slot, group_id) ORDER BY group_id) AS k,
      LATERAL (SELECT FROM groups WHERE slot = k.slot AND group_id = k.group_id FOR NO KEY UPDATE) AS g`
@@ -99,18 +100,18 @@ func collectGroups(db *pg.Pipeline, groups map[string]StoredGroup, groupsSQL, me
 // A Write is what has happened to one group since it was last written. Its parts apply in the order of its fields.
 type Write struct {
 	ID string
-	// Generation is the one that the coordinator last stored, or nil if it has stored none.
+	// Generation is the generation that the coordinator last stored, or nil if it has not stored the group yet.
 	Generation *int32
 
 	Deleted bool
 	// State has only the members that changed, with nil for one that left. It is nil if nothing changed.
 	State   *StoredGroup
 	Expired []OffsetExpiry
-	Offsets map[TopicPartition]*CommittedOffset // Nil deletes one.
+	Offsets map[TopicPartition]*CommittedOffset // A nil value deletes that partition's offset.
 }
 
-// Write stores changes to the groups of claimed slots, in one transaction. It returns the slots for which it
-// wrote nothing, because they have been taken over or do not hold the generations that the caller believes.
+// Write stores changes to the groups of claimed slots, in one transaction. It returns the slots for which it wrote nothing. A slot
+// is refused if it has been taken over, or if one of its groups has another generation than the Write expects.
 func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenced []ledger.Shard, err error) {
 	err = s.pool.GroupWrites.Transact(ctx, func(tx *pg.Pipeline) error {
 		allowed := queueGroupChecks(tx, claims, writes)
@@ -132,7 +133,8 @@ func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenc
 	return fenced, err
 }
 
-// queueGroupChecks returns the slots that may be written, once tx has been sent.
+// queueGroupChecks locks the claims and the groups, and checks their epochs and generations. When tx is sent, the map that it
+// returns is filled with the slots that may be written.
 func queueGroupChecks(tx *pg.Pipeline, claims []Claim, writes []Write) (allowed map[ledger.Shard]bool) {
 	allowed = map[ledger.Shard]bool{}
 	var slot ledger.Shard

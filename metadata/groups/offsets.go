@@ -27,7 +27,8 @@ DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AN
 const deleteOldOffsets = `
 DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND ($4 OR retained_from < now() - $5::interval)`
 
-// Committed and pending offsets are read in one statement, because any gateway may turn the one into the other.
+// Committed and pending offsets are read in one statement. Any gateway may commit a pending offset at any moment, and two statements
+// could miss it in both tables.
 const selectPendingOffsets = `
 SELECT topic_id, partition, -1, ''::bytea, true FROM pending_offsets WHERE slot = $1 AND group_id = $2`
 
@@ -47,7 +48,8 @@ UNION ALL SELECT group_id, topic_id, false FROM pending_offsets WHERE slot = $1 
 
 const selectSlotOffsets = `SELECT group_id, topic_id, partition, next_offset FROM group_offsets WHERE slot = ANY ($1)`
 
-// A TopicPartition names a partition as groups do. A topic that is created again has another id, and so no offsets.
+// A TopicPartition names a partition by its topic's id and its index. A topic that is deleted and created again has a new id, so it
+// starts with no offsets.
 type TopicPartition struct {
 	Topic     [16]byte
 	Partition int32
@@ -57,11 +59,11 @@ type TopicPartition struct {
 type CommittedOffset struct {
 	Offset   ledger.Offset
 	Metadata string
-	// Retention replaces OffsetRetention if it is longer. It is not read back.
+	// Retention is used instead of OffsetRetention if it is the longer of the two. Reads leave it zero.
 	Retention time.Duration
 }
 
-// An OffsetExpiry deletes those of a group's offsets for a topic that are past their retention, or all of them.
+// An OffsetExpiry deletes a group's offsets for one topic: all of them if All is set, or else those that are past their retention.
 type OffsetExpiry struct {
 	Topic [16]byte
 	All   bool
@@ -100,7 +102,7 @@ type Offsets struct {
 	Pending   map[TopicPartition]bool
 }
 
-// Offsets returns a group's offsets for the partitions, or for all if that is nil.
+// Offsets returns a group's offsets for the given partitions, or for all partitions if partitions is nil.
 func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPartition) (Offsets, error) {
 	sql, args := selectAllOffsets, []any{SlotOf(group), []byte(group)}
 	if partitions != nil {

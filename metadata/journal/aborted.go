@@ -7,7 +7,8 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// The search ends at the first marker after which nothing before to_offset was still open.
+// For each range, the search stops at the first marker whose stable offset has reached to_offset. No transaction that began before
+// to_offset was still open after that marker, so no later one can overlap the range.
 const selectAborted = `
 SELECT r.i - 1, a.producer_id, a.first_offset, a.marker_offset, a.stable_offset
 FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) WITH ORDINALITY AS r (partition_id, from_offset, to_offset, i),
@@ -24,22 +25,24 @@ const insertAborted = `
 INSERT INTO aborted (partition_id, marker_offset, producer_id, first_offset, stable_offset)
 SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[])`
 
-// A fetch never begins before its partition's start, so it needs no transaction whose marker does.
+// A fetch never begins before its partition's start, so an aborted transaction whose marker is before the start is no longer needed.
 const deleteAborted = `DELETE FROM aborted WHERE partition_id = $1 AND ($3 OR marker_offset < $2)`
 
-// A Range is offsets [From, To) of a confirmed log, all below its stable offset.
+// A Range is the offsets [From, To) of a partition. Log must be confirmed, and the range must lie below its stable offset.
 type Range struct {
 	Partition ledger.PartitionID
 	Log       ledger.Log
 	From, To  ledger.Offset
 }
 
-// Aborted returns the aborted transactions that overlap each range, in the order of their markers.
-// Each of them had ended when the log was confirmed, so the index has all that the log lacks, and no others.
+// Aborted returns the aborted transactions that overlap each range, in the order of their markers. Every such transaction had
+// already ended when the log was confirmed. So each is either in the log or in the index, and the index cannot have gained another
+// since.
 func (ix *Index) Aborted(ctx context.Context, ranges []Range) ([][]ledger.AbortedTransaction, error) {
 	return ReadAborted(ctx, ix.pool.Work.Pipeline(), ranges)
 }
 
+// ReadAborted is Index.Aborted on the caller's pipeline, so that it can be part of a snapshot.
 func ReadAborted(ctx context.Context, db *pg.Pipeline, ranges []Range) ([][]ledger.AbortedTransaction, error) {
 	var folded []int
 	var partitions, from, to []int64

@@ -13,8 +13,8 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// deletedTopicExpiry is how long a deleted topic's row tells gateways of the deletion.
-// One that has not looked for a tenth of that reads all topics again.
+// deletedTopicExpiry is how long a deleted topic's row is kept, so that other processes learn of the deletion. A process that has
+// not refreshed for a tenth of that time could miss one, so it reads all topics again.
 const deletedTopicExpiry = time.Hour
 
 const selectTopicsVersion = `SELECT topics_version FROM cluster WHERE one`
@@ -27,7 +27,7 @@ const purgeDeletedTopics = `
 DELETE FROM topics
 WHERE id = ANY (ARRAY(SELECT id FROM topics WHERE deleted_at < now() - $1::interval FOR UPDATE SKIP LOCKED))`
 
-// A Topic is one version of a topic. It never changes; a change makes another.
+// A Topic is one version of a topic. It is never modified: a change to the topic makes a new Topic.
 type Topic struct {
 	ID                [16]byte
 	Name              string
@@ -49,11 +49,11 @@ type Topics struct {
 // NewTopics returns a Topics whose copy the views' refreshes keep up to date.
 func NewTopics(pool *pg.Pool, views *Views) *Topics { return &Topics{pool: pool, views: views} }
 
-// The catalog is this process's copy of the topics. Only looks change it.
+// The catalog is this process's copy of the topics. Only refreshes change it.
 type catalog struct {
 	mu        sync.RWMutex
 	version   int64
-	confirmed time.Time // When the newest look began.
+	confirmed time.Time // When the latest refresh that succeeded began.
 	byName    map[string]*Topic
 	byID      map[[16]byte]*Topic
 }
@@ -67,7 +67,7 @@ type catalogRefresh struct {
 func (c *catalog) queueRefresh(db *pg.Pipeline) *catalogRefresh {
 	r := &catalogRefresh{began: time.Now()}
 	c.mu.RLock()
-	// By the wall clock, which unlike the monotonic one runs on while a machine sleeps.
+	// Round(0) makes this use the wall clock, which unlike the monotonic clock runs on while the machine sleeps.
 	if time.Since(c.confirmed.Round(0)) < deletedTopicExpiry/10 {
 		r.from = c.version
 	}
@@ -99,7 +99,7 @@ func (c *catalog) apply(r *catalogRefresh) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if r.newest < r.from {
-		c.version = 0 // The database has gone back in time. The next look reads everything.
+		c.version = 0 // The database has gone back in time, as after a restore. The next refresh reads all topics.
 		return
 	}
 	if r.from == 0 {
@@ -117,7 +117,7 @@ func (c *catalog) apply(r *catalogRefresh) {
 	}
 }
 
-// Confirm returns once the topics are as a look at Postgres that began after since found them.
+// Confirm waits until the topics have been brought up to date by a refresh that began after since.
 func (ts *Topics) Confirm(ctx context.Context, since time.Time) error {
 	return ts.views.refreshUntil(ctx, func() bool {
 		ts.views.catalog.mu.RLock()
@@ -140,14 +140,14 @@ func (ts *Topics) ByID(id [16]byte) *Topic {
 	return ts.views.catalog.byID[id]
 }
 
-// All returns every topic that this process knows, by name.
+// All returns every topic that this process knows, sorted by name.
 func (ts *Topics) All() []*Topic {
 	ts.views.catalog.mu.RLock()
 	defer ts.views.catalog.mu.RUnlock()
 	return slices.SortedFunc(maps.Values(ts.views.catalog.byID), func(a, b *Topic) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// Version changes whenever this process learns of a change to any topic.
+// Version returns a number that changes whenever this process learns of a change to any topic.
 func (ts *Topics) Version() int64 {
 	ts.views.catalog.mu.RLock()
 	defer ts.views.catalog.mu.RUnlock()

@@ -8,14 +8,15 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// A view reads from its own entry inclusive. If that one is gone or has another id, the view has fallen
-// behind the trimming or belongs to a history that a failover ended.
+// The read begins with the newest entry that the view already has, as a check. If that entry is gone, the journal has been trimmed
+// past the view. If it has another id, the view belongs to a history that a failover ended. Either way the view must be rebuilt.
 const selectEntriesFrom = `
 SELECT v.shard, (SELECT mark FROM folds WHERE shard = v.shard), j.seq, j.id, CASE WHEN j.seq > v.seq THEN j.entry END
 FROM unnest($1::smallint[], $2::bigint[]) AS v (shard, seq),
      LATERAL (SELECT seq, id, entry FROM journal WHERE shard = v.shard AND seq >= v.seq ORDER BY seq) AS j`
 
-// One statement, so that the mark, the tables and the entries are of one moment.
+// selectShards reads all that is needed to rebuild views. It is one statement, so that the fold mark, the tables and the entries are
+// all of one moment.
 const selectShards = `
 SELECT f.shard, f.mark, l.ids, l.starts, l.heads, o.partitions, o.producers, o.firsts, j.ids, j.entries
 FROM folds AS f,
@@ -27,7 +28,7 @@ FROM folds AS f,
               FROM journal WHERE shard = f.shard AND seq >= f.mark) AS j
 WHERE f.shard = ANY ($1)`
 
-// A catchUp brings views up to date with statements that ride on someone else's round trip.
+// A catchUp brings views up to date. It adds its statements to the caller's round trip, and makes none of its own.
 type catchUp struct {
 	views   *Views
 	began   time.Time
@@ -36,8 +37,8 @@ type catchUp struct {
 
 // A report is what Postgres said of one shard.
 type report struct {
-	from ledger.Tip                         // The view's tip when it asked, unless it is being rebuilt.
-	logs map[ledger.PartitionID]*ledger.Log // The plain tables, if it is.
+	from ledger.Tip                         // The view's tip when the read was queued. It is zero if the view is being rebuilt.
+	logs map[ledger.PartitionID]*ledger.Log // The logs in the plain tables, if the view is being rebuilt.
 	mark ledger.Seq
 	run  []link
 	err  error
@@ -53,7 +54,7 @@ func (r *report) add(tip ledger.Tip, packed []byte) {
 
 func (r *report) newest() ledger.Tip { return r.run[len(r.run)-1].tip }
 
-// queueCatchUp queues the reads for all of the shards that are not stopped. Call apply once they are sent.
+// queueCatchUp queues the reads for those of the shards that are not stopped. Call apply on the result once db has been sent.
 func (vs *Views) queueCatchUp(db *pg.Pipeline, shards []ledger.Shard) *catchUp {
 	c := &catchUp{views: vs, began: time.Now(), reports: make(map[ledger.Shard]*report, len(shards))}
 	var loaded, missing []int16
@@ -120,7 +121,8 @@ func (c *catchUp) queueRebuilds(db *pg.Pipeline, shards []int16) {
 	})
 }
 
-// apply updates the views. Afterwards reports holds only the shards whose newest entry it learned.
+// apply updates the views, and drops any that has diverged from the journal. Afterwards c.reports holds only the shards whose newest
+// entry is now known.
 func (c *catchUp) apply() {
 	for id, r := range c.reports {
 		sh := &c.views.shards[id]
@@ -147,8 +149,8 @@ func (c *catchUp) advance(sh *shard, r *report) error {
 	return sh.extend(r.run, r.mark, c.began)
 }
 
-// stop refuses a shard's reads and writes: to go on past an entry that was not understood would
-// hand out its offsets again. The caller holds the shard's lock.
+// stop makes this process refuse a shard's reads and writes, after an entry that it could not understand. To go on past that entry
+// would hand out its offsets again. The caller holds the shard's mutex.
 func (vs *Views) stop(id ledger.Shard, cause error) {
 	sh := &vs.shards[id]
 	if sh.stopped == nil {

@@ -25,8 +25,9 @@ SELECT coalesce((SELECT state = 'open' FROM segments WHERE writer = $1 AND numbe
 
 const extendSegment = `UPDATE segments SET bytes = $3, live_bytes = live_bytes + $4 WHERE writer = $1 AND number = $2`
 
-// A SELECT could miss a commit that is still in flight; this insert waits for it, or makes it fail.
-// The update changes nothing, but it is a write, so its COMMIT proves that the standby has what it found.
+// settleChunk is an insert because a SELECT could miss a commit that is still in flight. The insert waits for such a commit, and
+// makes a later one fail. The update changes nothing, but it is a write, so its COMMIT proves that the standby has the row that it
+// found.
 const settleChunk = `
 INSERT INTO chunks (writer, number, committed) VALUES ($1, $2, false)
 ON CONFLICT (writer, number) DO UPDATE SET committed = chunks.committed
@@ -44,14 +45,15 @@ func NewCommits(pool *pg.Pool, views *Views, segs *segments.Store) *Commits {
 	return &Commits{pool: pool, views: views, segments: segs}
 }
 
-// Commit orders durable chunks after everything committed before, in one transaction, and returns a verdict
-// for each batch. Either each chunk is a segment in the bucket, named by NextSegment in rising order,
-// or all lie in order in one open segment, and no other commit to that overlaps this one.
+// Commit orders durable chunks after everything that was committed before, in one transaction, and returns a verdict for each batch.
+// The chunks must be of one of two kinds. Either each is a segment in the bucket, and NextSegment named them in rising order. Or
+// they all lie in order in one open spooled segment, to which no other commit is running.
 //
-// locked is called once the shards are locked, as the last chance to withdraw a batch.
-// After ErrUnavailable it was not called, and the same chunks may be tried again. After ErrTooLate or ErrSealed
-// they are not committed and never will be in that place. Commit settles an unknown outcome itself,
-// however long that takes; it returns ErrUnknown only if ctx ends or Postgres has forgotten first.
+// locked is called once the shards are locked, as the caller's last chance to withdraw a batch.
+//
+// After ErrUnavailable, locked was not called, and the same chunks may be tried again. After ErrTooLate or ErrSealed, the chunks are
+// not committed, and never will be in those segments. If the reply to COMMIT is lost, Commit settles the outcome itself, however
+// long that takes. It returns ErrUnknown only if ctx ends first, or if Postgres has already deleted the row that would tell.
 func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error) {
 	began := time.Now()
 	first, last := chunks[0], chunks[len(chunks)-1]
@@ -137,8 +139,9 @@ func queueChunks(tx *pg.Pipeline, chunks []ledger.Chunk, verdicts [][]ledger.Ver
 	tx.Queue(insertSegments, writer, numbers, sizes, live)
 }
 
-// settle learns whether the transaction that held the chunk committed, and makes sure that it never will if
-// it has not. A chunk's name is sent in one COMMIT at most, so the verdicts in memory are that transaction's.
+// settle learns whether the transaction that held the chunk committed, and makes sure that it never will if it has not. It returns
+// nil if it did commit. A chunk is sent in at most one COMMIT, so in that case the verdicts that the caller has in memory are the
+// ones that were stored.
 func (cs *Commits) settle(ctx context.Context, chunk ledger.Chunk) error {
 	for {
 		committed, remembered, err := cs.forceOutcome(ctx, chunk)
@@ -155,7 +158,9 @@ func (cs *Commits) settle(ctx context.Context, chunk ledger.Chunk) error {
 	}
 }
 
-// forceOutcome needs no row for a spooled chunk: once its segment is sealed, the length tells.
+// forceOutcome waits for the chunk's commit if that is in flight, and refuses it from then on. remembered is false if the row of the
+// chunk's writer, or of its spooled segment, is gone. A spooled chunk has no row of its own: its segment is sealed, and the final
+// length tells whether the chunk is in it.
 func (cs *Commits) forceOutcome(ctx context.Context, chunk ledger.Chunk) (committed, remembered bool, err error) {
 	if chunk.Spooled {
 		sealed, err := cs.segments.Seal(ctx, chunk.Segment)
@@ -186,7 +191,8 @@ func (cs *Commits) MayHaveForgotten(id ledger.ProducerID) bool {
 	return int64(id) <= cs.views.forgottenThrough.Load()
 }
 
-// StillEarly reports whether an early batch's predecessor is still missing from this process's view.
+// StillEarly takes a batch that came before its predecessor in its producer's sequence. It reports whether that predecessor is still
+// missing from this process's view.
 func (cs *Commits) StillEarly(b *ledger.Batch) bool {
 	key, _ := b.ProducerKey()
 	sh := &cs.views.shards[b.Partition.Shard]

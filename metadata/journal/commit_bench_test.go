@@ -13,9 +13,9 @@ import (
 	"github.com/silt/silt/metadata/journal"
 )
 
-// BenchmarkCommit2000Partitions reports Postgres's CPU time for a slice of an idempotent producer. One operation
-// is the 5 s between folds at the slowest default pace, 4 commits a second, with that fold and its vacuum.
-// A faster pace shares the fold among more slices.
+// BenchmarkCommit2000Partitions reports the CPU time that Postgres spends on each slice of an idempotent producer. One operation is
+// the work of the 5 s between two folds: 20 commits, which is the slowest default pace, and then the fold and its vacuum. At a
+// faster pace more slices would share the cost of the fold.
 func BenchmarkCommit2000Partitions(b *testing.B) {
 	const partitions, commitsPerFold = 2000, 20
 	db := dbtest.New(b)
@@ -48,7 +48,7 @@ func BenchmarkCommit2000Partitions(b *testing.B) {
 	b.ReportMetric((postgresCPU(b)-before)*1e6/float64(b.N*commitsPerFold*partitions), "postgres-µs/slice")
 }
 
-// postgresCPU is the seconds that the server and its children, living or not, have used.
+// postgresCPU returns the seconds of CPU that the server and its child processes have used, including children that have exited.
 func postgresCPU(b *testing.B) (seconds float64) {
 	const ticksPerSecond = 100
 	processes, err := procfs.AllProcs()

@@ -16,9 +16,9 @@ import (
 	"github.com/silt/silt/metadata/internal/storetest"
 )
 
-// commitWithFault commits a chunk, and does the action to the bytes that carry its COMMIT.
+// commitWithFault commits a chunk, and has the proxy apply the action to the bytes that carry its COMMIT.
 func commitWithFault(p *storetest.Process, proxy *netfault.Proxy, action netfault.Action, chunks []ledger.Chunk) ([][]ledger.Verdict, error) {
-	// Only the round trip that commits has the size of the segment.
+	// The segment's size is sent only in the round trip that commits, so an unusual size identifies that round trip.
 	const marker = 0x5151_5151_5151
 	chunks[0].Bytes = marker
 	var done atomic.Bool
@@ -35,9 +35,9 @@ func commitWithFault(p *storetest.Process, proxy *netfault.Proxy, action netfaul
 	return verdicts, err
 }
 
-// commitLosingTheReply fails the test unless the commit is settled as one that happened.
+// commitLosingTheReply cuts the connection during a commit. It fails the test unless Commit then learns that the commit happened.
 func commitLosingTheReply(db *dbtest.Database, p *storetest.Process, proxy *netfault.Proxy, chunks []ledger.Chunk) {
-	// The commit is still in flight, with its rows written, when the writer comes to settle it.
+	// The trigger keeps the commit in flight, with its rows written, until after the writer has begun to settle it.
 	db.Exec(`CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(1); RETURN NULL; END';
 		CREATE TRIGGER dawdle AFTER INSERT ON journal EXECUTE FUNCTION dawdle()`)
 	var sent atomic.Bool
@@ -107,7 +107,7 @@ func TestCommitIsNeverCancelled(t *testing.T) {
 
 func TestCommitSeesTheEntryOfTheWriterThatItWaitedFor(t *testing.T) {
 	db := dbtest.New(t)
-	// The level must be Silt's choice, not the database's.
+	// Silt must choose its own isolation level, whatever the database's default is.
 	db.Exec(`DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET default_transaction_isolation = ''repeatable read''', current_database()); END $$`)
 	a, b := storetest.Start(db), storetest.Start(db)
 	orders := a.NewPartition()
@@ -145,7 +145,8 @@ func TestLiveBytesCountOnlyWhatWasStored(t *testing.T) {
 	dbtest.WantEqual(t, "live bytes", db.Number(`SELECT live_bytes FROM segments`), 2*storetest.BatchBytes)
 }
 
-// Writers that cross on every shard, with folds and topic changes between them, would deadlock in any other lock order.
+// Several writers commit to every shard while folds and topic changes run. They would deadlock if they took their locks in different
+// orders.
 func TestConcurrentWritersLeaveNoGapAndNeverDeadlock(t *testing.T) {
 	const writers, commits = 3, 30
 	db := dbtest.New(t)

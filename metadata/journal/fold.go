@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// foldAge is how long entries wait for the gateway that their shard is routed to. The longer they wait,
-	// the more slices share a row. After overdueAge any gateway folds them.
+	// foldAge is how long entries wait before the gateway that their shard is routed to folds them. The longer they wait, the more
+	// slices share an index row. After overdueAge any gateway folds them.
 	foldAge    = 5 * time.Second
 	overdueAge = 15 * time.Second
-	// A shard with this much unfolded is folded at once, well before it would have to refuse writes.
+	// A shard with a backlog larger than foldBacklog is folded at once, well before it would have to refuse writes.
 	foldBacklog = ledger.MaxBacklog / 4
 )
 
@@ -25,15 +25,16 @@ const selectUnfoldedShards = `
 SELECT f.shard, now() - j.created_at
 FROM folds AS f, LATERAL (SELECT created_at FROM journal WHERE shard = f.shard AND seq = f.mark + 1 LIMIT 1) AS j`
 
-// The mark has a row of its own, so that a fold holds up no commit. Whoever loses the race for it skips the fold.
+// A shard's fold mark is the number of its last folded entry. It is not in the row that commits lock, so a fold holds up no commit.
+// If another process has the mark locked, this statement returns nothing and the fold is skipped.
 const selectUnfolded = `
 WITH f AS MATERIALIZED (SELECT mark FROM folds WHERE shard = $1 FOR NO KEY UPDATE SKIP LOCKED)
 SELECT seq, entry FROM journal WHERE shard = $1 AND seq > (SELECT mark FROM f) ORDER BY seq`
 
 const advanceMark = `UPDATE folds SET mark = $2 WHERE shard = $1`
 
-// The entries of the fold before this one go. These stay, so that a view a moment behind need not be rebuilt,
-// and so does the one at the mark, which may be the shard's newest.
+// trimJournal deletes the entries before the previous fold mark. The entries that have just been folded stay, so that a view that is
+// a moment behind need not be rebuilt. The entry at a mark stays too, because it may be the shard's newest.
 const trimJournal = `DELETE FROM journal WHERE shard = $1 AND seq < $2`
 
 const upsertLogs = `
@@ -58,7 +59,7 @@ DELETE FROM producers WHERE ctid = ANY (ARRAY(
 // Autovacuum comes far too seldom for a table whose every row dies within seconds.
 const vacuumJournal = `VACUUM (SKIP_LOCKED) journal`
 
-// FoldDue folds the shards whose time has come.
+// FoldDue folds the shards whose entries have waited long enough, or whose backlog is large.
 func (ix *Index) FoldDue(ctx context.Context, routedHere func(ledger.Shard) bool) error {
 	return ix.Fold(ctx, func(shard ledger.Shard, age time.Duration) bool {
 		return age > overdueAge || age > foldAge && routedHere(shard) || ix.views.shards[shard].backlog() > foldBacklog
@@ -83,7 +84,7 @@ func (ix *Index) Fold(ctx context.Context, isDue func(ledger.Shard, time.Duratio
 	var damaged error
 	for _, shard := range due {
 		if err := ix.fold(ctx, shard); errors.Is(err, ledger.ErrUnreadable) {
-			damaged = err // The other shards go on.
+			damaged = err // The other shards are still folded.
 		} else if err != nil {
 			return err
 		}
@@ -151,7 +152,8 @@ func queueProducerRows(tx *pg.Pipeline, shard ledger.Shard, changes []ledger.Pro
 			continue
 		}
 		live.add(shard, c.Key)
-		if openSince = append(openSince, nil); c.Producer.Open {
+		openSince = append(openSince, nil)
+		if c.Producer.Open {
 			openSince[len(openSince)-1] = new(int64(c.Producer.OpenSince))
 		}
 		writtenAt, packed = append(writtenAt, c.Producer.WrittenAt), append(packed, c.Producer.Pack())

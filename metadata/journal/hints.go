@@ -7,7 +7,8 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
-// watchMemory bridges the time between one fetch of a consumer and its next.
+// watchMemory is how long a shard still counts as watched after a fetch has stopped waiting on it. It covers the time between one
+// fetch of a consumer and its next.
 const watchMemory = 2 * time.Second
 
 func (vs *Views) noteAppends(shards ledger.ShardSet) {
@@ -17,7 +18,8 @@ func (vs *Views) noteAppends(shards ledger.ShardSet) {
 	}
 }
 
-// NextAppends waits until this process has appended to some shards, and returns all those since the last call.
+// NextAppends waits until this process has appended to any shard, and returns all the shards that it has appended to since the last
+// call.
 func (vs *Views) NextAppends(ctx context.Context) (ledger.ShardSet, error) {
 	select {
 	case <-vs.appending:
@@ -27,8 +29,8 @@ func (vs *Views) NextAppends(ctx context.Context) (ledger.ShardSet, error) {
 	}
 }
 
-// Hint says that another process has appended to some shards. If a fetch may be waiting on one, the store looks
-// without waiting for its poll. It returns the shards of which it wants to be told.
+// Hint tells the views that another process has appended to some shards. If a fetch may be waiting on one of them, the views refresh
+// without waiting for the next poll. It returns the shards that are being watched, for which this process wants further hints.
 func (vs *Views) Hint(appended ledger.ShardSet) (watched ledger.ShardSet) {
 	since := time.Now().Add(-watchMemory)
 	for id := range ledger.Shard(ledger.Shards) {

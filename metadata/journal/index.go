@@ -9,8 +9,9 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// Each step is one probe, and the walk ends once it has the bytes: the work follows the answer, not the lag.
-// The first row counts for nothing, because the offset may be at its very end. Rows that compaction emptied are no step.
+// selectSlices walks each partition's rows, with one index probe for each, and stops once it has the bytes that are wanted. So its
+// cost follows the size of the answer, and not how far the reader is behind. The first row's bytes are not counted, because the
+// offset may be at its very end. Rows that compaction has emptied do not count towards the limit on rows.
 const selectSlices = `
 WITH RECURSIVE walk (i, partition_id, end_offset, wanted, step, packed) AS (
     SELECT i, partition_id, from_offset, wanted, 0, NULL::bytea
@@ -25,7 +26,7 @@ WITH RECURSIVE walk (i, partition_id, end_offset, wanted, step, packed) AS (
 )
 SELECT i - 1, packed FROM walk WHERE packed IS NOT NULL ORDER BY end_offset`
 
-// The first row may owe its timestamp to a slice before the offset, so there are two.
+// selectRowsAtTime reads two rows, because the first may match only through a slice that lies before the offset.
 const selectRowsAtTime = `
 SELECT packed FROM slices WHERE partition_id = $1 AND end_offset > $2 AND max_timestamp >= $3
 ORDER BY end_offset LIMIT 2`
@@ -53,8 +54,8 @@ type Lookup struct {
 	Bytes     int64
 }
 
-// Locate returns an unbroken run of slices for each lookup, from the one that holds its offset and never past
-// its Log's head. The result is not to be kept: the compactor may move what is folded.
+// Locate returns an unbroken run of slices for each lookup. A run begins with the slice that holds the lookup's offset, and never
+// goes past its Log's head. Do not keep the result, because the compactor may move slices that have been folded.
 func (ix *Index) Locate(ctx context.Context, lookups []Lookup) ([][]ledger.Slice, error) {
 	if len(lookups) == 0 {
 		return nil, nil

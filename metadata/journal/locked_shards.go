@@ -24,10 +24,11 @@ const insertEntries = `
 INSERT INTO journal (shard, seq, id, entry)
 SELECT * FROM unnest($1::smallint[], $2::bigint[], $3::bigint[], $4::bytea[])`
 
-// maxLockedReads bounds the round trips that bring views to the tip. One is usual; a rebuild takes a second.
+// maxLockedReads bounds the round trips that bring the views of locked shards up to their newest entries. One is usual, and a view
+// that must be rebuilt takes a second.
 const maxLockedReads = 4
 
-// needs is what a decision will ask of each shard that it may append to.
+// needs lists, for each shard that a transaction may append to, the partitions and producers whose state it must know.
 type needs map[ledger.Shard]*ledger.Needs
 
 func (n needs) of(shard ledger.Shard) *ledger.Needs {
@@ -37,7 +38,8 @@ func (n needs) of(shard ledger.Shard) *ledger.Needs {
 	return n[shard]
 }
 
-// A turn is one transaction's hold on some shards, during which nobody else can append to them.
+// lockedShards is the shards that one transaction has locked, with a copy of their newest state. Nobody else can append to them
+// until the transaction ends.
 type lockedShards struct {
 	views   *Views
 	scratch *ledger.Scratch
@@ -47,24 +49,26 @@ type lockedShards struct {
 	added   map[ledger.Shard]link
 }
 
-// lock locks the shards and copies their newest state. It also sends whatever tx has queued.
+// lock locks the shards in n, and copies the state that n asks for. It also sends whatever tx has queued.
 func (vs *Views) lock(ctx context.Context, tx *pg.Pipeline, n needs) (*lockedShards, error) {
 	return vs.lockAnd(ctx, tx, n, func() {})
 }
 
-// lockAnd lets the caller queue the locks that come after the shards'.
+// lockAnd is like lock, and calls lockMore to queue any locks that come after the shards' in the lock order.
 func (vs *Views) lockAnd(ctx context.Context, tx *pg.Pipeline, n needs, lockMore func()) (*lockedShards, error) {
 	ls := &lockedShards{views: vs, scratch: ledger.NewScratch(), began: time.Now(), reports: map[ledger.Shard]*report{}}
 	pending := slices.Collect(maps.Keys(n))
-	// The lock is a statement of its own: one that also read would not see the last holder's entry.
+	// The lock is a statement of its own. A statement that also read the journal would not see the entry of the transaction that it
+	// had waited for.
 	tx.Queue(lockShards, pending)
 	lockMore()
+	// The clock is read under the shards' locks, so the times of a shard's entries follow their order.
 	pg.QueueClock(tx, &ls.now)
 	for range maxLockedReads {
 		catchUp := vs.queueCatchUp(tx, pending)
 		rows := vs.queueProducers(tx, pending, n)
 		if tx.Empty() {
-			return ls, nil // All that is left is stopped.
+			return ls, nil // All the remaining shards are stopped.
 		}
 		if err := tx.Send(ctx); err != nil {
 			return nil, err
@@ -80,8 +84,8 @@ func (vs *Views) lockAnd(ctx context.Context, tx *pg.Pipeline, n needs, lockMore
 	return nil, fmt.Errorf("%w: the views of shards %v keep changing", pg.ErrUnavailable, pending)
 }
 
-// queueProducers reads the producers that the views lack. It is queued after the fold marks are read,
-// so the rows are at least as new as those.
+// queueProducers queues a read of the producers that the views lack. The map that it returns is filled when tx is sent. It must be
+// queued after the read of the fold marks, so that the producers' rows are at least as new as those marks.
 func (vs *Views) queueProducers(tx *pg.Pipeline, shards []ledger.Shard, n needs) map[ledger.ProducerKey]ledger.Producer {
 	rows := map[ledger.ProducerKey]ledger.Producer{}
 	var missing producerColumns
@@ -110,7 +114,8 @@ func (vs *Views) queueProducers(tx *pg.Pipeline, shards []ledger.Shard, n needs)
 	return rows
 }
 
-// copyShard reports whether the shard needs no more reading: it is in the scratch state, or stopped.
+// copyShard copies a shard's state into the scratch state, if its view is at the newest entry. It reports whether the shard needs no
+// more reading, either because it was copied or because it is stopped.
 func (ls *lockedShards) copyShard(id ledger.Shard, r *report, n ledger.Needs, rows map[ledger.ProducerKey]ledger.Producer) bool {
 	sh := &ls.views.shards[id]
 	sh.mu.Lock()
@@ -126,7 +131,7 @@ func (ls *lockedShards) copyShard(id ledger.Shard, r *report, n ledger.Needs, ro
 	return true
 }
 
-// append queues the entries, each after its shard's tip.
+// append queues the insertion of the entries, each after its shard's newest.
 func (ls *lockedShards) append(tx *pg.Pipeline, entries ledger.Entries) error {
 	var shards []int16
 	var seqs, ids []int64

@@ -11,7 +11,8 @@ import (
 
 const maxExpiriesPerEntry = 10_000
 
-// A sequence would not do: a failover can hand out its last values again.
+// Producer ids come from a row and not from a Postgres sequence, because a sequence can hand out its last values again after a
+// failover.
 const issueProducerID = `UPDATE producer_ids SET issued_through = issued_through + 1 WHERE one RETURNING issued_through`
 
 const forgetProducersThrough = `
@@ -34,9 +35,11 @@ func NewProducers(pool *pg.Pool, views *Views) *Producers {
 	return &Producers{pool: pool, views: views}
 }
 
-// OfPartition returns what a partition remembers of its producers. The caller has just confirmed its log.
+// OfPartition returns what a partition remembers of its producers. The caller must have just confirmed the partition's log, so that
+// its view is loaded and current.
 func (ps *Producers) OfPartition(ctx context.Context, p ledger.Partition) (map[ledger.ProducerID]ledger.Producer, error) {
-	// The view is read first: whatever it has evicted by then is in the rows.
+	// The view is read before the table. A view drops a producer only once it has been folded, so whatever the view lacks by then is
+	// in the table.
 	sh := &ps.views.shards[p.Shard]
 	sh.mu.Lock()
 	if sh.view == nil {
@@ -69,6 +72,8 @@ func (ps *Producers) NewID(ctx context.Context) (id ledger.ProducerID, err error
 	return id, err
 }
 
+// ExpireIdle makes the partitions of the shards that are routed here forget the producers that have not written to them for the idle
+// time.
 func (ps *Producers) ExpireIdle(ctx context.Context, routedHere func(ledger.Shard) bool, idle time.Duration) error {
 	for shard := range ledger.Shard(ledger.Shards) {
 		if !routedHere(shard) {
@@ -94,8 +99,8 @@ func (ps *Producers) ExpireIdle(ctx context.Context, routedHere func(ledger.Shar
 	return nil
 }
 
-// expire appends an entry rather than deleting rows: a producer may have written again since the last fold,
-// and every view has to forget it at the same point.
+// expire forgets producers by appending an entry, and not by deleting their rows. A producer may have written again since the last
+// fold, and every view has to forget it at the same point in the journal.
 func (ps *Producers) expire(ctx context.Context, shard ledger.Shard, keys []ledger.ProducerKey, idle time.Duration) error {
 	var highest ledger.ProducerID
 	n := &ledger.Needs{Producers: keys}

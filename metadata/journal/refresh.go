@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// pollInterval is how soon a gateway learns of what others have committed, if no request makes it look.
+	// pollInterval is how soon a gateway learns of what others have committed, if no request or hint causes a refresh sooner.
 	pollInterval = 100 * time.Millisecond
-	// refreshPace is the least time between looks. Requests that arrive in it share the next one.
+	// refreshPace is the least time between refreshes. Requests that arrive within it share the next one.
 	refreshPace = 5 * time.Millisecond
 )
 
 const selectForgottenThrough = `SELECT forgotten_through FROM producer_ids WHERE one`
 
-// KeepRefreshing looks at Postgres whenever a request needs it, and at every pollInterval.
+// KeepRefreshing refreshes whenever a request needs it, and at least once in every pollInterval, until ctx ends.
 func (vs *Views) KeepRefreshing(ctx context.Context) error {
 	for failing := false; ; {
 		began := time.Now()
@@ -34,7 +34,8 @@ func (vs *Views) KeepRefreshing(ctx context.Context) error {
 			vs.pool.Log.Info("postgres is back")
 		}
 		pace := refreshPace
-		if failing = err != nil; failing {
+		failing = err != nil
+		if failing {
 			pace = pollInterval
 		}
 		pause.For(ctx, pace-time.Since(began))
@@ -46,7 +47,7 @@ func (vs *Views) KeepRefreshing(ctx context.Context) error {
 	}
 }
 
-// Refresh brings the topics and every view in use up to date, in one round trip.
+// Refresh brings the topics and every view in use up to date, in one round trip. Only one may run at a time.
 func (vs *Views) Refresh(ctx context.Context) error {
 	var shards []ledger.Shard
 	for id := range ledger.Shard(ledger.Shards) {
@@ -70,7 +71,7 @@ func (vs *Views) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// refreshUntil asks for looks until done reports true.
+// refreshUntil asks for refreshes until done reports true. It fails with ErrUnavailable if ctx ends first.
 func (vs *Views) refreshUntil(ctx context.Context, done func() bool) error {
 	for {
 		refreshed := vs.refreshed.Next()

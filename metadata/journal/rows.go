@@ -11,25 +11,28 @@ INSERT INTO slices (partition_id, start_offset, end_offset, writer, number, tier
 SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::smallint[], $7::smallint[],
                      $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bytea[], $13::bytea[])`
 
-// A PartitionOffset is an offset of a partition.
+// A PartitionOffset is an offset in a given partition.
 type PartitionOffset struct {
 	Partition ledger.PartitionID
 	Offset    ledger.Offset
 }
 
-func OffsetColumns(from []PartitionOffset) (partitions, offsets []int64) {
-	for _, p := range from {
+// OffsetColumns splits partitions and their offsets into the two arrays that a statement passes to unnest.
+func OffsetColumns(all []PartitionOffset) (partitions, offsets []int64) {
+	for _, p := range all {
 		partitions, offsets = append(partitions, int64(p.Partition)), append(offsets, int64(p.Offset))
 	}
 	return partitions, offsets
 }
 
-// rowKeys tells rows from any that have replaced them.
+// rowKeys is the columns that tell an index row apart from any row that has replaced it.
 type rowKeys struct {
 	partitions, starts, ends, writers, numbers []int64
 	tiers                                      []int16
 }
 
+// RowKeys returns the columns that identify index rows, as six arrays for unnest: partition, start offset, end offset, writer,
+// number and tier.
 func RowKeys(rows []ledger.Row) []any {
 	var k rowKeys
 	for _, r := range rows {
@@ -40,6 +43,7 @@ func RowKeys(rows []ledger.Row) []any {
 	return []any{k.partitions, k.starts, k.ends, k.writers, k.numbers, k.tiers}
 }
 
+// QueueRows queues the insertion of rows into the index.
 func QueueRows(tx *pg.Pipeline, rows []ledger.Row) {
 	var shards []int16
 	var sizes, timestamps, stamps, committed []int64

@@ -18,7 +18,7 @@ const (
 type shard struct {
 	mu        sync.Mutex
 	view      *ledger.View // Nil until it is loaded.
-	confirmed time.Time    // When the newest look that the view agrees with began.
+	confirmed time.Time    // When the latest read of Postgres that the view agrees with began.
 	used      time.Time
 	watched   time.Time // When a fetch last stopped waiting.
 	stopped   error     // Why the journal cannot be read, if it cannot.
@@ -26,14 +26,15 @@ type shard struct {
 	waiters   map[ledger.PartitionID][]*Watch
 }
 
-// A link is a journal row. A run of links starts at an entry that the reader already has.
+// A link is one row of the journal. A run of links starts with an entry that the view already has, so only that first link's tip is
+// needed.
 type link struct {
 	tip   ledger.Tip
 	entry *ledger.Entry
 }
 
-// extend applies those of the links that follow the view's tip. The caller holds the lock.
-// Commits and looks race to bring the same entries, so the view may already be anywhere in the run, or past it.
+// extend applies those of the links that follow the view's tip, and wakes the fetches that wait on their partitions. Commits and
+// refreshes race to bring the same entries, so the view may already be anywhere in the run, or past it. The caller holds the lock.
 func (sh *shard) extend(run []link, mark ledger.Seq, began time.Time) error {
 	if sh.view == nil {
 		return nil
@@ -64,7 +65,7 @@ func (sh *shard) extend(run []link, mark ledger.Seq, began time.Time) error {
 	return nil
 }
 
-// replace installs another view, or none. The caller holds the lock.
+// replace installs another view, or none if view is nil, and wakes every fetch that waits on the shard. The caller holds the lock.
 func (sh *shard) replace(view *ledger.View) {
 	sh.view, sh.confirmed, sh.stopped = view, time.Time{}, nil
 	for id := range sh.waiters {
@@ -77,7 +78,7 @@ func (sh *shard) isStopped() bool {
 	return sh.stopped != nil && time.Since(sh.stoppedAt) < stoppedRetry
 }
 
-// wanted reports whether looks should cover the shard, and frees its view if not.
+// wanted reports whether the shard is in use, so that refreshes should cover it. If it is not, wanted frees its view.
 func (sh *shard) wanted() bool {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()

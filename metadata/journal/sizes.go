@@ -17,7 +17,8 @@ type FoldedLog struct {
 	Bytes       int64
 }
 
-// FoldedLogs needs no views, so it does not make this process follow the partitions' shards.
+// FoldedLogs returns the partitions as of their shards' last folds. It reads only the plain tables, so it does not make this process
+// load and refresh views of those shards.
 func (ix *Index) FoldedLogs(ctx context.Context, partitions iter.Seq[ledger.Partition]) (map[ledger.PartitionID]FoldedLog, error) {
 	byShard := map[ledger.Shard][]int64{}
 	for p := range partitions {
@@ -36,8 +37,8 @@ func (ix *Index) FoldedLogs(ctx context.Context, partitions iter.Seq[ledger.Part
 	return folded, db.Send(ctx)
 }
 
-// Sizes returns the bytes that each partition holds, given its confirmed log.
-// Those before its start count until the compactor has dropped them.
+// Sizes returns how many bytes each partition holds, given its confirmed log. Bytes before a partition's start count until the
+// compactor has dropped them.
 func (ix *Index) Sizes(ctx context.Context, partitions []ledger.Partition, logs []ledger.Log) ([]int64, error) {
 	folded, err := ix.FoldedLogs(ctx, slices.Values(partitions))
 	if err != nil {

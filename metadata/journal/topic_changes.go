@@ -43,7 +43,8 @@ UPDATE topics SET version = $2, deleted_at = now(), partition_ids = '{}', shards
 
 const lockTopicVersions = `SELECT count(*) FROM (SELECT FROM topics WHERE version = ANY ($1) ORDER BY version FOR SHARE) AS unchanged`
 
-// QueueTopicLocks keeps topics as they are until tx ends. Once that is sent, check fails if one had changed already.
+// QueueTopicLocks locks topics so that they cannot change until tx ends. Call check once tx is sent: it fails with ErrConflict if
+// one of them had already changed from the given version.
 func QueueTopicLocks(tx *pg.Pipeline, topics []*Topic) (check func() error) {
 	versions := map[int64]bool{}
 	for _, t := range topics {
@@ -61,18 +62,18 @@ func QueueTopicLocks(tx *pg.Pipeline, topics []*Topic) (check func() error) {
 	}
 }
 
-// A TopicChange is one change to one topic, for ChangeTopics to make.
+// A TopicChange is one change to one topic, for Topics.Change to make.
 type TopicChange struct {
 	ID [16]byte
-	// Err is why the change was not made. ChangeTopics skips a change that has one already.
+	// Err is why the change was not made. Topics.Change skips a change whose Err is already set.
 	Err error
 
-	newName string // Of a topic that is to be created.
+	newName string // The name of the topic, if the change creates one.
 	// apply queues the change's statements, or returns why it is refused and queues nothing.
 	apply func(*topicCommit) error
 }
 
-// A NewTopic is a topic to be created. Its name and configs are valid.
+// A NewTopic is a topic to be created. The caller has checked that its name and configs are valid.
 type NewTopic struct {
 	Name              string
 	Partitions        int
@@ -80,7 +81,7 @@ type NewTopic struct {
 	Configs           topicconfig.Overrides
 }
 
-// Creation is the change that creates a topic. It has the new topic's id.
+// Creation returns the change that creates a topic. The change's ID is the new topic's id.
 func Creation(t NewTopic) TopicChange {
 	id := [16]byte(uuid.New())
 	return TopicChange{ID: id, newName: t.Name, apply: func(c *topicCommit) error {
@@ -100,10 +101,10 @@ func Creation(t NewTopic) TopicChange {
 	}}
 }
 
-// nameKey is the same for two names that collide.
+// nameKey returns the same key for names that collide, which are those that differ only in dots and underscores.
 func nameKey(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
-// changeOf returns a change to a topic that must exist. apply keeps t up to date for any later change in the same commit.
+// changeOf returns a change to a topic that must exist. apply must update t too, so that a later change in the same commit sees it.
 func changeOf(id [16]byte, apply func(c *topicCommit, t *Topic) error) TopicChange {
 	return TopicChange{ID: id, apply: func(c *topicCommit) error {
 		t := c.topics[id]
@@ -114,7 +115,7 @@ func changeOf(id [16]byte, apply func(c *topicCommit, t *Topic) error) TopicChan
 	}}
 }
 
-// Growth is the change that adds partitions to a topic until it has count of them.
+// Growth returns the change that adds partitions to a topic until it has count of them.
 func Growth(id [16]byte, count int) TopicChange {
 	return changeOf(id, func(c *topicCommit, t *Topic) error {
 		ids, shards, err := c.newPartitions(len(t.Partitions), count)
@@ -127,7 +128,7 @@ func Growth(id [16]byte, count int) TopicChange {
 	})
 }
 
-// Reconfiguration is the change that replaces a topic's configs with what edit makes of them.
+// Reconfiguration returns the change that replaces a topic's configs with what edit makes of them.
 func Reconfiguration(id [16]byte, edit func(topicconfig.Overrides) (topicconfig.Overrides, error)) TopicChange {
 	return changeOf(id, func(c *topicCommit, t *Topic) error {
 		configs, err := edit(t.Configs)
@@ -140,7 +141,8 @@ func Reconfiguration(id [16]byte, edit func(topicconfig.Overrides) (topicconfig.
 	})
 }
 
-// Deletion is the change that deletes a topic. No batch commits to it afterwards, whatever its gateway believes.
+// Deletion returns the change that deletes a topic. No batch commits to the topic afterwards, even through a gateway that has not
+// yet learned of the deletion.
 func Deletion(id [16]byte) TopicChange {
 	return changeOf(id, func(c *topicCommit, t *Topic) error {
 		for _, p := range t.Partitions {
@@ -154,7 +156,7 @@ func Deletion(id [16]byte) TopicChange {
 	})
 }
 
-// newPartitions deals new partitions to the shards in turn.
+// newPartitions issues the ids of the partitions that take a topic from have to want, and deals them to the shards in turn.
 func (c *topicCommit) newPartitions(have, want int) (ids []int64, shards []int16, _ error) {
 	n := want - have
 	switch {

@@ -13,13 +13,14 @@ import (
 )
 
 const (
-	// topicsPerCommit bounds how long one request keeps the lock on all topics from others.
+	// topicsPerCommit is the most changes in one commit. It bounds how long one request holds the lock on all topics.
 	topicsPerCommit = 1000
-	// topicCommitTimeout bounds each commit, and the look that follows the last.
+	// topicCommitTimeout bounds each commit, and the refresh that follows the last one.
 	topicCommitTimeout = 9 * time.Second
 )
 
-// Versions are dealt under this row's lock, so they commit in order and a reader that has seen one has seen all before it.
+// The cluster's row is the lock on all topics. Versions are issued under it, so they commit in order, and a reader that has seen one
+// version has seen all before it.
 const lockTopics = `
 UPDATE cluster SET topics_version = topics_version + $1 WHERE one
 RETURNING topics_version - $1, next_partition_id, live_partitions`
@@ -29,11 +30,12 @@ const countPartitions = `UPDATE cluster SET next_partition_id = $1, live_partiti
 const selectSimilarName = `
 SELECT coalesce((SELECT name FROM topics WHERE replace(name, '.', '_') = replace($1, '.', '_') AND deleted_at IS NULL), '')`
 
-// Only a deleted topic has no partitions. Asking for deleted_at would tempt the planner to walk all of topics_name.
+// selectTopic leaves out a deleted topic by its having no partitions. A condition on deleted_at could make the planner walk the
+// whole of the index topics_name.
 const selectTopic = `SELECT version, configs, partition_ids, shards FROM topics WHERE id = $1 AND cardinality(shards) > 0`
 
-// Change makes the changes, many to a commit, and sets the Err of each one that fails. With dryRun it only
-// finds out which would fail. This process's own catalog has the changes by the time that it returns.
+// Change makes the changes, many to a commit, and sets the Err of each one that fails. With dryRun it only finds out which would
+// fail. Before it returns, it waits for a refresh that brings the changes into this process's own copy of the topics.
 func (ts *Topics) Change(ctx context.Context, changes []TopicChange, dryRun bool) {
 	var pending []*TopicChange
 	for i := range changes {
@@ -57,17 +59,17 @@ func (ts *Topics) Change(ctx context.Context, changes []TopicChange, dryRun bool
 	if changed {
 		ctx, cancel := context.WithTimeout(ctx, topicCommitTimeout)
 		defer cancel()
-		_ = ts.Confirm(ctx, time.Now()) // The changes stand even if this fails, and the next look brings them.
+		_ = ts.Confirm(ctx, time.Now()) // If this fails the changes still stand, and the next refresh brings them.
 	}
 }
 
 // A topicCommit is a transaction that holds the lock on all topics.
 type topicCommit struct {
 	*pg.Pipeline
-	version                       int64 // Of the change that is being applied. No two topics share one.
+	version                       int64 // The version of the change that is being applied. No two topics share one.
 	nextPartition, livePartitions int64
 
-	topics  map[[16]byte]*Topic // Those that are to change.
+	topics  map[[16]byte]*Topic // The existing topics that are to change.
 	names   map[string]string   // The names that a new topic's could collide with, by nameKey.
 	entries ledger.Entries
 	deletes bool
@@ -85,7 +87,7 @@ func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryR
 		if err := tx.Send(ctx); err != nil {
 			return err
 		}
-		// Rows are locked in the order of their versions, as queueTopicLocks does, so the two cannot deadlock.
+		// The topics' rows are locked in the order of their versions, as in QueueTopicLocks, so that the two cannot deadlock.
 		slices.SortStableFunc(changes, func(a, b *TopicChange) int { return cmp.Compare(c.versionOf(a.ID), c.versionOf(b.ID)) })
 		var changed bool
 		for _, change := range changes {
@@ -100,7 +102,8 @@ func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryR
 	})
 }
 
-// queueRead reads what a change depends on, as it is under the lock.
+// queueRead queues a read of what a change depends on: the topic, or for a new topic any name that collides with its own. The read
+// follows the lock on all topics, so what it finds cannot change.
 func (c *topicCommit) queueRead(change *TopicChange) {
 	if change.newName != "" {
 		var similar string
@@ -134,7 +137,8 @@ func (ts *Topics) recordPartitions(ctx context.Context, c *topicCommit) error {
 	}
 	c.Queue(countPartitions, c.nextPartition, c.livePartitions)
 	if c.deletes {
-		// Any producer may go on to a new topic of the same name in the middle of its sequence.
+		// A deleted topic may be created again, and any producer may then write to it from the middle of its sequence. So every
+		// producer id issued so far counts as one whose state may have been forgotten.
 		c.Queue(forgetProducersThrough, int64(math.MaxInt64))
 	}
 	n := needs{}

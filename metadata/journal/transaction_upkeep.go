@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	// Any gateway aborts a transaction that is this late, if the one that its id is routed to has not.
+	// A transaction that has timed out is aborted by the gateway that its slot is routed to. Once it is overdueTimeout late, any
+	// gateway aborts it.
 	overdueTimeout = 5 * time.Second
-	// transactionExpiry is how long an id is kept after its last transaction.
+	// transactionExpiry is how long a transactional id is kept after its last transaction.
 	transactionExpiry = 7 * 24 * time.Hour
 )
 
@@ -30,7 +31,8 @@ const selectTransactions = `SELECT id, packed FROM transactions WHERE id = ANY (
 
 const selectSlotTransactions = `SELECT id, packed FROM transactions WHERE slot = ANY ($1)`
 
-// AbortTimedOut keeps a producer that has died from holding its partitions' stable offsets back.
+// AbortTimedOut aborts transactions that have passed their timeout, so that a producer that has died does not hold back the stable
+// offsets of its partitions.
 func (ts *Transactions) AbortTimedOut(ctx context.Context, routedHere func(ledger.Shard) bool) error {
 	var due []string
 	var id []byte
@@ -53,6 +55,7 @@ func (ts *Transactions) AbortTimedOut(ctx context.Context, routedHere func(ledge
 	return err
 }
 
+// ExpireIdle deletes the transactional ids that have had no transaction for a transactionExpiry.
 func (ts *Transactions) ExpireIdle(ctx context.Context) error {
 	return ts.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		tx.Queue(deleteIdleTransactions, transactionExpiry)
@@ -82,7 +85,7 @@ func (ts *Transactions) readTransactions(ctx context.Context, sql string, arg an
 
 const selectOpenTransactions = `SELECT id, packed FROM transactions WHERE deadline IS NOT NULL ORDER BY deadline LIMIT $1`
 
-// Ongoing returns those that will time out first, by id.
+// Ongoing returns up to limit open transactions, keyed by transactional id. It picks those that will time out first.
 func (ts *Transactions) Ongoing(ctx context.Context, limit int) (map[string]*ledger.Transaction, error) {
 	return ts.readTransactions(ctx, selectOpenTransactions, limit)
 }

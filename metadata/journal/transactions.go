@@ -12,8 +12,8 @@ import (
 
 const insertTransaction = `INSERT INTO transactions (id, slot, packed) VALUES ($1, $2, $3) ON CONFLICT (id) DO NOTHING`
 
-// A row that is locked is read as its last holder left it. Taking the lock is a write, so even a retry
-// that changes nothing is answered only once the standby has what it found.
+// lockTransactions waits for each row's lock, and reads the row as the previous transaction left it. Taking the lock is a write, so
+// even a retry that changes nothing is answered only once the standby has the state that it found.
 const lockTransactions = `SELECT id, packed FROM transactions WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE`
 
 const selectSerial = `SELECT coalesce((SELECT serial FROM transactions WHERE id = $1), 0)`
@@ -56,17 +56,17 @@ func NewTransactions(pool *pg.Pool, views *Views) *Transactions {
 	return &Transactions{pool: pool, views: views}
 }
 
-// A transactionChange is a Postgres transaction that holds a transactional id's row.
+// A transactionChange is a Postgres transaction that has locked a transactional id's row, with the state that it read there.
 type transactionChange struct {
 	*pg.Pipeline
 	*ledger.Transaction
 	now   int64
-	spare ledger.ProducerID // Issued if the Transaction may need one.
+	spare ledger.ProducerID // A new producer id, issued only if the Transaction may need one.
 }
 
-// changeTransaction stores what change makes of a transactional id's state. If that ends a transaction,
-// its markers and its groups' offsets are part of the same commit: no transaction is ever half written.
-// before may queue statements to precede the lock.
+// changeTransaction locks a transactional id's row, lets change modify its state, and stores the result. If the change ends a
+// transaction, the markers and the groups' offsets are written in the same commit, so no transaction is ever half ended. before may
+// queue statements that must precede the lock.
 func (ts *Transactions) changeTransaction(
 	ctx context.Context, id string, before func(*pg.Pipeline), change func(*transactionChange) (*ledger.Ending, error),
 ) (ledger.Identity, error) {
@@ -188,7 +188,8 @@ func (ts *Transactions) CommitOffsets(
 	return err
 }
 
-// Serial returns the serial number that binds a request to the transaction that is newest now.
+// Serial returns the serial number of a transactional id's newest transaction, or 0 if the id does not exist. A request that carries
+// this number cannot land in a later transaction.
 func (ts *Transactions) Serial(ctx context.Context, id string) (serial int64, err error) {
 	db := ts.pool.Work.Pipeline()
 	pg.ScanRow(db.Queue(selectSerial, []byte(id)), &serial)

@@ -16,7 +16,7 @@ import (
 	"github.com/silt/silt/metadata/journal"
 )
 
-// A producer is a transactional one under KIP-890.
+// A producer is a transactional producer that follows KIP-890.
 type producer struct {
 	id string
 	ledger.Identity
@@ -211,7 +211,7 @@ func TestNewStartSurvivesAFoldAndNeverGoesBack(t *testing.T) {
 	dbtest.WantEqual(t, "start", storetest.Start(db).Confirmed(orders).Start, 7)
 }
 
-// Interleaved transactions, with folds between them, against a model of which offsets were aborted.
+// This runs interleaved transactions with folds between them, and compares the answers with a model of which offsets were aborted.
 func TestEveryRangeGetsExactlyTheAbortedTransactionsThatOverlapIt(t *testing.T) {
 	const seed, steps = 1, 150
 	db := dbtest.New(t)

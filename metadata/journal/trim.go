@@ -13,8 +13,8 @@ type Trim struct {
 	Before    ledger.Offset
 }
 
-// Trim moves the starts of partitions, in one transaction, and returns ledger.Trim's verdict on each.
-// It fails with ErrConflict if one of the topics on whose configs the trims rest has changed.
+// Trim moves the starts of partitions, in one transaction, and returns ledger.Trim's verdict on each. unchanged lists the topics
+// whose configs the trims were decided from. Trim fails with ErrConflict if one of them has changed.
 func (ts *Topics) Trim(ctx context.Context, trims []Trim, unchanged ...*Topic) ([]ledger.Verdict, error) {
 	n := needs{}
 	for _, trim := range trims {

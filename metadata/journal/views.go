@@ -62,7 +62,8 @@ func (vs *Views) Logs(partitions []ledger.Partition) []LogState {
 	return logs
 }
 
-// ConfirmedLogs returns the partitions as of a look at Postgres that began after since.
+// ConfirmedLogs returns the partitions as of a read of Postgres that began after since. It waits for a refresh if it must. A log
+// that it returns is called confirmed.
 func (vs *Views) ConfirmedLogs(ctx context.Context, partitions []ledger.Partition, since time.Time) ([]LogState, error) {
 	var logs []LogState
 	err := vs.refreshUntil(ctx, func() bool {

@@ -14,7 +14,7 @@ type Watch struct {
 	partitions map[ledger.PartitionID]ledger.Shard
 	changed    chan struct{}
 
-	mu      sync.Mutex // Taken after a shard's.
+	mu      sync.Mutex // If a shard's mutex is needed too, it is taken first.
 	changes map[ledger.PartitionID]struct{}
 }
 
@@ -55,15 +55,17 @@ func (w *Watch) remove(id ledger.PartitionID, now time.Time) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	sh.watched = now
-	if sh.waiters[id] = slices.DeleteFunc(sh.waiters[id], func(other *Watch) bool { return other == w }); len(sh.waiters[id]) == 0 {
+	sh.waiters[id] = slices.DeleteFunc(sh.waiters[id], func(other *Watch) bool { return other == w })
+	if len(sh.waiters[id]) == 0 {
 		delete(sh.waiters, id)
 	}
 }
 
-// Changed receives once a partition has grown, been trimmed or been deleted since it last did.
+// Changed returns a channel that receives when a watched partition has grown, been trimmed or been deleted. Several changes may
+// share one signal.
 func (w *Watch) Changed() <-chan struct{} { return w.changed }
 
-// Changes returns the partitions that may have changed since the last call. Whatever a view shows is among them by then.
+// Changes returns the partitions that may have changed since the last call. A change is recorded here no later than a view shows it.
 func (w *Watch) Changes() (changes map[ledger.PartitionID]struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

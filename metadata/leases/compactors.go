@@ -18,7 +18,8 @@ const selectCompactorRank = `SELECT count(*) FILTER (WHERE holder < $1), count(*
 
 const deleteCompactor = `DELETE FROM compactors WHERE holder = $1`
 
-// RenewCompactor takes or renews a compactor's lease, and returns the shards that are its to work on.
+// RenewCompactor takes or renews a compactor's lease, and returns the shards that it is to work on. The shards are dealt in turn to
+// the live compactors, in the order of their process numbers.
 func (s *Store) RenewCompactor(ctx context.Context, process int64) (shards []ledger.Shard, err error) {
 	var rank, live int
 	err = s.pool.Control.Transact(ctx, func(tx *pg.Pipeline) error {

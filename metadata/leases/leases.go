@@ -12,7 +12,7 @@ import (
 	"github.com/silt/silt/metadata/segments"
 )
 
-// A lease passes to another holder only once it has run out. A holder that comes back late keeps it.
+// A lease passes to another process only once it has run out. If no other process has taken it, its own can still renew it late.
 const upsertLease = `
 INSERT INTO gateways AS g (node_id, holder, writer, addresses, peer, zone, spool, draining, expires_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, now() + $9::interval)
@@ -36,18 +36,18 @@ type Store struct {
 	segments *segments.Store
 }
 
-// New returns a Store whose gateway's lease names the writer that segs has when the lease is renewed.
+// New returns a Store. Each time that it renews a gateway's lease, it records the current writer of segs in the lease.
 func New(pool *pg.Pool, segs *segments.Store) *Store { return &Store{pool: pool, segments: segs} }
 
-// A Lease is a gateway's claim on a node id.
+// A Lease is a gateway's right to a node id. It lasts a LeaseTerm from when it was taken or renewed.
 type Lease struct {
 	NodeID    int32
-	Process   int64    // Random, and different in each process.
-	Addresses []string // What it advertises, one for each listener.
-	Peer      string   // Where other gateways call it.
+	Process   int64    // A random number that identifies the gateway's process.
+	Addresses []string // The addresses that the gateway advertises, one for each listener.
+	Peer      string   // The address at which other gateways call it.
 	Zone      string
-	Spool     segment.SpoolID  // 0 if it has none.
-	Writer    segment.WriterID // The store fills it in.
+	Spool     segment.SpoolID  // 0 if the gateway has no spool.
+	Writer    segment.WriterID // Renew fills this in.
 	Draining  bool
 	Expired   bool // By Postgres's clock.
 }
@@ -55,7 +55,8 @@ type Lease struct {
 // List returns every lease, in the order of their node ids.
 func (s *Store) List(ctx context.Context) ([]Lease, error) { return s.Renew(ctx, nil) }
 
-// Renew returns every lease, by node id. If claim is not nil, it first takes or renews that one if it may.
+// Renew takes or renews the caller's own lease, and returns every lease in the order of their node ids. If another process has a
+// live lease on that node id, Renew changes nothing, and the result shows that other lease. If own is nil, it only lists.
 func (s *Store) Renew(ctx context.Context, own *Lease) ([]Lease, error) {
 	ctx, cancel := context.WithTimeout(ctx, pg.RenewTimeout)
 	defer cancel()
@@ -76,7 +77,7 @@ func (s *Store) Renew(ctx context.Context, own *Lease) ([]Lease, error) {
 	return leases, err
 }
 
-// Release gives up a holder's lease, so that its node id is free at once.
+// Release gives up a process's lease, so that its node id is free at once.
 func (s *Store) Release(ctx context.Context, process int64) error {
 	ctx, cancel := context.WithTimeout(ctx, pg.RenewTimeout)
 	defer cancel()

@@ -14,10 +14,9 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-const (
-	// maxPolicyRows bounds the ACLs, the verifiers and the quotas, each. Every process holds them all.
-	maxPolicyRows = 100_000
-)
+// maxPolicyRows is the most ACLs that a cluster can have, and likewise the most verifiers and the most quotas. They need a limit
+// because every process holds them all in memory.
+const maxPolicyRows = 100_000
 
 // ErrFull means that a change would make too many ACLs, verifiers or quotas.
 var ErrFull = fmt.Errorf("a cluster can have %d each of ACLs, SCRAM credentials and quotas", maxPolicyRows)
@@ -57,16 +56,17 @@ type Store struct {
 // New returns a Store that has no settings until Load has succeeded.
 func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
 
-// Current returns the security settings as of a moment ago, or as they last were if Postgres is away.
+// Current returns this process's copy of the security settings. It is a moment old, or older if Postgres cannot be reached.
 func (s *Store) Current() *access.Policy { return s.current.Load() }
 
-// Fresh returns them as of a look that began after now. With an error, it returns what Policy does.
+// Fresh returns the security settings as of a refresh that began after the call. If that refresh fails, it returns the error
+// together with what Current returns.
 func (s *Store) Fresh(ctx context.Context) (*access.Policy, error) {
 	asked := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.began.After(asked) {
-		// Others rely on this look, so it must outlive its caller.
+		// Other callers may share this refresh, so it must not end when this caller's context does.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), pg.RenewTimeout)
 		defer cancel()
 		s.began = time.Now()
@@ -75,6 +75,7 @@ func (s *Store) Fresh(ctx context.Context) (*access.Policy, error) {
 	return s.Current(), s.err
 }
 
+// Load reads the settings from Postgres, unless the copy already has their version. Call it once at startup, and Fresh after that.
 func (s *Store) Load(ctx context.Context) error {
 	p := &access.Policy{}
 	db := s.pool.Control.Pipeline()
@@ -127,8 +128,8 @@ func queuePolicyRows(tx *pg.Pipeline, p *access.Policy) {
 	})
 }
 
-// Change makes the change that decide returns for the settings as they are, all of it or none.
-// This process obeys it once that has succeeded, and every other within a moment.
+// Change calls decide with the latest settings, under a lock, and makes all of the change that it returns or none of it. This
+// process obeys the change once Change has succeeded, and every other process does within a moment.
 func (s *Store) Change(ctx context.Context, decide func(*access.Policy) access.Change) error {
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		p := &access.Policy{}
@@ -147,7 +148,7 @@ func (s *Store) Change(ctx context.Context, decide func(*access.Policy) access.C
 		return queueChange(tx, p, decide(p))
 	})
 	if err == nil {
-		_, _ = s.Fresh(ctx) // The change stands, and the next look finds it.
+		_, _ = s.Fresh(ctx) // If this fails the change still stands, and the next refresh finds it.
 	}
 	return err
 }
@@ -169,7 +170,8 @@ func queueChange(tx *pg.Pipeline, p *access.Policy, c access.Change) error {
 	}
 	verifiers, quotas := len(p.Verifiers), len(p.Quotas)
 	for id, v := range c.Verifiers {
-		if tx.Queue(deleteVerifier, []byte(id.User), id.Mechanism); v != nil {
+		tx.Queue(deleteVerifier, []byte(id.User), id.Mechanism)
+		if v != nil {
 			tx.Queue(insertVerifier, []byte(id.User), id.Mechanism, v.Iterations, v.Salt, v.StoredKey, v.ServerKey)
 		}
 		if _, replaces := p.Verifiers[id]; v != nil && !replaces {
@@ -178,7 +180,8 @@ func queueChange(tx *pg.Pipeline, p *access.Policy, c access.Change) error {
 	}
 	for q, limit := range c.Quotas {
 		key := []any{q.User.Scope, []byte(q.User.Name), q.Client.Scope, []byte(q.Client.Name), q.Rate}
-		if tx.Queue(deleteQuota, key...); limit > 0 {
+		tx.Queue(deleteQuota, key...)
+		if limit > 0 {
 			tx.Queue(insertQuota, append(key, limit)...)
 		}
 		if limit > 0 && p.Quotas[q] == 0 {

@@ -29,16 +29,16 @@ FROM unnest($2::bigint[], $3::bigint[]) AS k (id, after),
               FROM (SELECT * FROM slices WHERE partition_id = k.id AND end_offset > greatest(k.after, l.start_offset)
                     ORDER BY end_offset LIMIT $4) AS s) AS r`
 
-// A Journal is a shard's unfolded entries and what they rest on, all of one moment.
+// A Journal is a shard's unfolded entries, with the partitions, heads and segments that they depend on, all read at one moment.
 type Journal struct {
-	Partitions []ledger.PartitionID                 // Those that the topics have on this shard.
-	Heads      map[ledger.PartitionID]ledger.Offset // At the fold mark.
+	Partitions []ledger.PartitionID                 // The partitions that the topics have on this shard.
+	Heads      map[ledger.PartitionID]ledger.Offset // Each partition's head as of the last fold.
 	Entries    []*ledger.Entry
-	Faults     []error // One for each entry that cannot be read, and each run that is missing.
+	Faults     []error // One for each entry that cannot be read, and one for each run of entries that is missing.
 	Segments   map[segment.ID]SegmentRow
 }
 
-// Journal reads what a shard has not folded.
+// Journal reads the entries that a shard has not folded yet.
 func (s *Store) Journal(ctx context.Context, shard ledger.Shard) (j Journal, err error) {
 	j.Heads = map[ledger.PartitionID]ledger.Offset{}
 	err = s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) (err error) {
@@ -73,10 +73,12 @@ func readUnfolded(ctx context.Context, tx *pg.Pipeline, shard ledger.Shard) (ent
 	next := ledger.Seq(0)
 	pg.ScanRow(tx.Queue(selectMark, shard), &mark)
 	pg.EachRow(tx.Queue(selectEntriesFromMark, shard), []any{&seq, &packed}, func() error {
-		if next = max(next, mark); seq != next {
+		next = max(next, mark)
+		if seq != next {
 			faults = append(faults, fmt.Errorf("entries %d to %d are missing", next, seq-1))
 		}
-		if next = seq + 1; seq == mark {
+		next = seq + 1
+		if seq == mark {
 			return nil
 		}
 		if e, err := ledger.UnpackEntry(packed); err != nil {
@@ -98,18 +100,18 @@ type Stretch struct {
 	Partition ledger.PartitionID
 	From      ledger.Offset // The offset that was asked for, or the partition's start if that is later.
 	Head      ledger.Offset
-	Rows      []StoredRow // The first of those that end after From.
+	Rows      []StoredRow // The first few rows that end after From.
 }
 
-// A StoredRow is an index row as it is, sound or not.
+// A StoredRow is an index row as it is stored, whether or not it is damaged.
 type StoredRow struct {
 	Start, End ledger.Offset
 	Slices     []ledger.Slice
-	Fault      error // Why it has no slices.
+	Fault      error // Why the row's slices cannot be unpacked, if they cannot.
 }
 
-// Stretches returns up to limit rows after each of some places in a shard, and the rows of their segments,
-// all of one moment. It leaves out deleted partitions.
+// Stretches returns up to limit index rows after each of some offsets in a shard's partitions, and the rows of the segments that
+// those refer to, all read at one moment. It leaves out deleted partitions.
 func (s *Store) Stretches(
 	ctx context.Context, shard ledger.Shard, from []journal.PartitionOffset, limit int,
 ) (stretches []Stretch, segments map[segment.ID]SegmentRow, err error) {

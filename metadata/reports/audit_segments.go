@@ -11,8 +11,9 @@ import (
 	"github.com/silt/silt/metadata/segments"
 )
 
-// objectMustExist is the audit's only test of whether the bucket owes a segment's object. A suspect is damage
-// if this holds both before and after the bucket was asked, so once it has ceased to hold it must never hold again.
+// objectMustExist is the audit's only test of whether the bucket must have a segment's object. The audit reports a missing object as
+// damage if this holds both before and after it asked the bucket. That is sound only if the test, once it has ceased to hold for a
+// segment, never holds again.
 const objectMustExist = `live_bytes > 0 AND state = 'stored'`
 
 const segmentRowColumns = `writer, number, bytes, live_bytes, merged, state, (` + objectMustExist + `)`
@@ -44,7 +45,7 @@ type SegmentRow struct {
 	Bytes, LiveBytes int64
 	Merged           bool
 	State            segments.State
-	MustExist        bool // The bucket has the object, or else it is lost.
+	MustExist        bool // If the bucket lacks the object, its records are lost.
 }
 
 func (r *SegmentRow) fields() []any {
@@ -94,8 +95,8 @@ func (s *Store) EachSegment(ctx context.Context, visit func([]CountedSegment) er
 	}
 }
 
-// ScanUnmerged visits the gateways' segments that have live bytes, and then every slice that is not merged,
-// folded or not. All are of one moment, so the visits must not wait. It passes over what cannot be unpacked.
+// ScanUnmerged visits the unmerged segments that have live bytes, and then every slice that is not merged, whether folded or not.
+// All are read in one snapshot, which stays open during the visits, so they must not block. It skips what cannot be unpacked.
 func (s *Store) ScanUnmerged(ctx context.Context, live func(id segment.ID, bytes int64), slice func(ledger.Slice)) error {
 	return s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {
 		id, bytes := segment.ID{Writer: math.MinInt64}, int64(0)
@@ -127,7 +128,8 @@ func (s *Store) ScanUnmerged(ctx context.Context, live func(id segment.ID, bytes
 	})
 }
 
-// scanPages repeats a statement, whose arguments are the last row's key and a limit, until it has visited every row.
+// scanPages runs a statement again and again until it has visited every row. The statement's arguments are the key of the last row
+// so far, which after returns, and a limit.
 func scanPages(ctx context.Context, db *pg.Pipeline, sql string, after func() []any, dest []any, visit func()) error {
 	for {
 		seen := 0

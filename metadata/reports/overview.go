@@ -21,7 +21,8 @@ SELECT CASE WHEN dead THEN 'dead' WHEN state <> 'stored' THEN state WHEN merged 
        count(*), sum(bytes)::bigint, sum(live_bytes)::bigint
 FROM segments GROUP BY 1`
 
-// GroupIDs returns some of the ids that contain a text, in order, and how many there are if it returns any.
+// GroupIDs returns one page of the sorted group ids that contain a text. total counts all that contain it, but is 0 if the page is
+// empty.
 func (s *Store) GroupIDs(ctx context.Context, containing string, skip, limit int) (ids []string, total int, _ error) {
 	var id []byte
 	db := s.pool.Work.Pipeline()
@@ -54,10 +55,10 @@ func (s *Store) LastTimestamps(ctx context.Context, partitions []ledger.Partitio
 	return stamps, db.Send(ctx)
 }
 
-// A Holding is the sum of some segments.
+// A Holding is the number and the total size of the segments of one kind.
 type Holding struct{ Segments, Bytes, LiveBytes int64 }
 
-// Holdings sums the segments that are open, sealed, fresh (stored as they were written), merged, dead and abandoned.
+// Holdings returns a Holding for each kind of segment: open, sealed, fresh (stored as it was written), merged, dead and abandoned.
 func (s *Store) Holdings(ctx context.Context) (map[string]Holding, error) {
 	holdings := map[string]Holding{}
 	var kind string

@@ -22,7 +22,8 @@ WHERE deleted_at IS NULL AND $1::bigint = ANY (partition_ids)`
 
 const selectIndexedBytes = `SELECT coalesce(sum(bytes), 0)::bigint FROM logs WHERE NOT deleted`
 
-// PartitionName returns a partition's topic and its index there. The topic is empty if it was deleted.
+// PartitionName returns the name of a partition's topic, and the partition's index in it. The name is empty if the topic was
+// deleted.
 func (s *Store) PartitionName(ctx context.Context, id ledger.PartitionID) (topic string, index int32, err error) {
 	db := s.pool.Work.Pipeline()
 	pg.EachRow(db.Queue(selectPartitionName, id), []any{&topic, &index}, func() error { return nil })

@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// A State says where a segment's bytes are. A segment only ever moves down this list.
+// A State says where a segment's bytes are. A segment only ever moves down the list of states.
 type State string
 
 // The states. Only a spooled segment goes through the first two.
@@ -25,20 +25,21 @@ const (
 // Spooled reports whether the spools have the only copies.
 func (s State) Spooled() bool { return s == Unsealed || s == Sealed }
 
-// A Segment is what Postgres knows of one.
+// A Segment is what Postgres knows of a segment.
 type Segment struct {
 	ID               segment.ID
 	State            State
 	Bytes, LiveBytes int64
 	Age              time.Duration
 
-	// These are set while it is spooled.
+	// These are set only while the segment is spooled.
 	Copies     int
 	Holders    []segment.SpoolID
 	WriterGone bool // Its writer has no lease.
 }
 
-// unusedSegmentExpiry leaves a spooled segment without slices to its holders first, if any of them lives.
+// unusedSegmentExpiry is the age at which any process may remove a spooled segment that no slice refers to. The wait lets the
+// segment's holders deal with it first, if any of them is alive.
 const unusedSegmentExpiry = time.Minute
 
 const segmentFields = `
@@ -55,9 +56,10 @@ SELECT ` + segmentFields + ` FROM spooled AS h,
      LATERAL (SELECT * FROM segments WHERE writer = h.writer AND number = h.number OFFSET 0) AS s
 WHERE $1::bigint = 0 OR $1 = ANY (h.holders) OR h.writer = $2 ORDER BY s.created_at`
 
-// The locks make a drain, which first marks its row, wait until the segment names the spool. They are taken and
-// given up in one round trip, so that a process that stalls cannot keep a gateway from renewing its lease.
-// A spool has several rows for a moment after its gateway has restarted.
+// willingSpools finds which of the spools in $3 may be given a segment, and locks their gateways' rows. A gateway that drains first
+// marks its row, so the locks make it wait until the segment names its spool as a holder. The locks are taken and released in one
+// round trip, so that a process that stalls cannot keep a gateway from renewing its lease. The rows are grouped because a spool has
+// several for a moment after its gateway has restarted.
 const willingSpools = `
 willing AS (
     SELECT ARRAY(
@@ -80,7 +82,8 @@ WITH ` + willingSpools + `, h AS (
 )
 SELECT spools, EXISTS (SELECT FROM h) FROM willing`
 
-// It waits for a commit in flight. It always writes, so its COMMIT proves that the standby has what it found.
+// sealSegment waits for a commit to the segment that is in flight. It writes the row even if the segment is already sealed, so that
+// its own COMMIT proves that the standby has the state that it found.
 const sealSegment = `
 UPDATE segments SET state = CASE state WHEN 'open' THEN 'sealed' ELSE state END WHERE writer = $1 AND number = $2`
 
@@ -88,7 +91,7 @@ const finishSegment = `
 WITH s AS (UPDATE segments SET state = $4 WHERE writer = $1 AND number = $2 AND state = 'sealed' AND bytes = $3 RETURNING 1)
 DELETE FROM spooled WHERE writer = $1 AND number = $2 AND EXISTS (SELECT FROM s) RETURNING true`
 
-// If it is being uploaded all the same, the object is an orphan.
+// If a gateway is uploading the segment all the same, its object becomes an orphan, which the compactor deletes.
 const forgetUnusedSegment = `
 WITH s AS (DELETE FROM segments WHERE writer = $1 AND number = $2 AND state = 'sealed' AND live_bytes = 0 RETURNING 1)
 DELETE FROM spooled WHERE writer = $1 AND number = $2 AND EXISTS (SELECT FROM s)`
@@ -111,6 +114,8 @@ func (e *UnwillingError) Error() string {
 	return fmt.Sprintf("spool %s takes no more segments", e.Spool)
 }
 
+// relyOn runs a statement that begins with willingSpools. It fails if one of the spools is unwilling, or if the statement changed
+// nothing.
 func (s *Store) relyOn(ctx context.Context, spools []segment.SpoolID, sql string, id segment.ID, more ...any) error {
 	var willing []segment.SpoolID
 	var done bool
@@ -132,8 +137,8 @@ func (s *Store) relyOn(ctx context.Context, spools []segment.SpoolID, sql string
 	return nil
 }
 
-// OpenSegment must precede a segment's first append, so that no holder takes the copy for one that was forgotten.
-// It fails with an UnwillingError if a holder is leaving.
+// OpenSegment records a new spooled segment and its holders. Call it before the segment's first append, because a holder takes a
+// copy that has no row for one that Postgres has forgotten. It fails with an UnwillingError if a holder is leaving.
 func (s *Store) OpenSegment(ctx context.Context, id segment.ID, holders []segment.SpoolID) error {
 	return s.relyOn(ctx, holders, insertOpenSegment, id)
 }
@@ -152,7 +157,8 @@ func (s *Store) Seal(ctx context.Context, id segment.ID) (Segment, error) {
 	return found[0], nil
 }
 
-// Finish records that a segment which Seal returned is Stored or Abandoned. It fails with ErrConflict if it was no longer sealed.
+// Finish records that a segment which Seal returned is now Stored or Abandoned. It fails with ErrConflict unless the segment is
+// still sealed and has the same length.
 func (s *Store) Finish(ctx context.Context, sealed Segment, state State) error {
 	return s.pool.Work.UpdateOne(ctx, new(bool), finishSegment, sealed.ID.Writer, sealed.ID.Number, sealed.Bytes, state)
 }
@@ -168,13 +174,13 @@ func (s *Store) ForgetUnused(ctx context.Context, id segment.ID) error {
 // QueueUnusedExpiry queues the removal of spooled segments that no slice refers to and that their holders have not removed.
 func QueueUnusedExpiry(tx *pg.Pipeline) { tx.Queue(forgetUnusedSegments, unusedSegmentExpiry) }
 
-// ChangeHolders fails with ErrConflict unless the segment's holders are still as seen.
-// It fails with an UnwillingError unless each of the spools on which the change relies is staying.
+// ChangeHolders gives a segment new holders. It fails with ErrConflict if the holders are no longer those in seen, and with an
+// UnwillingError if any spool in reliedOn is leaving.
 func (s *Store) ChangeHolders(ctx context.Context, seen Segment, holders, reliedOn []segment.SpoolID) error {
 	return s.relyOn(ctx, reliedOn, updateHolders, seen.ID, seen.Holders, holders)
 }
 
-// Describe says what is known of each of some segments.
+// Describe returns what Postgres knows of each of the segments. It leaves out those that have no row.
 func (s *Store) Describe(ctx context.Context, ids ...segment.ID) (map[segment.ID]Segment, error) {
 	var found []Segment
 	writers, numbers := pg.SegmentColumns(ids)
@@ -190,8 +196,8 @@ func (s *Store) Describe(ctx context.Context, ids ...segment.ID) (map[segment.ID
 	return known, nil
 }
 
-// Spooled returns the segments that the bucket does not have yet, oldest first. Given a spool, it returns
-// only those that it holds or that this process wrote.
+// Spooled returns the segments that the bucket does not have yet, oldest first. If holder is not 0, it returns only those that this
+// spool holds or that this process wrote.
 func (s *Store) Spooled(ctx context.Context, holder segment.SpoolID) (found []Segment, err error) {
 	var writer segment.WriterID
 	if holder != 0 {

@@ -11,14 +11,13 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-const (
-	// writerExpiry is how long a silent process can still commit or settle its chunks.
-	writerExpiry = 24 * time.Hour
-)
+// writerExpiry is how long a process that has gone silent can still commit its chunks, or settle whether they were committed.
+const writerExpiry = 24 * time.Hour
 
 const insertWriter = `INSERT INTO writers (id, ledger_version) VALUES ($1, $2)`
 
-// A chunk's row may go once the floor has passed it, because the floor then refuses a late commit in its stead.
+// A writer cannot commit a chunk whose number is at or below its floor. So once the floor has reached a chunk, the chunk's row is no
+// longer needed to refuse a late commit, and can go.
 const raiseFloor = `
 WITH raised AS (UPDATE writers SET floor = greatest(floor, $2), seen_at = now() WHERE id = $1 RETURNING id),
      forgotten AS (DELETE FROM chunks WHERE writer = (SELECT id FROM raised) AND number <= $2)
@@ -32,29 +31,31 @@ WITH silent AS (
 )
 DELETE FROM chunks WHERE writer = ANY (ARRAY(SELECT id FROM silent))`
 
-// A writer is the name under which this process numbers its chunks.
+// A writer is the random id under which this process numbers its segments.
 type writer struct {
 	id          segment.WriterID
 	issued      atomic.Int64
 	doneThrough atomic.Int64
 }
 
-// DoneThrough promises that no chunk up to this one will be committed or asked about again, so their rows can go.
+// DoneThrough is the caller's promise that it will not commit or settle any chunk up to and including this one. Their rows can then
+// be deleted.
 func (s *Store) DoneThrough(through segment.ID) {
 	if w := s.writer.Load(); through.Writer == w.id {
 		w.doneThrough.Store(through.Number)
 	}
 }
 
-// Writer is the name under which this process now numbers its segments.
+// Writer returns the id under which this process now numbers its segments.
 func (s *Store) Writer() segment.WriterID { return s.writer.Load().id }
 
-// NextSegment returns a name that no process has used or will use.
+// NextSegment returns a segment id that no process has used, and that no other call will return.
 func (s *Store) NextSegment() segment.ID {
 	w := s.writer.Load()
 	return segment.ID{Writer: w.id, Number: w.issued.Add(1)}
 }
 
+// RegisterWriter gives this process a new writer id, under which it numbers its segments from then on.
 func (s *Store) RegisterWriter(ctx context.Context) error {
 	w := &writer{id: segment.WriterID(rand.Int64())}
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
@@ -76,7 +77,7 @@ func (s *Store) QueueWriterExpiry(tx *pg.Pipeline, alive *bool) {
 	tx.Queue(deleteSilentWriters, writerExpiry)
 }
 
-// The lock keeps the floor from rising, and the row from expiring, until the commit has ended.
+// The lock keeps the writer's floor from rising, and its row from expiring, until the transaction has ended.
 const lockWriter = `SELECT coalesce((SELECT floor < $2 FROM writers WHERE id = $1 FOR SHARE), false)`
 
 // QueueWriterLock locks the row of a segment's writer until tx ends. Once tx is sent, allowed says whether the segment

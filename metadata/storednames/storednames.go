@@ -17,10 +17,11 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// storedNamesLife is how soon a process learns of a name that a gateway of the first release has stored beside it.
+// storedNamesLife is how long a copy of the names is used. It must be read again because a gateway of the first release may still be
+// running in the cluster, and storing more such names.
 const storedNamesLife = 30 * time.Second
 
-// Escaping lengthens every name that is not ASCII.
+// A name that is not ASCII gets longer when it is escaped, which is how this statement finds them.
 const selectNamesBeyondASCII = `
 SELECT DISTINCT name FROM (
     SELECT group_id FROM groups UNION ALL SELECT group_id FROM group_configs UNION ALL SELECT member_id FROM group_members
@@ -30,10 +31,11 @@ SELECT DISTINCT name FROM (
 ) AS stored (name)
 WHERE length(encode(name, 'escape')) > length(name)`
 
-// Names finds what the first release stored under names that are not UTF-8, for it did not decode them.
-// Those rows keep their names, because a name decides its slot and two names can decode to the same one.
+// Names maps what a client sends to the name under which its rows are stored. The two can differ because the first release stored
+// names without decoding them, even if they were not UTF-8. Those rows are not renamed, because a name decides its slot, and because
+// two names can decode to the same one.
 type Names struct {
-	spellings map[string]string // The stored name for what a client may send. Plain names are left out.
+	spellings map[string]string // The stored name for each name that a client may send. Plain names are left out.
 	readAt    time.Time
 }
 
@@ -53,13 +55,13 @@ type Store struct {
 // New returns a Store that uses the pool.
 func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
 
-// Read reads whole tables now and then, so ask only for a name that is not text.Plain.
-// While Postgres is away it returns the names as they last were.
+// Read returns the stored names. When its copy is too old it reads whole tables, so call it only for a name that is not text.Plain.
+// While Postgres cannot be reached, it returns the names as they last were.
 func (s *Store) Read(ctx context.Context) (*Names, error) {
 	if known := s.current.Load(); known != nil && time.Since(known.readAt) < storedNamesLife {
 		return known, nil
 	}
-	// Others may come to rely on this read, so it must outlive its caller.
+	// Other callers may share this read, so it must not end when this caller's context does.
 	names, err, _ := s.reading.Do("", func() (any, error) {
 		spellings, err := s.readSpellings(context.WithoutCancel(ctx))
 		if known := s.current.Load(); err != nil && known != nil {
@@ -92,7 +94,7 @@ func (s *Store) readSpellings(ctx context.Context) (map[string]string, error) {
 	if err := db.Send(ctx); err != nil {
 		return nil, err
 	}
-	slices.Sort(names) // Every gateway must pick the same one of those that decode alike.
+	slices.Sort(names) // If several names decode alike, every gateway must pick the same one.
 	for _, name := range names {
 		decoded := text.Decode(name)
 		spellings[decoded] = cmp.Or(spellings[decoded], name)

@@ -2,12 +2,13 @@ package pg
 
 import "sync"
 
-// A broadcast wakes everyone who waits for its next signal.
+// A Broadcast wakes everyone who waits for its next signal. The zero value is ready to use.
 type Broadcast struct {
 	mu sync.Mutex
 	ch chan struct{}
 }
 
+// Next returns a channel that the next Signal closes.
 func (b *Broadcast) Next() <-chan struct{} {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -17,6 +18,7 @@ func (b *Broadcast) Next() <-chan struct{} {
 	return b.ch
 }
 
+// Signal wakes everyone who has called Next since the last Signal.
 func (b *Broadcast) Signal() {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -19,12 +19,12 @@ import (
 
 const (
 	connectTimeout = 5 * time.Second
-	// A connection that a burst has left idle is given back, since another process may be short of one.
+	// A connection that has been idle for this long is closed, since another process may be short of one.
 	maxIdleTime = 30 * time.Second
-	// Connections that were opened together must not all be replaced together.
+	// lifetimeJitter keeps connections that were opened together from all being replaced together.
 	lifetimeJitter = 10 * time.Minute
 
-	readOnlyTransaction = "25006" // An SQLSTATE.
+	readOnlyTransaction = "25006" // The SQLSTATE of a write to a read-only node.
 )
 
 // These say which of a URL's hosts a connection may go to.
@@ -66,7 +66,8 @@ func ConnectForOperator(ctx context.Context, cfg Config) (*Pool, error) {
 	return p, nil
 }
 
-// connect opens a pool, and its first connection. Unless the URL says which nodes will do, acceptNode does.
+// connect opens a pool and its first connection. acceptNode decides which of the URL's hosts will do, unless the URL or the
+// environment sets target_session_attrs.
 func connect(ctx context.Context, cfg Config, acceptNode pgconn.ValidateConnectFunc) (*Pool, error) {
 	p := &Pool{Log: cmp.Or(cfg.Logger, slog.Default()), complain: rate.Sometimes{Interval: time.Minute}, headStart: headStart}
 	source, settings, err := newURLSource(cfg, p.Log)
@@ -74,7 +75,8 @@ func connect(ctx context.Context, cfg Config, acceptNode pgconn.ValidateConnectF
 		return nil, fmt.Errorf("postgres: %w", err)
 	}
 	settings.MaxConns, settings.MaxConnIdleTime, settings.MaxConnLifetimeJitter = maxConnections, maxIdleTime, lifetimeJitter
-	settings.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // The pool pings outside its lock.
+	// pgxpool would ping while the Pool's lock is held, so the Pool does its own pinging in isAlive.
+	settings.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	settings.BeforeConnect = func(ctx context.Context, c *pgx.ConnConfig) error {
 		if ctx.Value(idleOnly{}) != nil {
 			return errNoneIdle
@@ -100,8 +102,8 @@ func connect(ctx context.Context, cfg Config, acceptNode pgconn.ValidateConnectF
 	return p, nil
 }
 
-// leaveReadOnlyNodes closes all connections when one is refused a write. A primary that is demoted
-// may keep its sessions, and only a new connection looks for the node that has taken over.
+// leaveReadOnlyNodes makes the pool close all of its connections when one of them is refused a write. A primary that is demoted may
+// keep its connections open, and only a new connection searches for the node that has taken over.
 func (p *Pool) leaveReadOnlyNodes(cfg *pgx.ConnConfig) {
 	staysOpen := cfg.OnPgError
 	cfg.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool {
@@ -113,9 +115,9 @@ func (p *Pool) leaveReadOnlyNodes(cfg *pgx.ConnConfig) {
 	}
 }
 
-// neverCancel makes a connection hang up where pgx would dial again to send a cancel request, which it does
-// after any timeout or read error. Cancelling a COMMIT that waits for the standby would show readers
-// what a failover can still take back. Statements are bounded by statement_timeout instead.
+// neverCancel keeps pgx from sending a cancel request, which it does after any timeout or read error. pgx dials a second time to
+// send one, and that dial is made to close the first connection instead. Cancelling a COMMIT that waits for the standby would show
+// readers a write that a failover can still take back. Statements are bounded by statement_timeout instead.
 func neverCancel(cfg *pgx.ConnConfig) {
 	var established atomic.Pointer[net.Conn]
 	dial := cfg.DialFunc
@@ -131,7 +133,8 @@ func neverCancel(cfg *pgx.ConnConfig) {
 	}
 }
 
-// A connectError gives pgx's line for each host in one line, and adds the cure where that is not plain.
+// A connectError joins pgx's message, which has a line for each host, into one line. It adds how to fix the problem where that is
+// not obvious.
 type connectError struct{ error }
 
 func (e connectError) Unwrap() error { return e.error }
@@ -139,7 +142,7 @@ func (e connectError) Unwrap() error { return e.error }
 func (e connectError) Error() string {
 	text := strings.Join(strings.Fields(e.error.Error()), " ")
 	switch {
-	case strings.Contains(text, "server refused TLS connection"): // pgx has no type for it.
+	case strings.Contains(text, "server refused TLS connection"): // pgx has no error type for this.
 		text += "; turn on TLS in Postgres, or add sslmode=disable to the URL if the network is private"
 	case errors.Is(e.error, pgconn.ErrReadOnlyConnection):
 		text += "; Silt writes, so the URL must list the primary"

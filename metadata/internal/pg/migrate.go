@@ -17,11 +17,13 @@ import (
 	"github.com/silt/silt/migrations"
 )
 
-// A transaction's lock, unlike goose's own, works through a pooler and ends with its process.
+// This lock belongs to a transaction. Unlike goose's own lock, it works through a connection pooler, and is released if its process
+// dies.
 const lockMigrations = `SELECT pg_advisory_xact_lock(hashtext('silt migrations'))`
 
 const (
-	// lockNotAvailable is the SQLSTATE of a migration that gave up on a busy table, so as not to hold up running gateways.
+	// lockNotAvailable is the SQLSTATE of a migration that gave up waiting for a table's lock. Migrations give up because running
+	// gateways would have to queue behind them.
 	lockNotAvailable = "55P03"
 	migrationRetry   = 5 * time.Second
 )
@@ -55,6 +57,7 @@ func migrateOnce(ctx context.Context, pool *pgxpool.Pool) error {
 	})
 }
 
+// CheckSchema fails if any of this binary's migrations has not been applied. It accepts a newer schema.
 func (p *Pool) CheckSchema(ctx context.Context) error {
 	return withGoose(p.conns, func(provider *goose.Provider) error {
 		pending, err := provider.HasPending(ctx)
@@ -81,8 +84,9 @@ const selectHasSchema = `SELECT to_regclass('silt_migrations') IS NOT NULL`
 
 const selectSchemaVersion = `SELECT coalesce(max(version_id), 0) FROM silt_migrations`
 
-// RequireOwnSchema does not ask goose, which creates its table in any database that lacks it.
-// It refuses a newer schema too: what an audit does not understand would look like damage.
+// RequireOwnSchema fails unless the schema has exactly this binary's version. It refuses a newer one because an audit would report
+// whatever it does not understand as damage. It reads the version itself, because goose would create its table in a database that
+// lacks it.
 func (p *Pool) RequireOwnSchema(ctx context.Context) error {
 	files, err := fs.Glob(migrations.Files, "*.sql")
 	if err != nil {

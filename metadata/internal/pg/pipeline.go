@@ -11,15 +11,19 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// RoundTripTimeout outlasts a wait for a stalled process's locks, which ends after a LeaseTerm.
+// RoundTripTimeout bounds each round trip. It is long enough to wait for a stalled process's locks, which are freed after a
+// LeaseTerm.
 const RoundTripTimeout = 8 * time.Second
 
-// Under a stricter level, a read that follows a lock would miss what the lock's last holder wrote.
+// Under a stricter isolation level, a read that follows a lock would miss what the transaction that had the lock before wrote.
 const begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
 
-// The settings last for one transaction, because a pooler keeps no session. The planner is left only
-// index probes and nested loops: plans are cached, and one made while a table was tiny must suit it when it is huge.
-// A commit that waits for neither the disk nor the synchronous standby could be lost after it was acknowledged.
+// Configure is the first statement of every transaction. Its settings last for that transaction only, because a connection pooler
+// may run the next one on another connection.
+//
+// It leaves the planner only index probes and nested loops, because plans are cached, and a plan that was made while a table was
+// tiny must still suit it when it is huge. It also turns synchronous_commit on if it is off or local, because a commit that does not
+// wait for the disk and the synchronous standby could be lost after it was acknowledged.
 const Configure = `
 SELECT set_config('enable_seqscan', 'off', true),
        set_config('enable_bitmapscan', 'off', true),
@@ -31,23 +35,25 @@ SELECT set_config('enable_seqscan', 'off', true),
        set_config('idle_in_transaction_session_timeout', '5s', true),
        CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true) END`
 
-// Joins to unnest are safe only if they are planned for the tables as they are now, which suits rare and large statements.
+// PlanAfresh makes the rest of a transaction plan each statement for the tables as they are now. A plain join to unnest needs that,
+// since a cached plan for it could read a whole table. Planning takes time, so this suits statements that are rare and large.
 const PlanAfresh = `SELECT set_config('plan_cache_mode', 'force_custom_plan', true)`
 
-// A session sends queued statements in one round trip.
+// A Pipeline queues statements, and sends them together in one round trip.
 type Pipeline struct {
-	// A transaction has a connection. Any other session borrows one from a share for each round trip.
+	// A transaction's Pipeline has its own connection. Any other Pipeline borrows one from its share for each round trip.
 	conn  *pgxpool.Conn
 	share *Share
 	batch *pgx.Batch
 }
 
-// read returns a session in which each round trip is a transaction of its own.
+// Pipeline returns a Pipeline for reads, in which each round trip is a transaction of its own.
 func (s *Share) Pipeline() *Pipeline { return &Pipeline{share: s} }
 
 // Empty reports whether nothing is queued.
 func (p *Pipeline) Empty() bool { return p.batch == nil }
 
+// Queue adds a statement to the next round trip. Pass the result to ScanRow or EachRow to read the statement's rows.
 func (p *Pipeline) Queue(sql string, args ...any) *pgx.QueuedQuery {
 	if p.batch == nil {
 		p.batch = &pgx.Batch{}
@@ -73,6 +79,7 @@ func (p *Pipeline) roundTrip(ctx context.Context) error {
 	return p.share.With(ctx, send)
 }
 
+// Send sends the queued statements and reads their rows. Every error that it returns wraps ErrUnavailable.
 func (p *Pipeline) Send(ctx context.Context) error {
 	err := p.roundTrip(ctx)
 	if err != nil && !errors.Is(err, ErrUnavailable) {
@@ -81,12 +88,13 @@ func (p *Pipeline) Send(ctx context.Context) error {
 	return err
 }
 
-// transact runs fn in a transaction. What fn leaves queued is sent with the COMMIT, in one round trip.
+// Transact runs fn in a transaction, which it rolls back if fn fails. The statements that fn leaves queued are sent with the COMMIT,
+// in one round trip. If that round trip fails, the error wraps ErrUnknown.
 func (s *Share) Transact(ctx context.Context, fn func(*Pipeline) error) error {
 	return s.transactAs(ctx, begin, fn)
 }
 
-// snapshot runs fn in a transaction whose reads are all of one moment.
+// Snapshot runs fn in a read-only transaction, whose reads all see the database as of one moment.
 func (s *Share) Snapshot(ctx context.Context, fn func(*Pipeline) error) error {
 	return s.transactAs(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`, fn)
 }
@@ -101,8 +109,9 @@ func (s *Share) transactAs(ctx context.Context, begin string, fn func(*Pipeline)
 			err = tx.commit(ctx)
 		}
 		if err != nil {
-			// A statement that fails keeps the COMMIT behind it from running, so that needs a rollback too.
-			// If this fails, the pool closes the connection, which also rolls back but costs Postgres a new session.
+			// When a statement fails, the COMMIT that was queued behind it does not run, so a failed commit needs a rollback too. If
+			// the rollback fails, the pool closes the connection. That also rolls back, but Postgres then has to start a new
+			// backend.
 			rollback := &Pipeline{conn: conn}
 			rollback.Queue("ROLLBACK")
 			_ = rollback.roundTrip(ctx)
@@ -119,12 +128,12 @@ func (p *Pipeline) commit(ctx context.Context) error {
 	return nil
 }
 
-// ScanRow stores a statement's only row in dest.
+// ScanRow arranges for a statement's only row to be stored in dest when the statement is sent.
 func ScanRow(q *pgx.QueuedQuery, dest ...any) {
 	q.QueryRow(func(row pgx.Row) error { return row.Scan(dest...) })
 }
 
-// EachRow stores each of a statement's rows in dest, and calls fn after each.
+// EachRow arranges that, when a statement is sent, each of its rows in turn is stored in dest and fn is called.
 func EachRow(q *pgx.QueuedQuery, dest []any, fn func() error) {
 	q.Query(func(rows pgx.Rows) error {
 		_, err := pgx.ForEachRow(rows, dest, fn)

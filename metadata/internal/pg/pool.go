@@ -14,19 +14,21 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// A use is what a connection is wanted for. Callers wait in one line, where each use in this list has a headStart on the next.
-// If the first always won, steady commits on a process's only connection would starve its lease, its groups and its reads.
+// A use is what a connection is wanted for. All callers wait in one line, in which each use in this list has a headStart on the
+// next. It is only a head start because, if commits always went first, steady commits on a process's only connection would starve
+// its lease, its groups and its reads.
 type use int
 
 const (
 	forCommits use = iota
-	forControl     // Leases and looks.
+	forControl     // Leases, refreshes and other short calls that must not wait behind long work.
 	forGroups
 	forWork
 	uses
 )
 
-// connectionsFor is the most that each use holds at once, so that none can starve another. Commits have one for each lane.
+// connectionsFor is the most connections that each use may hold at once, so that no use can starve another. Commits have one for
+// each of the segmenter's two lanes.
 var connectionsFor = [uses]int64{forCommits: 2, forControl: 4, forGroups: 1, forWork: 9}
 
 const (
@@ -39,16 +41,17 @@ const (
 	lastUsed               = "last used" // A key in a connection's custom data.
 )
 
-// idleOnly marks the context of an Acquire that must not open a connection, because it holds the pool's lock.
+// idleOnly marks the context of an Acquire that may only take an idle connection. Its caller holds the Pool's lock, and must not
+// wait for a new connection to open.
 type idleOnly struct{}
 
 var errNoneIdle = errors.New("no connection is idle")
 
-// A pool is all of one process's connections. While Postgres refuses it more, every use takes turns on those that
-// it has. So a gateway that can renew its lease can also commit, and one that has no connection leaves the routes.
+// A Pool is all of one process's connections to Postgres. While Postgres refuses it more, every use takes turns on those that it
+// has. So a gateway that can renew its lease can also commit, and one that has no connection loses its lease and leaves the routes.
 //
-// pgxpool alone would fail each caller whose new connection is refused, even while others are about to be free.
-// Here a caller only ever takes an idle connection, and new ones are opened in the background.
+// pgxpool alone would fail each caller whose new connection is refused, even while other connections are about to be free. Here a
+// caller only ever takes an idle connection, and new ones are opened in the background.
 type Pool struct {
 	Commits, Control, GroupWrites, Work *Share
 
@@ -61,7 +64,7 @@ type Pool struct {
 	openers sync.WaitGroup
 
 	mu       sync.Mutex
-	line     []time.Time // Each waiting caller's rank, in order.
+	line     []time.Time // The rank of each waiting caller, sorted. See awaitIdle.
 	opening  int
 	failure  error // The last failure to connect.
 	failedAt time.Time
@@ -70,7 +73,7 @@ type Pool struct {
 	failedAttempt time.Time
 }
 
-// A share is the part of a pool that one use may hold.
+// A Share is the part of a Pool that one use may hold.
 type Share struct {
 	pool   *Pool
 	use    use
@@ -81,7 +84,7 @@ func (p *Pool) share(u use) *Share {
 	return &Share{pool: p, use: u, tokens: semaphore.NewWeighted(connectionsFor[u])}
 }
 
-// with lends fn a connection. It fails with ErrUnavailable if it gets none within a roundTripTimeout.
+// With lends fn a connection. It fails with ErrUnavailable if it gets none within a RoundTripTimeout.
 func (s *Share) With(ctx context.Context, fn func(*pgxpool.Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, RoundTripTimeout)
 	defer cancel()
@@ -126,8 +129,9 @@ func (p *Pool) release(conn *pgxpool.Conn) {
 	p.changed.Signal()
 }
 
-// awaitIdle takes an idle connection when it is the caller's turn. It gives up before ctx ends
-// only if there is no connection to wait for, and an attempt to open one that started after began has failed.
+// awaitIdle waits in line and takes an idle connection. The caller's rank in the line is the time at which it began to wait, plus a
+// headStart for each use that comes before its own. It gives up before ctx ends only if the pool has no connection at all, and an
+// attempt to open one has failed that started after the caller began to wait.
 func (p *Pool) awaitIdle(ctx context.Context, u use, began time.Time) (*pgxpool.Conn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -162,7 +166,8 @@ func (p *Pool) awaitIdle(ctx context.Context, u use, began time.Time) (*pgxpool.
 		p.mu.Unlock()
 		select {
 		case <-changed:
-		case <-time.After(minConnectPause): // The pause may be over, or pgxpool may have freed a connection itself.
+		// Check again soon: the pause between attempts may be over, or pgxpool may have freed a connection itself.
+		case <-time.After(minConnectPause):
 		case <-ctx.Done():
 		}
 		p.mu.Lock()
@@ -180,7 +185,8 @@ func (p *Pool) ahead(rank time.Time) int {
 	return n
 }
 
-// openIfDue opens a connection if too few are being opened. While attempts fail it makes one at a time, with pauses.
+// openIfDue starts to open a connection if fewer than lacking are being opened. While attempts fail, it makes one at a time and
+// pauses between them. The caller holds the lock.
 func (p *Pool) openIfDue(lacking int) {
 	if p.failing() {
 		lacking = 1
@@ -204,7 +210,8 @@ func (p *Pool) openIfDue(lacking int) {
 
 func (p *Pool) failing() bool { return time.Since(p.failedAt) < 2*maxConnectPause }
 
-// failed records a failure to connect. An outage is logged by those whom it fails, but a shortage fails nobody.
+// failed records a failure to connect. It logs the failure only if other connections are open, because no caller then gets an error.
+// In an outage the callers fail, and they log it.
 func (p *Pool) failed(started time.Time, err error) {
 	err = connectError{err}
 	p.backOff(err)
@@ -237,7 +244,7 @@ func (p *Pool) update(change func()) {
 	p.changed.Signal()
 }
 
-// close waits for the connections that are lent.
+// Close closes the connections. It waits for those that are lent to be returned.
 func (p *Pool) Close() {
 	p.conns.Close()
 	p.openers.Wait()

@@ -22,7 +22,7 @@ import (
 	"github.com/silt/silt/metadata/internal/storetest"
 )
 
-// openCounted is openIdle, and counts the sessions that the store asks for from then on.
+// openCounted opens an idle store, and counts the connections that it tries to open from then on.
 func openCounted(db *dbtest.Database) (*metadata.Store, *atomic.Int64) {
 	proxy := netfault.New(db, pgtest.Addr(db.URL))
 	s := storetest.OpenIdle(db, metadata.Config{URL: pgtest.Via(db.URL, proxy.Addr())})
@@ -57,7 +57,7 @@ func openWithOneConnection(t *testing.T) *pg.Pool {
 
 func TestCommitsHaveFirstCallOnTheLastConnection(t *testing.T) {
 	pool := openWithOneConnection(t)
-	pool.SetHeadStart(time.Hour) // However slowly the callers arrive, none has waited for long.
+	pool.SetHeadStart(time.Hour) // With so long a head start, the order does not depend on when the callers arrive.
 	byPriority := []*pg.Share{pool.Commits, pool.Control, pool.GroupWrites, pool.Work}
 	served := make(chan int, len(byPriority))
 	var wg sync.WaitGroup
@@ -88,7 +88,7 @@ func TestSteadyCommitsOnTheLastConnectionStarveNoOtherUse(t *testing.T) {
 	defer lanes.Wait()
 	defer stop()
 
-	// Each lane keeps the connection until the other lane and the test both wait for it, so it is never to spare.
+	// Each lane keeps the only connection until the other lane and the test are both waiting for it, so it is never free.
 	for range pool.Commits.Limit() {
 		lanes.Go(func() {
 			for ctx.Err() == nil {

@@ -2,8 +2,8 @@ package pg
 
 import "context"
 
-// idle_in_transaction_session_timeout misses a process that stalls half way through sending a pipeline.
-// Only backends that wait for their client are ended: one that waits for the standby must be left to finish.
+// idle_in_transaction_session_timeout misses a process that stalls half way through sending a pipeline, so this statement ends such
+// backends. It ends only those that are waiting for their client. One that is waiting for the standby must be left to finish.
 const endStalledBackends = `
 WITH blockers AS MATERIALIZED (
     SELECT unnest(pg_blocking_pids(pid)) AS pid FROM pg_stat_activity
@@ -16,7 +16,7 @@ WITH blockers AS MATERIALIZED (
 )
 SELECT pid FROM stalled WHERE pg_terminate_backend(pid)`
 
-// EndStalled frees the locks of any process that has kept another waiting for a lease term.
+// EndStalled ends the transaction of any stalled Silt process that has kept another waiting for a lock for a LeaseTerm.
 func (p *Pool) EndStalled(ctx context.Context) error {
 	var pid int32
 	db := p.Control.Pipeline()

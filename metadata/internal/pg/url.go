@@ -34,7 +34,7 @@ type urlSource struct {
 	complain rate.Sometimes
 
 	mu       sync.Mutex
-	url      string // The last that was usable.
+	url      string // The last URL that was usable.
 	settings *pgx.ConnConfig
 }
 
@@ -82,7 +82,7 @@ func (cfg Config) readURL() (string, error) {
 		return url, nil
 	case file == "":
 		return "", errors.New("--postgres or --postgres-file is required")
-	case strings.Contains(file, "://") || strings.Contains(file, "password="): // The error from reading would quote it.
+	case strings.Contains(file, "://") || strings.Contains(file, "password="): // The error from reading such a file would show the password.
 		return "", errors.New("--postgres-file takes the name of a file; a URL goes after --postgres")
 	}
 	contents, err := os.ReadFile(file)
@@ -101,7 +101,8 @@ func (cfg Config) readURL() (string, error) {
 
 // parseURL makes sslmode=require the default, unless every host is on this machine.
 func parseURL(url string) (*pgxpool.Config, error) {
-	// pgx would take a URI after a quote or a variable's name for a setting, and send it to the default host.
+	// If something precedes the URI, such as a quote or a variable's name, pgx would take the whole text for a key=value setting and
+	// send it, with its password, to the default host.
 	if !isURI(url) && uriScheme.MatchString(url) {
 		return nil, errBadURL
 	}
@@ -109,7 +110,8 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	if err == nil && fallsBackToPlainText(settings.ConnConfig) && !sets(url, "sslmode", "PGSSLMODE") {
 		settings, err = pgxpool.ParseConfig(withSetting(url, "sslmode=require"))
 	}
-	// pgx cannot hide a password that it failed to find, or took in part for the host or the database.
+	// pgx's errors would show a password that it failed to find in the URL, or that it took in part for the host or the database. So
+	// this returns an error that quotes nothing.
 	if err != nil || strings.Contains(settings.ConnConfig.Host+settings.ConnConfig.Database, "@") {
 		return nil, errBadURL
 	}
@@ -133,7 +135,7 @@ func fallsBackToPlainText(c *pgx.ConnConfig) bool {
 }
 
 func isLoopback(host string) bool {
-	ip, _ := netip.ParseAddr(host) // A name gives the zero address, which is not loopback.
+	ip, _ := netip.ParseAddr(host) // A host name gives the zero address, which is not loopback.
 	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
@@ -148,12 +150,13 @@ func destination(c *pgx.ConnConfig) []string {
 	return append(slices.Compact(hosts), cmp.Or(c.Database, c.User), c.RuntimeParams["search_path"], c.RuntimeParams["options"])
 }
 
-// sets reports whether the URL, or a variable in its stead, gives a setting a value. pgx does not tell that from a default.
+// sets reports whether a setting is given a value, either by its key in the URL or by its environment variable. pgx does not say
+// whether a value was given or is its default.
 func sets(url, key, variable string) bool {
 	return os.Getenv(variable) != "" || regexp.MustCompile(`(^|[?&\s])`+key+`\s*=\s*'?\w`).MatchString(url)
 }
 
-// isURI tells Postgres's two forms apart. The other is a list such as "host=db user=silt".
+// isURI reports whether url is in Postgres's URI form. The other form is a list such as "host=db user=silt".
 func isURI(url string) bool {
 	at := uriScheme.FindStringIndex(url)
 	return at != nil && at[0] == 0
