@@ -1,4 +1,4 @@
-// Package migrations holds Silt's Postgres schema as numbered SQL files.
+// Package migrations holds Silt's Postgres schema as numbered SQL files. Its API may change.
 package migrations
 
 import "embed"
