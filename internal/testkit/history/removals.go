@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// An Expiry is a look at a log's start, which retention moves forward.
+// An Expiry is one observation of a log's start, which retention moves forward.
 type Expiry struct {
 	Partition Partition
 	Start     int64
-	// OldEnough is the latest time at which a record can have been sent, if retention was allowed to take it before this look.
+	// OldEnough is a time since the run began. At this observation, retention may have removed only records that were sent by then.
 	OldEnough time.Duration
 }
 
