@@ -75,7 +75,8 @@ func (l *lane) makeDurable(ctx context.Context) (again time.Duration) {
 		l.spoolNext(ctx, available)
 		return 0
 	}
-	if again = l.uploadAll(ctx); len(l.inFlight) > 0 && (again == 0 || again > retryPause) {
+	again = l.uploadAll(ctx)
+	if len(l.inFlight) > 0 && (again == 0 || again > retryPause) {
 		return retryPause // The spools may return before a PUT does.
 	}
 	return again

@@ -77,7 +77,7 @@ func TestAWaitingFetchLosesARevokedTopic(t *testing.T) {
 	waiting, probe := g.connect(), g.connect()
 	waiting.awaitFetchCode(p, noError)
 
-	waiting.send(fetchRequest(p, 0, patience))
+	waiting.send(fetchRequest(p, 0, waitTimeout))
 	// Let a second fetch wait in full, which gives the first ample time to begin its own wait.
 	probe.send(fetchRequest(p, 0, leaseTerm/10))
 	probe.fetched(0)

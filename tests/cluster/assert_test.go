@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// patience bounds every wait. It is there to catch a hang, not to test speed.
-	patience = 90 * time.Second
-	pollPace = 20 * time.Millisecond
+	// waitTimeout bounds every wait. It is there to catch a hang, not to test speed.
+	waitTimeout = 90 * time.Second
+	pollPace    = 20 * time.Millisecond
 
 	leaseTerm = 5 * time.Second
 )
@@ -54,7 +54,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 func eventually(t *testing.T, what string, happened func() bool) {
 	t.Helper()
 	for began := time.Now(); !happened(); time.Sleep(pollPace) {
-		if time.Since(began) > patience {
+		if time.Since(began) > waitTimeout {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}

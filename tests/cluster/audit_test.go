@@ -21,7 +21,7 @@ import (
 // operate runs a command on the cluster, which must exit with that status, and returns all that it prints.
 func (c *cluster) operate(status int, args ...string) string {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), waitTimeout)
 	defer cancel()
 	cmd := silt(ctx, append([]string{"SILT_POSTGRES=" + c.postgres, "SILT_BUCKET=" + c.bucket}, c.env...), args...)
 	output, err := cmd.CombinedOutput()

@@ -56,7 +56,7 @@ func TestAnInterruptedBenchGivesItsFiguresAndLeavesNoTopic(t *testing.T) {
 	t.Cleanup(bench.Kill)
 	_, err = bench.AwaitLog(t.Context(), regexp.MustCompile(`s  acknowledged +[1-9]`))
 	must(t, err)
-	must(t, bench.Stop(patience))
+	must(t, bench.Stop(waitTimeout))
 	wantText(t, bench.Log(), "p99.9 ms", " read ")
 	g.connect().wantNoTopic("trial")
 }

@@ -98,7 +98,7 @@ func TestCLIProducesAndFollowsThroughTheDeathOfAGateway(t *testing.T) {
 // begin opens a transaction with these values in "orders", and returns how to end it.
 func (g gateway) begin(id string, values ...string) (end func(kgo.TransactionEndTry)) {
 	g.t.Helper()
-	producer := g.newFranz(kgo.TransactionalID(id), kgo.DefaultProduceTopic("orders"), kgo.TransactionTimeout(5*patience))
+	producer := g.newFranz(kgo.TransactionalID(id), kgo.DefaultProduceTopic("orders"), kgo.TransactionTimeout(5*waitTimeout))
 	must(g.t, producer.BeginTransaction())
 	for _, value := range values {
 		must(g.t, producer.ProduceSync(g.t.Context(), kgo.StringRecord(value)).FirstErr())

@@ -39,7 +39,7 @@ func (s shell) piping(input string) shell {
 }
 
 func (s shell) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), waitTimeout)
 	s.t.Cleanup(cancel)
 	return silt(ctx, s.env, args...)
 }
@@ -190,7 +190,7 @@ func (g gateway) store(topic string, records ...*kgo.Record) {
 // records reads n records with a client that shares no code with silt consume.
 func (g gateway) records(topic string, n int) (records []*kgo.Record) {
 	g.t.Helper()
-	ctx, cancel := context.WithTimeout(g.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(g.t.Context(), waitTimeout)
 	defer cancel()
 	consumer := g.newFranz(kgo.ConsumeTopics(topic))
 	for len(records) < n {

@@ -39,7 +39,7 @@ func connect(t *testing.T, addr string) *client {
 	t.Helper()
 	conn, err := wire.Dial(t.Context(), addr)
 	must(t, err)
-	conn.Timeout = patience
+	conn.Timeout = waitTimeout
 	t.Cleanup(func() { _ = conn.Close() })
 	return &client{t, conn}
 }
@@ -101,7 +101,7 @@ func (c *client) leaders(topic string) (ids []int32) {
 func (c *client) createTopic(name string, partitions int32) partition {
 	c.t.Helper()
 	resp := ask(c, &kmsg.CreateTopicsRequest{
-		TimeoutMillis: millis(patience),
+		TimeoutMillis: millis(waitTimeout),
 		Topics:        []kmsg.CreateTopicsRequestTopic{{Topic: name, NumPartitions: partitions, ReplicationFactor: -1}},
 	})
 	wantCode(c.t, resp.Topics[0].ErrorCode, noError)
@@ -111,14 +111,14 @@ func (c *client) createTopic(name string, partitions int32) partition {
 func (c *client) growTopic(name string, partitions int32) {
 	c.t.Helper()
 	resp := ask(c, &kmsg.CreatePartitionsRequest{
-		TimeoutMillis: millis(patience), Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: name, Count: partitions}},
+		TimeoutMillis: millis(waitTimeout), Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: name, Count: partitions}},
 	})
 	wantCode(c.t, resp.Topics[0].ErrorCode, noError)
 }
 
 func (c *client) deleteTopic(name string) {
 	c.t.Helper()
-	resp := ask(c, &kmsg.DeleteTopicsRequest{TimeoutMillis: millis(patience), TopicNames: []string{name}})
+	resp := ask(c, &kmsg.DeleteTopicsRequest{TimeoutMillis: millis(waitTimeout), TopicNames: []string{name}})
 	wantCode(c.t, resp.Topics[0].ErrorCode, noError)
 }
 
@@ -145,7 +145,7 @@ func batchOf(values ...string) wire.Batch {
 }
 
 func produceRequest(p partition, b wire.Batch) *kmsg.ProduceRequest {
-	return &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: millis(patience), Topics: []kmsg.ProduceRequestTopic{{
+	return &kmsg.ProduceRequest{Acks: -1, TimeoutMillis: millis(waitTimeout), Topics: []kmsg.ProduceRequestTopic{{
 		Topic: p.topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: p.index, Records: b.Bytes()}},
 	}}}
 }

@@ -149,7 +149,7 @@ func (g gateway) get(path string) (status int, body string) {
 // getAs requests a page with the user's name and password, or with no login if user is nil.
 func getAs(t *testing.T, user *url.Userinfo, addr, path string) (status int, body string) {
 	t.Helper()
-	web := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	web := http.Client{Timeout: waitTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	resp, err := web.Get((&url.URL{Scheme: "http", User: user, Host: addr}).String() + path)
 	must(t, err)
 	defer resp.Body.Close()

@@ -102,7 +102,7 @@ func (g *group) awaitHeartbeats() {
 // advance adds a record to each partition. The members must read just those, and commit them.
 func (g *group) advance() {
 	g.t.Helper()
-	ctx, cancel := context.WithTimeout(g.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(g.t.Context(), waitTimeout)
 	defer cancel()
 	var records []*kgo.Record
 	for index := range int32(groupPartitions) {

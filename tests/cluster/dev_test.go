@@ -58,7 +58,7 @@ func TestDevSaysHowToConnectAndKeepsItsDataBetweenRuns(t *testing.T) {
 	p := client.createLastingTopic()
 	client.wantStored(p, batchOf("hello"), 0)
 
-	must(t, dev.StopWith(syscall.SIGINT, patience))
+	must(t, dev.StopWith(syscall.SIGINT, waitTimeout))
 	want(t, "Postgres runs", postgresRuns(t, folder), false)
 
 	_, addrs = startDev(t, folder)
@@ -102,5 +102,5 @@ func TestDevRunsSeveralGatewaysOnConsecutivePorts(t *testing.T) {
 	p := first.createLastingTopic()
 	first.wantStored(p, batchOf("hello"), 0)
 	second.wantLog(p, "hello")
-	must(t, dev.Stop(patience))
+	must(t, dev.Stop(waitTimeout))
 }

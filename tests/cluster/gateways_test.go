@@ -68,7 +68,7 @@ func TestAWaitingFetchWakesOnAnotherGatewaysCommit(t *testing.T) {
 	producer, consumer := a.connect(), b.connect()
 	p := producer.createTopic("orders", 1)
 	for offset := range rounds {
-		consumer.send(fetchRequest(p, offset, 2*patience))
+		consumer.send(fetchRequest(p, offset, 2*waitTimeout))
 		producer.wantStored(p, batchOf("news"), offset)
 		values, _ := consumer.fetched(offset)
 		want(t, "what woke the fetch", values, []string{"news"})

@@ -11,8 +11,8 @@ import (
 	"github.com/silt/silt/internal/testkit/wire"
 )
 
-// gapPatience is how long a gateway waits for a producer's missing batch.
-const gapPatience = 30 * time.Second
+// gapTimeout is how long a gateway waits for a producer's missing batch.
+const gapTimeout = 30 * time.Second
 
 // newProducer returns a function that makes an idempotent producer's batch for a
 // sequence number. The batch is one record that holds the number.
@@ -43,7 +43,7 @@ func TestALastingGapIsRefusedRetriablyAndThenForGood(t *testing.T) {
 
 	answer, took := b.connect().produceUntilDecided(p, batch(2))
 	wantCode(t, answer.ErrorCode, kerr.OutOfOrderSequenceNumber)
-	if took < gapPatience {
+	if took < gapTimeout {
 		t.Errorf("the gateway gave up on the missing batch after only %v", took)
 	}
 	b.connect().wantStored(p, batch(1), 1)

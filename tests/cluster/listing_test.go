@@ -31,7 +31,7 @@ func listTransactions(c *client) (ids []string, code int16) {
 func (c *client) initTransactional(id string) *kmsg.InitProducerIDResponse {
 	c.t.Helper()
 	req := kmsg.NewPtrInitProducerIDRequest()
-	req.TransactionalID, req.TransactionTimeoutMillis = &id, millis(patience)
+	req.TransactionalID, req.TransactionTimeoutMillis = &id, millis(waitTimeout)
 	resp := ask(c, req)
 	wantCode(c.t, resp.ErrorCode, noError)
 	return resp

@@ -41,7 +41,7 @@ func TestIdleConnectionsAndALongFetchDoNotHoldUpADrain(t *testing.T) {
 	silent, idle, consumer := g.connect(), g.connect(), g.connect()
 	p := idle.createTopic("orders", 1)
 	consumer.wantLog(p)
-	consumer.send(fetchRequest(p, 0, 2*patience))
+	consumer.send(fetchRequest(p, 0, 2*waitTimeout))
 	want(t, "open connections", g.metric("silt_connections"), 3)
 
 	must(t, g.Stop())

@@ -62,7 +62,7 @@ func TestATransactionSpansBothLanes(t *testing.T) {
 
 			wantOutcome := func(g gateway, p partition) {
 				t.Helper()
-				req := fetchRequest(p, 0, patience)
+				req := fetchRequest(p, 0, waitTimeout)
 				req.IsolationLevel = 1
 				answer := ask(g.connect(), req).Topics[0].Partitions[0]
 				wantCode(t, answer.ErrorCode, noError)

@@ -67,12 +67,12 @@ func TestADeletedUserIsDisconnectedEvenIfItIsCreatedAgain(t *testing.T) {
 // openTLS returns a function that reports whether one and the same connection is still served.
 func openTLS(t *testing.T, addr string, config *tls.Config) (served func() bool) {
 	t.Helper()
-	socket, err := net.DialTimeout("tcp", addr, patience)
+	socket, err := net.DialTimeout("tcp", addr, waitTimeout)
 	must(t, err)
 	conn := tls.Client(socket, config)
 	t.Cleanup(func() { _ = conn.Close() })
 	return func() bool {
-		_ = conn.SetDeadline(time.Now().Add(patience))
+		_ = conn.SetDeadline(time.Now().Add(waitTimeout))
 		_, err := conn.Write(wire.Frame(&kmsg.ApiVersionsRequest{}, 1, ""))
 		size := make([]byte, 4)
 		if err == nil {

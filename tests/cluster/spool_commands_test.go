@@ -59,7 +59,7 @@ func TestReadersWaitForLostHoldersUntilTheSegmentIsAbandoned(t *testing.T) {
 
 	wantSkipped := func(g gateway) {
 		t.Helper()
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 		defer cancel()
 		fetches := g.newFranz(kgo.ConsumeTopics(l.topic)).PollFetches(ctx)
 		must(t, fetches.Err())
@@ -111,7 +111,7 @@ func TestAKilledDevKeepsWhatOnlyItsSpoolsHave(t *testing.T) {
 	wantText(t, string(refusal), "run once with --gateways 2")
 	dev, addrs = startDev(t, folder, "--gateways=2")
 	connect(t, addrs[1]).wantLog(p, "hello")
-	must(t, dev.Stop(patience))
+	must(t, dev.Stop(waitTimeout))
 
 	_, addrs = startDev(t, folder)
 	connect(t, addrs[0]).wantLog(p, "hello")

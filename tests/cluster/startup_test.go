@@ -35,8 +35,8 @@ func startSilt(t *testing.T, ready *regexp.Regexp, env []string, args ...string)
 	t.Helper()
 	process, err := child.Start(silt(context.Background(), env, args...))
 	must(t, err)
-	t.Cleanup(func() { _ = process.Stop(patience) }) // A test that cares about the exit has checked it.
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(func() { _ = process.Stop(waitTimeout) }) // A test that cares about the exit has checked it.
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	match, err := process.AwaitLog(ctx, ready)
 	must(t, err)
@@ -46,7 +46,7 @@ func startSilt(t *testing.T, ready *regexp.Regexp, env []string, args ...string)
 // failToStart runs a gateway that must exit 1 without showing a password, and returns its standard error.
 func (c *cluster) failToStart(args ...string) string {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), waitTimeout)
 	defer cancel()
 	env := append([]string{
 		"SILT_POSTGRES=" + c.postgres, "SILT_BUCKET=" + c.bucket, "SILT_LISTEN=127.0.0.1:0", "SILT_HTTP=127.0.0.1:0",

@@ -37,12 +37,12 @@ func readWhole(t *testing.T, file string) []byte {
 // greet returns the name in the server's certificate. It first waits for the answer to a request,
 // because under TLS 1.3 a client learns only then that it was refused.
 func greet(addr string, config *tls.Config) (string, error) {
-	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: patience}, "tcp", addr, config)
+	conn, err := tls.DialWithDialer(&net.Dialer{Timeout: waitTimeout}, "tcp", addr, config)
 	if err != nil {
 		return "", err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(waitTimeout))
 	if _, err = conn.Write(wire.Frame(&kmsg.ApiVersionsRequest{}, 1, "")); err == nil {
 		_, err = io.ReadFull(conn, make([]byte, 8))
 	}

@@ -22,7 +22,7 @@ type transaction struct {
 
 func (c *client) beginTransaction() transaction {
 	req := kmsg.NewPtrInitProducerIDRequest()
-	req.TransactionalID, req.TransactionTimeoutMillis = new(transactionalID), millis(patience)
+	req.TransactionalID, req.TransactionTimeoutMillis = new(transactionalID), millis(waitTimeout)
 	resp := ask(c, req)
 	wantCode(c.t, resp.ErrorCode, noError)
 	return transaction{resp.ProducerID, resp.ProducerEpoch}

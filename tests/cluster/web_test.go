@@ -16,7 +16,7 @@ func TestTheWebPortOfEachProcessHasTLSAndAnswersToItsNames(t *testing.T) {
 	c, ca := newCluster(t), authtest.NewAuthority(t)
 	own := ca.Issue(named("silt"))
 	c.env = []string{"SILT_WEB=127.0.0.1:0", "SILT_WEB_HOST=silt.test, other.test", "SILT_TLS_CERT=" + own.File, "SILT_TLS_KEY=" + own.KeyFile}
-	browser := http.Client{Timeout: patience, Transport: &http.Transport{TLSClientConfig: ca.Client(nil), DisableKeepAlives: true}}
+	browser := http.Client{Timeout: waitTimeout, Transport: &http.Transport{TLSClientConfig: ca.Client(nil), DisableKeepAlives: true}}
 
 	for path, process := range map[string]interface{ Log() string }{"/topics": c.startWithLogins(), "/debug/pprof/": c.startCompactor()} {
 		var address []string

@@ -88,7 +88,7 @@ func TestAFreshSegmentIsReadFromTheBucketOnceInEachOtherZone(t *testing.T) {
 		wantCode(t, ask(producer, req).Topics[0].Partitions[0].ErrorCode, noError)
 		for index := range int32(partitions) {
 			for _, consumer := range consumers {
-				consumer.send(fetchRequest(partition{"orders", index}, n, patience))
+				consumer.send(fetchRequest(partition{"orders", index}, n, waitTimeout))
 			}
 			for _, consumer := range consumers {
 				values, _ := consumer.fetched(n)
@@ -115,7 +115,7 @@ func TestAHintWakesAFetchOnAnotherGatewayBeforeItsPoll(t *testing.T) {
 	eventually(t, "a fetch that is woken sooner than by the poll", func() bool {
 		var waited time.Duration
 		for range 5 {
-			consumer.send(fetchRequest(p, next, patience))
+			consumer.send(fetchRequest(p, next, waitTimeout))
 			time.Sleep(pollInterval / 5) // Any refresh that the fetch itself asks for is over.
 			producer.wantStored(p, batchOf("v"), next)
 			acknowledged := time.Now()

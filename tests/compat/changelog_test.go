@@ -62,7 +62,7 @@ func TestKafkaStreamsRestoresItsStoreExactlyFromACompactedChangelog(t *testing.T
 
 	second := p.startInstance("second instance")
 	round()
-	_ = second.Stop(patience) // A JVM exits 143 on SIGTERM.
+	_ = second.Stop(waitTimeout) // A JVM exits 143 on SIGTERM.
 	p.count(p.reader.toEnd())
 	wantSame(t, p.got.String(), p.want.String())
 }

@@ -170,7 +170,7 @@ func (f *fileCopy) startWorker() *worker {
 	return &worker{Process: f.background("worker", cmd), c: f.cluster}
 }
 
-func (w *worker) stop() { _ = w.Stop(patience) } // A JVM exits 143 on SIGTERM.
+func (w *worker) stop() { _ = w.Stop(waitTimeout) } // A JVM exits 143 on SIGTERM.
 
 // request repeats a REST call until it succeeds, because Connect refuses calls while it starts or rebalances.
 func (w *worker) request(method, path string, body []byte) (answer []byte) {

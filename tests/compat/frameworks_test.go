@@ -21,7 +21,7 @@ import (
 func newFrameworkCluster(t *testing.T) (c *cluster, gateways []*silttest.Gateway) {
 	t.Helper()
 	c = newCluster(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*waitTimeout)
 	t.Cleanup(cancel)
 	minio := s3test.Start(t)
 	c.ctx, c.config.Bucket, c.config.Env = ctx, minio.MinIOURL(minio.NewBucket(t)), minio.Env()

@@ -114,7 +114,7 @@ func (b *billing) join(protocol string) *javaConsumer {
 func (b *billing) leave(members ...*javaConsumer) {
 	b.t.Helper()
 	for _, j := range members {
-		_ = j.Stop(patience) // A JVM exits 143 on SIGTERM.
+		_ = j.Stop(waitTimeout) // A JVM exits 143 on SIGTERM.
 		wantText(b.t, j.Log(), "shutdown_complete")
 	}
 }

@@ -53,7 +53,7 @@ func TestKafkaJSWritesEachRecordOnceWhileGatewaysComeAndGo(t *testing.T) {
 	}
 
 	for topic, producer := range producers {
-		must(t, producer.Stop(patience))
+		must(t, producer.Stop(waitTimeout))
 		var sent int
 		_, report, _ := strings.Cut(producer.Log(), "wrote ")
 		_, err := fmt.Sscan(report, &sent)

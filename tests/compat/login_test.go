@@ -143,7 +143,7 @@ func TestJavaLogsInAgainWhileItProduces(t *testing.T) {
 		time.Sleep(10 * time.Millisecond)
 	}
 	must(t, input.Close())
-	must(t, producer.StopWith(0, patience)) // No signal: it ends with its input.
+	must(t, producer.StopWith(0, waitTimeout)) // No signal: it ends with its input.
 	if s.counter(s.gateway, `"not-logged-in"}`) > 0 {
 		t.Error("a session expired")
 	}
@@ -214,7 +214,7 @@ func TestTheCommandsThatDevPrintsWorkWhateverItsListenerNeeds(t *testing.T) {
 		"password":    append([]string{"--listen", "127.0.0.1:0,SASL_SSL://localhost:0", "--admin-password", adminPassword, "--acls"}, files...),
 	} {
 		t.Run(name, func(t *testing.T) {
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 			defer cancel()
 			c := &cluster{t: t, ctx: ctx}
 			dev := c.background("dev", exec.Command(binary, append([]string{"dev", "--data", t.TempDir(), "--http", "127.0.0.1:0"}, args...)...))
@@ -229,7 +229,7 @@ func TestTheCommandsThatDevPrintsWorkWhateverItsListenerNeeds(t *testing.T) {
 			}
 			got, _ := c.run(shell, "")
 			wantSame(t, got, "hello\n")
-			must(t, dev.Stop(patience))
+			must(t, dev.Stop(waitTimeout))
 			if strings.Contains(dev.Log(), adminPassword) {
 				t.Error("the password is shown")
 			}

@@ -27,8 +27,8 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// patience bounds a whole test. It is there to catch a hang, not to test speed.
-const patience = 5 * time.Minute
+// waitTimeout bounds a whole test. It is there to catch a hang, not to test speed.
+const waitTimeout = 5 * time.Minute
 
 var binary string
 
@@ -45,7 +45,7 @@ type cluster struct {
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	bucket := url.URL{Scheme: "file", Path: t.TempDir()}
 	return &cluster{t, ctx, silttest.Config{Binary: binary, Postgres: pgtest.Database(t), Bucket: bucket.String()}}

@@ -82,7 +82,7 @@ func (g *groupTrial) leave() []string {
 	g.t.Helper()
 	member := g.running[0]
 	g.running = g.running[1:]
-	must(g.t, member.Stop(patience))
+	must(g.t, member.Stop(waitTimeout))
 	output, err := os.ReadFile(member.output)
 	must(g.t, err)
 	return slices.Collect(strings.Lines(string(output)))

@@ -39,7 +39,7 @@ func TestMirrorMakerMovesRecordsConfigsAndGroupsFromKafkaAndBack(t *testing.T) {
 	kafka.write("orders", 4, kgo.TryCommit)
 	kafka.catchUpGroup()
 	silt.awaitCopy(mirror, kafka)
-	_ = mirror.Stop(patience) // A JVM exits 143 on SIGTERM.
+	_ = mirror.Stop(waitTimeout) // A JVM exits 143 on SIGTERM.
 	wantSame(t, silt.records(), kafka.records())
 	if got := kafka.topics(true); !slices.Equal(got, []string{"orders", "prices"}) {
 		t.Fatalf("the mirror left Kafka with the topics %v", got)
@@ -62,7 +62,7 @@ func TestMirrorMakerMovesRecordsConfigsAndGroupsFromKafkaAndBack(t *testing.T) {
 	}
 	mirror = c.startMirror(1, kafka, silt, oneBroker...)
 	kafka.awaitCopy(mirror, silt)
-	_ = mirror.Stop(patience)
+	_ = mirror.Stop(waitTimeout)
 	wantSame(t, kafka.records(), silt.records())
 	kafka.write("orders", 4, kgo.TryCommit)
 	kafka.wantGroupToRead(4 * siteBatch)

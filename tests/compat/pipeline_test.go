@@ -99,7 +99,7 @@ func (p *pipeline) drain() {
 func (p *pipeline) finish(instance *child.Process) {
 	p.t.Helper()
 	p.drain()
-	_ = instance.Stop(patience) // A JVM exits 143 on SIGTERM.
+	_ = instance.Stop(waitTimeout) // A JVM exits 143 on SIGTERM.
 	p.count(p.reader.toEnd())
 	wantSame(p.t, p.got.String(), p.want.String())
 }

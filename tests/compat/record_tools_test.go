@@ -12,7 +12,7 @@ import (
 )
 
 func testTransactions(t *testing.T, b *toolbox) {
-	client := b.connect(b.gateways, kgo.TransactionalID("payments"), kgo.TransactionTimeout(patience))
+	client := b.connect(b.gateways, kgo.TransactionalID("payments"), kgo.TransactionTimeout(waitTimeout))
 	b.createTopics(client, 1, "paid")
 	transactions := func(line string) string { return b.use("TransactionsCommand", line) }
 	producers := func() string { return transactions("describe-producers --topic paid --partition 0") }
@@ -22,7 +22,7 @@ func testTransactions(t *testing.T, b *toolbox) {
 	id, epoch, err := client.ProducerID(b.ctx)
 	must(t, err)
 	wantMatch(t, transactions("list"), fmt.Sprintf(`payments \d %d Ongoing`, id))
-	wantText(t, transactions("describe --transactional-id payments"), fmt.Sprintf("payments %d %d Ongoing %d ", id, epoch, patience.Milliseconds()), "paid-0")
+	wantText(t, transactions("describe --transactional-id payments"), fmt.Sprintf("payments %d %d Ongoing %d ", id, epoch, waitTimeout.Milliseconds()), "paid-0")
 	// The columns: id, epoch, coordinator epoch, last sequence, last timestamp, and where the open transaction starts.
 	wantMatch(t, producers(), fmt.Sprintf(` %d %d \S+ 2 \d+ 0$`, id, epoch))
 	// With a maximum timeout of 0, the tool suspects the open transaction of hanging. It must clear it after asking the coordinator.
@@ -73,7 +73,7 @@ func testPerformance(t *testing.T, b *toolbox) {
 	wantMatch(t, b.use("ProducerPerformance", produce), `\b5000 records sent, .* 99.9th\.$`)
 	wantMatch(t, b.use("ProducerPerformance", produce+" --transaction-duration-ms 100"), `\b5000 records sent, .* 99.9th\.$`)
 	// The columns: megabytes, their rate, records.
-	wantMatch(t, b.use("ConsumerPerformance", fmt.Sprint("--topic perf --num-records 10000 --timeout ", patience.Milliseconds())), `, 0\.9537, [\d.]+, 10000, `)
+	wantMatch(t, b.use("ConsumerPerformance", fmt.Sprint("--topic perf --num-records 10000 --timeout ", waitTimeout.Milliseconds())), `, 0\.9537, [\d.]+, 10000, `)
 }
 
 func testLatency(t *testing.T, b *toolbox) {

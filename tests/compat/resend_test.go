@@ -83,7 +83,7 @@ func TestJavaGetsPastAnAnswerThatWasLostWhileItsLeaderChanged(t *testing.T) {
 	front.Cut()
 
 	must(t, input.Close())
-	must(t, producer.StopWith(0, patience)) // It fails if a record does.
+	must(t, producer.StopWith(0, waitTimeout)) // It fails if a record does.
 	stored, confirmed := len(c.storedRecords(next, topic, moving)), c.counter(next, `"DUPLICATE_SEQUENCE_NUMBER"}`)
 	if stored != sent[moving] || confirmed != 1 {
 		t.Errorf("%d records were stored of %d, and %d resends confirmed", stored, sent[moving], confirmed)

@@ -147,7 +147,7 @@ func (tr *traffic) finish(gateways []*silttest.Gateway) {
 	tr.t.Helper()
 	tr.stopFeed()
 	for _, producer := range tr.producers {
-		must(tr.t, producer.StopWith(0, patience)) // No signal: the end of its input stops it.
+		must(tr.t, producer.StopWith(0, waitTimeout)) // No signal: the end of its input stops it.
 	}
 	tr.setGoal(0)
 	tr.awaitGoal("to end", tr.consumer)

@@ -25,8 +25,8 @@ type browser struct {
 func newBrowser(t *testing.T, address string) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.StartTimeout(patience), chromedp.WSURLReadTimeout(patience))
-	ctx, timeOut := context.WithTimeout(context.Background(), 3*patience)
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.StartTimeout(waitTimeout), chromedp.WSURLReadTimeout(waitTimeout))
+	ctx, timeOut := context.WithTimeout(context.Background(), 3*waitTimeout)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); quit(); timeOut() })

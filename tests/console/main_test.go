@@ -18,8 +18,8 @@ import (
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
-// patience bounds a wait. It is there to catch a hang, not to test speed.
-const patience = 2 * time.Minute
+// waitTimeout bounds a wait. It is there to catch a hang, not to test speed.
+const waitTimeout = 2 * time.Minute
 
 var binary string
 
@@ -73,7 +73,7 @@ func (c *cluster) createTopic(name string, partitions int32, configs map[string]
 
 func (c *cluster) produce(client *kgo.Client, records ...*kgo.Record) {
 	c.tb.Helper()
-	ctx, cancel := context.WithTimeout(c.tb.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.tb.Context(), waitTimeout)
 	defer cancel()
 	must(c.tb, client.ProduceSync(ctx, records...).FirstErr())
 }
@@ -103,7 +103,7 @@ func wantText(t *testing.T, text string, parts ...string) {
 
 func eventually(tb testing.TB, what string, happened func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !happened(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			tb.Fatalf("gave up waiting for %s", what)
 		}

@@ -98,7 +98,7 @@ func TestChartRunsInKubernetes(t *testing.T) {
 	t.Run("with logins and KEDA and monitoring", func(t *testing.T) {
 		r := install(t, chartAsFrom135(t), "logins", read(t, "testdata/everything.yaml"))
 		options := []kgo.Opt{r.bootstrap(), r.network.dialer(authority.Client(nil))}
-		if _, err := kadm.NewClient(newClient(t, append(options, kgo.RequestRetries(0))...)).BrokerMetadata(patiently(t)); err == nil {
+		if _, err := kadm.NewClient(newClient(t, append(options, kgo.RequestRetries(0))...)).BrokerMetadata(waitContext(t)); err == nil {
 			t.Fatal("a client was served without a login")
 		}
 		options = append(options, kgo.SASL(scram.Auth{User: "admin", Pass: "admin-secret"}.AsSha512Mechanism()))
@@ -128,7 +128,7 @@ func TestChartRunsInKubernetes(t *testing.T) {
 		}
 		awaitGateways(t, []string{"", ""}, as("ops")...)
 		roundTrip(t, as("ops")...)
-		if _, err := kadm.NewClient(newClient(t, as("guest")...)).CreateTopic(patiently(t), 1, -1, nil, "x"); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		if _, err := kadm.NewClient(newClient(t, as("guest")...)).CreateTopic(waitContext(t), 1, -1, nil, "x"); !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			t.Fatalf("a guest's topic: got %v, want a denial", err)
 		}
 		want(t, "volume claims", len(list[struct{}](t, r, "/api/v1", "persistentvolumeclaims")), 0)
@@ -192,7 +192,8 @@ func (r *release) start(t *testing.T, secrets secrets) {
 		c := p.container(t, p.Spec.Containers[0], secrets, folders)
 		c.start(t, binary)
 		r.network.join(p, c.ip, r.namespace, services)
-		if r.all = append(r.all, c); c.args[0] == "gateway" {
+		r.all = append(r.all, c)
+		if c.args[0] == "gateway" {
 			r.gateways = append(r.gateways, c)
 		}
 	}

@@ -87,7 +87,7 @@ func (c *container) stop(t *testing.T) {
 }
 
 func get(url string) (string, error) {
-	response, err := (&http.Client{Timeout: patience}).Get(url)
+	response, err := (&http.Client{Timeout: waitTimeout}).Get(url)
 	if err != nil {
 		return "", err
 	}
@@ -130,7 +130,7 @@ func awaitGateways(t *testing.T, zones []string, options ...kgo.Opt) {
 	var cluster *kmsg.MetadataResponse
 	eventually(t, func() (err error) {
 		// This does not use kadm, which answers from a cache.
-		if cluster, err = kmsg.NewPtrMetadataRequest().RequestWith(patiently(t), client); err != nil {
+		if cluster, err = kmsg.NewPtrMetadataRequest().RequestWith(waitContext(t), client); err != nil {
 			return err
 		}
 		var got []string
@@ -143,7 +143,7 @@ func awaitGateways(t *testing.T, zones []string, options ...kgo.Opt) {
 		return nil
 	})
 	for _, b := range cluster.Brokers {
-		_, err := client.Broker(int(b.NodeID)).Request(patiently(t), kmsg.NewPtrApiVersionsRequest())
+		_, err := client.Broker(int(b.NodeID)).Request(waitContext(t), kmsg.NewPtrApiVersionsRequest())
 		must(t, err)
 	}
 }
@@ -152,7 +152,7 @@ func awaitGateways(t *testing.T, zones []string, options ...kgo.Opt) {
 func roundTrip(t *testing.T, options ...kgo.Opt) (topic string) {
 	t.Helper()
 	const shards = 64
-	ctx, topic := patiently(t), rand.Text()
+	ctx, topic := waitContext(t), rand.Text()
 	producer := newClient(t, append(slices.Clip(options), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	_, err := kadm.NewClient(producer).CreateTopic(ctx, shards, -1, nil, topic)
 	must(t, err)

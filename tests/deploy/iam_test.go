@@ -47,7 +47,7 @@ func TestIAMPolicyLetsSiltWorkAndKeepsItToItsPrefix(t *testing.T) {
 	compactor, err := silttest.StartCompactor(t.Context(), cfg)
 	must(t, err)
 	t.Cleanup(compactor.Kill)
-	_, err = kadm.NewClient(newClient(t, kgo.SeedBrokers(gateway.Addr()))).DeleteTopic(patiently(t), topic)
+	_, err = kadm.NewClient(newClient(t, kgo.SeedBrokers(gateway.Addr()))).DeleteTopic(waitContext(t), topic)
 	must(t, err)
 	eventually(t, func() error {
 		if !counted(t, compactor.HTTP(), `silt_compactor_deleted_segments_total{kind="dead"}`) {

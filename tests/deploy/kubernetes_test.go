@@ -27,7 +27,7 @@ func startKubernetes(t *testing.T) *kubernetes {
 	server := authority.Issue(pkix.Name{CommonName: "kubernetes"})
 	k := &kubernetes{
 		url: "https://" + ip + ":6443", token: rand.Text(), authority: authority.File,
-		client: &http.Client{Timeout: patience, Transport: &http.Transport{TLSClientConfig: authority.Client(nil)}},
+		client: &http.Client{Timeout: waitTimeout, Transport: &http.Transport{TLSClientConfig: authority.Client(nil)}},
 	}
 	k.config = write(t, "kubeconfig", fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "test",
 		"clusters": [{"name": "test", "cluster": {"server": %q, "certificate-authority": %q, "tls-server-name": "localhost"}}],

@@ -25,7 +25,7 @@ import (
 	"github.com/silt/silt/internal/testkit/repo"
 )
 
-const patience = 2 * time.Minute
+const waitTimeout = 2 * time.Minute
 
 var (
 	root     string // The checkout.
@@ -104,7 +104,7 @@ func serve(t *testing.T, cmd *exec.Cmd) *child.Process {
 // eventually waits until try succeeds.
 func eventually(t *testing.T, try func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(waitTimeout)
 	for err := try(); err != nil; err = try() {
 		if time.Now().After(deadline) {
 			t.Fatal(err)
@@ -113,8 +113,8 @@ func eventually(t *testing.T, try func() error) {
 	}
 }
 
-func patiently(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+func waitContext(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	t.Cleanup(cancel)
 	return ctx
 }

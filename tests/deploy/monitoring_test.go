@@ -96,7 +96,7 @@ func TestEveryMetricOfTheAlertsAndTheDashboardExists(t *testing.T) {
 	// Some series appear only with the first use, error or dropped connection, so cause one of each.
 	awaitGateways(t, []string{"", ""}, kgo.SeedBrokers(address))
 	topic := roundTrip(t, kgo.SeedBrokers(address))
-	_, err = kadm.NewClient(newClient(t, kgo.SeedBrokers(address))).CreateTopic(patiently(t), 1, -1, nil, topic)
+	_, err = kadm.NewClient(newClient(t, kgo.SeedBrokers(address))).CreateTopic(waitContext(t), 1, -1, nil, topic)
 	want(t, "a topic is created twice", err == nil, false)
 	conn, err := net.Dial("tcp", address)
 	must(t, err)

@@ -22,10 +22,10 @@ func wantDevRuns(t *testing.T, program string) {
 	cmd := exec.Command(program, "dev", "--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--group-initial-delay=0s")
 	cmd.Dir = t.TempDir()
 	dev := serve(t, cmd)
-	printed, err := dev.AwaitLog(patiently(t), regexp.MustCompile(`Kafka +(\S+)\n`))
+	printed, err := dev.AwaitLog(waitContext(t), regexp.MustCompile(`Kafka +(\S+)\n`))
 	must(t, err)
 	roundTrip(t, kgo.SeedBrokers(printed[1]))
-	must(t, dev.Stop(patience))
+	must(t, dev.Stop(waitTimeout))
 }
 
 func TestArchiveHoldsAStaticBinaryThatRuns(t *testing.T) {

@@ -32,7 +32,7 @@ func TestUnitsAreValidAndShareAMachine(t *testing.T) {
 		unit := settings(text)
 		words := strings.Fields(os.Expand(unit["ExecStart"], func(name string) string { return env[name] }))
 		c := &container{
-			ip: ip, args: words[1:], env: env, probe: "http://" + ip + port + "/readyz", grace: patience,
+			ip: ip, args: words[1:], env: env, probe: "http://" + ip + port + "/readyz", grace: waitTimeout,
 			here: []string{"=127.0.0.1:", "=" + ip + ":", "/var/lib/silt", t.TempDir()},
 		}
 		c.start(t, words[0])

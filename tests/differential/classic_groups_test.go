@@ -59,7 +59,8 @@ func (s *sequence) joinGroup() {
 	others := slices.Clone(g.members)
 	if i := s.IntN(3); i < len(g.members) {
 		others = slices.Delete(others, i, i+1)
-		if *m = *g.members[i]; s.oneIn(3) {
+		*m = *g.members[i]
+		if s.oneIn(3) {
 			m.protocols = s.offer()
 		}
 		if m.instance != nil && s.oneIn(2) {
@@ -96,7 +97,8 @@ func (s *sequence) joinGroup() {
 		for _, rejoin := range rejoins {
 			s.finish(rejoin)
 		}
-		if m.id, req.MemberID = resp.MemberID, resp.MemberID; resp.ErrorCode == 0 {
+		m.id, req.MemberID = resp.MemberID, resp.MemberID
+		if resp.ErrorCode == 0 {
 			g.members = slices.Concat(others, []*member{m})
 			s.reviewGroup(g, resp)
 		}

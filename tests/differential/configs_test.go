@@ -106,7 +106,8 @@ func (s *sequence) incrementalAlterConfigs() {
 			ResourceType: r.kind, ResourceName: r.name,
 			Configs: some(s, func() (c kmsg.IncrementalAlterConfigsRequestResourceConfig) {
 				c.Name, c.Value = s.setting(r.settings)
-				if c.Op = mostly(s, oneOf[kmsg.IncrementalAlterConfigOp](s, 0, 0, 1), 2, 3); c.Name == "cleanup.policy" {
+				c.Op = mostly(s, oneOf[kmsg.IncrementalAlterConfigOp](s, 0, 0, 1), 2, 3)
+				if c.Name == "cleanup.policy" {
 					c.Op = kmsg.IncrementalAlterConfigOp(s.IntN(4))
 				}
 				if c.Op == kmsg.IncrementalAlterConfigOpSubtract && c.Value != nil {

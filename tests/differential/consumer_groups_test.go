@@ -67,7 +67,8 @@ func (s *sequence) consumerGroupHeartbeat() {
 		c.topics, c.owned = s.subscription(), []kmsg.ConsumerGroupHeartbeatRequestTopic{}
 		s.tellAll(req, g, c)
 	case s.oneIn(10):
-		if req.MemberEpoch, req.InstanceID = -1, c.instance; c.instance != nil && s.oneIn(2) {
+		req.MemberEpoch, req.InstanceID = -1, c.instance
+		if c.instance != nil && s.oneIn(2) {
 			req.MemberEpoch = -2
 		}
 	case s.oneIn(8):

@@ -80,7 +80,8 @@ func (s *sequence) offsetFetch() {
 	}
 	for range oneOf(s, 1, 1, 2) {
 		g := kmsg.NewOffsetFetchRequestGroup()
-		if g.Group = s.group(); s.oneIn(3) {
+		g.Group = s.group()
+		if s.oneIn(3) {
 			by := s.committer()
 			g.Group, g.MemberID, g.MemberEpoch = by.group, &by.member, by.generation
 		}

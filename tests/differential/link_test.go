@@ -17,8 +17,8 @@ import (
 	"github.com/silt/silt/internal/testkit/wire"
 )
 
-// patience bounds a wait. It is there to catch a hang, not to test speed.
-const patience = time.Minute
+// waitTimeout bounds a wait. It is there to catch a hang, not to test speed.
+const waitTimeout = time.Minute
 
 // A link is a connection to one broker, which is dialled again if the broker closes it.
 type link struct {
@@ -39,7 +39,7 @@ func (l *link) send(req kmsg.Request) *flight {
 		conn, err := wire.Dial(l.t.Context(), l.addr)
 		must(l.t, err)
 		l.t.Cleanup(func() { _ = conn.Close() })
-		l.conn, conn.Timeout = conn, patience
+		l.conn, conn.Timeout = conn, waitTimeout
 	}
 	f, conn := &flight{done: make(chan struct{})}, l.conn
 	must(l.t, conn.Send(req))
@@ -87,7 +87,7 @@ func query[Response kmsg.Response](l *link, req requestFor[Response]) Response {
 
 func eventually(t *testing.T, what string, happened func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !happened(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

@@ -141,7 +141,8 @@ func (r *run) count(key kmsg.Key, succeeded bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	n := r.tallies[key]
-	if n.sent++; succeeded {
+	n.sent++
+	if succeeded {
 		n.succeeded++
 	}
 	r.tallies[key] = n

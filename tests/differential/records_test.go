@@ -71,7 +71,8 @@ func (s *sequence) produce() {
 	req := &kmsg.ProduceRequest{Acks: mostly(s, oneOf[int16](s, -1, 1), 2), TimeoutMillis: timeoutMillis}
 	places := s.places()
 	aim(&req.Topics, places, func(p *kmsg.ProduceRequestTopicPartition, _ place) {
-		if p.Records = s.batch().Bytes(); s.oneIn(6) {
+		p.Records = s.batch().Bytes()
+		if s.oneIn(6) {
 			p.Records = s.damaged()
 		}
 	})

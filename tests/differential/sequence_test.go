@@ -153,7 +153,8 @@ func (s *sequence) whenFree(x exchange) (resp kmsg.Response, concurrent bool) {
 		resp = x.kafka.receive(x.toKafka)
 		codes := errorCodes(resp)
 		busy := slices.Contains(codes, kerr.ConcurrentTransactions.Code)
-		if concurrent = concurrent || busy; !busy && !slices.Contains(codes, kerr.CoordinatorLoadInProgress.Code) {
+		concurrent = concurrent || busy
+		if !busy && !slices.Contains(codes, kerr.CoordinatorLoadInProgress.Code) {
 			return true
 		}
 		x.toKafka = x.kafka.send(x.req)

@@ -120,7 +120,8 @@ func (s *sequence) init(p *producer, expected identity, timeout int32) {
 func (s *sequence) produceAs(p *producer) {
 	places, as := s.places(), p.identity
 	if p.name != nil {
-		if as = s.writer(p); !p.implicit && !s.oneIn(8) {
+		as = s.writer(p)
+		if !p.implicit && !s.oneIn(8) {
 			s.enrol(p, p.identity, places)
 		}
 	} else if s.oneIn(20) {

@@ -23,7 +23,8 @@ type Process struct {
 // Start starts cmd, taking over its standard error, and its standard output unless that is set.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, output: newOutput(), exited: make(chan struct{})}
-	if cmd.Stderr = p.output; cmd.Stdout == nil {
+	cmd.Stderr = p.output
+	if cmd.Stdout == nil {
 		cmd.Stdout = p.output
 	}
 	DieWithParent(cmd)
@@ -93,17 +94,17 @@ func (p *Process) Kill() {
 }
 
 // Stop is [Process.StopWith] SIGTERM.
-func (p *Process) Stop(patience time.Duration) error { return p.StopWith(syscall.SIGTERM, patience) }
+func (p *Process) Stop(timeout time.Duration) error { return p.StopWith(syscall.SIGTERM, timeout) }
 
-// StopWith sends a signal and waits for the exit, killing the process once patience runs out.
+// StopWith sends a signal and waits for the exit, killing the process once the timeout has passed.
 // It returns an error unless the process exited with status 0.
-func (p *Process) StopWith(signal syscall.Signal, patience time.Duration) error {
+func (p *Process) StopWith(signal syscall.Signal, timeout time.Duration) error {
 	_ = p.cmd.Process.Signal(signal) // It fails only if the process has already ended.
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		p.Kill()
-		return fmt.Errorf("still running %v after signal %q:\n%s", patience, signal, lastLines(p.Log()))
+		return fmt.Errorf("still running %v after signal %q:\n%s", timeout, signal, lastLines(p.Log()))
 	}
 	if p.exitErr != nil {
 		return fmt.Errorf("%w:\n%s", p.exitErr, lastLines(p.Log()))

@@ -62,7 +62,8 @@ func (c *checker) checkLog(p Partition, log *Log) {
 		if e.Offset < next || e.Offset > next && !log.Compacted {
 			c.Add(Gap, "%s is followed by offset %d", Place{p, next - 1}, e.Offset)
 		}
-		if next = e.Offset + 1; e.Offset != log.End {
+		next = e.Offset + 1
+		if e.Offset != log.End {
 			c.saw("the last reader", Place{p, e.Offset}, e.ID)
 		}
 	}
@@ -81,7 +82,8 @@ func (c *checker) checkLog(p Partition, log *Log) {
 		case e.ID.Number < last[e.ID.Producer]:
 			c.Add(Reordered, "%s is at %s, after number %d", e.ID, at, last[e.ID.Producer])
 		}
-		if c.visible[e.ID], last[e.ID.Producer] = true, max(e.ID.Number, last[e.ID.Producer]); log.Compacted {
+		c.visible[e.ID], last[e.ID.Producer] = true, max(e.ID.Number, last[e.ID.Producer])
+		if log.Compacted {
 			c.latest[key{p, w.Key}] = e.Offset
 		}
 	}
@@ -188,7 +190,8 @@ func (c *checker) checkCopy(from, to string) {
 		}
 		even := true
 		for id, n := range owed {
-			if even = even && n == 0; n > 0 {
+			even = even && n == 0
+			if n > 0 {
 				c.Add(Lost, "%s was never copied to %s", id, to)
 			}
 		}

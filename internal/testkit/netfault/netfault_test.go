@@ -148,8 +148,8 @@ func (e end) wantSilence() {
 	}
 }
 
-func (e end) read(patience time.Duration) (string, error) {
-	_ = e.SetReadDeadline(time.Now().Add(patience))
+func (e end) read(timeout time.Duration) (string, error) {
+	_ = e.SetReadDeadline(time.Now().Add(timeout))
 	buffer := make([]byte, 100)
 	n, err := e.Read(buffer)
 	return string(buffer[:n]), err
