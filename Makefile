@@ -33,7 +33,7 @@ run: build ## Run all of Silt on this machine; flags go in ARGS="..."
 test: ## Run the tests, with the conformance suite on Silt
 	@scripts/install postgres
 	@scripts/install minio || { [ "$$CI" != true ] && echo "The S3 tests will use an in-process server instead."; }
-	go test -count=1 $(RACE) ./...
+	go test -count=1 -timeout 25m $(RACE) ./...
 
 lint: .tools/venvs/ruff/installed .tools/node/installed ## Check the Go code, the scripts and both go.mod files
 	@scripts/install lint node

@@ -17,7 +17,7 @@ func (h *Handlers) DescribeACLs(ctx context.Context, r *api.Request, req *kmsg.D
 		Type: req.ResourceType, Kind: req.ResourcePatternType, Name: req.ResourceName,
 		Principal: req.Principal, Host: req.Host, Operation: req.Operation, Permission: req.PermissionType,
 	}
-	p, err := h.readPolicy(r, ctx)
+	p, err := h.readPolicy(ctx, r)
 	if err == nil && !p.Secured() {
 		err = errACLsOff
 	}

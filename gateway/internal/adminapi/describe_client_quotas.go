@@ -17,7 +17,7 @@ import (
 // DescribeClientQuotas serves v0-1.
 func (h *Handlers) DescribeClientQuotas(ctx context.Context, r *api.Request, req *kmsg.DescribeClientQuotasRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeClientQuotasResponse](req)
-	p, err := h.readPolicy(r, ctx)
+	p, err := h.readPolicy(ctx, r)
 	resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(cmp.Or(err, checkQuotaFilter(req.Components)))
 	if resp.ErrorCode != 0 {
 		return resp

@@ -17,7 +17,7 @@ func (h *Handlers) DescribeUserSCRAMCredentials(
 	ctx context.Context, r *api.Request, req *kmsg.DescribeUserSCRAMCredentialsRequest,
 ) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeUserSCRAMCredentialsResponse](req)
-	p, err := h.readPolicy(r, ctx)
+	p, err := h.readPolicy(ctx, r)
 	resp.ErrorCode, resp.ErrorMessage = api.AdminCodes.Explain(err)
 	if err == nil && len(req.Users) == 0 {
 		users := map[string]bool{}

@@ -23,7 +23,7 @@ func invalidRequest(err error) error {
 }
 
 // readPolicy returns the security settings as Postgres has them now, to a caller who may see them.
-func (h *Handlers) readPolicy(r *api.Request, ctx context.Context) (*access.Policy, error) {
+func (h *Handlers) readPolicy(ctx context.Context, r *api.Request) (*access.Policy, error) {
 	if err := r.Permit.Cluster(); err != nil {
 		return nil, err
 	}
