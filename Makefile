@@ -1,6 +1,9 @@
 # Each target installs what it lacks. Tools that need no system package go to .tools.
 export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/.tools/conda/bin:$(PATH)
 
+# The linter's cache is shared by default, and would then report findings from the files of another checkout.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/golangci-lint
+
 # macOS's old make looks commands up in that PATH only if SHELL is not the default.
 SHELL := bash
 
