@@ -61,14 +61,17 @@ type wantsWaiter struct {
 	watch      *journal.Watch // Nil until the fetch has to wait, so that a fetch that is answered at once pays for no watch.
 }
 
+// overdue reports whether the fetch will be answered whatever the logs hold, which makes counting their bytes a waste.
+func (w *wantsWaiter) overdue() bool { return time.Since(w.fetch.Arrived) >= w.fetch.MaxWait }
+
 func (w *wantsWaiter) Satisfied() bool {
-	return w.fetch.SatisfiedBy(w.reader.cfg.Views.Logs(w.partitions))
+	return w.overdue() || w.fetch.SatisfiedBy(w.reader.cfg.Views.Logs(w.partitions))
 }
 
 func (w *wantsWaiter) ToConfirm() []ledger.Partition { return w.partitions }
 
 func (w *wantsWaiter) StillSatisfied(confirmed []journal.LogState) bool {
-	return w.fetch.SatisfiedBy(confirmed)
+	return w.overdue() || w.fetch.SatisfiedBy(confirmed)
 }
 
 func (w *wantsWaiter) Changed() <-chan struct{} {
