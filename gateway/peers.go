@@ -37,7 +37,7 @@ func (s *server) servePeers(ctx context.Context) error {
 		Hint: func(appended uint64) uint64 { return uint64(s.store.Views.Hint(ledger.ShardSet(appended))) },
 	}
 	if s.folder != nil {
-		server.SpoolID, server.Spool = s.folder.ID(), s.quorum.Own()
+		server.SpoolID, server.Spool, server.List = s.folder.ID(), s.quorum.Own(), s.folder.List
 	}
 	return server.Run(ctx, s.peerListener)
 }

@@ -93,6 +93,33 @@ func (p Peer) Read(ctx context.Context, r segment.Range) ([]byte, error) {
 	return data, err
 }
 
+// ID returns the id of the peer's spool.
+func (p Peer) ID() segment.SpoolID { return p.spool }
+
+// Live implements salvage.Copies.
+func (Peer) Live() bool { return true }
+
+// List returns the size of each copy in the peer's spool.
+func (p Peer) List(ctx context.Context) (map[segment.ID]int64, error) {
+	answer, err := p.call(ctx, http.MethodGet, fmt.Sprintf("spools/%s", p.spool), nil, 0)
+	if err != nil {
+		return nil, err
+	}
+	var named map[string]int64
+	if err := json.Unmarshal(answer, &named); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	sizes := make(map[segment.ID]int64, len(named))
+	for name, size := range named {
+		id, ok := segment.ParseID(name)
+		if !ok {
+			return nil, fmt.Errorf("%w: %q is not a segment", ErrRefused, name)
+		}
+		sizes[id] = size
+	}
+	return sizes, nil
+}
+
 // Repair implements Spool.
 func (p Peer) Repair(ctx context.Context, id segment.ID) error {
 	_, err := p.call(ctx, http.MethodPost, fmt.Sprintf("spools/%s/%s/mend", p.spool, id), nil, 0)

@@ -5,6 +5,7 @@
 //	GET  /v1/spools/SPOOL/SEGMENT?position=&length=   read
 //	POST /v1/spools/SPOOL/SEGMENT/mend                repair the copy, or fetch one
 //	POST /v1/spools/SPOOL/probe
+//	GET  /v1/spools/SPOOL                             the size of each copy, in JSON
 //	GET  /v1/fresh/SEGMENT?position=&length=&through=&spooled=
 //	POST /v1/hint?shards=                             the answer is the shards that are watched
 //	GET  /v1/status                                   what the console shows of the gateway, in JSON

@@ -23,6 +23,7 @@ type Server struct {
 
 	SpoolID segment.SpoolID // 0 if the gateway has no spool.
 	Spool   Spool
+	List    func(context.Context) (map[segment.ID]int64, error) // Lists the spool's copies.
 	Fresh   func(context.Context, Fresh) (net.Buffers, error)
 	Hint    func(appended uint64) (watched uint64)
 	Status  func() any
@@ -44,6 +45,7 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 	mux.Handle("POST /v1/spools/{spool}/probe", s.handle(func(c *call) (net.Buffers, error) {
 		return nil, s.Spool.Probe(c.Context())
 	}))
+	mux.Handle("GET /v1/spools/{spool}", s.handle(s.list))
 	mux.Handle("GET /v1/fresh/{segment}", s.handle(func(c *call) (net.Buffers, error) {
 		return s.Fresh(c.Context(), Fresh{Range: c.wanted(), Through: c.through, Spooled: c.spooled})
 	}))
@@ -64,6 +66,19 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 		return fmt.Errorf("serve peers: %w", err)
 	}
 	return nil
+}
+
+func (s *Server) list(c *call) (net.Buffers, error) {
+	sizes, err := s.List(c.Context())
+	if err != nil {
+		return nil, err
+	}
+	named := make(map[string]int64, len(sizes))
+	for id, size := range sizes {
+		named[id.String()] = size
+	}
+	answer, err := json.Marshal(named)
+	return net.Buffers{answer}, err
 }
 
 // A call is a request and its parameters. A parameter that the request leaves out is zero.

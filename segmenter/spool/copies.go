@@ -211,6 +211,12 @@ func (f *Folder) confirm(id segment.ID) error {
 	})
 }
 
+// Live implements salvage.Copies.
+func (*Folder) Live() bool { return true }
+
+// List implements salvage.Copies.
+func (f *Folder) List(context.Context) (map[segment.ID]int64, error) { return f.sizes(), nil }
+
 // sizes returns the size of each copy.
 func (f *Folder) sizes() map[segment.ID]int64 {
 	f.mu.Lock()

@@ -68,23 +68,35 @@ func (f *Folder) open(dir, cluster string) (err error) {
 	f.dir = filepath.Join(dir, nameOf(f.id, cluster))
 	// On a disk that takes no writes this fails. The spool opens anyway, so that its copies can still be read.
 	f.unsynced = disk.MakeFolder(f.disk, f.dir)
-	names, err := f.disk.List(f.dir)
+	temps, err := f.findCopies()
 	if err != nil {
 		return cmp.Or(f.unsynced, err)
+	}
+	for _, path := range temps {
+		_ = f.disk.Remove(path) // If this fails, the file only wastes space.
+	}
+	return nil
+}
+
+// findCopies notes the copies that are on the disk, and returns the paths of the temporary files beside them.
+func (f *Folder) findCopies() (temps []string, _ error) {
+	names, err := f.disk.List(f.dir)
+	if err != nil {
+		return nil, err
 	}
 	for _, name := range names {
 		path := filepath.Join(f.dir, name)
 		if id, ok := segment.ParseID(name); ok {
 			info, err := f.disk.Stat(path)
 			if err != nil {
-				return err
+				return nil, err
 			}
 			f.copies[id], f.bytes = &file{size: info.Size}, f.bytes+info.Size
 		} else if strings.HasPrefix(name, tempPrefix) {
-			_ = f.disk.Remove(path) // If this fails, the file only wastes space.
+			temps = append(temps, path)
 		}
 	}
-	return nil
+	return temps, nil
 }
 
 // identify returns the id of the cluster's spool in dir, or 0 if dir has no spool.
