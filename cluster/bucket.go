@@ -82,6 +82,14 @@ func (b *Bucket) PutParts(ctx context.Context, key string, body [][]byte) error 
 	return b.opened.PutParts(ctx, key, body)
 }
 
+// Create implements bucket.Bucket.
+func (b *Bucket) Create(ctx context.Context, key string, body []byte) error {
+	if !b.Checked() {
+		return errBucketDown
+	}
+	return b.opened.Create(ctx, key, body)
+}
+
 // GetRange implements bucket.Bucket.
 func (b *Bucket) GetRange(ctx context.Context, key string, position, length int64) ([]byte, error) {
 	if !b.Checked() {

@@ -30,6 +30,16 @@ func (m *memory) PutParts(_ context.Context, key string, body [][]byte) error {
 	return nil
 }
 
+func (m *memory) Create(_ context.Context, key string, body []byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if stored, taken := m.objects[key]; taken && !bytes.Equal(stored, body) {
+		return bucket.ErrExists
+	}
+	m.objects[key] = bytes.Clone(body)
+	return nil
+}
+
 func (m *memory) Get(_ context.Context, key string) ([]byte, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

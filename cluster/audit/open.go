@@ -55,4 +55,5 @@ type readOnly struct{ disk.FS }
 func (readOnly) Create(string) (disk.File, error) { return nil, errReadOnly }
 func (readOnly) Mkdir(string) error               { return errReadOnly }
 func (readOnly) Rename(string, string) error      { return errReadOnly }
+func (readOnly) Link(string, string) error        { return errReadOnly }
 func (readOnly) Remove(string) error              { return errReadOnly }

@@ -28,6 +28,12 @@ type Bucket interface {
 	Put(ctx context.Context, key string, body []byte) error
 	// PutParts is like Put for a body in several parts, which it does not copy into one buffer.
 	PutParts(ctx context.Context, key string, body [][]byte) error
+	// Create is like Put, but never replaces an object. It returns nil if the key now holds exactly body, whichever request
+	// stored it, so it is safe to repeat. It returns ErrExists if the key holds other bytes. Writers who must tell their
+	// objects apart therefore put a random id in the body. After any other error the object may still appear.
+	//
+	// On a store without conditional writes, two calls that overlap can both succeed, and the later one's bytes stay.
+	Create(ctx context.Context, key string, body []byte) error
 	// GetRange returns exactly length bytes at position, in a new buffer of that size. The bytes may come from several
 	// requests, so use it only for objects that are never replaced.
 	GetRange(ctx context.Context, key string, position, length int64) ([]byte, error)

@@ -15,9 +15,17 @@ const (
 	maxGetBytes = mib
 )
 
+// A condition says when a put may store its object.
+type condition int
+
+const (
+	always   condition = iota
+	ifAbsent           // The put fails with ErrExists if the key is taken, or with errUnsupported if the store cannot tell.
+)
+
 // driver sends single requests to one kind of store.
 type driver interface {
-	put(ctx context.Context, key string, body parts) error
+	put(ctx context.Context, key string, body parts, when condition) error
 	// read returns the part of the range that the object has: fewer than length bytes, or none, only
 	// if the object ends first. The length is positive.
 	read(ctx context.Context, key string, wanted *download) ([]byte, error)
@@ -32,6 +40,7 @@ type client struct {
 	driver  driver
 	metrics *metrics
 	puts    *sender[parts]
+	creates *sender[parts]
 	gets    *sender[[]byte]
 	lists   *sender[page]
 	deletes *sender[struct{}]
@@ -43,6 +52,7 @@ func newClient(store driver, hedge bool) *client {
 		driver:  store,
 		metrics: m,
 		puts:    &sender[parts]{metrics: m.of("put"), hedger: newHedger(hedge)},
+		creates: &sender[parts]{metrics: m.of("put"), hedger: newHedger(false)},
 		gets:    &sender[[]byte]{metrics: m.of("get"), hedger: newHedger(hedge)},
 		lists:   &sender[page]{metrics: m.of("list"), hedger: newHedger(false)},
 		deletes: &sender[struct{}]{metrics: m.of("delete"), hedger: newHedger(false)},
@@ -96,7 +106,7 @@ func (c *client) put(ctx context.Context, key string, body parts) error {
 		return errBadKey
 	}
 	_, err := c.puts.call(ctx, body.size(), func(ctx context.Context) (parts, error) {
-		return body, c.driver.put(ctx, key, body)
+		return body, c.driver.put(ctx, key, body, always)
 	})
 	return err
 }

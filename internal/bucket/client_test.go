@@ -35,7 +35,7 @@ type scriptedStore struct {
 	bodies []parts // One for each request since the script was set.
 }
 
-func (s *scriptedStore) put(ctx context.Context, _ string, body parts) error {
+func (s *scriptedStore) put(ctx context.Context, _ string, body parts, _ condition) error {
 	s.mu.Lock()
 	next := s.script[min(len(s.bodies), len(s.script)-1)]
 	s.bodies = append(s.bodies, body)
@@ -49,15 +49,15 @@ func (s *scriptedStore) put(ctx context.Context, _ string, body parts) error {
 }
 
 func (s *scriptedStore) read(ctx context.Context, key string, wanted *download) ([]byte, error) {
-	return make([]byte, wanted.length), s.put(ctx, key, nil)
+	return make([]byte, wanted.length), s.put(ctx, key, nil, always)
 }
 
 func (s *scriptedStore) list(ctx context.Context, folder string) (page, error) {
-	return page{}, s.put(ctx, folder, nil)
+	return page{}, s.put(ctx, folder, nil, always)
 }
 
 func (s *scriptedStore) remove(ctx context.Context, keys []string) (verdicts, error) {
-	return verdicts{keys[0]: nil}, s.put(ctx, keys[0], nil)
+	return verdicts{keys[0]: nil}, s.put(ctx, keys[0], nil, always)
 }
 
 type clientTest struct {

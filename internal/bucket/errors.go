@@ -3,6 +3,7 @@ package bucket
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 )
@@ -10,6 +11,8 @@ import (
 var (
 	// ErrNotFound means that the bucket is there and the object is not.
 	ErrNotFound = errors.New("no such object")
+	// ErrExists means that the key already holds another object.
+	ErrExists = errors.New("the key already holds another object")
 	// ErrTruncated means that the object ends before the range does.
 	ErrTruncated = errors.New("the object is shorter than the range")
 
@@ -17,6 +20,8 @@ var (
 	errDenied   = errors.New("access denied")
 	errRejected = errors.New("the store rejected the request")
 	errNoAnswer = errors.New("the store did not answer in time")
+
+	errUnsupported = fmt.Errorf("%w, which it does not implement", errRejected)
 )
 
 // A configError is a mistake in the settings of this process, such as a missing access key, which waiting cannot fix.
@@ -29,7 +34,7 @@ func Unreachable(err error) bool { return !isFinal(err) }
 func isFinal(err error) bool {
 	_, misconfigured := errors.AsType[configError](err)
 	return misconfigured || errors.Is(err, ErrNotFound) || errors.Is(err, errNoBucket) || errors.Is(err, errDenied) ||
-		errors.Is(err, errRejected) || errors.Is(err, fs.ErrPermission)
+		errors.Is(err, errRejected) || errors.Is(err, ErrExists) || errors.Is(err, fs.ErrPermission)
 }
 
 // isTLSMismatch reports whether the store's certificate is not trusted, or the store does not speak TLS.

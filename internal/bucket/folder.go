@@ -67,7 +67,7 @@ func (d *folderDriver) removeAbandoned() {
 	}
 }
 
-func (d *folderDriver) put(ctx context.Context, key string, body parts) error {
+func (d *folderDriver) put(ctx context.Context, key string, body parts, when condition) error {
 	if err := d.requests.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -76,11 +76,11 @@ func (d *folderDriver) put(ctx context.Context, key string, body parts) error {
 	progress.Report(ctx)
 
 	temp := filepath.Join(d.root, tempFolder, time.Now().UTC().Format(tempTimeLayout)+"-"+rand.Text())
-	err := d.publish(ctx, temp, filepath.Join(d.root, key), body)
-	if err == nil {
+	err := d.publish(ctx, temp, filepath.Join(d.root, key), body, when)
+	if err == nil && when == always {
 		return nil
 	}
-	_ = d.disk.Remove(temp) // If this fails too, removeAbandoned finds the file.
+	_ = d.disk.Remove(temp) // If this fails, removeAbandoned finds the file.
 	if errors.Is(err, fs.ErrNotExist) {
 		d.durable.Clear() // Someone removed a folder, which the next attempt makes again.
 		return d.unlessRootIsGone(err)
@@ -89,7 +89,7 @@ func (d *folderDriver) put(ctx context.Context, key string, body parts) error {
 }
 
 // publish syncs the bytes before it gives them their name, so a crash leaves the object whole or absent.
-func (d *folderDriver) publish(ctx context.Context, temp, path string, body parts) error {
+func (d *folderDriver) publish(ctx context.Context, temp, path string, body parts, when condition) error {
 	for _, dir := range []string{filepath.Dir(temp), filepath.Dir(path)} {
 		if err := d.ensureFolder(dir); err != nil {
 			return err
@@ -102,7 +102,28 @@ func (d *folderDriver) publish(ctx context.Context, temp, path string, body part
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if when == ifAbsent {
+		return d.link(temp, path)
+	}
 	return disk.ChangeFolder(d.disk, filepath.Dir(path), func() error { return d.disk.Rename(temp, path) })
+}
+
+// link gives a file a name that is free. It syncs the folder even if the name is taken, because an earlier attempt may have
+// made the link and failed before its own sync.
+func (d *folderDriver) link(temp, path string) error {
+	var taken error
+	err := disk.ChangeFolder(d.disk, filepath.Dir(path), func() error {
+		switch err := d.disk.Link(temp, path); {
+		case errors.Is(err, fs.ErrExist):
+			taken = ErrExists
+			return nil
+		case errors.Is(err, errors.ErrUnsupported), errors.Is(err, syscall.EPERM): // A file system without hard links.
+			return errUnsupported
+		default:
+			return err
+		}
+	})
+	return cmp.Or(err, taken)
 }
 
 // ensureFolder makes dir and its parents, and syncs them. It never makes the root, because that would hide the loss of the bucket.

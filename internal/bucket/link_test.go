@@ -54,7 +54,7 @@ func (s *linkedStore) carry(ctx context.Context, n int) error {
 	return err
 }
 
-func (s *linkedStore) put(ctx context.Context, _ string, body parts) error {
+func (s *linkedStore) put(ctx context.Context, _ string, body parts, _ condition) error {
 	progress.Report(ctx)
 	if s.hung.Load() {
 		<-ctx.Done()

@@ -82,6 +82,8 @@ func resultOf(ctx context.Context, err error) string {
 		return resultOK
 	case errors.Is(err, ErrNotFound):
 		return "not_found"
+	case errors.Is(err, ErrExists):
+		return "exists"
 	case errors.Is(ctx.Err(), context.DeadlineExceeded), errors.Is(context.Cause(ctx), progress.ErrStalled):
 		return "timeout"
 	case ctx.Err() != nil, errors.Is(err, errReplaced):

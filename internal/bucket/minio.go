@@ -44,8 +44,11 @@ func openMinIO(loc Location) (*minioDriver, error) {
 	return &minioDriver{core: core, options: options, loc: loc}, nil
 }
 
-func (d *minioDriver) put(ctx context.Context, key string, body parts) error {
+func (d *minioDriver) put(ctx context.Context, key string, body parts, when condition) error {
 	opts := minio.PutObjectOptions{DisableContentSha256: true}
+	if when == ifAbsent {
+		opts.SetMatchETagExcept("*")
+	}
 	if d.loc.checksum {
 		opts.UserMetadata = map[string]string{minio.ChecksumCRC32C.Key(): body.checksum()}
 	}

@@ -66,6 +66,10 @@ func responseError(status int, code, message string) error {
 		return errNoBucket
 	case status == http.StatusRequestedRangeNotSatisfiable:
 		return errPastEnd
+	case status == http.StatusPreconditionFailed: // The only condition that Silt sends is If-None-Match.
+		return ErrExists
+	case status == http.StatusNotImplemented:
+		return fmt.Errorf("%w: %s", errUnsupported, answer)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return fmt.Errorf("%w: %s", errDenied, answer)
 	case isTransient(status, code):
@@ -77,7 +81,7 @@ func responseError(status int, code, message string) error {
 
 func isTransient(status int, code string) bool {
 	switch code {
-	case "RequestTimeout", "IncompleteBody", "BadDigest", "XAmzContentChecksumMismatch", "OperationAborted":
+	case "RequestTimeout", "IncompleteBody", "BadDigest", "XAmzContentChecksumMismatch", "OperationAborted", "ConditionalRequestConflict":
 		return true // These come as 400 or 409, but the request itself is sound and may succeed next time.
 	}
 	return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||

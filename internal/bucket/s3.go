@@ -88,12 +88,15 @@ func omitAcceptEncoding(stack *middleware.Stack) error {
 	return nil
 }
 
-func (d *s3Driver) put(ctx context.Context, key string, body parts) error {
+func (d *s3Driver) put(ctx context.Context, key string, body parts, when condition) error {
 	input := &s3.PutObjectInput{
 		Bucket:        &d.loc.bucket,
 		Key:           new(path.Join(d.loc.prefix, key)),
 		Body:          body.reader(),
 		ContentLength: new(body.size()),
+	}
+	if when == ifAbsent {
+		input.IfNoneMatch = new("*")
 	}
 	if d.loc.checksum {
 		input.ChecksumCRC32C = new(body.checksum())

@@ -1,7 +1,7 @@
 // Package disk is the seam between Silt and the file system, so that tests can cut the power.
 //
-// Nothing is durable until it is synced. A file's bytes need a Sync of the file. A new name, whether from Create, Rename or
-// Mkdir, needs a Sync of the folder that holds the name, and so does a Remove.
+// Nothing is durable until it is synced. A file's bytes need a Sync of the file. A new name, whether from Create, Rename,
+// Link or Mkdir, needs a Sync of the folder that holds the name, and so does a Remove.
 package disk
 
 import (
@@ -24,6 +24,8 @@ type FS interface {
 	Stat(path string) (Info, error)
 	// Rename moves a file, atomically replacing any file at the new path.
 	Rename(oldPath, newPath string) error
+	// Link gives a file a second name. It fails if that name is taken.
+	Link(oldPath, newPath string) error
 	// Remove deletes a file or an empty folder.
 	Remove(path string) error
 	// Lock takes an exclusive lock on a folder, which lasts until the result is closed or this process ends.

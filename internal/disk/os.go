@@ -54,6 +54,9 @@ func (OS) Stat(path string) (Info, error) {
 // Rename implements [FS].
 func (OS) Rename(oldPath, newPath string) error { return os.Rename(oldPath, newPath) }
 
+// Link implements [FS].
+func (OS) Link(oldPath, newPath string) error { return os.Link(oldPath, newPath) }
+
 // Remove implements [FS].
 func (OS) Remove(path string) error { return os.Remove(path) }
 

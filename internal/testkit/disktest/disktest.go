@@ -112,6 +112,25 @@ func (f *FS) Rename(oldPath, newPath string) error {
 	})
 }
 
+// Link implements [disk.FS].
+func (f *FS) Link(oldPath, newPath string) error {
+	return f.do("link", oldPath, func() error {
+		target, err := f.findFolder(filepath.Dir(newPath))
+		if err != nil {
+			return err
+		}
+		linked, err := f.find(oldPath)
+		if err != nil {
+			return err
+		}
+		if target.entries[filepath.Base(newPath)] != nil {
+			return fs.ErrExist
+		}
+		target.entries[filepath.Base(newPath)] = linked
+		return nil
+	})
+}
+
 // Remove implements [disk.FS].
 func (f *FS) Remove(path string) error {
 	return f.do("remove", path, func() error {
