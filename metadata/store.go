@@ -18,6 +18,7 @@ import (
 	"github.com/silt/silt/metadata/binding"
 	"github.com/silt/silt/metadata/compaction"
 	"github.com/silt/silt/metadata/groups"
+	"github.com/silt/silt/metadata/incarnation"
 	"github.com/silt/silt/metadata/internal/pg"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/leases"
@@ -30,6 +31,7 @@ import (
 // The errors that all parts return. Each is named for the caller's next move.
 var (
 	ErrUnavailable = pg.ErrUnavailable // Retry; nothing was written.
+	ErrClosed      = pg.ErrClosed      // A kind of ErrUnavailable: the database was restarted or replaced, or is being recovered.
 	ErrUnknown     = pg.ErrUnknown     // Retry; it may have been written.
 	ErrTooLate     = pg.ErrTooLate     // Drop the work; it can never commit.
 	ErrConflict    = pg.ErrConflict    // Another process changed it first. Read again, then decide.
@@ -54,6 +56,7 @@ func (cfg Config) pool() pg.Config {
 
 // A Store is one process's access to Postgres. Its views, topics and security settings follow the database while Run or Follow runs.
 type Store struct {
+	Incarnation *incarnation.Store
 	Binding     *binding.Store
 	Policy      *policy.Store
 	StoredNames *storednames.Store
@@ -77,6 +80,7 @@ type Store struct {
 func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 	segs, views := segments.New(pool), journal.NewViews(pool, metrics)
 	return &Store{
+		Incarnation: incarnation.New(pool),
 		Binding:     binding.New(pool),
 		Policy:      policy.New(pool),
 		StoredNames: storednames.New(pool),
@@ -109,14 +113,14 @@ func Migrate(ctx context.Context, cfg Config) error {
 }
 
 // Open connects to a database that Migrate has prepared. It registers this process as a writer,
-// and loads the topics and the security settings.
+// and loads the topics and the security settings. It fails with ErrClosed unless the database is open and has stayed on its server.
 func Open(ctx context.Context, cfg Config) (*Store, error) {
 	pool, err := pg.Connect(ctx, cfg.pool())
 	if err != nil {
 		return nil, err
 	}
 	s := newStore(pool, cfg.Metrics)
-	for _, step := range []func(context.Context) error{pool.CheckSchema, s.Segments.RegisterWriter, s.Views.Refresh, s.Policy.Load} {
+	for _, step := range []func(context.Context) error{pool.CheckSchema, s.enterAsFound, s.Segments.RegisterWriter, s.Views.Refresh, s.Policy.Load} {
 		if err := step(ctx); err != nil {
 			s.Close()
 			return nil, err

@@ -105,7 +105,9 @@ func TestWritesFindThePrimaryAmongSeveralHosts(t *testing.T) {
 	second := dbtest.New(t)
 	first := twinOf(second)
 	both := metadata.Config{URL: pgtest.Via(first.URL, pgtest.Addr(first.URL)+","+pgtest.Addr(second.URL))}
-	running := storetest.OpenIdle(t, both)
+	// The twins are two incarnations, so this goes without the check that would keep a process from changing between them.
+	running := storetest.OpenIdle(t, both).ForRecovery()
+	dbtest.Check(t, running.Segments.RegisterWriter(t.Context()))
 	dbtest.Check(t, storetest.Renew(t, running))
 	dbtest.WantEqual(t, "leases on the second host", second.Number(`SELECT count(*) FROM gateways`), 0)
 

@@ -63,13 +63,16 @@ func ConnectForOperator(ctx context.Context, cfg Config) (*Pool, error) {
 	}
 	p.Control = p.share(forControl) // These few are enough for an audit to recheck several segments at once.
 	p.Work = p.Control
+	p.gate.operator = true
 	return p, nil
 }
 
 // connect opens a pool and its first connection. acceptNode decides which of the URL's hosts will do, unless the URL or the
 // environment sets target_session_attrs.
 func connect(ctx context.Context, cfg Config, acceptNode pgconn.ValidateConnectFunc) (*Pool, error) {
-	p := &Pool{Log: cmp.Or(cfg.Logger, slog.Default()), complain: rate.Sometimes{Interval: time.Minute}, headStart: headStart}
+	p := &Pool{gate: &gate{}, connections: &connections{
+		Log: cmp.Or(cfg.Logger, slog.Default()), complain: rate.Sometimes{Interval: time.Minute}, headStart: headStart,
+	}}
 	source, settings, err := newURLSource(cfg, p.Log)
 	if err != nil {
 		return nil, fmt.Errorf("postgres: %w", err)

@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -45,6 +47,9 @@ type Pipeline struct {
 	conn  *pgxpool.Conn
 	share *Share
 	batch *pgx.Batch
+	// checkAt is the place in the batch before which the pass is to be checked. It is 0 if this round trip needs no check.
+	checkAt  int
+	mayWrite bool
 }
 
 // Pipeline returns a Pipeline for reads, in which each round trip is a transaction of its own.
@@ -59,6 +64,7 @@ func (p *Pipeline) Queue(sql string, args ...any) *pgx.QueuedQuery {
 		p.batch = &pgx.Batch{}
 		if p.conn == nil {
 			p.batch.Queue(Configure)
+			p.checkAt = p.batch.Len()
 		}
 	}
 	return p.batch.Queue(sql, args...)
@@ -70,13 +76,39 @@ func (p *Pipeline) roundTrip(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, RoundTripTimeout)
 	defer cancel()
-	batch := p.batch
-	p.batch = nil
+	batch, checkAt := p.batch, p.checkAt
+	p.batch, p.checkAt = nil, 0
 	send := func(conn *pgxpool.Conn) error { return conn.SendBatch(ctx, batch).Close() }
+	if checkAt > 0 {
+		send = p.withCheck(ctx, batch, checkAt, send)
+	}
 	if p.conn != nil {
 		return send(p.conn)
 	}
 	return p.share.With(ctx, send)
+}
+
+// withCheck adds the check of the pass to a batch, if there is a pass to show. It returns a send that recognises a refusal.
+func (p *Pipeline) withCheck(ctx context.Context, batch *pgx.Batch, at int, send func(*pgxpool.Conn) error) func(*pgxpool.Conn) error {
+	gate := p.share.pool.gate
+	pass, checked := gate.passFor(ctx, p.mayWrite)
+	if !checked {
+		return send
+	}
+	passed := false
+	check := &pgx.QueuedQuery{SQL: checkPass, Arguments: []any{pass}}
+	check.Exec(func(pgconn.CommandTag) error {
+		passed = true
+		return nil
+	})
+	batch.QueuedQueries = slices.Insert(batch.QueuedQueries, at, check)
+	return func(conn *pgxpool.Conn) error {
+		err := send(conn)
+		if err != nil && !passed {
+			return gate.refusal(err)
+		}
+		return err
+	}
 }
 
 // Send sends the queued statements and reads their rows. Every error that it returns wraps ErrUnavailable.
@@ -89,7 +121,7 @@ func (p *Pipeline) Send(ctx context.Context) error {
 }
 
 // Transact runs fn in a transaction, which it rolls back if fn fails. The statements that fn leaves queued are sent with the COMMIT,
-// in one round trip. If that round trip fails, the error wraps ErrUnknown.
+// in one round trip. If that round trip fails, the error wraps ErrUnknown, unless it is ErrClosed.
 func (s *Share) Transact(ctx context.Context, fn func(*Pipeline) error) error {
 	return s.transactAs(ctx, begin, fn)
 }
@@ -99,11 +131,12 @@ func (s *Share) Snapshot(ctx context.Context, fn func(*Pipeline) error) error {
 	return s.transactAs(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`, fn)
 }
 
-func (s *Share) transactAs(ctx context.Context, begin string, fn func(*Pipeline) error) error {
+func (s *Share) transactAs(ctx context.Context, opening string, fn func(*Pipeline) error) error {
 	return s.With(ctx, func(conn *pgxpool.Conn) error {
-		tx := &Pipeline{conn: conn}
-		tx.Queue(begin)
+		tx := &Pipeline{conn: conn, share: s, mayWrite: opening == begin}
+		tx.Queue(opening)
 		tx.Queue(Configure)
+		tx.checkAt = tx.batch.Len()
 		err := fn(tx)
 		if err == nil {
 			err = tx.commit(ctx)
@@ -122,10 +155,11 @@ func (s *Share) transactAs(ctx context.Context, begin string, fn func(*Pipeline)
 
 func (p *Pipeline) commit(ctx context.Context) error {
 	p.Queue("COMMIT")
-	if err := p.roundTrip(ctx); err != nil {
+	err := p.roundTrip(ctx)
+	if err != nil && !errors.Is(err, ErrClosed) {
 		return fmt.Errorf("%w: %w", ErrUnknown, err)
 	}
-	return nil
+	return err
 }
 
 // ScanRow arranges for a statement's only row to be stored in dest when the statement is sent.

@@ -55,6 +55,12 @@ var errNoneIdle = errors.New("no connection is idle")
 type Pool struct {
 	Commits, Control, GroupWrites, Work *Share
 
+	*connections
+	gate *gate
+}
+
+// connections is what a Pool has in common with those that Unchecked makes of it.
+type connections struct {
 	conns     *pgxpool.Pool
 	Log       *slog.Logger
 	complain  rate.Sometimes
