@@ -25,6 +25,7 @@ import (
 	"github.com/silt/silt/metadata/policy"
 	"github.com/silt/silt/metadata/reports"
 	"github.com/silt/silt/metadata/segments"
+	"github.com/silt/silt/metadata/snapshot"
 	"github.com/silt/silt/metadata/storednames"
 )
 
@@ -73,6 +74,7 @@ type Store struct {
 
 	Compaction *compaction.Store
 	Reports    *reports.Store
+	Snapshots  *snapshot.Store
 
 	pool *pg.Pool
 }
@@ -97,6 +99,7 @@ func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 
 		Compaction: compaction.New(pool),
 		Reports:    reports.New(pool),
+		Snapshots:  snapshot.New(pool),
 
 		pool: pool,
 	}

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata/internal/pg"
 )
@@ -14,6 +13,11 @@ import (
 // writerExpiry is how long a process that has gone silent can still commit its chunks, or settle whether they were committed.
 const writerExpiry = 24 * time.Hour
 
+// StorageVersion stands for all the formats that this release can read. A release that adds a format raises it, and writes that
+// format only once the cluster's version gate has reached it. Version 2 brought the archive.
+const StorageVersion = 2
+
+// A trigger refuses a writer whose version is below the gate's.
 const insertWriter = `INSERT INTO writers (id, ledger_version) VALUES ($1, $2)`
 
 // A writer cannot commit a chunk whose number is at or below its floor. So once the floor has reached a chunk, the chunk's row is no
@@ -59,7 +63,7 @@ func (s *Store) NextSegment() segment.ID {
 func (s *Store) RegisterWriter(ctx context.Context) error {
 	w := &writer{id: segment.WriterID(rand.Int64())}
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		tx.Queue(insertWriter, w.id, ledger.Version)
+		tx.Queue(insertWriter, w.id, StorageVersion)
 		return nil
 	})
 	if err == nil {

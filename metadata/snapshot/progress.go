@@ -1,0 +1,109 @@
+// Package snapshot reads the database for the archive, records how far the archive has got, and loads an archive back.
+//
+// Triggers note the keys of changed rows in the table archive_changes. A round reads those rows in one snapshot, and deletes the
+// notes once the bucket has them. Its API may change.
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/silt/silt/internal/archive"
+	"github.com/silt/silt/internal/pause"
+	"github.com/silt/silt/metadata/internal/pg"
+)
+
+var (
+	// ErrNotBegun means that nothing is archived yet, because processes of an older release may still be running.
+	ErrNotBegun = errors.New("archiving begins once the last process of the previous release has stopped")
+	// ErrBehind means that another database has written to the archive. This one must never be used again as it is.
+	ErrBehind = errors.New("the bucket's archive is ahead of this database, which is an old backup or a copy of the cluster's database; " +
+		"check --postgres and --bucket, or stop the cluster and run `silt restore`")
+)
+
+// awaitInterval is how often Await reads the archive's progress.
+const awaitInterval = 50 * time.Millisecond
+
+// A Store reads and records the state of the archive.
+type Store struct{ pool *pg.Pool }
+
+// New returns a Store that uses the pool.
+func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
+
+const progressColumns = `
+(SELECT version >= 2 FROM version_gate WHERE one), behind, number, id, started, finished, greatest(now() - finished_as_of, '0'),
+expires_at > now(), broken, attempts, supersedes`
+
+const selectProgress = `SELECT ` + progressColumns + ` FROM archive WHERE one`
+
+const requestRound = `UPDATE archive SET wanted = started + 1 WHERE one RETURNING ` + progressColumns
+
+// Progress says how far the archive has got. Whatever was committed before a read that gave Started == s is in the archive once
+// Finished > s.
+type Progress struct {
+	Begun  bool // No process of a release without the archive can run any more.
+	Behind bool // See ErrBehind.
+
+	Number archive.Number // With ID, the newest increment. 0 if there is none.
+	ID     int64          // 0 if it is not known.
+
+	Started, Finished int64         // These count rounds, including those that found nothing to write.
+	Age               time.Duration // The archive has whatever was committed longer ago than this.
+
+	Leased     bool    // A process holds the archiver's lease.
+	Broken     bool    // Some changes were not noted, so the next increment needs a checkpoint.
+	Attempts   []int64 // If the increment after Number has one of these ids, this database wrote it.
+	Supersedes int64   // See QueueSupersede.
+}
+
+func (p *Progress) fields() []any {
+	return []any{&p.Begun, &p.Behind, &p.Number, &p.ID, &p.Started, &p.Finished, &p.Age, &p.Leased, &p.Broken, &p.Attempts, &p.Supersedes}
+}
+
+// Err returns ErrBehind or ErrNotBegun if waiting would not make the archive advance.
+func (p Progress) Err() error {
+	switch {
+	case p.Behind:
+		return ErrBehind
+	case !p.Begun:
+		return ErrNotBegun
+	}
+	return nil
+}
+
+// QueueProgress queues a read of the archive's progress.
+func QueueProgress(db *pg.Pipeline, p *Progress) { pg.ScanRow(db.Queue(selectProgress), p.fields()...) }
+
+// Progress returns how far the archive has got.
+func (s *Store) Progress(ctx context.Context) (p Progress, err error) {
+	db := s.pool.Control.Pipeline()
+	QueueProgress(db, &p)
+	err = db.Send(ctx)
+	return p, err
+}
+
+// Request makes the next round come soon, and write an increment even if nothing has changed. That write proves that no other
+// database has taken the archive over. Request returns the progress before that round.
+func (s *Store) Request(ctx context.Context) (p Progress, err error) {
+	err = s.pool.Control.Transact(ctx, func(tx *pg.Pipeline) error {
+		pg.ScanRow(tx.Queue(requestRound), p.fields()...)
+		return nil
+	})
+	return p, err
+}
+
+// Await calls Request, and returns once all that was committed before the call is in the archive. It waits for as long as the bucket
+// is down. It fails with ErrBehind or ErrNotBegun, and as soon as Postgres fails.
+func (s *Store) Await(ctx context.Context) error {
+	p, err := s.Request(ctx)
+	for before := p.Started; err == nil; p, err = s.Progress(ctx) {
+		if err := p.Err(); err != nil || p.Finished > before {
+			return err
+		}
+		if !pause.For(ctx, awaitInterval) {
+			return ctx.Err()
+		}
+	}
+	return err
+}
