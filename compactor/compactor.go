@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/auth"
@@ -99,8 +100,10 @@ func Run(ctx context.Context, cfg Config) error {
 	if cfg.Ready != nil {
 		cfg.Ready(Info{HTTP: server.Addr, Web: server.WebAddr})
 	}
+	parts, ctx := errgroup.WithContext(ctx)
+	parts.Go(func() error { return conn.NewArchiver().Run(ctx) })
 	c.run(ctx)
-	return nil
+	return parts.Wait()
 }
 
 func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/cluster/archiver"
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/routing"
@@ -50,6 +51,7 @@ type server struct {
 	location  bucket.Location
 	store     *metadata.Store
 	bucket    *cluster.Bucket
+	archiver  *archiver.Archiver
 	members   *routing.Membership
 	segmenter *segmenter.Segmenter
 	reader    *reader.Reader
@@ -147,6 +149,10 @@ func (s *server) open(ctx context.Context) error {
 	if s.members, err = routing.Join(ctx, join); err != nil {
 		return err
 	}
+	s.archiver = conn.NewArchiver()
+	if err := s.archiveJoining(ctx); err != nil {
+		return err
+	}
 	s.assemble(cmp.Or(s.cfg.FlushInterval, conn.Location.FlushInterval()))
 	s.transport = s.newTransport()
 	s.watch()
@@ -199,6 +205,7 @@ func (s *server) serve(ctx context.Context) error {
 	parts.Go(func() error { return s.store.Run(running, s.members.RoutedHere) })
 	for _, run := range []func(context.Context) error{
 		s.members.Run, s.bucket.Await, s.servePeers, s.sendHints, s.quorum.Run, s.segmenter.Run, s.reader.Run, s.groups.Run, s.recordLoad,
+		s.archiver.Run,
 	} {
 		parts.Go(func() error { return run(running) })
 	}
@@ -214,7 +221,11 @@ func (s *server) serve(ctx context.Context) error {
 	}
 	stop()
 	s.conns.Wait()
-	return errors.Join(err, parts.Wait())
+	failure := parts.Wait()
+	if failure == nil {
+		failure = s.archiveLeaving(running)
+	}
+	return errors.Join(err, failure)
 }
 
 func (s *server) announce() {
