@@ -95,6 +95,7 @@ func Run(ctx context.Context, cfg Config) error {
 
 	c := newCompactor(cfg, conn.Store, conn.Bucket, server.Metrics)
 	c.try(ctx, "renew the lease", c.renew)
+	c.try(ctx, purgeTask, c.recordWindow)
 	server.Ready.Store(true)
 	c.log.Info("compactor ready", "http", server.Addr, server.LogAttr())
 	if cfg.Ready != nil {

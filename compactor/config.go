@@ -22,12 +22,17 @@ type Config struct {
 
 	Interval    time.Duration // How often the compactor checks for work. Its other waits are multiples of this.
 	DeleteGrace time.Duration // How long an object outlives the last slice in it.
-	NoMigrate   bool
+	// UndeleteWindow is how long a deleted topic is kept. Zero means the default here, so NoUndelete is what turns it off.
+	UndeleteWindow time.Duration
+	NoMigrate      bool
 
 	Logger *slog.Logger
 	// Ready is called once the compactor has joined its cluster.
 	Ready func(Info)
 }
+
+// NoUndelete is the UndeleteWindow with which a topic's deletion is final at once.
+const NoUndelete time.Duration = -1
 
 // Info says where a running compactor is to be found.
 type Info struct {
@@ -89,12 +94,15 @@ func (cfg *Config) complete() error {
 	cfg.Web = strings.TrimSpace(cfg.Web)
 	cfg.Interval = cmp.Or(cfg.Interval, 30*time.Second)
 	cfg.DeleteGrace = cmp.Or(cfg.DeleteGrace, 10*time.Minute)
+	cfg.UndeleteWindow = cmp.Or(cfg.UndeleteWindow, 6*time.Hour)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	switch {
 	case cfg.Interval < minInterval || cfg.Interval > maxInterval:
 		return errors.New("--compact-interval must be between 10ms and 1h")
 	case cfg.DeleteGrace < minDeleteGrace:
 		return errors.New("--delete-grace must be at least 2s, or an object could go while a gateway is about to read it")
+	case cfg.UndeleteWindow < 0 && cfg.UndeleteWindow != NoUndelete:
+		return errors.New("--undelete-window cannot be negative")
 	}
 	return nil
 }

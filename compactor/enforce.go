@@ -29,7 +29,7 @@ func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 	// something to drop, so an idle cluster never reads it.
 	c.mayDrop = sync.OnceValue(func() error { return cluster.CheckDeletion(ctx, c.store.Binding, c.bucket) })
 	var ragged []journal.PartitionOffset
-	var stored int64
+	var stored, kept int64
 	var failed error // A failure in one shard must not stop retention in the others.
 	turnBegan := time.Now()
 	for _, shard := range *c.shards.Load() {
@@ -43,6 +43,9 @@ func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 		}
 		for _, st := range standings {
 			stored += st.Bytes
+			if c.homes.kept(st.Partition.ID) {
+				kept += st.Bytes
+			}
 			if st.FirstTier > 0 && st.FirstStart < st.Start && st.Start < st.FirstEnd && !c.beingCleaned(st.Partition.ID) {
 				ragged = append(ragged, journal.PartitionOffset{Partition: st.Partition.ID, Offset: st.Start})
 			}
@@ -51,6 +54,7 @@ func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
 		dirty, failed = append(dirty, due...), errors.Join(failed, err, dirtErr)
 	}
 	c.stored.Store(stored)
+	c.metrics.kept.Set(float64(kept))
 	c.noteDirty(dirty)
 	return dirty, errors.Join(failed, c.cutRagged(ctx, ragged))
 }

@@ -13,6 +13,7 @@ type metrics struct {
 	damaged, cleanings         prometheus.Counter
 	stopped                    prometheus.Gauge
 	backlog, keyBacklog        *waitGauge
+	kept                       prometheus.Gauge
 }
 
 // A waitGauge shows how long some work has been waiting. It computes that at each scrape,
@@ -54,6 +55,9 @@ func newMetrics(r prometheus.Registerer) metrics {
 		failures: counters("silt_compactor_failures_total", "Tasks that failed and will be tried again.", "task", "merge"),
 		damaged: with.NewCounter(prometheus.CounterOpts{
 			Name: "silt_compactor_damaged_total", Help: "Reads of segments that were missing or corrupt.",
+		}),
+		kept: with.NewGauge(prometheus.GaugeOpts{
+			Name: "silt_compactor_deleted_topic_bytes", Help: "Bytes in this compactor's shards that are kept so that deleted topics can be undeleted.",
 		}),
 		cleanings: with.NewCounter(prometheus.CounterOpts{
 			Name: "silt_compactor_key_passes_total", Help: "Finished passes of key compaction over a partition.",

@@ -8,7 +8,6 @@ import (
 
 	"github.com/silt/silt/compactor/plan"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata/compaction"
 	"github.com/silt/silt/metadata/journal"
 )
@@ -53,7 +52,7 @@ func (c *compactor) expire(ctx context.Context, shard ledger.Shard) (standings [
 }
 
 func (c *compactor) retention(p ledger.Partition, bytes, now int64) plan.Retention {
-	settings := topicconfig.Settings{RetentionMs: -1, RetentionBytes: -1}
+	settings := keepEverything
 	if h, known := c.homes.of[p.ID]; known {
 		settings = h.topic.Settings
 	}

@@ -31,6 +31,7 @@ func (c *compactor) survey(ctx context.Context) (dirty []dirtyLog, ok bool) {
 	if !c.try(ctx, "look at postgres", c.catchUp) {
 		return nil, false
 	}
+	c.try(ctx, purgeTask, c.purge)
 	c.tryCostly(ctx, "commit uploaded segments", c.commitAgain)
 	if time.Since(c.surveyed) >= c.cfg.wait(surveyWait)-c.cfg.Interval/2 {
 		c.try(ctx, "enforce topics' policies", func(ctx context.Context) (err error) {

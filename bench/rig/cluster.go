@@ -61,7 +61,7 @@ func (c *Cluster) Addr() string { return c.Gateway.Addr() }
 func (c *Cluster) StartCompactor(ctx context.Context) (err error) {
 	cfg := c.Config
 	cfg.Args = []string{"--compact-interval", c.Interval.String(), "--delete-grace", "2s"}
-	cfg.Env = append([]string{"GOMAXPROCS=1"}, cfg.Env...)
+	cfg.Env = append([]string{"GOMAXPROCS=1", "SILT_UNDELETE_WINDOW=0"}, cfg.Env...)
 	if c.Compactor, err = silttest.StartCompactor(ctx, cfg); err == nil {
 		log.Printf("the compactor is at http://%s", c.Compactor.HTTP())
 	}

@@ -67,6 +67,7 @@ func (c FleetConfig) Start(ctx context.Context, dir string) (System, error) {
 	if err == nil {
 		cfg := f.Config
 		cfg.Args = []string{"--compact-interval", c.CompactEvery.String(), "--delete-grace", "2s"}
+		cfg.Env = append([]string{"SILT_UNDELETE_WINDOW=0"}, cfg.Env...)
 		f.compactor, err = silttest.StartCompactor(ctx, cfg)
 	}
 	if err != nil {

@@ -102,11 +102,13 @@ func (c *checker) blamePartition(ctx context.Context, id ledger.PartitionID, pro
 	if !c.admit(&c.ofOffsets) {
 		return
 	}
-	switch topic, index, err := c.Store.Reports.PartitionName(ctx, id); {
+	switch topic, index, kept, err := c.Store.Reports.PartitionName(ctx, id); {
 	case err != nil: // Report the finding even if the partition's name cannot be read.
 		c.say("partition id %d: %s", id, problem)
 	case topic == "":
 		c.say("partition id %d of a deleted topic: %s", id, problem)
+	case kept:
+		c.say("deleted topic %q partition %d: %s", topic, index, problem)
 	default:
 		c.say("topic %q partition %d: %s", topic, index, problem)
 	}

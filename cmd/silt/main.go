@@ -28,7 +28,7 @@ type commandLine struct {
 	Migrate   operator.MigrateCommand `cmd:"" help:"Bring the Postgres schema up to date."`
 	NodeZone  server.NodeZoneCommand  `cmd:"" help:"Write a Kubernetes node's zone to a file. The chart runs this before Kubernetes 1.35."`
 
-	Topics  client.TopicsCommand  `cmd:"" help:"List, create, describe, grow and delete topics."`
+	Topics  client.TopicsCommand  `cmd:"" help:"List, create, describe, grow, delete and undelete topics."`
 	Produce client.ProduceCommand `cmd:"" help:"Send each line of a file, or of standard input, as a record."`
 	Consume client.ConsumeCommand `cmd:"" help:"Print a topic's records, one on each line."`
 	Groups  client.GroupsCommand  `cmd:"" help:"List consumer groups, show their lag and move their offsets."`

@@ -77,6 +77,7 @@ gateway:
 
 compactor:
   replicas: 1
+  undeleteWindow: 6h # How long a deleted topic is kept, so that it can be undeleted. 0 turns that off.
   args: []
   env: []
   resources:

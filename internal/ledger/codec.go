@@ -11,6 +11,9 @@ import (
 // Version is the first byte of every packed value. docs/internals/storage-format.md lays out the rest.
 const Version = 1
 
+// versionHiding takes the place of Version in an entry that hides or revives partitions, and has two more lists for that.
+const versionHiding = 2
+
 // A packed producer has a field for the first offset of its open transaction. If none is open, that field
 // holds endsInMarker if the producer's last record is a marker, and otherwise NoOffset.
 const endsInMarker Offset = -2
@@ -51,12 +54,25 @@ func (e *Entry) Pack() []byte {
 		p.int(int64(s.Start))
 	}
 	p.partitions(e.Deleted)
+	if len(e.Hidden)+len(e.Revived) == 0 {
+		return p
+	}
+	p[0] = versionHiding
+	p.partitions(e.Hidden)
+	p.int(int64(len(e.Revived)))
+	for _, r := range e.Revived {
+		p.int(int64(r.Partition))
+		p.int(int64(r.Head))
+	}
 	return p
 }
 
 // UnpackEntry is the inverse of Entry.Pack.
 func UnpackEntry(data []byte) (*Entry, error) {
-	u := newUnpacker(data)
+	u, hides := newUnpacker(data), len(data) > 0 && data[0] == versionHiding
+	if hides {
+		u = &unpacker{data: data[1:]}
+	}
 	e := &Entry{Created: u.partitions()}
 	var last Append
 	e.Appends = list(u, func() Append {
@@ -77,6 +93,10 @@ func UnpackEntry(data []byte) (*Entry, error) {
 	})
 	e.Starts = list(u, func() NewStart { return NewStart{PartitionID(u.int()), Offset(u.int())} })
 	e.Deleted = u.partitions()
+	if hides {
+		e.Hidden = u.partitions()
+		e.Revived = list(u, func() Revival { return Revival{PartitionID(u.int()), Offset(u.int())} })
+	}
 	return e, u.finish("journal entry")
 }
 

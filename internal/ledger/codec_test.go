@@ -62,7 +62,7 @@ func TestVersion1StaysReadable(t *testing.T) {
 
 func TestCutPaddedOrNewerEntryIsUnreadable(t *testing.T) {
 	packed := sampleEntry().Pack()
-	bad := [][]byte{append([]byte{Version + 1}, packed[1:]...), append(sampleEntry().Pack(), 0)}
+	bad := [][]byte{append([]byte{versionHiding}, packed[1:]...), append([]byte{versionHiding + 1}, packed[1:]...), append(sampleEntry().Pack(), 0)}
 	for n := range packed {
 		bad = append(bad, packed[:n])
 	}
@@ -75,6 +75,7 @@ func TestCutPaddedOrNewerEntryIsUnreadable(t *testing.T) {
 
 func FuzzUnpackEntry(f *testing.F) {
 	f.Add(sampleEntry().Pack())
+	f.Add(hidingEntry().Pack())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if e, err := UnpackEntry(data); err == nil {
 			wantEqual(t, "repacked", must(UnpackEntry(e.Pack())), e)

@@ -67,7 +67,7 @@ const (
 	OldDuplicate                 // The batch was stored before, but too long ago for its offset to be remembered.
 	OutOfOrder                   // The producer is past its sequence, but the batch is not known to be in the log.
 	StaleEpoch                   // The producer has written with a higher epoch.
-	Gone                         // The partition was deleted.
+	Gone                         // The partition was deleted, or is hidden.
 	NoTransaction                // The batch is not part of its producer's open transaction, or none is open.
 	WrongProducer                // Its producer id does not belong to its transactional id.
 )
@@ -140,7 +140,8 @@ func (s *Scratch) judge(b *Batch) Verdict {
 	if b.Withdrawn || !s.open[b.Partition.Shard] {
 		return Verdict{Outcome: Dropped}
 	}
-	if _, ok := s.logs[b.Partition.ID]; !ok {
+	log, exists := s.logs[b.Partition.ID]
+	if !exists || log.Hidden {
 		return Verdict{Outcome: Gone}
 	}
 	if m := b.Transaction; m != nil {
@@ -150,7 +151,7 @@ func (s *Scratch) judge(b *Batch) Verdict {
 		}
 	}
 	if key, ok := b.ProducerKey(); ok {
-		return s.Producers[key].Judge(b)
+		return s.Producers[key].JudgeIn(log, b)
 	}
 	return Verdict{Outcome: Stored}
 }
@@ -169,7 +170,7 @@ func (s *Scratch) store(e *Entry, chunk *Chunk, b Batch, now int64) Verdict {
 		MaxTimestamp: b.MaxTimestamp, CommittedAt: now,
 	})
 	if key, ok := b.ProducerKey(); ok {
-		s.Producers[key] = s.Producers[key].after(&b, base, now)
+		s.Producers[key] = s.Producers[key].before(log, &b).after(&b, base, now)
 		e.setProducer(key, s.Producers[key])
 	}
 	return Verdict{Outcome: Stored, Offset: base, MaxTimestamp: b.MaxTimestamp, Start: log.Start}
@@ -199,7 +200,7 @@ func Trim(s *Scratch, entries Entries, p Partition, to Offset) Verdict {
 	switch {
 	case !s.open[p.Shard]:
 		return Verdict{Outcome: Dropped}
-	case !exists:
+	case !exists || log.Hidden:
 		return Verdict{Outcome: Gone}
 	case to < 0 || to > log.Head:
 		return Verdict{Outcome: Early}

@@ -9,6 +9,8 @@ type Entry struct {
 	Aborts    []Abort
 	Starts    []NewStart
 	Deleted   []PartitionID
+	Hidden    []PartitionID
+	Revived   []Revival
 }
 
 // A NewStart drops a partition's records before an offset.

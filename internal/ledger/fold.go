@@ -20,6 +20,8 @@ type FoldedLog struct {
 	Slices    []Slice
 	Aborted   []AbortedTransaction
 	Deleted   bool
+	Hidden    *bool  // Nil unless the partition was hidden or revived.
+	RevivedAt Offset // 0 if it was not revived.
 }
 
 // Fold condenses a shard's entries, oldest first, into one change per partition and per producer.
@@ -52,6 +54,13 @@ func Fold(entries []*Entry) Folded {
 		}
 		for _, id := range e.Deleted {
 			log(id).Deleted = true
+		}
+		for _, id := range e.Hidden {
+			log(id).Hidden = new(true)
+		}
+		for _, r := range e.Revived {
+			l := log(r.Partition)
+			l.Hidden, l.RevivedAt = new(false), r.Head
 		}
 	}
 

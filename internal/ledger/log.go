@@ -11,6 +11,9 @@ type Log struct {
 	Open []OpenTransaction
 	// Aborted holds the aborted transactions whose markers are in Recent, in the order of their markers.
 	Aborted []AbortedTransaction
+
+	Hidden    bool   // The partition's topic is deleted, and kept.
+	RevivedAt Offset // The head when the partition was last revived, or 0.
 }
 
 // Stable is the offset before which every transaction has ended.

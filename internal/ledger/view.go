@@ -9,7 +9,7 @@ import (
 // MaxBacklog bounds the slices and entries of a shard that are not yet folded. A shard that has reached it takes no more writes.
 const MaxBacklog = 1 << 16
 
-// A View is a shard's state as of one entry, its tip. It holds every live partition, and everything that is not yet folded.
+// A View is a shard's state as of one entry, its tip. It holds every live or hidden partition, and everything that is not yet folded.
 // It is only a cache, and can be rebuilt from the plain tables and the entries after the fold mark,
 // which is the newest entry that has been folded into those tables.
 type View struct {
@@ -49,9 +49,9 @@ func (v *View) Tip() Tip { return v.tip }
 // Backlog is how much of the view counts against MaxBacklog.
 func (v *View) Backlog() int { return v.backlog }
 
-// Log returns a partition's log. It reports false if the partition does not exist as of the tip.
+// Log returns a partition's log. It reports false if the partition does not exist as of the tip, or is hidden.
 func (v *View) Log(id PartitionID) (Log, bool) {
-	if l := v.logs[id]; l != nil {
+	if l := v.logs[id]; l != nil && !l.Hidden {
 		return *l, true
 	}
 	return Log{}, false
@@ -109,6 +109,16 @@ func (v *View) Apply(at Tip, e *Entry) error {
 	}
 	for _, id := range e.Deleted {
 		delete(v.logs, id)
+	}
+	for _, id := range e.Hidden {
+		if l := v.logs[id]; l != nil {
+			l.Hidden = true
+		}
+	}
+	for _, r := range e.Revived {
+		if l := v.logs[r.Partition]; l != nil {
+			l.Hidden, l.RevivedAt = false, r.Head
+		}
 	}
 	v.tip = at
 	v.unfolded = append(v.unfolded, applied{appended: appended, weight: e.weight()})

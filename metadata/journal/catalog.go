@@ -13,14 +13,16 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// deletedTopicExpiry is how long a deleted topic's row is kept, so that other processes learn of the deletion. A process that has
+// deletedTopicExpiry is how long a purged topic's row stays, so that other processes learn of the purge. A process that has
 // not refreshed for a tenth of that time could miss one, so it reads all topics again.
 const deletedTopicExpiry = time.Hour
 
 const selectTopicsVersion = `SELECT topics_version FROM cluster WHERE one`
 
+const keptSince = `coalesce(extract(epoch FROM kept_since) * 1000, 0)::bigint`
+
 const selectChangedTopics = `
-SELECT id, name, version, replication_factor, configs, partition_ids, shards, deleted_at IS NOT NULL
+SELECT id, name, version, replication_factor, configs, partition_ids, shards, deleted_at IS NOT NULL, ` + keptSince + `
 FROM topics WHERE version > $1 ORDER BY version`
 
 const purgeDeletedTopics = `
@@ -35,6 +37,7 @@ type Topic struct {
 	Configs           topicconfig.Overrides
 	Settings          topicconfig.Settings
 	Partitions        []ledger.Partition
+	KeptSince         int64 // When the topic was deleted, in milliseconds, if it is kept. Otherwise 0.
 
 	version int64
 	deleted bool
@@ -56,6 +59,7 @@ type catalog struct {
 	confirmed time.Time // When the latest refresh that succeeded began.
 	byName    map[string]*Topic
 	byID      map[[16]byte]*Topic
+	kept      map[[16]byte]*Topic // The deleted topics that can be undeleted. They are in neither of the maps above.
 }
 
 type catalogRefresh struct {
@@ -77,7 +81,7 @@ func (c *catalog) queueRefresh(db *pg.Pipeline) *catalogRefresh {
 	var t Topic
 	var ids []int64
 	var shards []int16
-	dest := []any{&t.ID, &t.Name, &t.version, &t.ReplicationFactor, &t.Configs, &ids, &shards, &t.deleted}
+	dest := []any{&t.ID, &t.Name, &t.version, &t.ReplicationFactor, &t.Configs, &ids, &shards, &t.deleted, &t.KeptSince}
 	pg.EachRow(db.Queue(selectChangedTopics, r.from), dest, func() error {
 		t.Settings, t.Partitions = t.Configs.Settings(), partitionsOf(ids, shards)
 		r.changed = append(r.changed, new(t))
@@ -103,18 +107,27 @@ func (c *catalog) apply(r *catalogRefresh) {
 		return
 	}
 	if r.from == 0 {
-		c.byName, c.byID = map[string]*Topic{}, map[[16]byte]*Topic{}
+		c.byName, c.byID, c.kept = map[string]*Topic{}, map[[16]byte]*Topic{}, map[[16]byte]*Topic{}
 	}
 	c.version, c.confirmed = r.newest, r.began
 	for _, t := range r.changed {
 		c.version = max(c.version, t.version)
+		c.remove(t.ID)
 		if !t.deleted {
 			c.byName[t.Name], c.byID[t.ID] = t, t
-		} else if c.byID[t.ID] != nil {
-			delete(c.byName, t.Name)
-			delete(c.byID, t.ID)
+		} else if t.Kept() {
+			c.kept[t.ID] = t
 		}
 	}
+}
+
+// remove forgets a topic. A refresh shows only each topic's last change, so another topic may already have taken over its name.
+func (c *catalog) remove(id [16]byte) {
+	if old := c.byID[id]; old != nil && c.byName[old.Name] == old {
+		delete(c.byName, old.Name)
+	}
+	delete(c.byID, id)
+	delete(c.kept, id)
 }
 
 // Confirm waits until the topics have been brought up to date by a refresh that began after since.
@@ -154,5 +167,5 @@ func (ts *Topics) Version() int64 {
 	return ts.views.catalog.version
 }
 
-// QueueDeletedTopicExpiry queues the removal of the rows of topics that were deleted more than deletedTopicExpiry ago.
+// QueueDeletedTopicExpiry queues the removal of the rows of topics that were purged more than deletedTopicExpiry ago.
 func QueueDeletedTopicExpiry(tx *pg.Pipeline) { tx.Queue(purgeDeletedTopics, deletedTopicExpiry) }

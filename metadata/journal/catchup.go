@@ -18,9 +18,10 @@ FROM unnest($1::smallint[], $2::bigint[]) AS v (shard, seq),
 // selectShards reads all that is needed to rebuild views. It is one statement, so that the fold mark, the tables and the entries are
 // all of one moment.
 const selectShards = `
-SELECT f.shard, f.mark, l.ids, l.starts, l.heads, o.partitions, o.producers, o.firsts, j.ids, j.entries
+SELECT f.shard, f.mark, l.ids, l.starts, l.heads, l.hidden, l.revivals, o.partitions, o.producers, o.firsts, j.ids, j.entries
 FROM folds AS f,
-     LATERAL (SELECT array_agg(partition_id) AS ids, array_agg(start_offset) AS starts, array_agg(head) AS heads
+     LATERAL (SELECT array_agg(partition_id) AS ids, array_agg(start_offset) AS starts, array_agg(head) AS heads,
+                     array_agg(hidden) AS hidden, array_agg(revived_at) AS revivals
               FROM logs WHERE shard = f.shard AND NOT deleted) AS l,
      LATERAL (SELECT array_agg(partition_id) AS partitions, array_agg(producer_id) AS producers, array_agg(open_since) AS firsts
               FROM producers WHERE shard = f.shard AND open_since IS NOT NULL) AS o,
@@ -96,15 +97,18 @@ func (c *catchUp) queueEntries(db *pg.Pipeline, shards []int16, seqs []int64) {
 func (c *catchUp) queueRebuilds(db *pg.Pipeline, shards []int16) {
 	var shard int16
 	var mark int64
-	var partitions, starts, heads, ids []int64
+	var partitions, starts, heads, revivals, ids []int64
+	var hidden []bool
 	var openIn, openBy, openSince []int64
 	var entries [][]byte
-	dest := []any{&shard, &mark, &partitions, &starts, &heads, &openIn, &openBy, &openSince, &ids, &entries}
+	dest := []any{&shard, &mark, &partitions, &starts, &heads, &hidden, &revivals, &openIn, &openBy, &openSince, &ids, &entries}
 	pg.EachRow(db.Queue(selectShards, shards), dest, func() error {
 		r := c.reports[ledger.Shard(shard)]
 		r.mark, r.logs = ledger.Seq(mark), make(map[ledger.PartitionID]*ledger.Log, len(partitions))
 		for i, id := range partitions {
-			r.logs[ledger.PartitionID(id)] = &ledger.Log{Start: ledger.Offset(starts[i]), Head: ledger.Offset(heads[i])}
+			r.logs[ledger.PartitionID(id)] = &ledger.Log{
+				Start: ledger.Offset(starts[i]), Head: ledger.Offset(heads[i]), Hidden: hidden[i], RevivedAt: ledger.Offset(revivals[i]),
+			}
 		}
 		for i, id := range openIn {
 			if l := r.logs[ledger.PartitionID(id)]; l != nil {

@@ -199,5 +199,9 @@ func (cs *Commits) StillEarly(b *ledger.Batch) bool {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	p, held := sh.producer(key)
-	return !held || p.Judge(b).Outcome == ledger.Early
+	if !held {
+		return true
+	}
+	log, _ := sh.view.Log(b.Partition.ID)
+	return p.JudgeIn(log, b).Outcome == ledger.Early
 }

@@ -44,6 +44,8 @@ ON CONFLICT (shard, partition_id) DO UPDATE
 SET start_offset = greatest(logs.start_offset, excluded.start_offset), head = greatest(logs.head, excluded.head),
     deleted = excluded.deleted, bytes = logs.bytes + excluded.bytes`
 
+const updateHidden = `UPDATE logs SET hidden = $3, revived_at = greatest(revived_at, $4) WHERE shard = $1 AND partition_id = $2`
+
 const upsertProducers = `
 INSERT INTO producers (shard, partition_id, producer_id, written_at, open_since, packed)
 SELECT * FROM unnest($1::smallint[], $2::bigint[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bytea[])
@@ -138,6 +140,11 @@ func queueLogs(tx *pg.Pipeline, shard ledger.Shard, logs []ledger.FoldedLog) {
 		rows = append(rows, ledger.Rows(ledger.Partition{ID: l.Partition, Shard: shard}, l.Slices)...)
 	}
 	tx.Queue(upsertLogs, shard, ids, starts, heads, deleted, sizes)
+	for _, l := range logs {
+		if l.Hidden != nil {
+			tx.Queue(updateHidden, shard, l.Partition, *l.Hidden, l.RevivedAt)
+		}
+	}
 	QueueRows(tx, rows)
 }
 

@@ -198,6 +198,7 @@ func TestProcessThatMissedAPurgedDeletionReadsAllTopicsAgain(t *testing.T) {
 	doomed := asleep.CreateTopic("doomed", 1)
 	asleep.Stop()
 	p.DeleteTopic(doomed)
+	wantChange(p, purgeOf(p, doomed), nil)
 	db.Exec(`UPDATE topics SET deleted_at = now() - interval '2 hours'`)
 	dbtest.Check(t, p.ExpireRows(t.Context()))
 	dbtest.WantEqual(t, "topic rows", db.Number(`SELECT count(*) FROM topics`), 0)

@@ -18,6 +18,7 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"selectChangedTopics":  selectChangedTopics,
 		"selectUnfoldedShards": selectUnfoldedShards,
 		"selectUnfolded":       selectUnfolded,
+		"updateHidden":         updateHidden,
 		"trimJournal":          trimJournal,
 		"deleteProducers":      deleteProducers,
 		"selectSlices":         selectSlices,

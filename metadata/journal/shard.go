@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -52,7 +53,7 @@ func (sh *shard) extend(run []link, mark ledger.Seq, began time.Time) error {
 		for _, s := range l.entry.Starts {
 			sh.wake(s.Partition)
 		}
-		for _, id := range l.entry.Deleted {
+		for _, id := range slices.Concat(l.entry.Deleted, l.entry.Hidden) {
 			sh.wake(id)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/google/uuid"
 
@@ -38,9 +37,6 @@ UPDATE topics SET version = $2, partition_ids = partition_ids || $3::bigint[], s
 
 const updateConfigs = `UPDATE topics SET version = $2, configs = coalesce($3::jsonb, '{}') WHERE id = $1`
 
-const markTopicDeleted = `
-UPDATE topics SET version = $2, deleted_at = now(), partition_ids = '{}', shards = '{}' WHERE id = $1`
-
 const lockTopicVersions = `SELECT count(*) FROM (SELECT FROM topics WHERE version = ANY ($1) ORDER BY version FOR SHARE) AS unchanged`
 
 // QueueTopicLocks locks topics so that they cannot change until tx ends. Call check once tx is sent: it fails with ErrConflict if
@@ -68,7 +64,8 @@ type TopicChange struct {
 	// Err is why the change was not made. Topics.Change skips a change whose Err is already set.
 	Err error
 
-	newName string // The name of the topic, if the change creates one.
+	creates bool
+	newName string // The name that the change gives the topic, if it creates or undeletes one.
 	// apply queues the change's statements, or returns why it is refused and queues nothing.
 	apply func(*topicCommit) error
 }
@@ -84,25 +81,38 @@ type NewTopic struct {
 // Creation returns the change that creates a topic. The change's ID is the new topic's id.
 func Creation(t NewTopic) TopicChange {
 	id := [16]byte(uuid.New())
-	return TopicChange{ID: id, newName: t.Name, apply: func(c *topicCommit) error {
-		switch similar := c.names[nameKey(t.Name)]; {
-		case similar == t.Name:
-			return fmt.Errorf("topic '%s' %w", t.Name, ErrTopicExists)
-		case similar != "":
-			return fmt.Errorf("topic '%s' %w, '%s'", t.Name, ErrNameCollides, similar)
+	return TopicChange{ID: id, creates: true, newName: t.Name, apply: func(c *topicCommit) error {
+		if err := c.checkName(t.Name); err != nil {
+			return err
 		}
 		ids, shards, err := c.newPartitions(0, t.Partitions)
 		if err != nil {
 			return err
 		}
-		c.names[nameKey(t.Name)] = t.Name
+		c.names[topicconfig.NameKey(t.Name)] = t.Name
 		c.Queue(insertTopic, id, t.Name, c.version, t.ReplicationFactor, t.Configs, ids, shards)
 		return nil
 	}}
 }
 
-// nameKey returns the same key for names that collide, which are those that differ only in dots and underscores.
-func nameKey(name string) string { return strings.ReplaceAll(name, ".", "_") }
+// checkName fails if a topic has the name, or one that collides with it.
+func (c *topicCommit) checkName(name string) error {
+	switch similar := c.names[topicconfig.NameKey(name)]; {
+	case similar == name:
+		return fmt.Errorf("topic '%s' %w", name, ErrTopicExists)
+	case similar != "":
+		return fmt.Errorf("topic '%s' %w, '%s'", name, ErrNameCollides, similar)
+	}
+	return nil
+}
+
+// checkRoom fails if the cluster cannot have n more partitions.
+func (c *topicCommit) checkRoom(n int) error {
+	if c.livePartitions+int64(n) > maxClusterPartitions {
+		return fmt.Errorf("%w: a cluster can have %d", ErrTooManyPartitions, maxClusterPartitions)
+	}
+	return nil
+}
 
 // changeOf returns a change to a topic that must exist. apply must update t too, so that a later change in the same commit sees it.
 func changeOf(id [16]byte, apply func(c *topicCommit, t *Topic) error) TopicChange {
@@ -141,21 +151,6 @@ func Reconfiguration(id [16]byte, edit func(topicconfig.Overrides) (topicconfig.
 	})
 }
 
-// Deletion returns the change that deletes a topic. No batch commits to the topic afterwards, even through a gateway that has not
-// yet learned of the deletion.
-func Deletion(id [16]byte) TopicChange {
-	return changeOf(id, func(c *topicCommit, t *Topic) error {
-		for _, p := range t.Partitions {
-			e := c.entries.Of(p.Shard)
-			e.Deleted = append(e.Deleted, p.ID)
-		}
-		c.livePartitions -= int64(len(t.Partitions))
-		t.deleted, c.deletes = true, true
-		c.Queue(markTopicDeleted, id, c.version)
-		return nil
-	})
-}
-
 // newPartitions issues the ids of the partitions that take a topic from have to want, and deals them to the shards in turn.
 func (c *topicCommit) newPartitions(have, want int) (ids []int64, shards []int16, _ error) {
 	n := want - have
@@ -164,8 +159,9 @@ func (c *topicCommit) newPartitions(have, want int) (ids []int64, shards []int16
 		return nil, nil, fmt.Errorf("%w: the topic already has %d", ErrNotMorePartitions, have)
 	case want > maxTopicPartitions:
 		return nil, nil, fmt.Errorf("%w: a topic can have %d", ErrTooManyPartitions, maxTopicPartitions)
-	case c.livePartitions+int64(n) > maxClusterPartitions:
-		return nil, nil, fmt.Errorf("%w: a cluster can have %d", ErrTooManyPartitions, maxClusterPartitions)
+	}
+	if err := c.checkRoom(n); err != nil {
+		return nil, nil, err
 	}
 	ids, shards = make([]int64, n), make([]int16, n)
 	for i := range n {

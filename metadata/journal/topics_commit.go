@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
@@ -30,9 +31,10 @@ const countPartitions = `UPDATE cluster SET next_partition_id = $1, live_partiti
 const selectSimilarName = `
 SELECT coalesce((SELECT name FROM topics WHERE replace(name, '.', '_') = replace($1, '.', '_') AND deleted_at IS NULL), '')`
 
-// selectTopic leaves out a deleted topic by its having no partitions. A condition on deleted_at could make the planner walk the
+// selectTopic leaves out a purged topic by its having no partitions. A condition on deleted_at could make the planner walk the
 // whole of the index topics_name.
-const selectTopic = `SELECT version, configs, partition_ids, shards FROM topics WHERE id = $1 AND cardinality(shards) > 0`
+const selectTopic = `
+SELECT version, configs, partition_ids, shards, ` + keptSince + ` FROM topics WHERE id = $1 AND cardinality(shards) > 0`
 
 // Change makes the changes, many to a commit, and sets the Err of each one that fails. With dryRun it only finds out which would
 // fail. Before it returns, it waits for a refresh that brings the changes into this process's own copy of the topics.
@@ -70,9 +72,12 @@ type topicCommit struct {
 	nextPartition, livePartitions int64
 
 	topics  map[[16]byte]*Topic // The existing topics that are to change.
-	names   map[string]string   // The names that a new topic's could collide with, by nameKey.
+	names   map[string]string   // The names that a new topic's could collide with, by topicconfig.NameKey.
 	entries ledger.Entries
-	deletes bool
+	revived []ledger.Partition
+
+	keepsDeleted bool // Deleted topics are kept, so that they can be undeleted.
+	forgets      bool // A topic is deleted or undeleted.
 }
 
 func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryRun bool) error {
@@ -81,6 +86,7 @@ func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryR
 	return ts.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		c := &topicCommit{Pipeline: tx, topics: map[[16]byte]*Topic{}, names: map[string]string{}, entries: ledger.Entries{}}
 		pg.ScanRow(tx.Queue(lockTopics, len(changes)), &c.version, &c.nextPartition, &c.livePartitions)
+		pg.ScanRow(tx.Queue(selectKeepsDeleted), &c.keepsDeleted)
 		for _, change := range changes {
 			c.queueRead(change)
 		}
@@ -102,22 +108,24 @@ func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryR
 	})
 }
 
-// queueRead queues a read of what a change depends on: the topic, or for a new topic any name that collides with its own. The read
+// queueRead queues a read of what a change depends on: the topic, and any name that collides with its new one. The read
 // follows the lock on all topics, so what it finds cannot change.
 func (c *topicCommit) queueRead(change *TopicChange) {
 	if change.newName != "" {
 		var similar string
 		pg.EachRow(c.Queue(selectSimilarName, change.newName), []any{&similar}, func() error {
-			c.names[nameKey(change.newName)] = similar
+			c.names[topicconfig.NameKey(change.newName)] = similar
 			return nil
 		})
+	}
+	if change.creates {
 		return
 	}
 	var t Topic
 	var ids []int64
 	var shards []int16
-	pg.EachRow(c.Queue(selectTopic, change.ID), []any{&t.version, &t.Configs, &ids, &shards}, func() error {
-		t.Partitions = partitionsOf(ids, shards)
+	pg.EachRow(c.Queue(selectTopic, change.ID), []any{&t.version, &t.Configs, &ids, &shards, &t.KeptSince}, func() error {
+		t.Partitions, t.deleted = partitionsOf(ids, shards), t.Kept()
 		c.topics[change.ID] = &t
 		return nil
 	})
@@ -130,14 +138,14 @@ func (c *topicCommit) versionOf(id [16]byte) int64 {
 	return 0
 }
 
-// recordPartitions counts the partitions that were created or deleted, and appends their entries to the journal.
+// recordPartitions counts the partitions that were created, deleted or undeleted, and appends their entries to the journal.
 func (ts *Topics) recordPartitions(ctx context.Context, c *topicCommit) error {
-	if len(c.entries) == 0 {
+	if len(c.entries)+len(c.revived) == 0 {
 		return nil
 	}
 	c.Queue(countPartitions, c.nextPartition, c.livePartitions)
-	if c.deletes {
-		// A deleted topic may be created again, and any producer may then write to it from the middle of its sequence. So every
+	if c.forgets {
+		// A deleted topic may come back, and any producer may then write to it from the middle of its sequence. So every
 		// producer id issued so far counts as one whose state may have been forgotten.
 		c.Queue(forgetProducersThrough, int64(math.MaxInt64))
 	}
@@ -145,8 +153,15 @@ func (ts *Topics) recordPartitions(ctx context.Context, c *topicCommit) error {
 	for shard := range c.entries {
 		n.of(shard)
 	}
+	for _, p := range c.revived {
+		shard := n.of(p.Shard)
+		shard.Partitions = append(shard.Partitions, p.ID)
+	}
 	locked, err := ts.views.lock(ctx, c.Pipeline, n)
 	if err != nil {
+		return err
+	}
+	if err := c.revive(locked); err != nil {
 		return err
 	}
 	return locked.append(c.Pipeline, c.entries)

@@ -18,7 +18,7 @@ SELECT seq, entry FROM journal WHERE shard = $1 AND seq >= (SELECT mark FROM fol
 const selectHeads = `SELECT partition_id, head FROM logs WHERE shard = $1 AND NOT deleted`
 
 const selectPartitionsOfShard = `
-SELECT p.id FROM topics, unnest(partition_ids, shards) AS p (id, shard) WHERE deleted_at IS NULL AND p.shard = $1`
+SELECT p.id FROM topics, unnest(partition_ids, shards) AS p (id, shard) WHERE p.shard = $1`
 
 const selectStretches = `
 SELECT k.id, greatest(k.after, l.start_offset), l.head, r.starts, r.ends, r.packed
@@ -31,7 +31,7 @@ FROM unnest($2::bigint[], $3::bigint[]) AS k (id, after),
 
 // A Journal is a shard's unfolded entries, with the partitions, heads and segments that they depend on, all read at one moment.
 type Journal struct {
-	Partitions []ledger.PartitionID                 // The partitions that the topics have on this shard.
+	Partitions []ledger.PartitionID                 // The partitions that the live and the kept topics have on this shard.
 	Heads      map[ledger.PartitionID]ledger.Offset // Each partition's head as of the last fold.
 	Entries    []*ledger.Entry
 	Faults     []error // One for each entry that cannot be read, and one for each run of entries that is missing.

@@ -17,18 +17,18 @@ type Store struct{ pool *pg.Pool }
 func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
 
 const selectPartitionName = `
-SELECT name, array_position(partition_ids, $1::bigint) - 1 FROM topics
-WHERE deleted_at IS NULL AND $1::bigint = ANY (partition_ids)`
+SELECT name, array_position(partition_ids, $1::bigint) - 1, kept_since IS NOT NULL FROM topics
+WHERE $1::bigint = ANY (partition_ids)`
 
 const selectIndexedBytes = `SELECT coalesce(sum(bytes), 0)::bigint FROM logs WHERE NOT deleted`
 
-// PartitionName returns the name of a partition's topic, and the partition's index in it. The name is empty if the topic was
-// deleted.
-func (s *Store) PartitionName(ctx context.Context, id ledger.PartitionID) (topic string, index int32, err error) {
+// PartitionName returns the name of a partition's topic, and the partition's index in it. kept says that the topic is deleted
+// and can be undeleted. The name is empty if the topic was purged.
+func (s *Store) PartitionName(ctx context.Context, id ledger.PartitionID) (topic string, index int32, kept bool, err error) {
 	db := s.pool.Work.Pipeline()
-	pg.EachRow(db.Queue(selectPartitionName, id), []any{&topic, &index}, func() error { return nil })
+	pg.EachRow(db.Queue(selectPartitionName, id), []any{&topic, &index, &kept}, func() error { return nil })
 	err = db.Send(ctx)
-	return topic, index, err
+	return topic, index, kept, err
 }
 
 // IndexedBytes returns the size of all folded slices of partitions that are not deleted.

@@ -133,7 +133,7 @@ func (m *member) start() {
 
 func (m *member) tryStart(cfg silttest.Config) (err error) {
 	if m.spool == "" {
-		cfg.Args = []string{"--compact-interval=100ms", "--delete-grace=2s"}
+		cfg.Args = []string{"--compact-interval=100ms", "--delete-grace=2s", "--undelete-window=2s"}
 		m.Process, err = silttest.StartCompactor(m.c.t.Context(), cfg)
 		return err
 	}

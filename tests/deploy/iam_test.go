@@ -35,7 +35,7 @@ func TestIAMPolicyLetsSiltWorkAndKeepsItToItsPrefix(t *testing.T) {
 		Binary: binary, Postgres: pgtest.Database(t), Bucket: store.S3URL(bucket + "/logs"),
 		Env: slices.Concat(store.Env(), []string{
 			"AWS_ACCESS_KEY_ID=limited", "AWS_SECRET_ACCESS_KEY=limited-secret",
-			"SILT_GROUP_INITIAL_DELAY=0s", "SILT_COMPACT_INTERVAL=100ms", "SILT_DELETE_GRACE=2s",
+			"SILT_GROUP_INITIAL_DELAY=0s", "SILT_COMPACT_INTERVAL=100ms", "SILT_DELETE_GRACE=2s", "SILT_UNDELETE_WINDOW=0",
 		}),
 	}
 	gateway, err := silttest.StartGateway(t.Context(), cfg)

@@ -21,6 +21,9 @@ spec:
           args:
             - compactor
             - --http=:8080
+            {{- if not (kindIs "invalid" $compactor.undeleteWindow) }}
+            - --undelete-window={{ $compactor.undeleteWindow }}
+            {{- end }}
             {{- range $compactor.args }}
             - {{ quote . }}
             {{- end }}

@@ -3,13 +3,13 @@ package api
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata/journal"
 )
 
@@ -21,19 +21,16 @@ const (
 	DefaultReplicationFactor = 1
 
 	// OffsetsTopic exists because tools expect it. It stays empty.
-	OffsetsTopic = "__consumer_offsets"
+	OffsetsTopic = topicconfig.OffsetsTopic
 )
 
 // ErrOffsetsTopic refuses a change to OffsetsTopic.
 var ErrOffsetsTopic = Refuse(kerr.InvalidTopicException, "%s is internal", OffsetsTopic)
 
-var legalTopicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
-
 // CheckTopicName returns an error for a name that Kafka does not allow.
 func CheckTopicName(name string) error {
-	if !legalTopicName.MatchString(name) || name == "." || name == ".." {
-		return Refuse(kerr.InvalidTopicException,
-			"a topic's name is 1 to 249 of a-z, A-Z, 0-9, '.', '_' and '-', and not '.' or '..'; %.300q is not", name)
+	if err := topicconfig.CheckName(name); err != nil {
+		return Refuse(kerr.InvalidTopicException, "%v", err)
 	}
 	return nil
 }

@@ -10,12 +10,14 @@ import (
 
 	"github.com/silt/silt/internal/configdef"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/reports"
 )
 
-// offsetsTopic exists only for the tools that look for it, and is always empty.
-const offsetsTopic = "__consumer_offsets"
+// maxDeletedRows bounds the deleted topics that the page of topics shows.
+const maxDeletedRows = 50
 
 type partitionRow struct {
 	ledger.Log
@@ -43,14 +45,36 @@ func sumUp(topic *journal.Topic, partitions []partitionRow) topicRow {
 
 func (c *console) visibleTopics(containing string) []*journal.Topic {
 	return slices.DeleteFunc(c.Store.Topics.All(), func(t *journal.Topic) bool {
-		return t.Name == offsetsTopic || !strings.Contains(strings.ToLower(t.Name), strings.ToLower(containing))
+		return t.Name == topicconfig.OffsetsTopic || !nameHas(t.Name, containing)
 	})
 }
 
+func nameHas(name, text string) bool {
+	return strings.Contains(strings.ToLower(name), strings.ToLower(text))
+}
+
+// deletedTopics sums up the deleted topics that are kept, and has rows for those that were deleted last.
+type deletedTopics struct {
+	Count int
+	Bytes int64
+	Rows  []reports.KeptTopic
+}
+
+func (c *console) deletedTopics(ctx context.Context, containing string) (d deletedTopics, _ error) {
+	kept, err := c.Store.Reports.KeptTopics(ctx)
+	kept = slices.DeleteFunc(kept, func(t reports.KeptTopic) bool { return !nameHas(t.Name, containing) })
+	for _, t := range kept {
+		d.Bytes += t.Bytes
+	}
+	d.Count, d.Rows = len(kept), kept[:min(len(kept), maxDeletedRows)]
+	return d, err
+}
+
 type topicsPage struct {
-	Filter string
-	Rows   []topicRow
-	Pager  pager
+	Filter  string
+	Rows    []topicRow
+	Pager   pager
+	Deleted deletedTopics
 }
 
 func (c *console) topics(ctx context.Context, r request) (page, error) {
@@ -70,7 +94,8 @@ func (c *console) topics(ctx context.Context, r request) (page, error) {
 	for _, t := range topics {
 		body.Rows, rows = append(body.Rows, sumUp(t, rows[:len(t.Partitions)])), rows[len(t.Partitions):]
 	}
-	return page{template: "topics", Title: "Topics", Body: body}, nil
+	body.Deleted, err = c.deletedTopics(ctx, body.Filter)
+	return page{template: "topics", Title: "Topics", Body: body}, err
 }
 
 // logs returns the partitions' logs. A partition that has just been deleted gets an empty one.

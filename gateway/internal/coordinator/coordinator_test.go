@@ -175,6 +175,7 @@ func TestOffsetsExpireOnlyOnceTheirGroupHasLongBeenEmpty(t *testing.T) {
 		n.eventually("the offsets are swept", func() bool { return n.number(`SELECT count(*) FROM group_offsets`) == want })
 	}
 
+	n.check(n.store.Topics.ChangeOne(t.Context(), journal.Purge(deleted.Topic, n.store.Topics.LiveOrKept(deleted.Topic).KeptSince)))
 	n.sweep(t.Context(), time.Now())
 	offsetsLeft(3)
 	n.wantOffset(deleted, ledger.NoOffset)
@@ -189,6 +190,19 @@ func TestOffsetsExpireOnlyOnceTheirGroupHasLongBeenEmpty(t *testing.T) {
 	offsetsLeft(0)
 	n.sweep(t.Context(), later)
 	n.eventually("the group is deleted", func() bool { return n.number(`SELECT count(*) FROM groups`) == 0 })
+}
+
+func TestOffsetsOfADeletedTopicStayWhileItIsKept(t *testing.T) {
+	n := newDatabase(t).start()
+	nobody, live, deleted := member{generation: -1}, n.createTopic("live"), n.createTopic("deleted")
+	n.check(errors.Join(n.commit(nobody, live, offset(1)), n.commit(nobody, deleted, offset(2))))
+	n.exec(`UPDATE group_offsets SET retained_from = retained_from - interval '8 days'`)
+	n.check(n.store.Topics.ChangeOne(t.Context(), journal.Deletion(deleted.Topic)))
+
+	n.sweep(t.Context(), time.Now().Add(groups.OffsetRetention+time.Hour))
+	n.eventually("the offsets are swept", func() bool { return n.number(`SELECT count(*) FROM group_offsets`) < 2 })
+	n.check(n.store.Topics.ChangeOne(t.Context(), journal.Undeletion(deleted.Topic, "deleted")))
+	n.wantOffset(deleted, 2)
 }
 
 func TestUnreadableGroupIsLeftAlone(t *testing.T) {

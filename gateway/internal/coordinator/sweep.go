@@ -14,7 +14,8 @@ const (
 	emptyGrace = time.Minute
 )
 
-// sweep deletes the offsets of deleted topics, those that have expired, and the groups that have nothing left.
+// sweep deletes the offsets of purged topics, those that have expired, and the groups that have nothing left. The offsets of a
+// deleted topic do not expire while it is kept.
 func (c *Coordinator) sweep(ctx context.Context, now time.Time) {
 	for _, claim := range c.held() {
 		if err := c.sweepSlot(ctx, claim, now); err != nil {
@@ -48,8 +49,8 @@ func (c *Coordinator) sweepSlot(ctx context.Context, claim groups.Claim, now tim
 func (c *Coordinator) sweepGroup(sl *slot, e *entry, ages []groups.OffsetAge, now time.Time) {
 	env := c.env(sl, e.id, now)
 	for _, age := range ages {
-		topic := c.cfg.Store.Topics.ByID(age.Topic)
-		if topic == nil || age.Old && e.OffsetsExpire(env, topic.Name, now.Add(-groups.OffsetRetention)) {
+		topic := c.cfg.Store.Topics.LiveOrKept(age.Topic)
+		if topic == nil || age.Old && !topic.Kept() && e.OffsetsExpire(env, topic.Name, now.Add(-groups.OffsetRetention)) {
 			e.change.Expired = append(e.change.Expired, groups.OffsetExpiry{Topic: age.Topic, All: topic == nil})
 			c.schedule(sl, e)
 		}

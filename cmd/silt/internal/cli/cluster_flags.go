@@ -13,6 +13,10 @@ type PostgresFlag struct {
 	PostgresFile string `placeholder:"FILE" help:"In place of --postgres, a file that holds the URL. It is read for each new connection, so the password can change."`
 }
 
+// OptionalPostgresFlag is PostgresFlag for a command that needs the database only sometimes. It has no methods, so kong does not
+// validate it.
+type OptionalPostgresFlag PostgresFlag
+
 // Validate checks that exactly one of the two flags is given. Kong could check that itself, but its help would then show both as
 // required.
 func (f PostgresFlag) Validate() error {
@@ -20,6 +24,11 @@ func (f PostgresFlag) Validate() error {
 		return errors.New("give either --postgres or --postgres-file")
 	}
 	return nil
+}
+
+// Typed reports whether either flag was typed, and does not just come from its variable.
+func (f PostgresFlag) Typed() bool {
+	return f.Postgres != os.Getenv("SILT_POSTGRES") || f.PostgresFile != os.Getenv("SILT_POSTGRES_FILE")
 }
 
 // Database returns the database's config. If one flag was typed and the other came from its variable, the typed one wins, just as a

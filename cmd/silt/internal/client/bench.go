@@ -76,6 +76,10 @@ func (c *BenchCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() {
+		// Silt keeps a deleted topic's records for hours, so drop them first. If that is refused, they only go later.
+		if ends, failed := admin.ListEndOffsets(lasting, topic); failed == nil {
+			_, _ = admin.DeleteRecords(lasting, ends.Offsets())
+		}
 		if _, failed := admin.DeleteTopic(lasting, topic); failed != nil {
 			err = errors.Join(err, fmt.Errorf("topic %s is left, since it could not be deleted: %w", topic, failed))
 		}

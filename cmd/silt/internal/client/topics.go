@@ -16,6 +16,7 @@ import (
 
 	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client/topic"
+	"github.com/silt/silt/cmd/silt/internal/operator"
 	"github.com/silt/silt/internal/show"
 )
 
@@ -27,6 +28,9 @@ type TopicsCommand struct {
 	Grow     growTopicCommand     `cmd:"" help:"Add partitions to a topic. Keys will map to other partitions."`
 	Delete   deleteTopicCommand   `cmd:"" help:"Delete a topic and its records."`
 
+	Undelete operator.UndeleteCommand `cmd:"" help:"Bring a deleted topic back, with its records, configs and groups' offsets. This works on Silt's database."`
+	Purge    operator.PurgeCommand    `cmd:"" help:"Give up a deleted topic now, to free its bytes. This works on Silt's database."`
+
 	clientFlags
 }
 
@@ -34,9 +38,35 @@ type topicArgument struct {
 	Topic string `arg:"" help:"The topic's name."`
 }
 
-type listTopicsCommand struct{ cli.JSONFlag }
+type listTopicsCommand struct {
+	cli.JSONFlag
+	Deleted bool `env:"-" help:"List the deleted topics that Silt still keeps. This reads the database, and asks no broker."`
+	cli.OptionalPostgresFlag
+}
 
-func (c *listTopicsCommand) Run(ctx context.Context, k *kafka) error {
+func (c *listTopicsCommand) postgres() cli.PostgresFlag {
+	return cli.PostgresFlag(c.OptionalPostgresFlag)
+}
+
+// Validate checks the flags. Kong calls it before Run.
+func (c *listTopicsCommand) Validate() error {
+	if c.Deleted {
+		return c.postgres().Validate()
+	}
+	if c.postgres().Typed() {
+		return errors.New("--postgres is for --deleted; the other topics are listed by a broker, which --brokers names")
+	}
+	return nil
+}
+
+func (c *listTopicsCommand) Run(ctx context.Context, parent *TopicsCommand) error {
+	if c.Deleted {
+		return operator.ListDeletedTopics(ctx, c.postgres().Database(), c.JSONFlag)
+	}
+	k, err := parent.ProvideKafka(ctx)
+	if err != nil {
+		return err
+	}
 	topics, err := k.admin.ListTopics(ctx)
 	if err != nil {
 		return fmt.Errorf("list the topics: %w", err)
@@ -232,7 +262,8 @@ func (c *deleteTopicCommand) Run(ctx context.Context, k *kafka) error {
 	for p, end := range log.End {
 		offsets += end - log.Start[p]
 	}
-	fmt.Printf("Topic %s has up to %s in %s. Deleting it cannot be undone.\n", c.Topic, cli.Count(offsets, "record"), cli.Count(int64(len(log.End)), "partition"))
+	fmt.Printf("Topic %s has up to %s in %s. Only silt topics undelete can bring it back, and only within Silt's --undelete-window.\n",
+		c.Topic, cli.Count(offsets, "record"), cli.Count(int64(len(log.End)), "partition"))
 	if err := c.Confirm(ctx, "delete it"); err != nil {
 		return fmt.Errorf("the topic is kept: %w", err)
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -13,6 +14,12 @@ import (
 type compactorFlags struct {
 	CompactInterval time.Duration `default:"30s" help:"The compactor's pace: segments are merged, and expired records dropped, within 20 of these."`
 	DeleteGrace     time.Duration `default:"10m" help:"How long an object stays in the bucket once nothing refers to it; at least 2s."`
+	UndeleteWindow  time.Duration `default:"6h" help:"How long a deleted topic is kept, so that silt topics undelete can bring it back. 0 turns this off."`
+}
+
+// undeleteWindow returns the flag as compactor.Config takes it, where zero means the default.
+func (f compactorFlags) undeleteWindow() time.Duration {
+	return cmp.Or(f.UndeleteWindow, compactor.NoUndelete)
 }
 
 // CompactorCommand is silt compactor.
@@ -31,7 +38,7 @@ type CompactorCommand struct {
 func (c *CompactorCommand) Run(ctx context.Context) error {
 	return compactor.Run(ctx, compactor.Config{
 		Postgres: c.Database().URL, PostgresFile: c.Database().URLFile, Bucket: c.Bucket,
-		HTTP: c.HTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, NoMigrate: c.NoMigrate,
+		HTTP: c.HTTP, Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, UndeleteWindow: c.undeleteWindow(), NoMigrate: c.NoMigrate,
 		Web: c.Web, WebHosts: c.WebHost, TLSCert: strings.TrimSpace(c.TLSCert), TLSKey: strings.TrimSpace(c.TLSKey), Superusers: c.Superusers,
 	})
 }

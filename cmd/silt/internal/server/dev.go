@@ -28,6 +28,9 @@ func (c *DevCommand) Run(ctx context.Context) error {
 	collectSooner()
 	return localstack.Run(ctx, localstack.Config{
 		Dir: c.Data, Gateways: c.Gateways, Gateway: cfg, Ready: c.welcome,
-		Compactor: compactor.Config{HTTP: "127.0.0.1:0", Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, Superusers: c.Security.Superusers},
+		Compactor: compactor.Config{
+			HTTP: "127.0.0.1:0", Superusers: c.Security.Superusers,
+			Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, UndeleteWindow: c.undeleteWindow(),
+		},
 	})
 }
