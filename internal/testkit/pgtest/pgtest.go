@@ -5,6 +5,8 @@
 //	func TestSomething(t *testing.T) {
 //		url := pgtest.Database(t)
 //	}
+//
+// A test that crashes, rewinds or replaces Postgres gets a whole server from [NewServer].
 package pgtest
 
 import (
@@ -94,10 +96,12 @@ func Via(databaseURL, addr string) string {
 	return u.String()
 }
 
-func execute(sql string) error {
+func execute(sql string) error { return executeAt(server.URL(), sql) }
+
+func executeAt(databaseURL, sql string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	conn, err := pgx.Connect(ctx, server.URL())
+	conn, err := pgx.Connect(ctx, databaseURL)
 	if err != nil {
 		return err
 	}
