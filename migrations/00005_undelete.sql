@@ -30,3 +30,5 @@ BEGIN
         ADD COLUMN IF NOT EXISTS revived_at bigint NOT NULL DEFAULT 0;      -- Its head when its topic was last undeleted.
 END $$;
 -- +goose StatementEnd
+
+SELECT archive_table('undelete', '{one}');

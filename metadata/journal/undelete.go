@@ -22,7 +22,8 @@ const markTopicUndeleted = `UPDATE topics SET version = $2, deleted_at = NULL, k
 const markTopicPurged = `
 UPDATE topics SET version = $2, deleted_at = now(), kept_since = NULL, partition_ids = '{}', shards = '{}' WHERE id = $1`
 
-const selectKeepsDeleted = `SELECT keep_for > '0' FROM undelete WHERE one`
+// A process of storage version 1 cannot read an entry that hides partitions, so nothing is kept while one may be alive.
+const selectKeepsDeleted = `SELECT keep_for > '0' AND (SELECT version >= 2 FROM version_gate WHERE one) FROM undelete WHERE one`
 
 const updateUndeleteWindow = `UPDATE undelete SET keep_for = $1 WHERE one`
 

@@ -111,6 +111,16 @@ func TestProcessThatMissedADeletionEndsUpWithTheRightNames(t *testing.T) {
 	dbtest.WantEqual(t, "the new name", asleep.Topics.ByName("after").ID, renamed.ID)
 }
 
+func TestNothingIsKeptWhileAnOlderReleaseMayRun(t *testing.T) {
+	db := dbtest.New(t)
+	p := storetest.Start(db)
+	db.Exec(`UPDATE version_gate SET version = 1`)
+	topic := p.CreateTopic("orders", 1)
+	p.DeleteTopic(topic)
+	wantChange(p, journal.Undeletion(topic.ID, "orders"), metadata.ErrNotFound)
+	dbtest.WantEqual(t, "entries of a newer version", db.Number(`SELECT count(*) FROM journal WHERE get_byte(entry, 0) > 1`), 0)
+}
+
 func TestWindowOfZeroKeepsNothing(t *testing.T) {
 	p := storetest.Start(dbtest.New(t))
 	topic := p.CreateTopic("orders", 1)
