@@ -85,6 +85,12 @@ func (f fetched) increment() (Increment, error) {
 	return i, blame(f.Name, err)
 }
 
+// verifiedHeader is like header, for an increment that was fetched whole. It checks the sections too.
+func (f fetched) verifiedHeader() (Header, error) {
+	i, err := f.increment()
+	return i.Header, err
+}
+
 func (f fetched) part(cluster [16]byte) (Part, error) {
 	if f.err != nil {
 		return Part{}, blame(f.Name, f.err)

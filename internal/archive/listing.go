@@ -58,14 +58,14 @@ func (l Listing) After(n Number) []Entry {
 	return l.Increments[first:]
 }
 
-// PartsOf returns those of a checkpoint's parts that are listed, and names the first that is not, if any.
-func (l Listing) PartsOf(c Checkpoint) (parts []Entry, missing *Name) {
+// wholeParts returns a checkpoint's parts, or a Damage that names the first that is missing.
+func (l Listing) wholeParts(c Checkpoint) ([]Entry, error) {
 	first, _ := slices.BinarySearchFunc(l.Parts, c.Part(0), compareEntry)
 	end, _ := slices.BinarySearchFunc(l.Parts, c.Part(c.Parts), compareEntry)
-	parts = l.Parts[first:end]
+	parts := l.Parts[first:end]
 	for i := range c.Parts {
 		if i == len(parts) || parts[i].Index != i {
-			return parts, new(c.Part(i))
+			return nil, Damage{c.Part(i).Key(), bucket.ErrNotFound}
 		}
 	}
 	return parts, nil

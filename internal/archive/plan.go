@@ -3,10 +3,8 @@ package archive
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/silt/silt/internal/bucket"
 )
@@ -52,17 +50,17 @@ func NewPlan(ctx context.Context, b bucket.Bucket) (Plan, error) {
 	if listing.Newest() == 0 {
 		return Plan{}, ErrEmpty
 	}
-	newestFirst := slices.Clone(listing.Increments)
-	slices.Reverse(newestFirst)
-
 	var walk chain
-	for f := range fetch(ctx, b, newestFirst) {
-		increment, err := f.increment()
-		if err := walk.visit(f.Entry, increment.Header, err); err != nil {
+	for f := range fetch(ctx, b, newestFirst(listing.Increments)) {
+		header, err := f.verifiedHeader()
+		if err := walk.visit(f.Entry, header, err); err != nil {
 			return Plan{}, err
 		}
 		for _, c := range walk.takeReached() {
-			parts, err := verifyParts(ctx, b, listing, c, walk.last.Cluster)
+			parts, err := listing.wholeParts(c)
+			if err == nil {
+				err = verifyParts(ctx, b, parts, walk.last.Cluster)
+			}
 			if damage, ok := errors.AsType[Damage](err); ok {
 				walk.damaged = append(walk.damaged, damage)
 				continue
@@ -86,98 +84,13 @@ func NewPlan(ctx context.Context, b bucket.Bucket) (Plan, error) {
 	return Plan{}, walk.broken()
 }
 
-func verifyParts(ctx context.Context, b bucket.Bucket, l Listing, c Checkpoint, cluster [16]byte) ([]Entry, error) {
-	parts, missing := l.PartsOf(c)
-	if missing != nil {
-		return nil, blame(*missing, bucket.ErrNotFound)
-	}
+func verifyParts(ctx context.Context, b bucket.Bucket, parts []Entry, cluster [16]byte) error {
 	for f := range fetch(ctx, b, parts) {
 		if _, err := f.part(cluster); err != nil {
-			return nil, err
+			return err
 		}
-	}
-	return parts, nil
-}
-
-// A chain follows increments back from the newest intact one, by their ids. It does no I/O.
-type chain struct {
-	last, first Header       // The newest and the oldest link.
-	links       []Entry      // Newest first.
-	named       []Checkpoint // Those that the links name and that were not taken yet, newest first.
-	damaged     []Damage
-	// suspect is what is wrong with the increment just below the oldest link. It does not count if the chain goes on further
-	// down, because a restore has then passed over it.
-	suspect *Damage
-}
-
-// visit takes the next older increment, or the error of reading it. It returns that error unless it is a Damage.
-func (c *chain) visit(e Entry, h Header, err error) error {
-	damage, isDamage := errors.AsType[Damage](err)
-	switch {
-	case err != nil && !isDamage:
-		return err
-	case isDamage && len(c.links) == 0:
-		c.damaged = append(c.damaged, damage)
-	case !isDamage && (len(c.links) == 0 || h.ID == c.first.Previous && h.Cluster == c.last.Cluster):
-		if len(c.links) == 0 {
-			c.last = h
-		}
-		c.first, c.links, c.suspect = h, append(c.links, e), nil
-		if h.Checkpoint != nil {
-			c.named = append(c.named, *h.Checkpoint)
-		}
-	case e.Number == c.first.Number-1:
-		if !isDamage {
-			damage = Damage{e.Key(), corrupt("it is not the one that increment %d follows", c.first.Number)}
-		}
-		c.suspect = &damage
 	}
 	return nil
-}
-
-// ended reports whether the oldest link follows no other.
-func (c *chain) ended() bool { return len(c.links) > 0 && c.first.Previous == 0 }
-
-// takeReached returns the checkpoints for which the chain now has every increment after the base, each of them only once.
-func (c *chain) takeReached() (reached []Checkpoint) {
-	c.named = slices.DeleteFunc(c.named, func(named Checkpoint) bool {
-		if c.first.Number > named.Base+1 && (!c.ended() || named != *c.first.Checkpoint) {
-			return false
-		}
-		reached = append(reached, named)
-		return true
-	})
-	return reached
-}
-
-// after returns the links above base, oldest first.
-func (c *chain) after(base Number) []Entry {
-	links := slices.DeleteFunc(slices.Clone(c.links), func(e Entry) bool { return e.Number <= base })
-	slices.Reverse(links)
-	return links
-}
-
-// gap names the increment that the oldest link follows, which the walk did not find.
-func (c *chain) gap() Damage {
-	if c.suspect != nil {
-		return *c.suspect
-	}
-	return Damage{max(1, c.first.Number-1).Key(), bucket.ErrNotFound}
-}
-
-func (c *chain) broken() error {
-	const maxNamed = 10
-	var reasons []string
-	for _, damage := range c.damaged[:min(len(c.damaged), maxNamed)] {
-		reasons = append(reasons, damage.Error())
-	}
-	if more := len(c.damaged) - maxNamed; more > 0 {
-		reasons = append(reasons, fmt.Sprintf("%d more objects are damaged", more))
-	}
-	if len(c.links) > 0 && !c.ended() {
-		reasons = append(reasons, c.gap().Error())
-	}
-	return fmt.Errorf("%w, and no intact checkpoint covers the break: %s", ErrBroken, strings.Join(reasons, "; "))
 }
 
 // A Step is one object of a plan, decoded.

@@ -40,7 +40,7 @@ type Survey struct {
 	Checkpoints []Checkpoint
 }
 
-// NewSurvey lists the archive and reads the headers of a few increments. It does not verify any object's content.
+// NewSurvey lists the archive and reads a few increments. It does not read the checkpoints' parts.
 func NewSurvey(ctx context.Context, b bucket.Bucket) (Survey, error) {
 	listing, err := List(ctx, b)
 	if err != nil {
@@ -58,24 +58,49 @@ func NewSurvey(ctx context.Context, b bucket.Bucket) (Survey, error) {
 		if named == nil {
 			continue
 		}
-		if _, missing := listing.PartsOf(*named); missing == nil {
+		if _, err := listing.wholeParts(*named); err == nil {
 			s.Checkpoints = append(s.Checkpoints, *named)
 		}
 	}
 	return s, nil
 }
 
-// findNaming returns the checkpoint that a first part belongs to, or nil if no increment names it.
+// findNaming returns the checkpoint that a first part belongs to, or nil if no increment of the chain names it.
 func findNaming(ctx context.Context, b bucket.Bucket, l Listing, first Name) (*Checkpoint, error) {
 	for f := range fetch(ctx, b, headersOf(l.After(first.Base))) {
-		switch h, err := f.header(); {
-		case err == nil && h.Checkpoint != nil && h.Checkpoint.Part(0) == first:
-			return h.Checkpoint, nil
-		case err != nil && !errors.As(err, new(Damage)):
+		h, err := f.header()
+		if unlessDamage(err) != nil {
 			return nil, err
+		}
+		if err == nil && h.Checkpoint != nil && h.Checkpoint.Part(0) == first {
+			if usable, err := isUsable(ctx, b, l.After(h.Number-1)); !usable {
+				return nil, err
+			}
+			return h.Checkpoint, nil
 		}
 	}
 	return nil, nil
+}
+
+// isUsable reports whether the first of some increments is intact, and was not passed over by a restore. Otherwise the
+// checkpoint that it names is useless, and must not take the place of a kept one.
+func isUsable(ctx context.Context, b bucket.Bucket, increments []Entry) (bool, error) {
+	h, err := fetchOne(ctx, b, increments[0]).verifiedHeader()
+	if err != nil || len(increments) == 1 {
+		return err == nil, unlessDamage(err)
+	}
+	next, err := ReadHeader(ctx, b, h.Number+1)
+	if err != nil {
+		return unlessDamage(err) == nil, unlessDamage(err)
+	}
+	return next.Previous == h.ID || next.Previous == 0, nil
+}
+
+func unlessDamage(err error) error {
+	if _, ok := errors.AsType[Damage](err); ok {
+		return nil
+	}
+	return err
 }
 
 // Backlog returns what a restore would have to read.
@@ -83,7 +108,7 @@ func (s Survey) Backlog() Backlog {
 	if len(s.Checkpoints) == 0 {
 		return Backlog{}
 	}
-	parts, _ := s.PartsOf(s.Checkpoints[0])
+	parts, _ := s.wholeParts(s.Checkpoints[0])
 	increments := s.After(s.Checkpoints[0].Base)
 	return Backlog{CheckpointBytes: Bytes(parts), Increments: len(increments), IncrementBytes: Bytes(increments)}
 }

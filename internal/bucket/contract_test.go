@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -94,6 +95,36 @@ var contract = map[string]func(*testing.T, bucket.Bucket){
 		put(t, b, "cluster.json", []byte("the longer first"))
 		put(t, b, "cluster.json", []byte("second"))
 		wantObject(t, b, "cluster.json", []byte("second"))
+	},
+	"create never replaces an object, and can be repeated": func(t *testing.T, b bucket.Bucket) {
+		for range 2 {
+			wantError(t, b.Create(t.Context(), key, []byte("first")), nil)
+		}
+		for _, other := range []string{"other", "fir", "first and more", ""} {
+			wantError(t, b.Create(t.Context(), key, []byte(other)), bucket.ErrExists)
+		}
+		wantObject(t, b, key, []byte("first"))
+		wantDeleted(t, b, key)
+		wantError(t, b.Create(t.Context(), key, []byte("again")), nil)
+	},
+	"of concurrent creates exactly one succeeds": func(t *testing.T, b bucket.Bucket) {
+		var calls errgroup.Group
+		var winners atomic.Int32
+		for i := range 16 {
+			calls.Go(func() error {
+				err := b.Create(t.Context(), key, randomBytes(1000+i))
+				if err == nil {
+					winners.Add(1)
+					wantObject(t, b, key, randomBytes(1000+i))
+				} else if !errors.Is(err, bucket.ErrExists) {
+					return err
+				}
+				return nil
+			})
+		}
+		if err := calls.Wait(); err != nil || winners.Load() != 1 {
+			t.Errorf("%d creates succeeded, and the error is %v", winners.Load(), err)
+		}
 	},
 	"a range is exactly its bytes": func(t *testing.T, b bucket.Bucket) {
 		body := randomBytes(1000)

@@ -85,6 +85,7 @@ type faultyDisk struct {
 	afterMkdir   func(path string)
 	beforeCreate func()
 	renameErr    error
+	linkErr      error
 }
 
 func (d *faultyDisk) Mkdir(path string) error {
@@ -107,6 +108,13 @@ func (d *faultyDisk) Rename(oldPath, newPath string) error {
 		return d.renameErr
 	}
 	return d.FS.Rename(oldPath, newPath)
+}
+
+func (d *faultyDisk) Link(oldPath, newPath string) error {
+	if d.linkErr != nil {
+		return d.linkErr
+	}
+	return d.FS.Link(oldPath, newPath)
 }
 
 func TestPutDoesNotTrustAFolderThatAnotherHasJustMade(t *testing.T) {

@@ -27,6 +27,7 @@ func TestRemoteContract(t *testing.T) {
 	t.Setenv("AWS_MAX_ATTEMPTS", "4") // The driver must ignore this, or the SDK would multiply the attempts.
 	checks := maps.Clone(remoteContract)
 	maps.Copy(checks, remoteListContract)
+	maps.Copy(checks, remoteCreateContract)
 	for driver, urlOf := range remoteDrivers {
 		for behaviour, check := range checks {
 			t.Run(driver+"/"+behaviour, func(t *testing.T) {
