@@ -24,6 +24,7 @@ CREATE TABLE IF NOT EXISTS version_gate (
 CREATE TABLE IF NOT EXISTS archive (
     one              boolean PRIMARY KEY DEFAULT true CONSTRAINT archive_has_one_row CHECK (one),
     holder           bigint NOT NULL DEFAULT 0,                -- A random number, new each time that the lease is taken.
+    incarnation      bigint NOT NULL DEFAULT 0,                -- The lease ends with the incarnation in which it was taken.
     expires_at       timestamptz NOT NULL DEFAULT '-infinity',
     started          bigint NOT NULL DEFAULT 0,                -- Counts the rounds that have begun.
     finished         bigint NOT NULL DEFAULT 0,                -- The last round whose snapshot the archive has.
@@ -34,7 +35,6 @@ CREATE TABLE IF NOT EXISTS archive (
     attempts         bigint[] NOT NULL DEFAULT '{}',           -- The ids under which the next increment may have been written.
     journal_through  bigint[] NOT NULL DEFAULT '{}',           -- For each shard, the newest entry that the archive has.
     broken           boolean NOT NULL DEFAULT true,            -- Some changes were not noted, so the next increment needs a checkpoint.
-    behind           boolean NOT NULL DEFAULT false,           -- Another database has written the next increment.
     supersedes       bigint NOT NULL DEFAULT 0                 -- An incarnation whose increments do not make this database behind.
 ) WITH (fillfactor = 50);
 COMMENT ON TABLE archive IS 'Not archived: it describes the archive itself.';

@@ -56,6 +56,7 @@ func New(cfg Config) *Archiver {
 }
 
 // Run archives whenever no other process does, until ctx ends. It outlasts any outage, and its only error is ErrBehind.
+// It returns that once it has closed the database, which stops every other process too.
 func (a *Archiver) Run(ctx context.Context) error {
 	var lastOutage time.Time
 	for wait := time.Duration(0); pause.For(ctx, wait); {
@@ -64,15 +65,16 @@ func (a *Archiver) Run(ctx context.Context) error {
 		switch {
 		case err != nil:
 			lastOutage = time.Now()
-		case p.Behind:
-			return ErrBehind
 		case !p.Begun:
 			// An outage of Postgres silences the older processes too, so they get time to show that they are alive.
 			if time.Since(lastOutage) > snapshot.OldProcessSilence {
 				a.begin(ctx)
 			}
 		case !p.Leased:
-			if err := a.lead(ctx, (*term).run); errors.Is(err, errFailing) {
+			switch err := a.lead(ctx, (*term).run); {
+			case errors.Is(err, ErrBehind):
+				return err
+			case errors.Is(err, errFailing):
 				wait = a.limits.interval // Another process may be able to reach the bucket.
 			}
 		}
@@ -94,8 +96,8 @@ func (a *Archiver) Flush(ctx context.Context) error {
 		return err
 	}
 	p, err := a.store.Request(ctx)
-	for before := p.Started; err == nil; p, err = a.store.Progress(ctx) {
-		if err := p.Err(); err != nil || p.Finished > before {
+	for before := p; err == nil; p, err = a.store.Progress(ctx) {
+		if done, err := p.Covers(before); done || err != nil {
 			return err
 		}
 		if !p.Leased {

@@ -1,18 +1,20 @@
 package archiver
 
 import (
+	"context"
 	"errors"
 	"testing"
 
 	"github.com/silt/silt/internal/archive"
+	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/snapshot"
 )
 
 func (r *rig) wantBehind(err error) {
 	r.Helper()
 	r.wantError(err, "silt restore")
-	if r.number(`SELECT behind::int FROM archive`) != 1 {
-		r.Error("the database is not marked as behind")
+	if _, err := r.store.Producers.NewID(r.Context()); !errors.Is(err, metadata.ErrClosed) {
+		r.Errorf("a commit to a database that is behind gave %v", err)
 	}
 }
 
@@ -77,6 +79,44 @@ func TestAnEmptyDatabaseIsBehindAnArchive(t *testing.T) {
 	empty.wantBehind(empty.tryFlush())
 	if n := empty.bucket.creates.Load(); n > 0 {
 		t.Errorf("the empty database wrote %d objects", n)
+	}
+}
+
+func TestADatabaseThatSupersedesAnIncarnationGoesOnAfterItsIncrements(t *testing.T) {
+	r := newRig(t)
+	r.flush()
+	standby := r.twin()
+	r.flush()
+	standby.exec(`UPDATE archive SET supersedes = $1`, r.store.Incarnation.ID())
+	standby.wantStanding(Level)
+	standby.flush()
+	standby.wantArchiveEqualsDatabase()
+	r.wantBehind(r.tryFlush())
+}
+
+func TestARecoveryEndsTheLeaseAndEveryWaitOfTheIncarnationBefore(t *testing.T) {
+	r := newRig(t)
+	r.flush()
+	old, err := r.store.Snapshots.Lease(t.Context())
+	check(t, err)
+	r.exec(`UPDATE archive SET expires_at = 'infinity'`)
+	before := r.progress()
+
+	recovering := r.store.ForRecovery()
+	check(t, recovering.Incarnation.Restore(t.Context(), func(ctx context.Context) error {
+		if p, err := recovering.Snapshots.Progress(ctx); err != nil || p.Leased {
+			t.Fatalf("the recovery would wait for the old lease: %+v, %v", p, err)
+		}
+		return nil
+	}))
+	r.store.Incarnation.Enter(recovering.Incarnation.Entered())
+	if _, err := old.Begin(t.Context()); !errors.Is(err, snapshot.ErrLeaseLost) {
+		t.Errorf("a round under the old lease gave %v", err)
+	}
+	check(t, recovering.Incarnation.Restore(t.Context(), New(Config{Store: recovering, Bucket: r.bucket}).Flush))
+	r.store.Incarnation.Enter(recovering.Incarnation.Entered())
+	if _, err := r.progress().Covers(before); !errors.Is(err, metadata.ErrClosed) {
+		t.Errorf("a wait from before the recovery gave %v", err)
 	}
 }
 

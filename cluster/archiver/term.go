@@ -11,6 +11,7 @@ import (
 
 	"github.com/silt/silt/internal/archive"
 	"github.com/silt/silt/internal/pause"
+	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/leases"
 	"github.com/silt/silt/metadata/snapshot"
 )
@@ -54,7 +55,7 @@ func (a *Archiver) lead(ctx context.Context, do func(*term, context.Context) err
 		}
 	})
 	err = do(t, holding)
-	if err != nil && holding.Err() != nil {
+	if err != nil && holding.Err() != nil && !errors.Is(err, ErrBehind) {
 		err = context.Cause(holding)
 	}
 	stop(nil)
@@ -84,7 +85,7 @@ func (t *term) run(ctx context.Context) error {
 			if t.failing.Swap(false) {
 				t.log.Info("the archive is up to date again")
 			}
-		case ctx.Err() != nil, errors.Is(err, ErrBehind), errors.Is(err, snapshot.ErrLeaseLost):
+		case ctx.Err() != nil, errors.Is(err, ErrBehind), errors.Is(err, snapshot.ErrLeaseLost), errors.Is(err, metadata.ErrClosed):
 			return err
 		case failingSince.IsZero():
 			failingSince = lastRound

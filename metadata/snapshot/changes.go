@@ -77,7 +77,7 @@ type Changes struct {
 // It fails with archive.ErrTooLarge if the rows take more than maxBytes.
 func (l *Lease) Changes(ctx context.Context, r Round, maxBytes int) (*Changes, error) {
 	c := &Changes{notes: map[string][]int64{}}
-	c.Number, c.ID = r.Number+1, archive.NewID()
+	c.Number, c.ID, c.Incarnation = r.Number+1, archive.NewID(), r.Incarnation
 	if !r.Broken {
 		c.Previous = r.ID
 	}

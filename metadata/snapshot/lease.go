@@ -23,12 +23,15 @@ type Lease struct {
 }
 
 const takeLease = `
-UPDATE archive SET holder = $1, expires_at = now() + $2::interval WHERE one AND expires_at <= now() AND NOT behind RETURNING true`
+UPDATE archive SET holder = $1, incarnation = ` + thisIncarnation + `, expires_at = now() + $2::interval
+WHERE one AND NOT ` + leased + ` RETURNING true`
+
+const ifHeld = ` WHERE one AND holder = $1 AND archive.incarnation = ` + thisIncarnation
 
 const (
-	lockLease    = `SELECT EXISTS (SELECT FROM archive WHERE one AND holder = $1 FOR NO KEY UPDATE)`
-	renewLease   = `UPDATE archive SET expires_at = now() + $2::interval WHERE one AND holder = $1`
-	releaseLease = `UPDATE archive SET holder = 0, expires_at = '-infinity' WHERE one AND holder = $1`
+	lockLease    = `SELECT EXISTS (SELECT FROM archive` + ifHeld + ` FOR NO KEY UPDATE)`
+	renewLease   = `UPDATE archive SET expires_at = now() + $2::interval` + ifHeld
+	releaseLease = `UPDATE archive SET holder = 0, expires_at = '-infinity'` + ifHeld
 )
 
 // Lease takes the archiver's lease. It fails with ErrConflict if another process has it.
@@ -54,7 +57,7 @@ func (l *Lease) Release(ctx context.Context) error {
 	return l.update(ctx, releaseLease)
 }
 
-// update runs a statement that does nothing unless its first parameter is the lease's holder.
+// update runs a statement that does nothing unless the lease is held. It ends with ifHeld.
 func (l *Lease) update(ctx context.Context, sql string, args ...any) error {
 	var held bool
 	err := l.pool.Control.Transact(ctx, func(tx *pg.Pipeline) error {

@@ -31,9 +31,14 @@ type Store struct{ pool *pg.Pool }
 // New returns a Store that uses the pool.
 func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
 
+const thisIncarnation = `(SELECT pass FROM incarnation WHERE one)`
+
+// A lease ends when Postgres is restarted or replaced, because its holder may have read rows that were then lost.
+const leased = `(expires_at > now() AND archive.incarnation = ` + thisIncarnation + `)`
+
 const progressColumns = `
-(SELECT version >= 2 FROM version_gate WHERE one), behind, number, id, started, finished, greatest(now() - finished_as_of, '0'),
-expires_at > now(), broken, attempts, supersedes`
+(SELECT version >= 2 FROM version_gate WHERE one), (SELECT state = 'behind' FROM incarnation WHERE one), ` + thisIncarnation + `,
+number, id, started, finished, greatest(now() - finished_as_of, '0'), ` + leased + `, broken, attempts, supersedes`
 
 const selectProgress = `SELECT ` + progressColumns + ` FROM archive WHERE one`
 
@@ -44,6 +49,8 @@ const requestRound = `UPDATE archive SET wanted = started + 1 WHERE one RETURNIN
 type Progress struct {
 	Begun  bool // No process of a release without the archive can run any more.
 	Behind bool // See ErrBehind.
+	// Incarnation is the database's. The rounds of different incarnations cannot be compared.
+	Incarnation int64
 
 	Number archive.Number // With ID, the newest increment. 0 if there is none.
 	ID     int64          // 0 if it is not known.
@@ -58,18 +65,23 @@ type Progress struct {
 }
 
 func (p *Progress) fields() []any {
-	return []any{&p.Begun, &p.Behind, &p.Number, &p.ID, &p.Started, &p.Finished, &p.Age, &p.Leased, &p.Broken, &p.Attempts, &p.Supersedes}
+	return []any{
+		&p.Begun, &p.Behind, &p.Incarnation, &p.Number, &p.ID, &p.Started, &p.Finished, &p.Age, &p.Leased, &p.Broken, &p.Attempts, &p.Supersedes,
+	}
 }
 
-// Err returns ErrBehind or ErrNotBegun if waiting would not make the archive advance.
-func (p Progress) Err() error {
+// Covers reports whether the archive has all that was committed before an earlier reading. It fails if waiting would not make that
+// so: with ErrBehind, with ErrNotBegun, or with ErrClosed if the database has been closed since, and may have lost those commits.
+func (p Progress) Covers(earlier Progress) (bool, error) {
 	switch {
 	case p.Behind:
-		return ErrBehind
+		return false, ErrBehind
 	case !p.Begun:
-		return ErrNotBegun
+		return false, ErrNotBegun
+	case p.Incarnation != earlier.Incarnation:
+		return false, pg.ErrClosed
 	}
-	return nil
+	return p.Finished > earlier.Started, nil
 }
 
 // QueueProgress queues a read of the archive's progress.
@@ -94,11 +106,11 @@ func (s *Store) Request(ctx context.Context) (p Progress, err error) {
 }
 
 // Await calls Request, and returns once all that was committed before the call is in the archive. It waits for as long as the bucket
-// is down. It fails with ErrBehind or ErrNotBegun, and as soon as Postgres fails.
+// is down. It fails as Covers does, and as soon as Postgres fails.
 func (s *Store) Await(ctx context.Context) error {
 	p, err := s.Request(ctx)
-	for before := p.Started; err == nil; p, err = s.Progress(ctx) {
-		if err := p.Err(); err != nil || p.Finished > before {
+	for before := p; err == nil; p, err = s.Progress(ctx) {
+		if done, err := p.Covers(before); done || err != nil {
 			return err
 		}
 		if !pause.For(ctx, awaitInterval) {

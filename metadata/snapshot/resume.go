@@ -30,7 +30,7 @@ const selectJournalHeads = `ARRAY(SELECT (SELECT max(seq) FROM journal WHERE sha
 
 const resumeArchive = `
 UPDATE archive SET number = $1, id = $2, broken = $3, journal_through = ` + selectJournalHeads + `,
-                   holder = 0, expires_at = '-infinity', attempts = '{}', behind = false, supersedes = 0
+                   holder = 0, expires_at = '-infinity', attempts = '{}', supersedes = 0
 WHERE one`
 
 // A Resume says where the archive goes on after it has been loaded.

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/silt/silt/internal/archive"
+	"github.com/silt/silt/metadata/incarnation"
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
@@ -26,9 +27,9 @@ const beginRound = `UPDATE archive SET started = started + 1 WHERE one RETURNING
 const selectBacklog = `
 SELECT (SELECT coalesce(sum(count), 0) FROM archive_changes), journal_through <> ` + selectJournalHeads + ` FROM archive WHERE one`
 
-const finishRound = `UPDATE archive SET finished = $2, finished_as_of = $3 WHERE one AND holder = $1`
+const finishRound = `UPDATE archive SET finished = $2, finished_as_of = $3` + ifHeld
 
-const recordAttempt = `UPDATE archive SET attempts = ($2::bigint || attempts)[:$3] WHERE one AND holder = $1`
+const recordAttempt = `UPDATE archive SET attempts = ($2::bigint || attempts)[:$3]` + ifHeld
 
 const confirmIncrement = `
 UPDATE archive SET number = $1, id = $2, finished = $3, finished_as_of = $4, journal_through = $5,
@@ -37,12 +38,9 @@ WHERE one`
 
 const deleteChanges = `DELETE FROM archive_changes WHERE name = $1 AND id = ANY ($2)`
 
-const adoptIncrement = `UPDATE archive SET number = $2, id = $3, broken = broken OR $4, attempts = '{}' WHERE one AND holder = $1`
+const adoptIncrement = `UPDATE archive SET number = $2, id = $3, broken = broken OR $4, attempts = '{}'` + ifHeld
 
-const (
-	markBroken = `UPDATE archive SET broken = true WHERE one`
-	markBehind = `UPDATE archive SET behind = true WHERE one`
-)
+const markBroken = `UPDATE archive SET broken = true WHERE one`
 
 const discardChanges = `
 WITH gone AS (DELETE FROM archive_changes WHERE ctid = ANY (ARRAY(SELECT ctid FROM archive_changes LIMIT $1)) RETURNING true)
@@ -114,9 +112,9 @@ func (l *Lease) Adopt(ctx context.Context, number archive.Number, id int64, brok
 	return l.update(ctx, adoptIncrement, number, id, broken)
 }
 
-// MarkBehind records for good that another database has written to the archive.
+// MarkBehind closes the database for good, because another database has written to the archive.
 func (l *Lease) MarkBehind(ctx context.Context) error {
-	return l.transact(ctx, func(tx *pg.Pipeline) { tx.Queue(markBehind) })
+	return l.transact(ctx, incarnation.QueueBehind)
 }
 
 // GiveUp discards the notes of all changes so far. The next increment then needs a checkpoint that was begun after the call.
