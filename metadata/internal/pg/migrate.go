@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -84,31 +85,37 @@ const selectHasSchema = `SELECT to_regclass('silt_migrations') IS NOT NULL`
 
 const selectSchemaVersion = `SELECT coalesce(max(version_id), 0) FROM silt_migrations`
 
-// RequireOwnSchema fails unless the schema has exactly this binary's version. It refuses a newer one because an audit would report
-// whatever it does not understand as damage. It reads the version itself, because goose would create its table in a database that
-// lacks it.
-func (p *Pool) RequireOwnSchema(ctx context.Context) error {
-	files, err := fs.Glob(migrations.Files, "*.sql")
-	if err != nil {
-		return err
-	}
-	own, err := goose.NumericComponent(files[len(files)-1])
-	if err != nil {
-		return err
-	}
+// OwnSchema returns the version of this binary's schema.
+var OwnSchema = sync.OnceValue(func() int64 {
+	// The files are embedded and goose has to parse the same names, so neither call can fail in a binary that migrates.
+	files, _ := fs.Glob(migrations.Files, "*.sql")
+	own, _ := goose.NumericComponent(files[len(files)-1])
+	return own
+})
+
+// Schema returns the version of the database's schema, or 0 if it has none. It reads the version itself, because goose would create
+// its table in a database that lacks it.
+func (p *Pool) Schema(ctx context.Context) (version int64, err error) {
 	var exists bool
-	var found int64
 	db := p.Work.Pipeline()
 	ScanRow(db.Queue(selectHasSchema), &exists)
-	if err := db.Send(ctx); err != nil {
-		return err
+	if err := db.Send(ctx); err != nil || !exists {
+		return 0, err
 	}
-	if !exists {
+	ScanRow(db.Queue(selectSchemaVersion), &version)
+	err = db.Send(ctx)
+	return version, err
+}
+
+// RequireOwnSchema fails unless the schema has exactly this binary's version. It refuses a newer one because an audit would report
+// whatever it does not understand as damage.
+func (p *Pool) RequireOwnSchema(ctx context.Context) error {
+	switch found, err := p.Schema(ctx); {
+	case err != nil || found == OwnSchema():
+		return err
+	case found == 0:
 		return errors.New("this database has no Silt schema; check --postgres")
+	default:
+		return fmt.Errorf("the schema has version %d and this silt knows version %d; use the cluster's version of silt", found, OwnSchema())
 	}
-	ScanRow(db.Queue(selectSchemaVersion), &found)
-	if err := db.Send(ctx); err != nil || found == own {
-		return err
-	}
-	return fmt.Errorf("the schema has version %d and this silt knows version %d; use the cluster's version of silt", found, own)
 }

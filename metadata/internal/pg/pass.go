@@ -53,7 +53,7 @@ func (g *gate) passFor(ctx context.Context, mayWrite bool) (_ Pass, checked bool
 
 // Unchecked returns a Pool that uses the same connections, and shows no pass until it is given one of its own.
 func (p *Pool) Unchecked() *Pool {
-	other := &Pool{connections: p.connections, gate: &gate{}}
+	other := &Pool{connections: p.connections, gate: &gate{}, rehearsal: p.rehearsal}
 	through := func(s *Share) *Share {
 		if s == nil {
 			return nil

@@ -50,6 +50,7 @@ type Pipeline struct {
 	// checkAt is the place in the batch before which the pass is to be checked. It is 0 if this round trip needs no check.
 	checkAt  int
 	mayWrite bool
+	timeout  time.Duration // For each round trip, if it is not to be RoundTripTimeout.
 }
 
 // Pipeline returns a Pipeline for reads, in which each round trip is a transaction of its own.
@@ -74,7 +75,7 @@ func (p *Pipeline) roundTrip(ctx context.Context) error {
 	if p.batch == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, RoundTripTimeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(p.timeout, RoundTripTimeout))
 	defer cancel()
 	batch, checkAt := p.batch, p.checkAt
 	p.batch, p.checkAt = nil, 0
@@ -132,6 +133,9 @@ func (s *Share) Snapshot(ctx context.Context, fn func(*Pipeline) error) error {
 }
 
 func (s *Share) transactAs(ctx context.Context, opening string, fn func(*Pipeline) error) error {
+	if r := s.pool.rehearsal; r != nil {
+		return r.transact(ctx, s, fn)
+	}
 	return s.With(ctx, func(conn *pgxpool.Conn) error {
 		tx := &Pipeline{conn: conn, share: s, mayWrite: opening == begin}
 		tx.Queue(opening)

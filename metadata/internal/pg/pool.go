@@ -56,7 +56,8 @@ type Pool struct {
 	Commits, Control, GroupWrites, Work *Share
 
 	*connections
-	gate *gate
+	gate      *gate
+	rehearsal *rehearsal // See Rehearse.
 }
 
 // connections is what a Pool has in common with those that Unchecked makes of it.
@@ -92,6 +93,9 @@ func (p *Pool) share(u use) *Share {
 
 // With lends fn a connection. It fails with ErrUnavailable if it gets none within a RoundTripTimeout.
 func (s *Share) With(ctx context.Context, fn func(*pgxpool.Conn) error) error {
+	if r := s.pool.rehearsal; r != nil {
+		return r.with(ctx, fn)
+	}
 	ctx, cancel := context.WithTimeout(ctx, RoundTripTimeout)
 	defer cancel()
 	if err := s.tokens.Acquire(ctx, 1); err != nil {

@@ -1,0 +1,103 @@
+package recovery
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/silt/silt/cluster/salvage"
+)
+
+// evidence is what a recovery knows of the commits that may have followed the database's last one.
+type evidence struct {
+	// passedOver says that the database holds an earlier state than the archive once had, or that this cannot be ruled out.
+	passedOver bool
+	replayed   bool // Gateways have survived, and their memory was replayed.
+	complete   bool // That memory accounts for every commit.
+	leases     int  // The gateways that the database lists, alive or not. One that drains removes itself.
+}
+
+// A remedy is what makes a database safe to open.
+type remedy int
+
+const (
+	nothing      remedy = iota // The cluster had stopped, so nothing came after.
+	jumpCounters               // Every commit is back, but ids and epochs may have been given out without one.
+	jumpAndSalvage
+)
+
+func (e evidence) remedy() remedy {
+	switch {
+	case e.passedOver:
+		return jumpAndSalvage
+	case e.replayed && e.complete:
+		return jumpCounters
+	case e.replayed, e.leases > 0:
+		return jumpAndSalvage
+	}
+	return nothing
+}
+
+// goBeyondArchive deals with whatever was committed after the database's last commit.
+func goBeyondArchive(ctx context.Context, cfg Config) (exact bool, r salvage.Report, err error) {
+	work := salvage.Config{Store: cfg.Store, Bucket: cfg.Bucket, Spools: cfg.Spools, DryRun: cfg.DryRun, Progress: cfg.Progress}
+	// This is read from the database, and not taken from the plan, because the load may have been that of an earlier run.
+	progress, err := cfg.Store.Snapshots.Progress(ctx)
+	if err != nil {
+		return false, r, err
+	}
+	e := evidence{passedOver: progress.Number > 0 && progress.ID == 0, replayed: cfg.Replay != nil}
+	if e.replayed {
+		cfg.Progress.Tell("Replaying what the gateways remember", 0, 0)
+		if work.Survivors, e.complete, err = cfg.Replay(ctx); err != nil {
+			return false, r, fmt.Errorf("replay what the gateways remember: %w", err)
+		}
+		if e.passedOver {
+			work.Survivors.Writers = nil // They have forgotten whatever they saw the archive take.
+		}
+	}
+	if err := cfg.Store.Views.Refresh(ctx); err != nil {
+		return false, r, err
+	}
+	leases, err := cfg.Store.Leases.List(ctx)
+	if err != nil {
+		return false, r, err
+	}
+	e.leases = len(leases)
+
+	switch e.remedy() {
+	case jumpCounters:
+		return true, r, salvage.JumpCounters(ctx, cfg.Store)
+	case nothing:
+		if found, err := spoolsKnowMore(ctx, work); err != nil || !found {
+			return true, r, err
+		}
+	case jumpAndSalvage:
+	}
+	if r, err = salvage.Run(ctx, work); err != nil || e.replayed || cfg.DryRun {
+		return false, r, err
+	}
+	// With the dead gateways gone the archive is exact again, so restoring it once more makes no second gap.
+	for _, lease := range leases {
+		if err := cfg.Store.Leases.Release(ctx, lease.Process); err != nil {
+			return false, r, err
+		}
+	}
+	return false, r, nil
+}
+
+// spoolsKnowMore reports whether spools disprove that the cluster had stopped. A gateway that started while the bucket was down has
+// left no other trace, and an earlier restore may not have been given its spool.
+func spoolsKnowMore(ctx context.Context, work salvage.Config) (bool, error) {
+	for _, spool := range work.Spools {
+		copies, err := spool.List(ctx)
+		if err != nil {
+			return false, err
+		}
+		if len(copies) > 0 {
+			work.DryRun = true
+			r, err := salvage.Run(ctx, work)
+			return len(r.Recovered)+len(r.Aborted) > 0, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,140 @@
+// Package recovery rolls a database forward to all that the bucket, the spools and the surviving gateways know. It is what
+// `silt restore` and a gateway that heals the database have in common.
+//
+// Its API may change.
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/silt/silt/cluster/archiver"
+	"github.com/silt/silt/cluster/salvage"
+	"github.com/silt/silt/internal/archive"
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/snapshot"
+)
+
+// Progress is told how far a stage has got, by one goroutine at a time. total is 0 while it is not known.
+type Progress func(stage string, done, total int64)
+
+// Tell calls p, unless it is nil.
+func (p Progress) Tell(stage string, done, total int64) {
+	if p != nil {
+		p(stage, done, total)
+	}
+}
+
+// Config says what to recover. Only Store and Bucket are required.
+type Config struct {
+	Store  *metadata.Store // A store for recovery that has not been used for one yet. Recover makes it a writer.
+	Bucket bucket.Bucket
+	// Replay applies what the surviving gateways remember, once the database has all that the archive has. complete says that this
+	// accounts for every commit. Nil means that no gateway has survived.
+	Replay   func(ctx context.Context) (survivors salvage.Survivors, complete bool, err error)
+	Spools   []salvage.Copies
+	Progress Progress
+	Logger   *slog.Logger
+	// Plan is a result of NewPlan, if the caller has one. It saves verifying the archive again.
+	Plan *archive.Plan
+	// DryRun writes nothing to the bucket. Store must then be a rehearsal's, whose writes are rolled back.
+	DryRun bool
+}
+
+// A Report says what a recovery did.
+type Report struct {
+	// Loaded says that the database was behind the archive, and was replaced by it. Otherwise the database was kept.
+	Loaded bool
+	// Reached is the increment that was loaded last, and AsOf is the time of its snapshot. They are set only if Loaded is.
+	Reached archive.Number
+	AsOf    time.Time
+	// Unusable counts the increments after Reached, which could not be loaded.
+	Unusable int64
+	// Damage names the archive's objects that the recovery had to do without.
+	Damage []archive.Damage
+
+	// Exact says that every commit is accounted for, so no head has jumped, and Salvage is empty.
+	Exact   bool
+	Salvage salvage.Report
+}
+
+// Recover loads the archive if the database is behind it, replays the survivors' memory, jumps and salvages unless that accounts for
+// everything, and archives the result. The caller keeps the database closed throughout, and opens it only if Recover succeeds.
+// A recovery that has failed or was killed can be run again.
+func Recover(ctx context.Context, cfg Config) (r Report, err error) {
+	standing, err := archiver.Compare(ctx, cfg.Store, cfg.Bucket)
+	if err != nil {
+		return r, fmt.Errorf("compare the database with the archive: %w", err)
+	}
+	if standing == archiver.Behind {
+		if r, err = load(ctx, cfg); err != nil {
+			return r, err
+		}
+	}
+	if err := cfg.Store.Segments.RegisterWriter(ctx); err != nil {
+		return r, err
+	}
+	if r.Exact, r.Salvage, err = goBeyondArchive(ctx, cfg); err != nil || cfg.DryRun {
+		return r, err
+	}
+	cfg.Progress.Tell("Archiving the result", 0, 0)
+	if err := archiver.New(archiver.Config{Store: cfg.Store, Bucket: cfg.Bucket, Logger: cfg.Logger}).Flush(ctx); err != nil {
+		return r, fmt.Errorf("archive the recovered database: %w", err)
+	}
+	return r, nil
+}
+
+// NewPlan finds what to load, verifies every object that this needs, and refuses an archive of a later release.
+func NewPlan(ctx context.Context, b bucket.Bucket, progress Progress) (*archive.Plan, error) {
+	progress.Tell("Verifying the archive", 0, 0)
+	plan, err := archive.NewPlan(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	if own := metadata.OwnSchema(); plan.Last.Schema > own {
+		return nil, fmt.Errorf("the archive was %w: its schema has version %d, and this release knows %d; use the cluster's release",
+			archive.ErrNewer, plan.Last.Schema, own)
+	}
+	return &plan, nil
+}
+
+func load(ctx context.Context, cfg Config) (_ Report, err error) {
+	plan := cfg.Plan
+	if plan == nil {
+		if plan, err = NewPlan(ctx, cfg.Bucket, cfg.Progress); err != nil {
+			return Report{}, err
+		}
+	}
+	binding, err := cfg.Store.Binding.Read(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	if binding.Bound && binding.ClusterID != plan.Last.Cluster {
+		return Report{}, errors.New("the archive belongs to another cluster than the database")
+	}
+
+	const stage = "Loading the archive"
+	done, total := int64(0), plan.Bytes()
+	cfg.Progress.Tell(stage, done, total)
+	steps := func(yield func(archive.Step, error) bool) {
+		for step, err := range plan.Read(ctx, cfg.Bucket) {
+			if !yield(step, err) {
+				return
+			}
+			done += step.Size
+			cfg.Progress.Tell(stage, done, total)
+		}
+	}
+	// A later schema may have tables and columns that no checkpoint has yet.
+	resume := snapshot.Resume{Number: plan.Newest, ID: plan.Last.ID, Broken: plan.Stale() || plan.Last.Schema < metadata.OwnSchema()}
+	if err := cfg.Store.Snapshots.Load(ctx, steps, resume); err != nil {
+		return Report{}, err
+	}
+	return Report{
+		Loaded: true, Reached: plan.Last.Number, AsOf: plan.Last.Time, Unusable: int64(plan.Newest - plan.Last.Number), Damage: plan.Damaged,
+	}, nil
+}
