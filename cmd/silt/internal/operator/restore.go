@@ -1,0 +1,97 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/silt/silt/cluster/audit"
+	"github.com/silt/silt/cluster/restore"
+	"github.com/silt/silt/cluster/salvage"
+	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/disk"
+	"github.com/silt/silt/segmenter/spool"
+)
+
+// RestoreCommand is silt restore.
+type RestoreCommand struct {
+	cli.PostgresFlag
+	cli.BucketFlag
+	Spool  []string `sep:"none" placeholder:"DIR" help:"A lost gateway's spool, or a copy of it, which may hold records that the bucket lacks. It is only read. Give one for each gateway."`
+	DryRun bool     `help:"Only report what a restore would do."`
+	cli.ConsentFlag
+}
+
+// Run restores the database, prints what came back, and audits the result.
+func (c *RestoreCommand) Run(ctx context.Context) error {
+	b, err := c.openBucket(ctx)
+	if err != nil {
+		return err
+	}
+	var stages stages
+	r, err := restore.Run(ctx, restore.Config{
+		Database: c.Database(), Bucket: b, OpenSpools: c.openSpools, DryRun: c.DryRun, Progress: stages.tell,
+		Confirm: func(loss restore.Loss) error {
+			stages.end()
+			printLoss(os.Stdout, loss)
+			return c.Confirm(ctx, "restore the database")
+		},
+	})
+	stages.end()
+	if err != nil {
+		return err
+	}
+	if c.DryRun {
+		fmt.Println("This is a dry run, and nothing was changed. A restore would report:")
+	}
+	if err := printRestored(os.Stdout, r); err != nil || c.DryRun {
+		return err
+	}
+	fmt.Println("\nThe database is restored, and gateways can start. Running silt check:")
+	return (&CheckCommand{PostgresFlag: c.PostgresFlag, BucketFlag: c.BucketFlag}).Run(ctx)
+}
+
+func (c *RestoreCommand) openBucket(ctx context.Context) (bucket.Bucket, error) {
+	// Opening a folder for writing would create it, so a mistyped one has to be found out first.
+	b, err := audit.OpenBucket(ctx, c.Bucket)
+	if err != nil || c.DryRun {
+		return b, err
+	}
+	location, err := bucket.Parse(c.Bucket)
+	if err != nil {
+		return nil, err
+	}
+	return bucket.Open(ctx, location, bucket.Options{})
+}
+
+func (c *RestoreCommand) openSpools(clusterID string) (spools []salvage.Copies, err error) {
+	for _, dir := range c.Spool {
+		copies, err := spool.ReadFolder(disk.OS{}, dir, clusterID)
+		if err != nil {
+			return nil, err
+		}
+		spools = append(spools, copies)
+	}
+	return spools, nil
+}
+
+// stages names each stage of a restore on standard error. On a terminal, a stage of known length also has a bar.
+type stages struct {
+	progress
+	name        string
+	done, total int64
+}
+
+func (s *stages) tell(name string, done, total int64) {
+	if name != s.name {
+		s.end()
+		fmt.Fprintln(os.Stderr, name+"...")
+	}
+	if name != s.name || total != s.total {
+		s.name, s.done, s.total = name, 0, total
+		s.Begin("", total)
+	}
+	s.Advance(done - s.done)
+	s.done = done
+}
