@@ -35,6 +35,7 @@ type Report struct {
 	Bytes              int64 // The total size of the slices.
 	Overtaken          int64 // Slices that the compactor moved or dropped, and deleted, before they could be read.
 	Findings, Unnamed  int64
+	Archive            ArchiveReport
 }
 
 type checker struct {
@@ -51,7 +52,7 @@ type checker struct {
 func Check(ctx context.Context, cl Cluster, opts Options) (Report, error) {
 	c := &checker{Cluster: cl, Options: opts, broken: map[segment.ID]string{}}
 	// Objects are checked before logs, so that the walk of the logs can say which records the damaged objects held.
-	for _, stage := range []func(context.Context) error{c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs} {
+	for _, stage := range []func(context.Context) error{c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs, c.checkArchive} {
 		if err := stage(ctx); err != nil {
 			return c.report, err
 		}

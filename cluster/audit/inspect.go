@@ -3,13 +3,13 @@ package audit
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"strconv"
 	"time"
 
+	"github.com/silt/silt/internal/archive"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/crc"
 	"github.com/silt/silt/internal/segment"
@@ -44,9 +44,15 @@ type inspector struct {
 
 // Inspect prints a segment's batches, and their records' keys if asked. It marks any damage in the output, and goes on past it for
 // as long as it can. It returns the first damage as a segment.ErrCorrupt.
+//
+// Of an archive object it prints the header and the tables, and the rows' keys if asked. It prints nothing of a damaged one.
 func Inspect(w io.Writer, data []byte, records bool) error {
 	in := &inspector{w: w, records: records}
 	switch {
+	case archive.IsIncrement(data):
+		return in.increment(data)
+	case archive.IsPart(data):
+		return in.part(data)
 	case segment.IsMerged(data):
 		in.merged(data)
 	case bytes.HasPrefix(data, []byte(chunkMagic)):
@@ -54,7 +60,7 @@ func Inspect(w io.Writer, data []byte, records bool) error {
 			position += in.chunk(data[position:], position)
 		}
 	default:
-		return fmt.Errorf("%w, or none at all: it begins with %q, not SILT or SILM", segment.ErrCorrupt, data[:min(len(data), 4)])
+		return fmt.Errorf("%w, or none at all: it begins with %q, not SILT, SILM, SILA or SILC", segment.ErrCorrupt, data[:min(len(data), 4)])
 	}
 	return in.first
 }
@@ -121,7 +127,7 @@ func (in *inspector) merged(data []byte) {
 	}
 	for _, l := range labels {
 		fmt.Fprintf(in.w, "  topic %q (id %s) partition %d: offsets %d to %d, position %d, %d bytes\n",
-			l.Topic, base64.RawURLEncoding.EncodeToString(l.TopicID[:]), l.Partition, l.Start, l.End-1, l.Position, l.Length)
+			l.Topic, uuidText(l.TopicID[:]), l.Partition, l.Start, l.End-1, l.Position, l.Length)
 		slice := data[l.Position:][:l.Length]
 		if crc.Of(slice) != l.Checksum {
 			in.damage(int(l.Position), "the slice has the wrong checksum")

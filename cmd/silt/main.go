@@ -36,7 +36,7 @@ type commandLine struct {
 
 	Restore        operator.RestoreCommand        `cmd:"" help:"Make the database again from the bucket, after Postgres was lost or put back from a backup."`
 	Check          operator.CheckCommand          `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
-	Inspect        operator.InspectCommand        `cmd:"" help:"Print what a segment holds."`
+	Inspect        operator.InspectCommand        `cmd:"" help:"Print what a segment or an archive object holds."`
 	Segments       operator.SegmentsCommand       `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`
 	ResumeDeletion operator.ResumeDeletionCommand `cmd:"" help:"Let the compactor delete again after Postgres was restored from a backup."`
 

@@ -5,18 +5,20 @@ package operator
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/silt/silt/cluster/audit"
 	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/internal/archive"
 )
 
 // CheckCommand is silt check.
 type CheckCommand struct {
 	cli.PostgresFlag
 	cli.BucketFlag
-	Deep bool `help:"Also read every record and verify its checksums."`
+	Deep bool `help:"Also read every record and the archive, and verify their checksums."`
 }
 
 // Run audits the cluster and prints what it found. It returns an error if there is damage.
@@ -48,6 +50,7 @@ func (c *CheckCommand) Run(ctx context.Context) error {
 	printTally("Dead segments, which the compactor will delete", r.Dead)
 	printTally("Orphans, which have no row (uploads under way, or left by a crash)", r.Orphans)
 	printTally("Foreign files, which Silt leaves alone", r.Foreign)
+	printArchive(r.Archive)
 	if cl.DeletionStopped {
 		fmt.Println("Deletion is stopped: the database is older than the bucket. See silt resume-deletion.")
 	}
@@ -60,6 +63,21 @@ func (c *CheckCommand) Run(ctx context.Context) error {
 		fmt.Println("No damage found. Checksums were not verified; --deep does that.")
 	}
 	return nil
+}
+
+func printArchive(r audit.ArchiveReport) {
+	switch {
+	case r.Newest() == 0 && !r.Progress.Begun:
+		fmt.Println("There is no archive yet. Archiving begins once the last process of the previous release has stopped.")
+	case r.Newest() == 0:
+		fmt.Println("The bucket has no archive. A running gateway or compactor writes one.")
+	case r.Checkpoints == 0:
+		fmt.Println("The archive is broken, so the database cannot be restored from it.")
+	default:
+		fmt.Printf("The archive reaches increment %d, as of %s, and has %s. It takes %s.\n",
+			r.Last.Number, r.Last.Time.Format(time.RFC3339), cli.Count(int64(r.Checkpoints), "usable checkpoint"),
+			humanize.IBytes(uint64(archive.Bytes(r.Increments)+archive.Bytes(r.Parts))))
+	}
 }
 
 func printTally(title string, t audit.Tally) {

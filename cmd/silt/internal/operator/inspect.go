@@ -12,13 +12,13 @@ import (
 
 // InspectCommand is silt inspect.
 type InspectCommand struct {
-	Segment string `arg:"" help:"A file, or with --bucket an object's key."`
+	Object string `arg:"" help:"A file, or with --bucket an object's key."`
 	// Bucket has no variable. SILT_BUCKET is often set for the other commands, and would turn every file's name into a key.
-	Bucket  string `env:"-" placeholder:"URL" help:"Read the segment from this bucket."`
-	Records bool   `help:"Also print each record's key."`
+	Bucket  string `env:"-" placeholder:"URL" help:"Read the object from this bucket."`
+	Records bool   `help:"Also print each record's key, or each archived row's."`
 }
 
-// Run prints what the segment holds.
+// Run prints what the segment or the archive object holds.
 func (c *InspectCommand) Run(ctx context.Context) error {
 	data, err := c.load(ctx)
 	if err != nil {
@@ -26,18 +26,18 @@ func (c *InspectCommand) Run(ctx context.Context) error {
 	}
 	out := bufio.NewWriter(os.Stdout)
 	if err := audit.Inspect(out, data, c.Records); err != nil {
-		return cmp.Or(out.Flush(), fmt.Errorf("%q: %w", c.Segment, err))
+		return cmp.Or(out.Flush(), fmt.Errorf("%q: %w", c.Object, err))
 	}
 	return out.Flush()
 }
 
 func (c *InspectCommand) load(ctx context.Context) ([]byte, error) {
 	if c.Bucket == "" {
-		return audit.LoadFile(c.Segment)
+		return audit.LoadFile(c.Object)
 	}
 	b, err := audit.OpenBucket(ctx, c.Bucket)
 	if err != nil {
 		return nil, err
 	}
-	return audit.LoadObject(ctx, b, c.Segment)
+	return audit.LoadObject(ctx, b, c.Object)
 }
