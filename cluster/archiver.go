@@ -8,5 +8,6 @@ import (
 func (c Connection) NewArchiver() *archiver.Archiver {
 	return archiver.New(archiver.Config{
 		Store: c.Store, Bucket: c.Bucket, MakeRoom: NewReserve(c.Bucket).WriteSmall, Logger: c.Bucket.endpoints.Logger,
+		Metrics: c.Bucket.endpoints.Metrics,
 	})
 }

@@ -11,8 +11,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/pause"
@@ -35,6 +38,7 @@ type Config struct {
 	MakeRoom func(ctx context.Context, write func() error) error
 	Interval time.Duration // Between increments, if it is not to be 2 seconds. Most other times scale with it.
 	Logger   *slog.Logger
+	Metrics  prometheus.Registerer // May be nil.
 }
 
 // An Archiver writes the archive whenever it holds the lease.
@@ -43,6 +47,7 @@ type Archiver struct {
 	limits limits
 	store  *snapshot.Store
 	log    *slog.Logger
+	age    *age
 
 	failing atomic.Bool // A failure has been logged, and no round has finished since.
 }
@@ -51,13 +56,19 @@ type Archiver struct {
 func New(cfg Config) *Archiver {
 	return &Archiver{
 		cfg: cfg, limits: limitsFor(cmp.Or(cfg.Interval, defaultInterval)),
-		store: cfg.Store.Snapshots, log: cmp.Or(cfg.Logger, slog.Default()),
+		store: cfg.Store.Snapshots, log: cmp.Or(cfg.Logger, slog.Default()), age: newAge(cfg.Metrics),
 	}
 }
 
 // Run archives whenever no other process does, until ctx ends. It outlasts any outage, and its only error is ErrBehind.
 // It returns that once it has closed the database, which stops every other process too.
 func (a *Archiver) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer stop()
+	watching.Go(func() { a.watchAge(ctx) })
+
 	var lastOutage time.Time
 	for wait := time.Duration(0); pause.For(ctx, wait); {
 		wait = a.limits.poll

@@ -27,6 +27,12 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.instance }} holds records that it cannot get into the bucket." }
 
+      - alert: SiltArchiveStalled
+        expr: min by (job) (silt_archive_age_seconds) > 120 and max by (job) (silt_archive_begun) == 1
+        for: 3m
+        labels: { severity: critical }
+        annotations: { summary: "The archive of {{ $labels.job }} is minutes old, so only Postgres has the latest changes." }
+
       - alert: SiltDamage
         expr: >-
           sum by (job) (increase(silt_compactor_damaged_total[30m])) > 0
@@ -67,7 +73,7 @@ groups:
         annotations: { summary: "{{ $labels.instance }} is short of CPU, buffer for writes or connections." }
 
       - alert: SiltNoCompactor
-        expr: count by (job) (silt_gateways) unless count by (job) (silt_deletion_stopped)
+        expr: count by (job) (silt_gateways) unless count by (job) (silt_compactor_backlog_seconds)
         for: 15m
         labels: { severity: warning }
         annotations: { summary: "No compactor of {{ $labels.job }} answers, so nothing expires or is merged." }
@@ -84,7 +90,8 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "The compactor of {{ $labels.job }} keeps failing at {{ $labels.task }}." }
 
-      - alert: SiltDeletionStopped
-        expr: max by (job) (silt_deletion_stopped) == 1
+      - alert: SiltArchiveNotBegun
+        expr: max by (job) (silt_archive_begun) == 0
+        for: 1h
         labels: { severity: warning }
-        annotations: { summary: "The database of {{ $labels.job }} is older than its bucket, so nothing is deleted." }
+        annotations: { summary: "{{ $labels.job }} has no archive, because a process of the previous release is still running." }

@@ -7,7 +7,9 @@ tests:
     interval: 1m
     input_series:
       - { series: 'silt_gateways{job="j",instance="i"}', values: 3x60 }
-      - { series: 'silt_deletion_stopped{job="j",instance="c"}', values: 0x60 }
+      - { series: 'silt_archive_age_seconds{job="j",instance="i"}', values: 2x10 60 125 185 2x46 }
+      - { series: 'silt_archive_age_seconds{job="j",instance="cut off"}', values: 0+60x60 }
+      - { series: 'silt_archive_begun{job="j",instance="i"}', values: 0x5 1x54 }
       - { series: 'silt_lease_held{job="j",instance="i"}', values: 1x10 0 1x49 }
       - { series: 'silt_load{job="j",instance="i"}', values: 0.7x20 1x5 0.7x34 }
       - { series: 'silt_request_errors_total{job="j",instance="i",api="Fetch",code="NOT_LEADER_OR_FOLLOWER"}', values: 0+100x60 }
@@ -35,7 +37,7 @@ tests:
     interval: 1m
     input_series:
       - { series: 'silt_gateways{job="j",instance="i"}', values: 3x5 stale }
-      - { series: 'silt_deletion_stopped{job="j",instance="c"}', values: 0x5 stale }
+      - { series: 'silt_compactor_backlog_seconds{job="j",instance="c"}', values: 0x5 stale }
     promql_expr_test:
       - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 7m
@@ -50,7 +52,7 @@ tests:
     input_series:
       - { series: 'silt_gateways{job="j",instance="i"}', values: 3x20 }
       - { series: 'silt_gateways{job="k",instance="i"}', values: 3x20 }
-      - { series: 'silt_deletion_stopped{job="k",instance="i"}', values: 0x20 }
+      - { series: 'silt_compactor_backlog_seconds{job="k",instance="i"}', values: 0x20 }
     promql_expr_test:
       - expr: *firing
         eval_time: 14m
@@ -143,18 +145,43 @@ tests:
           - { labels: '{alertname="SiltCommitsSlow"}', value: 1 }
           - { labels: '{alertname="SiltCompactorBehind"}', value: 1 }
 
-  - name: the database was restored and merges fail
+  - name: the archive stalls
     interval: 1m
     input_series:
-      - { series: 'silt_deletion_stopped{job="j",instance="i"}', values: 1x40 }
+      - { series: 'silt_archive_age_seconds{job="j",instance="i"}', values: 2+60x10 }
+      - { series: 'silt_archive_begun{job="j",instance="i"}', values: 1x10 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - { labels: '{alertname="SiltArchiveStalled"}', value: 1 }
+
+  - name: an upgrade leaves an old process running
+    interval: 1m
+    input_series:
+      - { series: 'silt_archive_age_seconds{job="j",instance="i"}', values: 0+60x70 }
+      - { series: 'silt_archive_begun{job="j",instance="i"}', values: 0x70 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 59m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 61m
+        exp_samples:
+          - { labels: '{alertname="SiltArchiveNotBegun"}', value: 1 }
+
+  - name: merges fail
+    interval: 1m
+    input_series:
       - { series: 'silt_compactor_failures_total{job="j",instance="i",task="merge"}', values: 0+1x40 }
     promql_expr_test:
       - expr: *firing
         eval_time: 1m
-        exp_samples:
-          - { labels: '{alertname="SiltDeletionStopped"}', value: 1 }
+        exp_samples: []
       - expr: *firing
         eval_time: 35m
         exp_samples:
-          - { labels: '{alertname="SiltDeletionStopped"}', value: 1 }
           - { labels: '{alertname="SiltCompactorFailing"}', value: 1 }
