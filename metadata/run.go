@@ -9,6 +9,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
 	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/memory"
 	"github.com/silt/silt/metadata/segments"
 )
 
@@ -18,6 +19,7 @@ const (
 	foldCheckInterval    = 500 * time.Millisecond
 	timeoutCheckInterval = 500 * time.Millisecond
 	stallCheckInterval   = time.Second
+	releaseInterval      = time.Second
 	rowExpiryInterval    = 10 * time.Second
 	idleExpiryInterval   = 10 * time.Minute
 )
@@ -46,7 +48,7 @@ func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) err
 }
 
 // Follow does the chores that every process needs, until ctx ends. It keeps the topics, the views and the security settings
-// up to date, frees the locks of stalled processes, and calls ExpireRows.
+// up to date, frees the locks of stalled processes, forgets the commits that the archive has, and calls ExpireRows.
 func (s *Store) Follow(ctx context.Context) error {
 	var g errgroup.Group
 	g.Go(func() error { return s.Views.KeepRefreshing(ctx) })
@@ -57,6 +59,7 @@ func (s *Store) Follow(ctx context.Context) error {
 		})
 	})
 	g.Go(func() error { return s.every(ctx, "end stalled transactions", stallCheckInterval, s.pool.EndStalled) })
+	g.Go(func() error { return s.every(ctx, "read the archive's progress", releaseInterval, s.Memory.Release) })
 	g.Go(func() error { return s.every(ctx, "expire chunks and writers", rowExpiryInterval, s.ExpireRows) })
 	return g.Wait()
 }
@@ -70,6 +73,7 @@ func (s *Store) ExpireRows(ctx context.Context) error {
 		s.Segments.QueueWriterExpiry(tx, &alive)
 		journal.QueueDeletedTopicExpiry(tx)
 		segments.QueueUnusedExpiry(tx)
+		memory.QueueExpiry(tx)
 		return nil
 	})
 	if err != nil || alive {

@@ -20,8 +20,10 @@ import (
 	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/incarnation"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/redo"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/leases"
+	"github.com/silt/silt/metadata/memory"
 	"github.com/silt/silt/metadata/policy"
 	"github.com/silt/silt/metadata/reports"
 	"github.com/silt/silt/metadata/segments"
@@ -75,16 +77,18 @@ type Store struct {
 	Compaction *compaction.Store
 	Reports    *reports.Store
 	Snapshots  *snapshot.Store
+	Memory     *memory.Store
 
 	pool *pg.Pool
 }
 
 func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 	segs, views := segments.New(pool), journal.NewViews(pool, metrics)
+	settings := policy.New(pool)
 	return &Store{
 		Incarnation: incarnation.New(pool),
 		Binding:     binding.New(pool),
-		Policy:      policy.New(pool),
+		Policy:      settings,
 		StoredNames: storednames.New(pool),
 		Segments:    segs,
 		Leases:      leases.New(pool, segs),
@@ -100,6 +104,7 @@ func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 		Compaction: compaction.New(pool),
 		Reports:    reports.New(pool),
 		Snapshots:  snapshot.New(pool),
+		Memory:     memory.New(pool, views, settings, segs, metrics),
 
 		pool: pool,
 	}
@@ -122,6 +127,7 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	pool.Keeper = redo.NewKeeper(redo.MaxBytes)
 	s := newStore(pool, cfg.Metrics)
 	for _, step := range []func(context.Context) error{pool.CheckSchema, s.enterAsFound, s.Segments.RegisterWriter, s.Views.Refresh, s.Policy.Load} {
 		if err := step(ctx); err != nil {

@@ -49,8 +49,10 @@ func (s *Store) TakeOver(ctx context.Context, slots []ledger.Shard) ([]Claim, er
 		var c Claim
 		pg.EachRow(tx.Queue(takeOverSlots, slots, pg.LeaseTerm), []any{&c.Slot, &c.Epoch}, func() error {
 			claims = append(claims, c)
+			tx.Draft().Add(replayTakeOver, c.Slot, c.Epoch)
 			return nil
 		})
+		tx.QueueStamp()
 		return nil
 	})
 	if err != nil {

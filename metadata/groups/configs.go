@@ -3,16 +3,18 @@ package groups
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/silt/silt/internal/configdef"
 	"github.com/silt/silt/internal/groupconfig"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/redo"
 )
 
 // The slot's coordinator sees the new version when it next renews its claim. Updating the row also locks it, so changes to the
 // configs of a slot's groups happen one at a time.
-const raiseConfigsVersion = `UPDATE coordinators SET configs_version = configs_version + 1 WHERE slot = $1`
+const raiseConfigsVersion = `UPDATE coordinators SET configs_version = configs_version + 1 WHERE slot = $1 RETURNING configs_version`
 
 const selectConfigsVersion = `SELECT configs_version FROM coordinators WHERE slot = $1`
 
@@ -91,13 +93,17 @@ type ConfigEdit struct {
 func (s *Store) Configure(ctx context.Context, slot ledger.Shard, edits []ConfigEdit, dryRun bool) (refusals []error, _ error) {
 	refusals = make([]error, len(edits))
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		tx.Queue(raiseConfigsVersion, slot)
+		var version int64
+		tx.Remembering(func() { pg.ScanRow(tx.Queue(raiseConfigsVersion, slot), &version) })
+		tx.QueueStamp()
 		all := queueSlotConfigs(tx, slot)
 		if err := tx.Send(ctx); err != nil {
 			return err
 		}
+		chain := redo.Chain{Name: fmt.Sprint("group configs ", slot), Read: redo.NewStatement(selectConfigsVersion, slot)}
+		tx.Draft().Move(chain, version-1, version)
 		for i, edit := range edits {
-			refusals[i] = queueGroupConfigs(tx, all, edit)
+			tx.Remembering(func() { refusals[i] = queueGroupConfigs(tx, all, edit) })
 		}
 		if dryRun {
 			return pg.ErrRollBack

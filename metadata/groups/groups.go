@@ -28,8 +28,8 @@ ORDER BY slot FOR KEY SHARE`
 // A group's row serves as the lock on its offsets. They need one because both the group's coordinator and the end of a transaction
 // write them.
 const lockGroups = `
-SELECT FROM (SELECT * FROM unnest($1::smallint[], $2::bytea[]) AS k (slot, group_id) ORDER BY group_id) AS k,
-     LATERAL (SELECT FROM groups WHERE slot = k.slot AND group_id = k.group_id FOR NO KEY UPDATE) AS g`
+SELECT k.group_id, g.stamp FROM (SELECT * FROM unnest($1::smallint[], $2::bytea[]) AS k (slot, group_id) ORDER BY group_id) AS k,
+     LATERAL (SELECT stamp FROM groups WHERE slot = k.slot AND group_id = k.group_id FOR NO KEY UPDATE) AS g`
 
 const selectUnexpectedGenerations = `
 SELECT k.slot FROM unnest($1::smallint[], $2::bytea[], $3::integer[]) AS k (slot, group_id, generation)
@@ -42,8 +42,8 @@ WITH members AS (DELETE FROM group_members WHERE slot = $1 AND group_id = $2),
 DELETE FROM groups WHERE slot = $1 AND group_id = $2`
 
 const upsertGroup = `
-INSERT INTO groups (slot, group_id, generation, packed) VALUES ($1, $2, $3, $4)
-ON CONFLICT (slot, group_id) DO UPDATE SET generation = excluded.generation, packed = excluded.packed`
+INSERT INTO groups (slot, group_id, generation, packed, stamp) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (slot, group_id) DO UPDATE SET generation = excluded.generation, packed = excluded.packed, stamp = excluded.stamp`
 
 const upsertMembers = `
 INSERT INTO group_members (slot, group_id, member_id, packed) SELECT $1, $2, * FROM unnest($3::bytea[], $4::bytea[])
@@ -114,28 +114,30 @@ type Write struct {
 // is refused if it has been taken over, or if one of its groups has another generation than the Write expects.
 func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenced []ledger.Shard, err error) {
 	err = s.pool.GroupWrites.Transact(ctx, func(tx *pg.Pipeline) error {
-		allowed := queueGroupChecks(tx, claims, writes)
+		allowed, stamps := queueGroupChecks(tx, claims, writes)
 		if err := tx.Send(ctx); err != nil {
 			return err
 		}
+		var epochs [ledger.Shards]int64
 		for _, c := range claims {
+			epochs[c.Slot] = c.Epoch
 			if !allowed[c.Slot] {
 				fenced = append(fenced, c.Slot)
 			}
 		}
 		writes = slices.DeleteFunc(slices.Clone(writes), func(w Write) bool { return !allowed[SlotOf(w.ID)] })
 		for _, w := range writes {
-			queueGroupState(tx, w)
+			queueGroupState(tx, w, stamps)
 		}
-		queueOffsets(tx, writes)
+		queueOffsets(tx, writes, &epochs)
 		return nil
 	})
 	return fenced, err
 }
 
-// queueGroupChecks locks the claims and the groups, and checks their epochs and generations. When tx is sent, the map that it
-// returns is filled with the slots that may be written.
-func queueGroupChecks(tx *pg.Pipeline, claims []Claim, writes []Write) (allowed map[ledger.Shard]bool) {
+// queueGroupChecks locks the claims and the groups, and checks their epochs and generations. When tx is sent, the maps that it
+// returns are filled with the slots that may be written, and with the groups' stamps.
+func queueGroupChecks(tx *pg.Pipeline, claims []Claim, writes []Write) (allowed map[ledger.Shard]bool, stamps map[string]int64) {
 	allowed = map[ledger.Shard]bool{}
 	var slot ledger.Shard
 	claimed, epochs := claimColumns(claims)
@@ -148,16 +150,25 @@ func queueGroupChecks(tx *pg.Pipeline, claims []Claim, writes []Write) (allowed 
 	for _, w := range writes {
 		ids, generations = append(ids, w.ID), append(generations, w.Generation)
 	}
-	queueGroupLocks(tx, ids)
+	stamps = queueGroupLocks(tx, ids)
+	tx.QueueStamp()
 	pg.EachRow(tx.Queue(selectUnexpectedGenerations, slotsOf(ids), pg.ByteStrings(ids), generations), []any{&slot}, func() error {
 		delete(allowed, slot)
 		return nil
 	})
-	return allowed
+	return allowed, stamps
 }
 
-func queueGroupLocks(tx *pg.Pipeline, ids []string) {
-	tx.Queue(lockGroups, slotsOf(ids), pg.ByteStrings(ids))
+// queueGroupLocks locks the groups. When tx is sent, the map that it returns is filled with the stamps of those that exist.
+func queueGroupLocks(tx *pg.Pipeline, ids []string) map[string]int64 {
+	stamps := make(map[string]int64, len(ids))
+	var id []byte
+	var stamp int64
+	pg.EachRow(tx.Queue(lockGroups, slotsOf(ids), pg.ByteStrings(ids)), []any{&id, &stamp}, func() error {
+		stamps[string(id)] = stamp
+		return nil
+	})
+	return stamps
 }
 
 func slotsOf(ids []string) []ledger.Shard {
@@ -168,15 +179,34 @@ func slotsOf(ids []string) []ledger.Shard {
 	return slots
 }
 
-func queueGroupState(tx *pg.Pipeline, w Write) {
-	slot, id := SlotOf(w.ID), []byte(w.ID)
-	if w.Deleted {
-		tx.Queue(deleteGroup, slot, id)
-	}
-	if w.State == nil {
+// queueGroupState remembers each group apart from the others, so that a group whose history has a hole holds up no other.
+func queueGroupState(tx *pg.Pipeline, w Write, stamps map[string]int64) {
+	if !w.Deleted && w.State == nil {
 		return
 	}
-	tx.Queue(upsertGroup, slot, id, w.State.Generation, w.State.Header)
+	slot, id, draft, chain := SlotOf(w.ID), []byte(w.ID), tx.Draft(), groupChain(w.ID)
+	draft.Apart(func() {
+		draft.Found(chain, stamps[w.ID])
+		if w.Deleted {
+			tx.Queue(deleteGroup, slot, id)
+			draft.Add(replayDeleteGroup, slot, id)
+			draft.Add(replayDeleteAllOffsets, slot, id, draft.Stamp)
+		}
+		if w.State == nil {
+			draft.Remove(chain.Name)
+			return
+		}
+		tx.Remembering(func() { queueGroupRows(tx, w, draft.Restamp(chain.Name)) })
+	})
+	if w.Deleted {
+		// A database that has the deletion skips the record above, but is given the group's older offsets again.
+		rememberApart(tx, replayDeleteAllOffsets, slot, id)
+	}
+}
+
+func queueGroupRows(tx *pg.Pipeline, w Write, stamp int64) {
+	slot, id := SlotOf(w.ID), []byte(w.ID)
+	tx.Queue(upsertGroup, slot, id, w.State.Generation, w.State.Header, stamp)
 	var members, packed [][]byte
 	for member, state := range w.State.Members {
 		if state == nil {

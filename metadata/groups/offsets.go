@@ -69,7 +69,8 @@ type OffsetExpiry struct {
 	All   bool
 }
 
-func queueOffsets(tx *pg.Pipeline, writes []Write) {
+// queueOffsets takes the epochs of the claims under which the slots are written.
+func queueOffsets(tx *pg.Pipeline, writes []Write, epochs *[ledger.Shards]int64) {
 	var slots []int16
 	var groups, metadata [][]byte
 	var topics [][16]byte
@@ -79,16 +80,20 @@ func queueOffsets(tx *pg.Pipeline, writes []Write) {
 		slot, id := SlotOf(w.ID), []byte(w.ID)
 		for _, e := range w.Expired {
 			tx.Queue(deleteOldOffsets, slot, id, e.Topic, e.All, OffsetRetention)
+			rememberApart(tx, replayDeleteOldOffsets, slot, id, e.Topic, e.All, OffsetRetention)
 		}
 		for p, o := range w.Offsets {
 			if o == nil {
 				tx.Queue(deleteOffset, slot, id, p.Topic, p.Partition)
+				rememberApart(tx, replayDeleteOffset, slot, id, p.Topic, p.Partition)
 				continue
 			}
 			slots, groups = append(slots, int16(slot)), append(groups, id)
 			topics, partitions = append(topics, p.Topic), append(partitions, p.Partition)
 			offsets, metadata = append(offsets, int64(o.Offset)), append(metadata, []byte(o.Metadata))
 			longer = append(longer, max(o.Retention-OffsetRetention, 0).Milliseconds())
+			tx.Draft().Latest(replayOffsets, offsetKey(w.ID, p),
+				slot, id, p.Topic, p.Partition, o.Offset, metadata[len(metadata)-1], longer[len(longer)-1], epochs[slot])
 		}
 	}
 	if len(slots) > 0 {

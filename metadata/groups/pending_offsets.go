@@ -9,7 +9,9 @@ import (
 
 const upsertPendingOffsets = `
 INSERT INTO pending_offsets (slot, group_id, transaction_id, topic_id, partition, next_offset, metadata)
-SELECT $1, $2, $3, * FROM unnest($4::uuid[], $5::integer[], $6::bigint[], $7::bytea[])
+SELECT $1, $2, $3, * FROM unnest($4::uuid[], $5::integer[], $6::bigint[], $7::bytea[])` + replacePendingOffset
+
+const replacePendingOffset = `
 ON CONFLICT (slot, group_id, transaction_id, topic_id, partition) DO UPDATE
 SET next_offset = excluded.next_offset, metadata = excluded.metadata, ordinal = excluded.ordinal`
 
@@ -22,6 +24,8 @@ SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_f
     ordinal = excluded.ordinal
 WHERE o.ordinal < excluded.ordinal`
 
+const stampGroup = `UPDATE groups SET stamp = $3 WHERE slot = $1 AND group_id = $2`
+
 // A Fence is the claim and the generation under which a group's coordinator admitted a commit.
 type Fence struct {
 	Group      string
@@ -32,7 +36,7 @@ type Fence struct {
 // QueueFenceCheck locks the fence's claim and group until tx ends. Call check once tx is sent:
 // it fails with ErrConflict if the slot has been taken over or the group has another generation.
 func QueueFenceCheck(tx *pg.Pipeline, fence Fence) (check func() error) {
-	allowed := queueGroupChecks(tx, []Claim{fence.Claim}, []Write{{ID: fence.Group, Generation: &fence.Generation}})
+	allowed, _ := queueGroupChecks(tx, []Claim{fence.Claim}, []Write{{ID: fence.Group, Generation: &fence.Generation}})
 	return func() error {
 		if !allowed[fence.Claim.Slot] {
 			return fmt.Errorf("%w: the group has moved on", pg.ErrConflict)
@@ -52,15 +56,30 @@ func QueuePendingOffsets(tx *pg.Pipeline, id string, fence Fence, offsets map[To
 		next, metadata = append(next, int64(o.Offset)), append(metadata, []byte(o.Metadata))
 	}
 	tx.Queue(upsertPendingOffsets, fence.Claim.Slot, []byte(fence.Group), []byte(id), topics, partitions, next, metadata)
+	draft := tx.Draft()
+	draft.Add(replayPendingOffsets, fence.Claim.Slot, []byte(fence.Group), []byte(id), topics, partitions, next, metadata, draft.Stamp)
 }
 
 // QueuePendingOffsetsEnd makes a transaction's pending offsets the committed ones if it commits, and drops them if it aborts.
-func QueuePendingOffsetsEnd(tx *pg.Pipeline, id string, ending *ledger.Ending) {
+//
+// Call stampGroups once tx is sent. It chains a commit to the one before it in each group. If that one is lost, a replay must not
+// move the group's offsets past the records that it had consumed.
+func QueuePendingOffsetsEnd(tx *pg.Pipeline, id string, ending *ledger.Ending) (stampGroups func()) {
 	if len(ending.Groups) == 0 {
-		return
+		return func() {}
 	}
-	queueGroupLocks(tx, ending.Groups)
+	stamps, committed := queueGroupLocks(tx, ending.Groups), ending.Marker.Outcome == ledger.Committed
 	for _, group := range ending.Groups {
-		tx.Queue(endPendingOffsets, SlotOf(group), []byte(group), []byte(id), ending.Marker.Outcome == ledger.Committed)
+		tx.Remembering(func() { tx.Queue(endPendingOffsets, SlotOf(group), []byte(group), []byte(id), committed) })
+	}
+	return func() {
+		if !committed {
+			return
+		}
+		for group, stamp := range stamps {
+			chain := groupChain(group)
+			tx.Draft().Found(chain, stamp)
+			tx.Remembering(func() { tx.Queue(stampGroup, SlotOf(group), []byte(group), tx.Draft().Restamp(chain.Name)) })
+		}
 	}
 }

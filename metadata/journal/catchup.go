@@ -137,6 +137,8 @@ func (c *catchUp) apply() {
 		} else if err := c.advance(sh, r); err != nil {
 			c.views.stop(id, err)
 			delete(c.reports, id)
+		} else {
+			c.views.overhear(id, r.run)
 		}
 		sh.mu.Unlock()
 	}

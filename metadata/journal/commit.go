@@ -11,6 +11,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/redo"
 	"github.com/silt/silt/metadata/segments"
 )
 
@@ -20,8 +21,15 @@ const insertSegments = `
 INSERT INTO segments (writer, number, bytes, live_bytes)
 SELECT $1, * FROM unnest($2::bigint[], $3::bigint[], $4::bigint[])`
 
+// A commit that stored no batch has no entry to show whether a database has it, so it may be replayed onto its own rows.
+const (
+	replayChunks   = insertChunks + ` ON CONFLICT DO NOTHING`
+	replaySegments = insertSegments + ` ON CONFLICT DO NOTHING`
+)
+
+// lockOpenSegment returns the segment's length, or -1 if it is not open.
 const lockOpenSegment = `
-SELECT coalesce((SELECT state = 'open' FROM segments WHERE writer = $1 AND number = $2 FOR NO KEY UPDATE), false)`
+SELECT coalesce((SELECT CASE state WHEN 'open' THEN bytes END FROM segments WHERE writer = $1 AND number = $2 FOR NO KEY UPDATE), -1)`
 
 const extendSegment = `UPDATE segments SET bytes = $3, live_bytes = live_bytes + $4 WHERE writer = $1 AND number = $2`
 
@@ -62,15 +70,17 @@ func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, locked fun
 	}
 	var shards *lockedShards
 	var decision ledger.Decision
+	var draft *redo.Draft
 	err := cs.pool.Commits.Transact(ctx, func(tx *pg.Pipeline) (err error) {
-		allowed, open := true, true
+		draft = tx.Draft()
+		allowed, length := true, int64(0)
 		if !first.Spooled {
 			segments.QueueWriterLock(tx, first.Segment, &allowed)
 		}
 		transactions := queueTransactionLocks(tx, transactionsOf(chunks))
 		shards, err = cs.views.lockAnd(ctx, tx, needsOf(chunks), func() {
 			if first.Spooled {
-				pg.ScanRow(tx.Queue(lockOpenSegment, first.Segment.Writer, first.Segment.Number), &open)
+				pg.ScanRow(tx.Queue(lockOpenSegment, first.Segment.Writer, first.Segment.Number), &length)
 			}
 		})
 		switch {
@@ -78,7 +88,7 @@ func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, locked fun
 			return err
 		case !allowed:
 			return fmt.Errorf("%w: chunk %s is too old to commit", pg.ErrTooLate, first.Segment)
-		case !open:
+		case length < 0:
 			return fmt.Errorf("%w: %s", pg.ErrSealed, first.Segment)
 		}
 		locked()
@@ -87,12 +97,15 @@ func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, locked fun
 		for id := range decision.Enrolled {
 			queueTransactionUpdate(tx, id, transactions[id])
 		}
+		if first.Spooled {
+			segments.RememberGrowth(tx, last.Segment, length, last.Bytes)
+		}
 		queueChunks(tx, chunks, decision.Verdicts)
 		return shards.append(tx, decision.Entries)
 	})
 	if errors.Is(err, pg.ErrUnknown) {
 		cs.pool.Log.Warn("settling a commit", "segment", last.Segment, "err", err)
-		err = cs.settle(ctx, last)
+		err = cs.settleDraft(ctx, last, draft)
 	}
 	if err != nil {
 		return nil, err
@@ -132,11 +145,27 @@ func queueChunks(tx *pg.Pipeline, chunks []ledger.Chunk, verdicts [][]ledger.Ver
 	last := chunks[len(chunks)-1]
 	writer := last.Segment.Writer
 	if last.Spooled {
-		tx.Queue(extendSegment, writer, last.Segment.Number, last.Bytes, allLive)
+		tx.Remembering(func() { tx.Queue(extendSegment, writer, last.Segment.Number, last.Bytes, allLive) })
 		return
 	}
 	tx.Queue(insertChunks, writer, numbers)
 	tx.Queue(insertSegments, writer, numbers, sizes, live)
+	tx.Draft().Add(replayChunks, writer, numbers)
+	tx.Draft().Add(replaySegments, writer, numbers, sizes, live)
+}
+
+// settleDraft settles a commit, and has it remembered if it happened.
+func (cs *Commits) settleDraft(ctx context.Context, chunk ledger.Chunk, draft *redo.Draft) error {
+	for {
+		accounts := cs.pool.Keeper.Accounts()
+		err := cs.settle(ctx, chunk)
+		if errors.Is(err, pg.ErrSealed) || errors.Is(err, pg.ErrTooLate) {
+			cs.pool.Keeper.Discard(draft)
+		}
+		if err != nil || cs.pool.Keeper.Confirm(draft, accounts) {
+			return err
+		}
+	}
 }
 
 // settle learns whether the transaction that held the chunk committed, and makes sure that it never will if it has not. It returns

@@ -10,6 +10,7 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/redo"
 )
 
 const lockShards = `SELECT FROM shards WHERE shard = ANY ($1) ORDER BY shard FOR NO KEY UPDATE`
@@ -63,7 +64,7 @@ func (vs *Views) lockAnd(ctx context.Context, tx *pg.Pipeline, n needs, lockMore
 	tx.Queue(lockShards, pending)
 	lockMore()
 	// The clock is read under the shards' locks, so the times of a shard's entries follow their order.
-	pg.QueueClock(tx, &ls.now)
+	tx.QueueClockAndStamp(&ls.now)
 	for range maxLockedReads {
 		catchUp := vs.queueCatchUp(tx, pending)
 		rows := vs.queueProducers(tx, pending, n)
@@ -133,21 +134,18 @@ func (ls *lockedShards) copyShard(id ledger.Shard, r *report, n ledger.Needs, ro
 
 // append queues the insertion of the entries, each after its shard's newest.
 func (ls *lockedShards) append(tx *pg.Pipeline, entries ledger.Entries) error {
-	var shards []int16
-	var seqs, ids []int64
-	var packed [][]byte
+	rows := make([]redo.Entry, 0, len(entries))
 	ls.added = make(map[ledger.Shard]link, len(entries))
 	for shard, e := range entries {
 		r := ls.reports[shard]
 		if r == nil {
 			return fmt.Errorf("%w: shard %d is stopped", pg.ErrUnavailable, shard)
 		}
-		tip := ledger.Tip{Seq: r.newest().Seq + 1, ID: rand.Int64()}
-		ls.added[shard] = link{tip: tip, entry: e}
-		shards, seqs, ids = append(shards, int16(shard)), append(seqs, int64(tip.Seq)), append(ids, tip.ID)
-		packed = append(packed, e.Pack())
+		row := redo.Entry{Shard: shard, Previous: r.newest(), ID: rand.Int64(), Packed: e.Pack()}
+		ls.added[shard], rows = link{tip: row.Tip(), entry: e}, append(rows, row)
 	}
-	tx.Queue(insertEntries, shards, seqs, ids, packed)
+	QueueEntries(tx, rows)
+	tx.Draft().Append(rows)
 	return nil
 }
 

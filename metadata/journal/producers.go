@@ -15,6 +15,8 @@ const maxExpiriesPerEntry = 10_000
 // failover.
 const issueProducerID = `UPDATE producer_ids SET issued_through = issued_through + 1 WHERE one RETURNING issued_through`
 
+const replayProducerID = `UPDATE producer_ids SET issued_through = greatest(issued_through, $1) WHERE one`
+
 const forgetProducersThrough = `
 UPDATE producer_ids SET forgotten_through = greatest(forgotten_through, least($1, issued_through)) WHERE one`
 
@@ -66,10 +68,18 @@ func (ps *Producers) OfPartition(ctx context.Context, p ledger.Partition) (map[l
 // NewID returns an id that no producer has had.
 func (ps *Producers) NewID(ctx context.Context) (id ledger.ProducerID, err error) {
 	err = ps.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		pg.ScanRow(tx.Queue(issueProducerID), &id)
+		queueNewProducerID(tx, &id)
+		tx.QueueStamp()
 		return nil
 	})
 	return id, err
+}
+
+func queueNewProducerID(tx *pg.Pipeline, id *ledger.ProducerID) {
+	pg.EachRow(tx.Queue(issueProducerID), []any{id}, func() error {
+		tx.Draft().Add(replayProducerID, *id)
+		return nil
+	})
 }
 
 // ExpireIdle makes the partitions of the shards that are routed here forget the producers that have not written to them for the idle
@@ -108,7 +118,7 @@ func (ps *Producers) expire(ctx context.Context, shard ledger.Shard, keys []ledg
 		highest, n.Partitions = max(highest, key.Producer), append(n.Partitions, key.Partition)
 	}
 	return ps.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		tx.Queue(forgetProducersThrough, highest)
+		tx.Remembering(func() { tx.Queue(forgetProducersThrough, highest) })
 		locked, err := ps.views.lock(ctx, tx, needs{shard: n})
 		if err != nil {
 			return err

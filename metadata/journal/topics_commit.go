@@ -85,7 +85,10 @@ func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryR
 	defer cancel()
 	return ts.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		c := &topicCommit{Pipeline: tx, topics: map[[16]byte]*Topic{}, names: map[string]string{}, entries: ledger.Entries{}}
-		pg.ScanRow(tx.Queue(lockTopics, len(changes)), &c.version, &c.nextPartition, &c.livePartitions)
+		tx.Remembering(func() {
+			pg.ScanRow(tx.Queue(lockTopics, len(changes)), &c.version, &c.nextPartition, &c.livePartitions)
+		})
+		tx.QueueStamp()
 		pg.ScanRow(tx.Queue(selectKeepsDeleted), &c.keepsDeleted)
 		for _, change := range changes {
 			c.queueRead(change)
@@ -95,10 +98,11 @@ func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryR
 		}
 		// The topics' rows are locked in the order of their versions, as in QueueTopicLocks, so that the two cannot deadlock.
 		slices.SortStableFunc(changes, func(a, b *TopicChange) int { return cmp.Compare(c.versionOf(a.ID), c.versionOf(b.ID)) })
+		tx.Draft().Move(topicsChain, c.version, c.version+int64(len(changes)))
 		var changed bool
 		for _, change := range changes {
 			c.version++
-			change.Err = change.apply(c)
+			tx.Remembering(func() { change.Err = change.apply(c) })
 			changed = changed || change.Err == nil
 		}
 		if dryRun || !changed {
@@ -143,11 +147,11 @@ func (ts *Topics) recordPartitions(ctx context.Context, c *topicCommit) error {
 	if len(c.entries)+len(c.revived) == 0 {
 		return nil
 	}
-	c.Queue(countPartitions, c.nextPartition, c.livePartitions)
+	c.Remembering(func() { c.Queue(countPartitions, c.nextPartition, c.livePartitions) })
 	if c.forgets {
 		// A deleted topic may come back, and any producer may then write to it from the middle of its sequence. So every
 		// producer id issued so far counts as one whose state may have been forgotten.
-		c.Queue(forgetProducersThrough, int64(math.MaxInt64))
+		c.Remembering(func() { c.Queue(forgetProducersThrough, int64(math.MaxInt64)) })
 	}
 	n := needs{}
 	for shard := range c.entries {

@@ -14,17 +14,24 @@ const insertTransaction = `INSERT INTO transactions (id, slot, packed) VALUES ($
 
 // lockTransactions waits for each row's lock, and reads the row as the previous transaction left it. Taking the lock is a write, so
 // even a retry that changes nothing is answered only once the standby has the state that it found.
-const lockTransactions = `SELECT id, packed FROM transactions WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE`
+const lockTransactions = `SELECT id, stamp, packed FROM transactions WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE`
 
 const selectSerial = `SELECT coalesce((SELECT serial FROM transactions WHERE id = $1), 0)`
 
-const updateTransaction = `UPDATE transactions SET packed = $2, serial = $3, deadline = $4, updated_at = now() WHERE id = $1`
+const updateTransaction = `UPDATE transactions SET packed = $2, serial = $3, deadline = $4, stamp = $5, updated_at = now() WHERE id = $1`
 
 func queueTransactionLocks(tx *pg.Pipeline, ids []string) map[string]*ledger.Transaction {
 	locked := map[string]*ledger.Transaction{}
-	if len(ids) > 0 {
-		eachTransaction(tx, lockTransactions, pg.ByteStrings(ids), func(id string, t *ledger.Transaction) { locked[id] = t })
+	if len(ids) == 0 {
+		return locked
 	}
+	var id, packed []byte
+	var stamp int64
+	pg.EachRow(tx.Queue(lockTransactions, pg.ByteStrings(ids)), []any{&id, &stamp, &packed}, func() (err error) {
+		tx.Draft().Found(transactionChain(string(id)), stamp)
+		locked[string(id)], err = ledger.UnpackTransaction(packed)
+		return err
+	})
 	return locked
 }
 
@@ -42,7 +49,8 @@ func queueTransactionUpdate(tx *pg.Pipeline, id string, t *ledger.Transaction) {
 	if t.State == ledger.Ongoing {
 		deadline = new(t.Deadline())
 	}
-	tx.Queue(updateTransaction, []byte(id), t.Pack(), t.Serial, deadline)
+	stamp := tx.Draft().Restamp(transactionChainName(id))
+	tx.Remembering(func() { tx.Queue(updateTransaction, []byte(id), t.Pack(), t.Serial, deadline, stamp) })
 }
 
 // Transactions keeps the state of transactional ids, and ends their transactions.
@@ -62,6 +70,9 @@ type transactionChange struct {
 	*ledger.Transaction
 	now   int64
 	spare ledger.ProducerID // A new producer id, issued only if the Transaction may need one.
+	// holdsMore is set if the change has added pending offsets. The row is then stamped even if its state is the same, so that the
+	// transaction's end is never replayed without them.
+	holdsMore bool
 }
 
 // changeTransaction locks a transactional id's row, lets change modify its state, and stores the result. If the change ends a
@@ -73,7 +84,7 @@ func (ts *Transactions) changeTransaction(
 	var c *transactionChange
 	var ended *lockedShards
 	err := ts.pool.Work.Transact(ctx, func(tx *pg.Pipeline) (err error) {
-		before(tx)
+		tx.Remembering(func() { before(tx) })
 		if c, err = lockTransaction(ctx, tx, id); err != nil {
 			return err
 		}
@@ -82,7 +93,7 @@ func (ts *Transactions) changeTransaction(
 		if err != nil {
 			return err
 		}
-		if !bytes.Equal(was, c.Pack()) {
+		if c.holdsMore || !bytes.Equal(was, c.Pack()) {
 			queueTransactionUpdate(tx, id, c.Transaction)
 		}
 		if ending != nil {
@@ -102,7 +113,7 @@ func (ts *Transactions) changeTransaction(
 func lockTransaction(ctx context.Context, tx *pg.Pipeline, id string) (*transactionChange, error) {
 	c := &transactionChange{Pipeline: tx}
 	locked := queueTransactionLocks(tx, []string{id})
-	pg.QueueClock(tx, &c.now)
+	tx.QueueClockAndStamp(&c.now)
 	if err := tx.Send(ctx); err != nil {
 		return nil, err
 	}
@@ -112,12 +123,12 @@ func lockTransaction(ctx context.Context, tx *pg.Pipeline, id string) (*transact
 	if !c.NeedsProducerID() {
 		return c, nil
 	}
-	pg.ScanRow(tx.Queue(issueProducerID), &c.spare)
+	queueNewProducerID(tx, &c.spare)
 	return c, tx.Send(ctx)
 }
 
 func (ts *Transactions) writeEnding(ctx context.Context, tx *pg.Pipeline, id string, ending *ledger.Ending) (*lockedShards, error) {
-	groups.QueuePendingOffsetsEnd(tx, id, ending)
+	stampGroups := groups.QueuePendingOffsetsEnd(tx, id, ending)
 	n := needs{}
 	for _, p := range ending.Partitions {
 		shard := n.of(p.Shard)
@@ -127,6 +138,7 @@ func (ts *Transactions) writeEnding(ctx context.Context, tx *pg.Pipeline, id str
 	if err != nil {
 		return nil, err
 	}
+	stampGroups()
 	entries, ok := ledger.End(locked.scratch, ending, locked.now)
 	if !ok {
 		return nil, fmt.Errorf("%w: a shard of the transaction takes no writes", pg.ErrUnavailable)
@@ -183,6 +195,8 @@ func (ts *Transactions) CommitOffsets(
 			return nil, err
 		}
 		groups.QueuePendingOffsets(c.Pipeline, id, fence, offsets)
+		ts.rememberInputs(c.Pipeline, offsets)
+		c.holdsMore = true
 		return nil, nil
 	})
 	return err

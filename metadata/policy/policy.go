@@ -12,6 +12,7 @@ import (
 
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/redo"
 )
 
 // maxPolicyRows is the most ACLs that a cluster can have, and likewise the most verifiers and the most quotas. They need a limit
@@ -23,6 +24,7 @@ var ErrFull = fmt.Errorf("a cluster can have %d each of ACLs, SCRAM credentials 
 
 const (
 	selectSecurity = `SELECT version, enforced, guarded FROM security WHERE one`
+	selectVersion  = `SELECT version FROM security WHERE one`
 	lockSecurity   = selectSecurity + ` FOR UPDATE`
 	raiseSecurity  = `UPDATE security SET version = version + 1, enforced = enforced OR $1, guarded = guarded OR $2 WHERE one`
 
@@ -43,6 +45,8 @@ const (
 	deleteQuota  = `DELETE FROM quotas WHERE (user_scope, user_name, client_scope, client_id, rate) = ($1, $2, $3, $4, $5)`
 )
 
+var securityChain = redo.Chain{Name: "security", Read: redo.NewStatement(selectVersion)}
+
 // A Store keeps this process's copy of the security settings, and changes them in Postgres.
 type Store struct {
 	pool    *pg.Pool
@@ -58,6 +62,12 @@ func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
 
 // Current returns this process's copy of the security settings. It is a moment old, or older if Postgres cannot be reached.
 func (s *Store) Current() *access.Policy { return s.current.Load() }
+
+// Seen says how far this process has seen the security settings get.
+func (s *Store) Seen() redo.Step {
+	version := s.Current().Version
+	return redo.Step{Chain: securityChain, From: version, To: version}
+}
 
 // Fresh returns the security settings as of a refresh that began after the call. If that refresh fails, it returns the error
 // together with what Current returns.
@@ -131,9 +141,10 @@ func queuePolicyRows(tx *pg.Pipeline, p *access.Policy) {
 // Change calls decide with the latest settings, under a lock, and makes all of the change that it returns or none of it. This
 // process obeys the change once Change has succeeded, and every other process does within a moment.
 func (s *Store) Change(ctx context.Context, decide func(*access.Policy) access.Change) error {
-	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) (err error) {
 		p := &access.Policy{}
 		pg.ScanRow(tx.Queue(lockSecurity), &p.Version, &p.Enforced, &p.Guarded)
+		tx.QueueStamp()
 		if err := tx.Send(ctx); err != nil {
 			return err
 		}
@@ -145,7 +156,8 @@ func (s *Store) Change(ctx context.Context, decide func(*access.Policy) access.C
 				return err
 			}
 		}
-		return queueChange(tx, p, decide(p))
+		tx.Remembering(func() { err = queueChange(tx, p, decide(p)) })
+		return err
 	})
 	if err == nil {
 		_, _ = s.Fresh(ctx) // If this fails the change still stands, and the next refresh finds it.
@@ -155,8 +167,10 @@ func (s *Store) Change(ctx context.Context, decide func(*access.Policy) access.C
 
 func queueChange(tx *pg.Pipeline, p *access.Policy, c access.Change) error {
 	if c.Empty() {
+		tx.Draft().Found(securityChain, p.Version)
 		return nil
 	}
+	tx.Draft().Move(securityChain, p.Version, p.Version+1)
 	tx.Queue(raiseSecurity, c.Enforce, c.Guard)
 	queueACLs := func(sql string, acls []access.ACL) {
 		for _, a := range acls {

@@ -1,6 +1,7 @@
 package segments
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/redo"
 )
 
 // A State says where a segment's bytes are. A segment only ever moves down the list of states.
@@ -73,7 +75,7 @@ WITH ` + willingSpools + `, s AS (
 ), h AS (
     INSERT INTO spooled (writer, number, copies, holders) SELECT $1, $2, cardinality($3), $3 FROM willing WHERE spools @> $3
 )
-SELECT spools, true FROM willing`
+SELECT spools, spools @> $3 FROM willing`
 
 const updateHolders = `
 WITH ` + willingSpools + `, h AS (
@@ -85,7 +87,7 @@ SELECT spools, EXISTS (SELECT FROM h) FROM willing`
 // sealSegment waits for a commit to the segment that is in flight. It writes the row even if the segment is already sealed, so that
 // its own COMMIT proves that the standby has the state that it found.
 const sealSegment = `
-UPDATE segments SET state = CASE state WHEN 'open' THEN 'sealed' ELSE state END WHERE writer = $1 AND number = $2`
+UPDATE segments SET state = CASE state WHEN 'open' THEN 'sealed' ELSE state END WHERE writer = $1 AND number = $2 RETURNING bytes`
 
 const finishSegment = `
 WITH s AS (UPDATE segments SET state = $4 WHERE writer = $1 AND number = $2 AND state = 'sealed' AND bytes = $3 RETURNING 1)
@@ -115,12 +117,20 @@ func (e *UnwillingError) Error() string {
 }
 
 // relyOn runs a statement that begins with willingSpools. It fails if one of the spools is unwilling, or if the statement changed
-// nothing.
-func (s *Store) relyOn(ctx context.Context, spools []segment.SpoolID, sql string, id segment.ID, more ...any) error {
+// nothing. Otherwise it calls remember.
+func (s *Store) relyOn(
+	ctx context.Context, remember func(*redo.Draft), spools []segment.SpoolID, sql string, id segment.ID, more ...any,
+) error {
 	var willing []segment.SpoolID
 	var done bool
 	err := s.pool.Control.Transact(ctx, func(tx *pg.Pipeline) error {
-		pg.ScanRow(tx.Queue(sql, append([]any{id.Writer, id.Number, spools}, more...)...), &willing, &done)
+		pg.EachRow(tx.Queue(sql, append([]any{id.Writer, id.Number, spools}, more...)...), []any{&willing, &done}, func() error {
+			if done {
+				remember(tx.Draft())
+			}
+			return nil
+		})
+		tx.QueueStamp()
 		return nil
 	})
 	if err != nil {
@@ -140,14 +150,24 @@ func (s *Store) relyOn(ctx context.Context, spools []segment.SpoolID, sql string
 // OpenSegment records a new spooled segment and its holders. Call it before the segment's first append, because a holder takes a
 // copy that has no row for one that Postgres has forgotten. It fails with an UnwillingError if a holder is leaving.
 func (s *Store) OpenSegment(ctx context.Context, id segment.ID, holders []segment.SpoolID) error {
-	return s.relyOn(ctx, holders, insertOpenSegment, id)
+	remember := func(d *redo.Draft) {
+		d.Move(chainOf(id), unopened, openAt(0))
+		d.Add(replayOpenSegment, id.Writer, id.Number, holders)
+	}
+	return s.relyOn(ctx, remember, holders, insertOpenSegment, id)
 }
 
 // Seal makes sure that nothing more is committed to a segment, and returns it as it then is.
 func (s *Store) Seal(ctx context.Context, id segment.ID) (Segment, error) {
 	var found []Segment
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		tx.Queue(sealSegment, id.Writer, id.Number)
+		var length int64
+		pg.EachRow(tx.Queue(sealSegment, id.Writer, id.Number), []any{&length}, func() error {
+			tx.Draft().Move(chainOf(id), openAt(length), sealedAt(length))
+			tx.Draft().Add(sealSegment, id.Writer, id.Number)
+			return nil
+		})
+		tx.QueueStamp()
 		collectStates(tx, &found, selectSegments, []int64{int64(id.Writer)}, []int64{id.Number})
 		return nil
 	})
@@ -160,13 +180,25 @@ func (s *Store) Seal(ctx context.Context, id segment.ID) (Segment, error) {
 // Finish records that a segment which Seal returned is now Stored or Abandoned. It fails with ErrConflict unless the segment is
 // still sealed and has the same length.
 func (s *Store) Finish(ctx context.Context, sealed Segment, state State) error {
-	return s.pool.Work.UpdateOne(ctx, new(bool), finishSegment, sealed.ID.Writer, sealed.ID.Number, sealed.Bytes, state)
+	outcome := pg.ErrConflict
+	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		args := []any{sealed.ID.Writer, sealed.ID.Number, sealed.Bytes, state}
+		pg.EachRow(tx.Queue(finishSegment, args...), []any{nil}, func() error {
+			tx.Draft().Add(finishSegment, args...)
+			outcome = nil
+			return nil
+		})
+		tx.QueueStamp()
+		return nil
+	})
+	return cmp.Or(err, outcome)
 }
 
 // ForgetUnused removes a sealed segment if no slice refers to it, which saves its upload.
 func (s *Store) ForgetUnused(ctx context.Context, id segment.ID) error {
 	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		tx.Queue(forgetUnusedSegment, id.Writer, id.Number)
+		tx.Remembering(func() { tx.Queue(forgetUnusedSegment, id.Writer, id.Number) })
+		tx.QueueStamp()
 		return nil
 	})
 }
@@ -177,7 +209,8 @@ func QueueUnusedExpiry(tx *pg.Pipeline) { tx.Queue(forgetUnusedSegments, unusedS
 // ChangeHolders gives a segment new holders. It fails with ErrConflict if the holders are no longer those in seen, and with an
 // UnwillingError if any spool in reliedOn is leaving.
 func (s *Store) ChangeHolders(ctx context.Context, seen Segment, holders, reliedOn []segment.SpoolID) error {
-	return s.relyOn(ctx, reliedOn, updateHolders, seen.ID, seen.Holders, holders)
+	remember := func(d *redo.Draft) { d.Add(replayHolders, seen.ID.Writer, seen.ID.Number, seen.Holders, holders) }
+	return s.relyOn(ctx, remember, reliedOn, updateHolders, seen.ID, seen.Holders, holders)
 }
 
 // Describe returns what Postgres knows of each of the segments. It leaves out those that have no row.

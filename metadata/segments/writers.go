@@ -64,6 +64,8 @@ func (s *Store) RegisterWriter(ctx context.Context) error {
 	w := &writer{id: segment.WriterID(rand.Int64())}
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		tx.Queue(insertWriter, w.id, StorageVersion)
+		tx.Draft().Add(replayWriter, w.id, StorageVersion)
+		tx.QueueStamp()
 		return nil
 	})
 	if err == nil {

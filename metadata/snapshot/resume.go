@@ -19,10 +19,11 @@ const (
 	restartWriters   = `UPDATE writers SET seen_at = now()`
 )
 
-// An ordinal is only ever compared with those of other rows, so the rows say where the sequence must go on.
+// Ordinals and stamps are only ever compared with those of other rows, so the rows say where the sequence must go on.
 const resumeOffsetOrder = `
 SELECT setval('offset_order', greatest(nextval('offset_order'), (SELECT max(ordinal) FROM group_offsets),
-                                       (SELECT max(ordinal) FROM pending_offsets)))`
+                                       (SELECT max(ordinal) FROM pending_offsets),
+                                       (SELECT max(stamp) FROM transactions), (SELECT max(stamp) FROM groups)))`
 
 const deleteAllChanges = `DELETE FROM archive_changes`
 

@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/silt/silt/metadata/internal/redo"
 )
 
 // RoundTripTimeout bounds each round trip. It is long enough to wait for a stalled process's locks, which are freed after a
@@ -51,6 +53,9 @@ type Pipeline struct {
 	checkAt  int
 	mayWrite bool
 	timeout  time.Duration // For each round trip, if it is not to be RoundTripTimeout.
+
+	draft                *redo.Draft
+	stamped, remembering bool
 }
 
 // Pipeline returns a Pipeline for reads, in which each round trip is a transaction of its own.
@@ -67,6 +72,9 @@ func (p *Pipeline) Queue(sql string, args ...any) *pgx.QueuedQuery {
 			p.batch.Queue(Configure)
 			p.checkAt = p.batch.Len()
 		}
+	}
+	if p.remembering {
+		p.Draft().Add(sql, args...)
 	}
 	return p.batch.Queue(sql, args...)
 }
@@ -141,9 +149,10 @@ func (s *Share) transactAs(ctx context.Context, opening string, fn func(*Pipelin
 		tx.Queue(opening)
 		tx.Queue(Configure)
 		tx.checkAt = tx.batch.Len()
+		accounts := s.pool.Keeper.Accounts()
 		err := fn(tx)
 		if err == nil {
-			err = tx.commit(ctx)
+			err = tx.commitAndRemember(ctx, s.pool.Keeper, accounts)
 		}
 		if err != nil {
 			// When a statement fails, the COMMIT that was queued behind it does not run, so a failed commit needs a rollback too. If

@@ -12,6 +12,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
+
+	"github.com/silt/silt/metadata/internal/redo"
 )
 
 // A use is what a connection is wanted for. All callers wait in one line, in which each use in this list has a headStart on the
@@ -54,6 +56,8 @@ var errNoneIdle = errors.New("no connection is idle")
 // caller only ever takes an idle connection, and new ones are opened in the background.
 type Pool struct {
 	Commits, Control, GroupWrites, Work *Share
+	// Keeper remembers the transactions that draw a stamp. It may be nil, and must be set before the first of them.
+	Keeper *redo.Keeper
 
 	*connections
 	gate      *gate

@@ -1,0 +1,66 @@
+package groups
+
+import (
+	"encoding/binary"
+
+	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/redo"
+)
+
+// A replay may run these on a database that has them already, and later writes too. Ordinals and stamps come from one sequence, and
+// are drawn under the group's lock, so a row whose ordinal is not below the stamp was written by that transaction or a later one.
+
+// If a slot has a higher epoch than an offset was committed under, the database has all that the old coordinator wrote. The new one
+// may have deleted the offset since.
+const replayOffsets = `
+INSERT INTO group_offsets AS o (slot, group_id, topic_id, partition, next_offset, metadata, retained_from, ordinal)
+SELECT slot, group_id, topic_id, partition, next_offset, metadata, now() + longer * interval '1 millisecond', stamp
+FROM unnest($1::smallint[], $2::bytea[], $3::uuid[], $4::integer[], $5::bigint[], $6::bytea[], $7::bigint[], $8::bigint[], $9::bigint[])
+     AS k (slot, group_id, topic_id, partition, next_offset, metadata, longer, epoch, stamp)
+WHERE k.epoch >= (SELECT epoch FROM coordinators WHERE slot = k.slot)
+ON CONFLICT (slot, group_id, topic_id, partition) DO UPDATE
+SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_from = excluded.retained_from,
+    ordinal = excluded.ordinal
+WHERE o.ordinal < excluded.ordinal`
+
+const replayPendingOffsets = `
+INSERT INTO pending_offsets (slot, group_id, transaction_id, topic_id, partition, next_offset, metadata, ordinal)
+SELECT $1, $2, $3, *, $8::bigint FROM unnest($4::uuid[], $5::integer[], $6::bigint[], $7::bytea[])` + replacePendingOffset
+
+const replayDeleteOffset = `
+WITH pending AS (
+    DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4 AND ordinal < $5
+)
+DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4 AND ordinal < $5`
+
+const replayDeleteOldOffsets = deleteOldOffsets + ` AND ordinal < $6`
+
+const replayDeleteAllOffsets = `
+WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND ordinal < $3)
+DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND ordinal < $3`
+
+const replayDeleteGroup = `
+WITH members AS (DELETE FROM group_members WHERE slot = $1 AND group_id = $2)
+DELETE FROM groups WHERE slot = $1 AND group_id = $2`
+
+const replayTakeOver = `UPDATE coordinators SET epoch = greatest(epoch, $2) WHERE slot = $1`
+
+const selectGroupStamp = `SELECT coalesce((SELECT stamp FROM groups WHERE slot = $1 AND group_id = $2), 0)`
+
+// groupChain is the history of a group's state, and of the transactions that committed its offsets.
+func groupChain(id string) redo.Chain {
+	return redo.Chain{Name: "group " + id, Read: redo.NewStatement(selectGroupStamp, SlotOf(id), []byte(id)), Unique: true, Removable: true}
+}
+
+// rememberApart adds a statement that is replayed whatever becomes of the rest of the transaction. Its last argument is the stamp.
+func rememberApart(tx *pg.Pipeline, sql string, args ...any) {
+	d := tx.Draft()
+	d.Apart(func() { d.Add(sql, append(args, d.Stamp)...) })
+}
+
+func offsetKey(group string, p TopicPartition) string {
+	var key [20]byte
+	copy(key[:], p.Topic[:])
+	binary.BigEndian.PutUint32(key[16:], uint32(p.Partition))
+	return string(key[:]) + group
+}
