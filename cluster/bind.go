@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/silt/silt/internal/bucket"
@@ -28,12 +27,12 @@ const (
 type marker struct {
 	Version   int    `json:"version"`
 	ClusterID string `json:"cluster_id"`
-	Counter   int64  `json:"counter"`
+	Counter   int64  `json:"counter"` // Shows a database to be out of date even if the bucket has no archive yet.
 }
 
 // Bind makes sure that the database and the bucket belong together, and returns the cluster's id. If both are new, it binds them.
 // With the wrong bucket, offsets would point at nothing. With the wrong database, every object would look like garbage.
-func Bind(ctx context.Context, store *binding.Store, b bucket.Bucket, log *slog.Logger) (string, error) {
+func Bind(ctx context.Context, store *binding.Store, b bucket.Bucket) (string, error) {
 	var stray string // The key of a segment that was seen without a marker.
 	for wasBound := false; ; {
 		// Read the bucket before the database. A deletion raises the database's counter first, so in this order the bucket's
@@ -51,15 +50,13 @@ func Bind(ctx context.Context, store *binding.Store, b bucket.Bucket, log *slog.
 		case found != nil && found.ClusterID != id:
 			return "", fmt.Errorf("the bucket belongs to cluster %q and the database to cluster %q; "+
 				"check --bucket and --postgres", found.ClusterID, id)
+		case found != nil && found.Counter > state.Counter:
+			return "", errors.New("the database is older than the bucket, as a backup or a copy would be; " +
+				"check --postgres, or bring the database up to date with silt restore")
 		case found != nil:
-			stopped, err := store.Confirm(ctx, state.ClusterID, found.Counter)
-			if errors.Is(err, metadata.ErrConflict) {
-				continue
+			if err := store.Confirm(ctx, state.ClusterID); !errors.Is(err, metadata.ErrConflict) {
+				return id, err
 			}
-			if stopped {
-				log.Warn("the database is older than the bucket, as after a restore; nothing will be deleted from the bucket")
-			}
-			return id, err
 		case wasBound:
 			return "", fmt.Errorf("the database belongs to cluster %q, whose %s is not in this bucket; "+
 				"check --bucket and --postgres", id, markerKey)
@@ -80,6 +77,19 @@ func Bind(ctx context.Context, store *binding.Store, b bucket.Bucket, log *slog.
 			}
 		}
 	}
+}
+
+// CheckBound fails unless the database and the bucket belong together. It changes neither.
+func CheckBound(ctx context.Context, store *binding.Store, b bucket.Bucket) error {
+	found, err := readMarker(ctx, b)
+	if err != nil {
+		return err
+	}
+	state, err := store.Read(ctx)
+	if want := formatID(state.ClusterID); err == nil && (found == nil || found.ClusterID != want) {
+		return fmt.Errorf("the bucket has no %s of the database's cluster, %q; check --bucket and --postgres", markerKey, want)
+	}
+	return err
 }
 
 // findSegment returns the key of any one segment, or "" if the bucket has none.
@@ -106,14 +116,14 @@ func offerMarker(ctx context.Context, store *binding.Store, b bucket.Bucket) err
 	if err != nil {
 		return err
 	}
-	return writeMarker(ctx, b, id, 0)
+	return writeMarker(ctx, b, id)
 }
 
 // formatID writes a cluster id as Kafka does.
 func formatID(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
 
-func writeMarker(ctx context.Context, b bucket.Bucket, id [16]byte, counter int64) error {
-	data, err := json.Marshal(marker{Version: markerVersion, ClusterID: formatID(id), Counter: counter})
+func writeMarker(ctx context.Context, b bucket.Bucket, id [16]byte) error {
+	data, err := json.Marshal(marker{Version: markerVersion, ClusterID: formatID(id)})
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -51,7 +50,7 @@ func newBucket(t *testing.T) bucket.Bucket {
 }
 
 func bind(t *testing.T, store *metadata.Store, b bucket.Bucket) error {
-	_, err := Bind(t.Context(), store.Binding, b, slog.New(slog.DiscardHandler))
+	_, err := Bind(t.Context(), store.Binding, b)
 	return err
 }
 
@@ -110,7 +109,7 @@ func TestFirstSegmentOfAProcessThatBoundSoonerIsNoObstacle(t *testing.T) {
 func TestBindingThatWasCutShortIsFinished(t *testing.T) {
 	store, b := newStore(t, knownID), newBucket(t)
 	binding, err := store.Binding.Read(t.Context())
-	check(t, errors.Join(err, writeMarker(t.Context(), b, binding.ClusterID, 0)))
+	check(t, errors.Join(err, writeMarker(t.Context(), b, binding.ClusterID)))
 	written, err := b.Get(t.Context(), markerKey)
 	check(t, err)
 	golden.Check(t, "v1.cluster.json", written)
@@ -122,7 +121,7 @@ func TestBindingThatWasCutShortIsFinished(t *testing.T) {
 func TestBucketOfAnAbandonedBindingIsRefused(t *testing.T) {
 	store, abandoned := newStore(t), newBucket(t)
 	id, err := store.Binding.Begin(t.Context(), 0)
-	check(t, errors.Join(err, writeMarker(t.Context(), abandoned, id, 0)))
+	check(t, errors.Join(err, writeMarker(t.Context(), abandoned, id)))
 	check(t, bind(t, store, newBucket(t)))
 	wantRefusal(t, bind(t, store, abandoned), "the bucket belongs to cluster")
 }
@@ -141,24 +140,13 @@ func TestOnlyOneOfSeveralBucketsGetsANewDatabase(t *testing.T) {
 	}
 }
 
-func TestBucketAheadOfItsDatabaseStopsDeletionForGood(t *testing.T) {
+func TestDatabaseFromBeforeADeletionIsRefusedThoughThereIsNoArchive(t *testing.T) {
 	store, b := newStore(t), newBucket(t)
-	wantStopped := func(want bool) {
-		t.Helper()
-		check(t, bind(t, store, b))
-		binding, err := store.Binding.Read(t.Context())
-		check(t, err)
-		if stopped, err := store.Binding.Confirm(t.Context(), binding.ClusterID, 0); err != nil || stopped != want {
-			t.Errorf("deletion stopped: got %v and error %v, want %v", stopped, err, want)
-		}
-	}
-	wantStopped(false)
+	check(t, bind(t, store, b))
 	level, err := b.Get(t.Context(), markerKey)
 	check(t, err)
 	check(t, b.Put(t.Context(), markerKey, bytes.Replace(level, []byte(`"counter":0`), []byte(`"counter":1`), 1)))
-	wantStopped(true)
-	check(t, b.Put(t.Context(), markerKey, level))
-	wantStopped(true)
+	wantRefusal(t, bind(t, store, b), "silt restore")
 }
 
 func TestForeignOrNewerMarkerIsRefused(t *testing.T) {

@@ -39,7 +39,7 @@ func (b *Bucket) check(ctx context.Context) (clusterID string, err error) {
 			return "", markIfDown(err)
 		}
 	}
-	if clusterID, err = Bind(ctx, b.store, b.opened, b.endpoints.Logger); err == nil {
+	if clusterID, err = Bind(ctx, b.store, b.opened); err == nil {
 		err = b.store.RecordBucket(ctx, b.location.String())
 	}
 	b.checked.Store(err == nil)

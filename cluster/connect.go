@@ -1,5 +1,5 @@
-// Package cluster ties one database to one bucket. It refuses a pair that do not belong together, and stops deletion
-// from the bucket when the database has been restored from a backup. Its API may change.
+// Package cluster ties one database to one bucket. It refuses a pair that do not belong together.
+// Its API may change.
 package cluster
 
 import (

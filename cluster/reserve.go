@@ -74,6 +74,13 @@ func (r *Reserve) Fill(ctx context.Context, storedBytes int64) error {
 	return nil
 }
 
+// Doubt makes the next Fill look at which pieces are there.
+func (r *Reserve) Doubt() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.held = 0
+}
+
 func (r *Reserve) list(ctx context.Context) (keys []string, _ error) {
 	for object, err := range r.bucket.List(ctx, reserveFolder) {
 		if err != nil {

@@ -84,7 +84,7 @@ type cleaner struct {
 // because other tasks may have run meanwhile and made logs out of date. The next round surveys the remaining partitions again.
 // They only get more urgent, so none is left out for good.
 func (c *compactor) cleanAll(ctx context.Context, logs []dirtyLog) error {
-	if err := cmp.Or(c.mayUpload(), c.mayDrop()); err != nil {
+	if err := c.mayUpload(); err != nil {
 		return err
 	}
 	defer c.showKeyBacklog()

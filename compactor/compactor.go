@@ -2,7 +2,8 @@
 //
 // Any number of compactors may run, and each may be killed or paused at any point. That is safe because each result replaces
 // its input rows in one transaction, which fails unless those rows are still there, and because an object is deleted only once
-// Postgres has promised never to refer to it again. Leases only keep two compactors from doing the same work.
+// Postgres has promised never to refer to it again, and the archive has that promise. Leases only keep two compactors from
+// doing the same work.
 //
 // Only Run and its config types are public API.
 package compactor
@@ -36,6 +37,8 @@ type compactor struct {
 	store   *metadata.Store
 	bucket  bucket.Bucket
 	reserve *cluster.Reserve
+	// awaitArchive returns once all that was committed before the call is in the archive.
+	awaitArchive func(context.Context) error
 
 	turn        time.Duration // How long one task may run before it lets the others run.
 	spillFolder string        // Where key compaction writes its temporary file. Empty means the system's folder.
@@ -45,7 +48,6 @@ type compactor struct {
 	homes      homes
 	shunned    shunned
 	surveyed   time.Time
-	mayDrop    func() error                     // Fails if deletion is stopped. enforce sets it anew for each survey.
 	dirtySince map[ledger.PartitionID]time.Time // When each partition that awaits key compaction was found due.
 	paused     *ledger.Partition                // The partition whose key compaction is paused while other tasks run, if any.
 	// fruitless remembers the merged rows that retention loaded and could not cut, because their first batch was larger than the bytes
@@ -110,6 +112,7 @@ func Run(ctx context.Context, cfg Config) error {
 func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {
 	c := &compactor{cfg: cfg, sizes: defaultSizes, log: cfg.Logger, metrics: newMetrics(r), store: store, bucket: b, process: rand.Int64()}
 	c.reserve, c.turn = cluster.NewReserve(b), max(cfg.Interval, minTurn)
+	c.awaitArchive = func(ctx context.Context) error { return store.Snapshots.Await(ctx) }
 	c.fruitless = map[journal.PartitionOffset]int64{}
 	c.shards.Store(new([]ledger.Shard))
 	return c

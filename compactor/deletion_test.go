@@ -1,13 +1,15 @@
 package compactor
 
 import (
+	"context"
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/internal/archive"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
@@ -94,22 +96,40 @@ func TestOfTwoCompactorsWithTheSameRowsOnlyOneReplacesThem(t *testing.T) {
 	r.wantRecords(table, "1:a=2")
 }
 
-func TestRestoredDatabaseStopsAllDeletionUntilItIsResumed(t *testing.T) {
+// A sealed bucket takes no new object of the archive.
+type sealed struct{ *hooked }
+
+func (sealed) Create(context.Context, string, []byte) error { return fs.ErrPermission }
+
+func TestNothingIsDeletedUntilTheArchiveHasWhatFreedIt(t *testing.T) {
 	r := newRig(t)
 	orders, w := r.topic("orders"), r.worker()
-	r.write(orders, nil, ancient, "a=1")
-	w.runUntilIdle()
-	r.exec(`UPDATE cluster SET deletion_counter = 0`)
-	unknown := r.upload(send{to: orders, records: []string{"after the backup"}})
-	w.collect()
-	r.configure("orders", "retention.ms", "1")
-	w.runUntilIdle()
-	r.want("the unknown segment is there", r.exists(unknown.Segment), true)
-	r.wantRecords(orders, "0:a=1")
+	merged := r.write(orders, nil, ancient, "a=1")
+	orphan := r.upload(send{to: orders, records: []string{"b=2"}}).Segment
+	w.use(sealed{w.hooked})
+	for range 3 {
+		w.round()
+		w.collect()
+	}
+	r.want("dead segments", r.number(`SELECT count(*) FROM segments WHERE dead`), 1)
+	r.want("the dead segment and the orphan are there", []bool{r.exists(merged), r.exists(orphan)}, []bool{true, true})
 
-	r.check(cluster.ResumeDeletion(r.Context(), r.store.Binding, r.objects))
+	w.use(w.hooked)
 	w.runUntilIdle()
-	r.want("objects", r.objects.keys(segment.Folder), []string{})
+	r.want("either is there", r.exists(merged) || r.exists(orphan), false)
+}
+
+func TestCopyOfTheDatabaseThatIsBehindDeletesNothing(t *testing.T) {
+	r := newRig(t)
+	orders, w := r.topic("orders"), r.worker()
+	r.check(w.archive(r.Context()))
+	r.exec(`CREATE TABLE earlier AS SELECT number, id FROM archive`)
+	unknown := r.upload(send{to: orders, records: []string{"committed by the original"}}).Segment
+	r.check(w.archive(r.Context()))
+	r.exec(`UPDATE archive SET (number, id) = (TABLE earlier)`)
+	w.collect()
+	r.want("the segment that it does not know is there", r.exists(unknown), true)
+	r.want("told to restore", strings.Contains(r.logged.String(), "silt restore"), true)
 }
 
 func TestForeignFilesAreLeftAlone(t *testing.T) {
@@ -120,7 +140,9 @@ func TestForeignFilesAreLeftAlone(t *testing.T) {
 		r.check(r.objects.Put(r.Context(), key, []byte("x")))
 	}
 	r.worker().runUntilIdle()
-	left := slices.DeleteFunc(r.objects.keys(""), func(key string) bool { return strings.HasPrefix(key, "reserve/0") })
+	left := slices.DeleteFunc(r.objects.keys(""), func(key string) bool {
+		return strings.HasPrefix(key, "reserve/0") || strings.HasPrefix(key, archive.Folder)
+	})
 	r.want("objects", left, append([]string{"cluster.json"}, foreign...))
 }
 
@@ -179,17 +201,6 @@ func TestLiveCompactorsShareTheShards(t *testing.T) {
 	r.exec(`UPDATE compactors SET expires_at = now()`)
 	r.check(a.renew(r.Context()))
 	r.want("shards of the survivor", len(*a.shards.Load()), ledger.Shards)
-}
-
-func TestDatabaseRestoredUnderARunningCompactorExpiresNothing(t *testing.T) {
-	r := newRig(t)
-	orders, w := r.topic("orders"), r.worker()
-	r.write(orders, nil, ancient, "a=1")
-	w.runUntilIdle()
-	r.exec(`UPDATE cluster SET deletion_counter = 0`)
-	r.configure("orders", "retention.ms", "1")
-	w.runUntilIdle()
-	r.wantRecords(orders, "0:a=1")
 }
 
 func TestRowThatExpiresDuringItsMergeIsNotSubtractedTwice(t *testing.T) {

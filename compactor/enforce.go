@@ -3,10 +3,8 @@ package compactor
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
-	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/compactor/plan"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
@@ -15,19 +13,6 @@ import (
 
 // enforce applies retention to every partition of this compactor's shards, and returns those that are due for key compaction.
 func (c *compactor) enforce(ctx context.Context) (dirty []dirtyLog, _ error) {
-	binding, err := c.store.Binding.Read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	c.metrics.stopped.Set(0)
-	if binding.DeletionStopped {
-		c.metrics.stopped.Set(1)
-		return nil, nil
-	}
-	// A database that was restored from a backup may hold old configs, which could drop records that should stay. If the restore happens
-	// while this compactor is running, only the bucket's deletion counter shows it. That counter is read only once there is
-	// something to drop, so an idle cluster never reads it.
-	c.mayDrop = sync.OnceValue(func() error { return cluster.CheckDeletion(ctx, c.store.Binding, c.bucket) })
 	var ragged []journal.PartitionOffset
 	var stored, kept int64
 	var failed error // A failure in one shard must not stop retention in the others.

@@ -27,6 +27,13 @@ func (b *cramped) Put(ctx context.Context, key string, body []byte) error {
 	return b.hooked.Put(ctx, key, body)
 }
 
+func (b *cramped) Create(ctx context.Context, key string, body []byte) error {
+	if b.size("")+len(body) > b.room {
+		return syscall.ENOSPC
+	}
+	return b.hooked.Create(ctx, key, body)
+}
+
 func (b *cramped) PutParts(ctx context.Context, key string, body [][]byte) error {
 	return b.Put(ctx, key, slices.Concat(body...))
 }
@@ -42,7 +49,7 @@ func TestDeletingATopicMakesRoomInAFullBucket(t *testing.T) {
 	r := newRig(t)
 	kept, doomed, w := r.topic("kept"), r.topic("doomed", "retention.ms", "9000000000000"), r.worker()
 	r.write(kept, nil, ancient, "a=1")
-	r.write(doomed, nil, ancient, "a=secret")
+	r.write(doomed, nil, ancient, "a=secret"+strings.Repeat("x", 100<<10)) // More than the archive grows by.
 	w.runUntilIdle()
 	reserved := w.size("reserve/")
 

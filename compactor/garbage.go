@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata"
 )
 
 // deletionsAtOnce bounds the segments that are looked up in Postgres, and deleted, at a time.
@@ -27,11 +28,12 @@ func (c *compactor) fillReserve(ctx context.Context) error {
 // The segments' rows are deleted after the objects, so that after a crash the deletion is simply repeated.
 func (c *compactor) deleteDead(ctx context.Context) error {
 	for c.owns(0) {
+		incarnation := c.store.Incarnation.ID()
 		dead, err := c.store.Compaction.DeadSegments(ctx, c.cfg.DeleteGrace, deletionsAtOnce)
 		if err != nil {
 			return err
 		}
-		gone, err := c.delete(ctx, dead, "dead")
+		gone, err := c.delete(ctx, dead, "dead", incarnation)
 		if len(gone) > 0 {
 			err = errors.Join(err, c.store.Compaction.ForgetSegments(ctx, gone))
 		}
@@ -52,14 +54,13 @@ func (c *compactor) deleteOrphans(ctx context.Context) error {
 	var old []segment.ID
 	var undeleted error // A failure to delete one object must not stop the deletion of those listed after it.
 	sweep := func() error {
+		incarnation := c.store.Incarnation.ID()
 		orphans, err := c.store.Compaction.FenceOrphans(ctx, old)
 		old = nil
 		if err != nil {
 			return err
 		}
-		if _, err = c.delete(ctx, orphans, "orphan"); errors.Is(err, cluster.ErrDeletionStopped) {
-			return err
-		}
+		_, err = c.delete(ctx, orphans, "orphan", incarnation)
 		undeleted = cmp.Or(undeleted, err)
 		return nil
 	}
@@ -78,14 +79,22 @@ func (c *compactor) deleteOrphans(ctx context.Context) error {
 	return cmp.Or(err, undeleted)
 }
 
-// delete is the only function that removes a segment from the bucket.
-func (c *compactor) delete(ctx context.Context, ids []segment.ID, kind string) (gone []segment.ID, err error) {
+// delete is the only function that removes a segment from the bucket. It first waits until the archive has the changes that freed
+// the segments, so that a restore never needs one of them. That wait always writes to the archive, which a database that is behind
+// it cannot do. So a copy of the database cannot delete what only the original knows of.
+//
+// incarnation is the one in which Postgres said that the segments were free. A later one may have lost those changes.
+func (c *compactor) delete(ctx context.Context, ids []segment.ID, kind string, incarnation int64) (gone []segment.ID, err error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	if err := cluster.BeginDeletion(ctx, c.store.Binding, c.bucket, c.reserve); err != nil {
+	if err := c.awaitArchive(ctx); err != nil {
 		return nil, err
 	}
+	if c.store.Incarnation.ID() != incarnation {
+		return nil, fmt.Errorf("%w: Postgres was restarted or replaced", metadata.ErrConflict)
+	}
+	defer c.reserve.Doubt() // The archiver, which may be another process, can have spent some of it.
 	keys := make([]string, len(ids))
 	for i, id := range ids {
 		keys[i] = id.Key()

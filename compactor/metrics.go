@@ -11,7 +11,6 @@ import (
 type metrics struct {
 	written, deleted, failures *prometheus.CounterVec
 	damaged, cleanings         prometheus.Counter
-	stopped                    prometheus.Gauge
 	backlog, keyBacklog        *waitGauge
 	kept                       prometheus.Gauge
 }
@@ -64,8 +63,5 @@ func newMetrics(r prometheus.Registerer) metrics {
 		}),
 		backlog:    wait("silt_compactor_backlog_seconds", "Age of the oldest slice that waits for this compactor to merge it."),
 		keyBacklog: wait("silt_compactor_key_backlog_seconds", "The longest that one of this compactor's partitions has been due for key compaction."),
-		stopped: with.NewGauge(prometheus.GaugeOpts{
-			Name: "silt_deletion_stopped", Help: "1 while nothing is deleted because the database is older than the bucket.",
-		}),
 	}
 }

@@ -147,9 +147,6 @@ func (c *compactor) trim(ctx context.Context, shard ledger.Shard, fronts []*fron
 	if len(trims) == 0 {
 		return false, nil
 	}
-	if err := c.mayDrop(); err != nil {
-		return false, err
-	}
 	if _, err := c.store.Topics.Trim(ctx, trims, topics...); err != nil {
 		return false, err
 	}

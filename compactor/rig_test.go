@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/cluster/archiver"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/batch/batchtest"
@@ -71,7 +72,7 @@ func openRig(t testing.TB) *rig {
 	r.check(err)
 	t.Cleanup(r.db.Close)
 	r.store, r.reads = r.open(), &hooked{memory: r.objects}
-	_, err = cluster.Bind(t.Context(), r.store.Binding, r.objects, r.logger())
+	_, err = cluster.Bind(t.Context(), r.store.Binding, r.objects)
 	r.check(err)
 	// Without a cache, so that every read needs its objects.
 	r.reader = reader.New(reader.Config{Views: r.store.Views, Index: r.store.Index, Bucket: r.reads, Logger: r.logger()})
@@ -134,7 +135,18 @@ func (r *rig) worker() *worker {
 	c.sizes = sizes{fullSlice: 2000, segment: 6000, roundBytes: 1 << 20, roundRows: 1000, keys: 1 << 20, spill: 1 << 30, draftRows: 3}
 	c.turn, c.spillFolder = time.Hour, r.TempDir()
 	c.shards.Store(&r.shards)
-	return &worker{c, h, r}
+	w := &worker{c, h, r}
+	c.awaitArchive = w.archive
+	return w
+}
+
+// archive writes an increment, as the archiver of a running compactor would. The hooks do not see that write.
+func (w *worker) archive(ctx context.Context) error {
+	var b bucket.Bucket = w.rig.objects
+	if w.bucket != bucket.Bucket(w.hooked) {
+		b = w.bucket
+	}
+	return archiver.New(archiver.Config{Store: w.store, Bucket: b, MakeRoom: w.reserve.WriteSmall, Logger: w.log}).Flush(ctx)
 }
 
 func (w *worker) round() { w.compactor.round(w.rig.Context()) }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 )
@@ -66,8 +65,8 @@ func (c *compactor) beingCleaned(id ledger.PartitionID) bool {
 func (cl *cleaner) turnIsOver() bool { return time.Since(cl.turnBegan) >= cl.turn }
 
 // giveWay lets the other tasks run if the cleaner's turn is over. The caller must hold no loaded rows.
-// It fails if the pass must not go on afterwards, because the topic's configs have changed,
-// the partition now belongs to another compactor, or deletion has been stopped.
+// It fails if the pass must not go on afterwards, because the topic's configs have changed
+// or the partition now belongs to another compactor.
 func (cl *cleaner) giveWay(ctx context.Context, l dirtyLog) error {
 	if !cl.turnIsOver() {
 		return nil
@@ -83,5 +82,5 @@ func (cl *cleaner) giveWay(ctx context.Context, l dirtyLog) error {
 	if h, known := cl.homes.of[l.Partition.ID]; !known || h.topic.Settings != l.policy.Settings || !cl.owns(l.Partition.Shard) {
 		return fmt.Errorf("%w: the topic has changed, or its partition is another compactor's", metadata.ErrConflict)
 	}
-	return cluster.CheckDeletion(ctx, cl.store.Binding, cl.bucket)
+	return nil
 }

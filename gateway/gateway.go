@@ -162,10 +162,10 @@ func (s *server) open(ctx context.Context) error {
 
 func (s *server) assemble(flushInterval time.Duration) {
 	s.quorum = spool.New(spool.Config{
-		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store.Segments, Binding: s.store.Binding.Read, Bucket: s.bucket,
+		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store.Segments, Archive: s.store.Snapshots.Progress, Bucket: s.bucket,
 		Gateways:      s.members.Gateways,
 		PeerAt:        func(g leases.Lease) spool.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) },
-		BucketChecked: s.bucket.Checked, FlushInterval: flushInterval, Logger: s.log, Metrics: s.web.Metrics,
+		FlushInterval: flushInterval, Logger: s.log, Metrics: s.web.Metrics,
 	})
 	s.reader = reader.New(reader.Config{
 		Views: s.store.Views, Index: s.store.Index, Bucket: s.bucket, Spools: s.quorum, Sharer: s.sharer,

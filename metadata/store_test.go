@@ -121,7 +121,7 @@ func TestWritesFindThePrimaryAmongSeveralHosts(t *testing.T) {
 	dbtest.Check(t, metadata.Migrate(t.Context(), both))
 	dbtest.Check(t, storetest.Renew(t, storetest.OpenIdle(t, both)))
 
-	// The commands that abandon a segment and resume deletion write through an operator's store, so it must find the primary too.
+	// The command that abandons a segment writes through an operator's store, so it must find the primary too.
 	operator, err := metadata.OpenForOperator(t.Context(), both)
 	dbtest.Check(t, err)
 	defer operator.Close()

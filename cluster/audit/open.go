@@ -19,8 +19,6 @@ import (
 type Cluster struct {
 	Store  *metadata.Store
 	Bucket bucket.Bucket
-	// DeletionStopped says that the database was restored from a backup.
-	DeletionStopped bool
 }
 
 // Open opens a database and a bucket, and fails unless they are bound to each other. It neither migrates nor binds.
@@ -31,7 +29,7 @@ func Open(ctx context.Context, database metadata.Config, bucketURL string) (c Cl
 	if c.Store, err = metadata.OpenForOperator(ctx, database); err != nil {
 		return c, err
 	}
-	if c.DeletionStopped, err = cluster.DeletionStopped(ctx, c.Store.Binding, c.Bucket); err != nil {
+	if err = cluster.CheckBound(ctx, c.Store.Binding, c.Bucket); err != nil {
 		c.Store.Close()
 		return Cluster{}, err
 	}

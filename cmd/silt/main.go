@@ -34,11 +34,10 @@ type commandLine struct {
 	Groups  client.GroupsCommand  `cmd:"" help:"List consumer groups, show their lag and move their offsets."`
 	Bench   client.BenchCommand   `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
 
-	Restore        operator.RestoreCommand        `cmd:"" help:"Make the database again from the bucket, after Postgres was lost or put back from a backup."`
-	Check          operator.CheckCommand          `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
-	Inspect        operator.InspectCommand        `cmd:"" help:"Print what a segment or an archive object holds."`
-	Segments       operator.SegmentsCommand       `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`
-	ResumeDeletion operator.ResumeDeletionCommand `cmd:"" help:"Let the compactor delete again after Postgres was restored from a backup."`
+	Restore  operator.RestoreCommand  `cmd:"" help:"Make the database again from the bucket, after Postgres was lost or put back from a backup."`
+	Check    operator.CheckCommand    `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
+	Inspect  operator.InspectCommand  `cmd:"" help:"Print what a segment or an archive object holds."`
+	Segments operator.SegmentsCommand `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`
 
 	Version    cli.VersionCommand    `cmd:"" help:"Print the version."`
 	Completion cli.CompletionCommand `cmd:"" help:"Print the script that makes a shell complete silt's commands and flags."`

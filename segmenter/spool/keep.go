@@ -12,6 +12,7 @@ import (
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata/segments"
+	"github.com/silt/silt/metadata/snapshot"
 )
 
 const (
@@ -42,6 +43,8 @@ type keeper struct {
 	// dropping is a lock. A pass holds it from before it queries Postgres until it has dropped the copies that are no longer
 	// needed. It is a channel because waiting for a mutex would stop the simulation's clock.
 	dropping chan struct{}
+	// forgotten has, for each copy whose row is gone, the archive's newest round when that was first seen. dropping guards it.
+	forgotten map[segment.ID]int64
 
 	mu             sync.Mutex
 	tasks          map[segment.ID]*task
@@ -177,15 +180,22 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 	if err != nil {
 		return nil, err
 	}
-	// A restored database has forgotten segments whose copies may be all that is left of their records. So a copy that has
-	// records and no row is dropped only if there is no sign of a restore.
-	trusted := sync.OnceValue(func() bool {
-		if !q.cfg.BucketChecked() {
+	archive := sync.OnceValues(func() (snapshot.Progress, error) { return q.cfg.Archive(ctx) })
+	forgotten := map[segment.ID]int64{}
+	defer func() { q.keeper.forgotten = forgotten }()
+	// A restore would bring back a row whose deletion the archive lacks, and would then need the copy.
+	deletionIsArchived := func(id segment.ID) bool {
+		progress, err := archive()
+		if err != nil {
 			return false
 		}
-		binding, err := q.cfg.Binding(ctx)
-		return err == nil && !binding.DeletionStopped
-	})
+		round, seen := q.keeper.forgotten[id]
+		if !seen {
+			round = progress.Started
+		}
+		forgotten[id] = round
+		return !progress.Begun || progress.Finished > round
+	}
 	unneeded = map[segment.ID]bool{}
 	for id, size := range copies {
 		s := known[id]
@@ -193,7 +203,7 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 			continue
 		}
 		unneeded[id] = true
-		if s.State == segments.Forgotten && size > segment.OpeningSize && !trusted() {
+		if s.State == segments.Forgotten && size > segment.OpeningSize && !deletionIsArchived(id) {
 			q.cfg.Folder.endAppends(id)
 		} else if err := q.cfg.Folder.drop(id); err != nil {
 			q.fail(ctx, repairing, "cannot drop a copy that is no longer needed", "segment", id, "err", err)

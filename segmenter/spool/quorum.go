@@ -21,9 +21,9 @@ import (
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata/binding"
 	"github.com/silt/silt/metadata/leases"
 	"github.com/silt/silt/metadata/segments"
+	"github.com/silt/silt/metadata/snapshot"
 )
 
 // Store knows the spooled segments. A *segments.Store is one, and documents the methods.
@@ -50,12 +50,11 @@ type Config struct {
 	Folder   *Folder // This gateway's spool. Without one, the gateway only reads from other spools.
 	Zone     string
 	Store    Store
-	Binding  func(context.Context) (binding.State, error) // Says whether deletion is stopped.
+	Archive  func(context.Context) (snapshot.Progress, error)
 	Bucket   bucket.Bucket
 	PeerAt   func(leases.Lease) Peer
 	Gateways func() []leases.Lease // Returns the gateways whose leases are live.
-	// BucketChecked reports whether the bucket has been compared with the database. That check detects a restored database.
-	BucketChecked func() bool
+
 	FlushInterval time.Duration
 
 	Logger  *slog.Logger

@@ -248,24 +248,3 @@ func TestCheckOnlyReads(t *testing.T) {
 	must(t, err)
 	wantText(t, c.operate(1, "check"), "the schema has version 99999")
 }
-
-func TestResumeDeletionShowsWhatWillGoAndNeedsConsent(t *testing.T) {
-	c := newCluster(t)
-	c.storeThree()
-	wantText(t, c.operate(0, "resume-deletion"), "nothing to do")
-	c.mergeAll()
-	orphan := segment.ID{Writer: 7, Number: 1}.Key()
-	c.plant(orphan)
-	db := c.connectPostgres()
-	_, err := db.Exec(t.Context(), "UPDATE cluster SET deletion_counter = 0") // A backup from before the merge would have this.
-	must(t, err)
-
-	wantText(t, c.operate(1, "resume-deletion"), "does not know: 1 (5 B)", orphan, "Retention and key compaction resume", "pass --yes")
-	wantText(t, c.operate(0, "check"), "Deletion is stopped")
-	wantText(t, c.operate(0, "resume-deletion", "--yes"), orphan, "Deletion is resumed.")
-	c.startEagerCompactor()
-	eventually(t, "the orphan to be deleted", func() bool {
-		_, err := os.Stat(filepath.Join(c.folder, orphan))
-		return os.IsNotExist(err)
-	})
-}

@@ -53,7 +53,7 @@ func TestEveryCommandTakesTheURLFromAFileAndAGatewayFollowsItsPassword(t *testin
 	compactor, err := silttest.StartCompactor(t.Context(), silttest.Config{Binary: binary, Bucket: c.bucket, Env: c.env})
 	must(t, err)
 	t.Cleanup(compactor.Kill)
-	for _, command := range []string{"migrate", "check", "segments", "resume-deletion"} {
+	for _, command := range []string{"migrate", "check", "segments"} {
 		if out, err := silt(t.Context(), []string{"SILT_BUCKET=" + c.bucket}, command, "--postgres-file", file).CombinedOutput(); err != nil {
 			t.Errorf("silt %s: %v: %s", command, err, out)
 		}

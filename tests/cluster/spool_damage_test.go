@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -98,24 +97,17 @@ func TestASpoolOfAnotherClusterOrInUseIsRefused(t *testing.T) {
 	q.wantInBucket(l)
 }
 
-func TestACopyThatARestoredDatabaseHasForgottenIsKeptUntilDeletionResumes(t *testing.T) {
+func TestACopyWithoutARowIsKeptUntilTheArchiveAgrees(t *testing.T) {
 	q := newQuorum(t)
 	a, _, l := q.startOutage()
 	a.Kill()
 	forgotten := filepath.Join(a.folder(), segment.ID{Writer: 7, Number: 1}.String())
 	must(t, os.WriteFile(forgotten, a.copies()[a.copiesWith(l.value(0))[0]], 0o600))
-	marker := q.s3.Swap(t, q.name, "cluster.json", nil)
-	q.s3.Swap(t, q.name, "cluster.json", bytes.Replace(marker, []byte(`"counter":0`), []byte(`"counter":9`), 1))
 	isKept := func() bool { return a.copies()[forgotten] != nil }
-	wantKept := func() { want(t, "the copy is kept", isKept(), true) }
 
 	a = q.startOn(a.dir)
-	throughout(2*time.Second, wantKept) // Without the bucket, the gateway cannot know of the restore.
+	throughout(3*time.Second, func() { want(t, "the copy is kept while the archive stands still", isKept(), true) })
 	q.link.Heal()
-	eventually(t, "the bucket", func() bool { return strings.Contains(a.Log(), "the database is older than the bucket") })
-	throughout(2*time.Second, wantKept)
-
-	q.operate(0, "resume-deletion", "--yes")
 	eventually(t, "the copy to be dropped", func() bool { return !isKept() })
 	q.wantInBucket(l)
 }

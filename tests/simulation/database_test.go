@@ -9,9 +9,9 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
-	"github.com/silt/silt/metadata/binding"
 	"github.com/silt/silt/metadata/leases"
 	"github.com/silt/silt/metadata/segments"
+	"github.com/silt/silt/metadata/snapshot"
 )
 
 // A database is the model of Postgres. It does what package metadata's SQL does, one transaction at a time.
@@ -199,4 +199,4 @@ func (p *process) Spooled(ctx context.Context, holder segment.SpoolID) ([]segmen
 	})
 }
 
-func (*process) Binding(context.Context) (binding.State, error) { return binding.State{}, nil }
+func (*process) Archive(context.Context) (snapshot.Progress, error) { return snapshot.Progress{}, nil }

@@ -40,9 +40,9 @@ func (p *process) serve() {
 	}
 	logger := slog.New(slog.DiscardHandler)
 	g.quorum = spool.New(spool.Config{
-		Folder: folder, Zone: p.zone, Store: p, Binding: p.Binding, Bucket: p.reachBucket(), Gateways: func() []leases.Lease { return *g.live.Load() },
+		Folder: folder, Zone: p.zone, Store: p, Archive: p.Archive, Bucket: p.reachBucket(), Gateways: func() []leases.Lease { return *g.live.Load() },
 		PeerAt:        func(l leases.Lease) spool.Peer { return remote{p, p.gateways[l.NodeID], l.Spool} },
-		BucketChecked: func() bool { return true }, FlushInterval: flushInterval, Logger: logger,
+		FlushInterval: flushInterval, Logger: logger,
 	})
 	g.segmenter = segmenter.New(segmenter.Config{
 		Journal: p, Writer: p, Bucket: p.reachBucket(), Spools: g.quorum, Durable: func(segment.ID, int64, []byte) {},

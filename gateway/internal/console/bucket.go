@@ -23,13 +23,12 @@ type holdingRow struct {
 }
 
 type bucketPage struct {
-	URL             string
-	Rows            []holdingRow
-	Stored          reports.Holding
-	DeletionStopped bool
-	Billed          Billed
-	Silent          int
-	Dollars         struct{ Storage, Puts, Gets, CrossZone, Total float64 }
+	URL     string
+	Rows    []holdingRow
+	Stored  reports.Holding
+	Billed  Billed
+	Silent  int
+	Dollars struct{ Storage, Puts, Gets, CrossZone, Total float64 }
 }
 
 func (c *console) bucket(ctx context.Context, _ request) (page, error) {
@@ -37,9 +36,8 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	binding, err := c.Store.Binding.Read(ctx)
 	body := bucketPage{
-		URL: c.Bucket, DeletionStopped: binding.DeletionStopped, Stored: sum(held["fresh"], held["merged"], held["dead"]),
+		URL: c.Bucket, Stored: sum(held["fresh"], held["merged"], held["dead"]),
 		Rows: []holdingRow{
 			{sum(held["open"], held["sealed"]), "spooled", "on the gateways' disks, not yet in the bucket; an open one has no size yet"},
 			{held["fresh"], "fresh", "as the gateways wrote them; the compactor will merge them"},
@@ -60,7 +58,7 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 	dollars.Storage, dollars.CrossZone = float64(body.Stored.Bytes)/gib*perGiBMonth, billed.CrossZoneBytes/gib*monthSeconds*perCrossZoneGiB
 	dollars.Puts, dollars.Gets = billed.Puts*monthSeconds*perPut, billed.Gets*monthSeconds*perGet
 	dollars.Total = dollars.Storage + dollars.Puts + dollars.Gets + dollars.CrossZone
-	return page{template: "bucket", Title: "Bucket", Body: body}, err
+	return page{template: "bucket", Title: "Bucket", Body: body}, nil
 }
 
 func sum(holdings ...reports.Holding) (total reports.Holding) {

@@ -1,5 +1,5 @@
 // Package operator holds the commands that work directly on a cluster's database and bucket, without a gateway: silt migrate, silt
-// check, silt inspect, silt segments and silt resume-deletion.
+// check, silt inspect, silt segments and silt restore.
 package operator
 
 import (
@@ -51,9 +51,6 @@ func (c *CheckCommand) Run(ctx context.Context) error {
 	printTally("Orphans, which have no row (uploads under way, or left by a crash)", r.Orphans)
 	printTally("Foreign files, which Silt leaves alone", r.Foreign)
 	printArchive(r.Archive)
-	if cl.DeletionStopped {
-		fmt.Println("Deletion is stopped: the database is older than the bucket. See silt resume-deletion.")
-	}
 	switch {
 	case r.Findings > 0:
 		return fmt.Errorf("the cluster is damaged: %s", cli.Count(r.Findings, "finding"))
