@@ -69,9 +69,10 @@ compat-full: clients $(FULL_JARS) ## Run the slow compatibility tests, which com
 	quick=$$(go test -tags compat -list . ./tests/compat/... | grep ^Test | paste -s -d '|' -) && \
 		go test -count=1 -timeout 60m -tags compat,full -skip "^($$quick)$$" ./tests/compat/...
 
-chaos: .tools/kafka ## Run 2,000 simulated schedules of faults, then real processes through two minutes of them; flags go in ARGS="..."
+chaos: .tools/kafka ## Run 2,000 simulated schedules of faults, an upgrade from the last release, and real processes through two minutes of faults; flags go in ARGS="..."
 	@scripts/install postgres minio java pgbouncer
 	go test -count=1 ./tests/simulation -schedules 2000
+	go test -count=1 -tags chaos -run TestRollingUpgrade ./tests/cluster
 	go test -count=1 -timeout 90m -tags chaos -v -run 'StillFit|TestChaos$$' ./tests/chaos $(ARGS)
 
 chaos-full: .tools/kafka ## Show that the checker catches broken builds, then run 70 minutes of faults and a soak of 30

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -25,6 +26,7 @@ type cluster struct {
 	postgres, bucket string
 	folder           string // The bucket, unless it is on an S3 server.
 	env              []string
+	binary           string // What gateways and compactors run, if it is not this build.
 }
 
 // newCluster returns a cluster with no process yet, and makes the test parallel.
@@ -92,7 +94,7 @@ func (c *cluster) start(args ...string) gateway {
 
 func (c *cluster) tryStart(args ...string) (gateway, error) {
 	g, err := silttest.StartGateway(c.t.Context(), silttest.Config{
-		Binary: binary, Postgres: c.postgres, Bucket: c.bucket, Args: args, Env: c.env,
+		Binary: cmp.Or(c.binary, binary), Postgres: c.postgres, Bucket: c.bucket, Args: args, Env: c.env,
 	})
 	if err != nil {
 		return gateway{}, err

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"path/filepath"
 	"strconv"
@@ -17,7 +18,7 @@ const compactInterval = 20 * time.Millisecond
 func (c *cluster) startCompactor() *silttest.Process {
 	c.t.Helper()
 	p, err := silttest.StartCompactor(c.t.Context(), silttest.Config{
-		Binary: binary, Postgres: c.postgres, Bucket: c.bucket, Env: c.env,
+		Binary: cmp.Or(c.binary, binary), Postgres: c.postgres, Bucket: c.bucket, Env: c.env,
 		Args: []string{"--compact-interval", compactInterval.String(), "--delete-grace", "2s"},
 	})
 	must(c.t, err)

@@ -50,6 +50,7 @@ func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
 			client.wantStored(goldenOrders, batchOf("new"), 5)
 			c.awaitFold(10)
 			c.mergeAll()
+			c.awaitFirstCheckpoint()
 			wantText(t, c.operate(0, "check", "--deep"), "No damage found.")
 
 			// This fails if a migration was edited. Such an edit would never reach the databases that have already run the migration.
@@ -58,6 +59,13 @@ func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
 			want(t, "the migrated schema", c.dump("--schema-only"), fresh.dump("--schema-only"))
 		})
 	}
+}
+
+// awaitFirstCheckpoint waits until a cluster that an older release made has an archive from which it could be restored.
+func (c *cluster) awaitFirstCheckpoint() {
+	c.t.Helper()
+	db := c.connectPostgres()
+	eventually(c.t, "the archive to begin", func() bool { return holds(c.t, db, "SELECT number > 0 AND NOT broken FROM archive") })
 }
 
 func (c *client) storeGoldenPolicy() {
