@@ -53,6 +53,16 @@ func TestTheClustersOfEarlierVersionsOpenWhole(t *testing.T) {
 			c.awaitFirstCheckpoint()
 			wantText(t, c.operate(0, "check", "--deep"), "No damage found.")
 
+			must(t, g.Stop())
+			restored := &cluster{t: t, postgres: pgtest.Database(t), bucket: c.bucket}
+			restored.operate(0, "restore", "--yes")
+			g = restored.startWithLogins("--listen=127.0.0.1:0", "--superusers=User:ANONYMOUS")
+			g.loggedIn(asPlain("ann", "ann's password"))
+			client = connect(t, g.listener(1))
+			client.wantLog(goldenOrders, "first", "second", "third", "folded", "in the journal", "new")
+			want(t, "the group's restored offset", client.awaitCommitted("billing", goldenOrders), 2)
+			client.wantGoldenPolicy()
+
 			// This fails if a migration was edited. Such an edit would never reach the databases that have already run the migration.
 			fresh := &cluster{t: t, postgres: pgtest.Database(t)}
 			fresh.operate(0, "migrate")
