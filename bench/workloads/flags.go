@@ -11,7 +11,7 @@ import (
 
 // Names lists every contest and trial, with commas between, in the order in which they run by default.
 const Names = "stream,wide,partitions,small,untuned,replicated,acks,java,object,replay,bill,idle,tenfold," +
-	"groups,commits,transactions,scale,failover,merge,trickle,keys,beside,overload,readers"
+	"groups,commits,transactions,scale,failover,merge,trickle,keys,beside,overload,readers,restore"
 
 // Flags are the bench command's flags. Kong must be given Names as the variable "works".
 type Flags struct {
@@ -30,7 +30,7 @@ type Flags struct {
 	Dir         string        `type:"existingdir" help:"A folder on the disk to measure (the temporary folder). Nothing is left in it."`
 	Profile     string        `type:"path" placeholder:"FILE" help:"Save CPU profiles of the first gateway, and in FILE.compactor of the compactor, during the last round, for as long as the one before took."`
 
-	Trials trialFlags `embed:"" group:"The compactor (merge, trickle, keys, beside)"`
+	Trials trialFlags `embed:"" group:"Silt alone (merge, trickle, keys, beside, restore)"`
 }
 
 // Validate checks the flags. Kong calls it after parsing them.
@@ -57,22 +57,23 @@ func (f Flags) Validate() error {
 }
 
 type trialFlags struct {
-	Runs            int           `default:"1" help:"How often each is run, on a new cluster and with no warm-up."`
-	CompactInterval time.Duration `default:"100ms" help:"The compactor's interval, of which all its waits are multiples."`
-	BacklogBytes    byteSize      `default:"4GiB" help:"merge, beside: how much is written before the compactor starts."`
-	SlowPartitions  int32         `default:"10000" help:"trickle: partitions."`
-	Merges          int           `default:"60" help:"trickle: rounds of merges."`
-	Slowest         int           `default:"1" placeholder:"N" help:"trickle: partitions get a record before every round, every 2nd, and so on up to every Nth (${default})."`
-	Keys            int64         `default:"10000000" help:"keys: distinct keys."`
-	KeyBytes        int           `default:"16" help:"keys: the size of a key."`
-	Pace            int           `default:"5000" help:"beside: records a second."`
-	PacedFor        time.Duration `default:"20s" help:"beside: how long latency is measured without a backlog being merged."`
+	Runs               int           `default:"1" help:"How often each is run, on a new cluster and with no warm-up."`
+	CompactInterval    time.Duration `default:"100ms" help:"The compactor's interval, of which all its waits are multiples."`
+	BacklogBytes       byteSize      `default:"4GiB" help:"merge, beside: how much is written before the compactor starts."`
+	SlowPartitions     int32         `default:"10000" help:"trickle: partitions."`
+	Merges             int           `default:"60" help:"trickle: rounds of merges."`
+	Slowest            int           `default:"1" placeholder:"N" help:"trickle: partitions get a record before every round, every 2nd, and so on up to every Nth (${default})."`
+	Keys               int64         `default:"10000000" help:"keys: distinct keys."`
+	KeyBytes           int           `default:"16" help:"keys: the size of a key."`
+	Pace               int           `default:"5000" help:"beside: records a second."`
+	RestoredPartitions int32         `default:"100000" help:"restore: partitions."`
+	PacedFor           time.Duration `default:"20s" help:"beside: how long latency is measured without a backlog being merged."`
 }
 
 func (f trialFlags) validate(recordBytes int) error {
 	switch {
-	case f.Runs < 1 || f.SlowPartitions < 1 || f.Merges < 1 || f.Slowest < 1 || f.Keys < 1 || f.Pace < 1:
-		return errors.New("--runs, --slow-partitions, --merges, --slowest, --keys and --pace must be at least 1")
+	case f.Runs < 1 || f.SlowPartitions < 1 || f.Merges < 1 || f.Slowest < 1 || f.Keys < 1 || f.Pace < 1 || f.RestoredPartitions < 1:
+		return errors.New("--runs, --slow-partitions, --merges, --slowest, --keys, --pace and --restored-partitions must be at least 1")
 	case f.KeyBytes < leastKeyBytes:
 		return fmt.Errorf("--key-bytes must be at least %d", leastKeyBytes)
 	case f.CompactInterval <= 0 || f.PacedFor <= 0:

@@ -36,6 +36,7 @@ func newTrials(f Flags) map[string]trial {
 		"beside":   beside{backlog: backlog, pace: t.Pace, length: t.PacedFor},
 		"overload": overload{},
 		"readers":  readers{},
+		"restore":  restore{partitions: t.RestoredPartitions},
 	}
 }
 

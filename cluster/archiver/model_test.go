@@ -19,6 +19,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/snapshot"
 )
 
 var seedFlag = flag.Uint64("seed", 0, "the seed of the model test; 0 draws one")
@@ -180,4 +181,10 @@ func TestCheckpointAndIncrementsEqualTheDatabaseUnderConcurrentChangesAndFaults(
 	if n := r.number(`SELECT count(*) FROM archive_changes`); n > 0 {
 		t.Errorf("%d notes are left", n)
 	}
+
+	plan, err := archive.NewPlan(t.Context(), r.bucket.Bucket)
+	check(t, err)
+	loaded := rigOn(t, r.bucket.Bucket)
+	check(t, loaded.store.Snapshots.Load(t.Context(), plan.Read(t.Context(), r.bucket.Bucket), snapshot.Resume{}))
+	loaded.wantArchiveEqualsDatabase()
 }

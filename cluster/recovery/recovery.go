@@ -102,6 +102,14 @@ func NewPlan(ctx context.Context, b bucket.Bucket, progress Progress) (*archive.
 	return &plan, nil
 }
 
+// resumeAfter says how the archive goes on. It gets a new checkpoint if it is damaged, or lacks what a later schema has added.
+func resumeAfter(plan archive.Plan) snapshot.Resume {
+	if plan.Stale() {
+		return snapshot.Resume{Number: plan.Newest, Broken: true}
+	}
+	return snapshot.Resume{Number: plan.Newest, ID: plan.Last.ID, Broken: len(plan.Damaged) > 0 || plan.Last.Schema < metadata.OwnSchema()}
+}
+
 func load(ctx context.Context, cfg Config) (_ Report, err error) {
 	plan := cfg.Plan
 	if plan == nil {
@@ -129,9 +137,7 @@ func load(ctx context.Context, cfg Config) (_ Report, err error) {
 			cfg.Progress.Tell(stage, done, total)
 		}
 	}
-	// A later schema may have tables and columns that no checkpoint has yet.
-	resume := snapshot.Resume{Number: plan.Newest, ID: plan.Last.ID, Broken: plan.Stale() || plan.Last.Schema < metadata.OwnSchema()}
-	if err := cfg.Store.Snapshots.Load(ctx, steps, resume); err != nil {
+	if err := cfg.Store.Snapshots.Load(ctx, steps, resumeAfter(*plan)); err != nil {
 		return Report{}, err
 	}
 	return Report{

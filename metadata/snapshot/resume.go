@@ -37,8 +37,8 @@ WHERE one`
 // A Resume says where the archive goes on after it has been loaded.
 type Resume struct {
 	Number archive.Number // The highest number in the bucket, even if that increment is damaged.
-	ID     int64          // That increment's id. It is not needed if Broken is set.
-	// Broken says that the tables do not hold exactly that increment's state, so the next increment needs a checkpoint.
+	ID     int64          // That increment's id, or 0 if the tables hold an earlier state. Broken must then be set.
+	// Broken says that the next increment needs a checkpoint.
 	Broken bool
 }
 
@@ -48,9 +48,6 @@ func QueueResume(tx *pg.Pipeline, r Resume) {
 	QueueCaptureOff(tx)
 	for _, sql := range []string{trimLoadedJournal, restartRetention, restartWriters, resumeOffsetOrder, deleteAllChanges} {
 		tx.Queue(sql)
-	}
-	if r.Broken {
-		r.ID = 0
 	}
 	tx.Queue(resumeArchive, r.Number, r.ID, r.Broken)
 }
