@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/silt/silt/cluster/heal"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
@@ -48,10 +49,9 @@ func Bind(ctx context.Context, store *binding.Store, b bucket.Bucket) (string, e
 		id := formatID(state.ClusterID)
 		switch {
 		case found != nil && found.ClusterID != id:
-			return "", fmt.Errorf("the bucket belongs to cluster %q and the database to cluster %q; "+
-				"check --bucket and --postgres", found.ClusterID, id)
+			return "", errStranger(found.ClusterID, id)
 		case found != nil && found.Counter > state.Counter:
-			return "", errors.New("the database is older than the bucket, as a backup or a copy would be; " +
+			return "", heal.Refusal("the database is older than the bucket, as a backup or a copy would be; " +
 				"check --postgres, or bring the database up to date with silt restore")
 		case found != nil:
 			if err := store.Confirm(ctx, state.ClusterID); !errors.Is(err, metadata.ErrConflict) {
@@ -90,6 +90,10 @@ func CheckBound(ctx context.Context, store *binding.Store, b bucket.Bucket) erro
 		return fmt.Errorf("the bucket has no %s of the database's cluster, %q; check --bucket and --postgres", markerKey, want)
 	}
 	return err
+}
+
+func errStranger(ofBucket, ofDatabase string) error {
+	return fmt.Errorf("the bucket belongs to cluster %q and the database to cluster %q; check --bucket and --postgres", ofBucket, ofDatabase)
 }
 
 // findSegment returns the key of any one segment, or "" if the bucket has none.

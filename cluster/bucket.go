@@ -17,7 +17,7 @@ import (
 var errBucketDown = errors.New("the bucket cannot be reached")
 
 func markIfDown(err error) error {
-	if bucket.Unreachable(err) {
+	if err != nil && bucket.Unreachable(err) {
 		return fmt.Errorf("%w: %w", errBucketDown, err)
 	}
 	return err
@@ -33,17 +33,23 @@ type Bucket struct {
 	checked atomic.Bool
 }
 
-func (b *Bucket) check(ctx context.Context) (clusterID string, err error) {
+func (b *Bucket) open(ctx context.Context) (err error) {
 	if b.opened == nil {
-		if b.opened, err = bucket.Open(ctx, b.location, bucket.Options{Metrics: b.endpoints.Metrics, Disk: b.endpoints.Disk}); err != nil {
-			return "", markIfDown(err)
-		}
+		b.opened, err = bucket.Open(ctx, b.location, bucket.Options{Metrics: b.endpoints.Metrics, Disk: b.endpoints.Disk})
 	}
-	if clusterID, err = Bind(ctx, b.store, b.opened); err == nil {
+	return markIfDown(err)
+}
+
+func (b *Bucket) check(ctx context.Context) error {
+	if err := b.open(ctx); err != nil {
+		return err
+	}
+	_, err := Bind(ctx, b.store, b.opened)
+	if err == nil {
 		err = b.store.RecordBucket(ctx, b.location.String())
 	}
 	b.checked.Store(err == nil)
-	return clusterID, err
+	return err
 }
 
 // Checked reports whether the bucket has been compared with the database.
@@ -55,7 +61,7 @@ func (b *Bucket) Await(ctx context.Context) error {
 		if !pause.For(ctx, leases.RenewInterval) {
 			return nil
 		}
-		switch _, err := b.check(ctx); {
+		switch err := b.check(ctx); {
 		case err == nil:
 			b.endpoints.Logger.Info("the bucket is back")
 		case ctx.Err() != nil, errors.Is(err, errBucketDown), errors.Is(err, metadata.ErrUnavailable), errors.Is(err, metadata.ErrUnknown):

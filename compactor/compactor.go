@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/silt/silt/cluster"
+	"github.com/silt/silt/cluster/heal"
 	"github.com/silt/silt/internal/auth"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/ledger"
@@ -77,7 +78,7 @@ func Run(ctx context.Context, cfg Config) error {
 	defer server.Stop()
 	conn, err := cluster.Connect(ctx, cluster.Endpoints{
 		Postgres: cfg.Postgres, PostgresFile: cfg.PostgresFile, Bucket: cfg.Bucket,
-		NoMigrate: cfg.NoMigrate, Logger: cfg.Logger, Metrics: server.Metrics,
+		NoMigrate: cfg.NoMigrate, Explain: server.Explain, Logger: cfg.Logger, Metrics: server.Metrics,
 	})
 	if err != nil {
 		if ctx.Err() != nil {
@@ -105,8 +106,18 @@ func Run(ctx context.Context, cfg Config) error {
 	}
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return conn.NewArchiver().Run(ctx) })
-	c.run(ctx)
-	return parts.Wait()
+	parts.Go(func() error { return conn.Store.Follow(ctx) })
+	parts.Go(func() error {
+		s := &shift{ctx: ctx, compactor: c}
+		s.start()
+		defer s.end()
+		return conn.NewWatcher(heal.Process{Compactor: c.process, Reset: s.restart}).Run(ctx)
+	})
+	err = parts.Wait()
+	if err := conn.Store.Leases.ReleaseCompactor(context.WithoutCancel(ctx), c.process); err != nil {
+		c.log.Warn("cannot give up the lease; it will run out", "err", err)
+	}
+	return err
 }
 
 func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {
@@ -118,9 +129,16 @@ func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r promethe
 	return c
 }
 
-func (c *compactor) run(ctx context.Context) {
+// successor returns a compactor with the same settings and lease, which knows nothing else.
+func (c *compactor) successor() *compactor {
+	next := newCompactor(c.cfg, c.store, c.bucket, nil)
+	next.metrics, next.process = c.metrics, c.process
+	return next
+}
+
+// work runs the tasks until ctx ends. The store must be followed meanwhile.
+func (c *compactor) work(ctx context.Context) {
 	var wg sync.WaitGroup
-	wg.Go(func() { _ = c.store.Follow(ctx) })
 	wg.Go(func() { repeat(ctx, leases.RenewInterval, func() { c.try(ctx, "renew the lease", c.renew) }) })
 	wg.Go(func() {
 		repeat(ctx, c.cfg.Interval, func() { c.collectGarbage(ctx, "delete dead segments", c.deleteDead) })
@@ -134,9 +152,6 @@ func (c *compactor) run(ctx context.Context) {
 		}
 	})
 	wg.Wait()
-	if err := c.store.Leases.ReleaseCompactor(context.WithoutCancel(ctx), c.process); err != nil {
-		c.log.Warn("cannot give up the lease; it will run out", "err", err)
-	}
 }
 
 func (c *compactor) renew(ctx context.Context) error {

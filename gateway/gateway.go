@@ -12,12 +12,14 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/cluster/archiver"
+	"github.com/silt/silt/cluster/heal"
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/routing"
@@ -42,7 +44,7 @@ type server struct {
 	listeners []transport.Listener
 
 	peerListener transport.Listener
-	peerTLS      *tls.Config
+	peerTLS      atomic.Pointer[tls.Config]
 	peers        *peer.Client
 	folder       *spool.Folder // Nil without --spool.
 	quorum       *spool.Quorum
@@ -52,6 +54,7 @@ type server struct {
 	store     *metadata.Store
 	bucket    *cluster.Bucket
 	archiver  *archiver.Archiver
+	watcher   *heal.Watcher
 	members   *routing.Membership
 	segmenter *segmenter.Segmenter
 	reader    *reader.Reader
@@ -118,7 +121,7 @@ func (s *server) open(ctx context.Context) error {
 	conn, err := cluster.Connect(ctx, cluster.Endpoints{
 		Postgres: s.cfg.Postgres, PostgresFile: s.cfg.PostgresFile, Bucket: s.cfg.Bucket,
 		NoMigrate: s.cfg.NoMigrate, BucketMayBeDown: s.cfg.Spool != "",
-		Logger: s.log, Metrics: s.web.Metrics, Disk: s.cfg.disk,
+		Explain: s.web.Explain, Logger: s.log, Metrics: s.web.Metrics, Disk: s.cfg.disk,
 	})
 	if err != nil {
 		return err
@@ -127,14 +130,9 @@ func (s *server) open(ctx context.Context) error {
 	if err := s.recordSecurity(ctx); err != nil {
 		return err
 	}
-	secret, err := s.store.Binding.PeerSecret(ctx)
-	if err != nil {
+	if err := s.loadPeerSecret(ctx); err != nil {
 		return err
 	}
-	if s.peerTLS, err = peer.NewTLS(secret); err != nil {
-		return err
-	}
-	s.peers = peer.NewClient(s.peerTLS, s.cfg.Zone, s.web.Metrics)
 
 	join := routing.Config{Leases: s.store.Leases, NodeID: s.cfg.NodeID, Peer: s.peerListener.Advertised, Zone: s.cfg.Zone, Logger: s.log}
 	for _, l := range s.listeners {
@@ -149,6 +147,7 @@ func (s *server) open(ctx context.Context) error {
 	if s.members, err = routing.Join(ctx, join); err != nil {
 		return err
 	}
+	s.watcher = conn.NewWatcher(heal.Process{Recover: s.recoverDatabase, Reset: s.reset})
 	s.archiver = conn.NewArchiver()
 	if err := s.archiveJoining(ctx); err != nil {
 		return err
@@ -205,7 +204,7 @@ func (s *server) serve(ctx context.Context) error {
 	parts.Go(func() error { return s.store.Run(running, s.members.RoutedHere) })
 	for _, run := range []func(context.Context) error{
 		s.members.Run, s.bucket.Await, s.servePeers, s.sendHints, s.quorum.Run, s.segmenter.Run, s.reader.Run, s.groups.Run, s.recordLoad,
-		s.archiver.Run,
+		s.archiver.Run, s.watcher.Run,
 	} {
 		parts.Go(func() error { return run(running) })
 	}

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"sync"
 	"time"
 
@@ -33,7 +34,8 @@ func (s *server) sharer(id segment.ID) (_ peer.Peer, elsewhere bool) {
 
 func (s *server) servePeers(ctx context.Context) error {
 	server := peer.Server{
-		TLS: s.peerTLS, Logger: s.log, Fresh: s.reader.Share, Status: func() any { return s.status() },
+		TLS: &tls.Config{GetConfigForClient: s.peerTLSFor}, Logger: s.log,
+		Fresh: s.reader.Share, Status: func() any { return s.status() }, Serving: s.serving,
 		Hint: func(appended uint64) uint64 { return uint64(s.store.Views.Hint(ledger.ShardSet(appended))) },
 	}
 	if s.folder != nil {

@@ -3,7 +3,9 @@ package metadata
 import (
 	"context"
 
+	"github.com/silt/silt/metadata/incarnation"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/snapshot"
 )
 
 // OpenForRecovery connects to a database that Migrate has prepared, whether it is open or closed. Connecting writes nothing.
@@ -38,4 +40,34 @@ func (s *Store) enterAsFound(ctx context.Context) error {
 	}
 	s.Incarnation.Enter(found)
 	return nil
+}
+
+// A Reopening says what a roll call that found nothing missing is sure of.
+type Reopening struct {
+	Intact  bool // Nothing at all was lost.
+	Vouched bool // Gateways have found their commits in the database, so it need not be compared with the archive.
+}
+
+// Reopen ends a roll call by opening the database. It fails with ErrConflict if the roll call has moved on.
+func (s *Store) Reopen(ctx context.Context, call incarnation.Status, r Reopening) error {
+	return s.Incarnation.Reopen(ctx, call, r.Intact, func(tx *pg.Pipeline) {
+		if r.Vouched {
+			snapshot.QueueSupersede(tx, call.LastID())
+		}
+	})
+}
+
+// Reset reads the topics, the views and the security settings afresh, from a database that may have lost what they held. If the
+// database has been recovered, the process also forgets its commits, and goes on as a new writer.
+func (s *Store) Reset(ctx context.Context, recovered bool) error {
+	if recovered {
+		s.Memory.Forget()
+		if err := s.Segments.ReplaceWriter(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.Views.Reload(ctx); err != nil {
+		return err
+	}
+	return s.Policy.Reload(ctx)
 }

@@ -20,6 +20,7 @@ CREATE TABLE incarnation (
                  CONSTRAINT incarnation_state CHECK (state IN ('open', 'calling', 'collecting', 'healing', 'restoring', 'behind')),
     pass         bigint NOT NULL,           -- Random, and new whenever the database changes hands. While it is open, the incarnation's id.
     last_pass    bigint NOT NULL DEFAULT 0, -- The pass under which the database was last open before this.
+    roll         bigint NOT NULL DEFAULT 0, -- The id of the latest roll call.
     replaced     boolean NOT NULL DEFAULT false,           -- What closed it was more than a restart.
     closed_at    timestamptz NOT NULL DEFAULT '-infinity',
     held_until   timestamptz NOT NULL DEFAULT '-infinity', -- The lease of the process that heals or restores.
@@ -34,18 +35,18 @@ SELECT 1 + (random() * 2 ^ 62)::bigint, pg_postmaster_start_time(), server_linea
 FROM pg_database WHERE datname = current_database();
 COMMENT ON TABLE incarnation IS 'Not archived: it describes this copy of the database.';
 
--- The gateways of the latest roll call.
+-- The gateways and compactors of the latest roll call.
 CREATE TABLE roll_call (
     holder       bigint PRIMARY KEY,
     leased_until timestamptz,      -- As the database had it when it was closed.
     expected     boolean NOT NULL, -- It held a lease then, or another gateway remembers that it did.
+    compactor    boolean NOT NULL DEFAULT false, -- It has no say, but deposits what it remembers.
     answered     boolean NOT NULL DEFAULT false,
     synchronous  boolean NOT NULL DEFAULT false, -- When it last renewed its lease, commits waited for a standby.
     deposited    boolean NOT NULL DEFAULT false,
-    writer       bigint NOT NULL,
-    peer         text NOT NULL,
-    zone         text NOT NULL,
-    spool        bigint NOT NULL,
+    peer         text NOT NULL DEFAULT '',
+    zone         text NOT NULL DEFAULT '',
+    spool        bigint NOT NULL DEFAULT 0,
     -- pg_restore adds foreign keys last. So while this one is missing, a dump is still being loaded.
     one          boolean NOT NULL DEFAULT true CONSTRAINT roll_call_incarnation REFERENCES incarnation
 );

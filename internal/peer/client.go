@@ -13,6 +13,7 @@ import (
 	"net/textproto"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -33,7 +34,7 @@ const (
 // A Client calls other gateways. Every call needs a context with a deadline or a stall timeout. Calls report their progress
 // to the context (see package progress).
 type Client struct {
-	transport *http.Transport
+	transport atomic.Pointer[http.Transport]
 	zone      string
 	bytes     *prometheus.CounterVec
 
@@ -43,20 +44,29 @@ type Client struct {
 
 // NewClient returns the client of a gateway in a zone. metrics may be nil.
 func NewClient(config *tls.Config, zone string, metrics prometheus.Registerer) *Client {
-	return &Client{
-		transport: &http.Transport{
-			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout,
-			MaxIdleConnsPerHost: 32, IdleConnTimeout: idleTimeout, DisableCompression: true, WriteBufferSize: 64 << 10,
-		},
+	c := &Client{
 		zone: zone, silent: map[string]time.Time{},
 		bytes: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "silt_peer_bytes_total", Help: "Bytes of segments that this gateway sent to a peer's spool, or read from a peer.",
 		}, []string{"call", "zone"}),
 	}
+	c.SetTLS(config)
+	return c
+}
+
+// SetTLS makes later calls use new connections, with another configuration.
+func (c *Client) SetTLS(config *tls.Config) {
+	old := c.transport.Swap(&http.Transport{
+		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout,
+		MaxIdleConnsPerHost: 32, IdleConnTimeout: idleTimeout, DisableCompression: true, WriteBufferSize: 64 << 10,
+	})
+	if old != nil {
+		old.CloseIdleConnections()
+	}
 }
 
 // Close releases the connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) Close() { c.transport.Load().CloseIdleConnections() }
 
 // A Peer is another gateway, and its spool if it has one.
 type Peer struct {
@@ -158,6 +168,15 @@ func (p Peer) Status(ctx context.Context, status any) error {
 	return json.Unmarshal(answer, status)
 }
 
+// Serving asks whether the peer's database takes its transactions now.
+func (p Peer) Serving(ctx context.Context) (bool, error) {
+	answer, err := p.call(ctx, http.MethodGet, "serving", nil, 0)
+	if err != nil {
+		return false, err
+	}
+	return strconv.ParseBool(string(answer))
+}
+
 func (p Peer) count(call string, bytes int64) {
 	zone := "other"
 	if p.zone == p.client.zone {
@@ -187,7 +206,7 @@ func (p Peer) call(ctx context.Context, method, path string, body io.Reader, len
 }
 
 func (c *Client) exchange(req *http.Request) ([]byte, error) {
-	resp, err := c.transport.RoundTrip(req)
+	resp, err := c.transport.Load().RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}

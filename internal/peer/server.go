@@ -27,6 +27,7 @@ type Server struct {
 	Fresh   func(context.Context, Fresh) (net.Buffers, error)
 	Hint    func(appended uint64) (watched uint64)
 	Status  func() any
+	Serving func(context.Context) bool // Whether the gateway's database takes its transactions now.
 }
 
 // Run serves until ctx ends.
@@ -55,6 +56,9 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 	mux.Handle("GET /v1/status", s.handle(func(*call) (net.Buffers, error) {
 		status, err := json.Marshal(s.Status())
 		return net.Buffers{status}, err
+	}))
+	mux.Handle("GET /v1/serving", s.handle(func(c *call) (net.Buffers, error) {
+		return net.Buffers{strconv.AppendBool(nil, s.Serving(c.Context()))}, nil
 	}))
 	server := &http.Server{
 		Handler: mux, ReadTimeout: silenceTimeout, WriteTimeout: silenceTimeout, IdleTimeout: 2 * idleTimeout,

@@ -41,6 +41,7 @@ type Server struct {
 
 	log      *slog.Logger
 	hosts    []string
+	trouble  atomic.Pointer[string]
 	encrypts bool
 	guard    atomic.Pointer[Guard]
 	pages    atomic.Pointer[http.Handler]
@@ -96,6 +97,9 @@ func (s *Server) LogAttr() slog.Attr {
 	return slog.String("web", s.WebAddr)
 }
 
+// Explain adds a line to the answers of /readyz, which says what the process is waiting for. An empty text removes it.
+func (s *Server) Explain(trouble string) { s.trouble.Store(&trouble) }
+
 // Show serves the console's pages from now on.
 func (s *Server) Show(pages http.Handler) { s.pages.Store(&pages) }
 
@@ -122,9 +126,12 @@ func (s *Server) routes(on port) http.Handler {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.Ready.Load() {
 			http.Error(w, "starting or draining", http.StatusServiceUnavailable)
-			return
+		} else {
+			_, _ = fmt.Fprintln(w, "ok")
 		}
-		_, _ = fmt.Fprintln(w, "ok")
+		if trouble := s.trouble.Load(); trouble != nil && *trouble != "" {
+			_, _ = fmt.Fprintln(w, *trouble)
+		}
 	})
 	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{s.Metrics, s.OnScrape}, promhttp.HandlerOpts{}))
 	// pprof.Cmdline is left out, because the command line may hold passwords.

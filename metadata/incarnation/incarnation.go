@@ -51,7 +51,7 @@ const (
 )
 
 const selectIncarnation = `
-SELECT recovered_at, state, pass, last_pass, ` + fits + `, replaced, held_until > now(),
+SELECT recovered_at, roll, state, pass, last_pass, ` + fits + `, replaced, held_until > now(),
        now() - greatest(closed_at, now() - interval '1 day'), (SELECT id FROM cluster WHERE one),
        EXISTS (SELECT FROM pg_constraint WHERE conrelid = 'roll_call'::regclass AND contype = 'f')
 FROM incarnation WHERE one`
@@ -64,6 +64,7 @@ const awaitOldPass = `SELECT pg_advisory_xact_lock(hashtext('silt pass'))`
 // A Status is the incarnation's row as it was read at one moment.
 type Status struct {
 	RecoveredAt int64 // When the latest healing or restore ended, in milliseconds, or 0 if there was none.
+	Roll        int64 // The id of the latest roll call.
 	Cluster     [16]byte
 	State       State
 	// Fits is false if Postgres was restarted, or the database was copied or put back, since the row was written.
@@ -85,6 +86,9 @@ func (st Status) Is(other Status) bool { return st.pass == other.pass }
 // Follows reports whether the database has been closed exactly once since an earlier reading, at which it was open.
 func (st Status) Follows(earlier Status) bool { return st.lastPass == earlier.pass }
 
+// LastID returns the id of the incarnation that the latest closing ended.
+func (st Status) LastID() int64 { return int64(st.lastPass) }
+
 // Admit returns a context under which any store's transactions run for as long as the database stays in the same hands as at this
 // reading, even if it is closed.
 func (st Status) Admit(ctx context.Context) context.Context { return pg.WithPass(ctx, st.pass) }
@@ -102,7 +106,9 @@ func New(pool *pg.Pool) *Store { return &Store{checked: pool, pool: pool.Uncheck
 func (s *Store) Read(ctx context.Context) (st Status, err error) {
 	var whole bool
 	db := s.pool.Control.Pipeline()
-	dest := []any{&st.RecoveredAt, &st.State, &st.pass, &st.lastPass, &st.Fits, &st.Replaced, &st.Held, &st.ClosedFor, &st.Cluster, &whole}
+	dest := []any{
+		&st.RecoveredAt, &st.Roll, &st.State, &st.pass, &st.lastPass, &st.Fits, &st.Replaced, &st.Held, &st.ClosedFor, &st.Cluster, &whole,
+	}
 	pg.EachRow(db.Queue(selectIncarnation), dest, func() error { return nil })
 	err = db.Send(ctx)
 	// Class 42 has the errors about missing tables and functions.

@@ -23,7 +23,8 @@ const (
 // A roll call that has only just begun may have gateways behind it that will heal the database by themselves.
 const beginRestoring = `
 UPDATE incarnation
-SET state = 'restoring', pass = $1, last_pass = 0, replaced = true, closed_at = now(), held_until = now() + $2::interval, ` + stamp + `
+SET state = 'restoring', pass = $1, last_pass = 0, roll = $1, replaced = true, closed_at = now(),
+    held_until = now() + $2::interval, ` + stamp + `
 WHERE one AND NOT (` + fits + ` AND CASE state
     WHEN 'open' THEN EXISTS (SELECT FROM gateways WHERE expires_at > now())
     WHEN 'calling' THEN closed_at > now() - $2::interval

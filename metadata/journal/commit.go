@@ -41,6 +41,8 @@ INSERT INTO chunks (writer, number, committed) VALUES ($1, $2, false)
 ON CONFLICT (writer, number) DO UPDATE SET committed = chunks.committed
 RETURNING committed, EXISTS (SELECT FROM writers WHERE id = $1)`
 
+var errRecovered = fmt.Errorf("%w: the database was recovered after the chunk was written", pg.ErrUnknown)
+
 // Commits gives the batches of durable chunks their offsets, by appending entries to the journal.
 type Commits struct {
 	pool     *pg.Pool
@@ -61,7 +63,8 @@ func NewCommits(pool *pg.Pool, views *Views, segs *segments.Store) *Commits {
 //
 // After ErrUnavailable, locked was not called, and the same chunks may be tried again. After ErrTooLate or ErrSealed, the chunks are
 // not committed, and never will be in those segments. If the reply to COMMIT is lost, Commit settles the outcome itself, however
-// long that takes. It returns ErrUnknown only if ctx ends first, or if Postgres has already deleted the row that would tell.
+// long that takes. It returns ErrUnknown only if ctx ends first, if Postgres has already deleted the row that would tell, or if the
+// database has been recovered since the chunks were named.
 func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error) {
 	began := time.Now()
 	first, last := chunks[0], chunks[len(chunks)-1]
@@ -86,6 +89,8 @@ func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, locked fun
 		switch {
 		case err != nil:
 			return err
+		case cs.segments.Replaced(first.Segment.Writer):
+			return errRecovered
 		case !allowed:
 			return fmt.Errorf("%w: chunk %s is too old to commit", pg.ErrTooLate, first.Segment)
 		case length < 0:
@@ -103,7 +108,7 @@ func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, locked fun
 		queueChunks(tx, chunks, decision.Verdicts)
 		return shards.append(tx, decision.Entries)
 	})
-	if errors.Is(err, pg.ErrUnknown) {
+	if errors.Is(err, pg.ErrUnknown) && !errors.Is(err, errRecovered) {
 		cs.pool.Log.Warn("settling a commit", "segment", last.Segment, "err", err)
 		err = cs.settleDraft(ctx, last, draft)
 	}
@@ -175,6 +180,8 @@ func (cs *Commits) settle(ctx context.Context, chunk ledger.Chunk) error {
 	for {
 		committed, remembered, err := cs.forceOutcome(ctx, chunk)
 		switch {
+		case cs.segments.Replaced(chunk.Segment.Writer):
+			return errRecovered
 		case err == nil && committed:
 			return nil
 		case err == nil && remembered && chunk.Spooled:

@@ -47,8 +47,26 @@ func (vs *Views) KeepRefreshing(ctx context.Context) error {
 	}
 }
 
-// Refresh brings the topics and every view in use up to date, in one round trip. Only one may run at a time.
+// Reload drops the topics and the views, which may hold what the database has lost, and reads them again.
+func (vs *Views) Reload(ctx context.Context) error {
+	vs.refreshing.Lock()
+	vs.catalog.mu.Lock()
+	vs.catalog.version, vs.catalog.confirmed = 0, time.Time{}
+	vs.catalog.mu.Unlock()
+	for i := range vs.shards {
+		sh := &vs.shards[i]
+		sh.mu.Lock()
+		sh.replace(nil)
+		sh.mu.Unlock()
+	}
+	vs.refreshing.Unlock()
+	return vs.Refresh(ctx)
+}
+
+// Refresh brings the topics and every view in use up to date, in one round trip.
 func (vs *Views) Refresh(ctx context.Context) error {
+	vs.refreshing.Lock()
+	defer vs.refreshing.Unlock()
 	var shards []ledger.Shard
 	for id := range ledger.Shard(ledger.Shards) {
 		if vs.shards[id].wanted() {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,7 @@ type Views struct {
 	catalog catalog
 	shards  [ledger.Shards]shard
 
+	refreshing    sync.Mutex // Keeps a refresh that read an earlier incarnation from being applied after a Reload.
 	refreshWanted chan struct{}
 	refreshed     pg.Broadcast
 	appended      atomic.Uint64 // The ShardSet that this process has appended to since NextAppends last returned.

@@ -93,6 +93,18 @@ func (s *Store) Load(ctx context.Context) error {
 	if err := db.Send(ctx); err != nil || isSamePolicy(p, s.Current()) {
 		return err
 	}
+	return s.read(ctx)
+}
+
+// Reload reads the settings whatever their version, which a database that has lost commits may have given out twice.
+func (s *Store) Reload(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.read(ctx)
+}
+
+func (s *Store) read(ctx context.Context) error {
+	p := &access.Policy{}
 	err := s.pool.Control.Snapshot(ctx, func(tx *pg.Pipeline) error {
 		pg.ScanRow(tx.Queue(selectSecurity), &p.Version, &p.Enforced, &p.Guarded)
 		queuePolicyRows(tx, p)

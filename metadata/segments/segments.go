@@ -4,6 +4,7 @@
 package segments
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/silt/silt/metadata/internal/pg"
@@ -11,8 +12,9 @@ import (
 
 // A Store names this process's segments, and records the state and the holders of those that are spooled.
 type Store struct {
-	pool   *pg.Pool
-	writer atomic.Pointer[writer]
+	pool     *pg.Pool
+	writer   atomic.Pointer[writer]
+	replaced sync.Map // The ids that ReplaceWriter has ended: one for each recovery.
 }
 
 // New returns a Store that cannot name a segment until RegisterWriter has succeeded.

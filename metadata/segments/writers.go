@@ -74,6 +74,19 @@ func (s *Store) RegisterWriter(ctx context.Context) error {
 	return err
 }
 
+// ReplaceWriter is RegisterWriter for a process that has outlived a recovery of the database.
+func (s *Store) ReplaceWriter(ctx context.Context) error {
+	s.replaced.Store(s.Writer(), true)
+	return s.RegisterWriter(ctx)
+}
+
+// Replaced reports whether this process had the writer id before a recovery. The recovery may have committed that writer's chunks
+// at offsets of its own choosing, so the process must neither commit them nor say what became of them.
+func (s *Store) Replaced(id segment.WriterID) bool {
+	_, replaced := s.replaced.Load(id)
+	return replaced
+}
+
 // QueueWriterExpiry queues the statements that keep this process's writer alive, and that delete the rows of the chunks
 // that it is done with and of writers that have gone silent. Once tx is sent, alive is false if this process's writer
 // had expired already. The process must then call RegisterWriter.

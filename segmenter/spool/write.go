@@ -120,7 +120,7 @@ func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
 		if o == nil {
 			return false
 		}
-		if len(o.holders) < copies || len(q.usable(idsOf(o.holders))) < len(o.holders) {
+		if o.id.Writer != q.cfg.Store.Writer() || len(o.holders) < copies || len(q.usable(idsOf(o.holders))) < len(o.holders) {
 			o.retire()
 		}
 		return o.admit()

@@ -167,6 +167,13 @@ func (c *Coordinator) renew(ctx context.Context) {
 	}
 }
 
+// Reset gives up every slot, so that its groups are read from Postgres again. It is for a database that may have lost commits.
+func (c *Coordinator) Reset() {
+	for _, claim := range c.held() {
+		c.withClaim(claim, func(sl *slot) { sl.drop(ErrUnavailable) })
+	}
+}
+
 // release drops the slots for which keep is false. It then tells Postgres of every claim that has been dropped, for any reason.
 func (c *Coordinator) release(ctx context.Context, keep func(ledger.Shard) bool) {
 	dropped := c.claims(func(id ledger.Shard, sl *slot) int64 {

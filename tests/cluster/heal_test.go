@@ -1,0 +1,233 @@
+package cluster
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/silt/silt/internal/testkit/pgtest"
+	"github.com/silt/silt/internal/testkit/silttest"
+)
+
+func TestGatewaysRollTheDatabaseForwardAndEveryRecordKeepsItsOffset(t *testing.T) {
+	// Each fault is prepared first. The commits from then on are lost when the function that it returns is called.
+	for name, prepare := range map[string]func(*pgtest.Server) func(){
+		"a standby that lags is promoted": func(db *pgtest.Server) func() {
+			standby := db.AddStandby()
+			standby.Lag()
+			return standby.Promote
+		},
+		"the disk goes back to a snapshot": func(db *pgtest.Server) func() {
+			backup := db.Backup()
+			return func() { db.RewindDisk(backup) }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, db := newLosableCluster(t)
+			gateways, compactor := c.startSpooling(2), c.startCompactor()
+			a, b := gateways[0], gateways[1]
+			load := a.startLoad()
+
+			strike := prepare(db)
+			load.awaitProgress()
+			late := b.newReceiptBook("late")
+			late.write(b, 3)
+			strike()
+
+			load.finish()
+			late.write(a, 1)
+			want(t, "the offsets", late.offsets, []int64{0, 1, 2, 3})
+			late.wantServedBy(a)
+			a.awaitHealings(1)
+			b.awaitHealings(1)
+			eventually(t, "the compactor to go on", func() bool { return strings.Contains(compactor.Log(), "open again") })
+			c.start().wantWholeLoad(load)
+			c.mustRun("check")
+		})
+	}
+}
+
+func TestNoOffsetIsGivenTwiceWhenAGatewayIsLostWithTheCommits(t *testing.T) {
+	for name, wakes := range map[string]bool{"it is dead": false, "it wakes later": true} {
+		t.Run(name, func(t *testing.T) {
+			c, db := newLosableCluster(t)
+			gateways := c.startSpooling(2)
+			survivor, lost := gateways[0], gateways[1]
+			ofSurvivor, ofLost := survivor.newReceiptBook("of-survivor"), lost.newReceiptBook("of-lost")
+			ofLost.write(lost, 2)
+			backup := db.Backup()
+			ofSurvivor.write(survivor, 3)
+			ofLost.write(lost, 3)
+
+			db.Crash()
+			lost.signal(syscall.SIGSTOP)
+			if !wakes {
+				lost.Kill()
+			}
+			db.Rewind(backup)
+
+			survivor.awaitHealings(1)
+			ofLost.write(survivor, 1)
+			if ofLost.last() < gapLength {
+				t.Fatalf("the head did not jump: the next record got offset %d", ofLost.last())
+			}
+			if wakes {
+				lost.signal(syscall.SIGCONT)
+				ofLost.write(lost, 2)
+				lost.awaitHealings(1)
+				ofLost.wantServedBy(lost)
+			}
+			ofLost.wantServedBy(survivor)
+			ofSurvivor.wantServedBy(survivor)
+			want(t, "healings", survivor.metric("silt_healings_total"), 1)
+		})
+	}
+}
+
+func TestAnotherGatewayHealsWhenTheHealerDies(t *testing.T) {
+	c, db := newLosableCluster(t)
+	bucket := c.proxyBucket(drivers["minio"])
+	a, b := c.startPair()
+	backup := db.Backup()
+	book := a.newReceiptBook("orders")
+	book.write(a, 2)
+	book.write(b, 2)
+
+	bucket.Stall()
+	db.Rewind(backup)
+	gateways := []gateway{a, b}
+	isHealing := func(g gateway) bool { return strings.Contains(g.Log(), "this gateway is rolling it forward") }
+	eventually(t, "a healer", func() bool { return slices.ContainsFunc(gateways, isHealing) })
+	healer := slices.IndexFunc(gateways, isHealing)
+	other := gateways[1-healer]
+	gateways[healer].Kill()
+	eventually(t, "an explanation", func() bool {
+		status, body := other.get("/readyz")
+		return status == http.StatusOK && strings.Contains(body, "rolling it forward")
+	})
+	want(t, "silt_database_closed", other.metric("silt_database_closed"), 1)
+	bucket.Heal()
+
+	other.awaitHealings(1)
+	book.write(other, 1)
+	want(t, "the offsets", book.offsets, []int64{0, 1, 2, 3, 4})
+	book.wantServedBy(other)
+}
+
+func TestARestartOfPostgresNeedsNeitherTheBucketNorEveryGateway(t *testing.T) {
+	c, db := newLosableCluster(t)
+	bucket := c.proxyBucket(drivers["minio"])
+	gateways := c.startSpooling(3)
+	awake, asleep := gateways[0], gateways[2]
+	book := awake.newReceiptBook("orders")
+	book.write(asleep, 2)
+
+	bucket.Stall()
+	asleep.signal(syscall.SIGSTOP)
+	db.Crash()
+	db.Restart()
+	book.write(awake, 2)
+	asleep.signal(syscall.SIGCONT)
+	book.write(asleep, 1)
+
+	want(t, "the offsets", book.offsets, []int64{0, 1, 2, 3, 4})
+	for _, g := range gateways {
+		want(t, "healings", g.metric("silt_healings_total"), 0)
+	}
+}
+
+func TestADumpThatIsLoadedOverTheRunningDatabaseIsHealed(t *testing.T) {
+	c := newCluster(t)
+	c.postgres = pgtest.NewRole(t).URL
+	g := c.start()
+	book := g.newReceiptBook("orders")
+	book.write(g, 2)
+	dump, err := c.postgresTool("pg_dump", "--clean", "--if-exists").Output()
+	must(t, err)
+	book.write(g, 2)
+
+	// Dropping the tables can deadlock with the gateway, and the dump is then loaded again.
+	eventually(t, "the dump to be loaded", func() bool {
+		psql := c.postgresTool("psql", "-q", "-v", "ON_ERROR_STOP=1")
+		psql.Stdin = strings.NewReader(string(dump))
+		out, err := psql.CombinedOutput()
+		if err != nil && !strings.Contains(string(out), "deadlock") {
+			t.Fatalf("psql: %v: %s", err, out)
+		}
+		return err == nil
+	})
+	g.awaitHealings(1)
+	book.write(g, 1)
+	want(t, "the offsets", book.offsets, []int64{0, 1, 2, 3, 4})
+	book.wantServedBy(g)
+}
+
+func TestAGatewayOutlivesTheDestructionAndRestoreOfItsDatabase(t *testing.T) {
+	c, db := newLosableCluster(t)
+	old := c.startSpooling(1)[0]
+	book := old.newReceiptBook("orders")
+	book.write(old, 3)
+	c.awaitRound()
+
+	db.Destroy()
+	old.awaitLogged("run `silt restore`, and this process will go on")
+	c.wantRefusedStart("the database is empty")
+	c.mustRun("restore", "--yes")
+	old.awaitHealings(1)
+
+	// A quorum write succeeds only if the old gateway has taken up the new database's peer secret.
+	fresh := c.start("--spool", t.TempDir())
+	awaitMembers(old, fresh)
+	for _, g := range []gateway{old, fresh} {
+		eventually(t, "a write to the spools", func() bool {
+			book.write(g, 1)
+			return g.metric(`silt_chunks_total{durable="spools"}`) > 0
+		})
+	}
+	book.wantServedBy(old)
+}
+
+func TestACopyOfTheDatabaseCannotStartBesideTheOriginal(t *testing.T) {
+	c, db := newLosableCluster(t)
+	g := c.start()
+	book := g.newReceiptBook("orders")
+	book.write(g, 2)
+	c.awaitRound() // So the copy is level with the archive, and looks just like the original after a restart.
+
+	staging := *c
+	staging.postgres = db.Clone().URL()
+	staging.wantRefusedStart("this database is a copy")
+	if compactor, err := silttest.StartCompactor(t.Context(), silttest.Config{Binary: binary, Postgres: staging.postgres, Bucket: c.bucket}); err == nil {
+		compactor.Kill()
+		t.Fatal("a compactor started on the copy")
+	}
+
+	book.write(g, 1)
+	c.awaitRound()
+	want(t, "the offsets", book.offsets, []int64{0, 1, 2})
+	want(t, "healings", g.metric("silt_healings_total"), 0)
+}
+
+func TestADatabaseThatNoGatewayVouchesForStartsOnlyIfTheClusterWasStopped(t *testing.T) {
+	c, db := newLosableCluster(t)
+	g := c.start()
+	book := g.newReceiptBook("orders")
+	book.write(g, 2)
+	must(t, g.Stop())
+	stopped := db.Backup()
+
+	db.Rewind(stopped)
+	g = c.start()
+	book.write(g, 1)
+	want(t, "the offsets", book.offsets, []int64{0, 1, 2})
+	c.awaitRound()
+	running := db.Backup()
+	g.Kill()
+
+	db.Rewind(running)
+	c.wantRefusedStart("while gateways were using it")
+	db.RewindDisk(stopped)
+	c.wantRefusedStart("archive is ahead of this database")
+}
