@@ -60,3 +60,26 @@ func postgresCPU(b *testing.B) (seconds float64) {
 	}
 	return seconds
 }
+
+// BenchmarkCommitOneBatch reports the CPU time of the smallest commit, in which the fixed costs show most.
+func BenchmarkCommitOneBatch(b *testing.B) {
+	p := storetest.Start(dbtest.New(b))
+	orders, id := p.NewPartition(), p.OpenSegment()
+	var end int64
+	b.ReportAllocs()
+	postgresBefore, ownBefore := postgresCPU(b), ownCPU(b)
+	for b.Loop() {
+		end += storetest.BatchBytes
+		dbtest.Check(b, p.TrySpooled(id, end, storetest.Plain(orders)))
+	}
+	b.ReportMetric((postgresCPU(b)-postgresBefore)*1e6/float64(b.N), "postgres-µs/op")
+	b.ReportMetric((ownCPU(b)-ownBefore)*1e6/float64(b.N), "own-µs/op")
+}
+
+func ownCPU(b *testing.B) (seconds float64) {
+	self, err := procfs.Self()
+	dbtest.Check(b, err)
+	stat, err := self.Stat()
+	dbtest.Check(b, err)
+	return stat.CPUTime()
+}

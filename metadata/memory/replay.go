@@ -31,6 +31,7 @@ const selectDepositParts = `SELECT life, part FROM deposits WHERE roll = $1 ORDE
 
 const selectDepositPart = `SELECT packed FROM deposits WHERE roll = $1 AND life = $2 AND part = $3`
 
+// An outcome is found by its deposits and not by its roll call, because a restart in the middle of a recovery begins a new roll call.
 const selectOutcome = `SELECT outcome FROM replays WHERE lives && $1 ORDER BY written_at LIMIT 1`
 
 const insertOutcome = `INSERT INTO replays (lives, outcome) VALUES ($1, $2)`
