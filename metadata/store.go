@@ -1,7 +1,7 @@
 // Package metadata is Silt's state in Postgres. It and the packages below it hold all of Silt's SQL, and never call the bucket.
 // A Store opens one pool of connections, and has a field for each part of the state. Code that needs only some parts takes only those.
 //
-// Every transaction takes its locks in this order, and locks the rows of each kind in sorted order: the cluster's row, writers,
+// Every transaction takes its locks in this order, and locks the rows of each kind in sorted order: the cluster's row, writers, jumps,
 // topics, transactions, producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments, gateways, holders.
 // When one transaction spans several parts, the lower part exports a Queue function that adds its statements to that transaction.
 //
@@ -22,6 +22,7 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 	"github.com/silt/silt/metadata/internal/redo"
 	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/jumps"
 	"github.com/silt/silt/metadata/leases"
 	"github.com/silt/silt/metadata/memory"
 	"github.com/silt/silt/metadata/policy"
@@ -73,6 +74,8 @@ type Store struct {
 	Producers    *journal.Producers
 	Transactions *journal.Transactions
 	Index        *journal.Index
+	Salvage      *journal.Salvage
+	Jumps        *jumps.Store
 
 	Compaction *compaction.Store
 	Reports    *reports.Store
@@ -100,6 +103,8 @@ func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 		Producers:    journal.NewProducers(pool, views),
 		Transactions: journal.NewTransactions(pool, views),
 		Index:        journal.NewIndex(pool, views),
+		Salvage:      journal.NewSalvage(pool, views),
+		Jumps:        jumps.New(pool),
 
 		Compaction: compaction.New(pool),
 		Reports:    reports.New(pool),

@@ -1,12 +1,17 @@
 package salvage
 
 import (
+	"cmp"
+	"context"
+	"slices"
+
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 )
 
 // A Report says what a salvage did, or in a dry run what it would do. Each list is sorted.
 type Report struct {
+	// After a run that was stopped, Gaps and Recovered leave out what that run did. Aborted includes it.
 	Gaps      []Gap
 	Recovered []Recovered
 	Aborted   []Aborted
@@ -52,4 +57,55 @@ type Lost struct {
 	Segment segment.ID
 	Bytes   int64 // The size of its committed batches.
 	Holders []segment.SpoolID
+}
+
+func (r *run) abortOf(producer ledger.Identity) *Aborted {
+	if r.aborted[producer] == nil {
+		r.aborted[producer] = &Aborted{Identity: producer}
+	}
+	return r.aborted[producer]
+}
+
+// nameAborted finds the transactional ids of the transactions that are known only from their batches.
+func (r *run) nameAborted(ctx context.Context) error {
+	unnamed := map[ledger.ProducerID][]*Aborted{}
+	for _, a := range r.aborted {
+		if a.TransactionalID == "" {
+			unnamed[a.Producer] = append(unnamed[a.Producer], a)
+		}
+	}
+	if len(unnamed) == 0 {
+		return nil
+	}
+	return r.Store.Salvage.EachTransaction(ctx, func(page map[string]*ledger.Transaction) error {
+		for id, t := range page {
+			for _, a := range slices.Concat(unnamed[t.Producer], unnamed[t.Last.Producer], unnamed[t.Retired]) {
+				a.TransactionalID = id
+			}
+		}
+		return nil
+	})
+}
+
+func (r *run) sortedReport() Report {
+	report := r.report
+	for place, records := range r.recovered {
+		report.Recovered = append(report.Recovered, Recovered{Place: place, Records: records})
+	}
+	for _, a := range r.aborted {
+		report.Aborted = append(report.Aborted, *a)
+	}
+	slices.SortFunc(report.Gaps, func(a, b Gap) int { return a.compare(b.Place) })
+	slices.SortFunc(report.Recovered, func(a, b Recovered) int { return a.compare(b.Place) })
+	slices.SortFunc(report.Aborted, func(a, b Aborted) int {
+		return cmp.Or(cmp.Compare(a.TransactionalID, b.TransactionalID), cmp.Compare(a.Producer, b.Producer), cmp.Compare(a.Epoch, b.Epoch))
+	})
+	slices.SortFunc(report.Lost, func(a, b Lost) int { return a.Segment.Compare(b.Segment) })
+	slices.Sort(report.NewTopics)
+	slices.Sort(report.Damaged)
+	return report
+}
+
+func (p Place) compare(other Place) int {
+	return cmp.Or(cmp.Compare(p.Topic, other.Topic), cmp.Compare(p.Partition, other.Partition))
 }

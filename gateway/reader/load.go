@@ -21,7 +21,7 @@ const (
 
 // request attaches each piece to the extent that has its bytes. If there is none yet, it makes one and puts it in line.
 func (r *Reader) request(pieces []*piece) {
-	shared, behind := r.requestFresh(slices.DeleteFunc(pieces, (*piece).IsMarker))
+	shared, behind := r.requestFresh(slices.DeleteFunc(pieces, (*piece).Built))
 	r.shared.request(shared)
 	r.catchUp.request(behind)
 }
@@ -58,7 +58,7 @@ func (r *Reader) readAhead(pieces []*piece) {
 	r.tail.mu.Lock()
 	pieces = slices.DeleteFunc(pieces, func(p *piece) bool {
 		held, _ := r.tail.around(p.Segment, p.Position, 0)
-		return p.IsMarker() || held != nil || r.isFresh(p, now)
+		return p.Built() || held != nil || r.isFresh(p, now)
 	})
 	r.tail.mu.Unlock()
 
@@ -131,7 +131,7 @@ func (r *Reader) read(ctx context.Context, e *extent, onwards bool, check func([
 
 // batches waits for a piece's bytes and appends all of its batches to dst. It appends none if any of them is damaged.
 func (r *Reader) batches(ctx context.Context, dst []ledger.LogBatch, p *piece) ([]ledger.LogBatch, error) {
-	if p.IsMarker() {
+	if p.Built() {
 		return p.AppendUnstamped(dst, nil, true)
 	}
 	err := p.extent.await(ctx)

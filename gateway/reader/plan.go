@@ -131,5 +131,6 @@ func bytesFrom(s ledger.Slice, offset ledger.Offset) int64 {
 	if offset <= s.Start {
 		return s.Length
 	}
-	return max(1, s.Length*int64(s.End-offset)/int64(s.End-s.Start))
+	// A slice with a gap in it has so many offsets that the product would overflow an integer.
+	return max(1, int64(float64(s.Length)*float64(s.End-offset)/float64(s.End-s.Start)))
 }

@@ -14,6 +14,12 @@ const Version = 1
 // versionHiding takes the place of Version in an entry that hides or revives partitions, and has two more lists for that.
 const versionHiding = 2
 
+// versionGaps takes the place of Version in an entry or an index row that has a gap among its slices.
+const versionGaps = 3
+
+// gapState stands where a packed marker has its state, and says that the slice is a gap.
+const gapState = 4
+
 // A packed producer has a field for the first offset of its open transaction. If none is open, that field
 // holds endsInMarker if the producer's last record is a marker, and otherwise NoOffset.
 const endsInMarker Offset = -2
@@ -150,10 +156,18 @@ func (p *packer) partitions(ids []PartitionID) {
 }
 
 // slice writes s as its differences from last, and then updates last. The number of offsets also tells the kind of slice:
-// it is written as 0 for a marker, and negated for a merged slice.
+// it is written as 0 for a marker or a gap, and negated for a merged slice.
 func (p *packer) slice(s Slice, last *Slice) {
 	defer last.moveTo(s)
 	p.int(int64(s.Start - last.End))
+	if s.Gap {
+		(*p)[0] = versionGaps
+		p.int(0)
+		p.int(gapState)
+		p.int(int64(s.End - s.Start))
+		p.int(s.CommittedAt - last.CommittedAt)
+		return
+	}
 	if s.IsMarker() {
 		p.int(0)
 		p.int(int64(s.Marker.Outcome))
@@ -180,9 +194,9 @@ func (p *packer) slice(s Slice, last *Slice) {
 }
 
 // moveTo updates s, the slice that differences are taken from, once next has been written or read.
-// A marker has no segment, so it updates only the offset and the commit time.
+// A marker or a gap has no segment, so it updates only the offset and the commit time.
 func (s *Slice) moveTo(next Slice) {
-	if next.IsMarker() {
+	if next.Built() {
 		s.End, s.CommittedAt = next.End, next.CommittedAt
 	} else {
 		*s = next
@@ -221,12 +235,16 @@ func (p *packer) producer(state, before Producer) {
 type unpacker struct {
 	data []byte
 	err  error
+
+	promisesGap, hasGap bool // A value has a gap exactly if its version says so.
 }
 
 func newUnpacker(data []byte) *unpacker {
 	switch {
 	case len(data) == 0:
 		return &unpacker{err: errors.New("empty")}
+	case data[0] == versionGaps:
+		return &unpacker{data: data[1:], promisesGap: true}
 	case data[0] != Version:
 		return &unpacker{err: fmt.Errorf("version %d needs a newer Silt", data[0])}
 	}
@@ -260,7 +278,7 @@ func (u *unpacker) fail() {
 }
 
 func (u *unpacker) finish(what string) error {
-	if len(u.data) > 0 {
+	if len(u.data) > 0 || u.promisesGap != u.hasGap {
 		u.fail()
 	}
 	if u.err != nil {
@@ -298,11 +316,7 @@ func (u *unpacker) slice(last *Slice) (s Slice) {
 	s.Start = last.End + Offset(u.int())
 	offsets := u.int()
 	if offsets == 0 {
-		m := Marker{Outcome: State(u.int()), Identity: u.identity()}
-		if m.Outcome != Committed && m.Outcome != Aborted {
-			u.fail()
-		}
-		return markerSlice(m, s.Start, last.CommittedAt+u.int())
+		return u.builtSlice(s.Start, last.CommittedAt)
 	}
 	if s.Merged = offsets < 0; s.Merged {
 		offsets = -offsets
@@ -319,6 +333,24 @@ func (u *unpacker) slice(last *Slice) (s Slice) {
 	s.MaxTimestamp = last.MaxTimestamp + u.int()
 	s.CommittedAt = last.CommittedAt + u.int()
 	return s
+}
+
+// builtSlice reads the rest of a marker or a gap.
+func (u *unpacker) builtSlice(start Offset, lastCommit int64) Slice {
+	state := u.int()
+	if state == gapState {
+		u.hasGap = true
+		offsets := u.int()
+		if offsets <= 0 {
+			u.fail()
+		}
+		return gapSlice(start, start+Offset(offsets), lastCommit+u.int())
+	}
+	m := Marker{Outcome: State(state), Identity: u.identity()}
+	if m.Outcome != Committed && m.Outcome != Aborted {
+		u.fail()
+	}
+	return markerSlice(m, start, lastCommit+u.int())
 }
 
 func (u *unpacker) producer(before Producer) Producer {

@@ -134,7 +134,7 @@ func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
 	return d
 }
 
-var refusals = map[error]Outcome{ErrWrongProducer: WrongProducer, ErrFenced: StaleEpoch, ErrWrongState: NoTransaction}
+var refusals = map[error]Outcome{ErrWrongProducer: WrongProducer, ErrFenced: StaleEpoch, ErrLost: StaleEpoch, ErrWrongState: NoTransaction}
 
 func (s *Scratch) judge(b *Batch) Verdict {
 	if b.Withdrawn || !s.open[b.Partition.Shard] {

@@ -8,7 +8,7 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// A Slice is one partition's consecutive batches inside a segment, or a transaction's marker.
+// A Slice is one partition's consecutive batches inside a segment, a transaction's marker, or the gap that a jump has left.
 // Each slice of a partition begins at the offset where the one before it ends.
 type Slice struct {
 	Start, End   Offset // [Start, End)
@@ -20,6 +20,7 @@ type Slice struct {
 	MaxTimestamp int64 // The largest of its records' timestamps.
 	CommittedAt  int64 // Milliseconds, by Postgres's clock.
 	Marker       Marker
+	Gap          bool // No record has these offsets.
 
 	// Merged is set if the compactor wrote the slice. Its batches then have their base offsets written in. Key compaction
 	// leaves gaps among those offsets, and may leave no batch at all. The first batch may begin before Start.
@@ -30,8 +31,11 @@ type Slice struct {
 	Undated  bool   // Some batch has no timestamp.
 }
 
+// Built reports whether the slice is a marker or a gap, whose one batch is built when it is read.
+func (s Slice) Built() bool { return s.IsMarker() || s.Gap }
+
 // InSegment reports whether the slice has bytes in its segment.
-func (s Slice) InSegment() bool { return !s.IsMarker() && s.Length > 0 }
+func (s Slice) InSegment() bool { return !s.Built() && s.Length > 0 }
 
 // Reaches reports whether the slice has a batch that ends after offset.
 func (s Slice) Reaches(offset Offset) bool { return max(offset, s.Start) < s.End-Offset(s.Vacant) }
@@ -97,6 +101,9 @@ func (s Slice) AppendUnstamped(dst []LogBatch, data []byte, verified bool) ([]Lo
 	if s.IsMarker() {
 		m := s.Marker
 		return append(dst, LogBatch{Base: s.Start, Batch: batch.Marker(int64(m.Producer), m.Epoch, m.Outcome == Committed, s.CommittedAt)}), nil
+	}
+	if s.Gap {
+		return append(dst, LogBatch{Base: s.End - 1, Batch: batch.Empty(1, s.CommittedAt)}), nil
 	}
 	if s.Merged && !verified && crc.Of(data) != s.Checksum {
 		return nil, fmt.Errorf("%w: offsets [%d, %d) have the wrong checksum", segment.ErrCorrupt, s.Start, s.End)

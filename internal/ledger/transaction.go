@@ -46,6 +46,7 @@ const (
 type Transaction struct {
 	Identity
 	// Last is the identity that asked for the current epoch. If the answer was lost, it may ask again and is not fenced.
+	// After a jump it has a negative epoch, until a producer has claimed the current identity: see Jump.
 	Last Identity
 	// Retired is the previous producer id, which was replaced because its epochs ran out.
 	Retired ProducerID
@@ -91,6 +92,9 @@ func (t *Transaction) NeedsProducerID() bool { return t.Identity == Nobody || t.
 // A new producer passes Nobody as expected. One that is recovering from an error passes its own identity,
 // and is refused if another producer has replaced it.
 func (t *Transaction) Init(expected Identity, timeoutMs int32, spare ProducerID) (*Ending, error) {
+	if t.mayClaim(expected) {
+		t.claim(expected)
+	}
 	var ending *Ending
 	switch {
 	case t.Identity == Nobody, expected == Nobody, expected == t.Identity:
@@ -153,6 +157,9 @@ func (t *Transaction) admit(sender Sender, enrolled bool) error {
 
 // End commits or aborts. It returns no Ending if there is nothing to write, as when the request is a retry.
 func (t *Transaction) End(sender Sender, commit bool, spare ProducerID) (*Ending, error) {
+	if t.mayClaim(sender.Identity) {
+		return nil, t.endLost(sender, commit)
+	}
 	outcome := Aborted
 	if commit {
 		outcome = Committed
@@ -196,6 +203,8 @@ func (t *Transaction) TimeOut(now int64, spare ProducerID) *Ending {
 
 func (t *Transaction) check(sender Identity) error {
 	switch {
+	case t.mayClaim(sender):
+		return ErrLost
 	case sender.Producer < 0, sender.Producer != t.Producer && sender.Producer != t.Retired:
 		return ErrWrongProducer
 	case sender != t.Identity:

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/crc"
@@ -82,6 +83,40 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 	}
 	// Unlike make and append, Join does not zero the memory that it is about to fill.
 	return bytes.Join(append(pieces, binary.BigEndian.AppendUint32(nil, sum)), nil), positions
+}
+
+// ChunkHeader returns the id and the length that the chunk at the start of data states for itself. It verifies nothing but the magic.
+func ChunkHeader(data []byte) (id ID, length int64, ok bool) {
+	if len(data) < HeaderSize || string(data[:len(magic)]) != magic {
+		return ID{}, 0, false
+	}
+	id = ID{Writer: WriterID(binary.BigEndian.Uint64(data[16:])), Number: int64(binary.BigEndian.Uint64(data[24:]))}
+	length = int64(binary.BigEndian.Uint32(data[8:]))
+	return id, length, length >= OpeningSize
+}
+
+// DecodeChunk is the inverse of EncodeChunk, for a whole chunk whose checksum the caller has verified. The parts point into it.
+func DecodeChunk(chunk []byte) (parts []Part, positions []int64, _ error) {
+	end := int64(len(chunk) - trailerSize)
+	next := HeaderSize + runSize*int64(binary.BigEndian.Uint32(chunk[12:]))
+	if next > end {
+		return nil, nil, fmt.Errorf("%w: a chunk has more runs than bytes", ErrCorrupt)
+	}
+	for run := range slices.Chunk(chunk[HeaderSize:next], runSize) {
+		runEnd := next + int64(binary.BigEndian.Uint32(run[8:]))
+		if runEnd > end {
+			return nil, nil, fmt.Errorf("%w: a run goes past the end of its chunk", ErrCorrupt)
+		}
+		for next < runEnd {
+			b, _, err := batch.Split(chunk[next:runEnd])
+			if err != nil {
+				return nil, nil, fmt.Errorf("%w: %w", ErrCorrupt, err)
+			}
+			parts, positions = append(parts, Part{Partition: int64(binary.BigEndian.Uint64(run)), Batch: b}), append(positions, next)
+			next += int64(len(b))
+		}
+	}
+	return parts, positions, nil
 }
 
 // Opening returns the empty chunk with which a spooled segment begins, and which carries the segment's id. The chunks that follow

@@ -28,6 +28,10 @@ func (id ID) String() string {
 	return fmt.Sprintf("%016x-%012d", int64(id.Writer), id.Number)
 }
 
+// FirstSalvaged is the lowest number of a segment into which a salvage has copied lost batches. No other segment gets that far.
+// So a salvage never takes the copies of an earlier one for lost chunks, even if the database knows nothing of that one.
+const FirstSalvaged = 1_000_000_000_000_000_000
+
 // Folder holds all segments.
 const Folder = "segments/"
 

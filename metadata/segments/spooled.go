@@ -93,6 +93,10 @@ const finishSegment = `
 WITH s AS (UPDATE segments SET state = $4 WHERE writer = $1 AND number = $2 AND state = 'sealed' AND bytes = $3 RETURNING 1)
 DELETE FROM spooled WHERE writer = $1 AND number = $2 AND EXISTS (SELECT FROM s) RETURNING true`
 
+const finishLongerSegment = `
+WITH s AS (UPDATE segments SET state = 'stored', bytes = $3 WHERE writer = $1 AND number = $2 AND state = 'sealed' AND bytes <= $3 RETURNING 1)
+DELETE FROM spooled WHERE writer = $1 AND number = $2 AND EXISTS (SELECT FROM s)`
+
 // If a gateway is uploading the segment all the same, its object becomes an orphan, which the compactor deletes.
 const forgetUnusedSegment = `
 WITH s AS (DELETE FROM segments WHERE writer = $1 AND number = $2 AND state = 'sealed' AND live_bytes = 0 RETURNING 1)
@@ -192,6 +196,15 @@ func (s *Store) Finish(ctx context.Context, sealed Segment, state State) error {
 		return nil
 	})
 	return cmp.Or(err, outcome)
+}
+
+// FoundStored records that the bucket has a sealed segment with the given size. That can be more than its committed length,
+// if Postgres has lost commits to it. It does nothing unless the segment is still sealed, and no longer than that.
+func (s *Store) FoundStored(ctx context.Context, id segment.ID, size int64) error {
+	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(finishLongerSegment, id.Writer, id.Number, size)
+		return nil
+	})
 }
 
 // ForgetUnused removes a sealed segment if no slice refers to it, which saves its upload.

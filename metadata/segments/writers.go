@@ -61,17 +61,22 @@ func (s *Store) NextSegment() segment.ID {
 
 // RegisterWriter gives this process a new writer id, under which it numbers its segments from then on.
 func (s *Store) RegisterWriter(ctx context.Context) error {
-	w := &writer{id: segment.WriterID(rand.Int64())}
-	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		tx.Queue(insertWriter, w.id, StorageVersion)
-		tx.Draft().Add(replayWriter, w.id, StorageVersion)
+	id, err := s.NewWriter(ctx)
+	if err == nil {
+		s.writer.Store(&writer{id: id})
+	}
+	return err
+}
+
+// NewWriter returns a new writer id, which the caller can commit under for a day. This process keeps its own.
+func (s *Store) NewWriter(ctx context.Context) (segment.WriterID, error) {
+	id := segment.WriterID(rand.Int64())
+	return id, s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(insertWriter, id, StorageVersion)
+		tx.Draft().Add(replayWriter, id, StorageVersion)
 		tx.QueueStamp()
 		return nil
 	})
-	if err == nil {
-		s.writer.Store(w)
-	}
-	return err
 }
 
 // ReplaceWriter is RegisterWriter for a process that has outlived a recovery of the database.

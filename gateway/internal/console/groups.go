@@ -95,7 +95,7 @@ func (c *console) readGroup(ctx context.Context, r request, id string) (row grou
 		return row, false, err
 	}
 	var subscribed []*journal.Topic
-	if g, err := group.Restore(id, stored.Header, stored.Members); err == nil {
+	if g, err := group.RestoreAt(id, stored.Generation, stored.Header, stored.Members); err == nil {
 		row.Protocol, row.State = g.List().GroupType, g.List().GroupState
 		subscribed = coordinator.SubscribedTopics(c.Store, g)
 		for _, owner := range g.Owners(c.topicName) {
@@ -158,9 +158,9 @@ func (c *console) addLag(ctx context.Context, r request, row *groupRow, rows map
 	topics := map[string]bool{}
 	for i, log := range logs {
 		p := rows[partitions[i]]
-		p.Head, p.Lag = log.Head, log.Head-log.Start
+		p.Head, p.Lag = log.Head, ledger.Distance(log.Start, log.Head)
 		if p.Committed >= 0 {
-			p.Lag = max(p.Head-p.Committed, 0)
+			p.Lag = ledger.Distance(p.Committed, p.Head)
 		}
 		if p.Owner != nil {
 			p.Owner.Count, p.Owner.Lag = p.Owner.Count+1, p.Owner.Lag+p.Lag

@@ -60,6 +60,9 @@ func (c *console) readBack(ctx context.Context, r request, t *tail) (records []r
 	t.unread--
 	err = c.eachBatch(ctx, r, t.partition, t.unread, 1, func(b placed) error {
 		if b.Base >= end { // The offset is in a gap, so the fetch returned a later batch.
+			if b.Count() == 0 && b.End() >= ledger.Leap { // That batch ends the gap of a jump.
+				t.unread = min(t.unread, b.End()-ledger.Leap)
+			}
 			return nil
 		}
 		t.unread = min(t.unread, b.Base)

@@ -27,7 +27,7 @@ type partitionRow struct {
 }
 
 // Offsets is the number of offsets in the log. It includes markers, and records that key compaction has removed.
-func (p partitionRow) Offsets() ledger.Offset { return p.Head - p.Start }
+func (p partitionRow) Offsets() ledger.Offset { return ledger.Distance(p.Start, p.Head) }
 
 type topicRow struct {
 	*journal.Topic

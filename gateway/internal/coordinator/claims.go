@@ -93,7 +93,7 @@ func (c *Coordinator) load(ctx context.Context, claim groups.Claim) error {
 	entries := make(map[string]*entry, len(stored))
 	for id, s := range stored {
 		e := &entry{id: id, change: groups.Write{Generation: &s.Generation}}
-		e.Group, e.unreadable = group.Restore(id, s.Header, s.Members)
+		e.Group, e.unreadable = group.RestoreAt(id, s.Generation, s.Header, s.Members)
 		entries[id], e.existed = e, e.unreadable == nil
 		if !e.existed {
 			c.cfg.Logger.Error("cannot serve a group", "group", id, "err", e.unreadable)

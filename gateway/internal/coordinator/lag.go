@@ -101,7 +101,7 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, err
 	whole := make(map[string]ledger.Offset, len(topics))
 	for name, topic := range topics {
 		for _, p := range topic.Partitions {
-			whole[name] += logs[p.ID].Head - logs[p.ID].Start
+			whole[name] += ledger.Distance(logs[p.ID].Start, logs[p.ID].Head)
 		}
 	}
 	lags := make(map[groupTopic]int64, len(offsets))
@@ -109,7 +109,7 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, err
 		lag := whole[r.topic]
 		for _, p := range committed {
 			log := logs[p.partition]
-			lag += max(log.Head-p.offset, 0) - (log.Head - log.Start)
+			lag += ledger.Distance(p.offset, log.Head) - ledger.Distance(log.Start, log.Head)
 		}
 		lags[r] = int64(lag)
 	}

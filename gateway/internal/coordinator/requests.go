@@ -142,7 +142,7 @@ func (c *Coordinator) List(ctx context.Context, slots []ledger.Shard) ([]kmsg.Li
 	}
 	for id, s := range stored {
 		// A group that cannot be read is not listed by its coordinator either.
-		if g, err := group.Restore(id, s.Header, s.Members); err == nil {
+		if g, err := group.RestoreAt(id, s.Generation, s.Header, s.Members); err == nil {
 			listed = append(listed, g.List())
 		}
 	}

@@ -76,6 +76,7 @@ type Group struct {
 	kind       kind
 	epoch      int32 // The generation of a classic group, or the group epoch of a consumer group.
 	emptySince time.Time
+	jumped     bool // A recovery has emptied the group, and emptySince is yet to be set.
 	classic    classicState
 	consumer   consumerState
 
@@ -140,6 +141,9 @@ func (g *Group) Tick(env Env) {
 // RestartTimers gives every member its full timeouts again. It is for when the members could not reach the group until now, as
 // after a takeover or an outage.
 func (g *Group) RestartTimers(env Env) {
+	if g.jumped {
+		g.jumped, g.emptySince, g.dirty = false, env.Now, true // Otherwise its offsets could expire at once.
+	}
 	g.timers.restart(env.Now)
 	for _, m := range g.sortedMembers() {
 		g.keepAlive(env, m)

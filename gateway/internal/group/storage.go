@@ -54,3 +54,18 @@ func Restore(id string, header []byte, members map[string][]byte) (*Group, error
 	g.dirty, g.unsaved = false, map[string]struct{}{}
 	return g, nil
 }
+
+// RestoreAt is like Restore, and also takes the generation that is stored beside the header. If the header has another, a recovery
+// has removed the members and raised the generation. The group then goes on from that generation, empty.
+func RestoreAt(id string, generation int32, header []byte, members map[string][]byte) (*Group, error) {
+	g, err := Restore(id, header, members)
+	if err != nil || g.epoch == generation || len(members) > 0 {
+		return g, err
+	}
+	g.epoch, g.consumer.assignmentEpoch, g.jumped = generation, 0, true
+	if g.kind == consumerGroup {
+		g.consumer.assignmentEpoch = generation
+	}
+	g.classic.phase, g.classic.protocol, g.classic.leader = empty, "", ""
+	return g, nil
+}

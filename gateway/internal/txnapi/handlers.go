@@ -53,7 +53,12 @@ func checkTransactionalID(id string) error {
 }
 
 // transactionCode returns the code for an error. A client that does not know PRODUCER_FENCED gets INVALID_PRODUCER_EPOCH instead.
+//
+// A producer whose transaction a recovery has aborted gets UNKNOWN_PRODUCER_ID, after which clients abort and go on.
 func transactionCode(err error, knowsFenced bool) int16 {
+	if errors.Is(err, ledger.ErrLost) {
+		return kerr.UnknownProducerID.Code
+	}
 	if errors.Is(err, ledger.ErrFenced) && !knowsFenced {
 		return kerr.InvalidProducerEpoch.Code
 	}

@@ -39,7 +39,7 @@ func (h *Handlers) finishOffsetCommit(ctx context.Context, r *api.Request, req *
 	if req.Version < 6 && (errors.Is(err, kerr.StaleMemberEpoch) || errors.Is(err, kerr.GroupIDNotFound)) {
 		err = kerr.IllegalGeneration
 	}
-	err = api.AbortableAt(req.Version, implicitTxnOffsetCommit, err)
+	err = lostOffsets(req.Version, api.AbortableAt(req.Version, implicitTxnOffsetCommit, err))
 
 	resp := api.ResponseTo[*kmsg.TxnOffsetCommitResponse](req)
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {
@@ -100,4 +100,15 @@ func (h *Handlers) vetProducer(ctx context.Context, req *kmsg.TxnOffsetCommitReq
 		return err
 	}
 	return cmp.Or(found[req.TransactionalID], ledger.NewTransaction()).AdmitOffsets(sender, req.Group, 0) // This changes only the copy in memory.
+}
+
+// lostOffsets changes the error for a transaction that a recovery has aborted, since clients expect no UNKNOWN_PRODUCER_ID here.
+func lostOffsets(version int16, err error) error {
+	switch {
+	case !errors.Is(err, ledger.ErrLost):
+		return err
+	case version >= implicitTxnOffsetCommit-1:
+		return kerr.TransactionAbortable
+	}
+	return ledger.ErrFenced
 }

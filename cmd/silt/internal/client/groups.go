@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/show"
 )
 
@@ -71,11 +72,14 @@ func totalLag(g kadm.DescribedGroupLag) *int64 {
 			if p.Err != nil {
 				return nil
 			}
-			total += p.Lag
+			total += withoutGaps(p.Lag)
 		}
 	}
 	return &total
 }
+
+// withoutGaps takes the gaps that recoveries have left out of a lag. An unknown lag is negative, and stays so.
+func withoutGaps(lag int64) int64 { return min(lag, int64(ledger.Distance(0, ledger.Offset(lag)))) }
 
 var errNoGroup = errors.New("there is no group")
 
@@ -129,7 +133,7 @@ func (c *lagCommand) Run(ctx context.Context, k *kafka) error {
 	owned := map[string]int{}
 	partitions := show.NewTable("TOPIC", "PARTITION", "COMMITTED", "END", "LAG", "MEMBER")
 	for _, p := range g.Lag.Sorted() {
-		row := partitionLag{Topic: p.Topic, Partition: p.Partition, Committed: known(p.Commit.At), Lag: known(p.Lag)}
+		row := partitionLag{Topic: p.Topic, Partition: p.Partition, Committed: known(p.Commit.At), Lag: known(withoutGaps(p.Lag))}
 		if p.End.Err == nil {
 			row.End = &p.End.Offset
 		}

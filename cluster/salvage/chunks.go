@@ -1,0 +1,125 @@
+package salvage
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata/jumps"
+)
+
+// This file decides which chunks are lost. It does no I/O.
+
+// A chunk is a verified chunk of a segment.
+type chunk struct {
+	id       segment.ID
+	position int64
+	data     []byte
+}
+
+func (c chunk) end() int64 { return c.position + int64(len(c.data)) }
+
+// splitChunks returns the sound chunks in data, which begins at the given position of a segment. It steps over a damaged chunk
+// if that states a length. torn says that the bytes end in a chunk that is not sound, and holed that others follow such a chunk,
+// or may do so.
+func splitChunks(id segment.ID, position int64, data []byte) (sound []chunk, torn, holed bool) {
+	for at := int64(0); at < int64(len(data)); {
+		name, length, ok := segment.ChunkHeader(data[at:])
+		if !ok {
+			// A power loss can leave zeros in place of the last append.
+			rest := bytes.TrimRight(data[at:], "\x00")
+			return sound, true, holed || torn || len(rest) >= segment.HeaderSize
+		}
+		c := chunk{id: name, position: position + at, data: data[at:min(at+length, int64(len(data)))]}
+		holed = holed || torn
+		if torn = !c.soundIn(id); !torn {
+			sound = append(sound, c)
+		}
+		at += length
+	}
+	return sound, torn, holed
+}
+
+func (c chunk) soundIn(id segment.ID) bool {
+	_, err := segment.VerifyChunks(id, c.position, c.data)
+	return err == nil
+}
+
+// patch overwrites data with the sound chunks of other, and returns the result. Both begin at the given position of a segment.
+func patch(id segment.ID, position int64, data, other []byte) []byte {
+	if len(data) < len(other) {
+		data, other = other, data
+	}
+	sound, _, _ := splitChunks(id, position, other)
+	for _, c := range sound {
+		copy(data[c.position-position:], c.data)
+	}
+	return data
+}
+
+// knowledge is what is known of the commits to one segment.
+type knowledge struct {
+	floor     int64 // The fate of every chunk with this number or a lower one is known.
+	committed int64 // The segment's chunks before this position are committed.
+	// lengths has the numbers of the writer's segments that were known at a jump, and their committed lengths.
+	lengths map[int64]int64
+
+	survivor     bool
+	acknowledged []segment.Range
+}
+
+// writerAt sums up what the database knew of a writer at some jumps. The floor is that of the first, because a floor that has risen
+// since then has passed over any chunks that were lost and not yet found.
+func writerAt(missed []jumps.Jump, id segment.WriterID) jumps.Writer {
+	w := jumps.Writer{Floor: missed[0].Writers[id].Floor, Lengths: map[int64]int64{}}
+	for _, j := range missed {
+		for number, length := range j.Writers[id].Lengths {
+			w.Lengths[number] = max(w.Lengths[number], length)
+		}
+	}
+	return w
+}
+
+// searchFrom returns the position from which a segment of that size can hold lost chunks. It is the size if there are none.
+func (k knowledge) searchFrom(size int64) int64 {
+	switch {
+	case len(k.acknowledged) > 0:
+		return 0 // A later chunk of the segment may have been replayed, which raises its committed length.
+	case k.survivor:
+		return size
+	}
+	return min(k.committed, size)
+}
+
+// lost reports whether a chunk may have been committed without the database knowing.
+func (k knowledge) lost(c chunk) bool {
+	if k.vouchesFor(c.position, c.end()) {
+		return true
+	}
+	// A chunk can be both appended and uploaded. If it has a row under its own name, it was committed as an object.
+	_, committedAsObject := k.lengths[c.id.Number]
+	return !k.survivor && c.position >= k.committed && c.id.Number > k.floor && !committedAsObject
+}
+
+// vouchesFor reports whether a survivor has acknowledged any of the bytes in [from, to).
+func (k knowledge) vouchesFor(from, to int64) bool {
+	return slices.ContainsFunc(k.acknowledged, func(r segment.Range) bool { return r.Position < to && from < r.End() })
+}
+
+// runs is a set of one writer's chunks. Its runs are sorted, and do not overlap.
+type runs []jumps.Run
+
+// with returns the set with a run added, which must begin at or after the start of every other.
+func (rs runs) with(r jumps.Run) runs {
+	if last := len(rs) - 1; last >= 0 && r.First-1 <= rs[last].Last {
+		rs[last].Last = max(rs[last].Last, r.Last)
+		return rs
+	}
+	return append(rs, r)
+}
+
+func (rs runs) has(number int64) bool {
+	i, _ := slices.BinarySearchFunc(rs, number, func(r jumps.Run, n int64) int { return cmp.Compare(r.Last, n) })
+	return i < len(rs) && rs[i].First <= number
+}
