@@ -162,6 +162,7 @@ func (s *server) open(ctx context.Context) error {
 func (s *server) assemble(flushInterval time.Duration) {
 	s.quorum = spool.New(spool.Config{
 		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store.Segments, Archive: s.store.Snapshots.Progress, Bucket: s.bucket,
+		Salvager:      spoolSalvager{s},
 		Gateways:      s.members.Gateways,
 		PeerAt:        func(g leases.Lease) spool.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) },
 		FlushInterval: flushInterval, Logger: s.log, Metrics: s.web.Metrics,

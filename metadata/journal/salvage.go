@@ -124,7 +124,7 @@ func (s *Salvage) Commit(ctx context.Context, step jumps.Step, chunk ledger.Chun
 		case checkAlone() != nil:
 			return checkAlone()
 		}
-		step.Queue(tx)
+		tx.Remembering(func() { step.Queue(tx) }) // A gateway that replays the batches must replay the progress too.
 		if len(chunk.Batches) > 0 {
 			queueChunks(tx, chunks, decision.Verdicts)
 		}

@@ -42,7 +42,8 @@ INSERT INTO salvaged_chunks AS c (writer, first_number, last_number) SELECT * FR
 ON CONFLICT (writer, first_number) DO UPDATE SET last_number = greatest(c.last_number, excluded.last_number)`
 
 const insertWaiting = `
-INSERT INTO salvage_waiting (writer, number, batch) SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::integer[])`
+INSERT INTO salvage_waiting (writer, number, batch) SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::integer[])
+ON CONFLICT DO NOTHING`
 
 const deleteWaiting = `
 DELETE FROM salvage_waiting WHERE ctid = ANY (ARRAY(
@@ -77,7 +78,7 @@ func (s Step) Queue(tx *pg.Pipeline) {
 	tx.Queue(insertWaiting, batchColumns(s.Waiting)...)
 	tx.Queue(deleteWaiting, batchColumns(s.Released)...)
 	for id, records := range s.LeftOut {
-		tx.Queue(upsertAbort, s.Jump, id.Producer, id.Epoch, nil, records)
+		tx.Queue(upsertAbort, s.Jump, id.Producer, id.Epoch, []byte(nil), records)
 	}
 }
 

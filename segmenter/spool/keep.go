@@ -3,7 +3,6 @@ package spool
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -176,7 +175,7 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 	if len(copies) == 0 {
 		return nil, nil
 	}
-	known, err := q.cfg.Store.Describe(ctx, slices.Collect(maps.Keys(copies))...)
+	known, err := q.describeToDrop(ctx, copies)
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ type Peer interface {
 	Silent() bool
 }
 
-// Config says how a Quorum works. Only Folder and Metrics may be left out.
+// Config says how a Quorum works. Only Folder, Salvager and Metrics may be left out.
 type Config struct {
 	Folder   *Folder // This gateway's spool. Without one, the gateway only reads from other spools.
 	Zone     string
@@ -57,8 +57,9 @@ type Config struct {
 
 	FlushInterval time.Duration
 
-	Logger  *slog.Logger
-	Metrics prometheus.Registerer
+	Salvager Salvager
+	Logger   *slog.Logger
+	Metrics  prometheus.Registerer
 }
 
 // A Quorum is one gateway's part in the spools: as writer, holder and reader.
@@ -72,6 +73,8 @@ type Quorum struct {
 	writer    writer
 	keeper    keeper
 	locations locations
+
+	searchWanted chan struct{}
 }
 
 // These are the metric's labels for the kinds of failure.
@@ -86,7 +89,7 @@ const (
 func New(cfg Config) *Quorum {
 	with := promauto.With(cfg.Metrics)
 	q := &Quorum{
-		cfg: cfg, complain: map[string]*rate.Sometimes{},
+		cfg: cfg, complain: map[string]*rate.Sometimes{}, searchWanted: make(chan struct{}, 1),
 		failures: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "silt_spool_failures_total", Help: "Appends or their probes, uploads and repairs that failed, and copies that were found damaged.",
 		}, []string{"kind"}),
@@ -122,6 +125,7 @@ func (q *Quorum) Run(ctx context.Context) error {
 	defer wg.Wait()
 	wg.Go(func() { q.watchSpools(ctx) })
 	wg.Go(func() { q.keep(ctx) })
+	wg.Go(func() { q.search(ctx) })
 	for {
 		select {
 		case life := <-q.writer.lives:

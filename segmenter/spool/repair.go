@@ -77,6 +77,9 @@ func (q *Quorum) repair(ctx context.Context, id segment.ID) error {
 	case ownIsSound:
 		return q.cfg.Folder.confirm(id)
 	}
+	if err := q.mayDiscard(ctx); err != nil { // The new copy ends at the committed length.
+		return err
+	}
 	return q.cfg.Folder.replace(id, data)
 }
 
