@@ -86,7 +86,9 @@ func (e envelope) fields(data []byte) (*cursor, error) {
 		return nil, corrupt("it ends after %d bytes, inside its header", len(data))
 	case !e.matches(data):
 		return nil, corrupt("it is not %s", e.name)
-	case binary.BigEndian.Uint32(data[4:]) != version, !endsInChecksum(data[:e.headerBytes()]):
+	case binary.BigEndian.Uint32(data[4:]) != version:
+		return nil, corrupt("its header gives the unknown version %d", binary.BigEndian.Uint32(data[4:]))
+	case !endsInChecksum(data[:e.headerBytes()]):
 		return nil, corrupt("its header fails its checksum")
 	}
 	return &cursor{rest: data[prefixBytes:][:e.fieldBytes]}, nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/silt/silt/internal/archive"
@@ -67,4 +68,16 @@ func TestTheArchivesAgeRisesOnlyWhileChangesCannotBeArchived(t *testing.T) {
 	link.Heal()
 	eventually(t, "the age to fall", func() bool { return max(ages()) < limit })
 	want(t, "archiving has begun", g.metric("silt_archive_begun"), 1)
+	_, page := g.get("/bucket")
+	wantText(t, page, "The archive in the bucket is")
+
+	link.Cut()
+	admin.createTopic("stalled", 1)
+	db := c.connectPostgres()
+	eventually(t, "the console's warning", func() bool { // A round that began before the change may still finish.
+		_, err := db.Exec(t.Context(), "UPDATE archive SET finished_as_of = now() - interval '1 hour'")
+		must(t, err)
+		_, page := g.get("/bucket")
+		return strings.Contains(page, "The archive has not advanced for 1h")
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/silt/silt/metadata/reports"
+	"github.com/silt/silt/metadata/snapshot"
 )
 
 // AWS's list prices in us-east-1, in dollars. S3 counts a GB as 2^30 bytes.
@@ -28,6 +29,7 @@ type bucketPage struct {
 	Stored  reports.Holding
 	Billed  Billed
 	Silent  int
+	Archive snapshot.Progress
 	Dollars struct{ Storage, Puts, Gets, CrossZone, Total float64 }
 }
 
@@ -36,8 +38,12 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
+	archived, err := c.Store.Snapshots.Progress(ctx)
+	if err != nil {
+		return page{}, err
+	}
 	body := bucketPage{
-		URL: c.Bucket, Stored: sum(held["fresh"], held["merged"], held["dead"]),
+		URL: c.Bucket, Archive: archived, Stored: sum(held["fresh"], held["merged"], held["dead"]),
 		Rows: []holdingRow{
 			{sum(held["open"], held["sealed"]), "spooled", "on the gateways' disks, not yet in the bucket; an open one has no size yet"},
 			{held["fresh"], "fresh", "as the gateways wrote them; the compactor will merge them"},
