@@ -145,7 +145,7 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 
 // OpenForOperator connects for an operator's command. Connecting writes nothing, so a command that only reads
 // can use a standby, or a role that may only read. The store is not a writer and loads no topics or views, so it must not be run.
-// It serves Reports and Binding, lists leases, and reads and changes the states of segments.
+// It serves Reports, Binding and Snapshots, lists leases, reads and changes the states of segments, and has Topics.ChangeOne.
 func OpenForOperator(ctx context.Context, cfg Config) (*Store, error) {
 	pool, err := pg.ConnectForOperator(ctx, cfg.pool())
 	if err != nil {

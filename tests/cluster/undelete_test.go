@@ -2,11 +2,14 @@ package cluster
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/internal/testkit/pgtest"
 )
 
 type deletedTopic struct {
@@ -58,7 +61,9 @@ func TestADeletedTopicIsInvisibleAndComesBackWhole(t *testing.T) {
 	wantText(t, page, "Deleted topics", "<bdi>orders</bdi>")
 	wantText(t, c.operate(0, "check", "--deep"), "No damage found.")
 
-	wantText(t, c.operator().run("topics", "undelete", "orders"), "Topic orders is back")
+	output := c.operate(0, "topics", "undelete", "orders")
+	wantText(t, output, "Topic orders is back")
+	want(t, "lines of output", strings.Count(output, "\n"), 1)
 	want(t, "the topic's id", other.describe("orders").TopicID, id)
 	other.wantStored(orders, batch(0), 0)
 	other.wantStored(orders, batch(1), 3)
@@ -106,6 +111,31 @@ func TestUndeleteAsksWhichTopicAndUnderWhatName(t *testing.T) {
 	admin.wantLog(partition{"orders", 0}, "third")
 	sh.run("topics", "purge", "orders", "--yes")
 	sh.wantOutput("[]\n", "topics", "--deleted", "--json")
+}
+
+func TestADeletedTopicOutlivesTheLossOfPostgres(t *testing.T) {
+	c := newCluster(t)
+	g := c.start()
+	admin := g.connect()
+	orders := admin.createTopic("orders", 1)
+	admin.wantStored(orders, batchOf("a"), 0)
+	admin.deleteTopic("orders")
+	db := c.connectPostgres()
+	var round int64
+	must(t, db.QueryRow(t.Context(), "SELECT started FROM archive").Scan(&round))
+	eventually(t, "the archive", func() bool { return holds(t, db, "SELECT finished > $1 FROM archive", round) })
+	g.Kill()
+
+	c.postgres = pgtest.Database(t)
+	c.operate(0, "restore", "--yes")
+	wantText(t, c.operate(0, "topics", "undelete", "orders"), "is back", "The archive does not have this change yet")
+	client := c.start().connect()
+	want(t, "its partitions", len(client.leaders("orders")), 1)
+	want(t, "its first record's offset", client.listOffset(orders, someTime).Offset, 0)
+	// The topic could have been undeleted and written to in the moments that the archive lacks.
+	if next := client.produce(orders, batchOf("b")).BaseOffset; next < 1e11 {
+		t.Errorf("the next offset is %d, so the head has not jumped", next)
+	}
 }
 
 func TestTheCompactorsWindowDecidesHowLongADeletedTopicIsKept(t *testing.T) {

@@ -120,8 +120,23 @@ func (c *UndeleteCommand) Run(ctx context.Context) error {
 			return fmt.Errorf("undelete topic %q: %w", t.Name, err)
 		}
 		fmt.Printf("Topic %s is back, with %s.\n", name, contents(t))
+		warnUnlessArchived(ctx, store)
 		return nil
 	})
+}
+
+// archiveWait is how long silt topics undelete waits for the archive.
+const archiveWait = 10 * time.Second
+
+// warnUnlessArchived waits until the archive has an undeletion. No gateway remembers what this process commits, so until then a
+// failover of Postgres could undo it, and the topic would be purged after all.
+func warnUnlessArchived(ctx context.Context, store *metadata.Store) {
+	ctx, cancel := context.WithTimeout(ctx, archiveWait)
+	defer cancel()
+	if store.Snapshots.Await(ctx) != nil {
+		fmt.Fprintln(os.Stderr, "The archive does not have this change yet, as when no gateway runs or the bucket is down. "+
+			"If Postgres fails over or is restored meanwhile, undelete the topic again.")
+	}
 }
 
 // PurgeCommand is silt topics purge.
