@@ -114,11 +114,17 @@ func ownConfigs(resource kadm.ResourceConfig) map[string]string {
 	return own
 }
 
+// stoppedAnHourAgo makes a stored cluster independent of today's date. Its offsets have not expired, and its processes count as gone.
+const stoppedAnHourAgo = `
+UPDATE public.group_offsets SET retained_from = now() - interval '1 hour';
+UPDATE public.writers SET seen_at = now() - interval '1 hour';
+UPDATE public.gateways SET expires_at = now() - interval '1 hour'`
+
 func (c *cluster) restore(folder string) {
 	must(c.t, os.CopyFS(c.folder, os.DirFS(filepath.Join(folder, "bucket"))))
 	dump, err := os.ReadFile(filepath.Join(folder, "postgres.sql"))
 	must(c.t, err)
-	_, err = c.connectPostgres().Exec(c.t.Context(), string(dump)+"UPDATE public.group_offsets SET retained_from = now()") // Or the offsets would have expired.
+	_, err = c.connectPostgres().Exec(c.t.Context(), string(dump)+stoppedAnHourAgo)
 	must(c.t, err)
 }
 
