@@ -32,6 +32,9 @@ type Config struct {
 	Gateway gateway.Config
 	// Compactor is the compactor's config, without Postgres and Bucket.
 	Compactor compactor.Config
+	// Prepare, if set, is called once Postgres runs and before anything connects to it, with the URLs of the database and the bucket,
+	// and the spools that earlier runs have left. An error stops Run.
+	Prepare func(ctx context.Context, postgres, bucket string, spools []string) error
 	// Ready is called once every gateway serves.
 	Ready func([]gateway.Info)
 }
@@ -55,6 +58,11 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, db.Stop()) }()
 	cfg.Gateway.Postgres, cfg.Gateway.Bucket = db.URL(), bucket.Folder(filepath.Join(dir, "bucket"))
+	if cfg.Prepare != nil {
+		if err := cfg.Prepare(ctx, cfg.Gateway.Postgres, cfg.Gateway.Bucket, usedSpools(dir, gateways)); err != nil {
+			return err
+		}
+	}
 
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {
@@ -108,6 +116,16 @@ func nthGateway(cfg gateway.Config, n int) gateway.Config {
 }
 
 func spoolOf(dir string, n int) string { return filepath.Join(dir, "spool-"+strconv.Itoa(n+1)) }
+
+// usedSpools returns the folders of those gateways that have had a spool in an earlier run.
+func usedSpools(dir string, gateways int) (spools []string) {
+	for n := range gateways {
+		if found, _ := fs.Glob(os.DirFS(spoolOf(dir, n)), "silt-v*"); len(found) > 0 { // The pattern is valid.
+			spools = append(spools, spoolOf(dir, n))
+		}
+	}
+	return spools
+}
 
 // checkIdleSpools fails if an earlier run had more gateways, and the spool of one that would now be left out still holds segments.
 // That spool may have the only copy of some records.

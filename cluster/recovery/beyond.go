@@ -3,6 +3,7 @@ package recovery
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/silt/silt/cluster/salvage"
 )
@@ -73,31 +74,31 @@ func goBeyondArchive(ctx context.Context, cfg Config) (exact bool, r salvage.Rep
 		}
 	case jumpAndSalvage:
 	}
-	if r, err = salvage.Run(ctx, work); err != nil || e.replayed || cfg.DryRun {
-		return false, r, err
-	}
-	// With the dead gateways gone the archive is exact again, so restoring it once more makes no second gap.
-	for _, lease := range leases {
-		if err := cfg.Store.Leases.Release(ctx, lease.Process); err != nil {
-			return false, r, err
-		}
-	}
-	return false, r, nil
+	r, err = salvage.Run(ctx, work)
+	return false, r, err
 }
 
-// spoolsKnowMore reports whether spools disprove that the cluster had stopped. A gateway that started while the bucket was down has
-// left no other trace, and an earlier restore may not have been given its spool.
+// spoolsKnowMore reports whether the spools have work for a salvage although the cluster had stopped. An earlier restore may not have
+// been given one of them, and a gateway that started while the bucket was down has left no other trace.
 func spoolsKnowMore(ctx context.Context, work salvage.Config) (bool, error) {
+	hasCopies := false
 	for _, spool := range work.Spools {
 		copies, err := spool.List(ctx)
 		if err != nil {
 			return false, err
 		}
-		if len(copies) > 0 {
-			work.DryRun = true
-			r, err := salvage.Run(ctx, work)
-			return len(r.Recovered)+len(r.Aborted) > 0, err
+		if len(copies) == 0 {
+			continue
 		}
+		if searched, err := salvage.Searched(ctx, work.Store, spool.ID()); err != nil || !searched {
+			return true, err
+		}
+		hasCopies = true
 	}
-	return false, nil
+	if !hasCopies {
+		return false, nil
+	}
+	work.DryRun = true
+	r, err := salvage.Run(ctx, work)
+	return len(r.Recovered) > 0 || slices.ContainsFunc(r.Aborted, func(a salvage.Aborted) bool { return a.LeftOut > 0 }), err
 }

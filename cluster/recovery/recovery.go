@@ -39,6 +39,8 @@ type Config struct {
 	Spools   []salvage.Copies
 	Progress Progress
 	Logger   *slog.Logger
+	// Reported is given the report as soon as it is complete. A run that is killed after that has nothing left to report next time.
+	Reported func(Report) error
 	// Plan is a result of NewPlan, if the caller has one. It saves verifying the archive again.
 	Plan *archive.Plan
 	// DryRun writes nothing to the bucket. Store must then be a rehearsal's, whose writes are rolled back.
@@ -78,14 +80,36 @@ func Recover(ctx context.Context, cfg Config) (r Report, err error) {
 	if err := cfg.Store.Segments.RegisterWriter(ctx); err != nil {
 		return r, err
 	}
-	if r.Exact, r.Salvage, err = goBeyondArchive(ctx, cfg); err != nil || cfg.DryRun {
+	if r.Exact, r.Salvage, err = goBeyondArchive(ctx, cfg); err != nil {
 		return r, err
+	}
+	if cfg.Reported != nil {
+		err = cfg.Reported(r)
+	}
+	if err != nil || cfg.DryRun {
+		return r, err
+	}
+	if cfg.Replay == nil {
+		if err := removeGateways(ctx, cfg.Store); err != nil {
+			return r, err
+		}
 	}
 	cfg.Progress.Tell("Archiving the result", 0, 0)
 	if err := archiver.New(archiver.Config{Store: cfg.Store, Bucket: cfg.Bucket, Logger: cfg.Logger}).Flush(ctx); err != nil {
 		return r, fmt.Errorf("archive the recovered database: %w", err)
 	}
 	return r, nil
+}
+
+// removeGateways makes the archive that of a stopped cluster, so that restoring it once more makes no second gap.
+func removeGateways(ctx context.Context, store *metadata.Store) error {
+	leases, err := store.Leases.List(ctx)
+	for _, lease := range leases {
+		if err := store.Leases.Release(ctx, lease.Process); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 // NewPlan finds what to load, verifies every object that this needs, and refuses an archive of a later release.

@@ -26,7 +26,9 @@ type Config struct {
 	// OpenSpools opens the spools of the lost gateways. It must fail if one is not that cluster's.
 	OpenSpools func(clusterID string) ([]salvage.Copies, error)
 	// Confirm is called once all checks have passed, if the restore is going to give something up. An error stops the restore.
-	Confirm  func(Loss) error
+	Confirm func(Loss) error
+	// Reported is given the report, shortly before the restore ends.
+	Reported func(recovery.Report) error
 	DryRun   bool // Report what would be done, and ask nothing.
 	Progress recovery.Progress
 }
@@ -40,44 +42,43 @@ type Loss struct {
 
 // Run restores the database. It changes no existing object, and if it refuses, it has changed nothing at all. If it fails or is
 // killed later, the database stays closed to gateways until another run succeeds.
-func Run(ctx context.Context, cfg Config) (r recovery.Report, err error) {
+func Run(ctx context.Context, cfg Config) error {
 	target, err := metadata.OpenTarget(ctx, cfg.Database)
 	if err != nil {
-		return r, err
+		return err
 	}
 	defer target.Close()
 	work, err := prepare(ctx, cfg, target)
 	if err != nil {
-		return r, err
+		return err
 	}
-	run := func(ctx context.Context) (err error) {
-		r, err = recovery.Recover(ctx, work)
+	run := func(ctx context.Context) error {
+		_, err := recovery.Recover(ctx, work)
 		return err
 	}
 	if cfg.DryRun {
-		err = target.Rehearse(ctx, func(store *metadata.Store) error {
+		return target.Rehearse(ctx, func(store *metadata.Store) error {
 			work.Store = store
 			return run(ctx)
 		})
-		return r, err
 	}
 
 	if err := target.Migrate(ctx); err != nil {
-		return r, err
+		return err
 	}
 	work.Store = target.Store()
 	switch err := work.Store.Incarnation.Restore(ctx, run); {
 	case errors.Is(err, incarnation.ErrInUse):
-		return r, fmt.Errorf("%w; stop them, or let it finish", err)
+		return fmt.Errorf("%w; stop them, or let it finish", err)
 	case err != nil:
-		return r, fmt.Errorf("the restore did not finish, and gateways refuse the database until it is run again: %w", err)
+		return fmt.Errorf("the restore did not finish, and gateways refuse the database until it is run again: %w", err)
 	}
-	return r, nil
+	return nil
 }
 
 // prepare makes every check, the quick ones first, and gets the user's consent. It writes nothing.
 func prepare(ctx context.Context, cfg Config, target *metadata.Target) (work recovery.Config, err error) {
-	work = recovery.Config{Bucket: cfg.Bucket, Progress: cfg.Progress, DryRun: cfg.DryRun}
+	work = recovery.Config{Bucket: cfg.Bucket, Progress: cfg.Progress, Reported: cfg.Reported, DryRun: cfg.DryRun}
 	id, err := cluster.ReadID(ctx, cfg.Bucket)
 	if err != nil {
 		return work, err

@@ -92,6 +92,20 @@ func TestAKilledDevLeavesNoPostgresAndLosesNothing(t *testing.T) {
 	connect(t, addrs[0]).wantLog(p, "hello")
 }
 
+func TestDevSaysHowToGetALostDatabaseBack(t *testing.T) {
+	folder := devFolder(t)
+	dev, addrs := startDev(t, folder)
+	client := connect(t, addrs[0])
+	p := client.createLastingTopic()
+	client.wantStored(p, batchOf("hello"), 0)
+	must(t, dev.Stop(waitTimeout))
+	must(t, os.RemoveAll(filepath.Join(folder, "postgres")))
+
+	shell{t: t}.wantFailure("run the same command once with --restore", "dev", "--data", folder, "--listen=127.0.0.1:0", "--http=127.0.0.1:0")
+	_, addrs = startDev(t, folder, "--restore")
+	connect(t, addrs[0]).wantLog(p, "hello")
+}
+
 func TestDevRunsSeveralGatewaysOnConsecutivePorts(t *testing.T) {
 	// Only the advertised ports are fixed, because another test could take one that had to be bound.
 	dev, addrs := startDev(t, devFolder(t), "--gateways", "2", "--advertise", "dev.test:9092")

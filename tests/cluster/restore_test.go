@@ -277,7 +277,7 @@ func TestARestoreThatIsKilledHalfWayKeepsGatewaysOutAndCanBeRunAgain(t *testing.
 			proxy.Cut()
 
 			wantText(t, c.failToStart(), "silt restore")
-			c.runRestore()
+			wantText(t, first.Log()+c.runRestore(), "2 records recovered", transactionalID)
 			c.wantCrashUndone(p)
 		})
 	}
@@ -296,7 +296,8 @@ func TestRecordsThatOnlyASpoolHasComeBack(t *testing.T) {
 
 	c := q.onEmptyDatabase()
 	copies := writer.copies()
-	wantText(t, c.runRestore("--spool", writer.dir), "3 records recovered")
+	c.operate(0, "restore") // The spool is forgotten at first.
+	wantText(t, c.operate(0, "restore", "--spool", writer.dir), "3 records recovered")
 	want(t, "the spool", writer.copies(), copies)
 	values, _ := c.start().committedAt("orders", l.values[2])
 	want(t, "the records", values, l.values)

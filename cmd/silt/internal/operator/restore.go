@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/silt/silt/cluster/audit"
+	"github.com/silt/silt/cluster/recovery"
 	"github.com/silt/silt/cluster/restore"
 	"github.com/silt/silt/cluster/salvage"
 	"github.com/silt/silt/cmd/silt/internal/cli"
@@ -30,25 +31,26 @@ func (c *RestoreCommand) Run(ctx context.Context) error {
 		return err
 	}
 	var stages stages
-	r, err := restore.Run(ctx, restore.Config{
+	err = restore.Run(ctx, restore.Config{
 		Database: c.Database(), Bucket: b, OpenSpools: c.openSpools, DryRun: c.DryRun, Progress: stages.tell,
 		Confirm: func(loss restore.Loss) error {
 			stages.end()
 			printLoss(os.Stdout, loss)
 			return c.Confirm(ctx, "restore the database")
 		},
+		Reported: func(r recovery.Report) error {
+			stages.end()
+			if c.DryRun {
+				fmt.Println("This is a dry run, which changes nothing. A restore would report:")
+			}
+			return printRestored(os.Stdout, r)
+		},
 	})
 	stages.end()
-	if err != nil {
+	if err != nil || c.DryRun {
 		return err
 	}
-	if c.DryRun {
-		fmt.Println("This is a dry run, and nothing was changed. A restore would report:")
-	}
-	if err := printRestored(os.Stdout, r); err != nil || c.DryRun {
-		return err
-	}
-	fmt.Println("\nThe database is restored, and gateways can start. Running silt check:")
+	fmt.Println("The database is restored, and gateways can start. Running silt check:")
 	return (&CheckCommand{PostgresFlag: c.PostgresFlag, BucketFlag: c.BucketFlag}).Run(ctx)
 }
 

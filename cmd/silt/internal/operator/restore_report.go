@@ -44,7 +44,7 @@ func printRestored(w io.Writer, r recovery.Report) error {
 		{"Gaps. No record will ever have these offsets, and readers step over them:", len(s.Gaps), gapTable(s.Gaps)},
 		{"Records that were recovered beyond the archive. They follow their partition's gap:", len(s.Recovered), recoveredTable(s.Recovered)},
 		{"Aborted transactions. Their end is unknown, so a producer may have been told that one was committed:", len(s.Aborted), abortedTable(s.Aborted)},
-		{"Segments that the bucket lacks. Their records can be read once a gateway runs on one of their spools:", len(s.Lost), lostTable(s.Lost)},
+		{"Segments that the bucket lacks. To read them, restore again with one of their spools, or start a gateway on it:", len(s.Lost), lostTable(s.Lost)},
 	} {
 		if list.rows == 0 {
 			continue
@@ -70,7 +70,7 @@ func printSummary(w io.Writer, r recovery.Report) {
 		fmt.Fprintf(w, "%s after that could not be used.\n", cli.Count(r.Unusable, "increment"))
 	}
 	if r.Exact {
-		fmt.Fprintln(w, "No gateway was running by then, so the restore is exact: there is no gap, and no transaction was aborted.")
+		fmt.Fprintln(w, "No gateway was running by then, so the restore is exact: it makes no gap, and aborts no transaction.")
 		return
 	}
 	s := r.Salvage

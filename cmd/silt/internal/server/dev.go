@@ -2,8 +2,12 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"path/filepath"
 
+	"github.com/silt/silt/cluster/heal"
+	"github.com/silt/silt/cmd/silt/internal/operator"
 	"github.com/silt/silt/compactor"
 	"github.com/silt/silt/localstack"
 )
@@ -12,6 +16,7 @@ import (
 type DevCommand struct {
 	Data     string `default:"silt-data" type:"path" help:"The folder that keeps the data between runs."`
 	Gateways int    `default:"1" help:"How many gateways to run, on consecutive ports."`
+	Restore  bool   `env:"-" help:"First make the database again from the bucket and the spools, as silt restore --yes does. Use it if the folder postgres is lost or old."`
 	gatewayFlags
 	compactorFlags
 }
@@ -26,11 +31,27 @@ func (c *DevCommand) Run(ctx context.Context) error {
 		return err
 	}
 	collectSooner()
-	return localstack.Run(ctx, localstack.Config{
+	stack := localstack.Config{
 		Dir: c.Data, Gateways: c.Gateways, Gateway: cfg, Ready: c.welcome,
 		Compactor: compactor.Config{
 			HTTP: "127.0.0.1:0", Superusers: c.Security.Superusers,
 			Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, UndeleteWindow: c.undeleteWindow(),
 		},
-	})
+	}
+	if c.Restore {
+		stack.Prepare = restoreDev
+	}
+	err = localstack.Run(ctx, stack)
+	if errors.Is(err, heal.ErrNeedsRestore) {
+		// The refusal's own advice names flags that silt dev does not have.
+		return fmt.Errorf("the database in %s is missing, or is older than the bucket beside it; "+
+			"to make it again from the bucket, run the same command once with --restore", filepath.Join(c.Data, "postgres"))
+	}
+	return err
+}
+
+func restoreDev(ctx context.Context, postgres, bucket string, spools []string) error {
+	restore := operator.RestoreCommand{Spool: spools}
+	restore.Postgres, restore.Bucket, restore.Yes = postgres, bucket, true
+	return restore.Run(ctx)
 }
