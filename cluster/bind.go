@@ -46,7 +46,7 @@ func Bind(ctx context.Context, store *binding.Store, b bucket.Bucket) (string, e
 		if err != nil {
 			return "", err
 		}
-		id := formatID(state.ClusterID)
+		id := FormatID(state.ClusterID)
 		switch {
 		case found != nil && found.ClusterID != id:
 			return "", errStranger(found.ClusterID, id)
@@ -86,7 +86,7 @@ func CheckBound(ctx context.Context, store *binding.Store, b bucket.Bucket) erro
 		return err
 	}
 	state, err := store.Read(ctx)
-	if want := formatID(state.ClusterID); err == nil && (found == nil || found.ClusterID != want) {
+	if want := FormatID(state.ClusterID); err == nil && (found == nil || found.ClusterID != want) {
 		return fmt.Errorf("the bucket has no %s of the database's cluster, %q; check --bucket and --postgres", markerKey, want)
 	}
 	return err
@@ -94,6 +94,15 @@ func CheckBound(ctx context.Context, store *binding.Store, b bucket.Bucket) erro
 
 func errStranger(ofBucket, ofDatabase string) error {
 	return fmt.Errorf("the bucket belongs to cluster %q and the database to cluster %q; check --bucket and --postgres", ofBucket, ofDatabase)
+}
+
+// ReadID returns the id of the cluster that a bucket belongs to, or "" if it belongs to none.
+func ReadID(ctx context.Context, b bucket.Bucket) (string, error) {
+	found, err := readMarker(ctx, b)
+	if found == nil {
+		return "", err
+	}
+	return found.ClusterID, nil
 }
 
 // findSegment returns the key of any one segment, or "" if the bucket has none.
@@ -123,11 +132,11 @@ func offerMarker(ctx context.Context, store *binding.Store, b bucket.Bucket) err
 	return writeMarker(ctx, b, id)
 }
 
-// formatID writes a cluster id as Kafka does.
-func formatID(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
+// FormatID writes a cluster id as Kafka does.
+func FormatID(id [16]byte) string { return base64.RawURLEncoding.EncodeToString(id[:]) }
 
 func writeMarker(ctx context.Context, b bucket.Bucket, id [16]byte) error {
-	data, err := json.Marshal(marker{Version: markerVersion, ClusterID: formatID(id)})
+	data, err := json.Marshal(marker{Version: markerVersion, ClusterID: FormatID(id)})
 	if err != nil {
 		return err
 	}

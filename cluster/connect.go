@@ -87,6 +87,6 @@ func (c *Connection) bind(ctx context.Context, down error) error {
 		}
 		b.endpoints.Logger.Warn("starting without the bucket", "err", down)
 	}
-	c.ID, c.clusterID = formatID(binding.ClusterID), binding.ClusterID
+	c.ID, c.clusterID = FormatID(binding.ClusterID), binding.ClusterID
 	return nil
 }

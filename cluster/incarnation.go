@@ -45,7 +45,7 @@ func (b *Bucket) refuseStranger(ctx context.Context, store *metadata.Store) erro
 		return err
 	}
 	state, err := store.Binding.Read(ctx)
-	id := formatID(state.ClusterID)
+	id := FormatID(state.ClusterID)
 	if err != nil || found.ClusterID == id {
 		return err
 	}
