@@ -80,7 +80,7 @@ func (c *committer) merge(ctx context.Context, streams []*stream) error {
 		} else {
 			err = s.load(ctx)
 			done += s.current.to - s.current.from
-			c.Progress("salvaging bytes", done, total)
+			c.Progress("Salvaging records", done, total)
 		}
 		if err != nil {
 			return err

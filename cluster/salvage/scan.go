@@ -69,7 +69,7 @@ func (r *run) scan(ctx context.Context) error {
 			mu.Lock()
 			defer mu.Unlock()
 			done++
-			r.Progress("searching segments", done, int64(len(all)))
+			r.Progress("Searching the segments", done, int64(len(all)))
 			return err
 		})
 	}

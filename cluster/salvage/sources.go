@@ -113,7 +113,7 @@ func (r *run) listBucket(ctx context.Context) error {
 		}
 		listed += int64(len(sizes))
 		clear(sizes)
-		r.Progress("listing the bucket", listed, 0)
+		r.Progress("Listing the bucket", listed, 0)
 		return err
 	}
 	note := func(id segment.ID, size int64) error {

@@ -114,7 +114,7 @@ func TestADamagedNewestIncrementIsNamedAndPassedOverWithConsent(t *testing.T) {
 	tty.await("Type yes to restore the database")
 	wantText(t, tty.text(), c.keyOf(damaged[0])+" is damaged")
 	tty.press("yes\n")
-	wantText(t, tty.wantExit(0), "could not be used", "1 gap", "No damage found.")
+	wantText(t, tty.wantExit(0), "could not be used", "1 record recovered", "No damage found.")
 	values, offsets := c.start().committedAt(p.topic, "fourth")
 	want(t, "the records", values, []string{"first", "second", "third", "fourth"})
 	want(t, "the last is behind a gap", offsets[3] > restoreGap, true)

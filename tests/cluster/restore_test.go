@@ -202,6 +202,7 @@ func crash(t *testing.T) (*cluster, partition) {
 	p, batch := client.createLastingTopic(), client.newProducer()
 	client.wantStored(p, batch(0), 0)
 	client.beginTransaction().write(client, p)
+	client.createTopic("quiet", 100)
 	c.stopArchiving()
 	client.wantStored(p, batch(1), 2)
 	client.wantStored(p, batch(2), 3)
@@ -240,8 +241,10 @@ func TestRecordsBeyondTheArchiveComeBackBehindAGapAsTheDryRunSays(t *testing.T) 
 	c := lost.onEmptyDatabase()
 	rehearsed := c.changingNothing(0, "--dry-run")
 	report := reportIn(c.runRestore())
-	wantText(t, report, "2 records recovered in 1 partition, 1 gap, 1 aborted transaction", transactionalID)
+	wantText(t, report, "2 records recovered in 1 partition, 102 gaps, 1 aborted transaction", transactionalID)
 	wantRow(t, report, p.topic, "0", "2")
+	wantRow(t, report, p.topic, "0", "2", "1000000000001")
+	wantRow(t, report, "quiet", "0-99", "0", "999999999999")
 	want(t, "the dry run's report", reportIn(rehearsed), report)
 	c.wantCrashUndone(p)
 
@@ -250,6 +253,13 @@ func TestRecordsBeyondTheArchiveComeBackBehindAGapAsTheDryRunSays(t *testing.T) 
 	wantText(t, again.runRestore(), "the restore is exact")
 	values, _ := again.start().committedAt(p.topic, "new")
 	want(t, "the records", values, []string{"0", "1", "2", "new"})
+}
+
+func TestADatabaseThatIsAheadOfTheArchiveIsKept(t *testing.T) {
+	c, p := crash(t)
+	wantText(t, c.runRestore(), "was kept", "0 records recovered", "1 aborted transaction")
+	_, offsets := c.start().committedAt(p.topic, "2")
+	want(t, "the offsets", offsets, []int64{0, 2, 3})
 }
 
 func TestARestoreThatIsKilledHalfWayKeepsGatewaysOutAndCanBeRunAgain(t *testing.T) {

@@ -41,7 +41,7 @@ func printRestored(w io.Writer, r recovery.Report) error {
 		rows  int
 		table *show.Table
 	}{
-		{"Gaps. No record will ever have these offsets, and readers step over them:", len(s.Gaps), gapTable(s.Gaps)},
+		{"Gaps. No record will have these offsets from now on, and readers step over them:", len(s.Gaps), gapTable(s.Gaps)},
 		{"Records that were recovered beyond the archive. They follow their partition's gap:", len(s.Recovered), recoveredTable(s.Recovered)},
 		{"Aborted transactions. Their end is unknown, so a producer may have been told that one was committed:", len(s.Aborted), abortedTable(s.Aborted)},
 		{"Segments that the bucket lacks. To read them, restore again with one of their spools, or start a gateway on it:", len(s.Lost), lostTable(s.Lost)},
@@ -93,7 +93,7 @@ func printSummary(w io.Writer, r recovery.Report) {
 
 // gapTable gives one row to neighbouring partitions whose gaps are the same, such as those that were never written.
 func gapTable(gaps []salvage.Gap) *show.Table {
-	table := show.NewTable("TOPIC", "PARTITION", "FIRST OFFSET", "LAST OFFSET")
+	table := show.NewTable("TOPIC", "PARTITION", "FIRST", "LAST")
 	for len(gaps) > 0 {
 		first, n := gaps[0], 1
 		for next := first; n < len(gaps); n++ {
@@ -121,7 +121,7 @@ func recoveredTable(all []salvage.Recovered) *show.Table {
 }
 
 func abortedTable(all []salvage.Aborted) *show.Table {
-	table := show.NewTable("TRANSACTIONAL ID", "PRODUCER ID", "EPOCH", "RECORDS LEFT OUT")
+	table := show.NewTable("TRANSACTION", "PRODUCER", "EPOCH", "RECORDS-LEFT-OUT")
 	for _, a := range all {
 		var id *string
 		if a.TransactionalID != "" {
