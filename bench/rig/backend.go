@@ -19,6 +19,7 @@ import (
 type backend struct {
 	Config          silttest.Config // A gateway's. It has the defaults, except for the groups' initial delay.
 	db              *postgres.Server
+	postgresDir     string
 	BucketDir       string
 	postgresVersion string
 }
@@ -28,8 +29,8 @@ func startBackend(ctx context.Context, dir string) (*backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &backend{BucketDir: filepath.Join(dir, "bucket")}
-	if b.db, err = postgres.Start(ctx, postgres.Config{Dir: filepath.Join(dir, "postgres")}); err != nil {
+	b := &backend{BucketDir: filepath.Join(dir, "bucket"), postgresDir: filepath.Join(dir, "postgres")}
+	if b.db, err = postgres.Start(ctx, postgres.Config{Dir: b.postgresDir}); err != nil {
 		return nil, err
 	}
 	if b.postgresVersion, err = postgresVersion(ctx, b.db.URL()); err != nil {

@@ -89,5 +89,10 @@ func newContests(f Flags) map[string]contest {
 		"transactions": versus(transactions{}, 4, oneGateway, oneBroker, oneSyncing),
 		"scale":        versus(scale{size, f.RoundTime}, 0, quorum),
 		"failover":     {workload: failover{}, entrants: []entrant{failing(10), failing(10_000)}},
+		"heal": {workload: heal{}, entrants: []entrant{
+			quorum.doing("10 partitions", heal{10, size, f.RoundTime, false}),
+			quorum.doing("4,000 partitions", heal{4000, size, f.RoundTime, false}),
+			quorum.doing("10 partitions, a gateway dies too", heal{10, size, f.RoundTime, true}),
+		}},
 	}
 }
