@@ -142,6 +142,31 @@ func TestAnAnswerThatFindsALossKeepsTheDatabaseFromOpening(t *testing.T) {
 	}
 }
 
+func TestAGatewayThatCameAndWentIsExpectedOnlyIfTheDatabaseMayNotKnowAllThatItDid(t *testing.T) {
+	for name, rewound := range map[string]bool{"rewound to before it came": true, "up to date": false} {
+		t.Run(name, func(t *testing.T) {
+			db := dbtest.New(t)
+			s, other := open(t, db.URL), open(t, db.URL)
+			dbtest.Check(t, storetest.Renew(t, s))
+			before, _ := s.Leases.LastRenewal()
+			_, err := other.Leases.Renew(t.Context(), &leases.Lease{NodeID: 77, Process: 77, Addresses: []string{}})
+			dbtest.Check(t, err)
+			dbtest.Check(t, storetest.Renew(t, s))
+			dbtest.Check(t, other.Leases.Release(t.Context(), 77))
+			dbtest.Check(t, storetest.Renew(t, s))
+			dbtest.Check(t, storetest.Renew(t, s))
+
+			if rewound {
+				db.Exec(`UPDATE gateways SET expires_at = $1`, before.Until)
+			}
+			dbtest.Check(t, s.Incarnation.Close(t.Context(), read(t, s), true))
+			latest, _ := s.Leases.LastRenewal()
+			dbtest.Check(t, s.Incarnation.Answer(t.Context(), read(t, s), latest, rewound))
+			dbtest.WantEqual(t, "it is expected", db.Number(`SELECT count(*) FROM roll_call WHERE holder = 77 AND expected`) == 1, rewound)
+		})
+	}
+}
+
 func TestAnOperatorCanReadAClosedDatabaseButNotChangeIt(t *testing.T) {
 	db := dbtest.New(t)
 	s := open(t, db.URL)

@@ -40,8 +40,10 @@ SET state = CASE WHEN $2 THEN 'collecting' ELSE state END,
     closed_at = CASE WHEN EXISTS (SELECT FROM roll_call WHERE answered) THEN closed_at ELSE now() END, ` + stamp + `
 WHERE one AND pass = $1 AND state IN ('calling', 'collecting') AND ` + fits + ` RETURNING true`
 
+// A gateway that has gone is not expected if the database has the renewal at which the answering gateway, $5, found it gone.
 const expectGateway = `
-INSERT INTO roll_call (holder, expected, peer, zone, spool) VALUES ($1, true, $2, $3, $4)
+INSERT INTO roll_call (holder, expected, peer, zone, spool) SELECT $1, true, $2, $3, $4
+WHERE NOT EXISTS (SELECT FROM roll_call WHERE holder = $5 AND leased_until >= $6)
 ON CONFLICT (holder) DO UPDATE SET expected = true`
 
 const markAnswered = `UPDATE roll_call SET answered = true, synchronous = $2 WHERE holder = $1`
@@ -106,8 +108,8 @@ func (s *Store) LostRenewal(ctx context.Context, r leases.Renewal) (lost bool, e
 // are expected to answer too. It fails with ErrConflict if the roll call is over.
 func (s *Store) Answer(ctx context.Context, call Status, r leases.Renewal, missing bool) error {
 	return s.change(ctx, func(tx *pg.Pipeline) {
-		for _, l := range append([]leases.Lease{r.Own}, r.Others...) {
-			tx.Queue(expectGateway, l.Process, l.Peer, l.Zone, l.Spool)
+		for _, l := range append([]leases.Acquaintance{{Lease: r.Own}}, r.Others...) {
+			tx.Queue(expectGateway, l.Process, l.Peer, l.Zone, l.Spool, r.Own.Process, l.GoneBy)
 		}
 		tx.Queue(markAnswered, r.Own.Process, r.Synchronous)
 	}, noteAnswer, call.pass, missing)

@@ -26,8 +26,6 @@ WHERE g.holder = excluded.holder OR g.expires_at < now()`
 const selectLeases = `
 SELECT node_id, holder, writer, addresses, peer, zone, spool, draining, expires_at < now() FROM gateways ORDER BY node_id`
 
-const selectRenewal = `SELECT now() + $1::interval, current_setting('synchronous_standby_names') <> ''`
-
 const deleteLease = `DELETE FROM gateways WHERE holder = $1`
 
 // RenewInterval is how often a process renews its lease. A gateway reads the others' leases at the same time.
@@ -56,22 +54,6 @@ type Lease struct {
 	Expired   bool // By Postgres's clock.
 }
 
-// A Renewal is what a gateway learned when it renewed its lease. After a loss of Postgres, it is the gateway's evidence in the roll call.
-type Renewal struct {
-	Own         Lease
-	Until       time.Time // When the lease was to end, by Postgres's clock.
-	Others      []Lease   // The other live leases.
-	Synchronous bool      // Commits waited for a standby.
-}
-
-// LastRenewal returns this process's latest renewal that Postgres acknowledged. It reports false if the process never had a lease.
-func (s *Store) LastRenewal() (Renewal, bool) {
-	if r := s.renewed.Load(); r != nil {
-		return *r, true
-	}
-	return Renewal{}, false
-}
-
 // List returns every lease, in the order of their node ids.
 func (s *Store) List(ctx context.Context) ([]Lease, error) { return s.Renew(ctx, nil) }
 
@@ -86,7 +68,7 @@ func (s *Store) Renew(ctx context.Context, own *Lease) ([]Lease, error) {
 		if own != nil {
 			tx.Queue(upsertLease, own.NodeID, own.Process, s.segments.Writer(), own.Addresses, own.Peer, own.Zone, own.Spool,
 				own.Draining, pg.LeaseTerm)
-			pg.ScanRow(tx.Queue(selectRenewal, pg.LeaseTerm), &renewal.Until, &renewal.Synchronous)
+			pg.ScanRow(tx.Queue(selectRenewal, pg.LeaseTerm), &renewal.Until, &renewal.Synchronous, &renewal.archived)
 		}
 		var l Lease
 		dest := []any{&l.NodeID, &l.Process, &l.Writer, &l.Addresses, &l.Peer, &l.Zone, &l.Spool, &l.Draining, &l.Expired}
@@ -97,24 +79,12 @@ func (s *Store) Renew(ctx context.Context, own *Lease) ([]Lease, error) {
 		return nil
 	})
 	if err == nil && own != nil {
-		s.remember(renewal, *own, leases)
-	}
-	return leases, err
-}
-
-// remember keeps a renewal, unless another process had the node id.
-func (s *Store) remember(r Renewal, own Lease, all []Lease) {
-	held := false
-	for _, l := range all {
-		if l.Process != own.Process && !l.Expired {
-			r.Others = append(r.Others, l)
-		} else if l.Process == own.Process && l.NodeID == own.NodeID {
-			r.Own, held = l, true
+		last, _ := s.LastRenewal()
+		if renewal.fill(last, *own, leases) {
+			s.renewed.Store(&renewal)
 		}
 	}
-	if held {
-		s.renewed.Store(&r)
-	}
+	return leases, err
 }
 
 // Release gives up a process's lease, so that its node id is free at once.

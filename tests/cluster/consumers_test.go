@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -25,6 +26,7 @@ type group struct {
 	seed         gateway
 	producer     *kgo.Client
 	head         int64 // Of every partition.
+	mayRejoin    bool  // The members may have been told to join again.
 }
 
 type member struct {
@@ -112,7 +114,9 @@ func (g *group) advance() {
 	for _, m := range g.members {
 		for read := 0; read < groupPartitions/2; {
 			fetches := m.PollFetches(ctx)
-			must(g.t, fetches.Err())
+			if err := fetches.Err(); !g.mayRejoin || !errors.As(err, new(*kgo.ErrGroupSession)) {
+				must(g.t, err)
+			}
 			for r := range fetches.RecordsAll() {
 				want(g.t, "the next offset in "+g.id, r.Offset, g.head)
 				read++

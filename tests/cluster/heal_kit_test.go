@@ -11,11 +11,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/testkit/pgtest"
 )
 
-// gapLength is how far a head jumps when offsets may have been given out that nobody remembers.
-const gapLength = 1_000_000_000_000
+const gapLength = int64(ledger.Leap)
 
 // newLosableCluster returns a cluster with a Postgres of its own, which the test can rewind, replace or destroy.
 func newLosableCluster(t *testing.T) (*cluster, *pgtest.Server) {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -29,11 +30,18 @@ func TestGatewaysRollTheDatabaseForwardAndEveryRecordKeepsItsOffset(t *testing.T
 			gateways, compactor := c.startSpooling(2), c.startCompactor()
 			a, b := gateways[0], gateways[1]
 			load := a.startLoad()
+			groups := []*group{a.startGroup("classic", "classic"), a.startGroup("consumer", "consumer")}
+			for _, g := range groups {
+				g.awaitShares()
+			}
 
 			strike := prepare(db)
 			load.awaitProgress()
 			late := b.newReceiptBook("late")
 			late.write(b, 3)
+			for _, g := range groups {
+				g.advance()
+			}
 			strike()
 
 			load.finish()
@@ -42,6 +50,13 @@ func TestGatewaysRollTheDatabaseForwardAndEveryRecordKeepsItsOffset(t *testing.T
 			late.wantServedBy(a)
 			a.awaitHealings(1)
 			b.awaitHealings(1)
+			for _, g := range groups {
+				g.wantAllCommitted()
+				g.mayRejoin = true
+				g.awaitHeartbeats()
+				g.awaitShares()
+				g.advance()
+			}
 			eventually(t, "the compactor to go on", func() bool { return strings.Contains(compactor.Log(), "open again") })
 			c.start().wantWholeLoad(load)
 			c.mustRun("check")
@@ -136,6 +151,26 @@ func TestARestartOfPostgresNeedsNeitherTheBucketNorEveryGateway(t *testing.T) {
 	for _, g := range gateways {
 		want(t, "healings", g.metric("silt_healings_total"), 0)
 	}
+}
+
+func TestAGatewayThatWakesToFindItsCommitsMissingClosesTheDatabaseAgain(t *testing.T) {
+	c := newCluster(t)
+	awake, asleep := c.startPair()
+	book := awake.newReceiptBook("orders")
+	book.write(asleep, 2)
+
+	// This looks like a restart to everyone but the sleeper, whose renewals it takes back.
+	asleep.signal(syscall.SIGSTOP)
+	_, err := c.connectPostgres().Exec(t.Context(), fmt.Sprintf(`
+		UPDATE gateways SET expires_at = expires_at - interval '2 s' WHERE node_id = %d;
+		UPDATE incarnation SET started_at = now(), written_by = pg_current_xact_id()::xid`, asleep.NodeID()))
+	must(t, err)
+	awake.awaitLogged("the database is open again")
+	asleep.signal(syscall.SIGCONT)
+
+	awake.awaitHealings(1)
+	book.write(asleep, 1)
+	want(t, "the offsets", book.offsets, []int64{0, 1, 2})
 }
 
 func TestADumpThatIsLoadedOverTheRunningDatabaseIsHealed(t *testing.T) {

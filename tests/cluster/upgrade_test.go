@@ -92,4 +92,3 @@ func TestRollingUpgradeFromTheReleaseLosesNothingAndEndsArchived(t *testing.T) {
 	restored.connect().wantLog(early, "from the release")
 	wantText(t, c.operate(0, "check", "--deep"), "No damage found.")
 }
-
