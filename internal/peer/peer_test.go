@@ -154,7 +154,9 @@ func TestCallerWithoutTheClustersCertificateGetsNothing(t *testing.T) {
 
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+g.address+"/v1/hint?shards=1", nil)
 	check(t, err)
-	if answer, err := (&Client{transport: &http.Transport{DisableKeepAlives: true}}).exchange(req); err == nil {
+	plain := &Client{}
+	plain.transport.Store(&http.Transport{DisableKeepAlives: true})
+	if answer, err := plain.exchange(req); err == nil {
 		t.Errorf("without TLS, the answer was %q", answer)
 	}
 	g.wantCalls(t)

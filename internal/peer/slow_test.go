@@ -84,7 +84,7 @@ func (farSpool) Probe(ctx context.Context) error {
 func TestCallsLastAsLongAsTheirBytesMove(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		network, client := slowNetwork{conns: make(chan net.Conn)}, NewClient(tlsOf(t, 1), "", nil)
-		client.transport.DialContext = network.dial
+		client.transport.Load().DialContext = network.dial
 		server := &Server{TLS: tlsOf(t, 1), Logger: slog.New(slog.DiscardHandler), SpoolID: spoolID, Spool: farSpool{}}
 		running, stop := context.WithCancel(t.Context())
 		go func() { _ = server.Run(running, network) }() // If Run fails, so does every call below.
