@@ -2,7 +2,7 @@
 // A Store opens one pool of connections, and has a field for each part of the state. Code that needs only some parts takes only those.
 //
 // Every transaction takes its locks in this order, and locks the rows of each kind in sorted order: the cluster's row, writers, jumps,
-// topics, transactions, producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments, gateways, holders.
+// topics, transactions, producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments, gateways, holders, receipts.
 // When one transaction spans several parts, the lower part exports a Queue function that adds its statements to that transaction.
 //
 // Its API may change.

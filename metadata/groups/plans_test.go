@@ -19,6 +19,9 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"selectAllOffsets":            selectAllOffsets,
 		"deleteOffset":                deleteOffset,
 		"endPendingOffsets":           endPendingOffsets,
+		"stampGroup":                  stampGroup,
+		"replayDeleteOffset":          replayDeleteOffset,
+		"replayDeleteAllOffsets":      replayDeleteAllOffsets,
 		"lockGroups":                  lockGroups,
 	})
 }

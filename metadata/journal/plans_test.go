@@ -13,6 +13,7 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 	db := dbtest.New(t)
 	db.WantIndexProbes(map[string]string{
 		"selectEntriesFrom":    selectEntriesFrom,
+		"selectTips":           selectTips,
 		"selectShards":         selectShards,
 		"selectProducers":      selectProducers,
 		"selectChangedTopics":  selectChangedTopics,
