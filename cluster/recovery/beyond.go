@@ -47,6 +47,7 @@ func goBeyondArchive(ctx context.Context, cfg Config) (exact bool, r salvage.Rep
 		return false, r, err
 	}
 	e := evidence{passedOver: progress.Number > 0 && progress.ID == 0, replayed: cfg.Replay != nil}
+	work.PassedOver = e.passedOver
 	if e.replayed {
 		cfg.Progress.Tell("Replaying what the gateways remember", 0, 0)
 		if work.Survivors, e.complete, err = cfg.Replay(ctx); err != nil {

@@ -35,6 +35,14 @@ func (r *run) readJumps(ctx context.Context) (err error) {
 	return err
 }
 
+// width is how far the heads and the ids move.
+func (r *run) width() int64 {
+	if r.PassedOver {
+		return 100 * ledger.Leap
+	}
+	return ledger.Leap
+}
+
 func (r *run) recordJump(ctx context.Context) error {
 	if err := r.readJumps(ctx); err != nil {
 		return err
@@ -58,7 +66,7 @@ func (r *run) recordJump(ctx context.Context) error {
 	if err != nil || r.DryRun {
 		return err
 	}
-	return r.Store.Jumps.Record(ctx, next)
+	return r.Store.Jumps.Record(ctx, next, r.width())
 }
 
 // jumpHeads takes one transaction for each shard.
@@ -75,7 +83,7 @@ func (r *run) jumpHeads(ctx context.Context) error {
 			continue
 		}
 		slices.Sort(ids)
-		gaps, err := r.Store.Salvage.Jump(ctx, ledger.Shard(shard), ids, r.DryRun)
+		gaps, err := r.Store.Salvage.Jump(ctx, ledger.Shard(shard), ids, ledger.Offset(r.width()), r.DryRun)
 		if err != nil {
 			return err
 		}

@@ -44,6 +44,9 @@ type Config struct {
 	Bucket    bucket.Bucket
 	Spools    []Copies
 	Survivors Survivors
+	// PassedOver says that the database has an earlier state than the archive once had. It may then have lost jumps too,
+	// so this one goes a hundred times as far.
+	PassedOver bool
 	// DryRun only reports. It writes to neither the database nor the bucket.
 	DryRun bool
 	// Progress is called now and then, by one goroutine at a time. total is 0 while it is not known.

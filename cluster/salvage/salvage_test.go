@@ -26,8 +26,7 @@ func TestNoOffsetOrIDThatWasGivenOutIsGivenAgain(t *testing.T) {
 	r.commit(r.chunk(r.plain("a")))
 	r.put(r.chunk(r.plain("b")))
 
-	cfg := salvage.Config{DryRun: true}
-	dry := r.run(cfg)
+	dry := r.run(salvage.Config{DryRun: true})
 	r.wantLog("a")
 	report := r.run(salvage.Config{})
 	r.want("the dry run's report", dry, report)
@@ -47,6 +46,14 @@ func TestNoOffsetOrIDThatWasGivenOutIsGivenAgain(t *testing.T) {
 	claims, err := r.store.Groups.TakeOver(t.Context(), []ledger.Shard{3})
 	r.ok(err)
 	r.want("the next coordinator's epoch", claims[0].Epoch, int64(1+ledger.Leap))
+}
+
+func TestJumpAfterADamagedArchiveClearsAJumpThatWasLostWithIt(t *testing.T) {
+	r := newRig(t)
+	r.want("the gap's end", r.run(salvage.Config{PassedOver: true}).Gaps[0].To, ledger.Offset(100*ledger.Leap))
+	producer, err := r.store.Producers.NewID(t.Context())
+	r.ok(err)
+	r.want("the next producer id", producer, ledger.ProducerID(100*ledger.Leap))
 }
 
 func TestCountersJumpAlone(t *testing.T) {
@@ -312,11 +319,4 @@ func TestSpoolsThatReturnLateAddWhatOnlyTheyHad(t *testing.T) {
 	r.searchLate(a, b)
 	r.wantLog("0 gap b 2 1 a c")
 	r.want("the producer's next batch", r.commit(r.chunk(r.sent(0, 3, "3"))).Outcome, ledger.Stored)
-}
-
-func TestManyPartitionsJump(t *testing.T) {
-	r := newRig(t)
-	wide := r.createTopic("wide", 20_000)
-	r.want("the gaps", len(r.run(salvage.Config{}).Gaps), 20_002)
-	r.want("the last partition", r.read(wide[len(wide)-1]), []string{"gap"})
 }

@@ -30,12 +30,12 @@ func gapSlice(start, end Offset, now int64) Slice {
 	return Slice{Start: start, End: end, Length: batch.HeaderSize, MaxTimestamp: now, CommittedAt: now, Gap: true}
 }
 
-// Jump returns the entry that appends a gap to each of the partitions that exists, hidden or not.
-func Jump(s *Scratch, partitions []PartitionID, now int64) *Entry {
+// Jump returns the entry that appends a gap to each of the partitions that exists, hidden or not. width is a multiple of Leap.
+func Jump(s *Scratch, partitions []PartitionID, width Offset, now int64) *Entry {
 	e := &Entry{}
 	for _, id := range partitions {
 		if log, exists := s.logs[id]; exists {
-			e.Appends = append(e.Appends, Append{Partition: id, Slice: gapSlice(log.Head, log.Head+Leap, now)})
+			e.Appends = append(e.Appends, Append{Partition: id, Slice: gapSlice(log.Head, log.Head+width, now)})
 		}
 	}
 	return e

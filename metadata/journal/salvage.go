@@ -55,13 +55,15 @@ func (s *Salvage) Homes(ctx context.Context) (homes []Home, err error) {
 }
 
 // Jump appends a gap to each of some partitions of a shard, and returns the gaps. With dryRun it only returns them.
-func (s *Salvage) Jump(ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, dryRun bool) (gaps []ledger.Append, _ error) {
+func (s *Salvage) Jump(
+	ctx context.Context, shard ledger.Shard, ids []ledger.PartitionID, width ledger.Offset, dryRun bool,
+) (gaps []ledger.Append, _ error) {
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		locked, err := s.lock(ctx, tx, needs{shard: {Partitions: ids}})
 		if err != nil {
 			return err
 		}
-		e := ledger.Jump(locked.scratch, ids, locked.now)
+		e := ledger.Jump(locked.scratch, ids, width, locked.now)
 		if gaps = e.Appends; dryRun {
 			return pg.ErrRollBack
 		}

@@ -22,7 +22,7 @@ func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
 type Jump struct {
 	Number         int64
 	At             int64              // Milliseconds, by Postgres's clock.
-	FirstPartition ledger.PartitionID // The jump skipped ledger.Leap partition ids, beginning with this one.
+	FirstPartition ledger.PartitionID // The jump skipped at least ledger.Leap partition ids, beginning with this one.
 	Finished       bool
 	Commits        int64
 	Writers        map[segment.WriterID]Writer
@@ -90,10 +90,10 @@ func writerOf(floor int64, numbers, lengths []int64) Writer {
 	return w
 }
 
-// Record stores a jump that Next has returned, skips the partition ids and producer ids, and seals every open segment.
-func (s *Store) Record(ctx context.Context, j Jump) error {
+// Record stores a jump that Next has returned, skips width partition ids and producer ids, and seals every open segment.
+func (s *Store) Record(ctx context.Context, j Jump, width int64) error {
 	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		queueSkipIDs(tx)
+		queueSkipIDs(tx, width)
 		tx.Queue(forgetProducers)
 		tx.Queue(insertJump, j.Number, j.At, j.FirstPartition)
 		for id, w := range j.Writers {
@@ -111,14 +111,14 @@ func (s *Store) Record(ctx context.Context, j Jump) error {
 // SkipIDs skips the partition ids and producer ids, and records no jump.
 func (s *Store) SkipIDs(ctx context.Context) error {
 	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		queueSkipIDs(tx)
+		queueSkipIDs(tx, ledger.Leap)
 		return nil
 	})
 }
 
-func queueSkipIDs(tx *pg.Pipeline) {
-	tx.Queue(skipPartitionIDs, int64(ledger.Leap))
-	tx.Queue(skipProducerIDs, int64(ledger.Leap))
+func queueSkipIDs(tx *pg.Pipeline, width int64) {
+	tx.Queue(skipPartitionIDs, width)
+	tx.Queue(skipProducerIDs, width)
 }
 
 const selectJumps = `SELECT number, jumped_at, first_partition, finished, commits FROM jumps ORDER BY number`
