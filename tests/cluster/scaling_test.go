@@ -181,6 +181,12 @@ func TestAnIdleClusterLeavesTheBucketAloneButForOrphanSweeps(t *testing.T) {
 	eventually(t, "everything to be merged and its segments deleted", func() bool {
 		return meter.Counts()[s3test.Delete] > 0 && holds(t, db, "SELECT count(*) = 1 FROM segments")
 	})
+	// The last change that the load causes is that each writer raises its floor, when it next touches its row.
+	var quietSince time.Time
+	must(t, db.QueryRow(t.Context(), "SELECT now()").Scan(&quietSince))
+	eventually(t, "the archive to have the writers' floors", func() bool {
+		return holds(t, db, "SELECT min(seen_at) > $1 AND NOT EXISTS (SELECT FROM archive_changes) FROM writers", quietSince)
+	})
 	before, listings, began := besidesListings(), meter.Counts()[s3test.List], time.Now()
 	throughout(2*leaseTerm, func() {
 		if now := besidesListings(); !maps.Equal(now, before) {

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/silt/silt/internal/testkit/s3test"
 )
 
 func TestAClientsBytesStayInItsZone(t *testing.T) {
@@ -76,7 +74,7 @@ func TestAFreshSegmentIsReadFromTheBucketOnceInEachOtherZone(t *testing.T) {
 	}
 
 	gets := func() int {
-		return meter.Counts()[s3test.Get] - total(gateways, "silt_bucket_hedges_total", `op="get"`)
+		return meter.SegmentGets() - total(gateways, "silt_bucket_hedges_total", `op="get"`)
 	}
 	before := gets()
 	for n := range segments {

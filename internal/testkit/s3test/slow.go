@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/pause"
+	"github.com/silt/silt/internal/segment"
 )
 
 // Kind is a kind of request.
@@ -51,6 +52,8 @@ type Slow struct {
 	quick   bool
 	changed chan struct{} // Closed when the state is set.
 	counts  map[Kind]int
+	// segmentGets are those of the GETs that ask for a segment.
+	segmentGets int
 }
 
 // StartSlow runs a proxy to the plain-HTTP server at HOST:PORT until Close. The seed fixes the sequence
@@ -108,10 +111,20 @@ func (s *Slow) Counts() map[Kind]int {
 	return maps.Clone(s.counts)
 }
 
+// SegmentGets returns how many GETs have asked for a segment, and not for some other object.
+func (s *Slow) SegmentGets() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.segmentGets
+}
+
 func (s *Slow) serve(w http.ResponseWriter, r *http.Request) {
 	kind, start := kindOf(r), time.Now()
 	s.mu.Lock()
 	s.counts[kind]++
+	if kind == Get && strings.Contains(r.URL.Path, "/"+segment.Folder) {
+		s.segmentGets++
+	}
 	state, quick, changed, luck := s.state, s.quick, s.changed, s.random.NormFloat64()
 	s.mu.Unlock()
 
