@@ -80,17 +80,16 @@ CREATE OR REPLACE FUNCTION archive_table(name text, key text[], hashed text DEFA
     ignored text[] DEFAULT NULL, unless text DEFAULT 'false', urgent boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql SET lock_timeout = '1500ms' AS $make$
 DECLARE
-    keys    text := (SELECT string_agg(quote_ident(k), ', ') FROM unnest(key) AS k);
+    keys     text := (SELECT string_agg(quote_ident(k), ', ') FROM unnest(key) AS k);
     compared text := (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
                       WHERE attrelid = name::regclass AND attnum > 0 AND NOT attisdropped AND attname <> ALL (ignored || secret));
-    note    text := format('INSERT INTO archive_changes (name, count, keys) SELECT %L, count(*), ARRAY[%s]', name,
+    note     text := format('INSERT INTO archive_changes (name, count, keys) SELECT %L, count(*), ARRAY[%s]', name,
                            (SELECT string_agg(format('array_agg(%I)::text', k), ', ') FROM unnest(key) AS k));
-    -- These are set operations and not joins, because Silt's transactions leave the planner only nested loops.
-    updated text := CASE WHEN ignored IS NULL THEN format('SELECT %1$s FROM new_rows UNION SELECT %1$s FROM old_rows', keys)
-        ELSE format('SELECT %1$s FROM (SELECT %2$s FROM new_rows EXCEPT SELECT %2$s FROM old_rows) AS changed
-                     UNION ALL (SELECT %1$s FROM old_rows EXCEPT SELECT %1$s FROM new_rows)
-                     UNION ALL SELECT %1$s FROM new_rows AS n WHERE %3$s', keys, compared, unless) END;
-    fn      text := quote_ident('note_' || name);
+    -- This is a set operation and not a join, because Silt's transactions leave the planner only nested loops.
+    updated  text := CASE WHEN ignored IS NULL THEN 'new_rows'
+        ELSE format('(SELECT %1$s FROM (SELECT %2$s FROM new_rows EXCEPT SELECT %2$s FROM old_rows) AS changed
+                      UNION ALL SELECT %1$s FROM new_rows AS n WHERE %3$s) AS updated', keys, compared, unless) END;
+    fn       text := quote_ident('note_' || name);
 BEGIN
     -- The function runs as its owner, so that a role which may write the table needs no other right.
     EXECUTE format($fn$
@@ -106,20 +105,22 @@ BEGIN
                     RETURN NULL;
                 END IF;
             END IF;
-            IF TG_OP = 'INSERT' THEN
+            IF TG_LEVEL = 'ROW' THEN
+                %3$s FROM (SELECT OLD.*) AS moved;
+            ELSIF TG_OP = 'INSERT' THEN
                 %3$s FROM new_rows HAVING count(*) > 0;
             ELSIF TG_OP = 'UPDATE' THEN
-                %3$s FROM (%4$s) AS updated HAVING count(*) > 0;
+                %3$s FROM %4$s HAVING count(*) > 0;
             ELSE
                 %3$s FROM old_rows HAVING count(*) > 0;
             END IF;
             RETURN NULL;
         END $$;
         CREATE OR REPLACE TRIGGER note_inserts AFTER INSERT ON %5$I REFERENCING NEW TABLE AS new_rows EXECUTE FUNCTION %1$s();
-        CREATE OR REPLACE TRIGGER note_updates AFTER UPDATE ON %5$I REFERENCING OLD TABLE AS old_rows NEW TABLE AS new_rows
-            EXECUTE FUNCTION %1$s();
+        CREATE OR REPLACE TRIGGER note_updates AFTER UPDATE ON %5$I REFERENCING %7$s NEW TABLE AS new_rows EXECUTE FUNCTION %1$s();
+        CREATE OR REPLACE TRIGGER note_old_keys AFTER UPDATE OF %6$s ON %5$I FOR EACH ROW EXECUTE FUNCTION %1$s();
         CREATE OR REPLACE TRIGGER note_deletes AFTER DELETE ON %5$I REFERENCING OLD TABLE AS old_rows EXECUTE FUNCTION %1$s()
-        $fn$, fn, current_schema(), note, updated, name);
+        $fn$, fn, current_schema(), note, updated, name, keys, CASE WHEN ignored IS NOT NULL THEN 'OLD TABLE AS old_rows' END);
 
     DELETE FROM archived_tables AS t WHERE t.name = archive_table.name;
     INSERT INTO archived_tables VALUES (name, key, hashed, secret, ignored, unless, urgent);

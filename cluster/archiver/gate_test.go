@@ -52,6 +52,16 @@ func TestArchivingBeginsOnceTheLastOldProcessHasGone(t *testing.T) {
 	}
 }
 
+func TestAnOutageOfPostgresDoesNotMakeAnOldGatewayCountAsGone(t *testing.T) {
+	r := newUpgradedRig(t)
+	r.exec(silenceOldProcesses)
+	r.exec(renewOldLease, "-1 minute")
+	r.exec(`UPDATE incarnation SET closed_at = now() + interval '1 hour', written_by = pg_current_xact_id()::xid`)
+	if err := r.tryFlush(); !errors.Is(err, ErrNotBegun) {
+		t.Errorf("got %v", err)
+	}
+}
+
 // whileOpen runs a statement in a transaction, and commits that only once a Flush waits for it or has returned.
 func (r *rig) whileOpen(sql string, args ...any) (flushed error) {
 	tx, err := r.db.Begin(r.Context())

@@ -12,10 +12,14 @@ import (
 // writer's row every ten seconds.
 const OldProcessSilence = 25 * time.Second
 
+// An outage of Postgres silences every process. So for a while after one, a gateway counts as alive if its lease is at all recent.
+const leaseSince = `
+CASE WHEN (SELECT closed_at > now() - $2::interval FROM incarnation WHERE one) THEN now() - interval '1 hour' ELSE now() END`
+
 const gateCanRise = `
 (SELECT version < $1 FROM version_gate WHERE one) AND NOT EXISTS (
     SELECT FROM writers WHERE ledger_version < $1
-    AND (seen_at > now() - $2::interval OR id = ANY (ARRAY(SELECT writer FROM gateways WHERE expires_at > now()))))`
+    AND (seen_at > now() - $2::interval OR id = ANY (ARRAY(SELECT writer FROM gateways WHERE expires_at > ` + leaseSince + `))))`
 
 const selectGate = `SELECT (SELECT version >= $1 FROM version_gate WHERE one), ` + gateCanRise
 
