@@ -16,7 +16,7 @@ func (c *checker) checkTenures() {
 			at := Place{t.Partition, e.Offset}
 			read[cursor][e.Offset] = true
 			c.sawCommitted(who, at, e.ID)
-			if w := c.Writes[e.ID]; w != nil && !c.holds(at, e.ID) {
+			if w := c.Writes[e.ID]; w != nil && !c.kept(at, e.ID, c.mayForget(w.request())) && !c.forfeited(e.ID) {
 				if w.Transaction != 0 && c.Transactions[w.Transaction] != Committed {
 					c.Add(AbortedRead, "%s got %s at %s, and its transaction did not commit", who, e.ID, at)
 				} else {
@@ -88,7 +88,7 @@ func (c *checker) checkOwners(tenures []*Tenure) {
 }
 
 // checkProgress checks that a group's offset never goes back: no request may set or get
-// a lower offset than a request that ended before it began.
+// a lower offset than a request that ended before it began. The exception is an offset that a loss between the two may have undone.
 func (c *checker) checkProgress(cursor Cursor, tenures []*Tenure) {
 	all := slices.Clone(c.Fetched[cursor])
 	for _, t := range tenures {
@@ -96,16 +96,23 @@ func (c *checker) checkProgress(cursor Cursor, tenures []*Tenure) {
 	}
 	ended := slices.SortedFunc(slices.Values(all), func(a, b Exchange) int { return cmp.Compare(a.Ended, b.Ended) })
 	slices.SortFunc(all, func(a, b Exchange) int { return cmp.Compare(a.Began, b.Began) })
-	highest := Exchange{Offset: -1}
+	const noLoss = -1
+	highest := map[int]Exchange{} // By the index of the loss that may undo it.
 	for _, e := range all {
 		for ; len(ended) > 0 && ended[0].Ended < e.Began; ended = ended[1:] {
-			if ended[0].Offset > highest.Offset {
-				highest = ended[0]
+			loss := slices.IndexFunc(c.Losses, func(l Loss) bool { return l.mayBelie(request{ended[0].Began, ended[0].Ended, true}) })
+			if before, ok := highest[loss]; !ok || ended[0].Offset > before.Offset {
+				highest[loss] = ended[0]
 			}
 		}
-		if e.Offset < highest.Offset {
-			c.Add(WentBack, "group %s had %s at %v, and %d at %v",
-				cursor.Group, Place{cursor.Partition, highest.Offset}, highest.Ended, e.Offset, e.Began)
+		for loss, before := range highest {
+			switch {
+			case loss != noLoss && e.Began > c.Losses[loss].At:
+				delete(highest, loss)
+			case e.Offset < before.Offset && (loss == noLoss || e.Ended < c.Losses[loss].At):
+				c.Add(WentBack, "group %s had %s at %v, and %d at %v",
+					cursor.Group, Place{cursor.Partition, before.Offset}, before.Ended, e.Offset, e.Began)
+			}
 		}
 	}
 }

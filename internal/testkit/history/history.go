@@ -37,9 +37,11 @@ type Write struct {
 	Key          string
 	Acknowledged bool
 	Idempotent   bool
+	Once         bool // It has no sequence number, but was sent only once.
 	Tombstone    bool
 	Transaction  int           // 0 if it is in none.
 	Sent         time.Duration // Since the run began.
+	Answered     time.Duration // When it was acknowledged. Only a history with losses needs it.
 }
 
 // An Outcome is what a producer knows of its transaction.
@@ -100,13 +102,20 @@ type History struct {
 	Subscriptions map[string][]string
 	// Copies has, for each topic that a consume-transform-produce loop writes, the topic that it reads.
 	Copies map[string]string
+
+	// Only a run in which Postgres loses commits needs the fields below.
+	Losses    []Loss
+	Timelines map[int]*Transaction
+	Topics    map[string]*Topic
+	// Strays has the records of the topics that recoveries made for unknown partitions, each topic's in order.
+	Strays []ID
 }
 
 // New returns an empty history.
 func New() *History {
 	return &History{
 		Writes: map[ID]*Write{}, Transactions: map[int]Outcome{}, Fetched: map[Cursor][]Exchange{}, Logs: map[Partition]*Log{},
-		Subscriptions: map[string][]string{}, Copies: map[string]string{},
+		Subscriptions: map[string][]string{}, Copies: map[string]string{}, Timelines: map[int]*Transaction{}, Topics: map[string]*Topic{},
 	}
 }
 

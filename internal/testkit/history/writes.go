@@ -8,10 +8,13 @@ import (
 
 // Check adds all that is wrong with a history to found.
 func (h *History) Check(found Anomalies) {
-	c := checker{History: h, Anomalies: found, values: map[Place]ID{}, visible: map[ID]bool{}, latest: map[key]int64{}}
+	c := checker{
+		History: h, Anomalies: found, values: map[Place]ID{}, visible: map[ID]bool{}, offsets: map[ID][]int64{}, latest: map[key]int64{},
+	}
 	for p, log := range h.Logs {
 		c.checkLog(p, log)
 	}
+	c.checkTopics()
 	c.checkTombstones()
 	c.checkWrites()
 	c.checkExpiries()
@@ -27,13 +30,20 @@ type checker struct {
 	*History
 	Anomalies
 	values  map[Place]ID
-	visible map[ID]bool   // To read_committed, where it was written.
-	latest  map[key]int64 // The last committed offset of each key of a compacted log.
+	visible map[ID]bool    // To read_committed, where it was written.
+	offsets map[ID][]int64 // Where it is visible. Only a history with losses has these.
+	latest  map[key]int64  // The last committed offset of each key of a compacted log.
 }
 
 type key struct {
 	Partition
 	key string
+}
+
+// A stream is one producer's records in one partition.
+type stream struct {
+	Partition
+	producer string
 }
 
 // saw checks that everyone agrees on what an offset holds.
@@ -59,7 +69,7 @@ func (c *checker) sawCommitted(who string, at Place, id ID) {
 func (c *checker) checkLog(p Partition, log *Log) {
 	next := log.Start
 	for _, e := range slices.Concat(log.All, []Entry{{Offset: log.End}}) {
-		if e.Offset < next || e.Offset > next && !log.Compacted {
+		if e.Offset < next || e.Offset > next && !log.Compacted && !c.isJump(e.Offset-next) {
 			c.Add(Gap, "%s is followed by offset %d", Place{p, next - 1}, e.Offset)
 		}
 		next = e.Offset + 1
@@ -76,13 +86,16 @@ func (c *checker) checkLog(p Partition, log *Log) {
 			continue
 		}
 		switch {
-		case !w.Idempotent:
+		case !w.Idempotent && !w.Once:
 		case c.visible[e.ID]:
 			c.Add(Duplicated, "%s is also at %s", e.ID, at)
-		case e.ID.Number < last[e.ID.Producer]:
+		case w.Idempotent && e.ID.Number < last[e.ID.Producer]:
 			c.Add(Reordered, "%s is at %s, after number %d", e.ID, at, last[e.ID.Producer])
 		}
 		c.visible[e.ID], last[e.ID.Producer] = true, max(e.ID.Number, last[e.ID.Producer])
+		if len(c.Losses) > 0 {
+			c.offsets[e.ID] = append(c.offsets[e.ID], e.Offset)
+		}
 		if log.Compacted {
 			c.latest[key{p, w.Key}] = e.Offset
 		}
@@ -110,11 +123,7 @@ func search(entries []Entry, offset int64) (int, bool) {
 }
 
 func (c *checker) checkWrites() {
-	type stream struct {
-		Partition
-		producer string
-	}
-	acknowledged := map[stream]int64{}
+	acknowledged, final := map[stream]int64{}, map[stream]int64{}
 	for _, id := range slices.SortedFunc(maps.Keys(c.Writes), func(a, b ID) int { return cmp.Compare(a.Number, b.Number) }) {
 		w := c.Writes[id]
 		if !w.Acknowledged {
@@ -125,14 +134,28 @@ func (c *checker) checkWrites() {
 			continue
 		}
 		c.saw("its producer", w.Place, id)
-		if (w.Transaction == 0 || c.Transactions[w.Transaction] == Committed) && !c.holds(w.Place, id) {
-			c.Add(Lost, "%s was acknowledged at %s", id, w.Place)
+		if !c.owed(id) {
+			c.checkUnjumped(id, w)
+		} else if !c.kept(w.Place, id, c.mayBelie(w.request())) {
+			c.Add(Lost, "%s was acknowledged at %s at %v, and is now at %v", id, w.Place, w.Answered, c.offsets[id])
 		}
 		if before, ok := acknowledged[s]; ok && w.Offset <= before {
 			c.Add(Reordered, "%s was acknowledged at %s, and the one before it at %d", id, w.Place, before)
 		}
 		acknowledged[s] = w.Offset
+		if offset, known := c.finalOffset(id, w, final[s]); known && !w.Idempotent { // checkLog checks an idempotent producer's order.
+			if offset < final[s] {
+				c.Add(Reordered, "%s is now at %s, and the one before it at %d", id, Place{w.Partition, offset}, final[s])
+			}
+			final[s] = offset
+		}
 	}
+}
+
+// owed reports whether an acknowledged write must be visible to read_committed.
+func (c *checker) owed(id ID) bool {
+	w := c.Writes[id]
+	return w.Transaction == 0 || c.Transactions[w.Transaction] == Committed && !c.forfeited(id)
 }
 
 // locate finds the offset of a write that was acknowledged without one, and reports whether the write is in the log. A
@@ -146,7 +169,7 @@ func (c *checker) locate(id ID, w *Write, previous int64) bool {
 		}
 	}
 	replaced := c.latest[key{w.Partition, w.Key}] > previous
-	if !replaced && (w.Transaction == 0 || c.Transactions[w.Transaction] == Committed) {
+	if !replaced && c.owed(id) {
 		c.Add(Lost, "%s was acknowledged without an offset", id)
 	}
 	return false
