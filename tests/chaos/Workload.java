@@ -20,6 +20,7 @@ import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
+import org.apache.kafka.common.utils.ProducerIdAndEpoch;
 
 /** The Java client's part of the workload. It works until its input ends, and prints what java_test.go records. */
 public final class Workload {
@@ -109,10 +110,10 @@ public final class Workload {
         int number = ++sent;
         var record = new ProducerRecord<>(TOPICS.get(luck.nextInt(TOPICS.size())), luck.nextInt(PARTITIONS),
             String.valueOf(luck.nextInt(KEYS)), (name + "/" + number + " ").repeat(1 + number * 7 % 61));
-        tell("sent", number, record.topic(), record.partition(), record.key(), transaction);
+        tell("sent", number, record.topic(), record.partition(), record.key(), transaction, System.nanoTime());
         producer.send(record, (stored, error) -> {
             if (error == null) {
-                tell("acknowledged", number, stored.offset());
+                tell("acknowledged", number, stored.offset(), System.nanoTime());
             } else if (!failed.getAndSet(true)) {
                 tell(transaction == 0 ? "failed" : "ended", describe(error));
             }
@@ -141,7 +142,7 @@ public final class Workload {
             producer.initTransactions();
             for (var failed = new AtomicBoolean(); rest(50);) {
                 int size = 1 + luck.nextInt(8);
-                tell("aborted", --transaction);
+                tell("aborted", --transaction, System.nanoTime());
                 producer.beginTransaction();
                 for (int i = 0; i < size; i++) {
                     send(producer, failed);
@@ -152,9 +153,10 @@ public final class Workload {
                 } else if (luck.nextInt(5) == 0) {
                     producer.abortTransaction();
                 } else {
-                    tell("committing", transaction);
+                    var identity = identityOf(producer);
+                    tell("committing", transaction, identity.producerId, identity.epoch);
                     producer.commitTransaction();
-                    tell("committed", transaction, size);
+                    tell("committed", transaction, size, System.nanoTime());
                 }
             }
         } catch (KafkaException e) {
@@ -162,6 +164,21 @@ public final class Workload {
         } finally {
             producer.close(Duration.ZERO);
         }
+    }
+
+    /** Returns what a recovery names a transaction by. The client has no public way to ask. */
+    private static ProducerIdAndEpoch identityOf(KafkaProducer<String, String> producer) {
+        try {
+            return (ProducerIdAndEpoch) field(field(producer, "transactionManager"), "producerIdAndEpoch");
+        } catch (ReflectiveOperationException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    private static Object field(Object owner, String name) throws ReflectiveOperationException {
+        var field = owner.getClass().getDeclaredField(name);
+        field.setAccessible(true);
+        return field.get(owner);
     }
 
     /** Is one member's life. It commits all that it reads before it polls again. */

@@ -39,8 +39,9 @@ func TestChaos(t *testing.T) {
 func run(t *testing.T, binary string, length time.Duration, only string) history.Anomalies {
 	seed := cmp.Or(*seedFlag, rand.Uint64())
 	s := schedule{luck: rand.New(rand.NewPCG(seed, 0)), all: choose(t, only)}
-	c := startCluster(t, binary, seed)
+	c := startCluster(t, binary, startReplicated(t), seed)
 	w, r := startWorkload(c, seed), c.recorder
+	w.hire(&w.writers, "topics", 1, (*worker).churnTopics)
 	w.hire(&w.readers, "replay", 1, (*worker).replay)
 	w.startRemovals()
 
@@ -59,7 +60,12 @@ func run(t *testing.T, binary string, length time.Duration, only string) history
 			w.awaitGroups(deadline)
 		}
 	}
-	lasted := time.Since(began).Round(time.Second)
+	return conclude(c, w, inflicted, time.Since(began).Round(time.Second))
+}
+
+// conclude ends the workload, checks its history and the bucket, and stops the cluster.
+func conclude(c *cluster, w *workload, inflicted int, lasted time.Duration) history.Anomalies {
+	r := c.recorder
 	w.finish()
 	w.finishRemovals()
 	r.history.Check(r.anomalies)

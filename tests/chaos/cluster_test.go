@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/silt/silt/internal/testkit/child"
 	"github.com/silt/silt/internal/testkit/history"
 	"github.com/silt/silt/internal/testkit/netfault"
 	"github.com/silt/silt/internal/testkit/pgtest"
@@ -55,7 +57,7 @@ type member struct {
 	fromClients, fromPeers *netfault.Proxy
 }
 
-func startCluster(t *testing.T, binary string, seed uint64) *cluster {
+func startCluster(t *testing.T, binary string, db *database, seed uint64) *cluster {
 	logs, err := os.MkdirTemp("", "silt-chaos-")
 	must(t, err)
 	t.Cleanup(func() {
@@ -70,14 +72,11 @@ func startCluster(t *testing.T, binary string, seed uint64) *cluster {
 	store, stop, err := s3test.StartMinIO(t.Context(), t.TempDir())
 	must(t, err)
 	t.Cleanup(stop)
-	c := &cluster{recorder: r, t: t, binary: binary, logs: logs, db: startDatabase(t), store: store, bucket: store.NewBucket(t)}
+	c := &cluster{recorder: r, t: t, binary: binary, logs: logs, db: db, store: store, bucket: store.NewBucket(t)}
 	c.slow = s3test.StartSlow(store.Addr(), seed)
 	t.Cleanup(c.slow.Close)
 	for i := range 4 {
-		g := c.newMember(fmt.Sprint("gateway-", i+1), i%2 == 1)
-		g.nodeID, g.spool = i+1, filepath.Join(t.TempDir(), "spool")
-		g.fromClients, g.fromPeers = netfault.New(t, ""), netfault.New(t, "")
-		c.gateways = append(c.gateways, g)
+		c.gateways = append(c.gateways, c.newGateway(i+1, i%2 == 1))
 	}
 	for i := range 2 {
 		c.compactors = append(c.compactors, c.newMember(fmt.Sprint("compactor-", i+1), i == 1))
@@ -97,11 +96,18 @@ func (c *cluster) newMember(name string, pooled bool) *member {
 	return m
 }
 
+func (c *cluster) newGateway(nodeID int, pooled bool) *member {
+	g := c.newMember(fmt.Sprint("gateway-", nodeID), pooled)
+	g.nodeID, g.spool = nodeID, filepath.Join(c.t.TempDir(), "spool")
+	g.fromClients, g.fromPeers = netfault.New(c.t, ""), netfault.New(c.t, "")
+	return g
+}
+
 func (m *member) postgresURL() string {
 	if m.pooled {
 		return m.c.db.pooledURL
 	}
-	return m.c.db.url
+	return m.c.db.URL()
 }
 
 func (m *member) syncLedger() string { return m.spool + ".syncs" }
@@ -110,8 +116,8 @@ const stackTrace = "\ngoroutine "
 
 var peerAddress = regexp.MustCompile(`msg="gateway ready" .* peer=(\S+)`)
 
-// start tries again, as a supervisor would, since what the process needs may not be back yet.
-func (m *member) start() {
+// nextConfig returns the config for the member's next run.
+func (m *member) nextConfig() silttest.Config {
 	c, store := m.c, m.c.store.Via(m.toBucket.Addr())
 	cfg := silttest.Config{
 		Binary: c.binary, Postgres: pgtest.Via(m.postgresURL(), m.toPostgres.Addr()), Bucket: store.MinIOURL(c.bucket),
@@ -120,18 +126,24 @@ func (m *member) start() {
 	if m.starts++; m.starts%2 == 0 {
 		cfg.Bucket = store.S3URL(c.bucket)
 	}
+	return cfg
+}
+
+// start tries again, as a supervisor would, since what the process needs may not be back yet.
+func (m *member) start() {
+	cfg := m.nextConfig()
 	var err error
-	if !eventually(setupTimeout, func() bool {
-		if err = m.tryStart(cfg); err != nil && strings.Contains(err.Error(), stackTrace) {
-			c.anomaly(history.Crashed, "%s panicked as it started: %v", m.name, err)
-		}
-		return err == nil
-	}) {
-		c.t.Fatalf("%s does not start: %v", m.name, err)
+	if !eventually(setupTimeout, func() bool { err = m.tryStart(cfg); return err == nil }) {
+		m.c.t.Fatalf("%s does not start: %v", m.name, err)
 	}
 }
 
 func (m *member) tryStart(cfg silttest.Config) (err error) {
+	defer func() {
+		if err != nil && strings.Contains(err.Error(), stackTrace) {
+			m.c.anomaly(history.Crashed, "%s panicked as it started: %v", m.name, err)
+		}
+	}()
 	if m.spool == "" {
 		cfg.Args = []string{"--compact-interval=100ms", "--delete-grace=2s", "--undelete-window=2s"}
 		m.Process, err = silttest.StartCompactor(m.c.t.Context(), cfg)
@@ -190,20 +202,25 @@ func (c *cluster) seeds() (addresses []string) {
 // awaitUploads returns once the bucket has all that was spooled, so that the next fault cannot take a last copy.
 func (c *cluster) awaitUploads(deadline time.Time) {
 	var now time.Time
-	must(c.t, c.db.primary.scan(&now, `SELECT now()`))
+	must(c.t, c.db.Scan(&now, `SELECT now()`))
 	const stored = `SELECT NOT EXISTS (SELECT FROM spooled JOIN segments USING (writer, number) WHERE created_at < $1)`
 	if !eventually(time.Until(deadline), func() bool { return c.db.holds(stored, now) }) {
 		c.anomaly(history.Stuck, "a segment is still spooled %v after the faults", recovery)
 	}
 }
 
+// command returns one of the operator's commands, which reaches the bucket through store.
+func (c *cluster) command(ctx context.Context, name string, store *s3test.Server, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, c.binary, append([]string{name, "--postgres", c.db.DirectURL(), "--bucket", store.MinIOURL(c.bucket)}, args...)...)
+	cmd.Env = slices.Concat(os.Environ(), []string{"AWS_EC2_METADATA_DISABLED=true"}, store.Env())
+	child.DieWithParent(cmd)
+	return cmd
+}
+
 // audit gives the compactors time to delete the garbage that faults leave.
 func (c *cluster) audit() {
 	check := func(args ...string) (string, error) {
-		cmd := exec.CommandContext(c.t.Context(), c.binary,
-			append([]string{"check", "--postgres", c.db.primary.URL(), "--bucket", c.store.MinIOURL(c.bucket)}, args...)...)
-		cmd.Env = append(os.Environ(), c.store.Env()...)
-		out, err := cmd.CombinedOutput()
+		out, err := c.command(c.t.Context(), "check", c.store, args...).CombinedOutput()
 		return string(out), err
 	}
 	// The sweep for orphans goes by its compactor's clock. A clock that is behind would leave young orphans for that much longer.

@@ -204,7 +204,7 @@ func failOver(c *cluster, v victim) (heal func()) {
 
 // holdSnapshot lasts through later rounds, for two minutes or until Postgres crashes.
 func holdSnapshot(c *cluster, _ victim) (heal func()) {
-	conn, err := pgx.Connect(c.t.Context(), c.db.primary.URL())
+	conn, err := pgx.Connect(c.t.Context(), c.db.DirectURL())
 	must(c.t, err)
 	_, err = conn.Exec(c.t.Context(), `BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM journal`)
 	must(c.t, err)

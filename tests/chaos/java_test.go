@@ -93,23 +93,25 @@ func (l *javaLog) apply(h *history.History, found history.Anomalies, fields []st
 		return n
 	}
 	partition := func(i int) history.Partition { return history.Partition{Topic: args[i], Index: int32(number(i + 1))} }
+	moment := func(i int) time.Duration { return time.Duration(number(i)) - l.epoch }
 	switch event {
 	case "sent":
 		h.Writes[history.ID{Producer: name, Number: number(0)}] = &history.Write{
-			Place: history.Place{Partition: partition(1)}, Key: args[3], Idempotent: true, Transaction: number(4),
+			Place: history.Place{Partition: partition(1)}, Key: args[3], Idempotent: true, Transaction: number(4), Sent: moment(5),
 		}
 	case "acknowledged":
 		write := h.Writes[history.ID{Producer: name, Number: number(0)}]
-		write.Offset, write.Acknowledged = int64(number(1)), true
+		write.Offset, write.Acknowledged, write.Answered = int64(number(1)), true, moment(2)
 		if write.Transaction == 0 {
 			l.done[name].Add(1)
 		}
 	case "aborted":
-		h.Transactions[number(0)] = history.Aborted
+		h.Transactions[number(0)], h.Timelines[number(0)] = history.Aborted, &history.Transaction{Began: moment(1)}
 	case "committing":
 		h.Transactions[number(0)] = history.Unknown
+		h.Timelines[number(0)].Identity = history.Identity{Producer: int64(number(1)), Epoch: int16(number(2))}
 	case "committed":
-		h.Transactions[number(0)] = history.Committed
+		h.Transactions[number(0)], h.Timelines[number(0)].Confirmed = history.Committed, moment(2)
 		l.done[name].Add(int64(number(1)))
 	case "assigned":
 		tenure := &history.Tenure{Group: args[0], Member: name, Partition: partition(1)}
@@ -119,9 +121,7 @@ func (l *javaLog) apply(h *history.History, found history.Anomalies, fields []st
 		tenure.Reads = append(tenure.Reads, entryOf(&kgo.Record{Offset: int64(number(2)), Value: []byte(args[3])}))
 	case "kept":
 		tenure := l.tenures[javaClaim{name, partition(0)}]
-		tenure.Commits = append(tenure.Commits, history.Exchange{
-			Offset: int64(number(2)), Began: time.Duration(number(3)) - l.epoch, Ended: time.Duration(number(4)) - l.epoch,
-		})
+		tenure.Commits = append(tenure.Commits, history.Exchange{Offset: int64(number(2)), Began: moment(3), Ended: moment(4)})
 		l.done[name].Add(int64(len(tenure.Reads) - l.counted[tenure]))
 		l.counted[tenure] = len(tenure.Reads)
 	default:

@@ -11,139 +11,52 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/silt/silt/internal/testkit/child"
-	"github.com/silt/silt/internal/testkit/netfault"
 	"github.com/silt/silt/internal/testkit/pgtest"
-	"github.com/silt/silt/localstack/postgres"
 )
 
-// A database is a primary and its synchronous standby behind one address, with PgBouncer in front for those who want it.
+// A database is a Postgres server, with PgBouncer in front for those who want it.
 type database struct {
-	t                  *testing.T
-	dir                string
-	made               int
-	primary, standby   *node
-	front, replication *netfault.Proxy
-	url, pooledURL     string
+	*pgtest.Server
+	t         *testing.T
+	standby   *pgtest.Standby // The synchronous one, if there is one.
+	pooledURL string
 }
 
-type node struct {
-	*postgres.Server
-	dir string
-}
-
-func startDatabase(t *testing.T) *database {
-	d := &database{t: t, dir: t.TempDir()}
-	d.primary = d.start(d.newDir(), 0)
-	t.Cleanup(func() { d.primary.kill(syscall.SIGQUIT) })
-	d.addStandby()
-	t.Cleanup(func() { d.standby.kill(syscall.SIGQUIT) })
-	d.front = netfault.New(t, d.primary.addr())
-	d.url = pgtest.Via(d.primary.URL(), d.front.Addr())
+func startDatabase(t *testing.T, settings map[string]string) *database {
+	d := &database{Server: pgtest.NewServer(t, settings), t: t}
 	d.startPooler()
 	return d
 }
 
-func (d *database) newDir() string {
-	d.made++
-	return filepath.Join(d.dir, strconv.Itoa(d.made))
+// startReplicated starts a database whose commits wait for a standby.
+func startReplicated(t *testing.T) *database {
+	d := startDatabase(t, map[string]string{"shared_buffers": "64MB", "synchronous_standby_names": pgtest.StandbyName})
+	d.standby = d.AddStandby()
+	return d
 }
 
-func (d *database) start(dir string, port int) *node {
-	server, err := postgres.Start(d.t.Context(), postgres.Config{Dir: dir, Port: port, Settings: map[string]string{
-		"max_connections": "200", "shared_buffers": "64MB", "synchronous_standby_names": "standby", "wal_keep_size": "256MB",
-	}})
-	must(d.t, err)
-	return &node{server, dir}
-}
-
-func (n *node) addr() string { return pgtest.Addr(n.URL()) }
-
-// kill ends it as in a crash. SIGQUIT also ends its backends and frees its shared memory; after SIGKILL the next start does.
-func (n *node) kill(signal syscall.Signal) {
-	select {
-	case <-n.Done():
-	default:
-		_ = syscall.Kill(n.PID(), signal) // It fails only if the process has just ended.
-		<-n.Done()
-	}
-}
-
-func (d *database) addStandby() {
-	dir := d.newDir()
-	program, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", d.primary.PID()))
-	must(d.t, err)
-	d.replication = netfault.New(d.t, d.primary.addr())
-	backup := exec.CommandContext(d.t.Context(), filepath.Join(filepath.Dir(program), "pg_basebackup"), "--checkpoint=fast", "--no-sync",
-		"--write-recovery-conf", "--pgdata", filepath.Join(dir, "cluster/data"), "--dbname", pgtest.Via(d.primary.URL(), d.replication.Addr())+"&application_name=standby")
-	backup.Stderr = d.t.Output()
-	must(d.t, backup.Run())
-	password, err := os.ReadFile(filepath.Join(d.primary.dir, "cluster/password"))
-	must(d.t, err)
-	must(d.t, os.WriteFile(filepath.Join(dir, "cluster/password"), password, 0o600))
-	d.standby = d.start(dir, 0)
-	if !eventually(setupTimeout, func() bool {
-		return d.holds(`SELECT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync')`)
-	}) {
-		d.t.Fatal("the standby did not catch up")
-	}
-}
-
-// holds reports whether a query returns true. It asks the primary directly, so no fault of the network affects it.
+// holds reports whether a query returns true. It asks the server directly, so no fault of the network affects it.
 func (d *database) holds(query string, args ...any) (ok bool) {
-	return d.primary.scan(&ok, query, args...) == nil && ok
-}
-
-func (n *node) scan(into any, query string, args ...any) error {
-	ctx, cancel := context.WithTimeout(context.Background(), setupTimeout)
-	defer cancel()
-	conn, err := pgx.Connect(ctx, n.URL())
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	return conn.QueryRow(ctx, query, args...).Scan(into)
+	return d.Scan(&ok, query, args...) == nil && ok
 }
 
 func (d *database) crash() (restart func()) {
-	_, port, _ := net.SplitHostPort(d.primary.addr())
-	number, _ := strconv.Atoi(port)
-	d.primary.kill(syscall.SIGKILL)
-	d.front.Cut()
-	return func() {
-		d.primary = d.start(d.primary.dir, number)
-		d.front.Heal()
-	}
+	d.Kill()
+	return d.Restart
 }
 
 // failOver loses the primary with its disk, and with it what it has not sent the standby for a while.
 // Commits wait from the promotion until there is a standby again.
 func (d *database) failOver(lag time.Duration) (addStandby func()) {
-	d.replication.Stall()
+	d.standby.Lag()
 	time.Sleep(lag)
-	d.primary.kill(syscall.SIGQUIT)
-	d.replication.Cut()
-	d.front.Cut()
-	var promoted bool
-	must(d.t, d.standby.scan(&promoted, `SELECT pg_promote()`))
-	if !promoted {
-		d.t.Fatal("the standby was not promoted")
-	}
-	lost := d.primary.dir
-	d.primary = d.standby
-	d.front.Retarget(d.primary.addr())
-	d.front.Heal()
-	return func() {
-		d.addStandby()
-		must(d.t, os.RemoveAll(lost))
-	}
+	d.standby.Promote()
+	return func() { d.standby = d.AddStandby() }
 }
 
 const poolerConfig = `
@@ -172,7 +85,7 @@ func (d *database) startPooler() {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	must(d.t, err)
 	must(d.t, free.Close())
-	u, err := url.Parse(d.url)
+	u, err := url.Parse(d.URL())
 	must(d.t, err)
 	password, _ := u.User.Password()
 	users, config := filepath.Join(dir, "users"), filepath.Join(dir, "pgbouncer.ini")
@@ -193,5 +106,5 @@ func (d *database) startPooler() {
 	defer cancel()
 	_, err = pooler.AwaitLog(ctx, regexp.MustCompile("process up"))
 	must(d.t, err)
-	d.pooledURL = pgtest.Via(d.url, free.Addr().String()) + "&default_query_exec_mode=cache_describe"
+	d.pooledURL = pgtest.Via(d.URL(), free.Addr().String()) + "&default_query_exec_mode=cache_describe"
 }

@@ -32,8 +32,9 @@ const (
 // TestSoak has no faults, since a restart would hide a leak, and checks no history, since retention takes it.
 func TestSoak(t *testing.T) {
 	seed := cmp.Or(*seedFlag, 1)
-	c := startCluster(t, build(t), seed)
+	c := startCluster(t, build(t), startReplicated(t), seed)
 	w := startWorkload(c, seed)
+	w.hire(&w.writers, "topics", 1, (*worker).churnTopics)
 	_, err := w.admin.CreateTopic(t.Context(), 64, -1, nil, bulkTopic)
 	must(t, err)
 	minute := []kadm.AlterConfig{{Name: "retention.ms", Value: new(fmt.Sprint(time.Minute.Milliseconds()))}}
@@ -115,7 +116,7 @@ func (c *cluster) measure(store bucket.Bucket) map[string]float64 {
 		figures["MiB of memory of the "+role] += resident / mib
 	}
 	var size float64
-	must(c.t, c.db.primary.scan(&size, `SELECT pg_database_size(current_database())::float8`))
+	must(c.t, c.db.Scan(&size, `SELECT pg_database_size(current_database())::float8`))
 	figures["MiB in Postgres"] = size / mib
 	for object, err := range store.List(c.t.Context(), segment.Folder) {
 		must(c.t, err)

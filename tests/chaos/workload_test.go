@@ -97,7 +97,6 @@ func startWorkload(c *cluster, seed uint64) *workload {
 	w.hire(&w.writers, "zoned", 1, func(p *worker) { p.produce(true, kgo.ClientID("zoned,silt_zone=zone-1")) })
 	w.hire(&w.writers, "transactional", 1, func(p *worker) { p.transact() })
 	w.hire(&w.writers, "older-transactional", 1, func(p *worker) { p.transact(olderProtocol) })
-	w.hire(&w.writers, "topics", 1, (*worker).churnTopics)
 	w.hire(&w.readers, classicGroup, 2, func(m *worker) { m.consume(classicGroup) })
 	w.hire(&w.readers, modernGroup, 2, func(m *worker) { m.consume(modernGroup, kgo.ServerSideBalancer()) })
 	w.hire(&w.readers, copyGroup, 2, (*worker).copy)

@@ -11,8 +11,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/testkit/history"
+	"github.com/silt/silt/internal/testkit/wire"
 )
 
 const (
@@ -33,7 +35,12 @@ func (w *worker) send(client *kgo.Client, write history.Write, failed func(error
 	client.Produce(w.lasting, record, func(record *kgo.Record, err error) {
 		switch {
 		case err == nil:
-			w.record(func(*history.History) { write.Offset, write.Acknowledged = record.Offset, true })
+			w.record(func(h *history.History) {
+				write.Offset, write.Acknowledged, write.Answered = record.Offset, true, w.now()
+				if write.Transaction != 0 {
+					h.Timelines[write.Transaction].Identity = history.Identity{Producer: record.ProducerID, Epoch: record.ProducerEpoch}
+				}
+			})
 			if write.Transaction == 0 {
 				w.done.Add(1)
 			}
@@ -69,6 +76,36 @@ func (w *worker) produce(idempotent bool, opts ...kgo.Opt) {
 	_ = client.Flush(w.lasting) // It fails only if the crew is abandoned, which is an anomaly of its own.
 }
 
+// sendOnce writes the worker's next record through the gateway at addr, without a sequence number and without a retry. Only for such
+// a record does a second copy in the log show that a recovery has committed it twice.
+func (w *worker) sendOnce(addr string, to history.Place) (acknowledged bool) {
+	conn, err := wire.Dial(w.lasting, addr)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	conn.Timeout = requestTimeout
+	w.sent++
+	id := history.ID{Producer: w.name, Number: w.sent}
+	write := &history.Write{Place: to, Once: true, Key: fmt.Sprint(w.luck.IntN(keys)), Sent: w.now()}
+	w.record(func(h *history.History) { h.Writes[id] = write })
+	batch := wire.NewBatch(wire.Uncompressed, wire.Record{Timestamp: time.Now().UnixMilli(), Key: []byte(write.Key), Value: valueOf(id)})
+	resp, err := (&kmsg.ProduceRequest{
+		Version: 9, Acks: -1, TimeoutMillis: int32(requestTimeout.Milliseconds()),
+		Topics: []kmsg.ProduceRequestTopic{{Topic: to.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: to.Index, Records: batch.Bytes()}}}},
+	}).RequestWith(w.lasting, conn)
+	if err != nil || !w.excuse(w.name, kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)) {
+		return false
+	}
+	w.record(func(*history.History) {
+		write.Offset, write.Acknowledged, write.Answered = resp.Topics[0].Partitions[0].BaseOffset, true, w.now()
+	})
+	w.done.Add(1)
+	return true
+}
+
+func (w *worker) anyGateway() (addr string) { return w.seeds[w.luck.IntN(len(w.seeds))] }
+
 // transact runs transactions through one client until the first error. Now and then it stops early, with a transaction left open.
 func (w *worker) transact(opts ...kgo.Opt) {
 	client := w.client(w.name, append(opts, w.anyCodec(), kgo.TransactionalID(fmt.Sprint(w.name, w.abandoned)), kgo.TransactionTimeout(transactionTimeout))...)
@@ -84,7 +121,12 @@ func (w *worker) transactOnce(client *kgo.Client) (goOn bool) {
 	ctx, cancel := context.WithTimeout(w.lasting, transactionTimeout)
 	defer cancel()
 	id, size := int(w.transactions.Add(1)), 1+w.luck.IntN(8)
-	conclude := func(outcome history.Outcome) { w.record(func(h *history.History) { h.Transactions[id] = outcome }) }
+	timeline := &history.Transaction{Began: w.now()}
+	conclude := func(outcome history.Outcome) {
+		w.record(func(h *history.History) {
+			h.Transactions[id], h.Timelines[id], timeline.Confirmed = outcome, timeline, w.now()
+		})
+	}
 	conclude(history.Aborted)
 	failures := make(chan error, size)
 	for range size {

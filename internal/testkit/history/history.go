@@ -137,11 +137,12 @@ const (
 	TwoOwners   Kind = "two owners"
 
 	// Check does not find these kinds. The test that records a history reports them itself.
-	Stuck       Kind = "stuck"
-	ClientError Kind = "client error"
-	Crashed     Kind = "crashed"
-	Damaged     Kind = "damaged"
-	Leaked      Kind = "leaked"
+	Stuck        Kind = "stuck"
+	ClientError  Kind = "client error"
+	Crashed      Kind = "crashed"
+	Damaged      Kind = "damaged"
+	Leaked       Kind = "leaked"
+	TwoDatabases Kind = "two databases"
 )
 
 // Anomalies holds the count of each kind, and a few examples.
