@@ -20,7 +20,6 @@ import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
-import org.apache.kafka.common.utils.ProducerIdAndEpoch;
 
 /** The Java client's part of the workload. It works until its input ends, and prints what java_test.go records. */
 public final class Workload {
@@ -153,8 +152,8 @@ public final class Workload {
                 } else if (luck.nextInt(5) == 0) {
                     producer.abortTransaction();
                 } else {
-                    var identity = identityOf(producer);
-                    tell("committing", transaction, identity.producerId, identity.epoch);
+                    Object identity = field(field(producer, "transactionManager"), "producerIdAndEpoch");
+                    tell("committing", transaction, field(identity, "producerId"), field(identity, "epoch"));
                     producer.commitTransaction();
                     tell("committed", transaction, size, System.nanoTime());
                 }
@@ -166,19 +165,15 @@ public final class Workload {
         }
     }
 
-    /** Returns what a recovery names a transaction by. The client has no public way to ask. */
-    private static ProducerIdAndEpoch identityOf(KafkaProducer<String, String> producer) {
+    /** Reads a private field. A recovery names a transaction by its producer id and epoch, which the client does not tell. */
+    private static Object field(Object owner, String name) {
         try {
-            return (ProducerIdAndEpoch) field(field(producer, "transactionManager"), "producerIdAndEpoch");
+            var field = owner.getClass().getDeclaredField(name);
+            field.setAccessible(true);
+            return field.get(owner);
         } catch (ReflectiveOperationException e) {
             throw new IllegalStateException(e);
         }
-    }
-
-    private static Object field(Object owner, String name) throws ReflectiveOperationException {
-        var field = owner.getClass().getDeclaredField(name);
-        field.setAccessible(true);
-        return field.get(owner);
     }
 
     /** Is one member's life. It commits all that it reads before it polls again. */
