@@ -20,6 +20,7 @@ var (
 	seedFlag   = flag.Uint64("seed", 0, "replay the schedule of faults that this seed gave (a new one)")
 	lengthFlag = flag.Duration("length", 2*time.Minute, "how long faults go on")
 	faultsFlag = flag.String("faults", "", "only these faults, with commas between")
+	javaFlag   = flag.Bool("java", true, "run the Java client's workloads too; without them a run starts sooner and needs less CPU")
 )
 
 const (

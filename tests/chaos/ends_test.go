@@ -58,7 +58,7 @@ func (w *workload) lag(ctx context.Context) error {
 }
 
 func (w *workload) lagBehind(ctx context.Context, ends kadm.ListedOffsets) error {
-	for group, topics := range subscriptions {
+	for group, topics := range subscriptions() {
 		offsets, err := w.admin.FetchOffsets(ctx, group)
 		if err != nil {
 			return err

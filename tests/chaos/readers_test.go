@@ -16,7 +16,7 @@ import (
 
 func (w *worker) groupOptions(group string, more ...kgo.Opt) []kgo.Opt {
 	return w.options(w.name, append(more,
-		kgo.ConsumerGroup(group), kgo.ConsumeTopics(subscriptions[group]...), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
+		kgo.ConsumerGroup(group), kgo.ConsumeTopics(subscriptions()[group]...), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.SessionTimeout(sessionTimeout), kgo.HeartbeatInterval(500*time.Millisecond),
 		kgo.RebalanceTimeout(sessionTimeout))...)
 }
@@ -144,7 +144,7 @@ func (w *worker) copyOnce(session *kgo.GroupTransactSession, records []*kgo.Reco
 
 // watchOffsets asks for every group's offsets once.
 func (w *worker) watchOffsets() {
-	for group, topics := range subscriptions {
+	for group, topics := range subscriptions() {
 		ctx, cancel := context.WithTimeout(w.lasting, requestTimeout)
 		began := w.now()
 		offsets, err := w.admin.FetchOffsets(ctx, group)

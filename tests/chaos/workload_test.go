@@ -40,12 +40,17 @@ var (
 		quorumTopic: nil, copyTopic: nil, objectTopic: {"durability": new("object")},
 		compactedTopic: {"cleanup.policy": new("compact"), "min.cleanable.dirty.ratio": new("0.01"), "delete.retention.ms": new("1000")},
 	}
-	subscriptions = map[string][]string{
-		classicGroup: writtenTopics, modernGroup: writtenTopics, javaClassicGroup: writtenTopics, javaModernGroup: writtenTopics,
-		copyGroup: {quorumTopic},
-	}
 	olderProtocol = kgo.MaxVersions(kversion.V3_7_0())
 )
+
+// subscriptions returns the topics of each group.
+func subscriptions() map[string][]string {
+	topics := map[string][]string{classicGroup: writtenTopics, modernGroup: writtenTopics, copyGroup: {quorumTopic}}
+	if *javaFlag {
+		topics[javaClassicGroup], topics[javaModernGroup] = writtenTopics, writtenTopics
+	}
+	return topics
+}
 
 // A workload is all the clients.
 type workload struct {
@@ -101,8 +106,10 @@ func startWorkload(c *cluster, seed uint64) *workload {
 	w.hire(&w.readers, modernGroup, 2, func(m *worker) { m.consume(modernGroup, kgo.ServerSideBalancer()) })
 	w.hire(&w.readers, copyGroup, 2, (*worker).copy)
 	w.hire(&w.readers, "offsets", 1, (*worker).watchOffsets)
-	w.hireJava(&w.writers, "write", "java-idempotent", "java-transactional")
-	w.hireJava(&w.readers, "read", javaClassicGroup, javaModernGroup, javaClassicGroup+"-2", javaModernGroup+"-2")
+	if *javaFlag {
+		w.hireJava(&w.writers, "write", "java-idempotent", "java-transactional")
+		w.hireJava(&w.readers, "read", javaClassicGroup, javaModernGroup, javaClassicGroup+"-2", javaModernGroup+"-2")
+	}
 	return w
 }
 
@@ -125,7 +132,7 @@ func (w *workload) prepare() {
 		must(w.t, kerr.ErrorForCode(resp.Resources[0].ErrorCode))
 	}
 	w.record(func(h *history.History) {
-		h.Subscriptions, h.Copies[copyTopic] = maps.Clone(subscriptions), quorumTopic
+		h.Subscriptions, h.Copies[copyTopic] = subscriptions(), quorumTopic
 		delete(h.Subscriptions, copyGroup) // What it has read shows in the copy.
 	})
 }

@@ -98,7 +98,7 @@ func Via(databaseURL, addr string) string {
 
 func execute(sql string) error { return executeAt(server.URL(), sql) }
 
-func executeAt(databaseURL, sql string) error {
+func executeAt(databaseURL string, statements ...string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	conn, err := pgx.Connect(ctx, databaseURL)
@@ -106,8 +106,12 @@ func executeAt(databaseURL, sql string) error {
 		return err
 	}
 	defer conn.Close(ctx)
-	_, err = conn.Exec(ctx, sql)
-	return err
+	for _, sql := range statements {
+		if _, err := conn.Exec(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func mustParse(databaseURL string) *url.URL {

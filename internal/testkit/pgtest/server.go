@@ -24,6 +24,8 @@ const serverPassword = "pgtest"
 
 // A Server is a Postgres that one test has to itself, and may crash, rewind or replace. Its URL stays the same throughout.
 //
+// It has one database, and no template from which to create another.
+//
 // The methods that replace the server crash it first. To make something else happen at the moment of the loss, call Crash, do that
 // thing, and then replace the server.
 type Server struct {
@@ -206,8 +208,11 @@ func (s *Server) start(cfg postgres.Config) *node {
 func (s *Server) startEmpty() *node {
 	s.tb.Helper()
 	n := s.start(postgres.Config{Dir: s.newDir()})
-	// The settings may name a synchronous standby, and there is none yet.
-	s.must(executeAt(n.URL(), fmt.Sprintf("SET synchronous_commit = local; ALTER ROLE CURRENT_USER PASSWORD '%s'", serverPassword)))
+	s.must(executeAt(n.URL(),
+		"SET synchronous_commit = local", // The settings may name a synchronous standby, and there is none yet.
+		fmt.Sprintf("ALTER ROLE CURRENT_USER PASSWORD '%s'", serverPassword),
+		// The templates are two thirds of the files that each backup would copy, and that each start after a crash would sync.
+		"UPDATE pg_database SET datistemplate = false", "DROP DATABASE template0", "DROP DATABASE template1"))
 	return n
 }
 
