@@ -5,6 +5,7 @@ package chaos
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -33,7 +34,9 @@ var brokenBuilds = []brokenBuild{
 	{"delete-without-the-fence", "delay-commits,skew-compactor", history.Lost, patch{
 		"metadata/compaction/garbage.go", "floors := map[segment.WriterID]int64{}", "if true { return suspects, nil }; floors := map[segment.WriterID]int64{}",
 	}},
-	{"assume-a-lost-commit-succeeded", "lose-commits", history.TwoValues, patch{"metadata/journal/commit.go", "err = cs.settle(ctx, last)", "err = nil"}},
+	{"assume-a-lost-commit-succeeded", "lose-commits", history.TwoValues, patch{
+		"metadata/journal/commit.go", "err = cs.settleDraft(ctx, last, draft)", "err = nil",
+	}},
 	{"commit-without-the-standby", "fail-over-postgres", history.TwoValues, patch{
 		"metadata/internal/pg/pipeline.go", "IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true)", "= 'on' THEN set_config('synchronous_commit', 'local', true)",
 	}},
@@ -50,25 +53,59 @@ var brokenBuilds = []brokenBuild{
 	}},
 }
 
+// A forgetfulBuild is like a brokenBuild, for the things that keep the log safe when Postgres is lost.
+type forgetfulBuild struct {
+	name    string
+	faults  string
+	shows   history.Kind
+	patches []patch
+}
+
+var forgetfulBuilds = []forgetfulBuild{
+	{"delete-before-the-archive", "destroy+archive-refused", history.Damaged, []patch{
+		{"compactor/garbage.go", "if err := c.awaitArchive(ctx); err != nil {", "if false {"},
+	}},
+	{"replace-archive-objects", "clone-in-the-dark+calm", history.TwoDatabases, []patch{
+		{"cluster/archiver/round.go", "if !awaited || t.cfg.MakeRoom == nil {", "if true { return t.cfg.Bucket.Put(ctx, key, body) } else if false {"},
+		{"cluster/archiver/round.go", "if t.trusts() {", "if true {"},
+	}},
+	{"commit-without-the-roll-call", "rewind+calm", history.TwoValues, []patch{
+		{"metadata/internal/pg/pass.go", "g.pass.Load(); pass != nil {", "g.pass.Load(); false {"},
+	}},
+	{"no-jump", "destroy+outage", history.TwoValues, []patch{{"cluster/salvage/jump.go", "if len(ids) == 0 {", "if true {"}}},
+}
+
 // The broken builds are seldom run, so this quick test checks that their patches still match the source.
 func TestBrokenBuildsStillFitTheSource(t *testing.T) {
 	root, err := repo.Root()
 	must(t, err)
+	patches := slices.Clone(everyBuild)
 	for _, b := range brokenBuilds {
-		source, err := os.ReadFile(filepath.Join(root, b.patch.file))
+		patches = append(patches, b.patch)
+	}
+	for _, b := range forgetfulBuilds {
+		patches = append(patches, b.patches...)
+	}
+	for _, p := range patches {
+		source, err := os.ReadFile(filepath.Join(root, p.file))
 		must(t, err)
-		b.patch.apply(t, string(source))
+		p.apply(t, string(source))
 	}
 }
 
 func TestBrokenBuildsAreCaught(t *testing.T) {
 	for _, b := range brokenBuilds {
-		t.Run(b.name, func(t *testing.T) {
-			found := run(t, build(t, b.patch), time.Minute, b.faults)
-			t.Logf("anomalies:\n%s", found)
-			if found[b.shows] == nil {
-				t.Errorf("none is %q", b.shows)
-			}
-		})
+		t.Run(b.name, func(t *testing.T) { wantAnomaly(t, run(t, build(t, b.patch), time.Minute, b.faults), b.shows) })
+	}
+	for _, b := range forgetfulBuilds {
+		t.Run(b.name, func(t *testing.T) { wantAnomaly(t, runLosses(t, build(t, b.patches...), 2, b.faults), b.shows) })
+	}
+}
+
+func wantAnomaly(t *testing.T, found history.Anomalies, kind history.Kind) {
+	t.Helper()
+	t.Logf("anomalies:\n%s", found)
+	if found[kind] == nil {
+		t.Errorf("none is %q", kind)
 	}
 }

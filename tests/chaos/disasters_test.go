@@ -101,9 +101,6 @@ func (r *round) restored(replace func(), victims []*member, restore func()) {
 		restore()
 	}
 	<-r.calm
-	if !r.sound() {
-		r.t.Logf("the cluster may not start, after these anomalies:\n%s", r.anomalies)
-	}
 	for _, m := range victims {
 		if m.Process == nil {
 			m.start()

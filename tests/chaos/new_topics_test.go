@@ -16,7 +16,7 @@ import (
 )
 
 // strayPrefix begins the name of a topic that a recovery makes for the records of a partition that it does not know.
-const strayPrefix = "recovered"
+const strayPrefix = "recovered-partition-"
 
 // found waits for a while, creates a topic, and writes to it until ctx ends.
 func (r *round) found(ctx context.Context, after time.Duration) {

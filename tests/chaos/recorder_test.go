@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -57,18 +58,29 @@ func (r *recorder) count(what string) { r.record(func(*history.History) { r.coun
 var inexcusable = regexp.MustCompile(`(?i)out_?of_?order_?sequence|unknown_?server|corrupt|invalid_?(record|request\b|producer_id_mapping|pidmapping)|` +
 	`unknown_?producer_?id|offset_?out_?of_?range|unsupported|authoriz`)
 
+// unknownProducer is how a transactional producer learns that a recovery has fenced it.
+var unknownProducer = regexp.MustCompile(`(?i)unknown_?producer_?id`)
+
 var errorName = regexp.MustCompile(`\b[A-Z]+(_[A-Z]+)+\b|\w+Exception`)
 
 // excuse counts an error that faults may cause, and makes any other an anomaly. It reports whether err was nil.
 func (r *recorder) excuse(who string, err error) (none bool) {
 	switch {
 	case err == nil:
-	case inexcusable.MatchString(err.Error()):
+	case inexcusable.MatchString(err.Error()) && (!unknownProducer.MatchString(err.Error()) || !r.justForgot()):
 		r.anomaly(history.ClientError, "%s failed: %v", who, err)
 	default:
 		r.count("excused: " + cmp.Or(errorName.FindString(err.Error()), "timeouts and the like"))
 	}
 	return err == nil
+}
+
+// justForgot reports whether clients may still be recovering from a loss of commits that no gateway remembered.
+func (r *recorder) justForgot() (lately bool) {
+	r.record(func(h *history.History) {
+		lately = slices.ContainsFunc(h.Losses, func(l history.Loss) bool { return !l.Remembered && r.now() < l.At+2*recovery })
+	})
+	return lately
 }
 
 func (r *recorder) sound() (ok bool) {
