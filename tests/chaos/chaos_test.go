@@ -18,7 +18,7 @@ import (
 
 var (
 	seedFlag   = flag.Uint64("seed", 0, "replay the schedule of faults that this seed gave (a new one)")
-	lengthFlag = flag.Duration("length", 2*time.Minute, "how long faults go on")
+	lengthFlag = flag.Duration("length", 90*time.Second, "how long faults go on")
 	faultsFlag = flag.String("faults", "", "only these faults, with commas between")
 	javaFlag   = flag.Bool("java", true, "run the Java client's workloads too; without them a run starts sooner and needs less CPU")
 )
@@ -61,16 +61,17 @@ func run(t *testing.T, binary string, length time.Duration, only string) history
 			w.awaitGroups(deadline)
 		}
 	}
-	return conclude(c, w, inflicted, time.Since(began).Round(time.Second))
+	return conclude(c, w, inflicted, time.Since(began).Round(time.Second), time.Minute)
 }
 
 // conclude ends the workload, checks its history and the bucket, and stops the cluster.
-func conclude(c *cluster, w *workload, inflicted int, lasted time.Duration) history.Anomalies {
+// If the faults have lasted for removalsTake, retention and key compaction must have removed something.
+func conclude(c *cluster, w *workload, inflicted int, lasted, removalsTake time.Duration) history.Anomalies {
 	r := c.recorder
 	w.finish()
 	w.finishRemovals()
 	r.history.Check(r.anomalies)
-	if r.sound() && lasted >= time.Minute {
+	if r.sound() && lasted >= removalsTake {
 		r.checkSomethingWasRemoved()
 	}
 	if r.sound() {

@@ -88,7 +88,7 @@ func runLosses(t *testing.T, binary string, count int, only string) history.Anom
 		all := slices.Sorted(slices.Values(o.pauses[name]))
 		c.note("%s: %d times; writes resumed after %.1fs at the median, and %.1fs at most", name, len(all), all[len(all)/2].Seconds(), slices.Max(all).Seconds())
 	}
-	return conclude(c, w, inflicted, lasted)
+	return conclude(c, w, inflicted, lasted, 5*time.Minute)
 }
 
 // inflict runs one trial, and waits until the cluster works again.

@@ -119,7 +119,7 @@ func (w *workload) readExpiring(ctx context.Context) error {
 	return nil
 }
 
-// checkSomethingWasRemoved is for a run of a minute or more, which would prove nothing about removals if there were none.
+// checkSomethingWasRemoved is for a long run, which would prove nothing about removals if there were none.
 func (r *recorder) checkSomethingWasRemoved() {
 	logOf := func(topic string) *history.Log { return r.history.Logs[history.Partition{Topic: topic}] }
 	if log := logOf(compactedTopic); int64(len(log.All)) == log.End {

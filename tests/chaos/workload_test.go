@@ -192,13 +192,17 @@ func (w *workload) progress() map[string]int64 {
 }
 
 func (w *workload) awaitProgress(deadline time.Time) {
-	idle := w.progress()
+	idle, began := w.progress(), time.Now()
+	var slowest []string
 	if !eventually(time.Until(deadline), func() bool {
 		now := w.progress()
+		slowest = slices.Sorted(maps.Keys(idle))
 		maps.DeleteFunc(idle, func(name string, before int64) bool { return now[name] > before })
 		return len(idle) == 0
 	}) {
-		w.anomaly(history.Stuck, "%v did nothing for %v after the faults", slices.Sorted(maps.Keys(idle)), recovery)
+		w.anomaly(history.Stuck, "%v did nothing for %v after the faults", slowest, recovery)
+	} else if took := time.Since(began); took > recovery/6 {
+		w.note("waited %.1fs for %v", took.Seconds(), slowest)
 	}
 }
 
