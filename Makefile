@@ -17,10 +17,10 @@ VENVS := $(patsubst tests/clients/venvs/%.txt,.tools/venvs/%/installed,$(wildcar
 JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/*.xml))
 FULL_JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/full/*.xml))
 
-.PHONY: help build dist run test lint docs clients compat compat-full chaos chaos-full deploy-test fuzz bench clean
+.PHONY: help build dist run test lint docs clients compat compat-full chaos chaos-full chaos-losses deploy-test fuzz bench clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/silt
 	go build -o bin/silt ./cmd/silt
@@ -69,11 +69,16 @@ compat-full: clients $(FULL_JARS) ## Run the slow compatibility tests, which com
 	quick=$$(go test -tags compat -list . ./tests/compat/... | grep ^Test | paste -s -d '|' -) && \
 		go test -count=1 -timeout 60m -tags compat,full -skip "^($$quick)$$" ./tests/compat/...
 
-chaos: .tools/kafka ## Run 2,000 simulated schedules of faults, an upgrade from the last release, and real processes through two minutes of faults; flags go in ARGS="..."
+chaos: .tools/kafka ## Run 2,000 simulated schedules of faults, an upgrade from the last release, and real processes through 90 seconds of faults and four losses of Postgres; flags go in ARGS="..."
 	@scripts/install postgres minio java pgbouncer
 	go test -count=1 ./tests/simulation -schedules 2000
 	go test -count=1 -tags chaos -run TestRollingUpgrade ./tests/cluster
 	go test -count=1 -timeout 90m -tags chaos -v -run 'StillFit|TestChaos$$' ./tests/chaos $(ARGS)
+	$(if $(ARGS),,go test -count=1 -timeout 90m -tags chaos -v -run TestLosingPostgres ./tests/chaos)
+
+chaos-losses: .tools/kafka ## Rewind, replace and clone Postgres 300 times under a working cluster; flags go in ARGS="..."
+	@scripts/install postgres minio java pgbouncer
+	go test -count=1 -timeout 150m -tags chaos -v -run TestLosingPostgres ./tests/chaos -losses 300 $(ARGS)
 
 chaos-full: .tools/kafka ## Show that the checker catches broken builds, then run 70 minutes of faults and a soak of 30
 	@scripts/install postgres minio java pgbouncer

@@ -48,8 +48,12 @@ func (r *recorder) record(change func(*history.History)) {
 }
 
 func (r *recorder) anomaly(kind history.Kind, format string, args ...any) {
-	r.note("ANOMALY "+string(kind)+": "+format, args...)
-	r.record(func(*history.History) { r.anomalies.Add(kind, format, args...) })
+	r.record(func(*history.History) {
+		r.anomalies.Add(kind, format, args...)
+		if found := r.anomalies[kind]; found.Count == len(found.Examples) { // A client may repeat one error many times a second.
+			r.note("ANOMALY "+string(kind)+": "+format, args...)
+		}
+	})
 }
 
 func (r *recorder) count(what string) { r.record(func(*history.History) { r.counts[what]++ }) }
