@@ -10,11 +10,11 @@ import (
 type spoolSalvager struct{ *server }
 
 func (s spoolSalvager) Searched(ctx context.Context) (bool, error) {
-	return salvage.Searched(ctx, s.store, s.folder.ID())
+	return salvage.Searched(ctx, salvage.StoreOf(s.store), s.folder.ID())
 }
 
 func (s spoolSalvager) Search(ctx context.Context) error {
-	report, err := salvage.SearchLate(ctx, s.store, s.bucket, s.folder)
+	report, err := salvage.SearchLate(ctx, salvage.StoreOf(s.store), s.bucket, s.folder)
 	for _, r := range report.Recovered {
 		s.log.Warn("recovered records that only this spool had", "topic", r.Topic, "partition", r.Partition, "records", r.Records)
 	}

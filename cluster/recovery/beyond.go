@@ -40,7 +40,7 @@ func (e evidence) remedy() remedy {
 
 // goBeyondArchive deals with whatever was committed after the database's last commit.
 func goBeyondArchive(ctx context.Context, cfg Config) (exact bool, r salvage.Report, err error) {
-	work := salvage.Config{Store: cfg.Store, Bucket: cfg.Bucket, Spools: cfg.Spools, DryRun: cfg.DryRun, Progress: cfg.Progress}
+	work := salvage.Config{Store: salvage.StoreOf(cfg.Store), Bucket: cfg.Bucket, Spools: cfg.Spools, DryRun: cfg.DryRun, Progress: cfg.Progress}
 	// This is read from the database, and not taken from the plan, because the load may have been that of an earlier run.
 	progress, err := cfg.Store.Snapshots.Progress(ctx)
 	if err != nil {

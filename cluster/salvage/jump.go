@@ -17,7 +17,7 @@ func JumpCounters(ctx context.Context, store *metadata.Store) error {
 	if err := store.Jumps.SkipIDs(ctx); err != nil {
 		return err
 	}
-	return newRun(Config{Store: store}).jumpGroups(ctx)
+	return newRun(Config{Store: StoreOf(store)}).jumpGroups(ctx)
 }
 
 func (r *run) jumpGroups(ctx context.Context) error {

@@ -249,7 +249,7 @@ func (r *rig) run(cfg salvage.Config) salvage.Report {
 }
 
 func (r *rig) try(cfg salvage.Config) (salvage.Report, error) {
-	if cfg.Store = r.open(); cfg.Bucket == nil {
+	if cfg.Store = salvage.StoreOf(r.open()); cfg.Bucket == nil {
 		cfg.Bucket = r.bucket
 	}
 	return salvage.Run(r.Context(), cfg)

@@ -12,7 +12,6 @@ import (
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/jumps"
 )
@@ -40,7 +39,7 @@ type Survivors struct {
 // Config says what to salvage. Only Store and Bucket are required.
 type Config struct {
 	// Store need not be running.
-	Store     *metadata.Store
+	Store     Store
 	Bucket    bucket.Bucket
 	Spools    []Copies
 	Survivors Survivors
@@ -103,7 +102,7 @@ func Run(ctx context.Context, cfg Config) (Report, error) {
 // SearchLate salvages what a spool has kept from before a jump, if the salvage after that jump could not search it.
 // The database may be in use. SearchLate returns once the archive has the result, and the spool may then drop its copies as usual.
 // It fails with metadata.ErrConflict if another spool is searched at the same time. After any error, call it again.
-func SearchLate(ctx context.Context, store *metadata.Store, b bucket.Bucket, spool Copies) (Report, error) {
+func SearchLate(ctx context.Context, store Store, b bucket.Bucket, spool Copies) (Report, error) {
 	if searched, err := Searched(ctx, store, spool.ID()); searched || err != nil {
 		return Report{}, err
 	}
@@ -122,7 +121,7 @@ func SearchLate(ctx context.Context, store *metadata.Store, b bucket.Bucket, spo
 
 // Searched reports whether a spool has been searched since the newest jump, if there was one.
 // Until then its copies may have acknowledged records of which the database knows nothing.
-func Searched(ctx context.Context, store *metadata.Store, spool segment.SpoolID) (bool, error) {
+func Searched(ctx context.Context, store Store, spool segment.SpoolID) (bool, error) {
 	searched, newest, err := store.Jumps.Searched(ctx, spool)
 	return err == nil && searched >= newest, err
 }

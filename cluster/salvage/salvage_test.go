@@ -281,13 +281,13 @@ func (r *rig) searchLate(spools ...holder) {
 	r.background(archiver.New(archiver.Config{Store: r.store, Bucket: r.bucket}).Run)
 	errs := make(chan error)
 	for _, h := range spools {
-		searched, err := salvage.Searched(r.Context(), r.store, h.ID())
+		searched, err := salvage.Searched(r.Context(), salvage.StoreOf(r.store), h.ID())
 		r.ok(err)
 		r.want("searched before", searched, false)
 		go func() {
 			err := metadata.ErrConflict
 			for errors.Is(err, metadata.ErrConflict) {
-				_, err = salvage.SearchLate(r.Context(), r.store, r.bucket, h)
+				_, err = salvage.SearchLate(r.Context(), salvage.StoreOf(r.store), r.bucket, h)
 			}
 			errs <- err
 		}()
@@ -296,7 +296,7 @@ func (r *rig) searchLate(spools ...holder) {
 		r.ok(<-errs)
 	}
 	for _, h := range spools {
-		searched, err := salvage.Searched(r.Context(), r.store, h.ID())
+		searched, err := salvage.Searched(r.Context(), salvage.StoreOf(r.store), h.ID())
 		r.ok(err)
 		r.want("searched afterwards", searched, true)
 	}
