@@ -231,3 +231,8 @@ func Requests(sys System) map[s3test.Kind]int {
 	}
 	return nil
 }
+
+// RequestsIn is Requests for the objects below one of the bucket's folders. The system must be a fleet with SlowBucket.
+func RequestsIn(sys System, folder string) map[s3test.Kind]int {
+	return sys.(*Fleet).slow.CountsIn(folder)
+}

@@ -25,7 +25,7 @@ const (
 type bill struct{ sent stream }
 
 func billContest(f Flags) contest {
-	// The compactor makes a PUT on each pass of deletions. At the eager interval those would add a tenth to the bill.
+	// Each pass of deletions waits for a PUT to the archive. At the eager interval those would add to the bill.
 	const compactEvery = 3 * rig.Eager
 	gateways := func(variant string, size int, spools bool, partitions int32) entrant {
 		c := rig.FleetConfig{Size: size, Spools: spools, SlowBucket: true, CompactEvery: compactEvery}

@@ -82,7 +82,8 @@ func newContests(f Flags) map[string]contest {
 			siltAs("1 gateway", rig.FleetConfig{Size: 1, SlowBucket: true})),
 		"replay": versus(rereading{stream{partitions: f.Partitions, records: f.records(gib)}}, 1,
 			merging("slow bucket", spooled), merging("folder", onFolder), merging("MinIO undelayed", undelayed)),
-		"bill": billContest(f),
+		"bill":    billContest(f),
+		"archive": archiveContest(f),
 
 		"groups":       versus(groups{members: f.Members}, 4, oneGateway, oneBroker),
 		"commits":      versus(commits{}, 10, oneGateway, oneBroker),

@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/testkit/s3test"
 )
 
 func TestAClientsBytesStayInItsZone(t *testing.T) {
@@ -74,7 +77,7 @@ func TestAFreshSegmentIsReadFromTheBucketOnceInEachOtherZone(t *testing.T) {
 	}
 
 	gets := func() int {
-		return meter.SegmentGets() - total(gateways, "silt_bucket_hedges_total", `op="get"`)
+		return meter.CountsIn(segment.Folder)[s3test.Get] - total(gateways, "silt_bucket_hedges_total", `op="get"`)
 	}
 	before := gets()
 	for n := range segments {

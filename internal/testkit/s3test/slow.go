@@ -9,12 +9,12 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"path"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/silt/silt/internal/pause"
-	"github.com/silt/silt/internal/segment"
 )
 
 // Kind is a kind of request.
@@ -52,8 +52,13 @@ type Slow struct {
 	quick   bool
 	changed chan struct{} // Closed when the state is set.
 	counts  map[Kind]int
-	// segmentGets are those of the GETs that ask for a segment.
-	segmentGets int
+	byKey   map[keyedRequest]int
+}
+
+// A keyedRequest is a kind of request for the objects in one folder.
+type keyedRequest struct {
+	kind   Kind
+	folder string
 }
 
 // StartSlow runs a proxy to the plain-HTTP server at HOST:PORT until Close. The seed fixes the sequence
@@ -65,6 +70,7 @@ func StartSlow(upstream string, seed uint64) *Slow {
 		random:    rand.New(rand.NewPCG(seed, 0)),
 		changed:   make(chan struct{}),
 		counts:    map[Kind]int{},
+		byKey:     map[keyedRequest]int{},
 	}
 	s.front = httptest.NewServer(http.HandlerFunc(s.serve))
 	return s
@@ -111,20 +117,24 @@ func (s *Slow) Counts() map[Kind]int {
 	return maps.Clone(s.counts)
 }
 
-// SegmentGets returns how many GETs have asked for a segment, and not for some other object.
-func (s *Slow) SegmentGets() int {
+// CountsIn is Counts for the PUTs and GETs of objects below a folder, such as "segments/".
+func (s *Slow) CountsIn(folder string) map[Kind]int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.segmentGets
+	counts := map[Kind]int{}
+	for request, n := range s.byKey {
+		if strings.Contains(request.folder+"/", "/"+folder) {
+			counts[request.kind] += n
+		}
+	}
+	return counts
 }
 
 func (s *Slow) serve(w http.ResponseWriter, r *http.Request) {
 	kind, start := kindOf(r), time.Now()
 	s.mu.Lock()
 	s.counts[kind]++
-	if kind == Get && strings.Contains(r.URL.Path, "/"+segment.Folder) {
-		s.segmentGets++
-	}
+	s.byKey[keyedRequest{kind, path.Dir(r.URL.Path)}]++
 	state, quick, changed, luck := s.state, s.quick, s.changed, s.random.NormFloat64()
 	s.mu.Unlock()
 
