@@ -3,7 +3,6 @@ package recovery
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/silt/silt/cluster/salvage"
 )
@@ -21,7 +20,7 @@ type evidence struct {
 type remedy int
 
 const (
-	nothing      remedy = iota // The cluster had stopped, so nothing came after.
+	confirmStop  remedy = iota // The cluster had stopped, unless the bucket or a spool shows otherwise.
 	jumpCounters               // Every commit is back, but ids and epochs may have been given out without one.
 	jumpAndSalvage
 )
@@ -35,7 +34,7 @@ func (e evidence) remedy() remedy {
 	case e.replayed, e.leases > 0:
 		return jumpAndSalvage
 	}
-	return nothing
+	return confirmStop
 }
 
 // goBeyondArchive deals with whatever was committed after the database's last commit.
@@ -69,37 +68,16 @@ func goBeyondArchive(ctx context.Context, cfg Config) (exact bool, r salvage.Rep
 	switch e.remedy() {
 	case jumpCounters:
 		return true, r, salvage.JumpCounters(ctx, cfg.Store)
-	case nothing:
-		if found, err := spoolsKnowMore(ctx, work); err != nil || !found {
-			return true, r, err
+	case confirmStop:
+		needed, err := salvage.Needed(ctx, work)
+		if err != nil {
+			return false, r, err
+		}
+		if !needed {
+			return true, r, salvage.JumpIDs(ctx, work)
 		}
 	case jumpAndSalvage:
 	}
 	r, err = salvage.Run(ctx, work)
 	return false, r, err
-}
-
-// spoolsKnowMore reports whether the spools have work for a salvage although the cluster had stopped. An earlier restore may not have
-// been given one of them, and a gateway that started while the bucket was down has left no other trace.
-func spoolsKnowMore(ctx context.Context, work salvage.Config) (bool, error) {
-	hasCopies := false
-	for _, spool := range work.Spools {
-		copies, err := spool.List(ctx)
-		if err != nil {
-			return false, err
-		}
-		if len(copies) == 0 {
-			continue
-		}
-		if searched, err := salvage.Searched(ctx, work.Store, spool.ID()); err != nil || !searched {
-			return true, err
-		}
-		hasCopies = true
-	}
-	if !hasCopies {
-		return false, nil
-	}
-	work.DryRun = true
-	r, err := salvage.Run(ctx, work)
-	return len(r.Recovered) > 0 || slices.ContainsFunc(r.Aborted, func(a salvage.Aborted) bool { return a.LeftOut > 0 }), err
 }

@@ -4,7 +4,7 @@ import "testing"
 
 func TestHeadsJumpUnlessEveryCommitIsAccountedFor(t *testing.T) {
 	for e, want := range map[evidence]remedy{
-		{}:               nothing,
+		{}:               confirmStop,
 		{leases: 1}:      jumpAndSalvage,
 		{replayed: true}: jumpAndSalvage,
 		{replayed: true, complete: true, leases: 2}:        jumpCounters,

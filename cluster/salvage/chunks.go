@@ -69,12 +69,15 @@ type knowledge struct {
 	acknowledged []segment.Range
 }
 
-// writerAt sums up what the database knew of a writer at some jumps. The floor is that of the first, because a floor that has risen
-// since then has passed over any chunks that were lost and not yet found.
-func writerAt(missed []jumps.Jump, id segment.WriterID) jumps.Writer {
-	w := jumps.Writer{Floor: missed[0].Writers[id].Floor, Lengths: map[int64]int64{}}
+// writerAt sums up what the database knew of a writer at some jumps. Its Lengths are nil if none of them knew the writer. The floor
+// is that of the first that did, because a floor that has risen since then has passed over any chunks that were lost and not yet found.
+func writerAt(missed []jumps.Jump, id segment.WriterID) (w jumps.Writer) {
 	for _, j := range missed {
-		for number, length := range j.Writers[id].Lengths {
+		at, known := j.Writers[id]
+		if known && w.Lengths == nil {
+			w = jumps.Writer{Floor: at.Floor, Deleted: at.Deleted, Lengths: map[int64]int64{}}
+		}
+		for number, length := range at.Lengths {
 			w.Lengths[number] = max(w.Lengths[number], length)
 		}
 	}

@@ -52,9 +52,10 @@ func (r *run) salvage(ctx context.Context) error {
 }
 
 // complete reports whether every acknowledged chunk must be among those that were found.
-// A spooled chunk has two copies at least, so one spool may be missing.
+// A spooled chunk has two copies at least, so one spool may be missing. If increments were passed over, the compactor may have
+// deleted segments that the database never heard of.
 func (r *run) complete(ctx context.Context) (bool, error) {
-	if r.late || len(r.report.Damaged) > 0 {
+	if r.late || r.PassedOver || len(r.report.Damaged) > 0 {
 		return false, nil
 	}
 	spools, known, err := r.Store.Jumps.Spools(ctx)
@@ -127,7 +128,7 @@ func (c *committer) route(ctx context.Context, b *lostBatch) (stored bool, err e
 		b.Partition = home.Partition
 		return true, nil
 	}
-	if !slices.ContainsFunc(c.jumps, func(j jumps.Jump) bool { return j.FirstPartition <= id && id-j.FirstPartition < ledger.Leap }) {
+	if !slices.ContainsFunc(c.jumps, func(j jumps.Jump) bool { return j.Skipped(id) }) {
 		return false, nil
 	}
 	// A batch that will not be committed needs no real topic. It is judged in a partition with a negative id.

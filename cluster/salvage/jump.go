@@ -30,8 +30,11 @@ func (r *run) jumpGroups(ctx context.Context) error {
 }
 
 func (r *run) readJumps(ctx context.Context) (err error) {
-	r.jumps, err = r.Store.Jumps.All(ctx)
+	if r.jumps, err = r.Store.Jumps.All(ctx); err != nil {
+		return err
+	}
 	r.since = len(r.jumps) - 1
+	r.next, err = r.Store.Jumps.Next(ctx)
 	return err
 }
 
@@ -47,11 +50,8 @@ func (r *run) recordJump(ctx context.Context) error {
 	if err := r.readJumps(ctx); err != nil {
 		return err
 	}
-	next, err := r.Store.Jumps.Next(ctx)
-	if err != nil {
-		return err
-	}
-	r.jumps = append(r.jumps, next)
+	r.next.Width = r.width()
+	r.jumps = append(r.jumps, r.next)
 	r.since = slices.IndexFunc(r.jumps, func(j jumps.Jump) bool { return !j.Finished })
 
 	// A run that was stopped has reported nothing, so this one reports its aborts too.
@@ -66,7 +66,7 @@ func (r *run) recordJump(ctx context.Context) error {
 	if err != nil || r.DryRun {
 		return err
 	}
-	return r.Store.Jumps.Record(ctx, next, r.width())
+	return r.Store.Jumps.Record(ctx, r.next, r.next.Width)
 }
 
 // jumpHeads takes one transaction for each shard.
@@ -90,7 +90,7 @@ func (r *run) jumpHeads(ctx context.Context) error {
 		for _, g := range gaps {
 			r.report.Gaps = append(r.report.Gaps, Gap{Place: r.placeOf(g.Partition), From: g.Slice.Start, To: g.Slice.End})
 		}
-		r.Progress("moving heads", int64(len(r.report.Gaps)), int64(len(r.homes)))
+		r.Progress("Moving the heads", int64(len(r.report.Gaps)), int64(len(r.homes)))
 	}
 	return nil
 }

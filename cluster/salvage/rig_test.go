@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/silt/silt/cluster/salvage"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/batch/batchtest"
@@ -80,6 +82,14 @@ func (r *rig) open() *metadata.Store {
 	r.ok(err)
 	r.Cleanup(store.Close)
 	return store
+}
+
+func (r *rig) exec(sql string, args ...any) {
+	db, err := pgx.Connect(r.Context(), r.url)
+	r.ok(err)
+	defer db.Close(r.Context())
+	_, err = db.Exec(r.Context(), sql, args...)
+	r.ok(err)
 }
 
 func (r *rig) background(fn func(context.Context) error) {
@@ -238,6 +248,12 @@ func (s *spooled) commit(c chunk) *spooled {
 func (s *spooled) upload() *spooled {
 	s.put(chunk{id: s.id, data: slices.Clone(s.data)})
 	return s
+}
+
+// merge deletes the segment's row, as happens once its slices have been merged. The copies stay.
+func (s *spooled) merge() {
+	s.exec("UPDATE segments SET live_bytes = 0, state = 'sealed' WHERE number = $1", s.id.Number)
+	s.ok(s.store.Segments.ForgetUnused(s.Context(), s.id))
 }
 
 // run salvages through a new store that is not running, as a recovery does.

@@ -58,6 +58,7 @@ type run struct {
 	late bool // The database is in use, and only the spool is searched.
 
 	jumps []jumps.Jump // Oldest first, so the jump with number n is at n-1.
+	next  jumps.Jump   // What the database knew when the run began.
 	// since is the index of the oldest jump whose salvage has not ended, and lostAt the time of the oldest that a source has missed.
 	since  int
 	lostAt int64
@@ -102,6 +103,7 @@ func Run(ctx context.Context, cfg Config) (Report, error) {
 // SearchLate salvages what a spool has kept from before a jump, if the salvage after that jump could not search it.
 // The database may be in use. SearchLate returns once the archive has the result, and the spool may then drop its copies as usual.
 // It fails with metadata.ErrConflict if another spool is searched at the same time. After any error, call it again.
+// The report then has what the failed call did commit, and the next one leaves that out.
 func SearchLate(ctx context.Context, store Store, b bucket.Bucket, spool Copies) (Report, error) {
 	if searched, err := Searched(ctx, store, spool.ID()); searched || err != nil {
 		return Report{}, err
@@ -134,7 +136,7 @@ type stage struct {
 func (r *run) do(ctx context.Context, stages ...stage) (Report, error) {
 	for _, s := range stages {
 		if err := s.do(ctx); err != nil {
-			return Report{}, fmt.Errorf("%s: %w", s.name, err)
+			return r.sortedReport(), fmt.Errorf("%s: %w", s.name, err)
 		}
 	}
 	return r.sortedReport(), nil

@@ -320,3 +320,56 @@ func TestSpoolsThatReturnLateAddWhatOnlyTheyHad(t *testing.T) {
 	r.wantLog("0 gap b 2 1 a c")
 	r.want("the producer's next batch", r.commit(r.chunk(r.sent(0, 3, "3"))).Outcome, ledger.Stored)
 }
+
+func TestOldCopiesOfDeletedSegmentsAreNotTakenForLost(t *testing.T) {
+	r := newRig(t)
+	away := r.newHolder()
+	r.openSegment(away).commit(r.chunk(r.plain("a"))).merge()
+	r.openLost(away).append(r.chunk(r.plain("b")))
+	r.run(given(r.stopped(away)))
+	r.wantLog("? gap b")
+}
+
+func TestOldCopiesOfAnExpiredWriterAreNotTakenForLost(t *testing.T) {
+	r := newRig(t)
+	away := r.newHolder()
+	r.openSegment(away).commit(r.chunk(r.plain("a"))).merge()
+	r.exec("DELETE FROM writers")
+	r.run(salvage.Config{})
+	r.searchLate(away)
+	r.wantLog("? gap")
+}
+
+func TestLateSearchLeavesAloneWhatWasWrittenAfterTheJump(t *testing.T) {
+	r := newRig(t)
+	returned := r.newHolder()
+	r.run(salvage.Config{})
+	r.ok(r.store.Segments.ReplaceWriter(t.Context()))
+	appendedTwice := r.chunk(r.plain("a"))
+	r.openSegment(returned).append(appendedTwice).merge()
+	r.openSegment(returned).commit(appendedTwice)
+	r.searchLate(returned)
+	r.wantLog("gap ?")
+}
+
+func TestRetryOfAProducerThatOnceResumedIsStoredOnce(t *testing.T) {
+	r := newRig(t)
+	resumed := r.chunk(r.sent(0, 10, "10"))
+	resumed.batches[0].Resume = true
+	r.commit(resumed)
+	for sequence := int32(11); sequence < 18; sequence++ {
+		r.put(r.chunk(r.sent(0, sequence, fmt.Sprint(sequence))))
+	}
+	r.put(r.chunk(r.sent(0, 11, "11")))
+	r.run(salvage.Config{})
+	r.wantLog("10 gap 11 12 13 14 15 16 17")
+}
+
+func TestSalvageAfterADamagedArchiveExpectsHolesAndLostJumps(t *testing.T) {
+	r := newRig(t)
+	r.newHolder()
+	r.commit(r.chunk(r.sent(0, 0, "0")))
+	r.put(r.chunk(r.sent(0, 2, "2"), r.plain("a").to(ledger.Partition{ID: 5 + ledger.Leap})))
+	r.want("the new topics", r.run(salvage.Config{PassedOver: true}).NewTopics, []string{"recovered-partition-1000000000005"})
+	r.wantLog("0 gap 2")
+}

@@ -100,14 +100,22 @@ func (s *scan) knowledgeOf(f *found) (knowledge, bool) {
 		floor: w.Floor, committed: max(length, f.row.Bytes), lengths: w.Lengths,
 		survivor: slices.Contains(s.Survivors.Writers, f.id.Writer), acknowledged: s.acknowledged[f.id],
 	}
-	// A segment that was opened after the jump has lost nothing, and the chunks at its end may be about to commit.
-	openedSince := s.late && f.row.State != segments.Forgotten && !knownAtJump
-	return k, !openedSince && k.searchFrom(f.size()) < f.size()
+	hasRow := f.row.State != segments.Forgotten
+	switch {
+	case len(k.acknowledged) > 0, knownAtJump:
+	case w.Lengths == nil && s.next.Known[f.id.Writer]:
+		return k, false // Its writer had expired before the loss, or began after the jump.
+	case s.late && hasRow:
+		return k, false // It was opened after the jump, and the chunks at its end may be about to commit.
+	case !hasRow && f.inSpool() && f.id.Number <= w.Deleted:
+		return k, false // Its row was deleted, and not lost.
+	}
+	return k, k.searchFrom(f.size()) < f.size()
 }
 
 func (s *scan) search(ctx context.Context, f *found, k knowledge) error {
-	from, inBucket := k.searchFrom(f.size()), slices.ContainsFunc(f.sources, func(s source) bool { return s.spool == nil })
-	if from == 0 && inBucket && f.size() > peekAbove {
+	from := k.searchFrom(f.size())
+	if from == 0 && f.inBucket() && f.size() > peekAbove {
 		if head, err := s.peek(ctx, f); err != nil || segment.IsMerged(head) {
 			return err
 		}
@@ -117,7 +125,7 @@ func (s *scan) search(ctx context.Context, f *found, k knowledge) error {
 		return err
 	}
 	chunks, torn, holed := splitChunks(f.id, from, data)
-	f.damaged = holed || torn && inBucket && len(f.sources) == 1 // A copy may well end in half an append.
+	f.damaged = holed || torn && !f.inSpool() // A copy may well end in half an append.
 	var last *stretch
 	for _, c := range chunks {
 		parts, _, err := segment.DecodeChunk(c.data)

@@ -56,6 +56,14 @@ func (f *found) size() (longest int64) {
 	return min(longest, maxSegmentBytes)
 }
 
+func (f *found) inBucket() bool {
+	return slices.ContainsFunc(f.sources, func(s source) bool { return s.spool == nil })
+}
+
+func (f *found) inSpool() bool {
+	return slices.ContainsFunc(f.sources, func(s source) bool { return s.spool != nil })
+}
+
 func (r *run) add(id segment.ID, s source) *found {
 	if r.segments[id] == nil {
 		r.segments[id] = &found{id: id}

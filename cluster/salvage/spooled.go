@@ -33,7 +33,7 @@ func (r *run) storeSpooled(ctx context.Context) error {
 			mu.Lock()
 			defer mu.Unlock()
 			done++
-			r.Progress("storing spooled segments", done, int64(len(spooled)))
+			r.Progress("Storing spooled segments", done, int64(len(spooled)))
 			switch {
 			case errors.Is(err, metadata.ErrNotFound):
 				r.report.Lost = append(r.report.Lost, Lost{Segment: s.ID, Bytes: s.LiveBytes, Holders: s.Holders})

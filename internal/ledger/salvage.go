@@ -65,7 +65,12 @@ func (s *Scratch) storeLost(e *Entry, chunk *Chunk, b Batch, fate Fate, now int6
 
 // AssumeStored changes the scratch state as Salvage would if it stored the batch. It is for putting lost batches in order.
 func (s *Scratch) AssumeStored(b *Batch, lostAt int64) {
-	s.storeLost(&Entry{}, &Chunk{}, *b, s.JudgeLost(b, lostAt), lostAt)
+	key, _ := b.ProducerKey()
+	fate, now := s.JudgeLost(b, lostAt), lostAt
+	if p := s.Producers[key]; fate == InTurn && p.Known() {
+		now = p.WrittenAt // It leaves no hole, so it must not make an earlier batch of its producer count as Behind.
+	}
+	s.storeLost(&Entry{}, &Chunk{}, *b, fate, now)
 }
 
 // Salvage stores a chunk's lost batches in the order in which it has them, and gives each the verdict Stored or Dropped.

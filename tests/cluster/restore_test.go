@@ -255,6 +255,24 @@ func TestRecordsBeyondTheArchiveComeBackBehindAGapAsTheDryRunSays(t *testing.T) 
 	want(t, "the records", values, []string{"0", "1", "2", "new"})
 }
 
+func TestRecordsOfAGatewayThatTheArchiveNeverHeardOfComeBackBehindAGap(t *testing.T) {
+	lost, p, _ := drained(t)
+	before := len(lost.archived("increments"))
+	_, err := lost.connectPostgres().Exec(t.Context(),
+		"UPDATE archive SET holder = 1, expires_at = now() + '1 hour', incarnation = (SELECT pass FROM incarnation)")
+	must(t, err)
+	g := lost.start()
+	g.connect().wantStored(p, batchOf("fourth"), 3)
+	g.Kill()
+	want(t, "the increments", len(lost.archived("increments")), before)
+
+	c := lost.onEmptyDatabase()
+	wantText(t, c.runRestore(), "1 record recovered")
+	values, offsets := c.start().committedAt(p.topic, "fourth")
+	want(t, "the records", values, []string{"first", "second", "third", "fourth"})
+	want(t, "the last is behind a gap", offsets[3] > restoreGap, true)
+}
+
 func TestADatabaseThatIsAheadOfTheArchiveIsKept(t *testing.T) {
 	c, p := crash(t)
 	wantText(t, c.runRestore(), "was kept", "0 records recovered", "1 aborted transaction")
