@@ -51,7 +51,8 @@ type Config struct {
 type Report struct {
 	// Loaded says that the database was behind the archive, and was replaced by it. Otherwise the database was kept.
 	Loaded bool
-	// Reached is the increment that was loaded last, and AsOf is the time of its snapshot. They are set only if Loaded is.
+	// Reached is the newest increment whose state the database has, or 0 if that is not known. If Loaded is set, AsOf is the time
+	// of its snapshot.
 	Reached archive.Number
 	AsOf    time.Time
 	// Unusable counts the increments after Reached, which could not be loaded.
@@ -73,9 +74,12 @@ func Recover(ctx context.Context, cfg Config) (r Report, err error) {
 		return r, fmt.Errorf("compare the database with the archive: %w", err)
 	}
 	if standing == archiver.Behind {
-		if r, err = load(ctx, cfg); err != nil {
-			return r, err
-		}
+		r, err = load(ctx, cfg)
+	} else {
+		r, err = keep(ctx, cfg.Store)
+	}
+	if err != nil {
+		return r, err
 	}
 	if err := cfg.Store.Segments.RegisterWriter(ctx); err != nil {
 		return r, err
@@ -132,6 +136,15 @@ func resumeAfter(plan archive.Plan) snapshot.Resume {
 		return snapshot.Resume{Number: plan.Newest, Broken: true}
 	}
 	return snapshot.Resume{Number: plan.Newest, ID: plan.Last.ID, Broken: len(plan.Damaged) > 0 || plan.Last.Schema < metadata.OwnSchema()}
+}
+
+// keep reports on a database that needs no load, perhaps because a run that was killed has done it.
+func keep(ctx context.Context, store *metadata.Store) (r Report, _ error) {
+	progress, err := store.Snapshots.Progress(ctx)
+	if progress.ID != 0 {
+		r.Reached = progress.Number
+	}
+	return r, err
 }
 
 func load(ctx context.Context, cfg Config) (_ Report, err error) {

@@ -30,6 +30,8 @@ type Config struct {
 	// Reported is given the report, shortly before the restore ends.
 	Reported func(recovery.Report) error
 	DryRun   bool // Report what would be done, and ask nothing.
+	// Warn is told why a restore would be refused now, if a dry run can go on all the same.
+	Warn     func(error)
 	Progress recovery.Progress
 }
 
@@ -113,7 +115,10 @@ func prepare(ctx context.Context, cfg Config, target *metadata.Target) (work rec
 			return work, fmt.Errorf("the bucket belongs to cluster %q, but its archive to cluster %q", id, archived)
 		}
 	}
-	if err := watch.checkStill(ctx, cfg.Progress); err != nil {
+	switch err := watch.checkStill(ctx, cfg.Progress); {
+	case cfg.DryRun && errors.Is(err, errAdvancing):
+		cfg.Warn(err) // A rehearsal beside a running cluster does it no harm.
+	case err != nil:
 		return work, err
 	}
 	if !behind || cfg.DryRun || !occupant.Bound && !work.Plan.Stale() {

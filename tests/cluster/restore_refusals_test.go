@@ -80,17 +80,25 @@ func TestARestoreLeavesALiveClusterAlone(t *testing.T) {
 	wantText(t, c.operate(1, "restore", "--yes"), "in use by running gateways or compactors")
 
 	empty, written := c.onEmptyDatabase(), 0
-	var output strings.Builder
-	restore := silt(t.Context(), nil, "restore", "--bucket", c.bucket, "--postgres", empty.postgres)
-	restore.Stderr = &output
-	ended := make(chan error, 1)
-	go func() { ended <- restore.Run() }()
-	eventually(t, "the restore to end", func() bool {
-		client.wantStored(p, batchOf(fmt.Sprint(written)), written)
-		written++
-		return len(ended) > 0
-	})
-	wantText(t, output.String(), "archive is still advancing")
+	restoreWhileWriting := func(args ...string) (string, error) {
+		var output strings.Builder
+		restore := silt(t.Context(), nil, append([]string{"restore", "--bucket", c.bucket, "--postgres", empty.postgres}, args...)...)
+		restore.Stdout, restore.Stderr = &output, &output
+		ended := make(chan error, 1)
+		go func() { ended <- restore.Run() }()
+		eventually(t, "the restore to end", func() bool {
+			client.wantStored(p, batchOf(fmt.Sprint(written)), written)
+			written++
+			return len(ended) > 0
+		})
+		return output.String(), <-ended
+	}
+	output, err := restoreWhileWriting()
+	wantText(t, output, "archive is still advancing")
+	want(t, "the restore failed", err != nil, true)
+	output, err = restoreWhileWriting("--dry-run")
+	wantText(t, output, "a restore would be refused now", "The archive reached increment")
+	must(t, err)
 	want(t, "tables were made", holds(t, empty.connectPostgres(), "SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'public')"), false)
 	c.awaitArchive()
 

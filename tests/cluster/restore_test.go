@@ -275,7 +275,7 @@ func TestRecordsOfAGatewayThatTheArchiveNeverHeardOfComeBackBehindAGap(t *testin
 
 func TestADatabaseThatIsAheadOfTheArchiveIsKept(t *testing.T) {
 	c, p := crash(t)
-	wantText(t, c.runRestore(), "was kept", "0 records recovered", "1 aborted transaction")
+	wantText(t, c.runRestore(), "The archive reached increment", "was kept", "0 records recovered", "1 aborted transaction")
 	_, offsets := c.start().committedAt(p.topic, "2")
 	want(t, "the offsets", offsets, []int64{0, 2, 3})
 }

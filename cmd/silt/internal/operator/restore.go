@@ -38,6 +38,10 @@ func (c *RestoreCommand) Run(ctx context.Context) error {
 			printLoss(os.Stdout, loss)
 			return c.Confirm(ctx, "restore the database")
 		},
+		Warn: func(refusal error) {
+			stages.end()
+			fmt.Printf("The dry run goes on, although a restore would be refused now: %s.\n", refusal)
+		},
 		Reported: func(r recovery.Report) error {
 			stages.end()
 			if c.DryRun {

@@ -61,9 +61,12 @@ func printRestored(w io.Writer, r recovery.Report) error {
 
 func printSummary(w io.Writer, r recovery.Report) {
 	printDamage(w, r.Damage)
-	if r.Loaded {
+	switch {
+	case r.Loaded:
 		fmt.Fprintf(w, "The archive reached increment %d, of %s.\n", r.Reached, r.AsOf.Format(time.RFC3339))
-	} else {
+	case r.Reached > 0:
+		fmt.Fprintf(w, "The archive reached increment %d. The database has all of that, and was kept.\n", r.Reached)
+	default:
 		fmt.Fprintln(w, "The database has all that the archive has, and was kept.")
 	}
 	if r.Unusable > 0 {
