@@ -123,7 +123,7 @@ func Run(ctx context.Context, cfg Config) error {
 func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r prometheus.Registerer) *compactor {
 	c := &compactor{cfg: cfg, sizes: defaultSizes, log: cfg.Logger, metrics: newMetrics(r), store: store, bucket: b, process: rand.Int64()}
 	c.reserve, c.turn = cluster.NewReserve(b), max(cfg.Interval, minTurn)
-	c.awaitArchive = func(ctx context.Context) error { return store.Snapshots.Await(ctx) }
+	c.awaitArchive = func(ctx context.Context) error { return store.Snapshots.AwaitToDelete(ctx) }
 	c.fruitless = map[journal.PartitionOffset]int64{}
 	c.shards.Store(new([]ledger.Shard))
 	return c

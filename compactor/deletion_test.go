@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/silt/silt/cluster/archiver"
 	"github.com/silt/silt/internal/archive"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
@@ -117,6 +118,55 @@ func TestNothingIsDeletedUntilTheArchiveHasWhatFreedIt(t *testing.T) {
 	w.use(w.hooked)
 	w.runUntilIdle()
 	r.want("either is there", r.exists(merged) || r.exists(orphan), false)
+}
+
+// eachKindOfGarbage runs a test for a dead segment and for an orphan. task is the one that deletes it.
+func eachKindOfGarbage(t *testing.T, test func(r *rig, w *worker, garbage segment.ID, task func(context.Context) error)) {
+	t.Run("dead", func(t *testing.T) {
+		r := newRig(t)
+		merged, w := r.write(r.topic("orders"), nil, ancient, "a=1"), r.worker()
+		w.round()
+		_, err := r.store.Compaction.DeadSegments(r.Context(), 0, 1) // This begins the grace period.
+		r.check(err)
+		test(r, w, merged, w.deleteDead)
+	})
+	t.Run("orphan", func(t *testing.T) {
+		r := newRig(t)
+		orphan, w := r.upload(send{to: r.topic("orders"), records: []string{"a=1"}}).Segment, r.worker()
+		test(r, w, orphan, w.deleteOrphans)
+	})
+}
+
+func TestDeletionWaitsForAnotherProcessToArchiveAndLetsItSpendTheReserve(t *testing.T) {
+	eachKindOfGarbage(t, func(r *rig, w *worker, garbage segment.ID, task func(context.Context) error) {
+		w.awaitArchive = newCompactor(w.cfg, w.store, w.bucket, nil).awaitArchive
+		result := make(chan error, 1)
+		go func() { result <- task(r.Context()) }()
+		for len(result) == 0 && r.number(`SELECT wanted FROM archive`) == 0 {
+			time.Sleep(time.Millisecond)
+		}
+		r.want("there before the archive has the change", r.exists(garbage), true)
+		r.want("the reserve may be spent", r.number(`SELECT freeing FROM archive`), 1)
+
+		r.check(archiver.New(archiver.Config{Store: r.store, Bucket: r.objects, Logger: r.logger()}).Flush(r.Context()))
+		r.check(<-result)
+		r.want("there afterwards", r.exists(garbage), false)
+		r.want("changes that the archive lacks, apart from the forgetting of the segment",
+			r.number(`SELECT count(*) FROM archive_changes WHERE name <> 'segments'`), 0)
+	})
+}
+
+func TestNothingIsDeletedOnTheWordOfAnEarlierIncarnation(t *testing.T) {
+	eachKindOfGarbage(t, func(r *rig, w *worker, garbage segment.ID, task func(context.Context) error) {
+		w.awaitArchive = func(ctx context.Context) error {
+			recovering := w.store.ForRecovery().Incarnation
+			r.check(recovering.Restore(ctx, func(context.Context) error { return nil }))
+			w.store.Incarnation.Enter(recovering.Entered())
+			return w.archive(ctx)
+		}
+		r.want("refused", errors.Is(task(r.Context()), metadata.ErrConflict), true)
+		r.want("there", r.exists(garbage), true)
+	})
 }
 
 func TestCopyOfTheDatabaseThatIsBehindDeletesNothing(t *testing.T) {

@@ -28,6 +28,7 @@ import (
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/snapshot"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
@@ -145,6 +146,9 @@ func (w *worker) archive(ctx context.Context) error {
 	var b bucket.Bucket = w.rig.objects
 	if w.bucket != bucket.Bucket(w.hooked) {
 		b = w.bucket
+	}
+	if _, err := w.store.Snapshots.Request(ctx, snapshot.ToDelete); err != nil {
+		return err
 	}
 	return archiver.New(archiver.Config{Store: w.store, Bucket: b, MakeRoom: w.reserve.WriteSmall, Logger: w.log}).Flush(ctx)
 }

@@ -30,6 +30,7 @@ CREATE TABLE IF NOT EXISTS archive (
     finished         bigint NOT NULL DEFAULT 0,                -- The last round whose snapshot the archive has.
     finished_as_of   timestamptz NOT NULL DEFAULT now(),       -- When that round began.
     wanted           bigint NOT NULL DEFAULT 0,                -- Until this round has finished, a round writes even if nothing changed.
+    freeing          bigint NOT NULL DEFAULT 0,                -- Until this round has finished, a deletion waits for the archive.
     number           bigint NOT NULL DEFAULT 0,                -- With the id, the newest increment. 0 if there is none.
     id               bigint NOT NULL DEFAULT 0,
     attempts         bigint[] NOT NULL DEFAULT '{}',           -- The ids under which the next increment may have been written.

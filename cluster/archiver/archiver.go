@@ -33,8 +33,7 @@ var (
 type Config struct {
 	Store  *metadata.Store
 	Bucket bucket.Bucket
-	// MakeRoom runs a write, and frees room and runs it again if it fails. It is used only while somebody waits for the archive, as
-	// the compactor does before it deletes anything.
+	// MakeRoom runs a write, and frees room and runs it again if it fails. It is used only while a deletion waits for the archive.
 	MakeRoom func(ctx context.Context, write func() error) error
 	Interval time.Duration // Between increments, if it is not to be 2 seconds. Most other times scale with it.
 	Logger   *slog.Logger
@@ -106,7 +105,7 @@ func (a *Archiver) Flush(ctx context.Context) error {
 	if _, err := a.store.RaiseGate(ctx); err != nil {
 		return err
 	}
-	p, err := a.store.Request(ctx)
+	p, err := a.store.Request(ctx, snapshot.ToKeep)
 	for before := p; err == nil; p, err = a.store.Progress(ctx) {
 		if done, err := p.Covers(before); done || err != nil {
 			return err

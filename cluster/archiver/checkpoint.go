@@ -18,7 +18,7 @@ const cleanUpTimeout = time.Second
 type checkpoint struct {
 	*job[archive.Checkpoint]
 	restarts bool        // The chain is broken, and no increment can be written without it.
-	awaited  atomic.Bool // It restarts the chain, and a round has been requested.
+	frees    atomic.Bool // It restarts the chain, and a deletion waits for that.
 }
 
 // completeCheckpoint returns the checkpoint that the round's increment is to name, if any. If the chain is broken, it sees to it
@@ -33,13 +33,13 @@ func (t *term) completeCheckpoint(ctx context.Context, r snapshot.Round) (*archi
 		if err := t.checkNewest(ctx, r.Progress); err != nil {
 			return nil, err
 		}
-		t.startCheckpoint(ctx, r.Number, true, r.Requested)
+		t.startCheckpoint(ctx, r.Number, true, r.Frees)
 	}
 	switch c := t.checkpoint; {
 	case c == nil:
 		return nil, nil
 	case !c.finished() && c.restarts:
-		c.awaited.Store(r.Requested)
+		c.frees.Store(r.Frees)
 		return nil, errNeedsCheckpoint
 	case !c.finished():
 		return nil, nil
@@ -55,9 +55,9 @@ func (t *term) completeCheckpoint(ctx context.Context, r snapshot.Round) (*archi
 	}
 }
 
-func (t *term) startCheckpoint(ctx context.Context, base archive.Number, restarts, awaited bool) {
+func (t *term) startCheckpoint(ctx context.Context, base archive.Number, restarts, frees bool) {
 	c := &checkpoint{restarts: restarts}
-	c.awaited.Store(awaited)
+	c.frees.Store(frees)
 	c.job = startJob(ctx, t, func(ctx context.Context) (archive.Checkpoint, error) {
 		written, err := t.writeParts(ctx, c, base)
 		if err != nil {
@@ -94,7 +94,7 @@ func (t *term) writeParts(ctx context.Context, c *checkpoint, base archive.Numbe
 		if err != nil {
 			return written, err
 		}
-		if err := t.create(ctx, part.Key(), body, c.awaited.Load()); err != nil {
+		if err := t.create(ctx, part.Key(), body, c.frees.Load()); err != nil {
 			return written, err
 		}
 		written.ID = part.Checkpoint

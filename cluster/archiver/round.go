@@ -72,7 +72,7 @@ func (t *term) write(ctx context.Context, r snapshot.Round, changes *snapshot.Ch
 	}
 	t.pace.Reserve()
 	began := time.Now()
-	err = t.create(ctx, changes.Key(), body, r.Requested)
+	err = t.create(ctx, changes.Key(), body, r.Frees)
 	if err == nil && !t.trusts() {
 		// The write took so long that its key may have been taken, and freed again, in the meantime.
 		written := r.Progress
@@ -101,9 +101,9 @@ func (t *term) write(ctx context.Context, r snapshot.Round, changes *snapshot.Ch
 	return nil
 }
 
-// create stores an object. If somebody waits for it, it may take the room that was kept for freeing a full bucket.
-func (t *term) create(ctx context.Context, key string, body []byte, awaited bool) error {
-	if !awaited || t.cfg.MakeRoom == nil {
+// create stores an object. If a deletion waits for it, it may take the room that was kept for freeing a full bucket.
+func (t *term) create(ctx context.Context, key string, body []byte, frees bool) error {
+	if !frees || t.cfg.MakeRoom == nil {
 		return t.cfg.Bucket.Create(ctx, key, body)
 	}
 	var taken error

@@ -14,6 +14,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/leases"
+	"github.com/silt/silt/metadata/snapshot"
 )
 
 func TestAnIdleClusterMakesNoRequest(t *testing.T) {
@@ -281,7 +282,7 @@ func TestAnArchiveThatWasDeletedIsWrittenAgain(t *testing.T) {
 	r.wantArchiveEqualsDatabase()
 }
 
-func TestOnlyAnAwaitedIncrementMakesRoomInAFullBucket(t *testing.T) {
+func TestOnlyAnIncrementThatADeletionAwaitsMakesRoomInAFullBucket(t *testing.T) {
 	r := newRig(t)
 	r.flush()
 	var refused, madeRoom atomic.Int64
@@ -297,12 +298,16 @@ func TestOnlyAnAwaitedIncrementMakesRoomInAFullBucket(t *testing.T) {
 		madeRoom.Add(1)
 		return write()
 	}
-	r.background(a.Run)
 	r.change()
+	_, err := r.store.Snapshots.Request(t.Context(), snapshot.ToKeep) // As a gateway does when it starts or stops.
+	check(t, err)
+	r.background(a.Run)
 	r.eventually("the bucket has refused two increments", func() bool { return refused.Load() > 1 || madeRoom.Load() > 0 })
 	if madeRoom.Load() > 0 {
 		t.Error("an increment that frees nothing spent the reserve")
 	}
-	r.flush()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	check(t, r.store.Snapshots.AwaitToDelete(ctx))
 	r.wantArchiveEqualsDatabase()
 }

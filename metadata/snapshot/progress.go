@@ -42,7 +42,8 @@ number, id, started, finished, greatest(now() - finished_as_of, '0'), ` + leased
 
 const selectProgress = `SELECT ` + progressColumns + ` FROM archive WHERE one`
 
-const requestRound = `UPDATE archive SET wanted = started + 1 WHERE one RETURNING ` + progressColumns
+const requestRound = `
+UPDATE archive SET wanted = started + 1, freeing = CASE WHEN $1 THEN started + 1 ELSE freeing END WHERE one RETURNING ` + progressColumns
 
 // Progress says how far the archive has got. Whatever was committed before a read that gave Started == s is in the archive once
 // Finished > s.
@@ -95,11 +96,20 @@ func (s *Store) Progress(ctx context.Context) (p Progress, err error) {
 	return p, err
 }
 
+// A Purpose says why a process waits for the archive.
+type Purpose int
+
+// The purposes. Only a wait that ends in a deletion may spend a full bucket's reserve, because only then does the room come back.
+const (
+	ToKeep Purpose = iota
+	ToDelete
+)
+
 // Request makes the next round come soon, and write an increment even if nothing has changed. That write proves that no other
 // database has taken the archive over. Request returns the progress before that round.
-func (s *Store) Request(ctx context.Context) (p Progress, err error) {
+func (s *Store) Request(ctx context.Context, why Purpose) (p Progress, err error) {
 	err = s.pool.Control.Transact(ctx, func(tx *pg.Pipeline) error {
-		pg.ScanRow(tx.Queue(requestRound), p.fields()...)
+		pg.ScanRow(tx.Queue(requestRound, why == ToDelete), p.fields()...)
 		return nil
 	})
 	return p, err
@@ -107,8 +117,13 @@ func (s *Store) Request(ctx context.Context) (p Progress, err error) {
 
 // Await calls Request, and returns once all that was committed before the call is in the archive. It waits for as long as the bucket
 // is down. It fails as Covers does, and as soon as Postgres fails.
-func (s *Store) Await(ctx context.Context) error {
-	p, err := s.Request(ctx)
+func (s *Store) Await(ctx context.Context) error { return s.await(ctx, ToKeep) }
+
+// AwaitToDelete is Await for a caller that will then delete objects.
+func (s *Store) AwaitToDelete(ctx context.Context) error { return s.await(ctx, ToDelete) }
+
+func (s *Store) await(ctx context.Context, why Purpose) error {
+	p, err := s.Request(ctx, why)
 	for before := p; err == nil; p, err = s.Progress(ctx) {
 		if done, err := p.Covers(before); done || err != nil {
 			return err

@@ -22,7 +22,7 @@ const selectUrgent = `
 SELECT (SELECT wanted > finished FROM archive WHERE one) OR EXISTS (
     SELECT FROM archived_tables AS t WHERE urgent AND EXISTS (SELECT FROM archive_changes WHERE name = t.name COLLATE "C" OFFSET 0))`
 
-const beginRound = `UPDATE archive SET started = started + 1 WHERE one RETURNING wanted > finished, now(), ` + progressColumns
+const beginRound = `UPDATE archive SET started = started + 1 WHERE one RETURNING wanted > finished, freeing > finished, now(), ` + progressColumns
 
 const selectBacklog = `
 SELECT (SELECT coalesce(sum(count), 0) FROM archive_changes), journal_through <> ` + selectJournalHeads + ` FROM archive WHERE one`
@@ -64,6 +64,7 @@ func (l *Lease) Urgent(ctx context.Context) (urgent bool, err error) {
 type Round struct {
 	Progress       // As the round began. Started is this round's number.
 	Requested bool // It must write an increment even if nothing has changed.
+	Frees     bool // A deletion waits for it.
 	// Backlog counts the changes to rows that wait to be archived. A row counts once for each time that it changed.
 	Backlog    int64
 	NewEntries bool // The journal has entries that the archive lacks.
@@ -74,7 +75,7 @@ type Round struct {
 // Begin begins a round.
 func (l *Lease) Begin(ctx context.Context) (r Round, err error) {
 	err = l.transact(ctx, func(tx *pg.Pipeline) {
-		pg.ScanRow(tx.Queue(beginRound), append([]any{&r.Requested, &r.began}, r.fields()...)...)
+		pg.ScanRow(tx.Queue(beginRound), append([]any{&r.Requested, &r.Frees, &r.began}, r.fields()...)...)
 	})
 	if err != nil {
 		return r, err

@@ -66,7 +66,7 @@ var forgetfulBuilds = []forgetfulBuild{
 		{"compactor/garbage.go", "if err := c.awaitArchive(ctx); err != nil {", "if false {"},
 	}},
 	{"replace-archive-objects", "clone-in-the-dark+calm", history.TwoDatabases, []patch{
-		{"cluster/archiver/round.go", "if !awaited || t.cfg.MakeRoom == nil {", "if true { return t.cfg.Bucket.Put(ctx, key, body) } else if false {"},
+		{"cluster/archiver/round.go", "if !frees || t.cfg.MakeRoom == nil {", "if true { return t.cfg.Bucket.Put(ctx, key, body) } else if false {"},
 		{"cluster/archiver/round.go", "if t.trusts() {", "if true {"},
 	}},
 	{"commit-without-the-roll-call", "rewind+calm", history.TwoValues, []patch{
