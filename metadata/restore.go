@@ -17,11 +17,11 @@ FROM cluster WHERE one`
 
 const selectHeldUntil = `SELECT max(held_until) FROM incarnation WHERE held_until > now()`
 
-// The migration that brings the archive refuses a database in which the previous release has stopped deletion.
+// Migrate refuses a database in which the previous release has stopped deletion.
 const clearDeletionStopped = `UPDATE cluster SET deletion_stopped = false WHERE one`
 
-// These are the versions of the schema that brought the archive, and incarnations.
-const firstArchivedSchema, firstIncarnationSchema = 4, 6
+// firstIncarnationSchema is the version of the schema that brought incarnations.
+const firstIncarnationSchema = 6
 
 // A Target is a database that is to be restored. It may be empty, or have the schema of any release up to this one.
 // Nothing is written to it before Migrate.
@@ -47,7 +47,7 @@ type Occupant struct {
 }
 
 // KnowsArchive reports whether the database records how far the archive has got.
-func (o Occupant) KnowsArchive() bool { return o.Schema >= firstArchivedSchema }
+func (o Occupant) KnowsArchive() bool { return o.Schema >= pg.FirstArchivedSchema }
 
 // OwnSchema returns the version of this release's schema.
 func OwnSchema() int64 { return pg.OwnSchema() }
@@ -84,9 +84,6 @@ func (t *Target) Migrate(ctx context.Context) error {
 // rolled back when fn returns. The store has one connection, so fn must not use it from inside one of its own transactions.
 func (t *Target) Rehearse(ctx context.Context, fn func(*Store) error) error {
 	return t.pool.Rehearse(ctx, func(pool *pg.Pool) error {
-		if err := allowMigration(ctx, pool); err != nil {
-			return err
-		}
 		if err := pool.RehearseMigration(ctx); err != nil {
 			return err
 		}
@@ -97,7 +94,7 @@ func (t *Target) Rehearse(ctx context.Context, fn func(*Store) error) error {
 // allowMigration prepares a backup from before the archive. All its rows are about to be replaced, so its stop has no purpose left.
 func allowMigration(ctx context.Context, pool *pg.Pool) error {
 	schema, err := pool.Schema(ctx)
-	if err != nil || schema == 0 || schema >= firstArchivedSchema {
+	if err != nil || schema == 0 || schema >= pg.FirstArchivedSchema {
 		return err
 	}
 	return pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {

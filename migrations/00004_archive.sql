@@ -4,16 +4,6 @@
 -- Making a trigger locks its table against writes. One transaction that locked every table could deadlock with running gateways, so
 -- each statement here is a transaction of its own, and may be run again after a failure.
 
--- +goose StatementBegin
-DO $$
-BEGIN
-    IF (SELECT deletion_stopped FROM cluster) THEN
-        RAISE EXCEPTION 'this database was restored from a backup, and deletion is still stopped; '
-            'finish that restore with the previous release''s `silt check` and `silt resume-deletion`, and then upgrade';
-    END IF;
-END $$;
--- +goose StatementEnd
-
 -- Every process can read the formats of this storage version, and one that cannot is refused. The archive came with version 2.
 CREATE TABLE IF NOT EXISTS version_gate (
     one     boolean PRIMARY KEY DEFAULT true CONSTRAINT version_gate_has_one_row CHECK (one),

@@ -52,10 +52,33 @@ func migrateOnce(ctx context.Context, pool *pgxpool.Pool) error {
 			return err
 		}
 		return withGoose(pool, func(p *goose.Provider) error {
+			if err := refuseUnfinishedRestore(ctx, pool, p); err != nil {
+				return err
+			}
 			_, err := p.Up(ctx)
 			return err
 		})
 	})
+}
+
+// FirstArchivedSchema is the version of the schema that brought the archive.
+const FirstArchivedSchema = 4
+
+const selectDeletionStopped = `SELECT deletion_stopped FROM cluster WHERE one`
+
+// refuseUnfinishedRestore fails if a release without the archive has stopped deletion, which this release would not obey. It must
+// precede every migration, because the commands that it names refuse a schema that is newer than their own.
+func refuseUnfinishedRestore(ctx context.Context, pool *pgxpool.Pool, p *goose.Provider) error {
+	version, err := p.GetDBVersion(ctx)
+	if err != nil || version == 0 || version >= FirstArchivedSchema {
+		return err
+	}
+	var stopped bool
+	if err := pool.QueryRow(ctx, selectDeletionStopped).Scan(&stopped); err != nil || !stopped {
+		return err
+	}
+	return errors.New("this database was restored from a backup, and deletion is still stopped; " +
+		"finish that restore with the previous release's `silt check` and `silt resume-deletion`, and then upgrade")
 }
 
 // CheckSchema fails if any of this binary's migrations has not been applied. It accepts a newer schema.

@@ -2,6 +2,7 @@ package pg_test
 
 import (
 	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -13,8 +14,8 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-func TestMigrationThatWaitsForABackupLetsRunningGatewaysRead(t *testing.T) {
-	t.Parallel()
+// newReleasedDatabase returns a database with the schema of the first release.
+func newReleasedDatabase(t *testing.T) *dbtest.Database {
 	db := dbtest.At(t, pgtest.Database(t))
 	pool, err := pgxpool.New(t.Context(), db.URL)
 	dbtest.Check(t, err)
@@ -23,8 +24,29 @@ func TestMigrationThatWaitsForABackupLetsRunningGatewaysRead(t *testing.T) {
 		_, err := p.UpTo(t.Context(), 1)
 		return err
 	}))
+	return db
+}
+
+func TestAnUnfinishedRestoreIsRefusedWithASchemaThatTheReleaseStillAccepts(t *testing.T) {
+	t.Parallel()
+	db := newReleasedDatabase(t)
+	db.Exec(`UPDATE cluster SET deletion_stopped = true`)
+	if err := metadata.Migrate(t.Context(), metadata.Config{URL: db.URL}); err == nil || !strings.Contains(err.Error(), "resume-deletion") {
+		t.Fatalf("got %v", err)
+	}
+	dbtest.WantEqual(t, "the schema's version", db.Number(`SELECT max(version_id) FROM silt_migrations`), 1)
+
+	db.Exec(`UPDATE cluster SET deletion_stopped = false`)
+	dbtest.Check(t, metadata.Migrate(t.Context(), metadata.Config{URL: db.URL}))
+	db.Exec(`UPDATE cluster SET deletion_stopped = true`) // As when the version gate rises.
+	dbtest.Check(t, metadata.Migrate(t.Context(), metadata.Config{URL: db.URL}))
+}
+
+func TestMigrationThatWaitsForABackupLetsRunningGatewaysRead(t *testing.T) {
+	t.Parallel()
+	db := newReleasedDatabase(t)
 	backup := db.Connect()
-	_, err = backup.Exec(t.Context(), `BEGIN; LOCK slices IN ACCESS SHARE MODE`) // As pg_dump does.
+	_, err := backup.Exec(t.Context(), `BEGIN; LOCK slices IN ACCESS SHARE MODE`) // As pg_dump does.
 	dbtest.Check(t, err)
 
 	migrated := make(chan error, 1)
