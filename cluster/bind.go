@@ -31,6 +31,10 @@ type marker struct {
 	Counter   int64  `json:"counter"` // Shows a database to be out of date even if the bucket has no archive yet.
 }
 
+var errOlder = heal.Refusal("the database is older than the bucket, as a backup or a copy would be; " +
+	"check --postgres, or bring the database up to date with silt restore; " +
+	"if the cluster had not begun to archive, load the backup again and finish restoring it with the previous release")
+
 // Bind makes sure that the database and the bucket belong together, and returns the cluster's id. If both are new, it binds them.
 // With the wrong bucket, offsets would point at nothing. With the wrong database, every object would look like garbage.
 func Bind(ctx context.Context, store *binding.Store, b bucket.Bucket) (string, error) {
@@ -51,8 +55,7 @@ func Bind(ctx context.Context, store *binding.Store, b bucket.Bucket) (string, e
 		case found != nil && found.ClusterID != id:
 			return "", errStranger(found.ClusterID, id)
 		case found != nil && found.Counter > state.Counter:
-			return "", heal.Refusal("the database is older than the bucket, as a backup or a copy would be; " +
-				"check --postgres, or bring the database up to date with silt restore")
+			return "", errOlder
 		case found != nil:
 			if err := store.Confirm(ctx, state.ClusterID); !errors.Is(err, metadata.ErrConflict) {
 				return id, err
@@ -88,6 +91,20 @@ func CheckBound(ctx context.Context, store *binding.Store, b bucket.Bucket) erro
 	state, err := store.Read(ctx)
 	if want := FormatID(state.ClusterID); err == nil && (found == nil || found.ClusterID != want) {
 		return fmt.Errorf("the bucket has no %s of the database's cluster, %q; check --bucket and --postgres", markerKey, want)
+	}
+	return err
+}
+
+// CheckCounter fails if a release without the archive has deleted objects on the word of a newer database than this one. Such a
+// release writes no increment, so the archive cannot show that.
+func CheckCounter(ctx context.Context, store *binding.Store, b bucket.Bucket) error {
+	found, err := readMarker(ctx, b)
+	if err != nil || found == nil {
+		return err
+	}
+	state, err := store.Read(ctx)
+	if err == nil && found.Counter > state.Counter {
+		return errOlder
 	}
 	return err
 }

@@ -1,8 +1,10 @@
 package compactor
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -180,6 +182,16 @@ func TestCopyOfTheDatabaseThatIsBehindDeletesNothing(t *testing.T) {
 	w.collect()
 	r.want("the segment that it does not know is there", r.exists(unknown), true)
 	r.want("told to restore", strings.Contains(r.logged.String(), "silt restore"), true)
+}
+
+func TestCopyDeletesNothingOnceAnOriginalOfThePreviousReleaseHasDeleted(t *testing.T) {
+	eachKindOfGarbage(t, func(r *rig, _ *worker, garbage segment.ID, task func(context.Context) error) {
+		marker, err := r.objects.Get(r.Context(), "cluster.json")
+		r.check(err)
+		r.check(r.objects.Put(r.Context(), "cluster.json", bytes.Replace(marker, []byte(`"counter":0`), []byte(`"counter":1`), 1)))
+		r.want("refused", strings.Contains(fmt.Sprint(task(r.Context())), "older than the bucket"), true)
+		r.want("there", r.exists(garbage), true)
+	})
 }
 
 func TestForeignFilesAreLeftAlone(t *testing.T) {

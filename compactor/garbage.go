@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 )
@@ -87,6 +88,9 @@ func (c *compactor) deleteOrphans(ctx context.Context) error {
 func (c *compactor) delete(ctx context.Context, ids []segment.ID, kind string, incarnation int64) (gone []segment.ID, err error) {
 	if len(ids) == 0 {
 		return nil, nil
+	}
+	if err := cluster.CheckCounter(ctx, c.store.Binding, c.bucket); err != nil {
+		return nil, err
 	}
 	if err := c.awaitArchive(ctx); err != nil {
 		return nil, err
