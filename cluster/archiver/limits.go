@@ -30,6 +30,8 @@ type limits struct {
 	// When more has changed than an increment may hold, the changes are given up for a checkpoint.
 	backlog        int64
 	incrementBytes int
+	// A backlog above this is also given up if Postgres fails twice in a row to read it, as when that takes too long.
+	largeBacklog int64
 
 	partBytes     int
 	checkpointDue func(archive.Backlog) bool
@@ -40,7 +42,7 @@ func limitsFor(interval time.Duration) limits {
 		interval: interval, poll: interval / 8,
 		incrementRate: 1.1 * rate.Every(interval), incrementBurst: 4, partPause: 10 * interval,
 		patience: 5 * interval, trust: 15 * interval,
-		backlog: 1_000_000, incrementBytes: 64 << 20,
+		backlog: 1_000_000, incrementBytes: 64 << 20, largeBacklog: 50_000,
 		partBytes: archive.PartBytes, checkpointDue: archive.Backlog.CheckpointDue,
 	}
 }

@@ -51,7 +51,11 @@ func (t *term) tryRound(ctx context.Context) error {
 		return err
 	}
 	changes, err := t.lease.Changes(ctx, r, t.limits.incrementBytes)
-	if errors.Is(err, archive.ErrTooLarge) {
+	// Postgres has just begun the round, so if it keeps failing to read a large backlog, the backlog's size is the likely cause.
+	// Waiting would only add to that.
+	unreadable := err != nil && t.readFailed && r.Backlog > t.limits.largeBacklog
+	t.readFailed = err != nil
+	if unreadable || errors.Is(err, archive.ErrTooLarge) {
 		return t.giveUp(ctx)
 	}
 	if err != nil {
@@ -164,6 +168,7 @@ func (t *term) checkNewest(ctx context.Context, p snapshot.Progress) error {
 func (t *term) giveUp(ctx context.Context) error {
 	t.log.Warn("more has changed than an increment can hold, so the archive will go on with a new checkpoint")
 	t.dropCheckpoint()
+	t.readFailed = false
 	if err := t.lease.GiveUp(ctx); err != nil {
 		return err
 	}

@@ -234,6 +234,38 @@ func TestALongOutageBoundsTheNotesAndEndsWithACheckpoint(t *testing.T) {
 	}
 }
 
+func TestOnlyALargeBacklogIsGivenUpWhenPostgresKeepsFailingToReadIt(t *testing.T) {
+	r := newRig(t)
+	r.limits.largeBacklog = 50
+	r.flush()
+	// Reading this note fails as a statement that times out does: in every round, and until the note is gone.
+	r.exec(`INSERT INTO archive_changes (name, count, keys) VALUES ('admin_passwords', 50, '{unreadable}')`)
+	r.run()
+	began := r.progress().Started
+	r.eventually("several rounds have begun", func() bool { return r.progress().Started > began+4 })
+	if p := r.progress(); p.Broken || p.Number != 1 {
+		t.Fatalf("a small backlog was given up: %+v", p)
+	}
+	r.change()
+	r.settle()
+	r.wantArchiveEqualsDatabase()
+}
+
+func TestTheNotesOfALargeIncrementAreDeletedInShortTransactions(t *testing.T) {
+	r := newRig(t)
+	r.flush()
+	r.exec(`CREATE FUNCTION time_out() RETURNS trigger LANGUAGE plpgsql AS
+		'BEGIN IF (SELECT count(*) > 50000 FROM gone) THEN RAISE query_canceled; END IF; RETURN NULL; END';
+		CREATE TRIGGER time_out AFTER DELETE ON archive_changes REFERENCING OLD TABLE AS gone EXECUTE FUNCTION time_out()`)
+	r.exec(`INSERT INTO archive_changes (name, count, keys) SELECT 'folds', 1, '{"{0}"}' FROM generate_series(0, 50000)`)
+	r.change()
+	r.flush()
+	if left := r.number(`SELECT count(*) FROM archive_changes`); left > 0 {
+		t.Errorf("%d notes are left", left)
+	}
+	r.wantArchiveEqualsDatabase()
+}
+
 func TestChangesTooLargeForAnIncrementBecomeACheckpointInParts(t *testing.T) {
 	r := newRig(t)
 	r.limits.incrementBytes, r.limits.partBytes = 20_000, 20_000

@@ -32,6 +32,7 @@ type term struct {
 	// cluster makes no request.
 	newest     archive.Number
 	unvacuumed int64 // The changes whose notes were deleted since the last vacuum.
+	readFailed bool  // The last attempt to read the changes has failed.
 
 	checkpoint *checkpoint          // One that is being written, or that no increment names yet.
 	survey     *job[archive.Survey] // One that is running.

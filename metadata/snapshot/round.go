@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -14,8 +15,8 @@ import (
 const (
 	// maxAttempts is how many of the latest attempts at one increment are remembered. An attempt is made every few seconds at most.
 	maxAttempts = 1024
-	// discardsAtOnce bounds the notes that one transaction discards.
-	discardsAtOnce = 50_000
+	// deletionsAtOnce bounds the notes that one transaction deletes.
+	deletionsAtOnce = 50_000
 )
 
 const selectUrgent = `
@@ -99,12 +100,31 @@ func (l *Lease) Attempt(ctx context.Context, h archive.Header) error {
 
 // Confirm ends a round whose increment is in the bucket, and deletes the notes of the changes that it holds.
 func (l *Lease) Confirm(ctx context.Context, r Round, c *Changes) error {
-	return l.transact(ctx, func(tx *pg.Pipeline) {
+	left := maps.Clone(c.notes)
+	err := l.transact(ctx, func(tx *pg.Pipeline) {
 		tx.Queue(confirmIncrement, c.Number, c.ID, r.Started, r.began, c.journalThrough)
-		for table, ids := range c.notes {
-			tx.Queue(deleteChanges, table, ids)
-		}
+		queueSomeDeletions(tx, left)
 	})
+	// All of a large backlog could take longer to delete than the lease lasts. A note that stays only has its rows archived again.
+	for err == nil && len(left) > 0 {
+		err = l.transact(ctx, func(tx *pg.Pipeline) { queueSomeDeletions(tx, left) })
+	}
+	return err
+}
+
+// queueSomeDeletions queues the deletion of up to deletionsAtOnce of the notes, and removes those from the map.
+func queueSomeDeletions(tx *pg.Pipeline, notes map[string][]int64) {
+	room := deletionsAtOnce
+	for table, ids := range notes {
+		if len(ids) > room {
+			tx.Queue(deleteChanges, table, ids[:room])
+			notes[table] = ids[room:]
+			return
+		}
+		tx.Queue(deleteChanges, table, ids)
+		delete(notes, table)
+		room -= len(ids)
+	}
 }
 
 // Adopt makes an increment that was found in the bucket the newest. Nobody knows which changes it holds, so all notes stay, and the
@@ -120,10 +140,10 @@ func (l *Lease) MarkBehind(ctx context.Context) error {
 
 // GiveUp discards the notes of all changes so far. The next increment then needs a checkpoint that was begun after the call.
 func (l *Lease) GiveUp(ctx context.Context) error {
-	for discarded := discardsAtOnce; discarded == discardsAtOnce; {
+	for discarded := deletionsAtOnce; discarded == deletionsAtOnce; {
 		err := l.transact(ctx, func(tx *pg.Pipeline) {
 			tx.Queue(markBroken)
-			pg.ScanRow(tx.Queue(discardChanges, discardsAtOnce), &discarded)
+			pg.ScanRow(tx.Queue(discardChanges, deletionsAtOnce), &discarded)
 		})
 		if err != nil {
 			return err
