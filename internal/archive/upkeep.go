@@ -21,7 +21,7 @@ const (
 
 // A Backlog compares the newest checkpoint with the increments after its base. Sizes are as stored.
 type Backlog struct {
-	CheckpointBytes int64 // 0 if there is no checkpoint.
+	CheckpointBytes int64 // 0 if there is no checkpoint that a restore could use.
 	Increments      int
 	IncrementBytes  int64
 }
@@ -110,6 +110,9 @@ func (s Survey) Backlog() Backlog {
 	}
 	parts, _ := s.wholeParts(s.Checkpoints[0])
 	increments := s.After(s.Checkpoints[0].Base)
+	if Number(len(increments)) < s.Newest()-s.Checkpoints[0].Base {
+		return Backlog{} // An increment is missing, so no checkpoint leads to the newest.
+	}
 	return Backlog{CheckpointBytes: Bytes(parts), Increments: len(increments), IncrementBytes: Bytes(increments)}
 }
 

@@ -44,6 +44,19 @@ func TestTheBacklogCountsFromTheNewestCheckpointsBase(t *testing.T) {
 	}
 }
 
+func TestACheckpointIsDueWhenAnIncrementAfterTheNewestIsMissing(t *testing.T) {
+	r, _, _ := twoCheckpoints(t)
+	r.extend(2)
+	r.remove(Number(2).Key()) // Only the older checkpoint needs this one.
+	if r.survey().Backlog().CheckpointDue() {
+		t.Error("a checkpoint is due although a restore would work")
+	}
+	r.remove((r.newest - 1).Key())
+	if !r.survey().Backlog().CheckpointDue() {
+		t.Error("no checkpoint is due although the archive is broken")
+	}
+}
+
 func TestTwoCheckpointsAreKeptWithTheirIncrements(t *testing.T) {
 	r, older, _ := twoCheckpoints(t)
 	third := r.copyRows()
