@@ -62,6 +62,10 @@ var remoteCreateContract = map[string]func(*testing.T, *proxy){
 		p.onCreate(t, always, answer(http.StatusNotImplemented, "NotImplemented"))
 		wantFirstCreateKept(t, open(t, p.url))
 	},
+	"a store that says so with a 400 keeps the first object": func(t *testing.T, p *proxy) {
+		p.onCreate(t, always, answer(http.StatusBadRequest, "NotImplemented"))
+		wantFirstCreateKept(t, open(t, p.url))
+	},
 	"a store that ignores the condition is not asked to replace an object": func(t *testing.T, p *proxy) {
 		b := open(t, p.url)
 		p.onCreate(t, always, func(_ http.ResponseWriter, r *http.Request) {

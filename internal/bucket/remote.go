@@ -68,7 +68,7 @@ func responseError(status int, code, message string) error {
 		return errPastEnd
 	case status == http.StatusPreconditionFailed: // The only condition that Silt sends is If-None-Match.
 		return ErrExists
-	case status == http.StatusNotImplemented:
+	case status == http.StatusNotImplemented, code == "NotImplemented": // Some stores send this code with a 400.
 		return fmt.Errorf("%w: %s", errUnsupported, answer)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return fmt.Errorf("%w: %s", errDenied, answer)
