@@ -21,8 +21,8 @@ type chunk struct {
 func (c chunk) end() int64 { return c.position + int64(len(c.data)) }
 
 // splitChunks returns the sound chunks in data, which begins at the given position of a segment. It steps over a damaged chunk
-// if that states a length. torn says that the bytes end in a chunk that is not sound, and holed that others follow such a chunk,
-// or may do so.
+// if that states a length. torn says that the last chunk is not sound, as after an append that was cut short. holed says that
+// the damage is not at the end, so that acknowledged chunks may be missing.
 func splitChunks(id segment.ID, position int64, data []byte) (sound []chunk, torn, holed bool) {
 	for at := int64(0); at < int64(len(data)); {
 		name, length, ok := segment.ChunkHeader(data[at:])
@@ -33,7 +33,8 @@ func splitChunks(id segment.ID, position int64, data []byte) (sound []chunk, tor
 		}
 		c := chunk{id: name, position: position + at, data: data[at:min(at+length, int64(len(data)))]}
 		holed = holed || torn
-		if torn = !c.soundIn(id); !torn {
+		torn = !c.soundIn(id)
+		if !torn {
 			sound = append(sound, c)
 		}
 		at += length

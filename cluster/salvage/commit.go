@@ -43,7 +43,8 @@ func (r *run) salvage(ctx context.Context) error {
 	if err := c.merge(ctx, streams); err != nil {
 		return err
 	}
-	for c.sorter.drain(); !c.sorter.empty(); {
+	c.sorter.drain()
+	for !c.sorter.empty() {
 		if err := c.commitStep(ctx); err != nil {
 			return err
 		}
@@ -112,7 +113,8 @@ func (c *committer) add(ctx context.Context, id segment.ID, batches []*lostBatch
 		}
 		c.sorter.state.Absorb(state)
 	}
-	for c.sorter.add(id, batches); c.sorter.full(); {
+	c.sorter.add(id, batches)
+	for c.sorter.full() {
 		if err := c.commitStep(ctx); err != nil {
 			return err
 		}
@@ -209,6 +211,7 @@ func (c *committer) upload(ctx context.Context, batches []*lostBatch) (chunk led
 }
 
 func (c *committer) commit(ctx context.Context, step jumps.Step, chunk ledger.Chunk) ([]ledger.Verdict, error) {
+	// No gateway folds while the database is closed, and a shard whose backlog is full would refuse the commit.
 	if err := c.Store.Index.FoldDue(ctx, func(ledger.Shard) bool { return false }); err != nil {
 		return nil, err
 	}

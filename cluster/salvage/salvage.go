@@ -59,8 +59,8 @@ type run struct {
 
 	jumps []jumps.Jump // Oldest first, so the jump with number n is at n-1.
 	next  jumps.Jump   // What the database knew when the run began.
-	// since is the index of the oldest jump whose salvage has not ended, and lostAt the time of the oldest that a source has missed.
-	since  int
+	since int          // The index of the oldest jump whose salvage has not ended. In a late search it is that of the newest.
+	// lostAt is the time of the oldest jump after which the bucket or one of the spools has not been searched.
 	lostAt int64
 
 	spools   []searchedSpool

@@ -64,7 +64,8 @@ func (s *Salvage) Jump(
 			return err
 		}
 		e := ledger.Jump(locked.scratch, ids, width, locked.now)
-		if gaps = e.Appends; dryRun {
+		gaps = e.Appends
+		if dryRun {
 			return pg.ErrRollBack
 		}
 		return locked.append(tx, ledger.Entries{shard: e})
