@@ -42,8 +42,8 @@ type keeper struct {
 	// dropping is a lock. A pass holds it from before it queries Postgres until it has dropped the copies that are no longer
 	// needed. It is a channel because waiting for a mutex would stop the simulation's clock.
 	dropping chan struct{}
-	// forgotten has, for each copy whose row is gone, the archive's newest round when that was first seen. dropping guards it.
-	forgotten map[segment.ID]int64
+	// dropping also guards this.
+	deletions deletions
 
 	mu             sync.Mutex
 	tasks          map[segment.ID]*task
@@ -172,6 +172,7 @@ func (q *Quorum) pass(ctx context.Context, leaving bool) (unneeded map[segment.I
 // dropReleased is given copies whose segments did not name this spool as a holder a moment ago. It asks Postgres again, and
 // drops and returns those for which that is still so.
 func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) (unneeded map[segment.ID]bool, err error) {
+	q.keeper.deletions.keepOnly(copies)
 	if len(copies) == 0 {
 		return nil, nil
 	}
@@ -180,20 +181,9 @@ func (q *Quorum) dropReleased(ctx context.Context, copies map[segment.ID]int64) 
 		return nil, err
 	}
 	archive := sync.OnceValues(func() (snapshot.Progress, error) { return q.cfg.Archive(ctx) })
-	forgotten := map[segment.ID]int64{}
-	defer func() { q.keeper.forgotten = forgotten }()
-	// A restore would bring back a row whose deletion the archive lacks, and would then need the copy.
 	deletionIsArchived := func(id segment.ID) bool {
 		progress, err := archive()
-		if err != nil {
-			return false
-		}
-		round, seen := q.keeper.forgotten[id]
-		if !seen {
-			round = progress.Started
-		}
-		forgotten[id] = round
-		return !progress.Begun || progress.Finished > round
+		return err == nil && q.keeper.deletions.archived(id, progress)
 	}
 	unneeded = map[segment.ID]bool{}
 	for id, size := range copies {
