@@ -25,9 +25,10 @@ CREATE TABLE IF NOT EXISTS deposits (
 ALTER TABLE deposits ALTER COLUMN packed SET STORAGE EXTERNAL;
 COMMENT ON TABLE deposits IS 'Not archived: it must stay while the archive is loaded.';
 
--- What came of replaying some deposits. A recovery that is begun again reads it, because the tables have moved on by then.
+-- What came of a replay that was not complete. A recovery that is begun again reads it, because the tables have moved on by then.
 CREATE TABLE IF NOT EXISTS replays (
     lives      bigint[] NOT NULL,
+    healer     bigint NOT NULL, -- The writer that was registered for the recovery.
     outcome    jsonb NOT NULL,
     written_at timestamptz NOT NULL DEFAULT now()
 );

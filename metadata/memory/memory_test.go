@@ -178,7 +178,6 @@ func TestOnlyTheNewestOffsetIsKeptAndAGatewayThatHadToForgetCountsAsSilent(t *te
 		commit(0)
 	}
 	dbtest.WantEqual(t, "complete after one key was written again and again", r.heal(r.a, r.b, r.c).Complete, true)
-	r.Exec(`DELETE FROM replays`)
 	for partition := range 8 {
 		commit(partition)
 	}

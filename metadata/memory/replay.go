@@ -32,9 +32,11 @@ const selectDepositParts = `SELECT life, part FROM deposits WHERE roll = $1 ORDE
 const selectDepositPart = `SELECT packed FROM deposits WHERE roll = $1 AND life = $2 AND part = $3`
 
 // An outcome is found by its deposits and not by its roll call, because a restart in the middle of a recovery begins a new roll call.
-const selectOutcome = `SELECT outcome FROM replays WHERE lives && $1 ORDER BY written_at LIMIT 1`
+// If the row of the healer's writer is gone, the archive has been loaded over that replay and has undone it.
+const selectOutcome = `
+SELECT outcome FROM replays WHERE lives && $1 AND EXISTS (SELECT FROM writers WHERE id = healer) ORDER BY written_at LIMIT 1`
 
-const insertOutcome = `INSERT INTO replays (lives, outcome) VALUES ($1, $2)`
+const insertOutcome = `INSERT INTO replays (lives, healer, outcome) VALUES ($1, $2, $3)`
 
 const raiseStamps = `SELECT setval('offset_order', greatest($1, nextval('offset_order')))`
 
@@ -53,10 +55,11 @@ type Outcome struct {
 }
 
 // Replay rolls the database forward by the deposits of a roll call. Nothing else may write to the database meanwhile. silent says that
-// a gateway which may have committed has made no deposit.
+// a gateway which may have committed has made no deposit. The store must have registered a writer for this recovery.
 //
-// Replay may be killed and called again. Once it has succeeded it returns the same outcome, whatever has been done to the database
-// since, and a deposit that came later is not replayed.
+// Replay may be killed and called again. An outcome that is not complete is stored and returned again, because the salvage that
+// follows it puts other entries in the places of the lost ones. A deposit that came later is then not replayed. A complete outcome is
+// worked out anew, since it holds only for the deposits that it was made from.
 func (s *Store) Replay(ctx context.Context, roll int64, silent bool) (Outcome, error) {
 	parts, err := s.listParts(ctx, roll)
 	if err != nil {
@@ -92,7 +95,9 @@ func (s *Store) Replay(ctx context.Context, roll int64, silent bool) (Outcome, e
 	}
 	return outcome, s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		tx.Queue(raiseStamps, newestStamp(deposits))
-		tx.Queue(insertOutcome, append([]int64{}, lives...), outcome)
+		if !outcome.Complete {
+			tx.Queue(insertOutcome, append([]int64{}, lives...), s.segments.Writer(), outcome)
+		}
 		return nil
 	})
 }

@@ -89,6 +89,36 @@ func TestAHoleIsNoticedAndItsOutcomeOutlastsTheRestOfTheRecovery(t *testing.T) {
 	dbtest.WantEqual(t, "the second outcome", r.heal(r.a, r.b, r.c), outcome)
 }
 
+func TestAReplayThatALoadOfTheArchiveHasUndoneIsDoneAgain(t *testing.T) {
+	r := newRig(t)
+	orders := r.createTopic(r.a, "orders", 1).Partitions[0]
+	archived := r.backUp()
+	delete(archived.tables, "replays") // A load leaves this table alone.
+	must(r.a.Try(storetest.Plain(orders)))
+	for range 2 {
+		r.rewind(archived)
+		dbtest.Check(t, r.healer.Segments.RegisterWriter(t.Context()))
+		r.heal(r.a, r.b)
+		dbtest.WantEqual(t, "slices", len(r.logs()[orders.ID]), 1)
+	}
+}
+
+func TestCommitsThatFollowedARecoveryAreReplayedIfItsEndIsLost(t *testing.T) {
+	r := newRig(t)
+	orders := r.createTopic(r.a, "orders", 1).Partitions[0]
+	r.heal(r.a, r.b, r.c)
+	midway := r.backUp()
+	r.a.Memory.Forget() // Only this gateway has found the database open again.
+	must(r.a.Try(storetest.Plain(orders)))
+	want := r.state()
+
+	r.rewind(midway)
+	dbtest.WantEqual(t, "complete without that gateway", r.heal(r.b, r.c).Complete, false)
+	r.rewind(midway)
+	dbtest.WantEqual(t, "complete with it", r.heal(r.a, r.b, r.c).Complete, true)
+	r.wantState(want)
+}
+
 func TestARecordThatPostgresRejectsDoesNotStopTheOthers(t *testing.T) {
 	r := newRig(t)
 	orders := r.createTopic(r.a, "orders", 1).Partitions[0]

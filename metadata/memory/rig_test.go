@@ -36,6 +36,7 @@ func newRig(tb testing.TB) *rig {
 	r := &rig{Database: dbtest.New(tb)}
 	r.a, r.b, r.c = r.start(), r.start(), r.start()
 	r.healer = r.a.ForRecovery()
+	dbtest.Check(r, r.healer.Segments.RegisterWriter(r.Context()))
 	return r
 }
 

@@ -264,8 +264,7 @@ func TestWithEveryGatewayAliveNothingIsLostOrMoved(t *testing.T) {
 				}
 				w.wantState(want)
 
-				// This is a replay that was killed just before it stored its outcome.
-				w.Exec(`DELETE FROM replays`)
+				// The healer has died, and another begins the recovery again.
 				dbtest.WantEqual(t, "complete the second time", w.heal(w.a, w.b, w.c).Complete, true)
 				w.wantState(want)
 			}
