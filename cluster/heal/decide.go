@@ -27,7 +27,7 @@ const (
 	behind
 )
 
-// A sign is what the silent gateways say when they are called at their peer addresses.
+// A sign is what the gateways say when they are called at their peer addresses.
 type sign int
 
 const (
@@ -84,11 +84,16 @@ func decide(f facts) verdict {
 	// A standby that commits have waited for has them all.
 	intact := !f.Replaced || !slices.ContainsFunc(f.gateways, func(g incarnation.Attendee) bool { return g.Answered && !g.Synchronous })
 	switch {
-	case silent == 0 || !f.archiving:
+	case silent == 0 && intact, !f.archiving:
 		return opening(intact)
 	case f.archive == notAsked:
+		// Even if all have answered: a compactor may have gone on working, and deleting, after the gateways were cut off.
 		return askArchive
-	case f.archive == behind, !intact && f.ClosedFor >= silenceTime:
+	case f.archive == behind:
+		return collect
+	case silent == 0:
+		return openAfresh
+	case !intact && f.ClosedFor >= silenceTime:
 		return collect
 	case intact && f.ClosedFor >= reconnectTime:
 		// The short wait is for a disk that was put back by a moment, which looks like a restart.
