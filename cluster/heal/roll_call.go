@@ -173,7 +173,7 @@ func (c *clerk) compare(ctx context.Context, vouched bool) standing {
 	return level
 }
 
-// callPeers asks the silent gateways whether they are serving. A copy of a database has the original's peer secret and leases.
+// callPeers asks the expected gateways whether they are serving. A copy of a database has the original's peer secret and leases.
 func (c *clerk) callPeers(ctx context.Context, st incarnation.Status, gateways []incarnation.Attendee) (sign, error) {
 	secret, err := c.unchecked.Binding.PeerSecret(ctx)
 	if err != nil {

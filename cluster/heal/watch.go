@@ -21,6 +21,9 @@ import (
 const errEmpty = Refusal("the database is empty, is another cluster's, or is still being loaded from a dump; " +
 	"if the cluster's database is lost, run `silt restore`, and this process will go on afterwards")
 
+var errSplit = errors.New("other gateways are serving from another copy of this database; " +
+	"stop the old primary if there was a failover, or else check --postgres")
+
 // A Process is what a Watcher needs of the gateway or compactor that it runs in.
 type Process struct {
 	Cluster   [16]byte
@@ -41,6 +44,9 @@ type Watcher struct {
 	store   *metadata.Store
 
 	answered, deposited int64 // The latest roll call in which this process has done each.
+	// split says that a gateway was serving from another copy of the database at the last call, and splitAt is when one last was.
+	split   bool
+	splitAt time.Time
 
 	closed   prometheus.Gauge
 	healings prometheus.Counter
@@ -112,10 +118,17 @@ func (w *Watcher) step(ctx context.Context) (done bool, _ error) {
 		return false, errEmpty
 	case st.State == incarnation.Behind:
 		return true, archiver.ErrBehind
+	case st.Serving() && st.Is(own):
+		// The process may be back from another copy of the database. What it has said there will not cover its next commits.
+		w.answered, w.deposited = 0, 0
+		w.store.Incarnation.Enter(own)
+		return true, nil
+	}
+
+	w.store.Incarnation.Leave()
+	switch {
 	case needsRollCall(st):
 		return false, w.store.Incarnation.Close(ctx, st, false)
-	case st.Serving() && st.Is(own):
-		return true, nil
 	case st.Serving():
 		err := w.enter(ctx, st, own)
 		return err == nil, err
@@ -130,7 +143,10 @@ func (w *Watcher) step(ctx context.Context) (done bool, _ error) {
 	if st.State == incarnation.Calling {
 		err = w.advance(ctx, st)
 	} else if w.deposited == st.Roll && w.process.Recover != nil {
-		err = w.heal(ctx, st)
+		var due bool
+		if due, err = w.healingIsDue(ctx, st); due {
+			return false, w.heal(ctx, st)
+		}
 	}
 	if err == nil {
 		w.explain(ctx, slog.LevelWarn, explanations[st.State])
@@ -177,12 +193,8 @@ func (w *Watcher) findLoss(ctx context.Context, st, own incarnation.Status, rene
 	return missing || lostRenewal || st.RecoveredAt < own.RecoveredAt, err
 }
 
-// heal recovers the database if it is time to, and no other gateway comes first.
+// heal recovers the database, unless another gateway comes first.
 func (w *Watcher) heal(ctx context.Context, st incarnation.Status) error {
-	gateways, err := w.store.Incarnation.Attendees(ctx)
-	if err != nil || !mayHeal(st, gateways) {
-		return err
-	}
 	store := w.store.ForRecovery()
 	return store.Incarnation.Heal(ctx, st, func(ctx context.Context) error {
 		// No gateway can deposit any more, so this list is final.
@@ -197,6 +209,31 @@ func (w *Watcher) heal(ctx context.Context, st incarnation.Status) error {
 		}
 		return w.process.Recover(ctx, store, st.Roll, gateways)
 	})
+}
+
+// healingIsDue is mayHeal, but fails for as long as a gateway serves from another copy of the database. A recovery would take the
+// archive from that copy, and would miss whatever the gateway acknowledges until it notices.
+func (w *Watcher) healingIsDue(ctx context.Context, st incarnation.Status) (bool, error) {
+	gateways, err := w.store.Incarnation.Attendees(ctx)
+	if err != nil {
+		return false, err
+	}
+	// A gateway that has left the other copy needs time to find this one.
+	st.ClosedFor = min(st.ClosedFor, time.Since(w.splitAt))
+	due := mayHeal(st, gateways)
+	if !due && !w.split {
+		return false, nil
+	}
+	peers, err := w.callPeers(ctx, st, gateways)
+	if err != nil {
+		return false, err
+	}
+	w.split = peers == elsewhere
+	if w.split {
+		w.splitAt = time.Now()
+		return false, errSplit
+	}
+	return due, nil
 }
 
 // precedesArchive reports whether archiving has never begun. Processes of the previous release may then be committing to the

@@ -127,6 +127,10 @@ func (s *Store) Enter(st Status) {
 	s.checked.SetPass(st.pass)
 }
 
+// Leave keeps this process's transactions from succeeding in any database, until Enter is called. An old primary may still be
+// running, and would go on accepting the old pass on the connections that are open to it.
+func (s *Store) Leave() { s.checked.VoidPass() }
+
 // Entered returns what Enter was last given. On a store for recovery, that is the closed database that it recovers, or the zero
 // Status before a recovery has begun.
 func (s *Store) Entered() Status {

@@ -73,6 +73,14 @@ func TestARoleWithoutPrivilegesTellsARestartFromAPromotion(t *testing.T) {
 	rollCall(true)
 }
 
+func TestAProcessThatHasLeftIsRefusedByItsOwnDatabaseUntilItEntersAgain(t *testing.T) {
+	s := open(t, dbtest.New(t).URL)
+	s.Incarnation.Leave()
+	wantShutOut(t, s)
+	s.Incarnation.Enter(s.Incarnation.Entered())
+	dbtest.Check(t, s.Segments.RegisterWriter(t.Context()))
+}
+
 func TestRowsThatArePutBackUnderARunningServerAreNoticed(t *testing.T) {
 	db := dbtest.New(t)
 	s := open(t, db.URL)

@@ -131,6 +131,52 @@ func TestAnotherGatewayHealsWhenTheHealerDies(t *testing.T) {
 	book.wantServedBy(other)
 }
 
+func TestAGatewayThatReachesACopyLeavesTheOriginalAndHealsNothingWhileAnotherServes(t *testing.T) {
+	for name, failover := range map[string]bool{"the copy takes over": true, "it was a mistake": false} {
+		t.Run(name, func(t *testing.T) {
+			c, db := newLosableCluster(t)
+			original := c.connectPostgres()
+			toLate := c.proxyPostgres()
+			late := c.start()
+			c.postgres = db.URL()
+			toEarly := c.proxyPostgres()
+			early := c.start()
+			awaitMembers(early, late)
+			book := early.newReceiptBook("orders")
+			clone := pgtest.Addr(db.Clone().URL())
+			book.write(early, 2)
+
+			// Only new connections go to the copy, as after a change of a DNS name. The old ones are ended until one is opened.
+			toEarly.Retarget(clone)
+			eventually(t, "the gateway to reach the copy", func() bool {
+				_, err := original.Exec(t.Context(), `SELECT pg_terminate_backend(pid) FROM (
+					SELECT pid FROM pg_stat_activity WHERE application_name = 'silt' ORDER BY backend_start LIMIT 1) AS oldest`)
+				must(t, err)
+				return strings.Contains(early.Log(), "answered the roll call")
+			})
+			early.awaitLogged("other gateways are serving from another copy")
+			eventually(t, "its lease in the original to run out", func() bool {
+				return holds(t, original, `SELECT expires_at < now() FROM gateways WHERE node_id = $1`, early.NodeID())
+			})
+			book.write(late, 2)
+
+			moved, to := toEarly, pgtest.Addr(db.URL())
+			if failover {
+				moved, to = toLate, clone
+				db.Crash()
+			}
+			moved.Retarget(to)
+			moved.Cut()
+			moved.Heal()
+			book.write(early, 1)
+			book.write(late, 1)
+			want(t, "the offsets", book.offsets, []int64{0, 1, 2, 3, 4, 5})
+			book.wantServedBy(early)
+			want(t, "the gateway has healed", early.metric("silt_healings_total") > 0, failover)
+		})
+	}
+}
+
 func TestARestartOfPostgresNeedsNeitherTheBucketNorEveryGateway(t *testing.T) {
 	c, db := newLosableCluster(t)
 	bucket := c.proxyBucket(drivers["minio"])

@@ -18,8 +18,10 @@ const checkPass = `SELECT check_pass($1)`
 // A Pass is the number that a transaction shows to the database. Package incarnation says who gets one.
 type Pass int64
 
-// operatorPass is accepted by any database that is not closed.
-const operatorPass Pass = 0
+const (
+	operatorPass Pass = 0  // Any database that is not closed accepts it.
+	voidPass     Pass = -1 // No database accepts it.
+)
 
 // A gate holds the pass that a Pool's transactions show. Until it is given one, they are not checked.
 type gate struct {
@@ -30,6 +32,14 @@ type gate struct {
 
 // SetPass makes all later pipelines and transactions show a pass.
 func (p *Pool) SetPass(pass Pass) { p.gate.pass.Store(&pass) }
+
+// VoidPass has all later pipelines and transactions refused, until SetPass is called. It also replaces the connections, since some
+// of them may lead to a server that has been replaced. It does nothing if the pass is void already.
+func (p *Pool) VoidPass() {
+	if old := p.gate.pass.Swap(new(voidPass)); old == nil || *old != voidPass {
+		p.conns.Reset()
+	}
+}
 
 // Refused returns a channel that is closed when the database next refuses a pass.
 func (p *Pool) Refused() <-chan struct{} { return p.gate.refused.Next() }
