@@ -199,4 +199,8 @@ func (p *process) Spooled(ctx context.Context, holder segment.SpoolID) ([]segmen
 	})
 }
 
-func (*process) Archive(context.Context) (snapshot.Progress, error) { return snapshot.Progress{}, nil }
+// Archive stands for an archive that finishes a round every two seconds.
+func (*process) Archive(context.Context) (snapshot.Progress, error) {
+	round := time.Now().Unix() / 2
+	return snapshot.Progress{Begun: true, Started: round, Finished: round}, nil
+}
