@@ -146,11 +146,15 @@ func TestAGatewayThatReachesACopyLeavesTheOriginalAndHealsNothingWhileAnotherSer
 			clone := pgtest.Addr(db.Clone().URL())
 			book.write(early, 2)
 
-			// Only new connections go to the copy, as after a change of a DNS name. The old ones are ended until one is opened.
+			// Only new connections go to the copy, as after a change of a DNS name. To have one opened while others remain,
+			// the old ones are ended one at a time, and the rest are kept busy.
 			toEarly.Retarget(clone)
 			eventually(t, "the gateway to reach the copy", func() bool {
-				_, err := original.Exec(t.Context(), `SELECT pg_terminate_backend(pid) FROM (
-					SELECT pid FROM pg_stat_activity WHERE application_name = 'silt' ORDER BY backend_start LIMIT 1) AS oldest`)
+				_, err := original.Exec(t.Context(), `
+					SELECT pg_terminate_backend(pid) FROM (
+						SELECT pid FROM pg_stat_activity WHERE application_name = 'silt' ORDER BY backend_start LIMIT 1) AS oldest;
+					LOCK incarnation;
+					SELECT pg_sleep(0.5)`)
 				must(t, err)
 				return strings.Contains(early.Log(), "answered the roll call")
 			})
