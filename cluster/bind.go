@@ -32,7 +32,7 @@ type marker struct {
 }
 
 var errOlder = heal.Refusal("the database is older than the bucket, as a backup or a copy would be; " +
-	"check --postgres, or bring the database up to date with silt restore; " +
+	"check --postgres, or bring the database up to date with `silt restore`; " +
 	"if the cluster had not begun to archive, load the backup again and finish restoring it with the previous release")
 
 // Bind makes sure that the database and the bucket belong together, and returns the cluster's id. If both are new, it binds them.

@@ -146,7 +146,7 @@ func TestDatabaseFromBeforeADeletionIsRefusedThoughThereIsNoArchive(t *testing.T
 	level, err := b.Get(t.Context(), markerKey)
 	check(t, err)
 	check(t, b.Put(t.Context(), markerKey, bytes.Replace(level, []byte(`"counter":0`), []byte(`"counter":1`), 1)))
-	wantRefusal(t, bind(t, store, b), "silt restore")
+	wantRefusal(t, bind(t, store, b), "`silt restore`")
 }
 
 func TestForeignOrNewerMarkerIsRefused(t *testing.T) {
