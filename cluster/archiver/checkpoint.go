@@ -11,7 +11,7 @@ import (
 	"github.com/silt/silt/metadata/snapshot"
 )
 
-// cleanUpTimeout bounds the deletion of an unfinished checkpoint's parts.
+// cleanUpTimeout bounds the deletion of an abandoned checkpoint's parts.
 const cleanUpTimeout = time.Second
 
 // A checkpoint is written beside the rounds. It counts only once an increment names it.
@@ -19,13 +19,14 @@ type checkpoint struct {
 	*job[archive.Checkpoint]
 	restarts bool        // The chain is broken, and no increment can be written without it.
 	frees    atomic.Bool // It restarts the chain, and a deletion waits for that.
+	offered  bool        // An increment that names it may be in the bucket.
 }
 
 // completeCheckpoint returns the checkpoint that the round's increment is to name, if any. If the chain is broken, it sees to it
 // that one is written, and fails with errNeedsCheckpoint until that is complete.
 func (t *term) completeCheckpoint(ctx context.Context, r snapshot.Round) (*archive.Checkpoint, error) {
 	if r.Broken && (t.checkpoint == nil || !t.checkpoint.restarts) {
-		t.dropCheckpoint()
+		t.dropCheckpoint(ctx)
 		// The notes are discarded even if the bucket turns out to be down, so that they do not pile up.
 		if err := t.lease.GiveUp(ctx); err != nil {
 			return nil, err
@@ -68,14 +69,24 @@ func (t *term) startCheckpoint(ctx context.Context, base archive.Number, restart
 	t.checkpoint = c
 }
 
-func (t *term) dropCheckpoint() {
-	if t.checkpoint != nil {
-		t.checkpoint.cancel()
-		t.checkpoint = nil
+// dropCheckpoint abandons the term's checkpoint, if it has one. Its parts are deleted unless an increment may name it.
+func (t *term) dropCheckpoint(ctx context.Context) {
+	c := t.checkpoint
+	if c == nil {
+		return
 	}
+	t.checkpoint = nil
+	c.cancel()
+	t.jobs.Go(func() {
+		<-c.done
+		if c.err == nil && !c.offered { // A job that fails deletes its own parts.
+			t.deleteParts(ctx, c.result)
+		}
+	})
 }
 
-// writeParts copies all rows to the bucket, and holds one part in memory at a time. After an error it returns the parts that it wrote.
+// writeParts copies all rows to the bucket, and holds one part in memory at a time. After an error it returns the parts that it may
+// have written.
 func (t *term) writeParts(ctx context.Context, c *checkpoint, base archive.Number) (archive.Checkpoint, error) {
 	written := archive.Checkpoint{Base: base}
 	scan, err := t.store.Scan(ctx, base)
@@ -94,16 +105,16 @@ func (t *term) writeParts(ctx context.Context, c *checkpoint, base archive.Numbe
 		if err != nil {
 			return written, err
 		}
+		written.ID = part.Checkpoint
+		written.Parts++
 		if err := t.create(ctx, part.Key(), body, c.frees.Load()); err != nil {
 			return written, err
 		}
-		written.ID = part.Checkpoint
-		written.Parts++
 	}
 	return written, nil
 }
 
-// deleteParts deletes an unfinished checkpoint, so that repeated failures do not fill the bucket. If it fails, the parts become
+// deleteParts deletes an abandoned checkpoint, so that repeated failures do not fill the bucket. If it fails, the parts become
 // obsolete with the next checkpoint.
 func (t *term) deleteParts(ctx context.Context, c archive.Checkpoint) {
 	if c.Parts == 0 {

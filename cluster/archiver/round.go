@@ -74,6 +74,9 @@ func (t *term) write(ctx context.Context, r snapshot.Round, changes *snapshot.Ch
 	if err := t.lease.Attempt(ctx, changes.Header); err != nil {
 		return err
 	}
+	if changes.Checkpoint != nil {
+		t.checkpoint.offered = true
+	}
 	t.pace.Reserve()
 	began := time.Now()
 	err = t.create(ctx, changes.Key(), body, r.Frees)
@@ -159,7 +162,7 @@ func (t *term) checkNewest(ctx context.Context, p snapshot.Progress) error {
 		return err
 	}
 	t.knownAt = began
-	t.dropCheckpoint()
+	t.dropCheckpoint(ctx)
 	t.forgetSurvey()
 	return errStartOver
 }
@@ -167,7 +170,7 @@ func (t *term) checkNewest(ctx context.Context, p snapshot.Progress) error {
 // giveUp discards changes that are too many for one increment. That keeps them from filling Postgres while the bucket is down.
 func (t *term) giveUp(ctx context.Context) error {
 	t.log.Warn("more has changed than an increment can hold, so the archive will go on with a new checkpoint")
-	t.dropCheckpoint()
+	t.dropCheckpoint(ctx)
 	t.readFailed = false
 	if err := t.lease.GiveUp(ctx); err != nil {
 		return err

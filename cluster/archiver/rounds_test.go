@@ -278,6 +278,30 @@ func TestChangesTooLargeForAnIncrementBecomeACheckpointInParts(t *testing.T) {
 	}
 }
 
+func TestACheckpointThatChangesHaveOutrunLeavesNoParts(t *testing.T) {
+	r := newRig(t)
+	r.limits.incrementBytes = 20_000
+	var outrun atomic.Int64
+	r.bucket.around.Store(new(func(key string, create func() error) error {
+		if name, _ := archive.ParseKey(key); name.Number == 0 && outrun.Add(1) <= 3 {
+			r.exec(`INSERT INTO groups VALUES (1, uuid_send(gen_random_uuid()), 0, convert_to(repeat('x', 30000), 'UTF8'))`)
+		}
+		return create()
+	}))
+	r.flush()
+	r.wantArchiveEqualsDatabase()
+	if parts := r.listing().Parts; len(parts) != 1 {
+		t.Errorf("the bucket has the parts %v", parts)
+	}
+}
+
+func TestACheckpointIsKeptIfTheIncrementThatNamesItSeemedToFail(t *testing.T) {
+	r := newRig(t)
+	r.bucket.onIncrement(func(create func() error) error { return errors.Join(create(), errInjected) })
+	r.wantError(r.tryFlush(), errInjected.Error())
+	r.wantArchiveEqualsDatabase()
+}
+
 func TestOldObjectsAreDeletedAndTwoCheckpointsKept(t *testing.T) {
 	r := newRig(t)
 	r.limits.trust = testInterval

@@ -59,6 +59,7 @@ func (a *Archiver) lead(ctx context.Context, do func(*term, context.Context) err
 	if err != nil && holding.Err() != nil && !errors.Is(err, ErrBehind) {
 		err = context.Cause(holding)
 	}
+	t.dropCheckpoint(ctx)
 	stop(nil)
 	t.jobs.Wait()
 	_ = lease.Release(context.WithoutCancel(ctx)) // If this fails, the lease runs out.
