@@ -1,5 +1,5 @@
 // Package operator holds the commands that work directly on a cluster's database and bucket, without a gateway: silt migrate, silt
-// restore, silt check, silt inspect, silt segments and silt restore.
+// restore, silt check, silt inspect, silt segments, and those for deleted topics.
 package operator
 
 import (
