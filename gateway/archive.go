@@ -3,11 +3,9 @@ package gateway
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/silt/silt/cluster/archiver"
-	"github.com/silt/silt/metadata/leases"
 )
 
 // These bound how long a gateway waits for the archive when it starts and when it stops, since the bucket may be down.
@@ -16,10 +14,11 @@ const (
 	leaveArchiveWait = 5 * time.Second
 )
 
-// archiveJoining puts the first gateway's lease in the archive before that gateway commits anything. A restore takes an archive
-// without leases for that of a stopped cluster, to which nothing more has happened.
+// archiveJoining sees to it that the archive has a gateway's lease before this one commits anything. A restore takes an archive
+// without leases for that of a stopped cluster, to which nothing more has happened. A gateway that joins a running cluster does not
+// wait, because clients are already being sent to it.
 func (s *server) archiveJoining(ctx context.Context) error {
-	if slices.ContainsFunc(s.members.Gateways(), func(l leases.Lease) bool { return !s.members.IsOwn(l) && !l.Draining }) {
+	if known, err := s.store.Snapshots.HasGateway(ctx); known && err == nil {
 		return nil
 	}
 	return s.flushArchive(ctx, joinArchiveWait, "starting before the archive knows of this gateway")

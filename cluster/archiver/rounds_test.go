@@ -70,6 +70,29 @@ func TestAnUnchangedOffsetIsArchivedWhileItOutranksAPendingOne(t *testing.T) {
 	}
 }
 
+func TestAGatewayCountsAsKnownOnlyOnceTheArchiveHasItsLease(t *testing.T) {
+	r := newRig(t)
+	wantKnown := func(when string, want bool) {
+		t.Helper()
+		if got, err := r.store.Snapshots.HasGateway(t.Context()); got != want || err != nil {
+			t.Errorf("%s: got %v, %v", when, got, err)
+		}
+	}
+	const join = `INSERT INTO gateways VALUES ($1, 1, 1, '{}', '', '', 0, false, now() + '1 hour')`
+	r.flush()
+	r.change()
+	r.exec(join, 1)
+	r.exec(join, 2)
+	wantKnown("two have joined at once", false)
+	r.flush()
+	r.exec(join, 3)
+	wantKnown("a third has joined them", true)
+	r.exec(`UPDATE gateways SET draining = true WHERE node_id < 3`)
+	wantKnown("the first two drain", false)
+	r.exec(`DELETE FROM archive_changes; UPDATE archive SET broken = true`)
+	wantKnown("the notes were given up", false)
+}
+
 func TestThePeersSecretIsNotArchived(t *testing.T) {
 	r := newRig(t)
 	r.flush()

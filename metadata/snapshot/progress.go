@@ -96,6 +96,21 @@ func (s *Store) Progress(ctx context.Context) (p Progress, err error) {
 	return p, err
 }
 
+// OFFSET 0 keeps the planner from reading other tables' keys as node ids.
+const selectHasGateway = `
+SELECT NOT broken AND EXISTS (
+    SELECT FROM gateways AS g WHERE NOT draining AND g.expires_at > now() AND NOT EXISTS (
+        SELECT FROM (SELECT keys FROM archive_changes WHERE name = 'gateways' OFFSET 0) AS c WHERE g.node_id = ANY (c.keys[1]::integer[])))
+FROM archive WHERE one`
+
+// HasGateway reports whether the archive has the lease of a gateway that is alive and does not drain.
+func (s *Store) HasGateway(ctx context.Context) (has bool, err error) {
+	db := s.pool.Control.Pipeline()
+	pg.ScanRow(db.Queue(selectHasGateway), &has)
+	err = db.Send(ctx)
+	return has, err
+}
+
 // A Purpose says why a process waits for the archive.
 type Purpose int
 
