@@ -115,6 +115,7 @@ func SearchLate(ctx context.Context, store Store, b bucket.Bucket, spool Copies)
 		stage{"read the jumps", r.readJumps},
 		stage{"read the topics", r.readHomes},
 		stage{"salvage the lost chunks", r.salvage},
+		stage{"store the segments that were handed over", r.storeHandedOver},
 		stage{"name the aborted transactions", r.nameAborted},
 		stage{"wait for the archive", r.awaitArchive},
 		stage{"finish the salvage", r.finish},

@@ -321,6 +321,16 @@ func TestSpoolsThatReturnLateAddWhatOnlyTheyHad(t *testing.T) {
 	r.want("the producer's next batch", r.commit(r.chunk(r.sent(0, 3, "3"))).Outcome, ledger.Stored)
 }
 
+func TestSpoolThatReturnsLateStoresWhatItWasHandedInTheLostCommits(t *testing.T) {
+	r := newRig(t)
+	drained, successor := r.newHolder(), r.newHolder()
+	handed := r.openSegment(drained, successor).commit(r.chunk(r.plain("a")))
+	r.exec(`UPDATE spooled SET holders = ARRAY[$1::bigint]`, drained.ID())
+	r.want("the lost segment", r.run(salvage.Config{}).Lost[0].Segment, handed.id)
+	r.searchLate(successor)
+	r.wantLog("a gap")
+}
+
 func TestOldCopiesOfDeletedSegmentsAreNotTakenForLost(t *testing.T) {
 	r := newRig(t)
 	away := r.newHolder()

@@ -47,6 +47,24 @@ func (r *run) storeSpooled(ctx context.Context) error {
 	return g.Wait()
 }
 
+// storeHandedOver uploads the sealed segments that a late spool has, and does not hold as far as the database knows. It may have been
+// made their holder in the lost commits, and the old holders may have dropped their copies. It is about to drop its own.
+func (r *run) storeHandedOver(ctx context.Context) error {
+	for _, f := range r.sortedSegments() {
+		if f.row.State != segments.Sealed {
+			continue
+		}
+		size, err := r.store(ctx, f.row)
+		if size > 0 && err == nil {
+			err = r.Store.Segments.FoundStored(ctx, f.id, size)
+		}
+		if err != nil && !errors.Is(err, metadata.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
 // store returns the size of a segment's object, which it first uploads if it must. It returns 0 if the segment needs no object now,
 // because no slice refers to it or a live holder will upload it. It fails with metadata.ErrNotFound if nothing has its bytes.
 func (r *run) store(ctx context.Context, s segments.Segment) (size int64, _ error) {
