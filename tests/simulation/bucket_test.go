@@ -3,7 +3,9 @@ package simulation
 import (
 	"bytes"
 	"context"
+	"iter"
 	"maps"
+	"path"
 	"sync"
 	"time"
 
@@ -21,10 +23,12 @@ type objects struct {
 	mu       sync.Mutex
 	contents map[segment.ID][]byte // Keeps deleted objects too, to catch a key that is given a second content.
 	stored   map[segment.ID]time.Time
+	folders  map[string][]segment.ID // Has deleted objects too.
+	archive  []*increment            // The increment with number n is at n-1.
 }
 
 func newObjects() *objects {
-	return &objects{contents: map[segment.ID][]byte{}, stored: map[segment.ID]time.Time{}}
+	return &objects{contents: map[segment.ID][]byte{}, stored: map[segment.ID]time.Time{}, folders: map[string][]segment.ID{}}
 }
 
 func (o *objects) list() map[segment.ID]time.Time {
@@ -33,7 +37,7 @@ func (o *objects) list() map[segment.ID]time.Time {
 	return maps.Clone(o.stored)
 }
 
-// A bucketClient has the two methods that the write path and the spools call.
+// A bucketClient has the methods that the write path, the spools and a salvage call.
 type bucketClient struct {
 	bucket.Bucket
 	p *process
@@ -54,7 +58,14 @@ func request[T any](ctx context.Context, p *process, serve func(*objects) (T, er
 func (c bucketClient) Put(ctx context.Context, key string, body []byte) error {
 	id, _ := segment.ParseKey(key)
 	_, err := request(ctx, c.p, func(o *objects) (any, error) {
-		if before := o.contents[id]; before != nil && !bytes.Equal(before, body) {
+		switch before := o.contents[id]; {
+		case before == nil:
+			folder, _ := path.Split(key)
+			o.folders[folder] = append(o.folders[folder], id)
+		case bytes.Equal(before, body):
+		case c.p.hasLostCommits() && (bytes.HasPrefix(before, body) || bytes.HasPrefix(body, before)):
+			// An upload of the length that Postgres had before the loss can land beside one of the length that it has now.
+		default:
 			c.p.anomaly(history.Damaged, "%s was given two contents", id)
 		}
 		o.contents[id], o.stored[id] = body, time.Now()
@@ -71,6 +82,34 @@ func (c bucketClient) GetRange(ctx context.Context, key string, position, length
 		}
 		return bytes.Clone(o.contents[id][position:][:length]), nil
 	})
+}
+
+// List answers at once for a folder that has never had an object. A salvage lists 256 folders, and most are like that.
+func (c bucketClient) List(ctx context.Context, folder string) iter.Seq2[bucket.Object, error] {
+	return func(yield func(bucket.Object, error) bool) {
+		c.p.bucket.mu.Lock()
+		unused := len(c.p.bucket.folders[folder]) == 0
+		c.p.bucket.mu.Unlock()
+		if unused {
+			return
+		}
+		listed, err := request(ctx, c.p, func(o *objects) (listed []bucket.Object, _ error) {
+			for _, id := range o.folders[folder] {
+				if modified, there := o.stored[id]; there {
+					listed = append(listed, bucket.Object{Key: id.Key(), Size: int64(len(o.contents[id])), Modified: modified})
+				}
+			}
+			return listed, nil
+		})
+		if err != nil {
+			yield(bucket.Object{}, err)
+		}
+		for _, object := range listed {
+			if !yield(object, nil) {
+				return
+			}
+		}
+	}
 }
 
 func (c bucketClient) remove(ids []segment.ID) error {

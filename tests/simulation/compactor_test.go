@@ -24,9 +24,22 @@ const (
 )
 
 // compact carries out the plans of package plan. Both compactors take all the work, as real ones may when a lease runs out.
-func (p *process) compact() {
+func (p *process) compact() { p.compactAnd(p.deleteDead, p.deleteOrphans) }
+
+// compactAnd runs the deletions apart from the other chores, because they wait for the archive.
+func (p *process) compactAnd(deletions ...func() error) {
+	if !p.join() {
+		return
+	}
+	go p.watch()
+	go p.keepArchiving()
+	go p.repeat(deletions...)
+	p.repeat(p.fold, p.merge, p.expire)
+}
+
+func (p *process) repeat(chores ...func() error) {
 	for sleep(p.ctx, upTo(p.luck, 3*time.Second)) {
-		for _, chore := range []func() error{p.fold, p.merge, p.expire, p.deleteDead, p.deleteOrphans} {
+		for _, chore := range chores {
 			_ = chore() // The next round tries again.
 		}
 	}
@@ -45,7 +58,7 @@ func (p *process) fold() error {
 func (p *process) load(ctx context.Context, s ledger.Slice) (_ []ledger.LogBatch, err error) {
 	var data []byte
 	switch g := p.serving.Load(); {
-	case s.IsMarker():
+	case s.Built():
 	case s.Spooled && g != nil:
 		data, _, err = g.quorum.Read(ctx, segment.Range{Segment: s.Segment, Position: s.Position, Length: s.Length}, false, func(data []byte) error {
 			_, err := s.AppendBatches(nil, data, false)
@@ -111,7 +124,7 @@ func (p *process) merge() error {
 		return err
 	}
 	return update(p.ctx, p, func(db *database) error {
-		if id.Number <= db.floors[id.Writer] {
+		if !db.mayCommit(id) {
 			return metadata.ErrTooLate
 		}
 		if !db.replace(old, merged) {
@@ -169,14 +182,30 @@ func (p *process) expire() error {
 	return update(p.ctx, p, func(db *database) error {
 		entries := ledger.Entries{}
 		ledger.Trim(p.scratch(ledger.ProducerKey{Partition: expiring.ID}), entries, expiring.Partition, expiry.Start)
-		db.append(entries)
+		p.remember(record{entries: entries})
 		db.replace(expiry.Dead, nil)
 		return nil
 	})
 }
 
-func (p *process) deleteDead() error {
-	dead, err := query(p.ctx, p, func(db *database) (dead []segment.ID, _ error) {
+// removeOnceArchived deletes the objects that find returns, once the archive has whatever made them garbage.
+func (p *process) removeOnceArchived(find func() ([]segment.ID, error)) ([]segment.ID, error) {
+	incarnation := p.entered.Load()
+	ids, err := find()
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	if err := p.Await(p.ctx); err != nil {
+		return nil, err
+	}
+	if p.entered.Load() != incarnation {
+		return nil, metadata.ErrClosed
+	}
+	return ids, p.reachBucket().remove(ids)
+}
+
+func (p *process) findDead() ([]segment.ID, error) {
+	return query(p.ctx, p, func(db *database) (dead []segment.ID, _ error) {
 		for id, row := range db.segments {
 			switch {
 			case row.State != segments.Stored || row.LiveBytes > 0:
@@ -188,14 +217,17 @@ func (p *process) deleteDead() error {
 		}
 		return dead, nil
 	})
+}
+
+func (p *process) deleteDead() error {
+	dead, err := p.removeOnceArchived(p.findDead)
 	if err != nil || len(dead) == 0 {
 		return err
 	}
-	if err := p.reachBucket().remove(dead); err != nil {
-		return err
-	}
 	return update(p.ctx, p, func(db *database) error {
-		maps.DeleteFunc(db.segments, func(id segment.ID, _ *segmentRow) bool { return slices.Contains(dead, id) })
+		for _, id := range dead {
+			db.forget(id)
+		}
 		return nil
 	})
 }
@@ -203,11 +235,8 @@ func (p *process) deleteDead() error {
 // deleteOrphans deletes the objects that have no row. Unlike the real compactor it does not wait for them to grow old, so
 // that it often fences a writer that is about to commit.
 func (p *process) deleteOrphans() error {
-	orphans, err := p.fenceOrphans(slices.Collect(maps.Keys(p.bucket.list())))
-	if err != nil {
-		return err
-	}
-	return p.reachBucket().remove(orphans)
+	_, err := p.removeOnceArchived(func() ([]segment.ID, error) { return p.fenceOrphans(slices.Collect(maps.Keys(p.bucket.list()))) })
+	return err
 }
 
 // fenceOrphans returns those of the segments that have no row, and makes sure that they can never commit.
@@ -215,7 +244,8 @@ func (p *process) fenceOrphans(ids []segment.ID) ([]segment.ID, error) {
 	return query(p.ctx, p, func(db *database) (orphans []segment.ID, _ error) {
 		for _, id := range ids {
 			if db.segments[id] == nil {
-				orphans, db.floors[id.Writer] = append(orphans, id), max(db.floors[id.Writer], id.Number)
+				orphans = append(orphans, id)
+				db.raiseFloor(id)
 			}
 		}
 		return orphans, nil

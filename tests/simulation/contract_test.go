@@ -66,12 +66,13 @@ func modelBackend(t *testing.T) backend {
 	t.Cleanup(func() { time.Sleep(time.Second) }) // Lets the model's background calls end.
 	b := backend{T: t, partition: partitions[0].Partition}
 	b.start = func() stores {
-		p := &process{machine: &machine{world: w}, ctx: w.ctx, writer: segment.WriterID(w.names.Add(1))}
+		p := (&machine{world: w, db: w.db}).newProcess(w.ctx)
+		p.join()
 		return stores{
 			journal: p, writer: p, spool: p,
 			flush: func() { time.Sleep(time.Second) },
 			renew: func(l leases.Lease) {
-				l.Writer = p.writer
+				l.Writer = p.Writer()
 				b.check(update(p.ctx, p, func(db *database) error { db.renew(l); return nil }))
 			},
 			fenceOrphans: func(ids ...segment.ID) []segment.ID { return must(p.fenceOrphans(ids)) },

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -11,21 +12,43 @@ import (
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/leases"
 	"github.com/silt/silt/metadata/segments"
-	"github.com/silt/silt/metadata/snapshot"
 )
 
 // A database is the model of Postgres. It does what package metadata's SQL does, one transaction at a time.
 // TestModelBehavesLikePostgres compares the two.
 type database struct {
 	link
-	mu          sync.Mutex
+	mu sync.Mutex
+	tables
+	incarnation int64     // Counts the losses.
+	closed      *closure  // Nil unless the database waits for a recovery.
+	records     []record  // What processes remember of this incarnation.
+	forked      time.Time // When a clone was taken. It is zero in the original.
+}
+
+// tables are what a backup or an increment of the archive has.
+type tables struct {
 	shards      [shards]shard
 	rows        map[ledger.PartitionID][]ledger.Row
 	aborted     map[ledger.PartitionID][]ledger.AbortedTransaction
-	transaction ledger.Transaction
+	transaction transactionRow
 	segments    map[segment.ID]*segmentRow
-	floors      map[segment.WriterID]int64
+	floors      map[segment.WriterID]int64 // Has every writer that has registered.
+	deleted     map[segment.WriterID]int64 // The highest number among each writer's deleted segments.
 	leases      []lease
+	stamp       int64 // That of the newest record.
+	archive     archiveRow
+	salvage     salvageTables
+}
+
+type transactionRow struct {
+	ledger.Transaction
+	version int
+}
+
+func (t transactionRow) clone() transactionRow {
+	t.Partitions = slices.Clone(t.Partitions)
+	return t
 }
 
 type segmentRow struct {
@@ -40,29 +63,67 @@ type lease struct {
 
 func (l lease) live() bool { return time.Now().Before(l.expires) }
 
-func newDatabase() *database {
-	db := &database{
+func newDatabase() *database { return &database{tables: newTables()} }
+
+func newTables() tables {
+	t := tables{
 		rows: map[ledger.PartitionID][]ledger.Row{}, aborted: map[ledger.PartitionID][]ledger.AbortedTransaction{},
-		transaction: *ledger.NewTransaction(), segments: map[segment.ID]*segmentRow{}, floors: map[segment.WriterID]int64{},
+		transaction: transactionRow{Transaction: *ledger.NewTransaction()}, segments: map[segment.ID]*segmentRow{},
+		floors: map[segment.WriterID]int64{}, deleted: map[segment.WriterID]int64{},
+		salvage: salvageTables{searched: map[segment.SpoolID]int64{}},
 	}
-	for i := range db.shards {
-		db.shards[i] = shard{logs: map[ledger.PartitionID]ledger.Log{}, producers: map[ledger.ProducerKey]ledger.Producer{}}
+	for i := range t.shards {
+		t.shards[i] = shard{logs: map[ledger.PartitionID]ledger.Log{}, producers: map[ledger.ProducerKey]ledger.Producer{}}
 	}
 	for _, p := range partitions {
-		db.shards[p.Shard].logs[p.ID] = ledger.Log{}
+		t.shards[p.Shard].logs[p.ID] = ledger.Log{}
 	}
-	return db
+	return t
+}
+
+// clone returns a copy that later transactions do not change.
+func (t tables) clone() tables {
+	for i, s := range t.shards {
+		t.shards[i] = shard{journal: slices.Clip(s.journal), mark: s.mark, logs: maps.Clone(s.logs), producers: maps.Clone(s.producers)}
+	}
+	t.rows, t.aborted, t.segments = maps.Clone(t.rows), maps.Clone(t.aborted), maps.Clone(t.segments)
+	for id := range t.rows {
+		t.rows[id], t.aborted[id] = slices.Clone(t.rows[id]), slices.Clip(t.aborted[id])
+	}
+	for id, row := range t.segments {
+		t.segments[id] = new(*row)
+	}
+	t.floors, t.deleted, t.leases = maps.Clone(t.floors), maps.Clone(t.deleted), slices.Clone(t.leases)
+	t.transaction, t.archive.Attempts, t.salvage = t.transaction.clone(), slices.Clip(t.archive.Attempts), t.salvage.clone()
+	return t
+}
+
+// locked runs a transaction that takes no time and meets no fault.
+func (db *database) locked(transaction func()) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	transaction()
 }
 
 func (p *process) databaseRoute() route {
 	return route{2 * time.Millisecond, []*link{&p.toDatabase, &p.db.link}}
 }
 
-func query[T any](ctx context.Context, p *process, transaction func(*database) (T, error)) (T, error) {
+// queryUnchecked runs a transaction whether or not the database is open to the process.
+func queryUnchecked[T any](ctx context.Context, p *process, transaction func(*database) (T, error)) (T, error) {
 	return call(ctx, p, p.databaseRoute(), func() (T, error) {
 		p.db.mu.Lock()
 		defer p.db.mu.Unlock()
 		return transaction(p.db)
+	})
+}
+
+func query[T any](ctx context.Context, p *process, transaction func(*database) (T, error)) (T, error) {
+	return queryUnchecked(ctx, p, func(db *database) (none T, _ error) {
+		if err := p.admit(); err != nil {
+			return none, err
+		}
+		return transaction(db)
 	})
 }
 
@@ -119,11 +180,40 @@ func (db *database) add(s segments.Segment) {
 	db.segments[s.ID] = &segmentRow{Segment: s, created: time.Now()}
 }
 
-func (db *database) seal(id segment.ID) segments.Segment {
-	if row := db.segments[id]; row != nil && row.State == segments.Unsealed {
-		row.State = segments.Sealed
+func (db *database) forget(id segment.ID) {
+	if db.segments[id] != nil {
+		delete(db.segments, id)
+		db.deleted[id.Writer] = max(db.deleted[id.Writer], id.Number)
 	}
-	return db.describe(id)
+}
+
+// raiseFloor does nothing for a writer that the database has not heard of, since that one cannot commit at all.
+func (db *database) raiseFloor(through segment.ID) {
+	if floor, known := db.floors[through.Writer]; known {
+		db.floors[through.Writer] = max(floor, through.Number)
+	}
+}
+
+func (db *database) mayCommit(id segment.ID) bool {
+	floor, known := db.floors[id.Writer]
+	return known && id.Number > floor
+}
+
+// isOpenAt reports whether a segment is unsealed, and has that committed length.
+func (db *database) isOpenAt(id segment.ID, length int64) bool {
+	row := db.segments[id]
+	return row != nil && row.State == segments.Unsealed && row.Bytes == length
+}
+
+// seal seals a segment. The caller holds the database's lock.
+func (p *process) seal(id segment.ID) segments.Segment {
+	if s := p.db.describe(id); s.State == segments.Unsealed {
+		p.remember(record{
+			fits:  func(db *database) bool { return db.isOpenAt(id, s.Bytes) },
+			apply: func(db *database) { db.segments[id].State = segments.Sealed },
+		})
+	}
+	return p.db.describe(id)
 }
 
 // The methods below implement spool.Store.
@@ -132,32 +222,36 @@ func (p *process) OpenSegment(ctx context.Context, id segment.ID, holders []segm
 	return update(ctx, p, func(db *database) error {
 		err := db.relyOn(holders)
 		if err == nil {
-			db.add(segments.Segment{ID: id, State: segments.Unsealed, Copies: len(holders), Holders: holders})
+			p.remember(record{apply: func(db *database) {
+				db.add(segments.Segment{ID: id, State: segments.Unsealed, Copies: len(holders), Holders: holders})
+			}})
 		}
 		return err
 	})
 }
 
 func (p *process) Seal(ctx context.Context, id segment.ID) (segments.Segment, error) {
-	return query(ctx, p, func(db *database) (segments.Segment, error) { return db.seal(id), nil })
+	return query(ctx, p, func(*database) (segments.Segment, error) { return p.seal(id), nil })
 }
 
 func (p *process) Finish(ctx context.Context, sealed segments.Segment, state segments.State) error {
-	return update(ctx, p, func(db *database) error {
-		row := db.segments[sealed.ID]
-		if row == nil || row.State != segments.Sealed || row.Bytes != sealed.Bytes {
-			return metadata.ErrConflict
-		}
-		row.State, row.Copies, row.Holders = state, 0, nil
-		return nil
+	return update(ctx, p, func(*database) error {
+		return p.rememberIf(func(db *database) bool {
+			s := db.describe(sealed.ID)
+			return s.State == segments.Sealed && s.Bytes == sealed.Bytes
+		}, func(db *database) {
+			row := db.segments[sealed.ID]
+			row.State, row.Copies, row.Holders = state, 0, nil
+		})
 	})
 }
 
 func (p *process) ForgetUnused(ctx context.Context, id segment.ID) error {
-	return update(ctx, p, func(db *database) error {
-		if s := db.describe(id); s.State == segments.Sealed && s.LiveBytes == 0 {
-			delete(db.segments, id)
-		}
+	return update(ctx, p, func(*database) error {
+		_ = p.rememberIf(func(db *database) bool { // It is no error if the segment is in use.
+			s := db.describe(id)
+			return s.State == segments.Sealed && s.LiveBytes == 0
+		}, func(db *database) { db.forget(id) })
 		return nil
 	})
 }
@@ -167,11 +261,10 @@ func (p *process) ChangeHolders(ctx context.Context, seen segments.Segment, hold
 		if err := db.relyOn(reliedOn); err != nil {
 			return err
 		}
-		if s := db.describe(seen.ID); !s.State.Spooled() || !slices.Equal(s.Holders, seen.Holders) {
-			return metadata.ErrConflict
-		}
-		db.segments[seen.ID].Holders = holders
-		return nil
+		return p.rememberIf(func(db *database) bool {
+			s := db.describe(seen.ID)
+			return s.State.Spooled() && slices.Equal(s.Holders, seen.Holders)
+		}, func(db *database) { db.segments[seen.ID].Holders = holders })
 	})
 }
 
@@ -190,17 +283,11 @@ func (p *process) Describe(ctx context.Context, ids ...segment.ID) (map[segment.
 func (p *process) Spooled(ctx context.Context, holder segment.SpoolID) ([]segments.Segment, error) {
 	return query(ctx, p, func(db *database) (found []segments.Segment, _ error) {
 		for id, row := range db.segments {
-			if row.State.Spooled() && (holder == 0 || id.Writer == p.writer || slices.Contains(row.Holders, holder)) {
+			if row.State.Spooled() && (holder == 0 || id.Writer == p.Writer() || slices.Contains(row.Holders, holder)) {
 				found = append(found, db.describe(id))
 			}
 		}
 		slices.SortFunc(found, func(a, b segments.Segment) int { return int(b.Age - a.Age) })
 		return found, nil
 	})
-}
-
-// Archive stands for an archive that finishes a round every two seconds.
-func (*process) Archive(context.Context) (snapshot.Progress, error) {
-	round := time.Now().Unix() / 2
-	return snapshot.Progress{Begun: true, Started: round, Finished: round}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/silt/silt/cluster/salvage"
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/testkit/disktest"
@@ -17,6 +18,7 @@ import (
 )
 
 const (
+	clusterID     = "simulation"
 	flushInterval = 250 * time.Millisecond
 	drainTimeout  = 8 * time.Second
 )
@@ -32,17 +34,21 @@ type gateway struct {
 
 func (p *process) serve() {
 	defer p.kill()
+	if !p.join() {
+		return
+	}
 	// A long outage of the bucket fills the smaller spool.
-	folder, err := spool.OpenFolder(mount{p.disk.Load(), p}, spoolDir, "simulation", oneOf(p.luck, []int64{16 << 10, 1 << 20}))
+	folder, err := spool.OpenFolder(mount{p.disk.Load(), p}, spoolDir, clusterID, oneOf(p.luck, []int64{16 << 10, 1 << 20}))
 	g := &gateway{process: p, folder: folder}
 	if err != nil || g.renew(false) != nil {
 		return
 	}
 	logger := slog.New(slog.DiscardHandler)
 	g.quorum = spool.New(spool.Config{
-		Folder: folder, Zone: p.zone, Store: p, Archive: p.Archive, Bucket: p.reachBucket(), Gateways: func() []leases.Lease { return *g.live.Load() },
+		Folder: folder, Zone: p.zone, Store: p, Archive: p.Archive, Bucket: p.reachBucket(),
+		Gateways:      func() []leases.Lease { return *g.live.Load() },
 		PeerAt:        func(l leases.Lease) spool.Peer { return remote{p, p.gateways[l.NodeID], l.Spool} },
-		FlushInterval: flushInterval, Logger: logger,
+		FlushInterval: flushInterval, Salvager: salvager{g}, Logger: logger,
 	})
 	g.segmenter = segmenter.New(segmenter.Config{
 		Journal: p, Writer: p, Bucket: p.reachBucket(), Spools: g.quorum, Durable: func(segment.ID, int64, []byte) {},
@@ -51,6 +57,8 @@ func (p *process) serve() {
 	go func() { _ = g.quorum.Run(p.ctx) }() // Neither Run returns an error.
 	go func() { _ = g.segmenter.Run(p.ctx) }()
 	p.serving.Store(g)
+	go p.watch()
+	go p.keepArchiving()
 
 	for leaving := false; sleep(p.ctx, time.Second); {
 		if draining := p.draining.Load(); g.renew(draining) == nil && draining && !leaving {
@@ -61,7 +69,7 @@ func (p *process) serve() {
 }
 
 func (g *gateway) renew(draining bool) error {
-	own := leases.Lease{Process: int64(g.writer), Writer: g.writer, Zone: g.zone, Spool: g.folder.ID(), Draining: draining}
+	own := leases.Lease{Process: g.id, Writer: g.Writer(), Zone: g.zone, Spool: g.folder.ID(), Draining: draining}
 	for g.gateways[own.NodeID] != g.machine {
 		own.NodeID++
 	}
@@ -134,3 +142,13 @@ func (r remote) Probe(ctx context.Context) error {
 }
 
 func (remote) Silent() bool { return false }
+
+func (r remote) ID() segment.SpoolID { return r.spool }
+
+func (remote) Live() bool { return true }
+
+func (r remote) List(ctx context.Context) (map[segment.ID]int64, error) {
+	return ask(ctx, r, func(ctx context.Context, s peer.Spool) (map[segment.ID]int64, error) {
+		return s.(salvage.Copies).List(ctx)
+	})
+}

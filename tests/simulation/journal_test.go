@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -109,11 +110,17 @@ func (p *process) Commit(ctx context.Context, chunks []ledger.Chunk, locked func
 		return nil, metadata.ErrUnavailable
 	}
 	verdicts, err := p.commit(chunks, locked, p.travel(p.databaseRoute()) != nil)
+	if errors.Is(err, metadata.ErrClosed) {
+		return nil, err
+	}
 	// If the reply is lost, the real store keeps asking Postgres until it has settled the outcome. Seal stands in for that call.
 	for lost := p.travel(p.databaseRoute()); lost != nil; _, lost = p.Seal(ctx, chunks[0].Segment) {
 		if !sleep(ctx, 100*time.Millisecond) {
 			return nil, metadata.ErrUnknown
 		}
+	}
+	if chunks[0].Segment.Writer != p.Writer() { // The database has been recovered since the chunks were named.
+		return nil, metadata.ErrUnknown
 	}
 	return verdicts, err
 }
@@ -122,58 +129,101 @@ func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool
 	db, first := p.db, chunks[0]
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	refusal, allowed := metadata.ErrTooLate, first.Segment.Number > db.floors[first.Segment.Writer]
+	if err := p.admit(); err != nil {
+		return nil, err
+	}
+	if first.Segment.Writer != p.Writer() {
+		return nil, metadata.ErrUnknown
+	}
+	refusal, allowed := metadata.ErrTooLate, db.mayCommit(first.Segment)
 	if first.Spooled {
 		refusal, allowed = metadata.ErrSealed, db.describe(first.Segment).State == segments.Unsealed
 	}
 	if !allowed {
 		return nil, refusal
 	}
-	var keys []ledger.ProducerKey
+	scratch, transaction := p.scratch(keysOf(chunks...)...), db.transaction.clone()
+	scratch.Transactions = map[string]*ledger.Transaction{transactionalID: &transaction.Transaction}
+	locked()
+	decision := ledger.Decide(scratch, chunks, time.Now().UnixMilli())
+	if commitIsLost {
+		p.seal(first.Segment)
+		return nil, refusal
+	}
+
+	rows, length := rowsOf(chunks, decision.Verdicts), db.describe(first.Segment).Bytes
+	transactional := slices.ContainsFunc(chunks, func(c ledger.Chunk) bool {
+		return slices.ContainsFunc(c.Batches, func(b ledger.Batch) bool { return b.Transaction != nil })
+	})
+	p.remember(record{
+		entries: decision.Entries,
+		fits: func(db *database) bool {
+			return (!first.Spooled || db.isOpenAt(first.Segment, length)) && (!transactional || db.transaction.version == transaction.version)
+		},
+		apply: func(db *database) {
+			if len(decision.Enrolled) > 0 {
+				db.setTransaction(transaction)
+			}
+			db.extend(rows)
+		},
+	})
+	for shard := range decision.Entries {
+		p.withView(shard, func(*ledger.View) {}) // A process's views have its own commits at once.
+	}
+	return decision.Verdicts, nil
+}
+
+func keysOf(chunks ...ledger.Chunk) (keys []ledger.ProducerKey) {
 	for _, c := range chunks {
 		for _, b := range c.Batches {
 			key, _ := b.ProducerKey()
 			keys = append(keys, key)
 		}
 	}
-	scratch, transaction := p.scratch(keys...), db.transaction
-	transaction.Partitions = slices.Clone(transaction.Partitions)
-	scratch.Transactions = map[string]*ledger.Transaction{transactionalID: &transaction}
-	locked()
-	decision := ledger.Decide(scratch, chunks, time.Now().UnixMilli())
-	if commitIsLost {
-		db.seal(first.Segment)
-		return nil, refusal
-	}
+	return keys
+}
 
-	db.append(decision.Entries)
-	for shard := range decision.Entries {
-		p.withView(shard, func(*ledger.View) {}) // A process's views have its own commits at once.
-	}
-	db.transaction = transaction
+// rowsOf returns what each chunk adds to its segment's row. The State is Stored if the chunk is a segment of its own.
+func rowsOf(chunks []ledger.Chunk, verdicts [][]ledger.Verdict) []segments.Segment {
+	rows := make([]segments.Segment, len(chunks))
 	for i, c := range chunks {
+		rows[i] = segments.Segment{ID: c.Segment, Bytes: c.Bytes}
 		if !c.Spooled {
-			db.add(segments.Segment{ID: c.Segment, State: segments.Stored})
+			rows[i].State = segments.Stored
 		}
-		row := db.segments[c.Segment]
-		row.Bytes = c.Bytes
-		for j, v := range decision.Verdicts[i] {
+		for j, v := range verdicts[i] {
 			if v.Outcome == ledger.Stored {
-				row.LiveBytes += c.Batches[j].Length
+				rows[i].LiveBytes += c.Batches[j].Length
 			}
 		}
 	}
-	return decision.Verdicts, nil
+	return rows
+}
+
+func (db *database) extend(rows []segments.Segment) {
+	for _, s := range rows {
+		if s.State == segments.Stored {
+			db.add(s)
+			continue
+		}
+		row := db.segments[s.ID]
+		row.Bytes, row.LiveBytes = s.Bytes, row.LiveBytes+s.LiveBytes
+	}
+}
+
+func (db *database) setTransaction(t transactionRow) {
+	db.transaction = t.clone()
+	db.transaction.version++
 }
 
 // DoneThrough raises the writer's floor. The segmenter calls it while it holds its lock, so the update runs in the background.
 func (p *process) DoneThrough(through segment.ID) {
-	if through.Writer != p.writer {
+	if through.Writer != p.Writer() {
 		return
 	}
 	go func() {
 		_ = update(p.ctx, p, func(db *database) error { // If this fails, the next call raises the floor.
-			db.floors[p.writer] = max(db.floors[p.writer], through.Number)
+			db.raiseFloor(through)
 			return nil
 		})
 	}()
@@ -191,20 +241,33 @@ func (p *process) StillEarly(b *ledger.Batch) bool {
 	return !known || producer.Judge(b).Outcome == ledger.Early
 }
 
-func (*process) MayHaveForgotten(ledger.ProducerID) bool { return false }
+func (p *process) MayHaveForgotten(id ledger.ProducerID) bool {
+	return int64(id) <= p.forgottenThrough.Load()
+}
 
-// changeTransaction stores a change together with the markers that it calls for, and returns the producer's next identity.
-func (p *process) changeTransaction(change func(t *ledger.Transaction, spare ledger.ProducerID) (*ledger.Ending, error)) (ledger.Identity, error) {
+// A transactionChange changes a transactional id, and returns the markers that this calls for. spare is an unused producer id.
+type transactionChange func(t *ledger.Transaction, spare ledger.ProducerID) (*ledger.Ending, error)
+
+// changeTransaction stores a change together with its markers, and returns the producer's next identity.
+func (p *process) changeTransaction(change transactionChange) (ledger.Identity, error) {
 	return query(p.ctx, p, func(db *database) (ledger.Identity, error) {
-		ending, err := change(&db.transaction, ledger.ProducerID(p.names.Add(1)))
+		t := db.transaction.clone()
+		ending, err := change(&t.Transaction, ledger.ProducerID(p.names.Add(1)))
+		if err != nil {
+			return ledger.Nobody, err
+		}
+		r := record{
+			fits:  func(db *database) bool { return db.transaction.version == t.version },
+			apply: func(db *database) { db.setTransaction(t) },
+		}
 		if ending != nil {
 			var keys []ledger.ProducerKey
 			for _, enrolled := range ending.Partitions {
 				keys = append(keys, ending.Key(enrolled))
 			}
-			entries, _ := ledger.End(p.scratch(keys...), ending, time.Now().UnixMilli()) // No shard is ever full.
-			db.append(entries)
+			r.entries, _ = ledger.End(p.scratch(keys...), ending, time.Now().UnixMilli()) // No shard is ever full.
 		}
-		return db.transaction.Identity, err
+		p.remember(r)
+		return t.Identity, nil
 	})
 }

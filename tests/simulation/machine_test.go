@@ -21,6 +21,7 @@ type machine struct {
 	*world
 	name, zone string
 	job        func(*process)
+	db         *database // Only the compactor of a clone has another than the world's.
 
 	disk                   atomic.Pointer[disktest.FS]
 	running                atomic.Pointer[process]
@@ -31,16 +32,16 @@ type machine struct {
 
 func (w *world) machines() []*machine { return slices.Concat(w.gateways, w.compactors) }
 
-func (m *machine) supervise() {
-	for m.ctx.Err() == nil {
-		p := &process{machine: m, writer: segment.WriterID(m.names.Add(1))}
-		p.ctx, p.kill = context.WithCancel(m.ctx)
+// supervise runs processes until ctx ends.
+func (m *machine) supervise(ctx context.Context) {
+	for ctx.Err() == nil {
+		p := m.newProcess(ctx)
 		m.running.Store(p)
 		go m.job(p)
 		<-p.ctx.Done()
 		time.Sleep(100 * time.Millisecond)
 		if until := m.downUntil.Load(); until != nil {
-			sleep(m.ctx, time.Until(*until))
+			sleep(ctx, time.Until(*until))
 		}
 	}
 }
@@ -60,18 +61,28 @@ func (m *machine) copies() (paths []string) {
 	return paths
 }
 
-// A process is a gateway or a compactor. It stands in for its metadata.Store.
+// A process is a gateway, a compactor or a recovery. It stands in for its metadata.Store.
 type process struct {
 	*machine
-	ctx      context.Context
-	kill     context.CancelFunc
-	writer   segment.WriterID
-	issued   atomic.Int64
-	draining atomic.Bool
-	serving  atomic.Pointer[gateway]
+	ctx            context.Context
+	kill           context.CancelFunc
+	id             int64
+	writer, issued atomic.Int64
+	draining       atomic.Bool
+	serving        atomic.Pointer[gateway]
+
+	entered, forgottenThrough atomic.Int64  // The incarnation that it has entered, and that one's last producer id before a jump.
+	refused                   chan struct{} // Says that the database has refused one of its transactions.
 
 	viewing sync.Mutex // Guards views. It is locked after the database's lock and after the segmenter's.
 	views   [shards]*ledger.View
+}
+
+func (m *machine) newProcess(ctx context.Context) *process {
+	p := &process{machine: m, id: m.names.Add(1), refused: make(chan struct{}, 1)}
+	p.ctx, p.kill = context.WithCancel(ctx)
+	p.entered.Store(-1)
+	return p
 }
 
 // awake returns when the process is not paused.
@@ -81,10 +92,10 @@ func (p *process) awake() {
 	}
 }
 
-func (p *process) Writer() segment.WriterID { return p.writer }
+func (p *process) Writer() segment.WriterID { return segment.WriterID(p.writer.Load()) }
 
 func (p *process) NextSegment() segment.ID {
-	return segment.ID{Writer: p.writer, Number: p.issued.Add(1)}
+	return segment.ID{Writer: p.Writer(), Number: p.issued.Add(1)}
 }
 
 // A mount is a disk as one process sees it. It is slow, sometimes fails, and cannot be changed once the process is dead.

@@ -15,6 +15,9 @@ import (
 
 const transactionalID = "transactional"
 
+// outOfSequence is the client error that says that a producer's sequence numbers have a hole.
+const outOfSequence history.Kind = "out of sequence"
+
 // A client talks to one gateway for a while, and then to another.
 type client struct {
 	*world
@@ -63,9 +66,13 @@ func (c *client) pack() (parcels []parcel) {
 		for range 1 + c.luck.IntN(2) {
 			c.sent++
 			id := history.ID{Producer: c.name, Number: c.sent}
-			write := &history.Write{Place: history.Place{Partition: to.named()}, Idempotent: spec.ProducerID != 0, Transaction: c.transaction}
+			write := &history.Write{
+				Place: history.Place{Partition: to.named()}, Idempotent: spec.ProducerID != 0, Once: spec.ProducerID == 0,
+				Transaction: c.transaction, Sent: c.now(),
+			}
 			c.record(func(h *history.History) { h.Writes[id] = write })
-			p.writes, spec.Records = append(p.writes, write), append(spec.Records, batchtest.Record{Key: []byte(id.String())})
+			record := batchtest.Record{Key: []byte(id.String()), Timestamp: time.Now().UnixMilli()}
+			p.writes, spec.Records = append(p.writes, write), append(spec.Records, record)
 			c.sequences[to.ID]++
 		}
 		p.data = batchtest.Build(spec)
@@ -77,6 +84,7 @@ func (c *client) pack() (parcels []parcel) {
 // send submits all the parcels, and then waits for their results. It returns the first parcel that was not
 // acknowledged, and all after it.
 func (c *client) send(parcels []parcel) (unacknowledged []parcel, _ error) {
+	defer c.noteAnswer(c.now())
 	var pendings []*segmenter.Pending
 	for _, p := range parcels {
 		// A producer without sequence numbers changes gateway only when it has nothing in flight, since
@@ -106,7 +114,7 @@ func (c *client) send(parcels []parcel) (unacknowledged []parcel, _ error) {
 		}
 		c.record(func(*history.History) {
 			for j, write := range parcels[i].writes {
-				write.Offset, write.Acknowledged = int64(result.Offset)+int64(j), true
+				write.Offset, write.Acknowledged, write.Answered = int64(result.Offset)+int64(j), true, c.now()
 			}
 		})
 	}
@@ -138,7 +146,13 @@ func (c *client) produce(ctx context.Context) {
 	c.identity.Producer = ledger.ProducerID(c.names.Add(1))
 	for c.rest(ctx) {
 		if err := c.insist(c.pack()); err != nil && c.ctx.Err() == nil {
-			c.anomaly(history.ClientError, "%s was refused: %v", c.name, err)
+			kind := history.ClientError
+			if errors.Is(err, segmenter.ErrOutOfOrder) {
+				kind = outOfSequence
+			}
+			c.anomaly(kind, "%s was refused at %v: %v", c.name, c.now(), err)
+			c.identity.Producer = ledger.ProducerID(c.names.Add(1))
+			clear(c.sequences)
 		}
 	}
 }
@@ -163,7 +177,8 @@ func (c *client) transact(ctx context.Context) {
 	}
 }
 
-func (c *client) change(change func(*ledger.Transaction, ledger.ProducerID) (*ledger.Ending, error)) bool {
+func (c *client) change(change transactionChange) bool {
+	defer c.noteAnswer(c.now())
 	if !c.connect() {
 		return false
 	}
@@ -179,8 +194,11 @@ func (c *client) change(change func(*ledger.Transaction, ledger.ProducerID) (*le
 
 func (c *client) transactOnce() (goOn bool) {
 	c.transaction++
+	timeline := &history.Transaction{Identity: identityOf(c.identity), Began: c.now()}
 	conclude := func(outcome history.Outcome) {
-		c.record(func(h *history.History) { h.Transactions[c.transaction] = outcome })
+		c.record(func(h *history.History) {
+			h.Transactions[c.transaction], h.Timelines[c.transaction], timeline.Confirmed = outcome, timeline, c.now()
+		})
 	}
 	conclude(history.Aborted)
 	commit, sender := c.luck.IntN(3) > 0, ledger.Sender{Identity: c.identity, Implicit: true}

@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/testkit/history"
+	"github.com/silt/silt/metadata"
 )
 
 // fetched is the result of a fetch: a partition's records from an offset, or from its start if that is later,
@@ -22,6 +23,7 @@ type fetched struct {
 
 // fetch reads a partition. As in a real gateway, it reads the view and the index at different moments.
 func (p *process) fetch(ctx context.Context, from partition, offset ledger.Offset) (f fetched, _ error) {
+	incarnation := p.entered.Load()
 	whole, err := query(ctx, p, func(*database) (log ledger.Log, _ error) {
 		p.withView(from.Shard, func(v *ledger.View) { log, _ = v.Log(from.ID) })
 		return log, nil
@@ -35,6 +37,9 @@ func (p *process) fetch(ctx context.Context, from partition, offset ledger.Offse
 	var aborted []ledger.AbortedTransaction
 	if log.Folded(offset) {
 		if err := update(ctx, p, func(db *database) error {
+			if db.incarnation != incarnation {
+				return metadata.ErrClosed
+			}
 			for _, row := range db.rows[from.ID] {
 				indexed = append(indexed, row.Slices...)
 			}

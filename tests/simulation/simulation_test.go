@@ -1,11 +1,12 @@
-// Package simulation runs the ledger, the segmenter, the spools and the compactor's plans through seeded schedules of
-// faults, on a fake clock. Postgres, the bucket, the disks and the network are models in memory.
+// Package simulation runs the ledger, the segmenter, the spools, the salvage and the compactor's plans through seeded
+// schedules of faults, on a fake clock. Postgres, the bucket, the disks and the network are models in memory.
 package simulation
 
 import (
 	"context"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
@@ -53,7 +54,10 @@ func simulate(ctx context.Context, seed uint64) *world {
 	}
 	go newClient(w, "follower").follow(writing)
 
+	var faults sync.WaitGroup
+	faults.Go(func() { w.losePostgres(rand.New(rand.NewPCG(seed, 2))) })
 	w.inflictFaults()
+	faults.Wait()
 	stopWriting()
 	written := make(chan struct{})
 	go func() { writers.Wait(); close(written) }()
@@ -68,6 +72,7 @@ func simulate(ctx context.Context, seed uint64) *world {
 	<-written
 	synctest.Wait()
 	w.history.Check(w.anomalies)
+	w.limits.excuse(w.anomalies)
 	return w
 }
 

@@ -45,12 +45,13 @@ type world struct {
 	db                   *database
 	bucket               *objects
 	gateways, compactors []*machine
-	names                atomic.Int64 // Numbers the processes and the producers.
+	names                atomic.Int64 // Numbers the processes, writers, producers and records.
 
 	mu        sync.Mutex
 	history   *history.History
 	anomalies history.Anomalies
 	diary     strings.Builder
+	limits    limits
 }
 
 func newWorld(ctx context.Context, seed uint64) *world {
@@ -58,17 +59,18 @@ func newWorld(ctx context.Context, seed uint64) *world {
 		ctx: ctx, began: time.Now(), schedule: rand.New(rand.NewPCG(seed, 0)), luck: rand.New(&sharedSource{source: rand.NewPCG(seed, 1)}),
 		db: newDatabase(), bucket: newObjects(), history: history.New(), anomalies: history.Anomalies{},
 	}
+	w.beginArchive()
 	zones := 1 + w.schedule.IntN(3)
 	for i := range 2 + w.schedule.IntN(3) {
-		m := &machine{world: w, name: fmt.Sprint("gateway-", i+1), zone: fmt.Sprint(i % zones), job: (*process).serve}
+		m := &machine{world: w, name: fmt.Sprint("gateway-", i+1), zone: fmt.Sprint(i % zones), job: (*process).serve, db: w.db}
 		m.disk.Store(disktest.New())
 		w.gateways = append(w.gateways, m)
 	}
 	for i := range 2 {
-		w.compactors = append(w.compactors, &machine{world: w, name: fmt.Sprint("compactor-", i+1), job: (*process).compact})
+		w.compactors = append(w.compactors, &machine{world: w, name: fmt.Sprint("compactor-", i+1), job: (*process).compact, db: w.db})
 	}
 	for _, m := range w.machines() {
-		go m.supervise()
+		go m.supervise(ctx)
 	}
 	return w
 }
@@ -84,6 +86,8 @@ func (s *sharedSource) Uint64() uint64 {
 	return s.source.Uint64()
 }
 
+func (w *world) now() time.Duration { return time.Since(w.began) }
+
 func (w *world) record(change func(*history.History)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -96,7 +100,7 @@ func (w *world) anomaly(kind history.Kind, format string, args ...any) {
 
 func (w *world) note(format string, args ...any) {
 	w.record(func(*history.History) {
-		fmt.Fprintf(&w.diary, "%7.3fs %s\n", time.Since(w.began).Seconds(), fmt.Sprintf(format, args...))
+		fmt.Fprintf(&w.diary, "%7.3fs %s\n", w.now().Seconds(), fmt.Sprintf(format, args...))
 	})
 }
 
