@@ -70,13 +70,17 @@ func (c *cluster) plant(key string) {
 func TestCheckRaisesNoFalseAlarmUnderLoad(t *testing.T) {
 	c := newCluster(t)
 	c.proxyBucket(drivers["s3"])
-	g, db := c.start("--flush-interval=20ms"), c.connectPostgres()
+	g := c.start("--flush-interval=20ms")
 	l := g.startLoad()
-	c.startEagerCompactor()
+	compactor := c.startEagerCompactor()
 	admin := g.connect()
 	expiring := admin.createTopic("expiring", 1)
 	admin.configureTopic("expiring", "retention.ms", "100")
-	eventually(t, "the first deletion", func() bool { return holds(t, db, "SELECT deletion_counter > 0 FROM cluster") })
+	eventually(t, "the first deletion", func() bool {
+		var deleted float64
+		must(t, compactor.Scrape(t.Context(), map[string]*float64{"silt_compactor_deleted_segments_total": &deleted}))
+		return deleted > 0
+	})
 	for round := range 5 {
 		admin.wantStored(expiring, batchOf("old"), round)
 		admin.wantStored(admin.createTopic("doomed", 3), batchOf("gone"), 0)

@@ -51,7 +51,7 @@ func TestOneRequestChangesAThousandTopicsInEachCommit(t *testing.T) {
 		wantCode(t, topic.ErrorCode, noError)
 	}
 	wantTwoCommits("created by Metadata", "name LIKE 'bulk%' AND deleted_at IS NULL")
-	want(t, "the partitions are counted", holds(t, db, `SELECT live_partitions = (SELECT sum(cardinality(shards)) FROM topics) FROM cluster`), true)
+	want(t, "the partitions are counted", holds(t, db, `SELECT live_partitions = (SELECT sum(cardinality(shards)) FROM topics WHERE deleted_at IS NULL) FROM cluster`), true)
 }
 
 func TestOneRequestConfiguresOrDeletesManyGroupsInFewCommits(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 func TestAWrongCommandLineSaysWhatFitsAndEchoesNoArgument(t *testing.T) {
 	t.Parallel()
 	for _, c := range [][]string{
-		{"silt topics has no such command; it has list, create, describe, grow and delete", "topics", secret},
+		{"silt topics has no such command; it has list, create, describe, grow, delete, undelete and purge", "topics", secret},
 		{"silt groups has no such command; it has list, lag and reset", "groups", secret, "billing"},
 		{"silt segments has no such command; it has list and abandon", "segments", secret},
 		{"silt has no such command; it has dev, gateway,", secret},

@@ -10,7 +10,7 @@ import (
 
 const (
 	opensSegment  = "INSERT INTO spooled"
-	beginsACommit = "state = 'open' FROM segments"
+	beginsACommit = "WHEN 'open' THEN bytes END FROM segments"
 
 	longSegments = "--flush-interval=2s"
 )
