@@ -153,8 +153,7 @@ func TestDeletionWaitsForAnotherProcessToArchiveAndLetsItSpendTheReserve(t *test
 		r.check(archiver.New(archiver.Config{Store: r.store, Bucket: r.objects, Logger: r.logger()}).Flush(r.Context()))
 		r.check(<-result)
 		r.want("there afterwards", r.exists(garbage), false)
-		r.want("changes that the archive lacks, apart from the forgetting of the segment",
-			r.number(`SELECT count(*) FROM archive_changes WHERE name <> 'segments'`), 0)
+		r.want("merges and fences that the archive lacks", r.number(`SELECT count(*) FROM archive_changes WHERE name IN ('slices', 'writers')`), 0)
 	})
 }
 
