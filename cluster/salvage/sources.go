@@ -64,13 +64,12 @@ func (f *found) inSpool() bool {
 	return slices.ContainsFunc(f.sources, func(s source) bool { return s.spool != nil })
 }
 
-func (r *run) add(id segment.ID, s source) *found {
+func (r *run) add(id segment.ID, s source) {
 	if r.segments[id] == nil {
 		r.segments[id] = &found{id: id}
 	}
 	f := r.segments[id]
 	f.sources = append(f.sources, s)
-	return f
 }
 
 func (r *run) sortedSegments() []*found {

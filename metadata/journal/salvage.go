@@ -110,7 +110,7 @@ func (s *Salvage) Commit(ctx context.Context, step jumps.Step, chunk ledger.Chun
 	var decision ledger.Decision
 	chunks := []ledger.Chunk{chunk}
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) (err error) {
-		allowed, writable := true, false
+		allowed := true
 		if len(chunk.Batches) > 0 {
 			segments.QueueWriterLock(tx, chunk.Segment, &allowed)
 		}
@@ -118,6 +118,7 @@ func (s *Salvage) Commit(ctx context.Context, step jumps.Step, chunk ledger.Chun
 		if locked, err = s.lock(ctx, tx, needsOf(chunks)); err != nil {
 			return err
 		}
+		var writable bool
 		decision, writable = ledger.Salvage(locked.scratch, chunk, lostAt, locked.now)
 		switch {
 		case !allowed:

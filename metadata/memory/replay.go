@@ -237,10 +237,6 @@ func (s *Store) carryOut(ctx context.Context, records []*redo.Record) (culprit *
 
 func (s *Store) commit(ctx context.Context, records []*redo.Record) (culprit *redo.Record, _ error) {
 	var owners []*redo.Record // Of each statement that has not yet succeeded.
-	succeeded := func(pgconn.CommandTag) error {
-		owners = owners[1:]
-		return nil
-	}
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		var entries []redo.Entry
 		for _, r := range records {
@@ -250,7 +246,10 @@ func (s *Store) commit(ctx context.Context, records []*redo.Record) (culprit *re
 				if err != nil {
 					return err
 				}
-				tx.Queue(statement.SQL, args...).Exec(succeeded)
+				tx.Queue(statement.SQL, args...).Exec(func(pgconn.CommandTag) error {
+					owners = owners[1:]
+					return nil
+				})
 				owners = append(owners, r)
 			}
 		}

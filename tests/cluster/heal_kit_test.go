@@ -35,10 +35,10 @@ func (c *cluster) startSpooling(n int) (gateways []gateway) {
 	return gateways
 }
 
-func (g gateway) awaitHealings(n int) {
+func (g gateway) awaitOneHealing() {
 	g.t.Helper()
-	eventually(g.t, "the gateway to go on after a recovery", func() bool { return g.metric("silt_healings_total") >= n })
-	want(g.t, "healings", g.metric("silt_healings_total"), n)
+	eventually(g.t, "the gateway to go on after a recovery", func() bool { return g.metric("silt_healings_total") > 0 })
+	want(g.t, "healings", g.metric("silt_healings_total"), 1)
 }
 
 func (g gateway) awaitLogged(text string) {

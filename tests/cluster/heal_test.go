@@ -48,8 +48,8 @@ func TestGatewaysRollTheDatabaseForwardAndEveryRecordKeepsItsOffset(t *testing.T
 			late.write(a, 1)
 			want(t, "the offsets", late.offsets, []int64{0, 1, 2, 3})
 			late.wantServedBy(a)
-			a.awaitHealings(1)
-			b.awaitHealings(1)
+			a.awaitOneHealing()
+			b.awaitOneHealing()
 			for _, g := range groups {
 				g.wantAllCommitted()
 				g.mayRejoin = true
@@ -83,7 +83,7 @@ func TestNoOffsetIsGivenTwiceWhenAGatewayIsLostWithTheCommits(t *testing.T) {
 			}
 			db.Rewind(backup)
 
-			survivor.awaitHealings(1)
+			survivor.awaitOneHealing()
 			ofLost.write(survivor, 1)
 			if ofLost.last() < gapLength {
 				t.Fatalf("the head did not jump: the next record got offset %d", ofLost.last())
@@ -91,7 +91,7 @@ func TestNoOffsetIsGivenTwiceWhenAGatewayIsLostWithTheCommits(t *testing.T) {
 			if wakes {
 				lost.signal(syscall.SIGCONT)
 				ofLost.write(lost, 2)
-				lost.awaitHealings(1)
+				lost.awaitOneHealing()
 				ofLost.wantServedBy(lost)
 			}
 			ofLost.wantServedBy(survivor)
@@ -125,7 +125,7 @@ func TestAnotherGatewayHealsWhenTheHealerDies(t *testing.T) {
 	want(t, "silt_database_closed", other.metric("silt_database_closed"), 1)
 	bucket.Heal()
 
-	other.awaitHealings(1)
+	other.awaitOneHealing()
 	book.write(other, 1)
 	want(t, "the offsets", book.offsets, []int64{0, 1, 2, 3, 4})
 	book.wantServedBy(other)
@@ -218,7 +218,7 @@ func TestAGatewayThatWakesToFindItsCommitsMissingClosesTheDatabaseAgain(t *testi
 	awake.awaitLogged("the database is open again")
 	asleep.signal(syscall.SIGCONT)
 
-	awake.awaitHealings(1)
+	awake.awaitOneHealing()
 	book.write(asleep, 1)
 	want(t, "the offsets", book.offsets, []int64{0, 1, 2})
 }
@@ -243,7 +243,7 @@ func TestADumpThatIsLoadedOverTheRunningDatabaseIsHealed(t *testing.T) {
 		}
 		return err == nil
 	})
-	g.awaitHealings(1)
+	g.awaitOneHealing()
 	book.write(g, 1)
 	want(t, "the offsets", book.offsets, []int64{0, 1, 2, 3, 4})
 	book.wantServedBy(g)
@@ -260,7 +260,7 @@ func TestAGatewayOutlivesTheDestructionAndRestoreOfItsDatabase(t *testing.T) {
 	old.awaitLogged("run `silt restore`, and this process will go on")
 	c.wantRefusedStart("the database is empty")
 	c.mustRun("restore", "--yes")
-	old.awaitHealings(1)
+	old.awaitOneHealing()
 
 	// A quorum write succeeds only if the old gateway has taken up the new database's peer secret.
 	fresh := c.start("--spool", t.TempDir())
