@@ -105,21 +105,7 @@ func (p *process) merge() error {
 		return err
 	}
 	id := p.NextSegment()
-	var data []byte
-	var old, merged []ledger.Row
-	for _, m := range merges {
-		s := ledger.Slice{Start: m[0].Start(), End: m[len(m)-1].End(), Segment: id, Position: int64(len(data)), Merged: true}
-		for _, row := range m {
-			for _, input := range row.Slices {
-				for _, b := range *loaded[input] {
-					b.SetBaseOffset(int64(b.Base))
-					data = append(data, b.Batch...)
-				}
-			}
-		}
-		s.Length, s.Checksum = int64(len(data))-s.Position, crc.Of(data[s.Position:])
-		old, merged = append(old, m...), append(merged, ledger.Row{Partition: m[0].Partition, Slices: []ledger.Slice{s}, Tier: m.Tier() + 1})
-	}
+	data, merged := encodeMerges(id, merges, loaded)
 	if err := p.reachBucket().Put(p.ctx, id.Key(), data); err != nil {
 		return err
 	}
@@ -127,12 +113,37 @@ func (p *process) merge() error {
 		if !db.mayCommit(id) {
 			return metadata.ErrTooLate
 		}
-		if !db.replace(old, merged) {
+		if !db.replace(slices.Concat(merges...), merged) {
 			return metadata.ErrConflict
 		}
-		db.add(segments.Segment{ID: id, State: segments.Stored, Bytes: int64(len(data)), LiveBytes: int64(len(data))})
+		db.add(segments.Segment{ID: id, State: segments.Stored, Bytes: int64(len(data)), LiveBytes: plan.Merge(merged).Bytes()})
 		return nil
 	})
+}
+
+// encodeMerges returns a merged segment, and the row that replaces each merge's.
+func encodeMerges(id segment.ID, merges []plan.Merge, loaded map[ledger.Slice]*[]ledger.LogBatch) (data []byte, merged []ledger.Row) {
+	labels, contents := make([]segment.Label, len(merges)), make([][][]byte, len(merges))
+	for i, m := range merges {
+		for _, row := range m {
+			for _, input := range row.Slices {
+				for _, b := range *loaded[input] {
+					b.SetBaseOffset(int64(b.Base))
+					contents[i] = append(contents[i], b.Batch)
+				}
+			}
+		}
+		labels[i].Checksum = crc.Of(slices.Concat(contents[i]...))
+	}
+	parts, _ := segment.EncodeMerged(id, labels, contents)
+	for i, m := range merges {
+		l := labels[i]
+		s := ledger.Slice{
+			Start: m[0].Start(), End: m[len(m)-1].End(), Segment: id, Position: l.Position, Length: l.Length, Checksum: l.Checksum, Merged: true,
+		}
+		merged = append(merged, ledger.Row{Partition: m[0].Partition, Slices: []ledger.Slice{s}, Tier: m.Tier() + 1})
+	}
+	return slices.Concat(parts...), merged
 }
 
 // replace swaps old rows for merged ones. If one of the old rows is gone, it does nothing and reports false.
@@ -240,12 +251,14 @@ func (p *process) deleteOrphans() error {
 }
 
 // fenceOrphans returns those of the segments that have no row, and makes sure that they can never commit.
+//
+// Postgres has one floor for each writer, and a salvage passes over the chunks below it. The model keeps the fences apart, because its
+// orphans are so young that spooled chunks with lower numbers can still commit. A real orphan outlasts every open segment.
 func (p *process) fenceOrphans(ids []segment.ID) ([]segment.ID, error) {
 	return query(p.ctx, p, func(db *database) (orphans []segment.ID, _ error) {
 		for _, id := range ids {
 			if db.segments[id] == nil {
-				orphans = append(orphans, id)
-				db.raiseFloor(id)
+				orphans, db.fences[id.Writer] = append(orphans, id), max(db.fences[id.Writer], id.Number)
 			}
 		}
 		return orphans, nil

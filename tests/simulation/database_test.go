@@ -34,6 +34,7 @@ type tables struct {
 	transaction transactionRow
 	segments    map[segment.ID]*segmentRow
 	floors      map[segment.WriterID]int64 // Has every writer that has registered.
+	fences      map[segment.WriterID]int64 // The part of each floor that is due to fenceOrphans.
 	deleted     map[segment.WriterID]int64 // The highest number among each writer's deleted segments.
 	leases      []lease
 	stamp       int64 // That of the newest record.
@@ -69,7 +70,7 @@ func newTables() tables {
 	t := tables{
 		rows: map[ledger.PartitionID][]ledger.Row{}, aborted: map[ledger.PartitionID][]ledger.AbortedTransaction{},
 		transaction: transactionRow{Transaction: *ledger.NewTransaction()}, segments: map[segment.ID]*segmentRow{},
-		floors: map[segment.WriterID]int64{}, deleted: map[segment.WriterID]int64{},
+		floors: map[segment.WriterID]int64{}, fences: map[segment.WriterID]int64{}, deleted: map[segment.WriterID]int64{},
 		salvage: salvageTables{searched: map[segment.SpoolID]int64{}},
 	}
 	for i := range t.shards {
@@ -93,7 +94,7 @@ func (t tables) clone() tables {
 	for id, row := range t.segments {
 		t.segments[id] = new(*row)
 	}
-	t.floors, t.deleted, t.leases = maps.Clone(t.floors), maps.Clone(t.deleted), slices.Clone(t.leases)
+	t.floors, t.fences, t.deleted, t.leases = maps.Clone(t.floors), maps.Clone(t.fences), maps.Clone(t.deleted), slices.Clone(t.leases)
 	t.transaction, t.archive.Attempts, t.salvage = t.transaction.clone(), slices.Clip(t.archive.Attempts), t.salvage.clone()
 	return t
 }
@@ -187,16 +188,9 @@ func (db *database) forget(id segment.ID) {
 	}
 }
 
-// raiseFloor does nothing for a writer that the database has not heard of, since that one cannot commit at all.
-func (db *database) raiseFloor(through segment.ID) {
-	if floor, known := db.floors[through.Writer]; known {
-		db.floors[through.Writer] = max(floor, through.Number)
-	}
-}
-
 func (db *database) mayCommit(id segment.ID) bool {
 	floor, known := db.floors[id.Writer]
-	return known && id.Number > floor
+	return known && id.Number > max(floor, db.fences[id.Writer])
 }
 
 // isOpenAt reports whether a segment is unsealed, and has that committed length.

@@ -223,7 +223,7 @@ func (p *process) DoneThrough(through segment.ID) {
 	}
 	go func() {
 		_ = update(p.ctx, p, func(db *database) error { // If this fails, the next call raises the floor.
-			db.raiseFloor(through)
+			db.floors[through.Writer] = max(db.floors[through.Writer], through.Number)
 			return nil
 		})
 	}()

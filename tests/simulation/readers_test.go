@@ -89,17 +89,18 @@ func (f *fetched) add(b ledger.LogBatch, aborted []ledger.AbortedTransaction) {
 // follow reads at read_committed, through one gateway after another.
 func (c *client) follow(ctx context.Context) {
 	tenures, offsets := make([]*history.Tenure, len(partitions)), make([]ledger.Offset, len(partitions))
-	c.record(func(h *history.History) {
-		for i, p := range partitions {
-			tenures[i] = &history.Tenure{Member: c.name, Partition: p.named()}
-		}
-		h.Tenures = tenures
-	})
 	for ; c.rest(ctx) && c.connect(); c.gateway = nil {
 		p := oneOf(c.luck, partitions)
 		f, _ := c.gateway.fetch(ctx, p, offsets[p.ID]) // The records that were read before an error still count.
+		c.record(func(h *history.History) {
+			// A reader that retention has overtaken begins afresh, because the records that it missed come back if the trim is lost.
+			if tenures[p.ID] == nil || f.Start > int64(offsets[p.ID]) {
+				tenures[p.ID] = &history.Tenure{Member: c.name, Partition: p.named()}
+				h.Tenures = append(h.Tenures, tenures[p.ID])
+			}
+			tenures[p.ID].Reads = append(tenures[p.ID].Reads, f.Committed...)
+		})
 		offsets[p.ID] = max(offsets[p.ID], ledger.Offset(f.End))
-		c.record(func(*history.History) { tenures[p.ID].Reads = append(tenures[p.ID].Reads, f.Committed...) })
 	}
 }
 
