@@ -182,10 +182,10 @@ func (db *database) add(s segments.Segment) {
 }
 
 func (db *database) forget(id segment.ID) {
-	if db.segments[id] != nil {
-		delete(db.segments, id)
+	if db.describe(id).Bytes > 0 {
 		db.deleted[id.Writer] = max(db.deleted[id.Writer], id.Number)
 	}
+	delete(db.segments, id)
 }
 
 func (db *database) mayCommit(id segment.ID) bool {

@@ -144,8 +144,15 @@ type limits struct {
 	late    bool // Records were salvaged after a salvage that could not find them.
 }
 
-// excuse drops the anomalies that the limits explain. Nothing excuses a lost record, or an offset with two values.
-func (l limits) excuse(found history.Anomalies) {
+// check adds the anomalies of a history, and drops those that the limits explain.
+// Nothing excuses a lost record, or an offset with two values.
+func (l limits) check(h *history.History, found history.Anomalies) {
+	if l.late {
+		for _, write := range h.Writes {
+			write.Once = false // The segment that would show a chunk to be committed already may be out of reach by then.
+		}
+	}
+	h.Check(found)
 	if l.unsure || l.resumed || l.late {
 		delete(found, outOfSequence)
 	}

@@ -71,8 +71,7 @@ func simulate(ctx context.Context, seed uint64) *world {
 	end()
 	<-written
 	synctest.Wait()
-	w.history.Check(w.anomalies)
-	w.limits.excuse(w.anomalies)
+	w.limits.check(w.history, w.anomalies)
 	return w
 }
 
