@@ -121,7 +121,10 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 				spooled.Retire()
 				spooled.Release()
 				c.cannotCommit = true
-			case !c.needsStorage() || reseals != l.reseals:
+			case reseals != l.reseals:
+				spooled.Retire() // See unspool.
+				spooled.Release()
+			case !c.needsStorage():
 				spooled.Release()
 			default:
 				c.spooled = &spooled
@@ -234,7 +237,6 @@ func (l *lane) commitNext(ctx context.Context) {
 				l.remove(n)
 				return
 			}
-			ready[0].spooled.Retire()
 			l.unspool()
 		}
 	})
@@ -242,10 +244,13 @@ func (l *lane) commitNext(ctx context.Context) {
 
 // unspool forgets where the lane's chunks were appended, so that all are appended again, in order. That includes chunks in a
 // later segment than the one that was sealed, which would otherwise lie before their predecessors.
+//
+// Their segments are retired. If a predecessor were committed behind such a copy, a salvage would take the copy for committed too.
 func (l *lane) unspool() {
 	l.reseals++
 	for _, c := range l.inFlight {
 		if c.spooled != nil {
+			c.spooled.Retire()
 			c.spooled.Release()
 			c.spooled = nil
 		}

@@ -1,6 +1,7 @@
 package segmenter
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -174,6 +175,39 @@ func TestUncommittedChunksOfASealedSegmentGoToTheNextInOrder(t *testing.T) {
 		r.wantOffset(r.sendNeeding(2, conn, plain("d")), 3)
 		r.wantLog(plain("a"), plain("b"), plain("c"), plain("d"))
 	})
+}
+
+func TestChunkThatIsAppendedAgainLeavesNoCopyInACommittedPart(t *testing.T) {
+	for name, appendTakes := range map[string]time.Duration{"appended": 0, "on its way": 2 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			quorumStory(t, func(r *rig) {
+				var sealed *spooled
+				r.onFirstCommit(func() error {
+					r.spools.change(func() { sealed.sealed = true })
+					return nil
+				})
+				r.spools.onAppend = func(nth int) error {
+					if nth == 2 {
+						time.Sleep(appendTakes)
+					}
+					return nil
+				}
+				conn := &Connection{}
+				r.sendNeeding(2, conn, plain("a"))
+				r.spools.change(func() { sealed, r.spools.current.retired = r.spools.current, true })
+				r.wantOffset(r.sendNeeding(2, conn, plain("the second chunk")), 1)
+				copies := 0
+				r.spools.change(func() {
+					for _, s := range r.spools.segments {
+						copies += bytes.Count(s.data[:s.committed], []byte("the second chunk"))
+					}
+				})
+				if copies != 1 {
+					t.Errorf("the segments' committed parts have %d copies of the second chunk", copies)
+				}
+			})
+		})
+	}
 }
 
 func TestSpooledChunkWhoseCommitWasLostIsWrittenOnce(t *testing.T) {
