@@ -101,11 +101,18 @@ func (a *Archiver) begin(ctx context.Context) {
 
 // Flush has an increment written, and returns once all that was committed before the call is in the archive. It writes the increment
 // itself unless another process holds the lease. It fails with ErrBehind or ErrNotBegun, and at the first failure of its own.
-func (a *Archiver) Flush(ctx context.Context) error {
+func (a *Archiver) Flush(ctx context.Context) error { return a.flushFor(ctx, snapshot.ToKeep) }
+
+// FlushToDelete is Flush for a caller that must finish before objects can be deleted. Its writes may make room in a full bucket.
+func (a *Archiver) FlushToDelete(ctx context.Context) error {
+	return a.flushFor(ctx, snapshot.ToDelete)
+}
+
+func (a *Archiver) flushFor(ctx context.Context, why snapshot.Purpose) error {
 	if _, err := a.store.RaiseGate(ctx); err != nil {
 		return err
 	}
-	p, err := a.store.Request(ctx, snapshot.ToKeep)
+	p, err := a.store.Request(ctx, why)
 	for before := p; err == nil; p, err = a.store.Progress(ctx) {
 		if done, err := p.Covers(before); done || err != nil {
 			return err

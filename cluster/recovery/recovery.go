@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/cluster/archiver"
 	"github.com/silt/silt/cluster/salvage"
 	"github.com/silt/silt/internal/archive"
@@ -99,7 +100,9 @@ func Recover(ctx context.Context, cfg Config) (r Report, err error) {
 		}
 	}
 	cfg.Progress.Tell("Archiving the result", 0, 0)
-	if err := archiver.New(archiver.Config{Store: cfg.Store, Bucket: cfg.Bucket, Logger: cfg.Logger}).Flush(ctx); err != nil {
+	// This may spend a full bucket's reserve, because no compactor can delete anything until the database is open again.
+	a := archiver.New(archiver.Config{Store: cfg.Store, Bucket: cfg.Bucket, MakeRoom: cluster.NewReserve(cfg.Bucket).WriteSmall, Logger: cfg.Logger})
+	if err := a.FlushToDelete(ctx); err != nil {
 		return r, fmt.Errorf("archive the recovered database: %w", err)
 	}
 	return r, nil
