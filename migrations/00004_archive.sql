@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS archive (
     number           bigint NOT NULL DEFAULT 0,                -- With the id, the newest increment. 0 if there is none.
     id               bigint NOT NULL DEFAULT 0,
     attempts         bigint[] NOT NULL DEFAULT '{}',           -- The ids under which the next increment may have been written.
-    journal_through  bigint[] NOT NULL DEFAULT '{}',           -- For each shard, the newest entry that the archive has.
+    journal_through  bigint[] NOT NULL DEFAULT '{}',           -- For each shard, the newest entry that no increment need take.
     broken           boolean NOT NULL DEFAULT true,            -- Some changes were not noted, so the next increment needs a checkpoint.
     supersedes       bigint NOT NULL DEFAULT 0                 -- An incarnation whose increments do not make this database behind.
 ) WITH (fillfactor = 50);

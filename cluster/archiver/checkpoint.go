@@ -1,6 +1,7 @@
 package archiver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -16,10 +17,19 @@ const cleanUpTimeout = time.Second
 
 // A checkpoint is written beside the rounds. It counts only once an increment names it.
 type checkpoint struct {
-	*job[archive.Checkpoint]
+	scan *job[struct{}]
+	id   int64
+	base archive.Number
+	// parts counts the parts whose writes have begun. The scan and the rounds both add some, and any that fails ends the checkpoint.
+	parts atomic.Int64
+
 	restarts bool        // The chain is broken, and no increment can be written without it.
 	frees    atomic.Bool // It restarts the chain, and a deletion waits for that.
 	offered  bool        // An increment that names it may be in the bucket.
+}
+
+func (c *checkpoint) name() archive.Checkpoint {
+	return archive.Checkpoint{ID: c.id, Base: c.base, Parts: int(c.parts.Load())}
 }
 
 // completeCheckpoint returns the checkpoint that the round's increment is to name, if any. If the chain is broken, it sees to it
@@ -35,37 +45,57 @@ func (t *term) completeCheckpoint(ctx context.Context, r snapshot.Round) (*archi
 			return nil, err
 		}
 		t.startCheckpoint(ctx, r.Number, true, r.Frees)
+		return nil, errNeedsCheckpoint
 	}
 	switch c := t.checkpoint; {
 	case c == nil:
 		return nil, nil
-	case !c.finished() && c.restarts:
+	case !c.scan.finished() && c.restarts:
 		c.frees.Store(r.Frees)
-		return nil, errNeedsCheckpoint
-	case !c.finished():
+		return nil, cmp.Or(t.drain(ctx, r), errNeedsCheckpoint)
+	case !c.scan.finished():
 		return nil, nil
-	case c.err == nil:
-		return &c.result, nil
+	case c.scan.err == nil:
+		return new(c.name()), nil
 	case c.restarts:
-		t.checkpoint, t.knownAt = nil, time.Time{}
-		return nil, fmt.Errorf("write a checkpoint: %w", c.err)
+		return nil, t.failRestart(ctx, c.scan.err)
 	default:
-		t.checkpoint = nil
-		t.rest("write a checkpoint", c.err)
+		t.dropCheckpoint(ctx)
+		t.rest("write a checkpoint", c.scan.err)
 		return nil, nil
 	}
 }
 
+// drain writes the round's changes as a part of the checkpoint that restarts the chain. If they were all left to the increment that
+// names it, a busy cluster would make them too many before any scan could end.
+func (t *term) drain(ctx context.Context, r snapshot.Round) error {
+	if r.Backlog == 0 && !r.NewEntries {
+		return nil
+	}
+	changes, err := t.readChanges(ctx, r)
+	if err != nil {
+		return err
+	}
+	t.pace.Reserve()
+	header := archive.PartHeader{Cluster: changes.Cluster, Schema: changes.Schema, Changes: true}
+	if err := t.writePart(ctx, t.checkpoint, archive.Part{PartHeader: header, Sections: changes.Sections}); err != nil {
+		return t.failRestart(ctx, err)
+	}
+	t.unvacuumed += r.Backlog
+	return t.lease.Drain(ctx, changes)
+}
+
+// failRestart abandons the checkpoint that restarts the chain, and returns the round's error.
+func (t *term) failRestart(ctx context.Context, cause error) error {
+	t.dropCheckpoint(ctx)
+	t.knownAt = time.Time{}
+	return fmt.Errorf("write a checkpoint: %w", cause)
+}
+
 func (t *term) startCheckpoint(ctx context.Context, base archive.Number, restarts, frees bool) {
-	c := &checkpoint{restarts: restarts}
+	c := &checkpoint{id: archive.NewID(), base: base, restarts: restarts}
 	c.frees.Store(frees)
-	c.job = startJob(ctx, t, func(ctx context.Context) (archive.Checkpoint, error) {
-		written, err := t.writeParts(ctx, c, base)
-		if err != nil {
-			t.deleteParts(ctx, written)
-		}
-		return written, err
-	})
+	c.scan = startJob(ctx, t, func(ctx context.Context) (struct{}, error) { return struct{}{}, t.copyRows(ctx, c) })
 	t.checkpoint = c
 }
 
@@ -76,42 +106,44 @@ func (t *term) dropCheckpoint(ctx context.Context) {
 		return
 	}
 	t.checkpoint = nil
-	c.cancel()
+	c.scan.cancel()
 	t.jobs.Go(func() {
-		<-c.done
-		if c.err == nil && !c.offered { // A job that fails deletes its own parts.
-			t.deleteParts(ctx, c.result)
+		<-c.scan.done
+		if !c.offered {
+			t.deleteParts(ctx, c.name())
 		}
 	})
 }
 
-// writeParts copies all rows to the bucket, and holds one part in memory at a time. After an error it returns the parts that it may
-// have written.
-func (t *term) writeParts(ctx context.Context, c *checkpoint, base archive.Number) (archive.Checkpoint, error) {
-	written := archive.Checkpoint{Base: base}
-	scan, err := t.store.Scan(ctx, base)
+// copyRows copies all rows to the bucket, and holds one part in memory at a time.
+func (t *term) copyRows(ctx context.Context, c *checkpoint) error {
+	scan, err := t.store.Scan(ctx)
 	if err != nil {
-		return written, err
+		return err
 	}
-	for !scan.Done() {
-		if written.Parts > 0 && !c.restarts && !pause.For(ctx, t.limits.partPause) {
-			return written, ctx.Err()
+	for first := true; !scan.Done(); first = false {
+		if !first && !c.restarts && !pause.For(ctx, t.limits.partPause) {
+			return ctx.Err()
 		}
 		part, err := scan.Next(ctx, t.limits.partBytes)
 		if err != nil {
-			return written, err
+			return err
 		}
-		body, err := part.Encode()
-		if err != nil {
-			return written, err
-		}
-		written.ID = part.Checkpoint
-		written.Parts++
-		if err := t.create(ctx, part.Key(), body, c.frees.Load()); err != nil {
-			return written, err
+		if err := t.writePart(ctx, c, part); err != nil {
+			return err
 		}
 	}
-	return written, nil
+	return nil
+}
+
+// writePart stores a part under the checkpoint's next index. After an error the checkpoint has a hole, and must be abandoned.
+func (t *term) writePart(ctx context.Context, c *checkpoint, part archive.Part) error {
+	part.Checkpoint, part.Base, part.Index = c.id, c.base, int(c.parts.Add(1)-1)
+	body, err := part.Encode()
+	if err != nil {
+		return err
+	}
+	return t.create(ctx, part.Key(), body, c.frees.Load())
 }
 
 // deleteParts deletes an abandoned checkpoint, so that repeated failures do not fill the bucket. If it fails, the parts become

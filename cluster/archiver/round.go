@@ -50,19 +50,25 @@ func (t *term) tryRound(ctx context.Context) error {
 	if err := t.checkNewest(ctx, r.Progress); err != nil {
 		return err
 	}
+	changes, err := t.readChanges(ctx, r)
+	if err != nil {
+		return err
+	}
+	changes.Checkpoint = complete
+	return t.write(ctx, r, changes)
+}
+
+// readChanges reads the round's changes, or gives them up if they are too many.
+func (t *term) readChanges(ctx context.Context, r snapshot.Round) (*snapshot.Changes, error) {
 	changes, err := t.lease.Changes(ctx, r, t.limits.incrementBytes)
 	// Postgres has just begun the round, so if it keeps failing to read a large backlog, the backlog's size is the likely cause.
 	// Waiting would only add to that.
 	unreadable := err != nil && t.readFailed && r.Backlog > t.limits.largeBacklog
 	t.readFailed = err != nil
 	if unreadable || errors.Is(err, archive.ErrTooLarge) {
-		return t.giveUp(ctx)
+		return nil, t.giveUp(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	changes.Checkpoint = complete
-	return t.write(ctx, r, changes)
+	return changes, err
 }
 
 // write stores an increment, and records that in the database.

@@ -104,7 +104,7 @@ func (t *term) run(ctx context.Context) error {
 // urgent reports whether the next round should come before its time.
 func (t *term) urgent(ctx context.Context) bool {
 	if t.checkpoint != nil && t.checkpoint.restarts {
-		return t.checkpoint.finished()
+		return t.checkpoint.scan.finished()
 	}
 	urgent, err := t.lease.Urgent(ctx)
 	return urgent && err == nil
@@ -117,7 +117,8 @@ func (t *term) flush(ctx context.Context) error {
 			return err
 		}
 		select {
-		case <-t.checkpoint.done:
+		case <-t.checkpoint.scan.done:
+		case <-time.After(t.limits.interval):
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -38,6 +38,9 @@ func (in *inspector) part(data []byte) error {
 	}
 	fmt.Fprintf(in.w, "archive checkpoint %016x, part %d: %d bytes\n", uint64(p.Checkpoint), p.Index, len(data))
 	fmt.Fprintf(in.w, "  cluster %s, schema %d, begun after increment %d\n", uuidText(p.Cluster[:]), p.Schema, p.Base)
+	if p.Changes {
+		fmt.Fprintln(in.w, "  holds changes that were made while the rows were copied")
+	}
 	in.sections(p.Sections)
 	return nil
 }

@@ -27,7 +27,7 @@ func archiveSamples(t *testing.T) (increment, part []byte) {
 		Number: 42, ID: 0xabc, Previous: 0xdef, Time: time.UnixMilli(1500), Checkpoint: &archive.Checkpoint{ID: 9, Base: 40, Parts: 3},
 	}}.Encode()
 	if err == nil {
-		part, err = archive.Part{PartHeader: archive.PartHeader{Checkpoint: 9, Base: 40, Index: 2}, Sections: sections}.Encode()
+		part, err = archive.Part{PartHeader: archive.PartHeader{Checkpoint: 9, Base: 40, Index: 2, Changes: true}, Sections: sections}.Encode()
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -40,7 +40,7 @@ func TestInspectPrintsArchiveObjectsAndQuotesUsersText(t *testing.T) {
 	wantPrinted(t, increment, nil, "archive increment 42: id 0000000000000abc", "as of 1970-01-01T00:00:01.5Z",
 		"follows the increment with id 0000000000000def", "3 parts from archive/checkpoints/000000000040-0000000000000009-000000",
 		`row: "group" "a\x1b[2J\n", "partition" 7`, `deleted: "group" "gone", "partition" (1 bytes)`)
-	wantPrinted(t, part, nil, "checkpoint 0000000000000009, part 2", `table "offsets": 1 rows, 1 deleted`)
+	wantPrinted(t, part, nil, "checkpoint 0000000000000009, part 2", "holds changes", `table "offsets": 1 rows, 1 deleted`)
 	wantPrinted(t, increment[:len(increment)-1], archive.ErrCorrupt)
 	wantPrinted(t, part[:5], archive.ErrCorrupt)
 }

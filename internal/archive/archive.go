@@ -70,6 +70,9 @@ type PartHeader struct {
 	Base       Number
 	Index      int
 	Schema     int64
+	// Changes says that the part holds rows that changed while the others were copied, as an increment does. Such parts apply after
+	// all the others, in the order of their indexes.
+	Changes bool
 }
 
 // A Part holds some of a checkpoint's rows.

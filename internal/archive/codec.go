@@ -11,6 +11,12 @@ import (
 // maxParts limits a checkpoint, to about 15 TiB of rows.
 const maxParts = 1_000_000
 
+// The kinds of part.
+const (
+	partOfRows    = 0
+	partOfChanges = 1
+)
+
 // IsIncrement reports whether data begins as an increment does.
 func IsIncrement(data []byte) bool { return incrementEnvelope.matches(data) }
 
@@ -92,7 +98,11 @@ func (p Part) Encode() ([]byte, error) {
 	fields := appendInt64s(p.Cluster[:], p.Checkpoint, int64(p.Base))
 	fields = binary.BigEndian.AppendUint32(fields, uint32(p.Index))
 	fields = binary.BigEndian.AppendUint32(fields, uint32(p.Schema))
-	data, err := partEnvelope.seal(fields, p.Sections)
+	kind := byte(partOfRows)
+	if p.Changes {
+		kind = partOfChanges
+	}
+	data, err := partEnvelope.seal(append(fields, kind), p.Sections)
 	if err != nil {
 		return nil, fmt.Errorf("encode %s: %w", p.Key(), err)
 	}
@@ -108,6 +118,11 @@ func DecodePart(data []byte) (Part, error) {
 	h := PartHeader{
 		Cluster: [16]byte(in.bytes(16)), Checkpoint: in.int64(), Base: Number(in.int64()), Index: int(in.uint32()), Schema: in.uint32(),
 	}
+	kind := in.integer(1)
+	if kind != partOfRows && kind != partOfChanges {
+		return Part{}, corrupt("it is a part of the unknown kind %d", kind)
+	}
+	h.Changes = kind == partOfChanges
 	if err := h.validate(); err != nil {
 		return Part{}, corrupt("%v", err)
 	}

@@ -35,7 +35,7 @@ func sampleIncrement() Increment {
 }
 
 func samplePart() Part {
-	return Part{PartHeader{Cluster: testCluster, Checkpoint: 0x4444, Base: 39, Index: 2, Schema: 6}, sampleSections()}
+	return Part{PartHeader{Cluster: testCluster, Checkpoint: 0x4444, Base: 39, Index: 2, Schema: 6, Changes: true}, sampleSections()}
 }
 
 func must[T any](value T, err error) T {

@@ -35,7 +35,7 @@ type envelope struct {
 
 var (
 	incrementEnvelope = envelope{incrementMagic, "an increment", 80}
-	partEnvelope      = envelope{partMagic, "a part of a checkpoint", 40}
+	partEnvelope      = envelope{partMagic, "a part of a checkpoint", 41}
 )
 
 // The options are constants that the library accepts, so neither constructor can fail.

@@ -19,7 +19,7 @@ var (
 // A Plan says which objects give the newest state that the archive can give.
 type Plan struct {
 	Checkpoint Checkpoint
-	Parts      []Entry
+	Parts      []Entry // In the order in which they apply.
 	Increments []Entry // Those after the checkpoint's base, oldest first.
 
 	// Last is the last of Increments, whose state the plan gives. The next increment has Last.ID as its Previous.
@@ -59,7 +59,7 @@ func NewPlan(ctx context.Context, b bucket.Bucket) (Plan, error) {
 		for _, c := range walk.takeReached() {
 			parts, err := listing.wholeParts(c)
 			if err == nil {
-				err = verifyParts(ctx, b, parts, walk.last.Cluster)
+				parts, err = verifyParts(ctx, b, parts, walk.last.Cluster)
 			}
 			if damage, ok := errors.AsType[Damage](err); ok {
 				walk.damaged = append(walk.damaged, damage)
@@ -84,13 +84,20 @@ func NewPlan(ctx context.Context, b bucket.Bucket) (Plan, error) {
 	return Plan{}, walk.broken()
 }
 
-func verifyParts(ctx context.Context, b bucket.Bucket, parts []Entry, cluster [16]byte) error {
+// verifyParts decodes a checkpoint's parts, and returns them in the order in which they apply.
+func verifyParts(ctx context.Context, b bucket.Bucket, parts []Entry, cluster [16]byte) ([]Entry, error) {
+	var rows, changes []Entry
 	for f := range fetch(ctx, b, parts) {
-		if _, err := f.part(cluster); err != nil {
-			return err
+		switch part, err := f.part(cluster); {
+		case err != nil:
+			return nil, err
+		case part.Changes:
+			changes = append(changes, f.Entry)
+		default:
+			rows = append(rows, f.Entry)
 		}
 	}
-	return nil
+	return append(rows, changes...), nil
 }
 
 // A Step is one object of a plan, decoded.
@@ -98,6 +105,8 @@ type Step struct {
 	Entry          // Its Number is 0 for a part of the checkpoint.
 	Schema   int64 // The version of the schema that the sections were read from.
 	Sections []Section
+	// Changes says that the sections change what earlier steps gave. Otherwise they only have rows whose keys no earlier step had.
+	Changes bool
 }
 
 // Read yields the checkpoint's parts and then the increments, in the order in which they apply. It ends after an error.
@@ -116,8 +125,8 @@ func (p Plan) Read(ctx context.Context, b bucket.Bucket) iter.Seq2[Step, error] 
 func (f fetched) step(cluster [16]byte) (Step, error) {
 	if f.Number == 0 {
 		part, err := f.part(cluster)
-		return Step{f.Entry, part.Schema, part.Sections}, err
+		return Step{f.Entry, part.Schema, part.Sections, part.Changes}, err
 	}
 	increment, err := f.increment()
-	return Step{f.Entry, increment.Schema, increment.Sections}, err
+	return Step{f.Entry, increment.Schema, increment.Sections, true}, err
 }

@@ -208,3 +208,14 @@ func TestLargeObjectsAreNotAllFetchedAtOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestACheckpointsChangesApplyAfterAllOfItsRows(t *testing.T) {
+	r := newRig(t)
+	c := Checkpoint{ID: NewID(), Parts: 4}
+	for i := range c.Parts {
+		part := Part{PartHeader{Cluster: testCluster, Checkpoint: c.ID, Index: i, Changes: i%2 == 0}, sectionsFor(c.Part(i))}
+		r.put(part.Key(), must(part.Encode()))
+	}
+	r.name(c)
+	r.wantPlan([]string{c.Part(1).Key(), c.Part(3).Key(), c.Part(0).Key(), c.Part(2).Key(), Number(1).Key()})
+}

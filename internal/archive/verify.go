@@ -52,7 +52,7 @@ func verifyOnce(ctx context.Context, b bucket.Bucket, deep bool, read func()) (h
 			reached++
 			parts, err := health.wholeParts(c)
 			if err == nil && deep {
-				err = verifyParts(ctx, b, parts, walk.last.Cluster)
+				_, err = verifyParts(ctx, b, parts, walk.last.Cluster)
 			}
 			if damage, ok := errors.AsType[Damage](err); ok {
 				walk.damaged = append(walk.damaged, damage)

@@ -29,12 +29,12 @@ FROM (SELECT DISTINCT u.* FROM archive_changes AS c, unnest(%s) AS u (%s) WHERE 
 }
 
 // selectNewEntries returns the journal's entries that the archive lacks. It leaves out those below their shard's fold mark, since
-// the other tables have their effects. If $1 is true, the archive is taken to have no entry.
+// the other tables have their effects.
 func (t Table) selectNewEntries() string {
 	return `
 SELECT NULL::bytea, e.record FROM archive AS a, folds AS f,
      LATERAL (SELECT ` + t.record() + ` AS record FROM journal AS t
-              WHERE shard = f.shard AND seq >= greatest(f.mark, CASE WHEN NOT $1 THEN a.journal_through[f.shard + 1] + 1 END) OFFSET 0) AS e
+              WHERE shard = f.shard AND seq >= greatest(f.mark, a.journal_through[f.shard + 1] + 1) OFFSET 0) AS e
 WHERE a.one`
 }
 
@@ -73,8 +73,8 @@ type Changes struct {
 	journalThrough []int64
 }
 
-// Changes reads, in one snapshot, all that has changed since the newest increment. The caller adds the checkpoint, if there is one.
-// It fails with archive.ErrTooLarge if the rows take more than maxBytes.
+// Changes reads, in one snapshot, the changes that no call of Confirm, Drain or GiveUp has dealt with. The caller adds the checkpoint,
+// if there is one. It fails with archive.ErrTooLarge if the rows take more than maxBytes.
 func (l *Lease) Changes(ctx context.Context, r Round, maxBytes int) (*Changes, error) {
 	c := &Changes{notes: map[string][]int64{}}
 	c.Number, c.ID, c.Incarnation = r.Number+1, archive.NewID(), r.Incarnation
@@ -105,7 +105,7 @@ func (l *Lease) Changes(ctx context.Context, r Round, maxBytes int) (*Changes, e
 		}
 		for _, t := range l.tables {
 			if t.Name == journalTable {
-				c.collect(tx.Queue(t.selectNewEntries(), r.Broken), t, &room)
+				c.collect(tx.Queue(t.selectNewEntries()), t, &room)
 			} else if c.notes[t.Name] != nil {
 				c.collect(tx.Queue(t.selectChanged(), t.Name), t, &room)
 			}

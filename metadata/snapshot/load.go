@@ -83,7 +83,7 @@ func loadStep(ctx context.Context, tables map[string]*tableLoad, step archive.St
 		t, known := tables[section.Table]
 		switch {
 		case known:
-			if err := t.add(ctx, section, origin{checkpoint: step.Number == 0, older: step.Schema < own}); err != nil {
+			if err := t.add(ctx, section, origin{scanned: !step.Changes, older: step.Schema < own}); err != nil {
 				return fmt.Errorf("table %s: %w", t.Name, err)
 			}
 		case step.Schema == own:

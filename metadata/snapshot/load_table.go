@@ -40,11 +40,11 @@ type loadHints struct {
 
 // An origin says what kind of object a section comes from.
 type origin struct {
-	checkpoint bool
-	older      bool // Its schema is older than the database's.
+	scanned bool // It has a checkpoint's rows, and not changes to them.
+	older   bool // Its schema is older than the database's.
 }
 
-// A tableLoad fills one table. A checkpoint's rows are copied straight into it. The increments' rows and deletions are staged in
+// A tableLoad fills one table. A checkpoint's rows are copied straight into it. Changed rows and deletions are staged in
 // temporary tables, and applied together at the end, so the work does not grow with the number of increments.
 //
 // A checkpoint has each key once, but its rows are from different moments: two of its topics can have the same name, for example.
@@ -86,7 +86,7 @@ func (t *tableLoad) add(ctx context.Context, s archive.Section, from origin) err
 	if s.Size() == 0 {
 		return nil
 	}
-	if from.checkpoint && !t.otherUnique && !t.hasOneRow() {
+	if from.scanned && !t.otherUnique && !t.hasOneRow() {
 		return t.direct.add(ctx, t.tx, quoted(t.Name), values, s.Rows, unordered)
 	}
 	if !t.staging {

@@ -67,7 +67,7 @@ func part(sections ...archive.Section) archive.Step {
 
 func increment(sections ...archive.Section) archive.Step {
 	step := part(sections...)
-	step.Number = 1
+	step.Number, step.Changes = 1, true
 	return step
 }
 

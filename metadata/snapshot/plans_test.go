@@ -12,7 +12,7 @@ func TestRoundsAndScansProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 	pool, err := pg.Connect(t.Context(), pg.Config{URL: db.URL})
 	dbtest.Check(t, err)
 	defer pool.Close()
-	scan, err := New(pool).Scan(t.Context(), 0)
+	scan, err := New(pool).Scan(t.Context())
 	dbtest.Check(t, err)
 
 	statements := map[string]string{"deleteChanges": deleteChanges, "selectJournalThrough": selectJournalThrough, "selectUrgent": selectUrgent}

@@ -41,7 +41,10 @@ const deleteChanges = `DELETE FROM archive_changes WHERE name = $1 AND id = ANY 
 
 const adoptIncrement = `UPDATE archive SET number = $2, id = $3, broken = broken OR $4, attempts = '{}'` + ifHeld
 
-const markBroken = `UPDATE archive SET broken = true WHERE one`
+const drainJournal = `UPDATE archive SET journal_through = $1 WHERE one`
+
+// The checkpoint that follows has the journal's entries so far.
+const markBroken = `UPDATE archive SET broken = true, journal_through = ` + selectJournalHeads + ` WHERE one`
 
 const discardChanges = `
 WITH gone AS (DELETE FROM archive_changes WHERE ctid = ANY (ARRAY(SELECT ctid FROM archive_changes LIMIT $1)) RETURNING true)
@@ -100,9 +103,20 @@ func (l *Lease) Attempt(ctx context.Context, h archive.Header) error {
 
 // Confirm ends a round whose increment is in the bucket, and deletes the notes of the changes that it holds.
 func (l *Lease) Confirm(ctx context.Context, r Round, c *Changes) error {
+	return l.deleteNotes(ctx, c, confirmIncrement, c.Number, c.ID, r.Started, r.began, c.journalThrough)
+}
+
+// Drain deletes the notes of changes that are in a part of the checkpoint which a broken chain waits for. It finishes no round. If that
+// checkpoint is abandoned, nothing is lost: the chain is still broken, and the next checkpoint reads every row again.
+func (l *Lease) Drain(ctx context.Context, c *Changes) error {
+	return l.deleteNotes(ctx, c, drainJournal, c.journalThrough)
+}
+
+// deleteNotes runs a statement that records where the changes have gone, and deletes their notes.
+func (l *Lease) deleteNotes(ctx context.Context, c *Changes, record string, args ...any) error {
 	left := maps.Clone(c.notes)
 	err := l.transact(ctx, func(tx *pg.Pipeline) {
-		tx.Queue(confirmIncrement, c.Number, c.ID, r.Started, r.began, c.journalThrough)
+		tx.Queue(record, args...)
 		queueSomeDeletions(tx, left)
 	})
 	// All of a large backlog could take longer to delete than the lease lasts. A note that stays only has its rows archived again.

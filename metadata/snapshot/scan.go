@@ -30,14 +30,14 @@ func (t Table) selectPage(first bool) string {
 // different moments. That does no harm: whatever changes during the scan is also in an increment, which a restore applies afterwards.
 type Scan struct {
 	pool   *pg.Pool
-	header archive.PartHeader // Of the next part.
+	header archive.PartHeader // Of every part.
 	tables []Table            // Those that are not finished.
 	after  []string           // The key of the last row that was read from the first of them, if any.
 }
 
-// Scan begins a checkpoint. The increment numbered base must have been confirmed before the call.
-func (s *Store) Scan(ctx context.Context, base archive.Number) (*Scan, error) {
-	scan := &Scan{pool: s.pool, header: archive.PartHeader{Checkpoint: archive.NewID(), Base: base}}
+// Scan begins a checkpoint. The increment that is its base must have been confirmed before the call.
+func (s *Store) Scan(ctx context.Context) (*Scan, error) {
+	scan := &Scan{pool: s.pool}
 	err := s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {
 		pg.ScanRow(tx.Queue(selectOrigin), &scan.header.Cluster, &scan.header.Schema, new(time.Time))
 		QueueTables(tx, &scan.tables)
@@ -50,10 +50,9 @@ func (s *Store) Scan(ctx context.Context, base archive.Number) (*Scan, error) {
 func (s *Scan) Done() bool { return len(s.tables) == 0 }
 
 // Next returns the checkpoint's next part, which ends with the row that takes it to partBytes. Every table gets a section in some
-// part, even if it is empty. After an error the scan is of no use.
+// part, even if it is empty. The caller adds the checkpoint and the index. After an error the scan is of no use.
 func (s *Scan) Next(ctx context.Context, partBytes int) (archive.Part, error) {
 	part := archive.Part{PartHeader: s.header}
-	s.header.Index++
 	for room := partBytes; room > 0 && !s.Done(); {
 		section := s.tables[0].section()
 		more := true
