@@ -41,7 +41,7 @@ func (r *run) readJumps(ctx context.Context) (err error) {
 // width is how far the heads and the ids move.
 func (r *run) width() int64 {
 	if r.PassedOver {
-		return 100 * ledger.Leap
+		return ledger.LongLeap
 	}
 	return ledger.Leap
 }

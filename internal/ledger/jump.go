@@ -13,6 +13,9 @@ import (
 // At a million records a second, one partition would take eleven days to get that far.
 const Leap = 1_000_000_000_000
 
+// LongLeap takes the place of Leap when the lost commits may themselves have held jumps.
+const LongLeap = 100 * Leap
+
 // ErrLost is a kind of ErrFenced. No other producer has taken the transactional id, so this one may abort and go on.
 var ErrLost = fmt.Errorf("%w, or was aborted by a recovery", ErrFenced)
 

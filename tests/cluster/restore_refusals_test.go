@@ -123,9 +123,12 @@ func TestADamagedNewestIncrementIsNamedAndPassedOverWithConsent(t *testing.T) {
 	wantText(t, tty.text(), c.keyOf(damaged[0])+" is damaged")
 	tty.press("yes\n")
 	wantText(t, tty.wantExit(0), "could not be used", "1 record recovered", "No damage found.")
-	values, offsets := c.start().committedAt(p.topic, "fourth")
+	g = c.start("--web=127.0.0.1:0")
+	values, offsets := g.committedAt(p.topic, "fourth")
 	want(t, "the records", values, []string{"first", "second", "third", "fourth"})
 	want(t, "the last is behind a gap", offsets[3] > restoreGap, true)
+	_, page := g.get("/topics/" + p.topic)
+	wantText(t, page, "third", "fourth")
 }
 
 func TestARestoreFailsIfItsCheckFindsDamage(t *testing.T) {

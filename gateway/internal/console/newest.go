@@ -58,10 +58,11 @@ func (c *console) newest(ctx context.Context, r request, topic *journal.Topic, l
 func (c *console) readBack(ctx context.Context, r request, t *tail) (records []record, err error) {
 	end := t.unread
 	t.unread--
+	var gapEnd ledger.Offset
 	err = c.eachBatch(ctx, r, t.partition, t.unread, 1, func(b placed) error {
 		if b.Base >= end { // The offset is in a gap, so the fetch returned a later batch.
 			if b.Count() == 0 && b.End() >= ledger.Leap { // That batch ends the gap of a jump.
-				t.unread = min(t.unread, b.End()-ledger.Leap)
+				gapEnd = b.End()
 			}
 			return nil
 		}
@@ -75,5 +76,23 @@ func (c *console) readBack(ctx context.Context, r request, t *tail) (records []r
 		}
 		return err
 	})
+	if err == nil && gapEnd != 0 {
+		err = c.skipGap(ctx, r, t, gapEnd)
+	}
 	return records, err
+}
+
+// skipGap moves a tail to the start of a jump's gap. The batch that ends a gap does not tell its width, so a read finds that out.
+func (c *console) skipGap(ctx context.Context, r request, t *tail, end ledger.Offset) error {
+	t.unread = min(t.unread, end-ledger.Leap)
+	if end < ledger.LongLeap || t.unread <= t.log.Start {
+		return nil
+	}
+	start := max(end-ledger.LongLeap, t.log.Start)
+	return c.eachBatch(ctx, r, t.partition, start, 1, func(b placed) error {
+		if b.End() == end {
+			t.unread = min(t.unread, start)
+		}
+		return nil
+	})
 }
