@@ -101,7 +101,8 @@ func Recover(ctx context.Context, cfg Config) (r Report, err error) {
 	}
 	cfg.Progress.Tell("Archiving the result", 0, 0)
 	// This may spend a full bucket's reserve, because no compactor can delete anything until the database is open again.
-	a := archiver.New(archiver.Config{Store: cfg.Store, Bucket: cfg.Bucket, MakeRoom: cluster.NewReserve(cfg.Bucket).WriteSmall, Logger: cfg.Logger})
+	reserve := cluster.NewReserve(cfg.Bucket)
+	a := archiver.New(archiver.Config{Store: cfg.Store, Bucket: cfg.Bucket, MakeRoom: reserve.WriteSmall, Logger: cfg.Logger})
 	if err := a.FlushToDelete(ctx); err != nil {
 		return r, fmt.Errorf("archive the recovered database: %w", err)
 	}
