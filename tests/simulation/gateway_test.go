@@ -148,7 +148,11 @@ func (r remote) ID() segment.SpoolID { return r.spool }
 func (remote) Live() bool { return true }
 
 func (r remote) List(ctx context.Context) (map[segment.ID]int64, error) {
-	return ask(ctx, r, func(ctx context.Context, s peer.Spool) (map[segment.ID]int64, error) {
+	sizes, err := ask(ctx, r, func(ctx context.Context, s peer.Spool) (map[segment.ID]int64, error) {
 		return s.(salvage.Copies).List(ctx)
 	})
+	if err != nil {
+		r.from.unanswered.Add(1)
+	}
+	return sizes, err
 }

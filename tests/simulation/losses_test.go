@@ -141,15 +141,16 @@ func (w *world) hasLostCommits() (lost bool) {
 type limits struct {
 	unsure  bool // A salvage lacked spools or met damage, so it stored the batches that followed a hole.
 	resumed bool // A salvage stored a producer's first batch in a partition, although that did not have sequence number 0.
+	deleted bool // At a jump, a segment above its writer's floor was dead, or had been deleted.
 	late    bool // Records were salvaged after a salvage that could not find them.
 }
 
 // check adds the anomalies of a history, and drops those that the limits explain.
 // Nothing excuses a lost record, or an offset with two values.
 func (l limits) check(h *history.History, found history.Anomalies) {
-	if l.late {
+	if l.late || l.deleted {
 		for _, write := range h.Writes {
-			write.Once = false // The segment that would show a chunk to be committed already may be out of reach by then.
+			write.Once = false // The segment that would show a chunk to be committed already may be deleted, or out of reach.
 		}
 	}
 	h.Check(found)

@@ -72,6 +72,7 @@ type process struct {
 	serving        atomic.Pointer[gateway]
 
 	entered, forgottenThrough atomic.Int64  // The incarnation that it has entered, and that one's last producer id before a jump.
+	unanswered                atomic.Int64  // Counts the spools that a recovery could not list.
 	refused                   chan struct{} // Says that the database has refused one of its transactions.
 
 	viewing sync.Mutex // Guards views. It is locked after the database's lock and after the segmenter's.

@@ -212,7 +212,7 @@ func (p *process) salvage(spools []salvage.Copies, survivors salvage.Survivors) 
 	})
 	report, err := salvage.Run(p.ctx, salvage.Config{Store: p.salvageStore(), Bucket: p.reachBucket(), Spools: spools, Survivors: survivors})
 	p.record(func(*history.History) {
-		p.limits.unsure = p.limits.unsure || !known || len(missing) > 1 || len(report.Damaged) > 0
+		p.limits.unsure = p.limits.unsure || !known || len(missing)+int(p.unanswered.Load()) > 1 || len(report.Damaged) > 0
 	})
 	// A run that fails just as it finishes has its aborts reported by no later run, and only the table jump_aborts names them.
 	if err == nil || len(report.Aborted) > 0 {

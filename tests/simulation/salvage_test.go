@@ -106,9 +106,15 @@ func (s jumpStore) Record(ctx context.Context, j jumps.Jump, width int64) error 
 	j.Width, j.Known = width, nil
 	return update(ctx, s.process, func(db *database) error {
 		db.salvage.jumps, db.salvage.forgottenThrough = append(db.salvage.jumps, j), s.names.Load()
-		for id := range db.segments {
+		deleted := false
+		for id, row := range db.segments {
 			s.seal(id)
+			deleted = deleted || !row.deadSince.IsZero() && id.Number > db.floors[id.Writer]
 		}
+		for _, w := range j.Writers {
+			deleted = deleted || w.Deleted > w.Floor
+		}
+		s.record(func(*history.History) { s.limits.deleted = s.limits.deleted || deleted })
 		return nil
 	})
 }
