@@ -117,6 +117,7 @@ func (p *process) merge() error {
 			return metadata.ErrConflict
 		}
 		db.add(segments.Segment{ID: id, State: segments.Stored, Bytes: int64(len(data)), LiveBytes: plan.Merge(merged).Bytes()})
+		db.segments[id].merged = true
 		return nil
 	})
 }

@@ -55,6 +55,7 @@ func (t transactionRow) clone() transactionRow {
 type segmentRow struct {
 	segments.Segment
 	created, deadSince time.Time
+	merged             bool
 }
 
 type lease struct {
@@ -182,7 +183,7 @@ func (db *database) add(s segments.Segment) {
 }
 
 func (db *database) forget(id segment.ID) {
-	if db.describe(id).Bytes > 0 {
+	if row := db.segments[id]; row != nil && row.Bytes > 0 && !row.merged {
 		db.deleted[id.Writer] = max(db.deleted[id.Writer], id.Number)
 	}
 	delete(db.segments, id)

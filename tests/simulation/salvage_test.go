@@ -94,7 +94,7 @@ func (s jumpStore) Next(ctx context.Context) (jumps.Jump, error) {
 			j.Known[id] = true
 		}
 		for id, row := range db.segments {
-			if id.Number < segment.FirstSalvaged {
+			if id.Number < segment.FirstSalvaged && !row.merged {
 				know(id.Writer).Lengths[id.Number] = row.Bytes
 			}
 		}
@@ -109,7 +109,7 @@ func (s jumpStore) Record(ctx context.Context, j jumps.Jump, width int64) error 
 		deleted := false
 		for id, row := range db.segments {
 			s.seal(id)
-			deleted = deleted || !row.deadSince.IsZero() && id.Number > db.floors[id.Writer]
+			deleted = deleted || !row.merged && !row.deadSince.IsZero() && id.Number > db.floors[id.Writer]
 		}
 		for _, w := range j.Writers {
 			deleted = deleted || w.Deleted > w.Floor
