@@ -35,9 +35,14 @@ func (s *server) recoverDatabase(ctx context.Context, store *metadata.Store, rol
 		s.log.Info("replayed what the gateways remember", "commits", replayed.Replayed, "refused", replayed.Refused, "gateway_silent", silent)
 		return salvage.Survivors{Writers: replayed.Writers, Acknowledged: replayed.Lost}, replayed.Complete, nil
 	}
+	cfg.Reported = func(r recovery.Report) error {
+		s.logRecovery(r)
+		return nil
+	}
 	report, err := recovery.Recover(ctx, cfg)
 	if err == nil {
-		s.logRecovery(report)
+		s.log.Warn("healed the database",
+			"exact", report.Exact, "loaded_archive", report.Loaded, "gaps", len(report.Salvage.Gaps), "aborted", len(report.Salvage.Aborted))
 	}
 	return err
 }
@@ -67,7 +72,6 @@ func (s *server) logRecovery(r recovery.Report) {
 	for _, name := range salvaged.Damaged {
 		s.log.Error("a damaged segment could be recovered only in part", "segment", name)
 	}
-	s.log.Warn("healed the database", "exact", r.Exact, "loaded_archive", r.Loaded, "gaps", len(salvaged.Gaps), "aborted", len(salvaged.Aborted))
 }
 
 // reset drops what the gateway's parts have read from a database that may have lost commits. The reader's caches stay, because they

@@ -37,47 +37,59 @@ func (e evidence) remedy() remedy {
 	return confirmStop
 }
 
-// goBeyondArchive deals with whatever was committed after the database's last commit.
-func goBeyondArchive(ctx context.Context, cfg Config) (exact bool, r salvage.Report, err error) {
-	work := salvage.Config{Store: salvage.StoreOf(cfg.Store), Bucket: cfg.Bucket, Spools: cfg.Spools, DryRun: cfg.DryRun, Progress: cfg.Progress}
+// goBeyondArchive deals with whatever was committed after the database's last commit, and calls report with the outcome.
+func goBeyondArchive(ctx context.Context, cfg Config, report func(exact bool, _ salvage.Report) error) error {
+	work := salvage.Config{
+		Store: salvage.StoreOf(cfg.Store), Bucket: cfg.Bucket, Spools: cfg.Spools, DryRun: cfg.DryRun, Progress: cfg.Progress,
+		Reported: func(r salvage.Report) error { return report(false, r) },
+	}
 	// This is read from the database, and not taken from the plan, because the load may have been that of an earlier run.
 	progress, err := cfg.Store.Snapshots.Progress(ctx)
 	if err != nil {
-		return false, r, err
+		return err
 	}
 	e := evidence{passedOver: progress.Number > 0 && progress.ID == 0, replayed: cfg.Replay != nil}
 	work.PassedOver = e.passedOver
 	if e.replayed {
 		cfg.Progress.Tell("Replaying what the gateways remember", 0, 0)
 		if work.Survivors, e.complete, err = cfg.Replay(ctx); err != nil {
-			return false, r, fmt.Errorf("replay what the gateways remember: %w", err)
+			return fmt.Errorf("replay what the gateways remember: %w", err)
 		}
 		if e.passedOver {
 			work.Survivors.Writers = nil // They have forgotten whatever they saw the archive take.
 		}
 	}
 	if err := cfg.Store.Views.Refresh(ctx); err != nil {
-		return false, r, err
+		return err
 	}
 	leases, err := cfg.Store.Leases.List(ctx)
 	if err != nil {
-		return false, r, err
+		return err
 	}
 	e.leases = len(leases)
 
-	switch e.remedy() {
+	exact, err := jumpIfExact(ctx, cfg, work, e.remedy())
+	switch {
+	case err != nil:
+		return err
+	case exact:
+		return report(true, salvage.Report{})
+	}
+	_, err = salvage.Run(ctx, work)
+	return err
+}
+
+// jumpIfExact reports whether every commit is accounted for. If so, it moves the counters that need no commit to be given out.
+func jumpIfExact(ctx context.Context, cfg Config, work salvage.Config, r remedy) (exact bool, _ error) {
+	switch r {
 	case jumpCounters:
-		return true, r, salvage.JumpCounters(ctx, cfg.Store)
+		return true, salvage.JumpCounters(ctx, cfg.Store)
 	case confirmStop:
-		needed, err := salvage.Needed(ctx, work)
-		if err != nil {
-			return false, r, err
+		if needed, err := salvage.Needed(ctx, work); needed || err != nil {
+			return false, err
 		}
-		if !needed {
-			return true, r, salvage.JumpIDs(ctx, work)
-		}
+		return true, salvage.JumpIDs(ctx, work)
 	case jumpAndSalvage:
 	}
-	r, err = salvage.Run(ctx, work)
-	return false, r, err
+	return false, nil
 }

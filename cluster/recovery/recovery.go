@@ -40,7 +40,7 @@ type Config struct {
 	Spools   []salvage.Copies
 	Progress Progress
 	Logger   *slog.Logger
-	// Reported is given the report as soon as it is complete. A run that is killed after that has nothing left to report next time.
+	// Reported is given the report as soon as it is complete. A run that is killed after that may have nothing left to report next time.
 	Reported func(Report) error
 	// Plan is a result of NewPlan, if the caller has one. It saves verifying the archive again.
 	Plan *archive.Plan
@@ -85,12 +85,13 @@ func Recover(ctx context.Context, cfg Config) (r Report, err error) {
 	if err := cfg.Store.Segments.RegisterWriter(ctx); err != nil {
 		return r, err
 	}
-	if r.Exact, r.Salvage, err = goBeyondArchive(ctx, cfg); err != nil {
-		return r, err
-	}
-	if cfg.Reported != nil {
-		err = cfg.Reported(r)
-	}
+	err = goBeyondArchive(ctx, cfg, func(exact bool, salvaged salvage.Report) error {
+		r.Exact, r.Salvage = exact, salvaged
+		if cfg.Reported == nil {
+			return nil
+		}
+		return cfg.Reported(r)
+	})
 	if err != nil || cfg.DryRun {
 		return r, err
 	}

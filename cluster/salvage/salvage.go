@@ -50,6 +50,8 @@ type Config struct {
 	DryRun bool
 	// Progress is called now and then, by one goroutine at a time. total is 0 while it is not known.
 	Progress func(stage string, done, total int64)
+	// Reported is given the report before the salvage is marked as finished, since no later run would name its aborted transactions.
+	Reported func(Report) error
 }
 
 // A run is the state of one call of Run or SearchLate.
@@ -96,6 +98,7 @@ func Run(ctx context.Context, cfg Config) (Report, error) {
 		stage{"salvage the lost chunks", r.salvage},
 		stage{"store the spooled segments", r.storeSpooled},
 		stage{"name the aborted transactions", r.nameAborted},
+		stage{"report", r.handOverReport},
 		stage{"finish the salvage", r.finish},
 	)
 }
@@ -159,6 +162,13 @@ func (r *run) awaitArchive(ctx context.Context) error {
 		return nil
 	}
 	return r.Store.Snapshots.Await(ctx)
+}
+
+func (r *run) handOverReport(context.Context) error {
+	if r.Reported == nil {
+		return nil
+	}
+	return r.Reported(r.sortedReport())
 }
 
 func (r *run) finish(ctx context.Context) error {

@@ -207,6 +207,19 @@ func TestTransactionWhoseEndIsUnknownIsAbortedWholeAndNamed(t *testing.T) {
 	}
 }
 
+func TestRunThatCouldNotReportAnAbortLeavesThatToTheNext(t *testing.T) {
+	r := newRig(t)
+	_, err := r.store.Transactions.Init(t.Context(), "takes producer id 0", ledger.Nobody, 60_000)
+	r.ok(err)
+	producer, err := r.store.Transactions.Init(t.Context(), "open", ledger.Nobody, 60_000)
+	r.ok(err)
+	r.commit(r.chunk(r.sent(0, 0, "a").in("open", producer)))
+
+	_, err = r.try(salvage.Config{Reported: func(salvage.Report) error { return context.Canceled }})
+	r.want("the run has failed", errors.Is(err, context.Canceled), true)
+	r.want("the aborted transactions", r.run(salvage.Config{}).Aborted, []salvage.Aborted{{Identity: producer, TransactionalID: "open", Open: true}})
+}
+
 func TestRecordsOfALostPartitionGetATopicAndThoseOfADeletedOneDoNot(t *testing.T) {
 	r := newRig(t)
 	r.ok(r.store.Topics.SetUndeleteWindow(t.Context(), 0))

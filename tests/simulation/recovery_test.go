@@ -210,14 +210,16 @@ func (p *process) salvage(spools []salvage.Copies, survivors salvage.Survivors) 
 	missing := slices.DeleteFunc(listed, func(id segment.SpoolID) bool {
 		return slices.ContainsFunc(spools, func(s salvage.Copies) bool { return s.ID() == id })
 	})
-	report, err := salvage.Run(p.ctx, salvage.Config{Store: p.salvageStore(), Bucket: p.reachBucket(), Spools: spools, Survivors: survivors})
+	report, err := salvage.Run(p.ctx, salvage.Config{
+		Store: p.salvageStore(), Bucket: p.reachBucket(), Spools: spools, Survivors: survivors,
+		Reported: func(r salvage.Report) error {
+			p.noteReport(r)
+			return nil
+		},
+	})
 	p.record(func(*history.History) {
 		p.limits.unsure = p.limits.unsure || !known || len(missing)+int(p.unanswered.Load()) > 1 || len(report.Damaged) > 0
 	})
-	// A run that fails just as it finishes has its aborts reported by no later run, and only the table jump_aborts names them.
-	if err == nil || len(report.Aborted) > 0 {
-		p.noteReport(report)
-	}
 	return err
 }
 
