@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -86,11 +87,18 @@ func (r *round) healed(replace func(), deaths int) {
 		victims = append(victims, r.gateways[i])
 	}
 	r.lose(replace, victims, deaths == 0)
+	searchedAt := func(t time.Duration) {
+		if deaths > 1 {
+			r.record(func(h *history.History) { h.Losses[len(h.Losses)-1].Searched = t })
+		}
+	}
+	searchedAt(math.MaxInt64)
 	<-r.calm
 	for _, m := range victims {
 		m.start()
 	}
 	r.resume()
+	searchedAt(r.now() + lateAnswers)
 }
 
 // restored loses Postgres and the victims, and acts as an operator would: once a gateway names `silt restore`, it runs that.
@@ -202,7 +210,20 @@ func (r *round) resume() {
 		}
 	}
 	r.note("every gateway takes writes")
+	if !eventually(recovery, r.spoolsSearched) {
+		r.anomaly(history.Stuck, "a spool has not been searched %v after %s", recovery, r.trial)
+	}
 	r.readNewTopics()
+}
+
+// spoolsSearched reports whether every gateway's spool has given up the records that only it had.
+func (r *round) spoolsSearched() (searched bool) {
+	conn, err := pgx.Connect(r.t.Context(), r.db.DirectURL())
+	must(r.t, err)
+	defer conn.Close(r.t.Context())
+	const query = `SELECT NOT EXISTS (SELECT FROM jumps) OR count(*) >= $1 FROM searched_spools WHERE jump = (SELECT max(number) FROM jumps)`
+	must(r.t, conn.QueryRow(r.t.Context(), query, len(r.gateways)).Scan(&searched))
+	return searched
 }
 
 func (r *round) isCalm() bool {

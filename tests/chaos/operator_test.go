@@ -22,7 +22,7 @@ var (
 	abortedInReport = regexp.MustCompile(`(?m)^\S+ +(\d+) +(\d+) +\d+$`)
 	abortedInLog    = regexp.MustCompile(`(?m)^.*msg="aborted a transaction.* producer(?:_id)?=(\d+) epoch=(\d+).*$`)
 
-	abortedTable = regexp.MustCompile(`(?s)RECORDS LEFT OUT\n.*?(\n\n|$)`)
+	abortedTable = regexp.MustCompile(`(?s)RECORDS-LEFT-OUT\n.*?(\n\n|$)`)
 	// inUse is a refusal that ends once the leases of dead processes have run out.
 	inUse = regexp.MustCompile(`(?i)in use|another restore`)
 )

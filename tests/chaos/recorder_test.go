@@ -58,6 +58,12 @@ func (r *recorder) anomaly(kind history.Kind, format string, args ...any) {
 
 func (r *recorder) count(what string) { r.record(func(*history.History) { r.counts[what]++ }) }
 
+// awaitsSpools reports whether a recovery has had to do without several spools, and not all of them have been searched since.
+func (r *recorder) awaitsSpools() (awaits bool) {
+	r.record(func(h *history.History) { awaits = len(h.Losses) > 0 && r.now() < h.Losses[len(h.Losses)-1].Searched })
+	return awaits
+}
+
 // inexcusable matches the errors that no fault explains, as franz-go and Java name them.
 var inexcusable = regexp.MustCompile(`(?i)out_?of_?order_?sequence|unknown_?server|corrupt|invalid_?(record|request\b|producer_id_mapping|pidmapping)|` +
 	`unknown_?producer_?id|offset_?out_?of_?range|unsupported|authoriz`)

@@ -18,6 +18,8 @@ type Loss struct {
 	Quiet time.Duration
 	// Remembered says that every gateway survived and healed the database. Such a loss excuses nothing.
 	Remembered bool
+	// Searched is set if the recovery had to do without two spools or more. It is when the last of them had been searched.
+	Searched time.Duration
 	// Aborted has the transactions that a restore's report or a healer's log named.
 	Aborted []Identity
 }
@@ -62,6 +64,11 @@ func (c *checker) mayForget(r request) bool {
 
 func (c *checker) mayBelie(r request) bool {
 	return slices.ContainsFunc(c.Losses, func(l Loss) bool { return l.mayBelie(r) })
+}
+
+// mayStraggle reports whether a write may be out of order or repeated, because it or its neighbours came back late.
+func (c *checker) mayStraggle(w *Write) bool {
+	return slices.ContainsFunc(c.Losses, func(l Loss) bool { return w.Sent < l.Searched && (!w.Acknowledged || w.Answered >= l.Safe) })
 }
 
 // isJump reports whether losses explain a run of unused offsets.

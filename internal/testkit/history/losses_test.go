@@ -91,6 +91,11 @@ func TestALossExcusesWhatWasPromisedAndNoMore(t *testing.T) {
 		"a jump of another length":    {func(h *History) { h.Logs[in].All[2].Offset-- }, []Kind{Gap}},
 		"an old offset is in the gap": {func(h *History) { h.Writes[t2].Answered = 79 }, []Kind{Lost}},
 
+		"late spools reorder and repeat":   {func(h *History) { h.Losses[0].Searched = 120; setLog(unread(h), a3, a2, a3, p2, p1) }, nil},
+		"late spools lose a record":        {func(h *History) { h.Losses[0].Searched = 120; setLog(unread(h), a3, p1, p2) }, []Kind{Lost}},
+		"late spools repeat an old record": {func(h *History) { h.Losses[0].Searched = 120; setLog(unread(h), a1, a2, a3, p1, p2) }, []Kind{Duplicated}},
+		"late spools repeat a plain one":   {func(h *History) { h.Losses[0].Searched = 120; setLog(unread(h), a2, a3, p1, p1, p2) }, []Kind{Duplicated}},
+
 		"a transaction is not named":     {func(h *History) { h.Losses[0].Aborted = []Identity{{7, 2}} }, []Kind{Lost}},
 		"an old transaction is lost":     {func(h *History) { h.Timelines[1].Confirmed = 79 }, []Kind{Lost}},
 		"confirmed after it was aborted": {func(h *History) { h.Timelines[1].Confirmed = 111 }, []Kind{Lost}},

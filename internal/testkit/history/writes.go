@@ -86,7 +86,7 @@ func (c *checker) checkLog(p Partition, log *Log) {
 			continue
 		}
 		switch {
-		case !w.Idempotent && !w.Once:
+		case !w.Idempotent && !w.Once, w.Idempotent && w.Transaction == 0 && c.mayStraggle(w):
 		case c.visible[e.ID]:
 			c.Add(Duplicated, "%s is also at %s", e.ID, at)
 		case w.Idempotent && e.ID.Number < last[e.ID.Producer]:
@@ -138,6 +138,9 @@ func (c *checker) checkWrites() {
 			c.checkUnjumped(id, w)
 		} else if !c.kept(w.Place, id, c.mayBelie(w.request())) {
 			c.Add(Lost, "%s was acknowledged at %s at %v, and is now at %v", id, w.Place, w.Answered, c.offsets[id])
+		}
+		if c.mayStraggle(w) {
+			continue
 		}
 		if before, ok := acknowledged[s]; ok && w.Offset <= before {
 			c.Add(Reordered, "%s was acknowledged at %s, and the one before it at %d", id, w.Place, before)
