@@ -55,18 +55,17 @@ func (archiving) layout() report.Layout {
 func (archiving) prepare(context.Context, rig.System) error { return nil }
 
 func (a archiving) run(ctx context.Context, sys rig.System, topic string) (report.Round, error) {
-	if a.sent.records.Count == 0 {
-		return a.runIdle(ctx, sys, topic)
-	}
-	return inNewTopic(ctx, sys, topic, a.sent.partitions, func(time.Duration) (report.Round, error) {
-		return a.count(ctx, sys, func() error { return a.sent.transfer(ctx, sys.Addr(), topic, true) })
-	})
-}
-
-func (a archiving) runIdle(ctx context.Context, sys rig.System, topic string) (report.Round, error) {
+	// The topics stay, so a later round also has the changes that the compactor makes to those of the earlier ones.
 	if err := createTopic(ctx, sys.Addr(), topic, a.sent.partitions); err != nil {
 		return report.Round{}, err
 	}
+	if a.sent.records.Count == 0 {
+		return a.runIdle(ctx, sys, topic)
+	}
+	return a.count(ctx, sys, func() error { return a.sent.transfer(ctx, sys.Addr(), topic, true) })
+}
+
+func (a archiving) runIdle(ctx context.Context, sys rig.System, topic string) (report.Round, error) {
 	admin, err := kadm.NewOptClient(kgo.SeedBrokers(sys.Addr()))
 	if err != nil {
 		return report.Round{}, err
