@@ -62,6 +62,10 @@ func (b *backend) Rewind(ctx context.Context) error {
 	if err := os.Rename(b.backupDir(), data); err != nil {
 		return err
 	}
+	// The backup belongs to this user. If that is root, Start gives it to the server's account, provided that root owns the folder too.
+	if err := os.Chown(filepath.Dir(data), os.Getuid(), os.Getgid()); err != nil {
+		return err
+	}
 	db, err := postgres.Start(ctx, postgres.Config{
 		Dir: b.postgresDir, Port: port, Settings: map[string]string{"restore_command": "false", "hot_standby": "off"},
 	})
