@@ -18,7 +18,9 @@ import (
 const (
 	// archiveSettling is long enough for the archive to have the changes that prepare a round.
 	archiveSettling = 6 * time.Second
-	recommitEvery   = 100 * time.Millisecond
+	// foldSettling is long enough for a new topic's journal entries to be folded, which is a change too.
+	foldSettling  = 15 * time.Second
+	recommitEvery = 100 * time.Millisecond
 )
 
 // archiving is the workload that counts the archive's requests to the bucket. If it has no records to send, the cluster is idle
@@ -79,6 +81,9 @@ func (a archiving) runIdle(ctx context.Context, sys rig.System, topic string) (r
 		offsets.AddOffset(topic, partition, 0, -1)
 	}
 	if err := admin.CommitAllOffsets(ctx, topic, offsets); err != nil {
+		return report.Round{}, err
+	}
+	if err := rig.Sleep(ctx, foldSettling); err != nil {
 		return report.Round{}, err
 	}
 	return a.count(ctx, sys, func() error {

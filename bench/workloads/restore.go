@@ -6,6 +6,7 @@ import (
 	"log"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/bench/report"
@@ -55,7 +56,8 @@ func (r restore) run(ctx context.Context, cl *rig.Cluster) (figures []float64, e
 		if err != nil {
 			return nil, err
 		}
-		if checked := fmt.Sprintf("Checked %d partitions", r.partitions); !strings.Contains(restored.Output, checked) {
+		// The one more partition is that of __consumer_offsets.
+		if checked := fmt.Sprintf("Checked %s partitions", humanize.Comma(int64(r.partitions)+1)); !strings.Contains(restored.Output, checked) {
 			return nil, fmt.Errorf("the restore did not report %q:\n%s", checked, restored.Output)
 		}
 		log.Printf("restored %.0f index rows in %v and %.0f MiB", index.Rows, restored.Elapsed, restored.PeakMiB)
