@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 
+	"github.com/silt/silt/cluster/heal"
 	"github.com/silt/silt/cluster/recovery"
 	"github.com/silt/silt/cluster/salvage"
 	"github.com/silt/silt/internal/peer"
@@ -101,8 +102,11 @@ func (s *server) loadPeerSecret(ctx context.Context) error {
 
 func (s *server) peerTLSFor(*tls.ClientHelloInfo) (*tls.Config, error) { return s.peerTLS.Load(), nil }
 
-// serving reports whether the database takes this gateway's transactions now.
+// serving reports whether the database takes this gateway's transactions now. It answers within the time that a peer waits,
+// even if the database does not answer.
 func (s *server) serving(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, heal.PeerTimeout*3/4)
+	defer cancel()
 	_, err := s.store.Now(ctx)
 	return err == nil
 }

@@ -15,6 +15,9 @@ const (
 	silenceTime = metadata.LeaseTerm
 	// depositTime bounds the wait for the memory of a gateway that has answered.
 	depositTime = 2 * metadata.LeaseTerm
+	// stragglerTime bounds the wait for a gateway that answers at its peer address, and has yet to reach the database. It outlasts
+	// the 15 seconds for which PgBouncer by default refuses clients after it has failed to connect.
+	stragglerTime = 20 * time.Second
 )
 
 // A standing says how the database compares with the archive.

@@ -32,7 +32,8 @@ const (
 	retryInterval = 500 * time.Millisecond
 	// compareTimeout bounds the wait for the bucket when no gateway has vouched for the database. Otherwise it is reconnectTime.
 	compareTimeout = 10 * time.Second
-	peerTimeout    = time.Second
+	// PeerTimeout is how long a gateway has to say at its peer address whether it is serving.
+	PeerTimeout = time.Second
 	// maxLogged bounds how many messages are remembered so as not to repeat them.
 	maxLogged = 32
 )
@@ -186,7 +187,7 @@ func (c *clerk) callPeers(ctx context.Context, st incarnation.Status, gateways [
 	client := peer.NewClient(encryption, "", nil)
 	defer client.Close()
 
-	calling, cancel := context.WithTimeout(ctx, peerTimeout)
+	calling, cancel := context.WithTimeout(ctx, PeerTimeout)
 	defer cancel()
 	signs := slices.Repeat([]sign{noReply}, len(gateways))
 	var calls sync.WaitGroup
@@ -197,7 +198,7 @@ func (c *clerk) callPeers(ctx context.Context, st incarnation.Status, gateways [
 		calls.Go(func() {
 			if serving, err := client.At(g.Peer, g.Zone, g.Spool).Serving(calling); err == nil && serving {
 				signs[i] = elsewhere
-			} else if err == nil {
+			} else if err == nil && !g.Deposited {
 				signs[i] = stillWaiting
 			}
 		})

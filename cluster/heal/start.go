@@ -13,7 +13,7 @@ import (
 )
 
 // abandonedTime is how long a process that starts watches a recovery at which nobody works, before it gives up.
-const abandonedTime = depositTime + silenceTime
+const abandonedTime = stragglerTime + silenceTime
 
 // AwaitOpen returns once a process that has just started may use the database. It holds a roll call if one is needed, and waits for
 // as long as other processes are recovering the database. If only an operator can help, the error says how.

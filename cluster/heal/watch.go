@@ -24,6 +24,8 @@ const errEmpty = Refusal("the database is empty, is another cluster's, or is sti
 var errSplit = errors.New("other gateways are serving from another copy of this database; " +
 	"stop the old primary if there was a failover, or else check --postgres")
 
+var errStraggler = errors.New("a gateway is running and has yet to reach this database; waiting for what it remembers")
+
 // A Process is what a Watcher needs of the gateway or compactor that it runs in.
 type Process struct {
 	Cluster   [16]byte
@@ -212,7 +214,8 @@ func (w *Watcher) heal(ctx context.Context, st incarnation.Status) error {
 }
 
 // healingIsDue is mayHeal, but fails for as long as a gateway serves from another copy of the database. A recovery would take the
-// archive from that copy, and would miss whatever the gateway acknowledges until it notices.
+// archive from that copy, and would miss whatever the gateway acknowledges until it notices. It also fails for a while if a gateway
+// is running and has not deposited, since going on without it would make a gap and abort transactions.
 func (w *Watcher) healingIsDue(ctx context.Context, st incarnation.Status) (bool, error) {
 	gateways, err := w.store.Incarnation.Attendees(ctx)
 	if err != nil {
@@ -232,6 +235,9 @@ func (w *Watcher) healingIsDue(ctx context.Context, st incarnation.Status) (bool
 	if w.split {
 		w.splitAt = time.Now()
 		return false, errSplit
+	}
+	if peers == stillWaiting && st.State == incarnation.Collecting && st.ClosedFor < stragglerTime {
+		return false, errStraggler
 	}
 	return due, nil
 }

@@ -101,6 +101,28 @@ func TestNoOffsetIsGivenTwiceWhenAGatewayIsLostWithTheCommits(t *testing.T) {
 	}
 }
 
+func TestHealingWaitsForAGatewayThatRunsAndIsSlowToReachTheDatabase(t *testing.T) {
+	c, db := newLosableCluster(t)
+	prompt := c.start()
+	toSlow := c.proxyPostgres()
+	slow := c.start()
+	awaitMembers(prompt, slow)
+	backup := db.Backup()
+	book := slow.newReceiptBook("orders")
+	book.write(slow, 3)
+
+	toSlow.Cut()
+	toSlow.Stall() // As a pooler does while it has no server.
+	db.Rewind(backup)
+	prompt.awaitLogged("waiting for what it remembers")
+	toSlow.Heal()
+
+	prompt.awaitOneHealing()
+	book.write(prompt, 1)
+	want(t, "the offsets", book.offsets, []int64{0, 1, 2, 3})
+	book.wantServedBy(prompt)
+}
+
 func TestAnotherGatewayHealsWhenTheHealerDies(t *testing.T) {
 	c, db := newLosableCluster(t)
 	bucket := c.proxyBucket(drivers["minio"])
