@@ -31,10 +31,12 @@ const selectUnmergedSegmentsAfter = `
 SELECT writer, number, live_bytes FROM segments
 WHERE (writer, number) > ($1, $2) AND NOT merged AND live_bytes > 0 ORDER BY writer, number LIMIT $3`
 
-const selectUnmergedSlicesAfter = `
-SELECT committed_at, partition_id, end_offset, packed FROM slices
-WHERE tier = 0 AND committed_at >= $1 AND (committed_at, partition_id, end_offset) > ($1, $2, $3)
-ORDER BY committed_at, partition_id, end_offset LIMIT $4`
+// The unmerged rows are read through a cursor. Their index has only the time of the commit, which all rows of one fold may share,
+// so each page of a query would sort those rows again.
+const (
+	declareUnmergedSlices = `DECLARE unmerged NO SCROLL CURSOR FOR SELECT packed FROM slices WHERE tier = 0`
+	fetchUnmergedSlices   = `FETCH 2048 FROM unmerged`
+)
 
 // auditPage is how many rows one statement of an audit returns.
 const auditPage = 2048
@@ -105,16 +107,7 @@ func (s *Store) ScanUnmerged(ctx context.Context, live func(id segment.ID, bytes
 		if err != nil {
 			return err
 		}
-		committedAt, partition, end := int64(math.MinInt64), int64(0), int64(0)
-		var packed []byte
-		err = scanPages(ctx, tx, selectUnmergedSlicesAfter, func() []any { return []any{committedAt, partition, end} },
-			[]any{&committedAt, &partition, &end, &packed}, func() {
-				if row, err := ledger.UnpackSlices(packed); err == nil {
-					for _, s := range row {
-						slice(s)
-					}
-				}
-			})
+		err = scanUnmergedRows(ctx, tx, slice)
 		for shard := ledger.Shard(0); shard < ledger.Shards && err == nil; shard++ {
 			var entries []*ledger.Entry
 			entries, _, err = readUnfolded(ctx, tx, shard)
@@ -126,6 +119,30 @@ func (s *Store) ScanUnmerged(ctx context.Context, live func(id segment.ID, bytes
 		}
 		return err
 	})
+}
+
+func scanUnmergedRows(ctx context.Context, tx *pg.Pipeline, visit func(ledger.Slice)) error {
+	// The cursor must exist before the statement that fetches from it is prepared.
+	tx.Queue(declareUnmergedSlices)
+	if err := tx.Send(ctx); err != nil {
+		return err
+	}
+	for {
+		var packed []byte
+		seen := 0
+		pg.EachRow(tx.Queue(fetchUnmergedSlices), []any{&packed}, func() error {
+			seen++
+			if row, err := ledger.UnpackSlices(packed); err == nil {
+				for _, s := range row {
+					visit(s)
+				}
+			}
+			return nil
+		})
+		if err := tx.Send(ctx); err != nil || seen == 0 {
+			return err
+		}
+	}
 }
 
 // scanPages runs a statement again and again until it has visited every row. The statement's arguments are the key of the last row
