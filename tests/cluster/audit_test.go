@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -89,6 +90,20 @@ func TestCheckRaisesNoFalseAlarmUnderLoad(t *testing.T) {
 		wantText(t, c.operate(0, "check"), "No damage found.")
 	}
 	l.finish()
+}
+
+func TestCheckCountsMoreUnmergedRowsThanOnePageHolds(t *testing.T) {
+	const rows = 5000
+	c := newCluster(t)
+	producer := c.start().connect()
+	producer.createTopic("wide", rows)
+	partitions := make([]partition, rows)
+	for i := range partitions {
+		partitions[i] = partition{"wide", int32(i)}
+	}
+	want(t, "the error codes", slices.Compact(producer.produceToAll(batchOf("a"), partitions...)), []int16{0})
+	c.awaitFold(rows)
+	wantText(t, c.operate(0, "check"), "5,000 slices", "No damage found.")
 }
 
 // A stalledBucket calls before ahead of each read for which picks returns true.
