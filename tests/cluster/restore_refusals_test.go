@@ -91,7 +91,8 @@ func TestARestoreLeavesALiveClusterAlone(t *testing.T) {
 			written++
 			return len(ended) > 0
 		})
-		return output.String(), <-ended
+		err := <-ended
+		return output.String(), err
 	}
 	output, err := restoreWhileWriting()
 	wantText(t, output, "archive is still advancing")
