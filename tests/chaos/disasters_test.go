@@ -38,8 +38,12 @@ var disasters = []disaster{
 	{"clone-in-the-dark", func(r *round) { r.clone(true) }},
 }
 
-// lateAnswers is how long an answer may take to reach its client after Postgres has decided it.
-const lateAnswers = 2 * time.Second
+// lateAnswers is how long an answer may take to reach its client after Postgres has decided it. A gateway answers a produce
+// only once all its partitions are done, so one that Postgres has not committed holds up the others for as long as a produce is held.
+const lateAnswers = producesHeld + 2*time.Second
+
+// producesHeld is how long a gateway holds a produce whose own timeout is shorter.
+const producesHeld = 5 * time.Second
 
 // A round is one trial as it goes on.
 type round struct {
