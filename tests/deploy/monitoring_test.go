@@ -153,7 +153,7 @@ func (s series) answers(query string) error {
 	var used []string
 	for _, m := range selector.FindAllStringSubmatch(grouping.ReplaceAllString(query, ""), -1) {
 		name, labels := m[1], m[2]
-		if labels == "(" || slices.Contains([]string{"", "sum", "max", "count", "or", "and", "unless"}, name) {
+		if labels == "(" || slices.Contains([]string{"", "sum", "max", "min", "count", "or", "and", "unless"}, name) {
 			continue
 		}
 		if s[name] == nil {
