@@ -129,6 +129,9 @@ func (b *billing) share(members ...*javaConsumer) {
 	b.awaitAllCommitted()
 }
 
+// assignedWhileClosing is what the Java consumer logs if it is given another member's partitions just as it closes too.
+var assignedWhileClosing = regexp.MustCompile(`ERROR .* Reconciliation failed\.\n.* could not be completed before the consumer closed`)
+
 // wantEachReadOnce checks that the group read each record exactly once. Call it after all members have left.
 func (b *billing) wantEachReadOnce() {
 	b.t.Helper()
@@ -137,7 +140,7 @@ func (b *billing) wantEachReadOnce() {
 		for _, event := range recordEvent.FindAllStringSubmatch(j.Log(), -1) {
 			read = append(read, event[1])
 		}
-		if strings.Contains(j.Log(), "ERROR") {
+		if strings.Contains(assignedWhileClosing.ReplaceAllString(j.Log(), ""), "ERROR") {
 			b.t.Error("a member logged an error")
 		}
 	}
