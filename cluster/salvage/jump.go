@@ -66,7 +66,7 @@ func (r *run) recordJump(ctx context.Context) error {
 	if err != nil || r.DryRun {
 		return err
 	}
-	return r.Store.Jumps.Record(ctx, r.next, r.next.Width)
+	return r.Store.Jumps.Record(ctx, r.next)
 }
 
 // jumpHeads takes one transaction for each shard.

@@ -18,7 +18,7 @@ type Store struct {
 	Jumps interface {
 		All(ctx context.Context) ([]jumps.Jump, error)
 		Next(ctx context.Context) (jumps.Jump, error)
-		Record(ctx context.Context, j jumps.Jump, width int64) error
+		Record(ctx context.Context, j jumps.Jump) error
 		Aborts(ctx context.Context, from int64) ([]jumps.Abort, error)
 		Progress(ctx context.Context, writer segment.WriterID) (done []jumps.Run, waiting []jumps.BatchID, err error)
 		Spools(ctx context.Context) (spools []segment.SpoolID, known bool, err error)

@@ -108,12 +108,13 @@ func writerOf(floor, deleted int64, numbers, lengths []int64) Writer {
 	return w
 }
 
-// Record stores a jump that Next has returned, skips width partition ids and producer ids, and seals every open segment.
-func (s *Store) Record(ctx context.Context, j Jump, width int64) error {
+// Record stores a jump that Next has returned and the caller has given a width, skips that many partition ids and producer ids,
+// and seals every open segment.
+func (s *Store) Record(ctx context.Context, j Jump) error {
 	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		queueSkipIDs(tx, width)
+		queueSkipIDs(tx, j.Width)
 		tx.Queue(forgetProducers)
-		tx.Queue(insertJump, j.Number, j.At, j.FirstPartition, width)
+		tx.Queue(insertJump, j.Number, j.At, j.FirstPartition, j.Width)
 		for id, w := range j.Writers {
 			numbers, lengths := []int64{}, []int64{}
 			for number, length := range w.Lengths {

@@ -102,8 +102,8 @@ func (s jumpStore) Next(ctx context.Context) (jumps.Jump, error) {
 	})
 }
 
-func (s jumpStore) Record(ctx context.Context, j jumps.Jump, width int64) error {
-	j.Width, j.Known = width, nil
+func (s jumpStore) Record(ctx context.Context, j jumps.Jump) error {
+	j.Known = nil
 	return update(ctx, s.process, func(db *database) error {
 		db.salvage.jumps, db.salvage.forgottenThrough = append(db.salvage.jumps, j), s.names.Load()
 		deleted := false
