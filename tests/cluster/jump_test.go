@@ -136,14 +136,7 @@ func TestGapSurvivesMergesKeyCompactionAndRetention(t *testing.T) {
 
 func TestSpoolThatReturnsAfterARestoreLosesNothing(t *testing.T) {
 	q := newQuorum(t)
-	writer, other := q.startHolder(), q.startHolder()
-	l := writer.newJournal("orders")
-	q.awaitArchive()
-	q.link.Cut()
-	l.write(writer.gateway, 3)
-	writer.Kill()
-	other.lose()
-	q.link.Heal()
+	writer, l := q.leaveOnlyInASpool()
 	c := q.onEmptyDatabase()
 	c.operate(0, "restore")
 

@@ -311,8 +311,8 @@ func TestARestoreThatIsKilledHalfWayKeepsGatewaysOutAndCanBeRunAgain(t *testing.
 	}
 }
 
-func TestRecordsThatOnlyASpoolHasComeBack(t *testing.T) {
-	q := newQuorum(t)
+// leaveOnlyInASpool writes three records that reach neither the bucket nor the archive, and leaves them on one dead gateway's disk.
+func (q *quorum) leaveOnlyInASpool() (holder, *journal) {
 	writer, other := q.startHolder(), q.startHolder()
 	l := writer.newJournal("orders")
 	q.awaitArchive()
@@ -321,6 +321,12 @@ func TestRecordsThatOnlyASpoolHasComeBack(t *testing.T) {
 	writer.Kill()
 	other.lose()
 	q.link.Heal()
+	return writer, l
+}
+
+func TestRecordsThatOnlyASpoolHasComeBack(t *testing.T) {
+	q := newQuorum(t)
+	writer, l := q.leaveOnlyInASpool()
 
 	c := q.onEmptyDatabase()
 	copies := writer.copies()
