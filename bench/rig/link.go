@@ -29,7 +29,16 @@ func NewLink(perSecond rate.Limit) *Link {
 
 // UseNarrowBucket points cfg at MinIO, behind a proxy that sends uploads and downloads over the given links.
 func UseNarrowBucket(ctx context.Context, cfg *silttest.Config, dir string, up, down *Link) (stop func(), _ error) {
-	const name = "bench"
+	return useLinks(ctx, cfg, dir, up, down, false)
+}
+
+// UseNarrowSlowBucket is UseNarrowBucket, with the model of S3's delays behind the links.
+func UseNarrowSlowBucket(ctx context.Context, cfg *silttest.Config, dir string, up, down *Link) (stop func(), _ error) {
+	return useLinks(ctx, cfg, dir, up, down, true)
+}
+
+func useLinks(ctx context.Context, cfg *silttest.Config, dir string, up, down *Link, delayed bool) (stop func(), _ error) {
+	const name, seed = "bench", 1
 	server, stopMinIO, err := s3test.StartMinIO(ctx, dir)
 	if err != nil {
 		return nil, err
@@ -38,7 +47,12 @@ func UseNarrowBucket(ctx context.Context, cfg *silttest.Config, dir string, up, 
 		stopMinIO()
 		return nil, err
 	}
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: server.Addr()})
+	upstream, stopDelays := server.Addr(), func() {}
+	if delayed {
+		slow := s3test.StartSlow(upstream, seed)
+		upstream, stopDelays = slow.Addr(), slow.Close
+	}
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: upstream})
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	proxy.ModifyResponse = func(resp *http.Response) error {
 		resp.Body = narrowBody{resp.Body, down}
@@ -52,6 +66,7 @@ func UseNarrowBucket(ctx context.Context, cfg *silttest.Config, dir string, up, 
 	return func() {
 		front.CloseClientConnections()
 		front.Close()
+		stopDelays()
 		stopMinIO()
 	}, nil
 }

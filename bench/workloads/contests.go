@@ -62,7 +62,10 @@ func newContests(f Flags) map[string]contest {
 	undelayed := rig.FleetConfig{Size: rig.Nodes, Spools: true, SlowBucket: true, Undelayed: true}
 	onFolder := rig.FleetConfig{Size: rig.Nodes, Spools: true}
 	failing := func(partitions int32) entrant {
-		return quorum.doing(humanize.Comma(int64(partitions))+" partitions", failover{partitions, size, f.RoundTime})
+		return quorum.doing(humanize.Comma(int64(partitions))+" partitions", failover{partitions, size, f.RoundTime, false})
+	}
+	prompt := func(partitions int32) entrant {
+		return quorum.doing(failing(partitions).variant+", prompt client", failover{partitions, size, f.RoundTime, true})
 	}
 	return map[string]contest{
 		"stream":     versus(stream{partitions: f.Partitions, records: f.records(2 * gib)}, 3, oneMerging, oneBroker, oneSyncing),
@@ -89,7 +92,7 @@ func newContests(f Flags) map[string]contest {
 		"commits":      versus(commits{}, 10, oneGateway, oneBroker),
 		"transactions": versus(transactions{}, 4, oneGateway, oneBroker, oneSyncing),
 		"scale":        versus(scale{size, f.RoundTime}, 0, quorum),
-		"failover":     {workload: failover{}, entrants: []entrant{failing(10), failing(10_000)}},
+		"failover":     {workload: failover{}, entrants: []entrant{failing(10), failing(10_000), prompt(10), prompt(10_000)}},
 		"heal": {workload: heal{}, entrants: []entrant{
 			quorum.doing("10 partitions", heal{10, size, f.RoundTime, false}),
 			quorum.doing("4,000 partitions", heal{4000, size, f.RoundTime, false}),

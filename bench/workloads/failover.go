@@ -6,6 +6,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/silt/silt/bench/report"
 	"github.com/silt/silt/bench/rig"
 	"github.com/silt/silt/internal/load"
@@ -16,13 +18,16 @@ const (
 	// failoverLength is how long the load goes on after the kill. It is longer than a lease, and once the dead gateway's lease has
 	// run out, no record is routed to it.
 	failoverLength = 8 * time.Second
+	// promptPause is how long a prompt client waits between tries and between refreshes of its metadata. It is Java's first backoff.
+	promptPause = 100 * time.Millisecond
 )
 
-// failover is the workload of a producer with default settings, one of whose gateways is killed.
+// failover is the workload of a producer, one of whose gateways is killed.
 type failover struct {
 	partitions  int32
 	recordBytes int64
 	length      time.Duration // How long the load runs before the kill.
+	prompt      bool          // The client's timers are promptPause, and not its defaults.
 }
 
 func (failover) String() string {
@@ -44,7 +49,11 @@ func (f failover) run(ctx context.Context, sys rig.System, topic string) (report
 	if err := beginFleetRound(ctx, gateways, topic, f.partitions); err != nil {
 		return report.Round{}, err
 	}
-	client, err := newProducer(gateways.Addr(), topic)
+	var timers []kgo.Opt
+	if f.prompt {
+		timers = []kgo.Opt{kgo.MetadataMinAge(promptPause), kgo.RetryBackoffFn(func(int) time.Duration { return promptPause })}
+	}
+	client, err := newProducer(gateways.Addr(), topic, timers...)
 	if err != nil {
 		return report.Round{}, err
 	}

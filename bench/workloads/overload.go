@@ -32,6 +32,8 @@ const (
 	ordinaryPerSecond   = 2
 
 	floodTopic, ordinaryTopic = "flood", "ordinary"
+	// All producers have one client id, as they do where nobody sets it.
+	overloadClientID = "kgo"
 
 	overloadBuffered, overloadCache = 256 * mib, 192 * mib
 	memoryPerConnection             = 32 << 10
@@ -97,7 +99,7 @@ func (overload) measure(ctx context.Context, g *silttest.Gateway) ([]float64, er
 	if err != nil {
 		return nil, err
 	}
-	client, err := newProducer(g.Addr(), ordinaryTopic, kgo.ProducerLinger(0))
+	client, err := newProducer(g.Addr(), ordinaryTopic, kgo.ClientID(overloadClientID), kgo.ProducerLinger(0))
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +107,7 @@ func (overload) measure(ctx context.Context, g *silttest.Gateway) ([]float64, er
 
 	began := time.Now()
 	c.stall(overloadStalled)
-	if err := c.flood(overloadProducers, overloadFactor*overloadBucketRate); err != nil {
+	if err := c.flood(overloadProducers, overloadFactor*overloadBucketRate, func(int) string { return overloadClientID }); err != nil {
 		return nil, err
 	}
 	sent := load.NewRecords(math.MaxInt64, ordinaryRecordBytes)

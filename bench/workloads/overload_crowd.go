@@ -85,13 +85,13 @@ func (c *crowd) stall(connections int) {
 }
 
 // flood starts producers that together offer perSecond bytes a second, however slowly they are answered. A producer drops the
-// records that its buffer has no room for.
-func (c *crowd) flood(producers int, perSecond int64) error {
+// records that its buffer has no room for. clientID names the nth producer.
+func (c *crowd) flood(producers int, perSecond int64, clientID func(nth int) string) error {
 	const recordBytes, bufferBytes = 64 << 10, 8 * mib
 	source := load.NewRecords(0, recordBytes)
 	gap := time.Second * recordBytes * time.Duration(producers) / time.Duration(perSecond)
-	for range producers {
-		client, err := newProducer(c.addr, floodTopic, kgo.MaxBufferedBytes(bufferBytes))
+	for nth := range producers {
+		client, err := newProducer(c.addr, floodTopic, kgo.ClientID(clientID(nth)), kgo.MaxBufferedBytes(bufferBytes))
 		if err != nil {
 			return err
 		}

@@ -35,6 +35,7 @@ func newTrials(f Flags) map[string]trial {
 		"keys":     keys{count: t.Keys, keyBytes: t.KeyBytes},
 		"beside":   beside{backlog: backlog, pace: t.Pace, length: t.PacedFor},
 		"overload": overload{},
+		"quiet":    quiet{floodPartitions: f.Partitions},
 		"readers":  readers{},
 		"restore":  restore{partitions: t.RestoredPartitions},
 	}
