@@ -134,7 +134,10 @@ func (s *server) open(ctx context.Context) error {
 		return err
 	}
 
-	join := routing.Config{Leases: s.store.Leases, NodeID: s.cfg.NodeID, Peer: s.peerListener.Advertised, Zone: s.cfg.Zone, Logger: s.log}
+	join := routing.Config{
+		Leases: s.store.Leases, NodeID: s.cfg.NodeID, Peer: s.peerListener.Advertised, Zone: s.cfg.Zone, Logger: s.log,
+		AwaitDeath: func(ctx context.Context, g leases.Lease) bool { return s.peerAt(g).AwaitDeath(ctx) },
+	}
 	for _, l := range s.listeners {
 		join.Addresses = append(join.Addresses, l.Advertised)
 	}
@@ -181,7 +184,7 @@ func (s *server) assemble(flushInterval time.Duration) {
 	}
 	s.segmenter = segmenter.New(writing)
 	s.groups = coordinator.New(coordinator.Config{
-		Store: s.store, RoutedHere: s.members.RoutedHere, InitialDelay: s.cfg.GroupInitialDelay, Logger: s.log, Metrics: s.web.Metrics,
+		Store: s.store, RoutedHere: s.members.Coordinates, InitialDelay: s.cfg.GroupInitialDelay, Logger: s.log, Metrics: s.web.Metrics,
 	})
 }
 

@@ -24,7 +24,9 @@ SET (holder, writer, addresses, peer, zone, spool, draining, expires_at) =
 WHERE g.holder = excluded.holder OR g.expires_at < now()`
 
 const selectLeases = `
-SELECT node_id, holder, writer, addresses, peer, zone, spool, draining, expires_at < now() FROM gateways ORDER BY node_id`
+SELECT node_id, holder, writer, addresses, peer, zone, spool, draining, expires_at < now(),
+       now() + $1::interval - least(greatest(expires_at, now()), now() + $1::interval)
+FROM gateways ORDER BY node_id`
 
 const deleteLease = `DELETE FROM gateways WHERE holder = $1`
 
@@ -51,7 +53,8 @@ type Lease struct {
 	Spool     segment.SpoolID  // 0 if the gateway has no spool.
 	Writer    segment.WriterID // Renew fills this in.
 	Draining  bool
-	Expired   bool // By Postgres's clock.
+	Expired   bool          // By Postgres's clock.
+	Age       time.Duration // How long before it was read the lease was last renewed, up to a LeaseTerm.
 }
 
 // List returns every lease, in the order of their node ids.
@@ -71,8 +74,8 @@ func (s *Store) Renew(ctx context.Context, own *Lease) ([]Lease, error) {
 			pg.ScanRow(tx.Queue(selectRenewal, pg.LeaseTerm), &renewal.Until, &renewal.Synchronous, &renewal.archived)
 		}
 		var l Lease
-		dest := []any{&l.NodeID, &l.Process, &l.Writer, &l.Addresses, &l.Peer, &l.Zone, &l.Spool, &l.Draining, &l.Expired}
-		pg.EachRow(tx.Queue(selectLeases), dest, func() error {
+		dest := []any{&l.NodeID, &l.Process, &l.Writer, &l.Addresses, &l.Peer, &l.Zone, &l.Spool, &l.Draining, &l.Expired, &l.Age}
+		pg.EachRow(tx.Queue(selectLeases, pg.LeaseTerm), dest, func() error {
 			leases = append(leases, l)
 			return nil
 		})

@@ -89,7 +89,7 @@ func (c *console) group(ctx context.Context, r request) (page, error) {
 }
 
 func (c *console) readGroup(ctx context.Context, r request, id string) (row groupRow, found bool, _ error) {
-	row = groupRow{ID: id, State: "Unreadable", Coordinator: c.Routes().Leader(groups.SlotOf(id))}
+	row = groupRow{ID: id, State: "Unreadable", Coordinator: c.Routes().Coordinator(groups.SlotOf(id))}
 	stored, found, err := c.Store.Groups.ByID(ctx, id)
 	if err != nil || !found {
 		return row, false, err

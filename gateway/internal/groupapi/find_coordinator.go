@@ -29,7 +29,10 @@ func (h *Handlers) FindCoordinator(_ context.Context, r *api.Request, req *kmsg.
 		err := checkCoordinatorKey(r.Permit, req.CoordinatorType, key)
 		found.ErrorCode, found.ErrorMessage = api.GroupCodes.Explain(err)
 		if err == nil {
-			leader := routes.Leader(groups.SlotOf(key))
+			leader := routes.Coordinator(groups.SlotOf(key))
+			if req.CoordinatorType == transactionKey { // Any gateway serves a transaction, so it need not wait for a dead one's lease.
+				leader = routes.Leader(groups.SlotOf(key))
+			}
 			b := brokers[slices.IndexFunc(brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == leader })]
 			found.NodeID, found.Host, found.Port = b.NodeID, b.Host, b.Port
 		}

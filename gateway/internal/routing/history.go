@@ -18,12 +18,12 @@ type history struct {
 	// clients of no zone.
 	led     map[string]*[ledger.Shards]time.Time
 	moves   moves
-	serving []int32 // The gateways of the newest routes.
+	serving []int32 // The gateways that have slots in the newest routes.
 }
 
 // after returns the history of a node once r has become its routes. The receiver is nil the first time.
 func (h *history) after(r *Routes, node int32, now time.Time) *history {
-	next := history{led: map[string]*[ledger.Shards]time.Time{}, serving: r.serving}
+	next := history{led: map[string]*[ledger.Shards]time.Time{}, serving: r.byLease().serving}
 	switch {
 	case h != nil:
 		next.moves = h.moves.after(r, node, now)

@@ -31,7 +31,7 @@ type moves [ledger.Shards]struct {
 
 func (m moves) after(r *Routes, node int32, now time.Time) moves {
 	for slot := range ledger.Shard(ledger.Shards) {
-		if here := r.Leader(slot) == node; here != m[slot].here {
+		if here := r.Coordinator(slot) == node; here != m[slot].here {
 			m[slot].here, m[slot].at = here, now
 		}
 	}

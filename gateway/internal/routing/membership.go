@@ -35,6 +35,8 @@ type Config struct {
 	Zone      string
 	Spool     segment.SpoolID
 	Logger    *slog.Logger
+	// AwaitDeath returns true once another gateway seems to have died, or false once ctx ends.
+	AwaitDeath func(ctx context.Context, g leases.Lease) bool
 }
 
 // A Membership is this gateway's lease, and what it knows of the other live gateways.
@@ -51,11 +53,15 @@ type Membership struct {
 	mu    sync.Mutex // Allows one renewal at a time, so that an older renewal cannot undo a drain.
 	lease leases.Lease
 	list  liveList
+
+	// routing guards the fields below, and changes of routes. It is taken after mu, and is never held while waiting for Postgres.
+	routing sync.Mutex
+	died    map[int64]time.Time // When each process that is left out of the routes seemed to die.
 }
 
 // Join takes a lease on a node id. If another process has that id, Join waits up to joinTimeout for its lease to run out.
 func Join(ctx context.Context, cfg Config) (*Membership, error) {
-	m := &Membership{cfg: cfg, lease: leases.Lease{
+	m := &Membership{cfg: cfg, died: map[int64]time.Time{}, lease: leases.Lease{
 		Process: rand.Int64(), Addresses: cfg.Addresses, Peer: cfg.Peer, Zone: cfg.Zone, Spool: cfg.Spool,
 	}}
 	all, err := cfg.Leases.List(ctx)
@@ -93,11 +99,15 @@ func (m *Membership) chooseNodeID(all []leases.Lease) int32 {
 	return free
 }
 
-// Run renews the lease until ctx ends, and then gives it up. While Postgres cannot be reached, the last routes stay in use.
+// Run renews the lease and watches the other gateways until ctx ends, and then gives the lease up.
+// While Postgres cannot be reached, the last routes stay in use.
 func (m *Membership) Run(ctx context.Context) error {
 	ticker := time.NewTicker(leases.RenewInterval)
 	defer ticker.Stop()
+	others := watches{stops: map[int64]context.CancelFunc{}}
+	defer others.running.Wait()
 	for {
+		others.follow(ctx, slices.DeleteFunc(slices.Clone(m.Gateways()), m.IsOwn), m.watch)
 		select {
 		case <-ticker.C:
 			if err := m.renew(ctx); errors.Is(err, errTaken) {
@@ -120,7 +130,7 @@ func (m *Membership) renew(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.reroute(NewRoutes(m.list.update(all, time.Now())))
+	m.noteLeases(m.list.update(all, time.Now()), began)
 	i := slices.IndexFunc(all, func(l leases.Lease) bool { return l.NodeID == m.lease.NodeID })
 	if i >= 0 && all[i].Process != m.lease.Process {
 		m.nodeID.Store(0)
@@ -133,7 +143,9 @@ func (m *Membership) renew(ctx context.Context) error {
 	return nil
 }
 
-func (m *Membership) reroute(next *Routes) {
+// reroute makes leased the routes, less the gateways that seem dead. The caller holds the routing lock.
+func (m *Membership) reroute(leased *Routes) {
+	next := leased.without(func(g leases.Lease) bool { return !m.died[g.Process].IsZero() })
 	left := func(node int32) bool { return !slices.Contains(next.serving, node) }
 	if last := m.Routes(); last != nil && slices.ContainsFunc(last.serving, left) {
 		m.departed.Store(new(time.Now()))
@@ -180,6 +192,11 @@ func (m *Membership) IsOwn(l leases.Lease) bool { return l.Process == m.lease.Pr
 // RoutedHere reports whether this gateway leads the shard.
 func (m *Membership) RoutedHere(shard ledger.Shard) bool {
 	return m.Routes().Leader(shard) == m.NodeID()
+}
+
+// Coordinates reports whether the slot is routed to this gateway.
+func (m *Membership) Coordinates(slot ledger.Shard) bool {
+	return m.Routes().Coordinator(slot) == m.NodeID()
 }
 
 // A liveList decides which leases count as live. After an outage of Postgres every lease has run out, although the gateways may

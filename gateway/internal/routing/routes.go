@@ -11,8 +11,8 @@ import (
 	"github.com/silt/silt/metadata/leases"
 )
 
-// Routes says which gateway clients should use for each shard. It is a pure function of the live
-// gateways, so all of them give the same answer. It is only advice: any gateway serves any partition.
+// Routes says which gateway clients should use for each shard and slot. It is a pure function of the live gateways and of which
+// have died, so all of them give the same answer. A shard's route is only advice: any gateway serves any partition.
 type Routes struct {
 	// Gateways is every live gateway, by node id. A gateway that drains is listed until it has answered its last request, because
 	// some clients hang up on a broker as soon as it is no longer listed.
@@ -21,6 +21,7 @@ type Routes struct {
 	serving []int32
 	leaders [ledger.Shards]int // Indexes into serving.
 	zones   map[string]*Routes
+	leased  *Routes // The routes before the dead were left out, or nil if none was.
 }
 
 // NewRoutes routes the shards to gateways, which are sorted by node id.
@@ -44,6 +45,29 @@ func NewRoutes(gateways []leases.Lease) *Routes {
 	}
 	return r
 }
+
+// without returns routes in which the dead lead no shard. The shards go where they will stay once those leases have run out.
+//
+// The dead keep their slots, since nobody can claim those yet. So they also stay among the Gateways: a client that did not know of
+// them would take the others' lists of groups for complete.
+func (r *Routes) without(dead func(leases.Lease) bool) *Routes {
+	alive := slices.DeleteFunc(slices.Clone(r.Gateways), dead)
+	if len(alive) == 0 || len(alive) == len(r.Gateways) {
+		return r
+	}
+	next := NewRoutes(alive)
+	next.Gateways, next.leased = r.Gateways, r
+	for _, zoned := range next.zones {
+		zoned.Gateways = r.Gateways
+	}
+	return next
+}
+
+// byLease returns the routes that follow from the leases alone.
+func (r *Routes) byLease() *Routes { return cmp.Or(r.leased, r) }
+
+// Coordinator returns the gateway that a slot is routed to. Slots have no zones, so r must not come from In.
+func (r *Routes) Coordinator(slot ledger.Shard) int32 { return r.byLease().Leader(slot) }
 
 // In returns the routes for the clients of a zone. They use only that zone's gateways, or all gateways if the zone has none.
 func (r *Routes) In(zone string) *Routes { return cmp.Or(r.zones[zone], r) }
