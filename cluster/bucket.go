@@ -96,6 +96,14 @@ func (b *Bucket) Create(ctx context.Context, key string, body []byte) error {
 	return b.opened.Create(ctx, key, body)
 }
 
+// Append implements bucket.Appender.
+func (b *Bucket) Append(ctx context.Context, key string, position int64, body []byte) error {
+	if !b.Checked() {
+		return errBucketDown
+	}
+	return b.opened.(bucket.Appender).Append(ctx, key, position, body)
+}
+
 // GetRange implements bucket.Bucket.
 func (b *Bucket) GetRange(ctx context.Context, key string, position, length int64) ([]byte, error) {
 	if !b.Checked() {

@@ -165,6 +165,7 @@ func (s *server) open(ctx context.Context) error {
 func (s *server) assemble(flushInterval time.Duration) {
 	s.quorum = spool.New(spool.Config{
 		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store.Segments, Archive: s.store.Snapshots.Progress, Bucket: s.bucket,
+		InPlace:       s.bucket,
 		Salvager:      spoolSalvager{s},
 		Gateways:      s.members.Gateways,
 		PeerAt:        func(g leases.Lease) spool.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) },
@@ -181,6 +182,9 @@ func (s *server) assemble(flushInterval time.Duration) {
 	}
 	if s.folder != nil {
 		writing.Spools = s.quorum
+	}
+	if s.location.CanAppend() {
+		writing.InPlace = s.quorum.AppendInPlace
 	}
 	s.segmenter = segmenter.New(writing)
 	s.groups = coordinator.New(coordinator.Config{

@@ -27,7 +27,8 @@ type chunk struct {
 
 	// Only the lane's goroutine changes the fields below.
 	copies       int
-	spooled      *spool.Appended    // Set while it is durable on the spools.
+	spooled      *spool.Appended    // Set while it is durable in an open segment.
+	inPlace      bool               // Its last append was to the bucket, and not to the spools.
 	stored       bool               // It is durable in the bucket.
 	uploading    context.CancelFunc // Set while its PUT is being tried.
 	cannotCommit bool               // None of its writes may still commit.
@@ -42,7 +43,7 @@ func (c *chunk) needsStorage() bool { return !c.durable() && !c.cannotCommit && 
 const inSpools, inBucket = "spools", "bucket"
 
 func (c *chunk) where() string {
-	if c.spooled != nil {
+	if c.spooled != nil && !c.inPlace {
 		return inSpools
 	}
 	return inBucket
@@ -85,11 +86,11 @@ func (l *lane) backlog() (waiting, full bool) {
 	return len(l.queue) > 0, l.queuedBytes >= fullChunkBytes
 }
 
-// cut makes a chunk of the oldest queued writes and puts it in flight. It makes none if all of them were withdrawn.
-func (l *lane) cut() {
+// cut makes a chunk of the oldest queued writes and puts it in flight. It returns nil if all of them were withdrawn.
+func (l *lane) cut() *chunk {
 	c := l.dequeue()
 	if c == nil {
-		return
+		return nil
 	}
 	l.timeStage(gathering, c.writes[0].pending.submitted)
 	slices.SortStableFunc(c.writes, func(a, b *write) int { return cmp.Compare(a.Partition.ID, b.Partition.ID) })
@@ -103,6 +104,8 @@ func (l *lane) cut() {
 		w.giveBack()
 	}
 	l.inFlight = append(l.inFlight, c)
+	l.streak.note(len(c.data), time.Now())
+	return c
 }
 
 func (l *lane) dequeue() *chunk {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/segmenter/spool"
 )
 
 const (
@@ -23,18 +24,22 @@ type lane struct {
 	queued chan struct{}
 	ended  chan func() // Carries a function for each call that has ended. The lane's goroutine runs it to apply the outcome.
 
+	mayAppendInPlace bool
+
 	// The segmenter's lock guards these three fields.
 	queue       []*write
 	queuedBytes int64
 	oldest      segment.ID // The oldest chunk in flight, or zero if there is none.
 
 	// Only the lane's goroutine uses the rest.
-	inFlight              []*chunk
-	running               int
-	appending, committing bool
-	failedAppend          bool
-	reseals               int       // Counts the calls of unspool. An append that began before the last one is void.
-	lastFull              time.Time // When a full chunk last left for the bucket.
+	inFlight     []*chunk
+	running      int
+	appending    *chunk
+	committing   bool
+	streak       streak
+	failedAppend bool
+	reseals      int       // Counts the calls of unspool. An append that began before the last one is void.
+	lastFull     time.Time // When a full chunk last left for the bucket.
 }
 
 func (l *lane) run(ctx context.Context) {
@@ -85,7 +90,7 @@ func (l *lane) makeDurable(ctx context.Context) (again time.Duration) {
 // spoolNext appends the oldest chunk that is not durable, even if that chunk's PUT is under way. One append runs at a time.
 // So batches that arrive meanwhile share the next append's fsync, and chunks lie in a segment in the order of their commits.
 func (l *lane) spoolNext(ctx context.Context, available int) {
-	if l.appending {
+	if l.appending != nil {
 		return
 	}
 	for !slices.ContainsFunc(l.inFlight, (*chunk).needsStorage) {
@@ -98,23 +103,27 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 	if c.copies > available {
 		l.withdrawBeyond(c, available)
 	}
+	l.append(ctx, c, false)
+}
+
+// append starts to append a chunk to the spools, or in place.
+func (l *lane) append(ctx context.Context, c *chunk, inPlace bool) {
 	var pause time.Duration
 	// The first failure is retried at once, on other holders. A second in a row may mean that Postgres is down, so the lane pauses.
-	if l.failedAppend {
+	if l.failedAppend && !inPlace {
 		pause = retryPause
 	}
-	l.appending = true
+	l.appending, c.inPlace = c, inPlace
 	copies, reseals := c.copies, l.reseals
 	l.start(func() func() {
 		defer l.buffer.observe(int64(len(c.data)), time.Now())
-		defer l.timeStage(inSpools, time.Now())
-		spooled, err := l.spools.Append(ctx, c.data, copies)
+		spooled, err := l.appendTo(ctx, c.data, copies, inPlace)
 		cannotCommit := err != nil && !l.worthRetrying(ctx, pause, c)
 		return func() {
-			l.appending, l.failedAppend = false, err != nil
+			l.appending, l.failedAppend = nil, err != nil
 			switch {
 			case err != nil:
-				c.cannotCommit = c.cannotCommit || cannotCommit
+				c.cannotCommit, l.streak = c.cannotCommit || cannotCommit, streak{}
 			case spooled.Segment.Writer != c.id.Writer:
 				// This process has taken a new writer id since the chunk was cut. A segment that holds another writer's
 				// chunk fails its checks, so nothing may be committed to it from this chunk on.
@@ -137,6 +146,19 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 	})
 }
 
+func (l *lane) appendTo(ctx context.Context, data []byte, copies int, inPlace bool) (spool.Appended, error) {
+	if !inPlace {
+		defer l.timeStage(inSpools, time.Now())
+		return l.spools.Append(ctx, data, copies)
+	}
+	defer l.timeStage(inBucket, time.Now())
+	appended, err := l.cfg.InPlace(ctx, data)
+	if err != nil {
+		l.warn(ctx, "cannot append to a segment in the bucket", err)
+	}
+	return appended, err
+}
+
 // withdrawBeyond fails the chunk's writes that need more spools than are available. When their clients send them again, they
 // take the object lane.
 func (l *lane) withdrawBeyond(c *chunk, available int) {
@@ -150,10 +172,12 @@ func (l *lane) withdrawBeyond(c *chunk, available int) {
 
 // uploadAll cuts chunks, and starts a PUT for every chunk that is not durable. A chunk that is not full needs a token. If it
 // has to wait for one, uploadAll returns how long.
+//
+// During a streak, a new chunk is appended in place instead, and needs no token. It gets one try, and a PUT if that fails.
 func (l *lane) uploadAll(ctx context.Context) (again time.Duration) {
 	for {
 		for _, c := range l.inFlight {
-			if c.needsStorage() && c.uploading == nil {
+			if c.needsStorage() && c.uploading == nil && (c != l.appending || !c.inPlace) {
 				l.upload(ctx, c)
 			}
 		}
@@ -161,13 +185,24 @@ func (l *lane) uploadAll(ctx context.Context) (again time.Duration) {
 		if !waiting || len(l.inFlight) >= maxChunksInFlight {
 			return 0
 		}
-		if full {
+		switch {
+		case full:
 			l.lastFull = time.Now()
-		} else if wait := l.takeToken(); wait > 0 {
-			return wait
+		case l.appending != nil && l.appending.inPlace:
+			return 0 // The batches that arrive meanwhile share the next fsync.
+		case !l.canAppendInPlace():
+			if wait := l.takeToken(); wait > 0 {
+				return wait
+			}
 		}
-		l.cut()
+		if c := l.cut(); c != nil && l.canAppendInPlace() {
+			l.append(ctx, c, true)
+		}
 	}
+}
+
+func (l *lane) canAppendInPlace() bool {
+	return l.mayAppendInPlace && l.appending == nil && l.streak.long()
 }
 
 // takeToken returns 0 if a chunk that is not full may be uploaded now, and otherwise how soon to ask again. It gives no

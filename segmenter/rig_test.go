@@ -65,6 +65,9 @@ func storyOn(t *testing.T, spools *spools, tell func(r *rig)) {
 		if spools != nil {
 			cfg.Spools, spools.rig = spools, r
 		}
+		if spools != nil && spools.folder {
+			cfg.InPlace = spools.appendInPlace
+		}
 		r.Segmenter = New(cfg)
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { _ = r.Segmenter.Run(ctx) }()

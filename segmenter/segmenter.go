@@ -52,12 +52,14 @@ type Spools interface {
 	Append(ctx context.Context, chunk []byte, copies int) (spool.Appended, error)
 }
 
-// Config says how a Segmenter works. Only Spools and Metrics may be left out.
+// Config says how a Segmenter works. Only Spools, InPlace and Metrics may be left out.
 type Config struct {
 	Journal Journal
 	Writer  Writer
 	Bucket  bucket.Bucket
 	Spools  Spools
+	// InPlace is (*spool.Quorum).AppendInPlace, if the bucket allows that. Small chunks that come often then share an object.
+	InPlace func(ctx context.Context, chunk []byte) (spool.Appended, error)
 	// Durable is called with each chunk once it is durable and before it commits, so that readers find it in memory.
 	Durable func(id segment.ID, position int64, data []byte)
 
@@ -131,6 +133,8 @@ func New(cfg Config) *Segmenter {
 			queued: make(chan struct{}, 1), ended: make(chan func()),
 		})
 	}
+	// Only one lane appends, whether to the spools or in place, because a writer fills one segment at a time.
+	s.lanes[len(s.lanes)-1].mayAppendInPlace = cfg.InPlace != nil
 	return s
 }
 

@@ -15,6 +15,7 @@ import (
 type spools struct {
 	*rig
 	available           int
+	folder              bool // The bucket takes appends in place.
 	segments            map[segment.ID]*spooled
 	current             *spooled
 	appends, unreleased int
@@ -29,9 +30,11 @@ type spooled struct {
 	retired, sealed bool
 }
 
-func quorumStory(t *testing.T, tell func(r *rig)) {
-	storyOn(t, &spools{available: 3, segments: map[segment.ID]*spooled{}, onAppend: func(int) error { return nil }}, tell)
+func newSpools() *spools {
+	return &spools{available: 3, segments: map[segment.ID]*spooled{}, onAppend: func(int) error { return nil }}
 }
+
+func quorumStory(t *testing.T, tell func(r *rig)) { storyOn(t, newSpools(), tell) }
 
 func (s *spools) change(do func()) {
 	s.mu.Lock()
@@ -66,6 +69,10 @@ func (s *spools) Append(_ context.Context, chunk []byte, copies int) (spool.Appe
 	}
 	s.change(func() { s.unreleased++ })
 	return spool.Appended{Segment: in.id, Position: int64(position), Retire: retire, Release: func() { s.change(func() { s.unreleased-- }) }}, nil
+}
+
+func (s *spools) appendInPlace(ctx context.Context, chunk []byte) (spool.Appended, error) {
+	return s.Append(ctx, chunk, 0)
 }
 
 // extend does to a spooled segment what a commit of the chunks would do.

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"sync"
@@ -129,9 +130,16 @@ func (c *checker) stillNeeded(ctx context.Context, id segment.ID) (bool, error) 
 func (c *checker) checkListing(ctx context.Context) (err error) {
 	c.report.Listing, err = list(ctx, c.Cluster, c.Progress, func(row reports.SegmentRow, size int64) {
 		// An object that is too short is found later, when checkObject asks for its last byte.
-		if row.MustExist && size > row.Bytes {
+		if row.MustExist && size > row.Bytes && !c.wasAppendedTo(ctx, row.ID) {
 			c.blameSize(row.ID, fmt.Sprintf("it has %d bytes instead of %d", size, row.Bytes))
 		}
 	})
 	return err
+}
+
+// wasAppendedTo reports whether an object may be that of a segment that was written in place. Such an object rightly goes on past
+// its committed length, if an append was not committed. An object that cannot be read is left to checkObject.
+func (c *checker) wasAppendedTo(ctx context.Context, id segment.ID) bool {
+	head, err := c.Bucket.GetRange(ctx, id.Key(), 0, segment.OpeningSize)
+	return err != nil || bytes.Equal(head, segment.Opening(id))
 }

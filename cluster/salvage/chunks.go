@@ -42,6 +42,18 @@ func splitChunks(id segment.ID, position int64, data []byte) (sound []chunk, tor
 	return sound, torn, holed
 }
 
+// endsMidAppend reports whether what follows the sound chunks of an object is an append that a crash has cut short. data begins at
+// the given position. An object that was uploaded as one chunk is never so, and neither is a whole chunk with a wrong checksum.
+func endsMidAppend(position int64, data []byte, sound []chunk) bool {
+	end := position
+	if len(sound) > 0 {
+		end = sound[len(sound)-1].end()
+	}
+	rest := data[end-position:]
+	_, length, ok := segment.ChunkHeader(rest)
+	return (end > 0 || len(rest) <= segment.OpeningSize) && (!ok || length > int64(len(rest)))
+}
+
 func (c chunk) soundIn(id segment.ID) bool {
 	_, err := segment.VerifyChunks(id, c.position, c.data)
 	return err == nil

@@ -214,7 +214,7 @@ func (r *rig) openLost(holders ...holder) *spooled {
 
 func (r *rig) openSegment(holders ...holder) *spooled {
 	s := r.openLost(holders...)
-	var ids []segment.SpoolID
+	ids := []segment.SpoolID{}
 	for _, h := range holders {
 		ids = append(ids, h.ID())
 	}

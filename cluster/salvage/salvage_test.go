@@ -17,6 +17,7 @@ import (
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/segments"
 )
 
 var firstOfOrders = salvage.Place{Topic: "orders"}
@@ -157,6 +158,33 @@ func TestDamagedChunkComesFromAnotherCopyOrIsNamed(t *testing.T) {
 	r.damage(b, s.id, "third")
 	r.want("the damage", r.run(given(a, b)).Damaged, []string{s.id.Key()})
 	r.wantLog("gap first second fourth")
+}
+
+func TestHalfAnAppendInPlaceIsNoDamageAndStaysUncommitted(t *testing.T) {
+	r := newRig(t)
+	s := r.openSegment().commit(r.chunk(r.plain("known")))
+	committed := int64(len(s.data))
+	half := r.chunk(r.plain("never acknowledged"))
+	half.data = half.data[:len(half.data)/2]
+	s.append(r.chunk(r.plain("lost"))).append(half).upload()
+	r.openLost().append(r.chunk(r.plain("unknown"))).append(half).upload()
+
+	r.want("the damage", len(r.run(salvage.Config{}).Damaged), 0)
+	rows, err := r.store.Segments.Describe(t.Context(), s.id)
+	r.ok(err)
+	r.want("the segment", []any{rows[s.id].State, rows[s.id].Bytes}, []any{segments.Stored, committed})
+	r.run(salvage.Config{})
+	r.wantLog("known gap lost unknown gap")
+}
+
+func TestObjectThatNoAppendCanHaveLeftIsNamed(t *testing.T) {
+	r := newRig(t)
+	short, flipped := r.chunk(r.plain("short")), r.openLost().append(r.chunk(r.plain("flipped")))
+	short.data = short.data[:len(short.data)-1]
+	flipped.data[len(flipped.data)-1] ^= 1
+	r.put(short)
+	flipped.upload()
+	r.want("the damaged objects", len(r.run(salvage.Config{}).Damaged), 2)
 }
 
 func TestBatchPastAHoleIsStoredUnlessItCannotHaveBeenAcknowledged(t *testing.T) {

@@ -125,7 +125,7 @@ func (s *scan) search(ctx context.Context, f *found, k knowledge) error {
 		return err
 	}
 	chunks, torn, holed := splitChunks(f.id, from, data)
-	f.damaged = holed || torn && !f.inSpool() // A copy may well end in half an append.
+	f.damaged = holed || torn && !f.inSpool() && !endsMidAppend(from, data, chunks) // A copy may well end in half an append.
 	var last *stretch
 	for _, c := range chunks {
 		parts, _, err := segment.DecodeChunk(c.data)

@@ -41,6 +41,7 @@ type client struct {
 	metrics *metrics
 	puts    *sender[parts]
 	creates *sender[parts]
+	appends *sender[[]byte]
 	gets    *sender[[]byte]
 	lists   *sender[page]
 	deletes *sender[struct{}]
@@ -53,6 +54,7 @@ func newClient(store driver, hedge bool) *client {
 		metrics: m,
 		puts:    &sender[parts]{metrics: m.of("put"), hedger: newHedger(hedge)},
 		creates: &sender[parts]{metrics: m.of("put"), hedger: newHedger(false)},
+		appends: &sender[[]byte]{metrics: m.of("put"), hedger: newHedger(false)},
 		gets:    &sender[[]byte]{metrics: m.of("get"), hedger: newHedger(hedge)},
 		lists:   &sender[page]{metrics: m.of("list"), hedger: newHedger(false)},
 		deletes: &sender[struct{}]{metrics: m.of("delete"), hedger: newHedger(false)},

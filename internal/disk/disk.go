@@ -14,6 +14,8 @@ import (
 type FS interface {
 	// Create makes a file to write to. It fails if the name is taken.
 	Create(path string) (File, error)
+	// Extend opens a file that exists, to write at its end.
+	Extend(path string) (File, error)
 	// Open opens a file to read it, or a folder to sync it.
 	Open(path string) (File, error)
 	// Mkdir makes a folder in one that exists.

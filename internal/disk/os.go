@@ -23,6 +23,9 @@ func (OS) Create(path string) (File, error) {
 	return openFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 }
 
+// Extend implements [FS].
+func (OS) Extend(path string) (File, error) { return openFile(path, os.O_WRONLY|os.O_APPEND) }
+
 // Open implements [FS].
 func (OS) Open(path string) (File, error) { return openFile(path, os.O_RDONLY) }
 

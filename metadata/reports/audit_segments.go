@@ -14,13 +14,16 @@ import (
 // objectMustExist is the audit's only test of whether the bucket must have a segment's object. The audit reports a missing object as
 // damage if this holds both before and after it asked the bucket. That is sound only if the test, once it has ceased to hold for a
 // segment, never holds again.
-const objectMustExist = `live_bytes > 0 AND state = 'stored'`
+//
+// A segment without holders is appended to in the bucket. Its live bytes can return, but nothing deletes it while it is open.
+const objectMustExist = `
+live_bytes > 0 AND (state = 'stored' OR coalesce((SELECT holders = '{}' FROM spooled WHERE writer = s.writer AND number = s.number), false))`
 
 const segmentRowColumns = `writer, number, bytes, live_bytes, merged, state, (` + objectMustExist + `)`
 
 const selectSegmentRows = `
 SELECT s.* FROM unnest($1::bigint[], $2::bigint[]) AS k (w, n),
-     LATERAL (SELECT ` + segmentRowColumns + ` FROM segments WHERE writer = k.w AND number = k.n OFFSET 0) AS s`
+     LATERAL (SELECT ` + segmentRowColumns + ` FROM segments AS s WHERE writer = k.w AND number = k.n OFFSET 0) AS s`
 
 const selectSegmentRowsAfter = `
 SELECT ` + segmentRowColumns + `,

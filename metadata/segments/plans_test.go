@@ -21,9 +21,10 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"forgetUnusedSegment": forgetUnusedSegment,
 		"insertOpenSegment":   insertOpenSegment,
 	})
-	// These two are about every spooled segment, so they may read all of that table.
+	// These are about every spooled segment, so they may read all of that table.
 	db.WantIndexProbes(map[string]string{
-		"selectSpooled":        selectSpooled,
-		"forgetUnusedSegments": forgetUnusedSegments,
+		"selectSpooled":         selectSpooled,
+		"finishInPlaceSegments": finishInPlaceSegments,
+		"forgetUnusedSegments":  forgetUnusedSegments,
 	}, "spooled")
 }

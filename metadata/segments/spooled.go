@@ -24,7 +24,7 @@ const (
 	Forgotten State = ""          // It has no row.
 )
 
-// Spooled reports whether the spools have the only copies.
+// Spooled reports whether the spools have the only copies, unless the segment is in place.
 func (s State) Spooled() bool { return s == Unsealed || s == Sealed }
 
 // A Segment is what Postgres knows of a segment.
@@ -39,6 +39,13 @@ type Segment struct {
 	Holders    []segment.SpoolID
 	WriterGone bool // Its writer has no lease.
 }
+
+// InPlace reports whether the segment is not finished, and has no holders because its chunks are appended to its object.
+// That object has every committed chunk.
+func (s Segment) InPlace() bool { return s.State.Spooled() && len(s.Holders) == 0 }
+
+// inPlaceExpiry is the age at which any process may finish a segment that is in place. A live writer has done that long before.
+const inPlaceExpiry = 10 * time.Second
 
 // unusedSegmentExpiry is the age at which any process may remove a spooled segment that no slice refers to. The wait lets the
 // segment's holders deal with it first, if any of them is alive.
@@ -56,7 +63,7 @@ SELECT ` + segmentFields + ` FROM unnest($1::bigint[], $2::bigint[]) AS k (write
 const selectSpooled = `
 SELECT ` + segmentFields + ` FROM spooled AS h,
      LATERAL (SELECT * FROM segments WHERE writer = h.writer AND number = h.number OFFSET 0) AS s
-WHERE $1::bigint = 0 OR $1 = ANY (h.holders) OR h.writer = $2 ORDER BY s.created_at`
+WHERE $1::bigint = 0 OR $1 = ANY (h.holders) OR h.writer = $2 AND h.holders <> '{}' ORDER BY s.created_at`
 
 // willingSpools finds which of the spools in $3 may be given a segment, and locks their gateways' rows. A gateway that drains first
 // marks its row, so the locks make it wait until the segment names its spool as a holder. The locks are taken and released in one
@@ -113,6 +120,18 @@ WITH gone AS (
 )
 DELETE FROM spooled WHERE (writer, number) IN (SELECT * FROM gone)`
 
+// A writer that was only paused finds its segment no longer open, and goes on in another.
+const finishInPlaceSegments = `
+WITH stored AS (
+    UPDATE segments SET state = 'stored' WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM segments
+                WHERE writer = h.writer AND number = h.number AND state IN ('open', 'sealed')
+                  AND created_at < now() - $1::interval FOR UPDATE SKIP LOCKED)
+        FROM spooled AS h WHERE holders = '{}'))
+    RETURNING writer, number
+)
+DELETE FROM spooled WHERE (writer, number) IN (SELECT * FROM stored)`
+
 // An UnwillingError names a spool that cannot be given a segment, because its gateway drains or has left.
 type UnwillingError struct{ Spool segment.SpoolID }
 
@@ -153,6 +172,7 @@ func (s *Store) relyOn(
 
 // OpenSegment records a new spooled segment and its holders. Call it before the segment's first append, because a holder takes a
 // copy that has no row for one that Postgres has forgotten. It fails with an UnwillingError if a holder is leaving.
+// A segment that is in place has an empty list of holders, which must not be nil.
 func (s *Store) OpenSegment(ctx context.Context, id segment.ID, holders []segment.SpoolID) error {
 	remember := func(d *redo.Draft) {
 		d.Move(chainOf(id), unopened, openAt(0))
@@ -216,8 +236,12 @@ func (s *Store) ForgetUnused(ctx context.Context, id segment.ID) error {
 	})
 }
 
-// QueueUnusedExpiry queues the removal of spooled segments that no slice refers to and that their holders have not removed.
-func QueueUnusedExpiry(tx *pg.Pipeline) { tx.Queue(forgetUnusedSegments, unusedSegmentExpiry) }
+// QueueExpiry queues what the writers and holders of segments have left undone. It marks old segments that are in place as stored,
+// and removes spooled ones that no slice refers to.
+func QueueExpiry(tx *pg.Pipeline) {
+	tx.Queue(finishInPlaceSegments, inPlaceExpiry)
+	tx.Queue(forgetUnusedSegments, unusedSegmentExpiry)
+}
 
 // ChangeHolders gives a segment new holders. It fails with ErrConflict if the holders are no longer those in seen, and with an
 // UnwillingError if any spool in reliedOn is leaving.
@@ -242,8 +266,8 @@ func (s *Store) Describe(ctx context.Context, ids ...segment.ID) (map[segment.ID
 	return known, nil
 }
 
-// Spooled returns the segments that the bucket does not have yet, oldest first. If holder is not 0, it returns only those that this
-// spool holds or that this process wrote.
+// Spooled returns the open and sealed segments, oldest first. If holder is not 0, it returns only those that this spool holds or
+// that this process wrote to other spools.
 func (s *Store) Spooled(ctx context.Context, holder segment.SpoolID) (found []Segment, err error) {
 	var writer segment.WriterID
 	if holder != 0 {

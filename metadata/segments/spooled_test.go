@@ -134,3 +134,26 @@ func TestSpooledListsWhatAGatewayHoldsOrWrote(t *testing.T) {
 	db.Exec(`UPDATE gateways SET expires_at = now()`)
 	dbtest.WantEqual(t, "gone without", other.Segment(id).WriterGone, true)
 }
+
+func TestOldSegmentInPlaceIsStoredByAnyProcessAndTakesNoMoreCommits(t *testing.T) {
+	db := dbtest.New(t)
+	writer, other := storetest.Start(db), storetest.Start(db)
+	openInPlace := func() segment.ID {
+		id := writer.Segments.NextSegment()
+		dbtest.Check(t, writer.Segments.OpenSegment(t.Context(), id, spools{}))
+		return id
+	}
+	orders, old, spooled := writer.NewPartition(), openInPlace(), writer.OpenSegment()
+	dbtest.Check(t, writer.TrySpooled(old, 200, storetest.Plain(orders)))
+	dbtest.Check(t, writer.TrySpooled(spooled, 200, storetest.Plain(orders)))
+	db.Exec(`UPDATE segments SET created_at = now() - interval '1 hour'`)
+	young := openInPlace()
+
+	dbtest.Check(t, other.ExpireRows(t.Context()))
+	dbtest.WantEqual(t, "states", []segments.State{other.Segment(old).State, other.Segment(spooled).State, other.Segment(young).State},
+		[]segments.State{segments.Stored, segments.Unsealed, segments.Unsealed})
+	dbtest.WantError(t, "a late commit", writer.TrySpooled(old, 400, storetest.Plain(orders)), metadata.ErrSealed)
+	toUpload, err := writer.Segments.Spooled(t.Context(), 3)
+	dbtest.Check(t, err)
+	dbtest.WantEqual(t, "segments for the writer to upload", len(toUpload), 1)
+}

@@ -45,13 +45,14 @@ type Peer interface {
 	Silent() bool
 }
 
-// Config says how a Quorum works. Only Folder, Salvager and Metrics may be left out.
+// Config says how a Quorum works. Only Folder, InPlace, Salvager and Metrics may be left out.
 type Config struct {
 	Folder   *Folder // This gateway's spool. Without one, the gateway only reads from other spools.
 	Zone     string
 	Store    Store
 	Archive  func(context.Context) (snapshot.Progress, error)
 	Bucket   bucket.Bucket
+	InPlace  bucket.Appender // The bucket, for AppendInPlace.
 	PeerAt   func(leases.Lease) Peer
 	Gateways func() []leases.Lease // Returns the gateways whose leases are live.
 
@@ -118,14 +119,13 @@ func New(cfg Config) *Quorum {
 
 // Run opens, uploads, repairs and drops segments until ctx ends.
 func (q *Quorum) Run(ctx context.Context) error {
-	if q.cfg.Folder == nil {
-		return nil
-	}
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() { q.watchSpools(ctx) })
-	wg.Go(func() { q.keep(ctx) })
-	wg.Go(func() { q.search(ctx) })
+	if q.cfg.Folder != nil {
+		wg.Go(func() { q.watchSpools(ctx) })
+		wg.Go(func() { q.keep(ctx) })
+		wg.Go(func() { q.search(ctx) })
+	}
 	for {
 		select {
 		case life := <-q.writer.lives:

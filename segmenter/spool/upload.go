@@ -49,6 +49,8 @@ func (q *Quorum) store(ctx context.Context, id segment.ID) error {
 		return err
 	case s.State != segments.Sealed:
 		return nil
+	case s.InPlace():
+		return q.markStored(ctx, s)
 	case s.LiveBytes == 0:
 		return q.cfg.Store.ForgetUnused(ctx, id)
 	}
@@ -60,6 +62,10 @@ func (q *Quorum) store(ctx context.Context, id segment.ID) error {
 		q.keeper.pauseUploads()
 		return err
 	}
+	return q.markStored(ctx, s)
+}
+
+func (q *Quorum) markStored(ctx context.Context, s segments.Segment) error {
 	if err := q.cfg.Store.Finish(ctx, s, segments.Stored); !errors.Is(err, metadata.ErrConflict) {
 		return err
 	}

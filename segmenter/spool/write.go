@@ -54,6 +54,7 @@ type writer struct {
 type open struct {
 	id      segment.ID
 	holders []holder
+	inPlace bool // It has no holders. See AppendInPlace.
 	length  int64
 	needed  int // The most copies that a chunk in it needed.
 
@@ -120,7 +121,8 @@ func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
 		if o == nil {
 			return false
 		}
-		if o.id.Writer != q.cfg.Store.Writer() || len(o.holders) < copies || len(q.usable(idsOf(o.holders))) < len(o.holders) {
+		if o.id.Writer != q.cfg.Store.Writer() || o.inPlace != (copies == 0) ||
+			len(o.holders) < copies || len(q.usable(idsOf(o.holders))) < len(o.holders) {
 			o.retire()
 		}
 		return o.admit()
@@ -131,7 +133,7 @@ func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
 	// The next segment gets as many holders as the last one needed. Otherwise, with topics that need different numbers of
 	// copies, segments would keep being retired for having too few holders.
 	wanted := copies
-	if w.current != nil {
+	if w.current != nil && copies > 0 {
 		wanted = max(copies, w.current.needed)
 	}
 	next := w.spare
@@ -162,10 +164,10 @@ func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
 // that it returns is already retired.
 func (q *Quorum) begin(ctx context.Context, copies int) *open {
 	o := &open{
-		id: q.cfg.Store.NextSegment(), holders: q.choose(nil, copies),
+		id: q.cfg.Store.NextSegment(), holders: q.choose(nil, copies), inPlace: copies == 0,
 		ready: make(chan struct{}), begun: make(chan struct{}), retired: make(chan struct{}),
 	}
-	if len(o.holders) < 2 || q.Copies() < len(o.holders) {
+	if !o.inPlace && (len(o.holders) < 2 || q.Copies() < len(o.holders)) {
 		o.retire()
 		return o
 	}
@@ -202,6 +204,10 @@ func (q *Quorum) live(ctx context.Context, o *open) {
 	o.retire()
 	o.chunks.Wait()
 	q.writer.setActive(o.id, false)
+	if o.inPlace {
+		q.finishInPlace(ctx, o.id)
+		return
+	}
 	notify(q.keeper.wake)
 }
 
@@ -219,6 +225,9 @@ func (q *Quorum) register(ctx context.Context, o *open) error {
 func (q *Quorum) appendToAll(ctx context.Context, o *open, data []byte) error {
 	r := segment.Range{Segment: o.id, Position: o.length, Length: int64(len(data))}
 	o.length = r.End()
+	if o.inPlace {
+		return q.cfg.InPlace.Append(ctx, o.id.Key(), r.Position, data)
+	}
 	// A slow holder is normally given up at a fixed timeout, so that the chunk goes to another spool or to the
 	// bucket. But if uploads are behind and there is no other spool, neither would be faster. The append then
 	// waits for as long as its bytes move.

@@ -54,6 +54,9 @@ func (f *FS) Create(path string) (disk.File, error) {
 	})
 }
 
+// Extend implements [disk.FS].
+func (f *FS) Extend(path string) (disk.File, error) { return f.Open(path) }
+
 // Open implements [disk.FS].
 func (f *FS) Open(path string) (disk.File, error) {
 	return f.open("open", path, func() (*node, error) { return f.find(path) })

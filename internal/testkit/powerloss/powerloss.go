@@ -47,6 +47,11 @@ func (r recorder) Create(path string) (disk.File, error) {
 	return recordedFile{f, r, path}, err
 }
 
+func (r recorder) Extend(path string) (disk.File, error) {
+	f, err := r.FS.Extend(path)
+	return recordedFile{f, r, path}, err
+}
+
 func (r recorder) Open(path string) (disk.File, error) {
 	f, err := r.FS.Open(path)
 	return recordedFile{f, r, path}, err
