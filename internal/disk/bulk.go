@@ -73,6 +73,32 @@ func writeParts(file File, parts [][]byte) error {
 	return write((*stage)[:staged])
 }
 
+// WriteFrom writes the next length bytes of body to a file that has position bytes. If mayBypass is set and there are enough of
+// them, their whole blocks bypass the cache.
+func WriteFrom(file File, position, length int64, body io.Reader, mayBypass bool) error {
+	stage := stages.Get().(*[]byte)
+	defer stages.Put(stage)
+	for end := position + length; position < end; {
+		n := min(end-position, stageBytes)
+		switch {
+		case !mayBypass || length < bulkBytes:
+		case position%block != 0:
+			n = block - position%block
+		case n >= block:
+			n -= n % block
+			file.BypassCache()
+		}
+		if _, err := io.ReadFull(body, (*stage)[:n]); err != nil {
+			return err
+		}
+		if _, err := file.Write((*stage)[:n]); err != nil {
+			return err
+		}
+		position += n
+	}
+	return nil
+}
+
 // ReadRange reads a range of a file into a new buffer. It fails if the file ends before the range does.
 func ReadRange(file File, position, length int64) ([]byte, error) {
 	if length < bulkReadBytes {

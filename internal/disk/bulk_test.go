@@ -38,6 +38,30 @@ func TestAnyPartsAreWrittenAndAnyRangeIsRead(t *testing.T) {
 	}
 }
 
+func TestAppendsOfAnySizesFollowEachOther(t *testing.T) {
+	noise := make([]byte, 8*stageBytes)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	path := filepath.Join(t.TempDir(), "copy")
+	file, err := OS{}.Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	body, position := bytes.NewReader(noise), int64(0)
+	for _, length := range []int64{bulkBytes, 36, bulkBytes, 1, 2*stageBytes + 77, block - 114, stageBytes + 512, 512, bulkBytes + 1} {
+		if err := WriteFrom(file, position, length, body, true); err != nil {
+			t.Fatal(err)
+		}
+		position += length
+		if stored, err := os.ReadFile(path); err != nil || !bytes.Equal(stored, noise[:position]) {
+			t.Fatalf("the file has %d bytes that are not the %d written: %v", len(stored), position, err)
+		}
+	}
+	if WriteFrom(file, position, bulkBytes, bytes.NewReader(noise[:bulkBytes-1]), true) == nil {
+		t.Error("a body that ended early was taken for whole")
+	}
+}
+
 func readFrom(t *testing.T, path string, from, to int) ([]byte, error) {
 	file, err := OS{}.Open(path)
 	if err != nil {

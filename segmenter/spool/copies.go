@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/silt/silt/internal/disk"
 	"github.com/silt/silt/internal/segment"
@@ -22,6 +24,9 @@ const (
 	maxCopies = 16384
 	// A spool that was full takes writes again once it has this much room, or a quarter of its size if that is less.
 	roomToResume = 16 << 20
+	// Large appends bypass the page cache, since most copies are dropped unread. For this long after a read they fill it,
+	// because a gateway that serves its zone's consumers from its spool would otherwise read every byte back from the disk.
+	cacheAfterRead = time.Second
 )
 
 var (
@@ -29,8 +34,6 @@ var (
 	errShut = errors.New("the spool's gateway is leaving")
 	errBusy = errors.New("the copy is being written")
 )
-
-var appendBuffers = sync.Pool{New: func() any { return new([1 << 20]byte) }}
 
 // A Folder is this gateway's spool.
 type Folder struct {
@@ -41,6 +44,7 @@ type Folder struct {
 	lock     io.Closer
 	probing  chan struct{} // Admits one probe at a time, so that probes do not pile up on a disk that hangs.
 	unsynced error         // Set if the folder's own name could not be synced. A power loss could then remove it, so it takes no copies.
+	lastRead atomic.Int64  // In nanoseconds since 1970.
 
 	mu     sync.Mutex
 	copies map[segment.ID]*file
@@ -112,44 +116,30 @@ func (f *Folder) Append(_ context.Context, r segment.Range, body io.Reader) erro
 		return err
 	}
 	if r.Position > 0 {
-		err = write(c.out, body, r.Length)
+		err = f.write(c.out, r, body)
 	} else {
 		err = disk.ChangeFolder(f.disk, f.dir, func() (err error) {
 			if c.out, err = f.disk.Create(f.path(r.Segment)); err != nil {
 				return err
 			}
-			return write(c.out, body, r.Length)
+			return f.write(c.out, r, body)
 		})
 	}
 	f.release(c, err == nil)
 	return err
 }
 
-func write(out disk.File, body io.Reader, length int64) error {
-	var written int64
-	if inMemory, ok := body.(io.WriterTo); ok {
-		var err error
-		if written, err = inMemory.WriteTo(out); err != nil {
-			return err
-		}
-	}
-	buffer := appendBuffers.Get().(*[1 << 20]byte)
-	defer appendBuffers.Put(buffer)
-	for written < length { // io.Copy would write each TLS record on its own.
-		n, err := io.ReadFull(body, buffer[:min(length-written, int64(len(buffer)))])
-		if err == nil {
-			_, err = out.Write(buffer[:n])
-		}
-		if err != nil {
-			return err
-		}
-		written += int64(n)
+func (f *Folder) write(out disk.File, r segment.Range, body io.Reader) error {
+	unread := time.Since(time.Unix(0, f.lastRead.Load())) > cacheAfterRead
+	if err := disk.WriteFrom(out, r.Position, r.Length, body, unread); err != nil {
+		return err
 	}
 	return out.Sync()
 }
 
 // Read implements peer.Spool.
 func (f *Folder) Read(_ context.Context, r segment.Range) ([]byte, error) {
+	f.lastRead.Store(time.Now().UnixNano())
 	in, err := f.disk.Open(f.path(r.Segment))
 	if err != nil {
 		return nil, err

@@ -49,6 +49,7 @@ type keeper struct {
 	tasks          map[segment.ID]*task
 	upload, repair chore // The totals over all segments.
 	due            []segments.Segment
+	offered        []offered // Oldest first.
 }
 
 // A task is the keeper's state for one segment that is due to be stored.

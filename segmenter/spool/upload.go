@@ -42,6 +42,7 @@ func (q *Quorum) upload(ctx context.Context, id segment.ID) time.Duration {
 // store seals a segment, uploads it, and records that it is stored. Sealing comes first, so that every holder that uploads
 // the segment uploads the same bytes.
 func (q *Quorum) store(ctx context.Context, id segment.ID) error {
+	inMemory := q.keeper.takeOffer(id)
 	s, err := q.cfg.Store.Seal(ctx, id)
 	switch {
 	case err != nil:
@@ -54,11 +55,15 @@ func (q *Quorum) store(ctx context.Context, id segment.ID) error {
 	case s.LiveBytes == 0:
 		return q.cfg.Store.ForgetUnused(ctx, id)
 	}
-	data, _, err := q.assemble(ctx, s)
-	if err != nil {
-		return q.unlessFinished(ctx, id, err)
+	parts, ok := inMemory.through(s.Bytes)
+	if !ok {
+		data, _, err := q.assemble(ctx, s)
+		if err != nil {
+			return q.unlessFinished(ctx, id, err)
+		}
+		parts = [][]byte{data}
 	}
-	if err := q.cfg.Bucket.Put(ctx, id.Key(), data); err != nil {
+	if err := q.cfg.Bucket.PutParts(ctx, id.Key(), parts); err != nil {
 		q.keeper.pauseUploads()
 		return err
 	}

@@ -56,7 +56,8 @@ type open struct {
 	holders []holder
 	inPlace bool // It has no holders. See AppendInPlace.
 	length  int64
-	needed  int // The most copies that a chunk in it needed.
+	parts   [][]byte // What was appended to the spools.
+	needed  int      // The most copies that a chunk in it needed.
 
 	ready, begun chan struct{} // ready is closed once err is set, and begun when the segment gets its first chunk.
 	err          error
@@ -96,6 +97,7 @@ func closed(ch <-chan struct{}) bool {
 
 // Append returns once a chunk is durable on the given number of spools. Calls must not overlap, and the caller must Release
 // the result. If a holder fails, the segment is retired and the holder is shunned, so the next call uses other spools.
+// The caller must not change the chunk afterwards, since it may be uploaded from memory.
 func (q *Quorum) Append(ctx context.Context, chunk []byte, copies int) (Appended, error) {
 	o, err := q.segmentFor(ctx, copies)
 	if err != nil {
@@ -203,6 +205,8 @@ func (q *Quorum) live(ctx context.Context, o *open) {
 	}
 	o.retire()
 	o.chunks.Wait()
+	q.keeper.offer(o.id, o.parts)
+	o.parts = nil // The writer keeps o until its next append.
 	q.writer.setActive(o.id, false)
 	if o.inPlace {
 		q.finishInPlace(ctx, o.id)
@@ -228,6 +232,7 @@ func (q *Quorum) appendToAll(ctx context.Context, o *open, data []byte) error {
 	if o.inPlace {
 		return q.cfg.InPlace.Append(ctx, o.id.Key(), r.Position, data)
 	}
+	o.parts = append(o.parts, data)
 	// A slow holder is normally given up at a fixed timeout, so that the chunk goes to another spool or to the
 	// bucket. But if uploads are behind and there is no other spool, neither would be faster. The append then
 	// waits for as long as its bytes move.

@@ -55,6 +55,10 @@ func request[T any](ctx context.Context, p *process, serve func(*objects) (T, er
 	})
 }
 
+func (c bucketClient) PutParts(ctx context.Context, key string, body [][]byte) error {
+	return c.Put(ctx, key, bytes.Join(body, nil))
+}
+
 func (c bucketClient) Put(ctx context.Context, key string, body []byte) error {
 	id, _ := segment.ParseKey(key)
 	_, err := request(ctx, c.p, func(o *objects) (any, error) {
