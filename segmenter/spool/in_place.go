@@ -12,7 +12,7 @@ import (
 // Its object is never cut back to the committed length, because a database that has lost commits would cut off their records.
 
 // finishTimeout is how long a writer tries to mark a segment as stored. If it fails, any process does that a few seconds later.
-const finishTimeout = time.Second
+const finishTimeout = 2 * time.Second
 
 // AppendInPlace is like Append, but the chunk is durable in the bucket. It needs Config.InPlace, and no spool.
 // Its calls must not overlap with those of Append either: a salvage relies on a writer filling one segment at a time.

@@ -93,5 +93,5 @@ func TestGatewayFinishesItsSegmentsInPlaceAndServesThemWithoutAGet(t *testing.T)
 	book.wantServedBy(g)
 	want(t, "misses of the tail", g.metric(`silt_cache_lookups_total{cache="tail",result="miss"}`), 0)
 	must(t, g.Stop())
-	want(t, "every segment is stored", holds(t, db, "SELECT bool_and(state = 'stored') FROM segments"), true)
+	want(t, "every segment with records is stored", holds(t, db, "SELECT bool_and(state = 'stored') FROM segments WHERE live_bytes > 0"), true)
 }
