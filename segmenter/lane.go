@@ -1,6 +1,7 @@
 package segmenter
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -202,7 +203,7 @@ func (l *lane) uploadAll(ctx context.Context) (again time.Duration) {
 }
 
 func (l *lane) canAppendInPlace() bool {
-	return l.mayAppendInPlace && l.appending == nil && l.streak.long()
+	return l.mayAppendInPlace && l.appending == nil && l.streak.chunks >= cmp.Or(l.cfg.Streak, defaultStreak)
 }
 
 // takeToken returns 0 if a chunk that is not full may be uploaded now, and otherwise how soon to ask again. It gives no

@@ -52,7 +52,7 @@ type Spools interface {
 	Append(ctx context.Context, chunk []byte, copies int) (spool.Appended, error)
 }
 
-// Config says how a Segmenter works. Only Spools, InPlace and Metrics may be left out.
+// Config says how a Segmenter works. Only Spools, InPlace, Streak and Metrics may be left out.
 type Config struct {
 	Journal Journal
 	Writer  Writer
@@ -60,6 +60,7 @@ type Config struct {
 	Spools  Spools
 	// InPlace is (*spool.Quorum).AppendInPlace, if the bucket allows that. Small chunks that come often then share an object.
 	InPlace func(ctx context.Context, chunk []byte) (spool.Appended, error)
+	Streak  int // After how many such chunks that begins. 0 means defaultStreak.
 	// Durable is called with each chunk once it is durable and before it commits, so that readers find it in memory.
 	Durable func(id segment.ID, position int64, data []byte)
 

@@ -7,7 +7,7 @@ import "time"
 const (
 	smallChunkBytes = 512 << 10
 	streakGap       = 100 * time.Millisecond
-	longStreak      = 16
+	defaultStreak   = 16
 )
 
 // A streak counts the small chunks in a row that each came within streakGap of the one before.
@@ -23,5 +23,3 @@ func (s *streak) note(bytes int, now time.Time) {
 	}
 	s.last = now
 }
-
-func (s *streak) long() bool { return s.chunks >= longStreak }

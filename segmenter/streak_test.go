@@ -17,7 +17,7 @@ func streakStory(t *testing.T, tell func(r *rig)) {
 	s.available, s.folder = 1, true
 	storyOn(t, s, func(r *rig) {
 		r.tokens.SetLimit(rate.Inf)
-		for range longStreak + 1 {
+		for range defaultStreak + 1 {
 			req := request(&Connection{}, 1, plain("before"))
 			req.Batches[0].Copies = 2
 			r.submit(req).Wait()

@@ -78,6 +78,28 @@ func (c bucketClient) Put(ctx context.Context, key string, body []byte) error {
 	return err
 }
 
+// Append now and then stores half of the body, and fails.
+func (c bucketClient) Append(ctx context.Context, key string, position int64, body []byte) error {
+	id, _ := segment.ParseKey(key)
+	_, err := request(ctx, c.p, func(o *objects) (_ any, err error) {
+		switch _, there := o.stored[id]; {
+		case position != int64(len(o.contents[id])):
+			c.p.anomaly(history.Damaged, "%s has %d bytes, and is appended to at %d", id, len(o.contents[id]), position)
+		case position == 0:
+			folder, _ := path.Split(key)
+			o.folders[folder] = append(o.folders[folder], id)
+		case !there:
+			return nil, bucket.ErrNotFound
+		}
+		if c.p.luck.IntN(20) == 0 {
+			body, err = body[:len(body)/2], errLost
+		}
+		o.contents[id], o.stored[id] = append(o.contents[id], body...), time.Now()
+		return nil, err
+	})
+	return err
+}
+
 func (c bucketClient) GetRange(ctx context.Context, key string, position, length int64) ([]byte, error) {
 	id, _ := segment.ParseKey(key)
 	return request(ctx, c.p, func(o *objects) ([]byte, error) {

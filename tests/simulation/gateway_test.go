@@ -45,15 +45,19 @@ func (p *process) serve() {
 	}
 	logger := slog.New(slog.DiscardHandler)
 	g.quorum = spool.New(spool.Config{
-		Folder: folder, Zone: p.zone, Store: p, Archive: p.Archive, Bucket: p.reachBucket(),
+		Folder: folder, Zone: p.zone, Store: p, Archive: p.Archive, Bucket: p.reachBucket(), InPlace: p.reachBucket(),
 		Gateways:      func() []leases.Lease { return *g.live.Load() },
 		PeerAt:        func(l leases.Lease) spool.Peer { return remote{p, p.gateways[l.NodeID], l.Spool} },
 		FlushInterval: flushInterval, Salvager: salvager{g}, Logger: logger,
 	})
-	g.segmenter = segmenter.New(segmenter.Config{
+	writing := segmenter.Config{
 		Journal: p, Writer: p, Bucket: p.reachBucket(), Spools: g.quorum, Durable: func(segment.ID, int64, []byte) {},
 		FlushInterval: flushInterval, MaxBufferedBytes: 1 << 20, Logger: logger,
-	})
+	}
+	if p.world.folder {
+		writing.InPlace, writing.Streak = g.quorum.AppendInPlace, 1 // The producers here pause too often for a longer streak.
+	}
+	g.segmenter = segmenter.New(writing)
 	go func() { _ = g.quorum.Run(p.ctx) }() // Neither Run returns an error.
 	go func() { _ = g.segmenter.Run(p.ctx) }()
 	p.serving.Store(g)

@@ -44,6 +44,7 @@ type world struct {
 	luck                 *rand.Rand
 	db                   *database
 	bucket               *objects
+	folder               bool // The bucket takes appends.
 	gateways, compactors []*machine
 	names                atomic.Int64 // Numbers the processes, writers, producers and records.
 
@@ -57,7 +58,7 @@ type world struct {
 func newWorld(ctx context.Context, seed uint64) *world {
 	w := &world{
 		ctx: ctx, began: time.Now(), schedule: rand.New(rand.NewPCG(seed, 0)), luck: rand.New(&sharedSource{source: rand.NewPCG(seed, 1)}),
-		db: newDatabase(), bucket: newObjects(), history: history.New(), anomalies: history.Anomalies{},
+		db: newDatabase(), bucket: newObjects(), folder: seed%3 == 0, history: history.New(), anomalies: history.Anomalies{},
 	}
 	w.beginArchive()
 	zones := 1 + w.schedule.IntN(3)
