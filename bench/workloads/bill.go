@@ -22,18 +22,23 @@ const (
 )
 
 // bill is the workload that counts and prices the requests to the bucket, for a producer at full speed and several consumer groups.
-type bill struct{ sent stream }
+type bill struct {
+	sent   stream
+	unread bool // No group reads the records.
+}
 
 func billContest(f Flags) contest {
 	// Each pass of deletions waits for a PUT to the archive. At the eager interval those would add to the bill.
 	const compactEvery = 3 * rig.Eager
 	gateways := func(variant string, size int, spools bool, partitions int32) entrant {
 		c := rig.FleetConfig{Size: size, Spools: spools, SlowBucket: true, CompactEvery: compactEvery}
-		return siltAs("", c).doing(variant, bill{stream{partitions: partitions, records: f.records(2 * gib)}})
+		return siltAs("", c).doing(variant, bill{sent: stream{partitions: partitions, records: f.records(2 * gib)}})
 	}
+	written := siltAs("", rig.FleetConfig{Size: 1, SlowBucket: true, CompactEvery: compactEvery}).
+		doing("1 gateway, 1,000 partitions, no readers", bill{sent: stream{partitions: 1000, records: f.records(2 * gib)}, unread: true})
 	entrants := []entrant{
 		gateways("1 gateway", 1, false, f.Partitions), gateways("3, object", rig.Nodes, false, f.Partitions),
-		gateways("3, quorum", rig.Nodes, true, f.Partitions), gateways("3, quorum, 1,000 partitions", rig.Nodes, true, 1000),
+		gateways("3, quorum", rig.Nodes, true, f.Partitions), written, gateways("3, quorum, 1,000 partitions", rig.Nodes, true, 1000),
 	}
 	return contest{workload: entrants[0].workload, entrants: entrants}
 }
@@ -67,8 +72,12 @@ func (b bill) run(ctx context.Context, sys rig.System, topic string) (report.Rou
 }
 
 func (b bill) transfer(ctx context.Context, addr, topic string) (time.Duration, error) {
+	groups := readingGroups
+	if b.unread {
+		groups = 0
+	}
 	clients, ctx := errgroup.WithContext(ctx)
-	for n := range readingGroups {
+	for n := range groups {
 		member, err := load.Follow([]kgo.Opt{kgo.SeedBrokers(addr), kgo.ConsumerGroup(fmt.Sprint(topic, "-", n))}, topic, b.sent.records, func(*kgo.Record) {})
 		if err != nil {
 			return 0, err

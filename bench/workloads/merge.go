@@ -18,7 +18,7 @@ const backlogTopic = "backlog"
 type merge struct{ backlog stream }
 
 func (m merge) String() string {
-	return fmt.Sprintf("One core merges a backlog of %s in %d partitions, and then one partition is replayed",
+	return fmt.Sprintf("One core merges a backlog of %s in %d partitions, and then one partition is replayed, and the whole topic",
 		humanize.IBytes(uint64(m.backlog.records.Bytes())), m.backlog.partitions)
 }
 
@@ -33,9 +33,13 @@ func (merge) layout() report.Layout {
 			{Title: "merged / ingested, per CPU second", Decimals: 2},
 			{Title: "compactor: peak memory, MiB", Decimals: 0},
 			{Title: "bytes written / bytes ingested", Decimals: 2},
+			{Title: "bytes sent to the bucket / bytes ingested, with the gateway's", Decimals: 2},
 			{Title: "slices per GiB", Decimals: 0},
 			{Title: "slices / (300 per GiB + 20 per partition)", Decimals: 2},
-			{Title: "replay: GETs per GiB", Decimals: 0},
+			{Title: "replay of one partition: GETs per GiB", Decimals: 0},
+			{Title: "replay of one partition: MiB/s", Decimals: 0},
+			{Title: "replay of the topic: GETs per GiB", Decimals: 0},
+			{Title: "replay of the topic: MiB/s", Decimals: 0},
 		},
 		Notes: "Bytes are those of batches, and CPU time is without Postgres's.",
 	}
@@ -71,37 +75,56 @@ func (m merge) run(ctx context.Context, cl *rig.Cluster) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	gets, err := m.getsPerGiB(ctx, cl, i.Bytes/float64(m.backlog.records.Count))
+	var gatewayPut float64
+	if err := cl.Gateway.Scrape(ctx, map[string]*float64{`silt_bucket_bytes_total{op="put"}`: &gatewayPut}); err != nil {
+		return nil, err
+	}
+	replays, err := m.replays(ctx, cl, i.Bytes)
 	mibs, gibs := i.Bytes/mib, i.Bytes/gib
-	return []float64{
+	return append([]float64{
 		mibs / ingesting.Seconds(), mibs / ingest.CPUSeconds, mibs / merging.Seconds(), mibs / e.CPUSeconds,
 		ingesting.Seconds() / merging.Seconds(), ingest.CPUSeconds / e.CPUSeconds,
-		e.PeakMiB, (e.Put + i.BytesToMove) / i.Bytes,
-		i.Rows / gibs, i.Rows / (300*gibs + 20*float64(m.backlog.partitions)), gets,
-	}, err
+		e.PeakMiB, (e.Put + i.BytesToMove) / i.Bytes, (gatewayPut + e.Put + i.BytesToMove) / i.Bytes,
+		i.Rows / gibs, i.Rows / (300*gibs + 20*float64(m.backlog.partitions)),
+	}, replays...), err
 }
 
-// getsPerGiB replays the longest partition through a new gateway, and checks every record.
-func (m merge) getsPerGiB(ctx context.Context, cl *rig.Cluster, bytesPerRecord float64) (float64, error) {
-	if err := cl.ReplaceGateway(ctx); err != nil {
-		return 0, err
-	}
+// replays reads the longest partition, and then the whole topic, which has so many bytes. It checks every record.
+func (m merge) replays(ctx context.Context, cl *rig.Cluster, bytes float64) ([]float64, error) {
 	longest, err := longestPartition(ctx, cl.Addr(), backlogTopic)
 	if err != nil {
-		return 0, err
+		return nil, err
+	}
+	one, err := costOfReplay(ctx, cl, bytes*float64(longest.Offset)/float64(m.backlog.records.Count), func() error {
+		c := load.NewChecker(m.backlog.records)
+		err := replay(ctx, cl.Addr(), backlogTopic, longest.Partition, longest.Offset, c.Check)
+		if err == nil && c.Read != longest.Offset {
+			err = fmt.Errorf("partition %d gave %d of its %d records", longest.Partition, c.Read, longest.Offset)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	all, err := costOfReplay(ctx, cl, bytes, func() error { return m.backlog.consume(ctx, cl.Addr(), backlogTopic, func(int64) {}) })
+	return append(one, all...), err
+}
+
+// costOfReplay starts a new gateway, has read take so many bytes from it, and returns the GETs per GiB and the MiB/s.
+func costOfReplay(ctx context.Context, cl *rig.Cluster, bytes float64, read func() error) ([]float64, error) {
+	if err := cl.ReplaceGateway(ctx); err != nil {
+		return nil, err
 	}
 	const gets = `silt_bucket_requests_total{op="get"`
 	var before, after float64
 	if err := cl.Gateway.Scrape(ctx, map[string]*float64{gets: &before}); err != nil {
-		return 0, err
+		return nil, err
 	}
-	c := load.NewChecker(m.backlog.records)
-	if err := replay(ctx, cl.Addr(), backlogTopic, longest.Partition, longest.Offset, c.Check); err != nil {
-		return 0, err
+	began := time.Now()
+	if err := read(); err != nil {
+		return nil, err
 	}
-	if c.Read != longest.Offset {
-		return 0, fmt.Errorf("partition %d gave %d of its %d records", longest.Partition, c.Read, longest.Offset)
-	}
-	err = cl.Gateway.Scrape(ctx, map[string]*float64{gets: &after})
-	return (after - before) / (float64(longest.Offset) * bytesPerRecord / gib), err
+	elapsed := time.Since(began)
+	err := cl.Gateway.Scrape(ctx, map[string]*float64{gets: &after})
+	return []float64{(after - before) / (bytes / gib), bytes / mib / elapsed.Seconds()}, err
 }
