@@ -253,6 +253,6 @@ func (cl *cleaner) sift(ctx context.Context, l dirtyLog, pass *sieve.Pass) error
 
 func (cl *cleaner) unreadable(row ledger.Row, err error) error {
 	cl.metrics.damaged.Inc()
-	cl.log.Error("a batch's records cannot be read; its partition's keys are not compacted", "key", row.MergedInto().Key(), "err", err)
+	cl.log.Error("a batch's records cannot be read; its partition's keys are not compacted", "key", row.Segment().Key(), "err", err)
 	return errDamaged
 }

@@ -12,6 +12,7 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,11 +20,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/cluster"
 	"github.com/silt/silt/cluster/heal"
 	"github.com/silt/silt/internal/auth"
 	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/disk"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
@@ -42,7 +45,9 @@ type compactor struct {
 	awaitArchive func(context.Context) error
 
 	turn        time.Duration // How long one task may run before it lets the others run.
-	spillFolder string        // Where key compaction writes its temporary file. Empty means the system's folder.
+	spillFolder string        // Where temporary files are written. Empty means the system's folder.
+
+	noStash rate.Sometimes // Limits how often a temporary file that failed is logged.
 
 	process    int64 // The random id under which this compactor holds its lease.
 	shards     atomic.Pointer[[]ledger.Shard]
@@ -97,6 +102,11 @@ func Run(ctx context.Context, cfg Config) error {
 	server.WarnIfExposed(conn.Store.Policy.Current().Secured())
 
 	c := newCompactor(cfg, conn.Store, conn.Bucket, server.Metrics)
+	c.sizes = sizesFor(conn.Location)
+	if c.sizes.smallGet > 0 && disk.InMemory(os.TempDir()) {
+		c.sizes.smallGet = 0
+		c.log.Warn(noStashWarning, "in_memory", os.TempDir())
+	}
 	c.try(ctx, "renew the lease", c.renew)
 	c.try(ctx, purgeTask, c.recordWindow)
 	server.Ready.Store(true)
@@ -125,6 +135,7 @@ func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r promethe
 	c.reserve, c.turn = cluster.NewReserve(b), max(cfg.Interval, minTurn)
 	c.awaitArchive = func(ctx context.Context) error { return store.Snapshots.AwaitToDelete(ctx) }
 	c.fruitless = map[journal.PartitionOffset]int64{}
+	c.noStash.Interval = time.Hour
 	c.shards.Store(new([]ledger.Shard))
 	return c
 }
@@ -132,7 +143,7 @@ func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r promethe
 // successor returns a compactor with the same settings and lease, which knows nothing else.
 func (c *compactor) successor() *compactor {
 	next := newCompactor(c.cfg, c.store, c.bucket, nil)
-	next.metrics, next.process = c.metrics, c.process
+	next.sizes, next.metrics, next.process = c.sizes, c.metrics, c.process
 	return next
 }
 
@@ -173,8 +184,13 @@ func (c *compactor) catchUp(ctx context.Context) error {
 		return err
 	}
 	c.homes.refresh(c.store.Topics)
-	c.try(ctx, "fold the journal", func(ctx context.Context) error {
-		return c.store.Index.Fold(ctx, func(shard ledger.Shard, age time.Duration) bool { return age > c.cfg.wait(foldWait) && c.owns(shard) })
-	})
+	c.fold(ctx, c.cfg.wait(mergeWait))
 	return nil
+}
+
+// fold folds the journals of this compactor's shards that have waited at least that long.
+func (c *compactor) fold(ctx context.Context, wait time.Duration) {
+	c.try(ctx, "fold the journal", func(ctx context.Context) error {
+		return c.store.Index.Fold(ctx, func(shard ledger.Shard, age time.Duration) bool { return age >= wait && c.owns(shard) })
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"strings"
 	"time"
+
+	"github.com/silt/silt/internal/bucket"
 )
 
 // Config says how a compactor runs. It needs Bucket, and Postgres or PostgresFile; any other field left zero has its flag's default.
@@ -51,7 +53,6 @@ const (
 
 // The waits, in intervals.
 const (
-	foldWait   = 2
 	surveyWait = 4
 	mergeWait  = 10
 	retryWait  = 20 // Before a damaged row is read again, or a failed rewrite is tried again.
@@ -74,9 +75,11 @@ const (
 	maxDeadBytes = 12 * time.Hour
 )
 
-// sizes bound a compactor's memory. Tests shrink them.
+// sizes bound a compactor's memory and requests. Tests shrink them.
 type sizes struct {
 	fullSlice  int64 // A merged slice of this size is not merged again. A reader loads one with a single GET.
+	largeSlice int64 // A partition whose slices average this size may have them left in place.
+	smallGet   int64 // A segment that a round would read in GETs of less than this is downloaded to a temporary file instead.
 	segment    int64 // The size of a merged segment, which is built in memory and sent in one PUT.
 	roundBytes int64 // The most bytes that one round of merges takes.
 	roundRows  int   // The most rows and slices, together, that one round of merges takes.
@@ -86,7 +89,18 @@ type sizes struct {
 }
 
 var defaultSizes = sizes{
-	fullSlice: 4 << 20, segment: 32 << 20, roundBytes: 1 << 30, roundRows: 300_000, keys: 128 << 20, spill: 4 << 30, draftRows: 1024,
+	fullSlice: 4 << 20, largeSlice: 4 << 20, smallGet: 1 << 20, segment: 32 << 20, roundBytes: 1 << 30, roundRows: 300_000,
+	keys: 128 << 20, spill: 4 << 30, draftRows: 1024,
+}
+
+// sizesFor suits the sizes to a bucket. In an object store each GET has a price and a delay, and one reader that takes a GET for each
+// small slice costs more than merging them did. In a folder a GET costs next to nothing, while a merge halves the disk's speed.
+func sizesFor(l bucket.Location) sizes {
+	s := defaultSizes
+	if l.IsFolder() {
+		s.largeSlice, s.smallGet = 256<<10, 0
+	}
+	return s
 }
 
 func (cfg *Config) complete() error {

@@ -55,24 +55,44 @@ func inLaps(jobs []job) {
 	})
 }
 
-// carryOut does the jobs, in steps of about one segment each. empty is the template for the outputs that gather their results.
+// A step is jobs that make about one segment, with all their rows and those rows' pieces.
+type step struct {
+	jobs   []job
+	rows   []ledger.Row
+	pieces []piece
+}
+
+func (c *compactor) inSteps(jobs []job) (steps []step) {
+	inLaps(jobs)
+	for len(jobs) > 0 {
+		var rows []ledger.Row
+		n := 0
+		for bytes := int64(0); n < len(jobs) && bytes < c.sizes.segment; n++ {
+			rows, bytes = append(rows, jobs[n].Merge...), bytes+jobs[n].Bytes()
+		}
+		steps, jobs = append(steps, step{jobs: jobs[:n], rows: rows, pieces: piecesOf(rows, len(steps))}), jobs[n:]
+	}
+	return steps
+}
+
+// carryOut does the jobs, in steps. empty is the template for the outputs that gather their results.
 func (c *compactor) carryOut(ctx context.Context, empty output, jobs []job) error {
 	if err := c.mayUpload(); err != nil {
 		return err
 	}
 	empty.compactor = c
-	inLaps(jobs)
+	steps := c.inSteps(jobs)
+	stashed := c.stash(ctx, steps)
+	defer stashed.close()
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(stepsAtOnce)
 	overtaken := make(chan error, 1)
-	for len(jobs) > 0 && ctx.Err() == nil {
-		n := 0
-		for bytes := int64(0); n < len(jobs) && bytes < c.sizes.segment; n++ {
-			bytes += jobs[n].Bytes()
+	for _, s := range steps {
+		if ctx.Err() != nil {
+			break
 		}
-		step := jobs[:n]
 		g.Go(func() error {
-			err := c.step(ctx, empty, step)
+			err := c.takeStep(ctx, empty, s, stashed)
 			if isOvertaken(err) { // Let the other steps go on, since they do not depend on this one.
 				select {
 				case overtaken <- err:
@@ -82,40 +102,29 @@ func (c *compactor) carryOut(ctx context.Context, empty output, jobs []job) erro
 			}
 			return err
 		})
-		jobs = jobs[n:]
 	}
 	err := g.Wait()
 	close(overtaken)
 	return cmp.Or(err, <-overtaken)
 }
 
-func (c *compactor) step(ctx context.Context, empty output, jobs []job) error {
-	var rows []ledger.Row
-	for _, j := range jobs {
-		rows = append(rows, j.Merge...)
-	}
-	all, err := c.load(ctx, rows)
+func (c *compactor) takeStep(ctx context.Context, empty output, s step, stashed *stash) error {
+	all, err := c.loadPieces(ctx, s.rows, s.pieces, stashed)
 	if err != nil {
 		return err
 	}
 	outputs := map[fate]*output{}
-	for _, j := range jobs {
+	for _, j := range s.jobs {
 		inputs := all[:len(j.Merge)]
 		all = all[len(j.Merge):]
 		if slices.ContainsFunc(inputs, func(l loaded) bool { return l.damaged }) {
 			continue // The damaged row is now shunned, so the next round merges the others without it.
 		}
-		d := draft{old: j.Merge, from: j.from, tier: j.tier}
-		for _, l := range inputs {
-			for _, b := range l.batches {
-				d.keep(b, l.ArrivalOf(b))
-			}
-		}
 		f := c.fateOf(j)
 		if outputs[f] == nil {
 			outputs[f] = new(empty)
 		}
-		if err := outputs[f].add(ctx, d); err != nil {
+		if err := outputs[f].add(ctx, j.draft(inputs)); err != nil {
 			return err
 		}
 	}
@@ -125,4 +134,19 @@ func (c *compactor) step(ctx context.Context, empty output, jobs []job) error {
 		}
 	}
 	return nil
+}
+
+// draft returns the job's result, given its rows once they are loaded.
+func (j job) draft(inputs []loaded) draft {
+	n := 0
+	for _, l := range inputs {
+		n += len(l.batches)
+	}
+	d := draft{old: j.Merge, from: j.from, tier: j.tier, batches: make([]ledger.LogBatch, 0, n), arrivals: make([]ledger.Arrival, 0, n)}
+	for _, l := range inputs {
+		for _, b := range l.batches {
+			d.keep(b, l.ArrivalOf(b))
+		}
+	}
+	return d
 }

@@ -22,39 +22,14 @@ const (
 // merge does one round of merges on the oldest unmerged rows, if they have waited long enough or are enough to fill a round.
 // It reports whether they filled the round, in which case more may be waiting.
 func (c *compactor) merge(ctx context.Context) (full bool, err error) {
-	now, err := c.store.Now(ctx)
-	if err != nil {
+	rows, full, err := c.dueRows(ctx)
+	if err != nil || len(rows) == 0 {
 		return false, err
 	}
-	spooled, err := c.store.Segments.Spooled(ctx, 0)
-	if err != nil {
-		return false, err
-	}
-	unstored := map[segment.ID]bool{}
-	for _, s := range spooled {
-		unstored[s.ID] = true
-	}
-	var rows []ledger.Row
-	var bytes int64
-	var count int
-	err = c.store.Compaction.UnmergedRows(ctx, *c.shards.Load(), func(row ledger.Row) bool {
-		waits := slices.ContainsFunc(row.Slices, func(s ledger.Slice) bool { return unstored[s.Segment] })
-		if _, known := c.homes.of[row.Partition.ID]; !known || waits || c.shuns(rowKey(row)) {
-			return true
-		}
-		rows, bytes, count = append(rows, row), bytes+row.Bytes(), count+1+len(row.Slices)
-		full = bytes >= c.sizes.roundBytes || count >= c.sizes.roundRows
-		return !full
+	slices.SortFunc(rows, func(a, b ledger.Row) int {
+		return cmp.Or(cmp.Compare(a.Partition.ID, b.Partition.ID), cmp.Compare(a.End(), b.End()))
 	})
-	var age time.Duration
-	if len(rows) > 0 {
-		age = time.Duration(now-rows[0].Slices[0].CommittedAt) * time.Millisecond
-		c.metrics.backlog.since(time.Now().Add(-age))
-	} else if err == nil {
-		// Nothing waits now, but slices may arrive at any time. So let the gauge start to rise if the next call of merge is overdue.
-		c.metrics.backlog.since(time.Now().Add(2 * c.turn))
-	}
-	if err != nil || !full && age < c.cfg.wait(mergeWait) {
+	if rows, err = c.leaveInPlace(ctx, rows); err != nil {
 		return false, err
 	}
 	merges, err := c.planMerges(ctx, rows)
@@ -66,6 +41,69 @@ func (c *compactor) merge(ctx context.Context) (full bool, err error) {
 		return false, err
 	}
 	return full, c.carryOut(ctx, output{work: merging, makesRoom: makesRoom}, merges)
+}
+
+// dueRows returns the rows for a round of merges, or none if no round is due.
+func (c *compactor) dueRows(ctx context.Context) (rows []ledger.Row, full bool, err error) {
+	now, err := c.store.Now(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	ageOf := func(commit int64) time.Duration { return time.Duration(now-commit) * time.Millisecond }
+	b, err := c.store.Compaction.Backlog(ctx, *c.shards.Load(), c.sizes.roundRows)
+	if err != nil {
+		return nil, false, err
+	}
+	if b.Rows > 0 {
+		if age := ageOf(b.Oldest); age < c.cfg.wait(mergeWait) && !c.sizes.fillRound(b.Bytes, b.Rows+b.Slices) {
+			c.metrics.backlog.since(time.Now().Add(-age))
+			return nil, false, nil
+		}
+		// A segment can stay in place only if the round sees all its slices, and gateways fold each shard at a time of its own.
+		c.fold(ctx, 0)
+		if rows, full, err = c.oldestRows(ctx); err != nil {
+			return nil, false, err
+		}
+	}
+	if len(rows) == 0 {
+		// Nothing waits now, but slices may arrive at any time. So let the gauge start to rise if the next call of merge is overdue.
+		c.metrics.backlog.since(time.Now().Add(2 * c.turn))
+		return nil, false, nil
+	}
+	age := ageOf(rows[0].Slices[0].CommittedAt)
+	c.metrics.backlog.since(time.Now().Add(-age))
+	if age < c.cfg.wait(mergeWait) && !full {
+		return nil, false, nil
+	}
+	return rows, full, nil
+}
+
+func (s sizes) fillRound(bytes int64, rowsAndSlices int) bool {
+	return bytes >= s.roundBytes || rowsAndSlices >= s.roundRows
+}
+
+// oldestRows returns up to a round of the unmerged rows that can be merged now, oldest first.
+func (c *compactor) oldestRows(ctx context.Context) (rows []ledger.Row, full bool, err error) {
+	spooled, err := c.store.Segments.Spooled(ctx, 0)
+	if err != nil {
+		return nil, false, err
+	}
+	unstored := map[segment.ID]bool{}
+	for _, s := range spooled {
+		unstored[s.ID] = true
+	}
+	var bytes int64
+	var count int
+	err = c.store.Compaction.UnmergedRows(ctx, *c.shards.Load(), func(row ledger.Row) bool {
+		waits := slices.ContainsFunc(row.Slices, func(s ledger.Slice) bool { return unstored[s.Segment] })
+		if _, known := c.homes.of[row.Partition.ID]; !known || waits || c.shuns(rowKey(row)) {
+			return true
+		}
+		rows, bytes, count = append(rows, row), bytes+row.Bytes(), count+1+len(row.Slices)
+		full = c.sizes.fillRound(bytes, count)
+		return !full
+	})
+	return rows, full, err
 }
 
 // mergeMakesRoom reports whether a merge may spend the bucket's reserve. It may if the last merge failed, as it would in a full bucket,
@@ -83,12 +121,9 @@ func (c *compactor) mergeMakesRoom(ctx context.Context, rows []ledger.Row) (bool
 	return dead > live, err
 }
 
-// planMerges turns unmerged rows into jobs. It first looks up the small merged rows that precede them,
-// which a job may take in too. It does so for up to partitionsPerQuery partitions at a time.
+// planMerges turns unmerged rows, sorted by partition and offset, into jobs. It first looks up the small merged rows that precede
+// them, which a job may take in too. It does so for up to partitionsPerQuery partitions at a time.
 func (c *compactor) planMerges(ctx context.Context, rows []ledger.Row) (jobs []job, err error) {
-	slices.SortFunc(rows, func(a, b ledger.Row) int {
-		return cmp.Or(cmp.Compare(a.Partition.ID, b.Partition.ID), cmp.Compare(a.End(), b.End()))
-	})
 	for len(rows) > 0 {
 		var starts []journal.PartitionOffset
 		n := 0

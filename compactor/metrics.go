@@ -10,7 +10,7 @@ import (
 
 type metrics struct {
 	written, deleted, failures *prometheus.CounterVec
-	damaged, cleanings         prometheus.Counter
+	damaged, cleanings, left   prometheus.Counter
 	backlog, keyBacklog        *waitGauge
 	kept                       prometheus.Gauge
 }
@@ -52,6 +52,9 @@ func newMetrics(r prometheus.Registerer) metrics {
 			"work", string(merging), string(rewriting), string(cleaning)),
 		deleted:  counters("silt_compactor_deleted_segments_total", "Objects deleted from the bucket.", "kind", "dead", "orphan"),
 		failures: counters("silt_compactor_failures_total", "Tasks that failed and will be tried again.", "task", "merge"),
+		left: with.NewCounter(prometheus.CounterOpts{
+			Name: "silt_compactor_left_bytes_total", Help: "Bytes of batches that were left in place, and not merged.",
+		}),
 		damaged: with.NewCounter(prometheus.CounterOpts{
 			Name: "silt_compactor_damaged_total", Help: "Reads of segments that were missing or corrupt.",
 		}),

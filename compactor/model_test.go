@@ -34,6 +34,7 @@ type model struct {
 	senders []*sender
 	fates   map[*sender]*ledger.State
 	written int
+	apart   bool // Some segments hold only one partition, and so may be left in place.
 }
 
 func TestRandomWorkAndCrashesNeverChangeWhatAReaderMaySee(t *testing.T) {
@@ -47,6 +48,10 @@ func TestRandomWorkAndCrashesNeverChangeWhatAReaderMaySee(t *testing.T) {
 			}
 			if seed%3 == 0 {
 				first.turn = 0
+			}
+			first.sizes.smallGet = int64(seed%2) << 20
+			if seed >= 3 {
+				first.sizes.largeSlice, m.apart = 150, true
 			}
 			for range 40 {
 				for range m.IntN(8) {
@@ -130,7 +135,15 @@ func (m *model) send(by *sender) {
 		}
 		sends = append(sends, s)
 	}
-	_, verdicts := m.produce(sends...)
+	var verdicts []ledger.Verdict
+	together := len(sends)
+	if m.apart {
+		together = 1 + m.IntN(2)
+	}
+	for some := range slices.Chunk(sends, together) {
+		_, more := m.produce(some...)
+		verdicts = append(verdicts, more...)
+	}
 	for i, l := range m.logs {
 		for j, text := range sends[i].records {
 			at := verdicts[i].Offset + ledger.Offset(j)

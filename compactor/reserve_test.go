@@ -34,7 +34,7 @@ func TestFullBucketIsFreedThoughTheReserveHasRoomForOnlyOneRewrite(t *testing.T)
 	r := newRig(t)
 	kept, doomed, w := r.topic("kept"), r.topic("doomed"), r.worker()
 	w.sizes = defaultSizes
-	w.sizes.fullSlice = 1 << 20
+	w.sizes.fullSlice, w.sizes.largeSlice = 1<<20, 1<<30 // The two topics are to share merged segments.
 	for range 2 {
 		r.write(kept, nil, ancient, "a="+strings.Repeat("x", 3<<20))
 		r.write(doomed, nil, ancient, "a=secret"+strings.Repeat("x", 4<<20))

@@ -133,7 +133,9 @@ type worker struct {
 func (r *rig) worker() *worker {
 	h := &hooked{memory: r.objects}
 	c := newCompactor(Config{Interval: time.Nanosecond, Logger: r.logger()}, r.open(), h, nil)
-	c.sizes = sizes{fullSlice: 2000, segment: 6000, roundBytes: 1 << 20, roundRows: 1000, keys: 1 << 20, spill: 1 << 30, draftRows: 3}
+	c.sizes = sizes{
+		fullSlice: 2000, largeSlice: 1 << 20, segment: 6000, roundBytes: 1 << 20, roundRows: 1000, keys: 1 << 20, spill: 1 << 30, draftRows: 3,
+	}
 	c.turn, c.spillFolder = time.Hour, r.TempDir()
 	c.shards.Store(&r.shards)
 	w := &worker{c, h, r}

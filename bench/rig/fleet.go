@@ -23,8 +23,13 @@ const (
 	// Eager is an interval at which the compactor merges and deletes within seconds, so that a round can be charged for that work.
 	Eager = 500 * time.Millisecond
 
-	nothingToMerge = `SELECT NOT EXISTS (SELECT FROM slices WHERE tier = 0) AND NOT EXISTS (SELECT FROM segments WHERE NOT merged OR dead)`
-	nothingStored  = `SELECT NOT EXISTS (SELECT FROM segments)`
+	// nothingToMerge holds once each segment's live bytes are all in rows that were merged or left in place, and no segment is dead
+	// or waits for a rewrite that leaving it in place has only put off.
+	nothingToMerge = `
+SELECT NOT EXISTS (SELECT FROM slices WHERE tier = 0) AND NOT EXISTS (
+    SELECT FROM segments AS s WHERE dead OR NOT merged AND (rewrite_at IS NOT NULL
+        OR NOT EXISTS (SELECT FROM slices WHERE tier > 0 AND writer = s.writer AND number = s.number)))`
+	nothingStored = `SELECT NOT EXISTS (SELECT FROM segments)`
 )
 
 // A FleetConfig says how many gateways a fleet has, where records are when they are acknowledged, and where they end up.
@@ -189,7 +194,7 @@ func (f *Fleet) Components() (all []Component) {
 	return append(all, Component{"Postgres", f.db.PID()}, Component{"compactor", f.compactor.PID()})
 }
 
-// AwaitIdle waits until everything that was written is merged, and the segments that first held it are deleted.
+// AwaitIdle waits until everything that was written is merged or left in place, and the segments that merges emptied are deleted.
 func (f *Fleet) AwaitIdle(ctx context.Context) error {
 	if err := Sleep(ctx, leastIdleWait); err != nil {
 		return err

@@ -15,7 +15,7 @@ const maxBalances = 1 << 20
 
 type balance struct{ recorded, found int64 }
 
-// checkLiveBytes checks the count of live bytes that Postgres keeps for each segment that a gateway wrote. Too low a count would
+// checkLiveBytes checks the count of live bytes that Postgres keeps for each segment that waits to be merged. Too low a count would
 // make the compactor delete records. No index leads from such a segment to its slices, so all unmerged slices are scanned and
 // added up.
 func (c *checker) checkLiveBytes(ctx context.Context) error {

@@ -29,8 +29,8 @@ func (c *checker) checkObjects(ctx context.Context) error {
 			g.SetLimit(readsAtOnce)
 		}
 		for _, s := range page {
-			if s.Merged && s.LiveBytes != s.MergedBytes {
-				c.blameLiveBytes(s.ID, s.LiveBytes, s.MergedBytes)
+			if (s.Merged || s.SettledBytes > 0) && s.LiveBytes != s.SettledBytes {
+				c.blameLiveBytes(s.ID, s.LiveBytes, s.SettledBytes)
 			}
 			switch {
 			case s.MustExist:

@@ -1,4 +1,5 @@
-// Package plan decides which rows the compactor merges, and which records retention drops. It does no I/O and reads no clock.
+// Package plan decides which rows the compactor merges or leaves in place, and which records retention drops.
+// It does no I/O and reads no clock.
 //
 // It is not public API, and may change in any release.
 package plan
@@ -38,9 +39,10 @@ func (m Merge) Tier() (tier int16) {
 }
 
 // Merges plans merges that cover every unmerged row in rows. The other rows are their merged neighbours. A small neighbour joins a merge
-// if that makes a row of fullBytes, or if the partition would otherwise have too many small rows. A full row is never merged again.
+// if that makes a row of fullBytes, or if the partition would otherwise have too many small rows. A full row is never merged again,
+// and nor is one that was left in place, since its whole segment would then have to be rewritten.
 func Merges(rows []ledger.Row, fullBytes int64) (merges []Merge) {
-	rows = slices.DeleteFunc(rows, func(r ledger.Row) bool { return r.Tier > 0 && r.Bytes() >= fullBytes })
+	rows = slices.DeleteFunc(rows, func(r ledger.Row) bool { return r.InPlace() || r.Tier > 0 && r.Bytes() >= fullBytes })
 	slices.SortFunc(rows, func(a, b ledger.Row) int {
 		return cmp.Or(cmp.Compare(a.Partition.ID, b.Partition.ID), cmp.Compare(a.End(), b.End()))
 	})

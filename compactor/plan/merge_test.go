@@ -11,7 +11,7 @@ import (
 const full = 4 << 20
 
 func row(start, end ledger.Offset, tier int16) ledger.Row {
-	return ledger.Row{Tier: tier, Slices: []ledger.Slice{{Start: start, End: end, Length: int64(end - start)}}}
+	return ledger.Row{Tier: tier, Slices: []ledger.Slice{{Start: start, End: end, Length: int64(end - start), Merged: tier > 0}}}
 }
 
 // grow returns a partition's rows after some rounds of writing and merging. Each offset stands for one byte.

@@ -58,7 +58,8 @@ func (r *Retention) drops(bytes, stamp, commit int64) bool {
 type Expiry struct {
 	Dead  []ledger.Row  // The rows that lie wholly before the current start.
 	Start ledger.Offset // The new start, as far as the index alone can tell.
-	// Inside, if set, is the merged row that begins at Start. It must be loaded to find which of its batches are to go too.
+	// Inside, if set, is the row, merged or left in place, that begins at Start.
+	// It must be loaded to find which of its batches are to go too.
 	Inside *ledger.Row
 	// Excess is the bytes beyond retention.bytes, if they are the only reason for Inside.
 	// The row's first batch may be larger than that, and then nothing can go.
@@ -82,7 +83,7 @@ func (r *Retention) Expire(rows []ledger.Row, start ledger.Offset) Expiry {
 				e.Start = s.End
 			default:
 				old := r.longExpired.covers(row.FirstStamp, row.FirstCommit())
-				if s.Merged && s.Start == e.Start && (old || r.excess > r.muchExcess) {
+				if row.Tier > 0 && s.Start == e.Start && (old || r.excess > r.muchExcess) {
 					e.Inside = &rows[i]
 					if !old {
 						e.Excess = r.excess

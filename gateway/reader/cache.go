@@ -14,11 +14,13 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// A key is the position of a slice in a segment.
+// A key is where a slice lies. Its position alone would not do, because the compactor joins neighbouring slices that it leaves in place.
 type key struct {
-	segment  segment.ID
-	position int64
+	segment          segment.ID
+	position, length int64
 }
+
+func keyOf(s ledger.Slice) key { return key{s.Segment, s.Position, s.Length} }
 
 // A bookmark is where a reader stopped, and so where its next fetch is expected to begin.
 type bookmark struct {
@@ -68,7 +70,7 @@ func newCache(limit int64, hits, misses prometheus.Counter) *cache {
 // index lets readers find an extent.
 func (c *cache) index(e *extent) {
 	for _, s := range e.slices {
-		c.extents[key{e.Segment, s.Position}] = e
+		c.extents[keyOf(s)] = e
 	}
 	if e.slices == nil {
 		c.chunks[e.Segment] = slices.Insert(c.chunks[e.Segment], c.search(e.Segment, e.Position), e)
@@ -91,7 +93,7 @@ func (c *cache) remove(e *extent) {
 	}
 	e.element, e.bookmarks = nil, nil
 	for _, s := range e.slices {
-		if k := (key{e.Segment, s.Position}); c.extents[k] == e {
+		if k := keyOf(s); c.extents[k] == e {
 			delete(c.extents, k)
 		}
 	}

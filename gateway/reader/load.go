@@ -177,7 +177,7 @@ func (r *Reader) hasRoomFor(s ledger.Slice) bool {
 	r.tail.mu.Unlock()
 	for _, c := range []*cache{r.shared, r.catchUp} {
 		c.mu.Lock()
-		e = cmp.Or(e, c.extents[key{s.Segment, s.Position}])
+		e = cmp.Or(e, c.extents[keyOf(s)])
 		c.mu.Unlock()
 	}
 	return e != nil && !e.inLine()

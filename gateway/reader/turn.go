@@ -23,7 +23,7 @@ func newPiece(partition ledger.PartitionID, s ledger.Slice, from ledger.Offset) 
 	return &piece{Slice: s, next: bookmark{partition, max(from, s.Start)}}
 }
 
-func (p *piece) key() key { return key{p.Segment, p.Position} }
+func (p *piece) key() key { return keyOf(p.Slice) }
 
 func (p *piece) inLine() bool { return p.extent != nil && p.extent.inLine() }
 

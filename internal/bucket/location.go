@@ -30,6 +30,9 @@ type Location struct {
 // String returns the location's URL.
 func (l Location) String() string { return l.url }
 
+// IsFolder reports whether the bucket is a folder, where a request is only a system call.
+func (l Location) IsFolder() bool { return l.scheme == schemeFile }
+
 // FlushInterval is the default pause between PUTs. It is long where each PUT is likely to be billed, and short for a folder
 // or a MinIO server without TLS, which are evidently the user's own.
 func (l Location) FlushInterval() time.Duration {

@@ -46,12 +46,8 @@ func (es Entries) Of(shard Shard) *Entry {
 // batch lies between the two, they stay separate. That batch's bytes are then in no slice, and so are never served.
 func (e *Entry) addSlice(partition PartitionID, s Slice) {
 	if n := len(e.Appends); n > 0 && e.Appends[n-1].Partition == partition {
-		last := &e.Appends[n-1].Slice
-		follows := last.Segment == s.Segment && last.Position+last.Length == s.Position
-		if follows && last.Length+s.Length <= maxSliceBytes && last.stampedAtCommit() == s.stampedAtCommit() {
-			last.End = s.End
-			last.Length += s.Length
-			last.MaxTimestamp = max(last.MaxTimestamp, s.MaxTimestamp)
+		if last := &e.Appends[n-1].Slice; last.Adjoins(s) && last.Length+s.Length <= maxSliceBytes {
+			last.Extend(s)
 			return
 		}
 	}

@@ -9,11 +9,12 @@ import (
 const maxSlicesPerRow = 128
 
 // A Row is one row of the index: consecutive slices of one partition. Rows never change. The compactor
-// replaces them whole, and each row that it writes has one merged slice.
+// replaces them whole, and each row that it merges or leaves in place has one slice.
 type Row struct {
 	Partition Partition
 	Slices    []Slice
-	// Tier is 0 in a row that a fold wrote, and rises with each merge. No byte of the row has been merged more than Tier times.
+	// Tier is 0 in a row that waits to be merged, 1 in one that was left in place, and rises with each merge.
+	// No byte of the row has been merged more than Tier times.
 	Tier int16
 	// FirstStamp is the time from which the age of the row's front counts: that of its first slice, or in a merged row of its first batch.
 	FirstStamp int64
@@ -57,8 +58,11 @@ func (r Row) MaxTimestamp() int64 {
 	return largest
 }
 
-// MergedInto returns the segment that holds a merged row. It is zero if the row is not merged, or has no bytes.
-func (r Row) MergedInto() segment.ID {
+// InPlace reports whether the compactor has left the row's slice where a gateway wrote it.
+func (r Row) InPlace() bool { return r.Tier > 0 && !r.Slices[0].Merged }
+
+// Segment returns the segment that holds a row. It is zero if the row waits to be merged, or has no bytes.
+func (r Row) Segment() segment.ID {
 	if r.Tier == 0 {
 		return segment.ID{}
 	}

@@ -37,6 +37,17 @@ func (s Slice) Built() bool { return s.IsMarker() || s.Gap }
 // InSegment reports whether the slice has bytes in its segment.
 func (s Slice) InSegment() bool { return !s.Built() && s.Length > 0 }
 
+// Adjoins reports whether two unmerged slices of a partition can be one, because next directly follows s in the same chunk.
+func (s Slice) Adjoins(next Slice) bool {
+	return s.Segment == next.Segment && s.Position+s.Length == next.Position && s.End == next.Start &&
+		s.InSegment() && s.stampedAtCommit() == next.stampedAtCommit()
+}
+
+// Extend adds a slice that s adjoins to its end.
+func (s *Slice) Extend(next Slice) {
+	s.End, s.Length, s.MaxTimestamp = next.End, s.Length+next.Length, max(s.MaxTimestamp, next.MaxTimestamp)
+}
+
 // Reaches reports whether the slice has a batch that ends after offset.
 func (s Slice) Reaches(offset Offset) bool { return max(offset, s.Start) < s.End-Offset(s.Vacant) }
 

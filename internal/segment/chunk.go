@@ -26,15 +26,20 @@ import (
 const (
 	magic       = "SILT"
 	version     = 1
-	runSize     = 12
 	trailerSize = 4
 )
 
 // HeaderSize is the size of the header with which a chunk, or a merged segment, begins.
 const HeaderSize = 32
 
+// Besides its batches, a chunk has FrameSize bytes, and RunSize more for each of its partitions.
+const (
+	FrameSize = HeaderSize + trailerSize
+	RunSize   = 12
+)
+
 // OpeningSize is the size of the chunk that Opening returns.
-const OpeningSize = HeaderSize + trailerSize
+const OpeningSize = FrameSize
 
 var (
 	// ErrCorrupt means that the bytes are not a segment that this version wrote.
@@ -74,7 +79,7 @@ func EncodeChunk(id ID, parts []Part) (chunk []byte, positions []int64) {
 	copy(header[:], magic)
 	binary.BigEndian.PutUint32(header[4:], version)
 	binary.BigEndian.PutUint32(header[8:], uint32(end+trailerSize))
-	binary.BigEndian.PutUint32(header[12:], uint32(len(directory)/runSize))
+	binary.BigEndian.PutUint32(header[12:], uint32(len(directory)/RunSize))
 	copy(header[16:], id.bytes())
 
 	sum := crc.Extend(crc.Of(header[:]), directory)
@@ -98,11 +103,11 @@ func ChunkHeader(data []byte) (id ID, length int64, ok bool) {
 // DecodeChunk is the inverse of EncodeChunk, for a whole chunk whose checksum the caller has verified. The parts point into it.
 func DecodeChunk(chunk []byte) (parts []Part, positions []int64, _ error) {
 	end := int64(len(chunk) - trailerSize)
-	next := HeaderSize + runSize*int64(binary.BigEndian.Uint32(chunk[12:]))
+	next := HeaderSize + RunSize*int64(binary.BigEndian.Uint32(chunk[12:]))
 	if next > end {
 		return nil, nil, fmt.Errorf("%w: a chunk has more runs than bytes", ErrCorrupt)
 	}
-	for run := range slices.Chunk(chunk[HeaderSize:next], runSize) {
+	for run := range slices.Chunk(chunk[HeaderSize:next], RunSize) {
 		runEnd := next + int64(binary.BigEndian.Uint32(run[8:]))
 		if runEnd > end {
 			return nil, nil, fmt.Errorf("%w: a run goes past the end of its chunk", ErrCorrupt)

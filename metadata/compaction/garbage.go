@@ -71,7 +71,7 @@ func (s *Store) ForgetSegments(ctx context.Context, ids []segment.ID) error {
 	})
 }
 
-// TakeRewrites returns up to limit merged segments that are due to be rewritten without their dead bytes. No other caller gets the
+// TakeRewrites returns up to limit segments that are due to be rewritten without their dead bytes. No other caller gets the
 // same ones until the term has passed.
 func (s *Store) TakeRewrites(ctx context.Context, term time.Duration, limit int) (ids []segment.ID, err error) {
 	err = s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {

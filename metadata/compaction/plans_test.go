@@ -13,6 +13,7 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 	db := dbtest.New(t)
 	db.WantIndexProbes(map[string]string{
 		"selectUnmergedRows":    selectUnmergedRows,
+		"selectBacklog":         selectBacklog,
 		"selectRowsAfter":       selectRowsAfter,
 		"selectRowsIn":          selectRowsIn,
 		"selectDirtyRowsBefore": selectDirtyRowsBefore,

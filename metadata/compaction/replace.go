@@ -41,29 +41,47 @@ const lockSegments = `
 SELECT FROM unnest($1::bigint[], $2::bigint[]) AS k (writer, number),
             LATERAL (SELECT FROM segments WHERE writer = k.writer AND number = k.number FOR NO KEY UPDATE) AS s`
 
+// subtractLiveBytes sets no time for a rewrite of a segment whose rows wait to be merged, because merges will empty it.
 const subtractLiveBytes = `
 UPDATE segments AS s
 SET live_bytes = live_bytes - k.bytes,
-    rewrite_at = CASE WHEN merged AND live_bytes > k.bytes THEN least(rewrite_at,
-        now() + CASE WHEN (live_bytes - k.bytes) * 2 < s.bytes THEN $4::interval ELSE $5::interval END) END
-FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) AS k (writer, number, bytes)
+    rewrite_at = CASE WHEN k.settled AND live_bytes > k.bytes THEN least(rewrite_at,
+        now() + CASE WHEN (live_bytes - k.bytes) * 2 < s.bytes THEN $5::interval ELSE $6::interval END) END
+FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::boolean[]) AS k (writer, number, bytes, settled)
 WHERE s.writer = k.writer AND s.number = k.number`
+
+// A compactor of storage version 1 would never rewrite a gateway's segment, however much of it had expired.
+const selectMayLeave = `SELECT version >= 2 FROM version_gate WHERE one`
+
+// A salvage knows a writer whose row has expired by its row in deleted_segments. A writer whose segments all stay would never get one.
+const rememberWriters = `
+INSERT INTO deleted_segments (writer, number) SELECT DISTINCT writer, 0 FROM unnest($1::bigint[]) AS writer ORDER BY writer
+ON CONFLICT DO NOTHING`
 
 const insertMergedSegment = `INSERT INTO segments (writer, number, bytes, live_bytes, merged) VALUES ($1, $2, $3, $4, true)`
 
 // A Replacement takes rows out of the index, and puts in new rows that hold whatever is kept of their records.
 type Replacement struct {
 	Old, New []ledger.Row
-	// Segment holds the bytes of the new rows, and must already be in the bucket. It is zero if the new rows have no bytes.
+	// Segment holds the bytes of the new rows, and must already be in the bucket. It is zero if the new rows have no bytes,
+	// or leave them in place. A gateway's segment must be left in place whole, by one replacement.
 	Segment      segment.ID
 	SegmentBytes int64
 	// Markers are the transaction markers that the new rows leave out. Their aborted transactions are forgotten.
 	Markers []journal.PartitionOffset
 	// Unchanged are the topics whose configs the replacement was decided from.
 	Unchanged []*journal.Topic
-	// A merged segment that loses bytes is due to be rewritten after RewriteMostlyDead if more than half of it is now dead, or else
-	// after RewritePartlyDead.
+	// A segment that was merged or left in place, and loses bytes, is due to be rewritten after RewriteMostlyDead if more than half
+	// of it is now dead, or else after RewritePartlyDead.
 	RewriteMostlyDead, RewritePartlyDead time.Duration
+}
+
+// MayLeaveInPlace reports whether every process of the cluster knows of slices that are left in place.
+func (s *Store) MayLeaveInPlace(ctx context.Context) (may bool, err error) {
+	db := s.pool.Work.Pipeline()
+	pg.ScanRow(db.Queue(selectMayLeave), &may)
+	err = db.Send(ctx)
+	return may, err
 }
 
 // Replace does all of a replacement or none of it, and locks no shard. It fails with ErrConflict if an old row is gone or a topic
@@ -92,6 +110,7 @@ func (s *Store) Replace(ctx context.Context, r Replacement) error {
 		partitions, markers := journal.OffsetColumns(r.Markers)
 		tx.Queue(deleteAbortedAt, partitions, markers)
 		queueLiveBytes(tx, r)
+		queueWritersInPlace(tx, r.New)
 		return checkTopics()
 	})
 }
@@ -113,17 +132,36 @@ func queueLogBytes(tx *pg.Pipeline, r Replacement) {
 }
 
 func queueLiveBytes(tx *pg.Pipeline, r Replacement) {
-	lost := bytesBySegment(r.Old)
-	ids := slices.SortedFunc(maps.Keys(lost), segment.ID.Compare)
-	bytes := make([]int64, len(ids))
-	for i, id := range ids {
-		bytes[i] = lost[id]
+	before, after := bytesBySegment(r.Old), bytesBySegment(r.New)
+	isSettled := map[segment.ID]bool{}
+	for _, row := range r.Old {
+		isSettled[row.Segment()] = true
+	}
+	var ids []segment.ID
+	var lost []int64
+	var settled []bool
+	for _, id := range slices.SortedFunc(maps.Keys(before), segment.ID.Compare) {
+		if before[id] != after[id] {
+			ids, lost, settled = append(ids, id), append(lost, before[id]-after[id]), append(settled, isSettled[id])
+		}
 	}
 	writers, numbers := pg.SegmentColumns(ids)
 	tx.Queue(lockSegments, writers, numbers)
-	tx.Queue(subtractLiveBytes, writers, numbers, bytes, r.RewriteMostlyDead, r.RewritePartlyDead)
+	tx.Queue(subtractLiveBytes, writers, numbers, lost, settled, r.RewriteMostlyDead, r.RewritePartlyDead)
 	if r.SegmentBytes > 0 {
-		tx.Queue(insertMergedSegment, r.Segment.Writer, r.Segment.Number, r.SegmentBytes, bytesBySegment(r.New)[r.Segment])
+		tx.Queue(insertMergedSegment, r.Segment.Writer, r.Segment.Number, r.SegmentBytes, after[r.Segment])
+	}
+}
+
+func queueWritersInPlace(tx *pg.Pipeline, rows []ledger.Row) {
+	var writers []int64
+	for _, row := range rows {
+		if row.InPlace() {
+			writers = append(writers, int64(row.Segment().Writer))
+		}
+	}
+	if len(writers) > 0 {
+		tx.Queue(rememberWriters, writers)
 	}
 }
 

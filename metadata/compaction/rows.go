@@ -13,10 +13,23 @@ import (
 
 const rowColumns = `partition_id, shard, tier, first_stamp, packed, arrivals`
 
+// isUnmerged bounds committed_at so that a plan shows a range of the index slices_unmerged.
+const isUnmerged = `tier = 0 AND shard = ANY ($1) AND committed_at >= 0`
+
 const selectUnmergedRows = `
-SELECT ` + rowColumns + `, committed_at, end_offset FROM slices
-WHERE tier = 0 AND shard = ANY ($1) AND committed_at >= $2 AND (committed_at, partition_id, end_offset) > ($2, $3, $4)
-ORDER BY committed_at, partition_id, end_offset LIMIT $5`
+SELECT ` + rowColumns + ` FROM slices WHERE ` + isUnmerged + ` ORDER BY committed_at, partition_id, end_offset`
+
+// The unmerged rows are read through a cursor. Their index has only the time of the commit, which all rows of one fold may share,
+// so each page of a query would sort those rows again.
+const (
+	declareUnmergedRows = `DECLARE unmerged_rows NO SCROLL CURSOR FOR ` + selectUnmergedRows
+	fetchUnmergedRows   = `FETCH 4096 FROM unmerged_rows`
+)
+
+// selectBacklog estimates the slices from the size of their rows: a packed slice takes about 16 bytes.
+const selectBacklog = `
+SELECT coalesce(min(committed_at), 0), coalesce(sum(bytes), 0)::bigint, count(*), coalesce(sum(length(packed)), 0) / 16
+FROM (SELECT committed_at, bytes, packed FROM slices WHERE ` + isUnmerged + ` ORDER BY committed_at LIMIT $2) AS oldest`
 
 const selectRowsAfter = `
 SELECT r.* FROM unnest($1::bigint[], $2::bigint[]) AS k (id, after),
@@ -34,35 +47,51 @@ const selectRowsIn = `
 SELECT r.* FROM unnest($1::bigint[], $2::bigint[]) AS k (writer, number),
      LATERAL (SELECT ` + rowColumns + ` FROM slices WHERE tier > 0 AND writer = k.writer AND number = k.number OFFSET 0) AS r`
 
-// unmergedPage is how many rows UnmergedRows reads at a time.
-const unmergedPage = 4096
+// A Backlog sums up the rows that wait to be merged.
+type Backlog struct {
+	Oldest int64 // The time of the first commit, in milliseconds.
+	Bytes  int64
+	Rows   int
+	Slices int // An estimate.
+}
 
-// UnmergedRows visits the shards' rows that are still as a fold wrote them, oldest first, until visit returns false.
+// Backlog sums up the shards' oldest unmerged rows, up to limit of them. That costs far less than reading them.
+func (s *Store) Backlog(ctx context.Context, shards []ledger.Shard, limit int) (b Backlog, err error) {
+	db := s.pool.Work.Pipeline()
+	pg.ScanRow(db.Queue(selectBacklog, shards, limit), &b.Oldest, &b.Bytes, &b.Rows, &b.Slices)
+	err = db.Send(ctx)
+	return b, err
+}
+
+// UnmergedRows visits the shards' rows that wait to be merged, oldest first, until visit returns false.
+// All are read in one snapshot, which stays open during the visits, so they must not block.
 func (s *Store) UnmergedRows(ctx context.Context, shards []ledger.Shard, visit func(ledger.Row) bool) error {
-	var committedAt, end int64
-	var last ledger.Row
-	for {
-		var page []ledger.Row
-		var seen int
-		var packed packedRow
-		db := s.pool.Work.Pipeline()
-		q := db.Queue(selectUnmergedRows, shards, committedAt, last.Partition.ID, end, unmergedPage)
-		pg.EachRow(q, append(rowFields(&last, &packed), &committedAt, &end), func() error {
-			page, seen = s.appendRow(page, last, packed), seen+1
-			return nil
-		})
-		if err := db.Send(ctx); err != nil {
+	return s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {
+		// The cursor must exist before the statement that fetches from it is prepared.
+		tx.Queue(declareUnmergedRows, shards)
+		if err := tx.Send(ctx); err != nil {
 			return err
 		}
-		for _, row := range page {
-			if !visit(row) {
+		var page []ledger.Row
+		var row ledger.Row
+		var packed packedRow
+		for {
+			seen := 0
+			page = page[:0]
+			pg.EachRow(tx.Queue(fetchUnmergedRows), rowFields(&row, &packed), func() error {
+				page, seen = s.appendRow(page, row, packed), seen+1
 				return nil
+			})
+			if err := tx.Send(ctx); err != nil || seen == 0 {
+				return err
+			}
+			for _, row := range page {
+				if !visit(row) {
+					return nil
+				}
 			}
 		}
-		if seen < unmergedPage {
-			return nil
-		}
-	}
+	})
 }
 
 // RowsAfter returns, for each partition and offset, up to limit rows that end after that offset, in order.
@@ -78,7 +107,7 @@ func (s *Store) DirtyRowsBefore(ctx context.Context, before []journal.PartitionO
 	return s.readRows(ctx, s.pool.Work.Pipeline(), selectDirtyRowsBefore, partitions, offsets, limit)
 }
 
-// RowsIn returns the rows that refer to the given merged segments.
+// RowsIn returns the rows that refer to the given segments, which were merged or left in place.
 func (s *Store) RowsIn(ctx context.Context, segments []segment.ID) ([]ledger.Row, error) {
 	writers, numbers := pg.SegmentColumns(segments)
 	return s.readRows(ctx, s.pool.Work.Pipeline(), selectRowsIn, writers, numbers)

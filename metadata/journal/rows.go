@@ -38,7 +38,7 @@ func RowKeys(rows []ledger.Row) []any {
 	for _, r := range rows {
 		k.partitions, k.tiers = append(k.partitions, int64(r.Partition.ID)), append(k.tiers, r.Tier)
 		k.starts, k.ends = append(k.starts, int64(r.Start())), append(k.ends, int64(r.End()))
-		k.writers, k.numbers = append(k.writers, int64(r.MergedInto().Writer)), append(k.numbers, r.MergedInto().Number)
+		k.writers, k.numbers = append(k.writers, int64(r.Segment().Writer)), append(k.numbers, r.Segment().Number)
 	}
 	return []any{k.partitions, k.starts, k.ends, k.writers, k.numbers, k.tiers}
 }

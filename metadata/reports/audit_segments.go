@@ -31,8 +31,10 @@ SELECT ` + segmentRowColumns + `,
 FROM segments AS s WHERE (writer, number) > ($1, $2) ORDER BY writer, number LIMIT $3`
 
 const selectUnmergedSegmentsAfter = `
-SELECT writer, number, live_bytes FROM segments
-WHERE (writer, number) > ($1, $2) AND NOT merged AND live_bytes > 0 ORDER BY writer, number LIMIT $3`
+SELECT writer, number, live_bytes FROM segments AS s
+WHERE (writer, number) > ($1, $2) AND NOT merged AND live_bytes > 0
+  AND NOT EXISTS (SELECT FROM slices WHERE tier > 0 AND writer = s.writer AND number = s.number OFFSET 0)
+ORDER BY writer, number LIMIT $3`
 
 // The unmerged rows are read through a cursor. Their index has only the time of the commit, which all rows of one fold may share,
 // so each page of a query would sort those rows again.
@@ -74,10 +76,10 @@ func readSegmentRows(ctx context.Context, db *pg.Pipeline, ids []segment.ID) (ma
 	return rows, db.Send(ctx)
 }
 
-// A CountedSegment is a segment's row and the size of the merged slices in it, both of one moment.
+// A CountedSegment is a segment's row and the size of its slices that were merged or left in place, both of one moment.
 type CountedSegment struct {
 	SegmentRow
-	MergedBytes int64
+	SettledBytes int64
 }
 
 // EachSegment visits all segments, a page at a time. No transaction is open during a visit.
@@ -87,7 +89,7 @@ func (s *Store) EachSegment(ctx context.Context, visit func([]CountedSegment) er
 		var page []CountedSegment
 		db := s.pool.Work.Pipeline()
 		q := db.Queue(selectSegmentRowsAfter, last.ID.Writer, last.ID.Number, auditPage)
-		pg.EachRow(q, append(last.fields(), &last.MergedBytes), func() error {
+		pg.EachRow(q, append(last.fields(), &last.SettledBytes), func() error {
 			page = append(page, last)
 			return nil
 		})
@@ -100,7 +102,7 @@ func (s *Store) EachSegment(ctx context.Context, visit func([]CountedSegment) er
 	}
 }
 
-// ScanUnmerged visits the unmerged segments that have live bytes, and then every slice that is not merged, whether folded or not.
+// ScanUnmerged visits the segments that wait to be merged, and then every slice that does, whether folded or not.
 // All are read in one snapshot, which stays open during the visits, so they must not block. It skips what cannot be unpacked.
 func (s *Store) ScanUnmerged(ctx context.Context, live func(id segment.ID, bytes int64), slice func(ledger.Slice)) error {
 	return s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {

@@ -34,7 +34,7 @@ spec:
             - { name: postgres, mountPath: /etc/silt/postgres, readOnly: true }
             - { name: keys, mountPath: /tmp }
       volumes:
-        # Key compaction writes the keys that do not fit in its memory to this volume.
+        # Merges keep the segments that they download here, and key compaction the keys that do not fit in its memory.
         - { name: keys, emptyDir: {} }
         - name: postgres
           secret: { secretName: {{ quote .Values.postgres.secret }} }

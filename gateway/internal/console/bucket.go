@@ -46,7 +46,7 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 		URL: c.Bucket, Archive: archived, Stored: sum(held["fresh"], held["merged"], held["dead"]),
 		Rows: []holdingRow{
 			{sum(held["open"], held["sealed"]), "spooled", "on the gateways' disks, not yet in the bucket; an open one has no size yet"},
-			{held["fresh"], "fresh", "as the gateways wrote them; the compactor will merge them"},
+			{held["fresh"], "fresh", "as the gateways wrote them; the compactor merges those with small slices"},
 			{held["merged"], "merged", "in long runs of one partition"},
 			{held["dead"], "dead", "unused, and deleted after the grace period"},
 		},
