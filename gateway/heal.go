@@ -75,10 +75,10 @@ func (s *server) logRecovery(r recovery.Report) {
 	}
 }
 
-// reset drops what the gateway's parts have read from a database that may have lost commits. The reader's caches stay, because they
-// hold bytes by their place in a segment, and those never change.
+// reset drops what the gateway's parts have read from a database that may have lost commits.
 func (s *server) reset(ctx context.Context) error {
 	s.groups.Reset()
+	s.reader.Forget()
 	return s.loadPeerSecret(ctx) // A database that was restored from the archive has a new one.
 }
 

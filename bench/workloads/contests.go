@@ -70,6 +70,7 @@ func newContests(f Flags) map[string]contest {
 	return map[string]contest{
 		"stream":     versus(stream{partitions: f.Partitions, records: f.records(2 * gib)}, 3, oneMerging, oneBroker, oneSyncing),
 		"wide":       versus(stream{partitions: 4000, records: f.records(gib)}, 2, oneMerging, oneBroker),
+		"late":       versus(late{stream{partitions: 4000, records: f.records(gib)}}, 2, oneMerging, oneBroker),
 		"partitions": partitionSweep(f),
 		"small":      versus(small, 2, oneMerging, oneBroker),
 		"untuned":    versus(producer, jvmWarmups, oneGateway, oneBroker, oneSyncing),
@@ -85,6 +86,7 @@ func newContests(f Flags) map[string]contest {
 			siltAs("1 gateway", rig.FleetConfig{Size: 1, SlowBucket: true})),
 		"replay": versus(rereading{stream{partitions: f.Partitions, records: f.records(gib)}}, 1,
 			merging("slow bucket", spooled), merging("folder", onFolder), merging("MinIO undelayed", undelayed)),
+		"behind":  behindContest(f),
 		"bill":    billContest(f),
 		"archive": archiveContest(f),
 

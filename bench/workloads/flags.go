@@ -10,7 +10,7 @@ import (
 )
 
 // Names lists every contest and trial, with commas between, in the order in which they run by default.
-const Names = "stream,wide,partitions,small,untuned,replicated,acks,java,object,replay,bill,archive,idle,tenfold," +
+const Names = "stream,wide,late,partitions,small,untuned,replicated,acks,java,object,replay,behind,bill,archive,idle,tenfold," +
 	"groups,commits,transactions,scale,failover,heal,merge,trickle,keys,beside,overload,quiet,readers,restore"
 
 // Flags are the bench command's flags. Kong must be given Names as the variable "works".

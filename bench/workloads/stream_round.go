@@ -18,9 +18,14 @@ func (stream) layout() report.Layout {
 func (stream) prepare(context.Context, rig.System) error { return nil }
 
 func (s stream) run(ctx context.Context, sys rig.System, topic string) (report.Round, error) {
+	return s.timed(ctx, sys, topic, func() error { return s.transfer(ctx, sys.Addr(), topic, true) })
+}
+
+// timed is a round in which transfer moves the records through a new topic.
+func (s stream) timed(ctx context.Context, sys rig.System, topic string, transfer func() error) (report.Round, error) {
 	return inNewTopic(ctx, sys, topic, s.partitions, func(creation time.Duration) (report.Round, error) {
 		bytes := float64(s.records.Bytes())
-		r, elapsed, err := meteredUntilIdle(ctx, sys, func() error { return s.transfer(ctx, sys.Addr(), topic, true) },
+		r, elapsed, err := meteredUntilIdle(ctx, sys, transfer,
 			func(c rig.Cost) []float64 { return []float64{c.CPUSeconds / (bytes / gib), c.PeakMiB} })
 		r.Figures = append([]float64{creation.Seconds(), bytes / mib / elapsed.Seconds()}, r.Figures...)
 		return r, err

@@ -14,14 +14,6 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-// A key is where a slice lies. Its position alone would not do, because the compactor joins neighbouring slices that it leaves in place.
-type key struct {
-	segment          segment.ID
-	position, length int64
-}
-
-func keyOf(s ledger.Slice) key { return key{s.Segment, s.Position, s.Length} }
-
 // A bookmark is where a reader stopped, and so where its next fetch is expected to begin.
 type bookmark struct {
 	partition ledger.PartitionID
@@ -44,8 +36,7 @@ type cache struct {
 	moved        atomic.Int64 // When a load last received bytes, in Unix milliseconds.
 
 	mu        sync.Mutex
-	extents   map[key]*extent          // The extents that were made for particular slices.
-	chunks    map[segment.ID][]*extent // The extents of whole chunks, by position. They do not overlap.
+	extents   map[segment.ID][]*extent // By position. In the tail they do not overlap.
 	bookmarks map[bookmark]remainder
 
 	line      []*extent // The extents that wait for room, first come first served.
@@ -60,8 +51,7 @@ type cache struct {
 func newCache(limit int64, hits, misses prometheus.Counter) *cache {
 	return &cache{
 		limit: limit, minGrace: minGrace, loads: make(chan *extent, maxQueuedLoads), hits: hits, misses: misses,
-		extents: map[key]*extent{}, chunks: map[segment.ID][]*extent{}, bookmarks: map[bookmark]remainder{},
-		evicted: map[segment.WriterID]int64{},
+		extents: map[segment.ID][]*extent{}, bookmarks: map[bookmark]remainder{}, evicted: map[segment.WriterID]int64{},
 	}
 }
 
@@ -69,12 +59,25 @@ func newCache(limit int64, hits, misses prometheus.Counter) *cache {
 
 // index lets readers find an extent.
 func (c *cache) index(e *extent) {
-	for _, s := range e.slices {
-		c.extents[keyOf(s)] = e
+	held := c.extents[e.Segment]
+	c.extents[e.Segment] = slices.Insert(held, firstAfter(held, e.Position), e)
+}
+
+// find returns an extent that holds all of a slice, or nil. One may hold only a part, because the compactor joins neighbouring slices
+// that it leaves in place.
+func (c *cache) find(s *ledger.Slice) *extent {
+	held := c.extents[s.Segment]
+	for _, e := range slices.Backward(held[:firstAfter(held, s.Position)]) {
+		if e.End() >= s.Position+s.Length {
+			return e
+		}
 	}
-	if e.slices == nil {
-		c.chunks[e.Segment] = slices.Insert(c.chunks[e.Segment], c.search(e.Segment, e.Position), e)
-	}
+	return nil
+}
+
+// firstAfter returns the index of the first extent that begins after a position.
+func firstAfter(held []*extent, position int64) int {
+	return sort.Search(len(held), func(i int) bool { return held[i].Position > position })
 }
 
 // remove hides an extent from further readers. Its room is free as soon as it has no users.
@@ -88,21 +91,13 @@ func (c *cache) remove(e *extent) {
 	}
 	c.endReadAhead(e)
 	c.freeIfUnused(e)
-	for _, mark := range e.bookmarks {
+	for mark := range e.bookmarks {
 		delete(c.bookmarks, mark)
 	}
 	e.element, e.bookmarks = nil, nil
-	for _, s := range e.slices {
-		if k := keyOf(s); c.extents[k] == e {
-			delete(c.extents, k)
-		}
-	}
-	if e.slices == nil {
-		i := c.search(e.Segment, e.Position)
-		c.chunks[e.Segment] = slices.Delete(c.chunks[e.Segment], i, i+1)
-		if len(c.chunks[e.Segment]) == 0 {
-			delete(c.chunks, e.Segment)
-		}
+	c.extents[e.Segment] = slices.DeleteFunc(c.extents[e.Segment], func(other *extent) bool { return other == e })
+	if len(c.extents[e.Segment]) == 0 {
+		delete(c.extents, e.Segment)
 	}
 }
 
@@ -138,37 +133,33 @@ func (c *cache) setBookmark(p *piece, e *extent) {
 	if !e.removed {
 		c.clearBookmark(p.next)
 		c.bookmarks[p.next] = remainder{e, bytesFrom(p.Slice, p.next.offset)}
-		e.bookmarks = append(e.bookmarks, p.next)
+		if e.bookmarks == nil {
+			e.bookmarks = map[bookmark]bool{}
+		}
+		e.bookmarks[p.next] = true
 	}
 }
 
 func (c *cache) clearBookmark(mark bookmark) {
 	if e := c.bookmarks[mark].extent; e != nil {
 		delete(c.bookmarks, mark)
-		i := slices.Index(e.bookmarks, mark)
-		e.bookmarks = slices.Delete(e.bookmarks, i, i+1)
+		delete(e.bookmarks, mark)
 	}
 }
 
-// search returns the index in c.chunks[id] of the first extent that ends after a position.
-func (c *cache) search(id segment.ID, position int64) int {
-	held := c.chunks[id]
-	return sort.Search(len(held), func(i int) bool { return held[i].End() > position })
-}
-
-// around returns the extent of whole chunks that holds a position of a segment. If there is none, it returns the gap around the
+// around returns the extent of the tail that holds a position of a segment. If there is none, it returns the gap around the
 // position instead. The gap begins where the previous extent ends, or at 0. It ends where the next extent begins, or at through if
 // that comes first. The caller passes the end of a chunk as through.
 func (c *cache) around(id segment.ID, position, through int64) (_ *extent, gap segment.Range) {
-	held, i := c.chunks[id], c.search(id, position)
-	if i < len(held) {
-		if held[i].Position <= position {
-			return held[i], gap
-		}
-		through = min(through, held[i].Position)
-	}
+	held := c.extents[id]
+	i := firstAfter(held, position)
 	if i > 0 {
-		gap.Position = held[i-1].End()
+		if gap.Position = held[i-1].End(); gap.Position > position {
+			return held[i-1], segment.Range{}
+		}
+	}
+	if i < len(held) {
+		through = min(through, held[i].Position)
 	}
 	gap.Segment, gap.Length = id, through-gap.Position
 	return nil, gap

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
+	"sort"
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
@@ -18,12 +18,12 @@ const extentOverhead = 256
 
 var errNotLoaded = errors.New("it has not been loaded yet")
 
-// An extent is a range of a segment that one GET loads, however many readers want it.
+// An extent is a range of a segment that one GET loads, however many readers want it. It serves any slice that lies in it.
 // It waits in its cache's line until there is room for it, is then loaded, and stays until the room is needed.
 type extent struct {
 	segment.Range
 	spooled bool
-	slices  []ledger.Slice // The slices that it was made for. If nil, it holds whole chunks and serves any slice in them.
+	slices  []ledger.Slice // The slices that it was made for, by position. If nil, it holds whole chunks.
 	cache   *cache
 
 	// These fields need the cache's lock.
@@ -34,14 +34,14 @@ type extent struct {
 	users     int           // Counts the pieces that refer to it, its loader, and calls of Share.
 	lastUsed  time.Time
 	loadTime  time.Duration
-	bookmarks []bookmark
+	bookmarks map[bookmark]bool
 	readAhead bool // It was read ahead, and nobody has asked for it yet.
 	served    bool // A response has had some of it, or it came into the cache without a load.
 
 	admitted chan struct{} // Closed once it has left the line.
 	loaded   chan struct{} // Closed once data and err are set.
 	data     []byte
-	verified atomic.Bool // The data is known to be good, so its batches need no checking.
+	verified bool // Its chunks, or the slices that it was made for, are known to be good.
 	err      error
 }
 
@@ -50,6 +50,34 @@ func (c *cache) newExtent(r segment.Range, spooled bool) *extent {
 }
 
 func (e *extent) cost() int64 { return e.Length + extentOverhead*int64(1+len(e.slices)) }
+
+// appendBatches appends the batches of a slice to dst. data is the extent's bytes.
+func (e *extent) appendBatches(dst []ledger.LogBatch, data []byte, s *ledger.Slice, verified bool) ([]ledger.LogBatch, error) {
+	from := s.Position - e.Position
+	if from < 0 || s.Length < 0 || from+s.Length > int64(len(data)) {
+		return nil, fmt.Errorf("%w: the slice at position %d lies outside it", segment.ErrCorrupt, s.Position)
+	}
+	return s.AppendUnstamped(dst, data[from:from+s.Length], verified)
+}
+
+// checkSlices verifies the slices that the extent was made for.
+func (e *extent) checkSlices(data []byte) (err error) {
+	var batches []ledger.LogBatch
+	for i := 0; i < len(e.slices) && err == nil; i++ {
+		batches, err = e.appendBatches(batches[:0], data, &e.slices[i], false)
+	}
+	return err
+}
+
+// vouchesFor reports whether a slice of the loaded extent needs no checking. One that lies in a hole between the slices that the
+// extent was made for has not been checked.
+func (e *extent) vouchesFor(s *ledger.Slice) bool {
+	if !e.verified || e.slices == nil {
+		return e.verified
+	}
+	i := sort.Search(len(e.slices), func(i int) bool { return e.slices[i].Position >= s.Position })
+	return i < len(e.slices) && e.slices[i].Position == s.Position && e.slices[i].Length == s.Length
+}
 
 // inLine reports whether the extent still waits for room.
 func (e *extent) inLine() bool {

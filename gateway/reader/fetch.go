@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// locationTTL is how long the slices in a view are trusted after Postgres confirmed them. A slice that has been folded since
-	// then may be moved by the compactor, and its segment deleted.
+	// locationTTL is how long the location of a slice is trusted after Postgres confirmed it. Once the slice is folded, the
+	// compactor may move it and delete its segment.
 	locationTTL = time.Second
 	// readTimeout is how long a read waits for Postgres, and then for the bucket, before it fails retriably.
 	readTimeout = 3 * time.Second
@@ -32,8 +32,9 @@ type Fetch struct {
 	// The fetch is answered once there are MinBytes to read, or MaxWait after it arrived.
 	MinBytes int64
 	MaxWait  time.Duration
-	// MaxBytes is spent in the order of Wants, except that a partition moves up if an earlier fetch left its bytes in memory. The
-	// first batch of the whole fetch is served whatever its size.
+	// MaxBytes is spent in the order of Wants, except that a partition moves up if an earlier fetch left its bytes in memory, and
+	// that partitions which are behind on unmerged slices get the oldest of those first. The first batch of the whole fetch is served
+	// whatever its size.
 	MaxBytes int64
 	// ReadCommitted stops at each partition's stable offset, and lists the aborted transactions.
 	ReadCommitted bool
@@ -52,6 +53,8 @@ type Result struct {
 	Start, Stable, Head ledger.Offset
 	Batches             []ledger.LogBatch // They point into the cache, and their append times are still to be written in.
 	Aborted             []ledger.AbortedTransaction
+
+	unreadable bool // Err says why the bytes of the first slice could not be had.
 }
 
 // Fetch answers each of the wants. The batches occupy room in the cache, which other readers may be waiting for, until the caller
@@ -60,10 +63,18 @@ func (r *Reader) Fetch(ctx context.Context, f Fetch) (results []Result, release 
 	results, release = r.fetch(ctx, f)
 	if slices.ContainsFunc(results, Result.overtaken) {
 		release()
+		for i, res := range results {
+			if res.overtaken() {
+				r.located.forget(f.Wants[i].Partition.ID)
+			}
+		}
 		f.Arrived, f.MaxWait = time.Now(), 0
 		results, release = r.fetch(ctx, f)
 	}
-	for _, res := range results {
+	for i, res := range results {
+		if res.unreadable {
+			r.stalls.note(f.Wants[i])
+		}
 		if errors.Is(res.Err, errNotIndexed) {
 			r.fail("cannot locate a slice", res.Err)
 		}
@@ -103,8 +114,8 @@ func (r *Reader) serve(ctx context.Context, f Fetch, logs []journal.LogState, re
 	order := r.resumedFirst(f.Wants, readable, budget)
 	locating, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	p := r.plan(locating, f.Wants, order, logs, results, budget)
-	ready := r.takeTurn(ctx, p.runs)
+	p := r.plan(f.Wants, order, r.locate(locating, f, order, logs, results, budget), budget)
+	ready := r.takeTurn(ctx, p.runs, p.along)
 	r.readAhead(p.ahead)
 
 	loading, cancel := context.WithTimeout(ctx, readTimeout)
@@ -121,7 +132,7 @@ func (r *Reader) serve(ctx context.Context, f Fetch, logs []journal.LogState, re
 	}
 
 	pieces := slices.Concat(p.runs...)
-	r.release(slices.DeleteFunc(slices.Clone(pieces), func(p *piece) bool { return p.served }))
+	r.release(slices.DeleteFunc(slices.Concat(pieces, p.along), func(p *piece) bool { return p.served }))
 	r.answering.Add(bytes)
 	return sync.OnceFunc(func() {
 		r.answering.Add(-bytes)
@@ -188,7 +199,7 @@ func (f Fetch) SatisfiedBy(logs []journal.LogState) bool {
 			return true
 		}
 		for _, s := range log.RecentFrom(w.Offset) {
-			if bytes += bytesFrom(s, w.Offset); bytes >= f.MinBytes {
+			if bytes += bytesFrom(&s, w.Offset); bytes >= f.MinBytes {
 				return true
 			}
 		}
@@ -204,12 +215,13 @@ type fillLimits struct {
 
 // fill appends a run's batches to a result. It stops at the limits, or before the first slice that cannot be read.
 func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, limits fillLimits) (bytes int64) {
-	var batches []ledger.LogBatch
+	batches := make([]ledger.LogBatch, 0, 8)
+	res.Batches = slices.Grow(res.Batches, len(run))
 	for _, p := range run {
 		var err error
 		if batches, err = r.batches(ctx, batches[:0], p); err != nil {
 			if len(res.Batches) == 0 {
-				res.Err = err
+				res.Err, res.unreadable = err, !errors.Is(err, ErrWaiting) && !errors.Is(err, context.Canceled)
 			}
 			return bytes
 		}

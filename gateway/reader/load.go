@@ -14,9 +14,11 @@ import (
 )
 
 const (
-	// Slices with no more than maxHole bytes between them share a GET of up to maxExtentBytes.
+	// Slices with no more than maxHole bytes between them share a GET. It takes up to maxMergedGet of a merged segment, and up to
+	// maxUnmergedGet of any other, which is enough for a step of a sweep.
 	maxHole        = 64 << 10
-	maxExtentBytes = 4 << 20
+	maxMergedGet   = 4 << 20
+	maxUnmergedGet = stepBytes + 2<<20
 )
 
 // request attaches each piece to the extent that has its bytes. If there is none yet, it makes one and puts it in line.
@@ -34,7 +36,7 @@ func (c *cache) request(pieces []*piece) {
 	defer c.mu.Unlock()
 	var missing []*piece
 	for _, p := range pieces {
-		if e := c.extents[p.key()]; e != nil {
+		if e := c.find(p.Slice); e != nil {
 			c.hits.Inc()
 			p.attach(e)
 		} else {
@@ -56,21 +58,21 @@ func (c *cache) request(pieces []*piece) {
 func (r *Reader) readAhead(pieces []*piece) {
 	now := time.Now()
 	r.tail.mu.Lock()
-	pieces = slices.DeleteFunc(pieces, func(p *piece) bool {
-		held, _ := r.tail.around(p.Segment, p.Position, 0)
-		return p.Built() || held != nil || r.isFresh(p, now)
-	})
+	pieces = slices.DeleteFunc(pieces, func(p *piece) bool { return p.Built() || r.inTail(p.Slice, now) })
 	r.tail.mu.Unlock()
 
 	c := r.catchUp
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for e, members := range c.coalesce(slices.DeleteFunc(pieces, func(p *piece) bool { return c.extents[p.key()] != nil })) {
+	for e, members := range c.coalesce(slices.DeleteFunc(pieces, func(p *piece) bool { return c.find(p.Slice) != nil })) {
 		if len(c.line) > 0 || len(c.loads) >= catchUpLoaders || c.readAhead+e.Length > c.limit/2 || !c.evictSpent(c.limit-e.cost(), now) {
 			return
 		}
 		e.readAhead, c.readAhead = true, c.readAhead+e.Length
 		c.index(e)
+		if !members[0].Merged {
+			members = members[:1] // One bookmark keeps the extent, and a sweep comes back for all of its slices at once.
+		}
 		for _, p := range members {
 			c.setBookmark(p, e)
 		}
@@ -81,41 +83,52 @@ func (r *Reader) readAhead(pieces []*piece) {
 // coalesce yields a new extent for each group of neighbouring pieces, oldest first.
 func (c *cache) coalesce(pieces []*piece) iter.Seq2[*extent, []*piece] {
 	slices.SortFunc(pieces, func(a, b *piece) int {
-		return cmp.Or(
-			cmp.Compare(a.CommittedAt, b.CommittedAt),
-			cmp.Compare(a.Segment.Writer, b.Segment.Writer),
-			cmp.Compare(a.Segment.Number, b.Segment.Number),
-			cmp.Compare(a.Position, b.Position))
+		if a.Segment == b.Segment {
+			return cmp.Compare(a.Position, b.Position)
+		}
+		return cmp.Or(cmp.Compare(a.Segment.Writer, b.Segment.Writer), cmp.Compare(a.Segment.Number, b.Segment.Number))
 	})
+	var groups [][]*piece
+	for len(pieces) > 0 {
+		n := neighbours(pieces)
+		groups, pieces = append(groups, pieces[:n]), pieces[n:]
+	}
+	slices.SortStableFunc(groups, func(a, b []*piece) int { return cmp.Compare(a[0].CommittedAt, b[0].CommittedAt) })
 	return func(yield func(*extent, []*piece) bool) {
-		for rest := pieces; len(rest) > 0; {
-			e := c.newExtent(segment.Range{Segment: rest[0].Segment, Position: rest[0].Position}, rest[0].Spooled)
-			for _, p := range rest {
-				length := p.Position + p.Length - e.Position
-				adjoins := e.Segment == p.Segment && p.Position >= e.Position && p.Position <= e.End()+maxHole
-				if len(e.slices) > 0 && (!adjoins || length > maxExtentBytes) {
-					break
-				}
-				e.Length, e.slices = max(e.Length, length), append(e.slices, p.Slice)
+		for _, members := range groups {
+			e := c.newExtent(segment.Range{Segment: members[0].Segment, Position: members[0].Position}, members[0].Spooled)
+			e.slices = make([]ledger.Slice, len(members))
+			for i, p := range members {
+				e.Length, e.slices[i] = max(e.Length, p.Position+p.Length-e.Position), *p.Slice
 			}
-			if !yield(e, rest[:len(e.slices)]) {
+			if !yield(e, members) {
 				return
 			}
-			rest = rest[len(e.slices):]
 		}
 	}
 }
 
-// loadSlices loads an extent's slices from a spool or from the bucket.
-func (r *Reader) loadSlices(ctx context.Context, e *extent) {
-	r.read(ctx, e, false, func(data []byte) error {
-		for _, s := range e.slices {
-			if _, err := s.AppendUnstamped(nil, data[s.Position-e.Position:][:s.Length], false); err != nil {
-				return err
-			}
+// neighbours returns how many pieces from the start of a sorted list share a GET.
+func neighbours(pieces []*piece) int {
+	first, limit := pieces[0], int64(maxUnmergedGet)
+	if first.Merged {
+		limit = maxMergedGet
+	}
+	n, end := 1, first.Position+first.Length
+	for _, p := range pieces[1:] {
+		if p.Segment != first.Segment || p.Position > end+maxHole || p.Position+p.Length-first.Position > limit {
+			break
 		}
-		return nil
-	})
+		n, end = n+1, max(end, p.Position+p.Length)
+	}
+	return n
+}
+
+// loadSlices loads an extent's slices from a spool or from the bucket. If one of them is damaged, the extent is left unverified, and
+// each slice is then checked when it is served.
+func (r *Reader) loadSlices(ctx context.Context, e *extent) {
+	r.read(ctx, e, false, e.checkSlices)
+	e.verified = e.err == nil && (e.verified || e.checkSlices(e.data) == nil)
 }
 
 // read sets an extent's data or its error. The arguments onwards and check are for Spools.Read, if the segment was spooled.
@@ -124,9 +137,7 @@ func (r *Reader) read(ctx context.Context, e *extent, onwards bool, check func([
 		e.data, e.err = r.cfg.Bucket.GetRange(ctx, e.Segment.Key(), e.Position, e.Length)
 		return
 	}
-	var checked bool
-	e.data, checked, e.err = r.cfg.Spools.Read(ctx, e.Range, onwards, check)
-	e.verified.Store(checked)
+	e.data, e.verified, e.err = r.cfg.Spools.Read(ctx, e.Range, onwards, check)
 }
 
 // batches waits for a piece's bytes and appends all of its batches to dst. It appends none if any of them is damaged.
@@ -143,7 +154,7 @@ func (r *Reader) batches(ctx context.Context, dst []ledger.LogBatch, p *piece) (
 	}
 	if err == nil {
 		var all []ledger.LogBatch
-		if all, err = p.appendLoaded(dst); err == nil {
+		if all, err = p.extent.appendBatches(dst, p.extent.data, p.Slice, p.extent.vouchesFor(p.Slice)); err == nil {
 			return all, nil
 		}
 		// Drop the cached bytes. They may have been damaged on the way here, and then the next GET may be good.
@@ -155,29 +166,12 @@ func (r *Reader) batches(ctx context.Context, dst []ledger.LogBatch, p *piece) (
 	return dst, err
 }
 
-func (p *piece) appendLoaded(dst []ledger.LogBatch) ([]ledger.LogBatch, error) {
-	e := p.extent
-	from := p.Position - e.Position
-	if from < 0 || p.Length < 0 || from+p.Length > int64(len(e.data)) {
-		return nil, fmt.Errorf("%w: the slice at position %d lies outside it", segment.ErrCorrupt, p.Position)
-	}
-	// A large slice has an extent to itself and serves several fetches. Only the first of them needs to verify it.
-	alone := p.Length == e.Length
-	all, err := p.AppendUnstamped(dst, e.data[from:from+p.Length], e.verified.Load())
-	if err == nil && alone {
-		e.verified.Store(true)
-	}
-	return all, err
-}
-
 // hasRoomFor reports whether a slice's bytes are in memory, or on their way there.
-func (r *Reader) hasRoomFor(s ledger.Slice) bool {
-	r.tail.mu.Lock()
-	e, _ := r.tail.around(s.Segment, s.Position, 0)
-	r.tail.mu.Unlock()
-	for _, c := range []*cache{r.shared, r.catchUp} {
+func (r *Reader) hasRoomFor(s *ledger.Slice) bool {
+	var e *extent
+	for _, c := range []*cache{r.tail, r.shared, r.catchUp} {
 		c.mu.Lock()
-		e = cmp.Or(e, c.extents[keyOf(s)])
+		e = cmp.Or(e, c.find(s))
 		c.mu.Unlock()
 	}
 	return e != nil && !e.inLine()

@@ -1,20 +1,11 @@
 package reader
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"slices"
-
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
-	"github.com/silt/silt/metadata/journal"
 )
 
 const (
-	// lookupsPerQuery is how many partitions one query locates. The rest wait for a later query, which is never made if the
-	// fetch's budget is spent by then.
-	lookupsPerQuery = 128
 	// maxSegmentsPerFetch bounds the GETs of a fetch that is behind on partitions with tiny slices.
 	maxSegmentsPerFetch = 256
 
@@ -26,64 +17,62 @@ const (
 	readAheadSlices = 16
 )
 
-var errNotIndexed = errors.New("not in the index")
-
 // A plan is the slices that a fetch will load.
 type plan struct {
-	runs     [][]*piece // One for each want.
-	ahead    []*piece
-	bytes    int64 // About how much of the runs will be served.
-	large    int64 // The bytes of the large slices in the runs that were not yet in memory.
+	runs     [][]*piece // What it serves, for each want.
+	along    []*piece   // What its next fetches will want of the segments that a sweep serves from.
+	ahead    []*piece   // What is loaded only if there is room to spare.
+	bytes    int64      // About how much of the runs will be served.
+	large    int64      // The bytes of the large slices in the runs that were not yet in memory.
 	segments map[segment.ID]bool
 }
 
-// plan chooses the slices to load, within a budget of bytes. It takes the wants that order lists, each of which has records to
-// read. If it cannot locate a want's slices, it sets the error of that want's result.
-func (r *Reader) plan(ctx context.Context, wants []Want, order []int, logs []journal.LogState, results []Result, budget int64) *plan {
+// A cursor is how far a plan has got in one want's slices.
+type cursor struct {
+	Want
+	index int // Of the want.
+	rest  []ledger.Slice
+	taken int64 // About how many bytes the plan serves of it.
+}
+
+// plan chooses the slices to load, within a budget of bytes. It takes the wants that order lists, and located has their slices.
+// It fills one want after another, except for those that it sweeps. If it sweeps any, the others get half of the budget at most.
+func (r *Reader) plan(wants []Want, order []int, located [][]ledger.Slice, budget int64) *plan {
 	p := &plan{runs: make([][]*piece, len(wants)), segments: map[segment.ID]bool{}}
-	var located [][]ledger.Slice // The slices from the index for the next wants whose offsets are folded.
-	var err error
+	cursors := make([]cursor, len(order))
 	for n, i := range order {
-		w := wants[i]
-		limit := min(w.MaxBytes, budget-p.bytes)
+		cursors[n] = cursor{Want: wants[i], index: i, rest: located[i]}
+	}
+	swept, inTurn := r.chooseSwept(cursors)
+	if len(swept) == 0 {
+		r.planInTurn(p, inTurn, budget)
+		return p
+	}
+	if first := swept[0]; first.index == order[0] {
+		p.take(first, budget) // The first want is always served, however far it is ahead of the others.
+	}
+	r.planInTurn(p, inTurn, budget/2)
+	p.sweep(swept, budget, r.window(budget))
+	return p
+}
+
+func (r *Reader) planInTurn(p *plan, cursors []*cursor, budget int64) {
+	for _, c := range cursors {
 		if p.bytes > 0 && budget <= p.bytes {
-			break
+			return
 		}
-		if !logs[i].Folded(w.Offset) {
-			if run := logs[i].RecentFrom(w.Offset); r.mayBegin(p, run, limit) {
-				p.take(i, w, run, limit)
-			}
+		if !r.mayBegin(p, c.rest, min(c.MaxBytes, budget-p.bytes)) {
 			continue
 		}
-		if len(located) == 0 && err == nil {
-			var lookups []journal.Lookup
-			for _, j := range order[n:] {
-				if len(lookups) == lookupsPerQuery {
-					break
-				}
-				if logs[j].Folded(wants[j].Offset) {
-					lookups = append(lookups, journal.Lookup{
-						Partition: wants[j].Partition.ID, Log: logs[j].Log, Offset: wants[j].Offset,
-						Bytes: min(wants[j].MaxBytes, budget-p.bytes) + readAheadBytes/int64(1+len(lookups)),
-					})
-				}
-			}
-			located, err = r.cfg.Index.Locate(ctx, lookups)
+		for p.affords(c, budget) && (c.taken == 0 || p.segments[c.rest[0].Segment] || len(p.segments) < maxSegmentsPerFetch) {
+			p.segments[c.rest[0].Segment] = true
+			p.take(c, budget)
 		}
-		results[i].Err = err
-		if err != nil {
-			continue
-		}
-		run := slices.DeleteFunc(slices.Clone(located[0]), func(s ledger.Slice) bool { return !s.Reaches(w.Offset) })
-		if len(located[0]) == 0 {
-			results[i].Err = fmt.Errorf("offset %d of partition %d is %w", w.Offset, w.Partition.ID, errNotIndexed)
-		}
-		located = located[1:]
-		if r.mayBegin(p, run, limit) {
-			p.lookAhead(w, p.take(i, w, run, limit))
+		for n, bytes := 0, int64(0); len(c.rest) > 0 && n < readAheadSlices && bytes < readAheadBytes; n++ {
+			bytes += c.rest[0].Length
+			p.ahead = append(p.ahead, c.advance())
 		}
 	}
-	return p
 }
 
 // mayBegin reports whether the plan can afford a run's first slice, of which the fetch takes about limit bytes. If it accepts a
@@ -92,7 +81,7 @@ func (r *Reader) mayBegin(p *plan, run []ledger.Slice, limit int64) bool {
 	switch {
 	case len(run) == 0:
 		return false
-	case run[0].Length <= limit || r.hasRoomFor(run[0]):
+	case run[0].Length <= limit || r.hasRoomFor(&run[0]):
 		return true
 	case p.large >= maxLargePerFetch:
 		return false
@@ -101,33 +90,29 @@ func (r *Reader) mayBegin(p *plan, run []ledger.Slice, limit int64) bool {
 	return true
 }
 
-// take adds about limit bytes from the start of a run to the plan for w, the want with index i. It returns the rest of the run.
-func (p *plan) take(i int, w Want, run []ledger.Slice, limit int64) (rest []ledger.Slice) {
-	var bytes int64
-	for ; len(run) > 0 && (bytes < limit || p.bytes+bytes == 0); run = run[1:] {
-		if !p.segments[run[0].Segment] && len(p.segments) >= maxSegmentsPerFetch && bytes > 0 {
-			break
-		}
-		p.segments[run[0].Segment] = true
-		p.runs[i] = append(p.runs[i], newPiece(w.Partition.ID, run[0], w.Offset))
-		bytes += bytesFrom(run[0], w.Offset)
-	}
-	p.bytes += min(bytes, max(limit, 1))
-	return run
+// affords reports whether the cursor has a next slice, and the fetch can serve some of it.
+func (p *plan) affords(c *cursor, budget int64) bool {
+	return len(c.rest) > 0 && (p.bytes == 0 || c.taken < c.MaxBytes && p.bytes < budget)
 }
 
-func (p *plan) lookAhead(w Want, rest []ledger.Slice) {
-	var bytes int64
-	for _, s := range rest[:min(len(rest), readAheadSlices)] {
-		p.ahead = append(p.ahead, newPiece(w.Partition.ID, s, w.Offset))
-		if bytes += s.Length; bytes >= readAheadBytes {
-			return
-		}
-	}
+// take adds the cursor's next slice to its want's run.
+func (p *plan) take(c *cursor, budget int64) {
+	bytes := max(1, min(bytesFrom(&c.rest[0], c.Offset), c.MaxBytes-c.taken, budget-p.bytes))
+	c.taken, p.bytes = c.taken+bytes, p.bytes+bytes
+	p.runs[c.index] = append(p.runs[c.index], c.advance())
 }
+
+func (c *cursor) advance() *piece {
+	next := newPiece(c.Partition.ID, &c.rest[0], c.Offset)
+	c.rest = c.rest[1:]
+	return next
+}
+
+// appetite is the most that one fetch serves and reads ahead for the want.
+func (w Want) appetite() int64 { return min(max(w.MaxBytes, 0), maxResponseBytes) + readAheadBytes }
 
 // bytesFrom estimates how much of a slice lies at or after offset.
-func bytesFrom(s ledger.Slice, offset ledger.Offset) int64 {
+func bytesFrom(s *ledger.Slice, offset ledger.Offset) int64 {
 	if offset <= s.Start {
 		return s.Length
 	}

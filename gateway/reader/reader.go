@@ -67,6 +67,8 @@ type Reader struct {
 	// behind the tail, so that they can neither evict the tail nor queue ahead of it.
 	tail, shared, catchUp *cache
 	answering             atomic.Int64 // Bytes in responses that are not yet released.
+	located               locations
+	stalls                stalls
 
 	failures prometheus.Counter
 	complain rate.Sometimes

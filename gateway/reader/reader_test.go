@@ -39,10 +39,11 @@ type rig struct {
 	proxy         *netfault.Proxy
 	partitions    []ledger.Partition
 
-	mu      sync.Mutex
-	objects map[string][]byte
-	gets    int
-	onGet   func(context.Context)
+	mu         sync.Mutex
+	objects    map[string][]byte
+	gets       int
+	downloaded int64
+	onGet      func(context.Context)
 }
 
 func newRig(t *testing.T, partitions int) *rig {
@@ -76,7 +77,7 @@ func (r *rig) check(err error) {
 func (r *rig) GetRange(ctx context.Context, key string, position, length int64) ([]byte, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.gets++
+	r.gets, r.downloaded = r.gets+1, r.downloaded+length
 	defer r.onGet(ctx)
 	if r.objects[key] == nil {
 		return nil, bucket.ErrNotFound

@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/progress"
 	"github.com/silt/silt/internal/segment"
@@ -26,8 +27,7 @@ var errNotShared = errors.New("the segment has left the cache, or is damaged")
 func (r *Reader) Keep(id segment.ID, position int64, data []byte) {
 	c, now := r.tail, time.Now()
 	e := c.newExtent(segment.Range{Segment: id, Position: position, Length: int64(len(data))}, false)
-	e.data, e.served = data, true
-	e.verified.Store(true)
+	e.data, e.served, e.verified = data, true, true
 	close(e.loaded)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -40,10 +40,15 @@ func (r *Reader) Keep(id segment.ID, position int64, data []byte) {
 	}
 }
 
-// isFresh reports whether a piece's segment belongs in the tail: it is young and unmerged, and the tail has not yet dropped it or
+// isFresh reports whether a slice's segment belongs in the tail: it is young and unmerged, and the tail has not yet dropped it or
 // a later segment of its writer. It needs the tail's lock.
-func (r *Reader) isFresh(p *piece, now time.Time) bool {
-	return !p.Merged && p.CommittedAt >= now.Add(-freshAge).UnixMilli() && p.Segment.Number > r.tail.evicted[p.Segment.Writer]
+func (r *Reader) isFresh(s *ledger.Slice, now time.Time) bool {
+	return !s.Merged && s.CommittedAt >= now.Add(-freshAge).UnixMilli() && s.Segment.Number > r.tail.evicted[s.Segment.Writer]
+}
+
+// inTail reports whether the tail has a slice, or its segment is fresh. It needs the tail's lock.
+func (r *Reader) inTail(s *ledger.Slice, now time.Time) bool {
+	return r.isFresh(s, now) || r.tail.find(s) != nil
 }
 
 // requestFresh attaches the pieces that the tail has, or is to load, to their extents. It returns the others: those to ask another
@@ -67,7 +72,7 @@ func (r *Reader) requestFresh(pieces []*piece) (shared, behind []*piece) {
 			p.attach(held)
 			continue
 		}
-		fresh := r.isFresh(p, now)
+		fresh := r.isFresh(p.Slice, now)
 		if _, asked := elsewhere[p.Segment]; fresh && !asked {
 			elsewhere[p.Segment] = r.loadedElsewhere(gap, p.Spooled)
 		}
@@ -102,11 +107,11 @@ func (r *Reader) loadChunks(ctx context.Context, e *extent) {
 		return err
 	}
 	r.read(ctx, e, true, check)
-	if e.err != nil || e.verified.Load() {
+	if e.err != nil || e.verified {
 		return
 	}
-	e.verified.Store(check(e.data) == nil)
-	if e.verified.Load() && int64(len(e.data)) > e.Length {
+	e.verified = check(e.data) == nil
+	if e.verified && int64(len(e.data)) > e.Length {
 		r.Keep(e.Segment, e.End(), e.data[e.Length:])
 	}
 }
@@ -121,6 +126,7 @@ func (r *Reader) loadShared(ctx context.Context, e *extent) {
 		asking, cancel := progress.WithStallTimeout(ctx, sharerTimeout)
 		defer cancel()
 		if e.data, e.err = sharer.Fresh(asking, fresh); e.err == nil {
+			e.verified = e.checkSlices(e.data) == nil
 			return
 		}
 	}
@@ -158,7 +164,7 @@ func (r *Reader) shareFrom(ctx context.Context, f peer.Fresh, position int64) ([
 	if err := e.awaitReporting(ctx); err != nil {
 		return nil, err
 	}
-	if !e.verified.Load() {
+	if !e.verified {
 		return nil, errNotShared
 	}
 	return e.data[position-e.Position : min(e.End(), f.End())-e.Position], nil

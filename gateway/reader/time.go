@@ -30,7 +30,7 @@ func (r *Reader) FirstAtOrAfter(ctx context.Context, partition ledger.Partition,
 		if err != nil || !found {
 			return NoStamp, err
 		}
-		if stamp, err := r.search(ctx, newPiece(partition.ID, slice, from), timestamp); err != nil || stamp != NoStamp {
+		if stamp, err := r.search(ctx, newPiece(partition.ID, &slice, from), timestamp); err != nil || stamp != NoStamp {
 			return stamp, err
 		}
 		from = slice.End
@@ -44,7 +44,7 @@ func (r *Reader) search(ctx context.Context, p *piece, timestamp int64) (Stamp, 
 		return NoStamp, nil
 	}
 	defer r.release(run)
-	for len(r.takeTurn(ctx, [][]*piece{run})[0]) == 0 {
+	for len(r.takeTurn(ctx, [][]*piece{run}, nil)[0]) == 0 {
 		if ctx.Err() != nil {
 			return NoStamp, ErrWaiting
 		}

@@ -13,17 +13,15 @@ const turnTimeout = time.Second
 
 // A piece is a slice that one read wants, together with the extent that has or will have its bytes.
 type piece struct {
-	ledger.Slice
+	*ledger.Slice
 	next   bookmark // The slice's first offset that the reader has not been served.
 	served bool     // The response includes batches of this slice.
 	extent *extent  // The piece counts as a user of the extent from request until release.
 }
 
-func newPiece(partition ledger.PartitionID, s ledger.Slice, from ledger.Offset) *piece {
+func newPiece(partition ledger.PartitionID, s *ledger.Slice, from ledger.Offset) *piece {
 	return &piece{Slice: s, next: bookmark{partition, max(from, s.Start)}}
 }
-
-func (p *piece) key() key { return keyOf(p.Slice) }
 
 func (p *piece) inLine() bool { return p.extent != nil && p.extent.inLine() }
 
@@ -36,17 +34,18 @@ func (p *piece) attach(e *extent) {
 
 // takeTurn requests the pieces of some runs, each of which is one partition's pieces in order. It waits until at least one run has
 // room in the cache for its first piece, or for turnTimeout. It returns each run up to its first piece that still waits for room.
+// It requests the pieces of along too, so that they share the runs' GETs, but does not wait for them.
 // The caller must release all of the pieces, not only those returned.
-func (r *Reader) takeTurn(ctx context.Context, runs [][]*piece) (ready [][]*piece) {
+func (r *Reader) takeTurn(ctx context.Context, runs [][]*piece, along []*piece) (ready [][]*piece) {
 	giveUp := time.Now().Add(turnTimeout)
 	for {
-		r.request(slices.Concat(runs...))
+		r.request(append(slices.Concat(runs...), along...))
 		turn := nextTurn(runs)
 		if turn == nil || ctx.Err() != nil || time.Now().After(giveUp) {
 			break
 		}
 		// Release everything before waiting. Two reads that each kept some room while they waited for more could deadlock.
-		r.release(slices.Concat(runs...))
+		r.release(append(slices.Concat(runs...), along...))
 		select {
 		case <-turn:
 		case <-time.After(time.Until(giveUp)):

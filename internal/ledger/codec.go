@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/silt/silt/internal/segment"
 )
@@ -118,11 +119,18 @@ func PackSlices(slices []Slice) []byte {
 }
 
 // UnpackSlices is the inverse of PackSlices.
-func UnpackSlices(data []byte) ([]Slice, error) {
+func UnpackSlices(data []byte) ([]Slice, error) { return AppendUnpacked(nil, data) }
+
+// AppendUnpacked is UnpackSlices for a caller that reuses the memory of dst.
+func AppendUnpacked(dst []Slice, data []byte) ([]Slice, error) {
 	u := newUnpacker(data)
+	n := u.below(int64(len(u.data)))
+	dst = slices.Grow(dst, int(n))
 	var last Slice
-	slices := list(u, func() Slice { return u.slice(&last) })
-	return slices, u.finish("index row")
+	for range n {
+		dst = append(dst, u.slice(&last))
+	}
+	return dst, u.finish("index row")
 }
 
 // Pack encodes the producer for its row in Postgres.

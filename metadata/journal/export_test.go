@@ -32,3 +32,6 @@ func (ts *Transactions) SetEpoch(ctx context.Context, id string, epoch int16) (l
 		return nil, nil
 	})
 }
+
+// WantedOf is what Locate keeps of a row.
+var WantedOf = wantedOf

@@ -1,9 +1,12 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
+	"sort"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
@@ -52,27 +55,37 @@ type Lookup struct {
 	Log       ledger.Log
 	Offset    ledger.Offset
 	Bytes     int64
+	MaxSlices int // Unless it is 0, the run has at most so many slices with batches from the index, and as many after those.
 }
 
 // Locate returns an unbroken run of slices for each lookup. A run begins with the slice that holds the lookup's offset, and never
-// goes past its Log's head. Do not keep the result, because the compactor may move slices that have been folded.
+// goes past its Log's head. Do not keep the result for long, because the compactor may move slices that have been folded.
 func (ix *Index) Locate(ctx context.Context, lookups []Lookup) ([][]ledger.Slice, error) {
 	if len(lookups) == 0 {
 		return nil, nil
 	}
 	var partitions, offsets, sizes []int64
-	for _, l := range lookups {
+	room := make([]int, len(lookups))
+	for i, l := range lookups {
+		room[i] = cmp.Or(l.MaxSlices, math.MaxInt)
 		partitions, offsets = append(partitions, int64(l.Partition)), append(offsets, int64(l.Offset))
 		sizes = append(sizes, max(l.Bytes, 1))
 	}
 	runs := make([][]ledger.Slice, len(lookups))
 	var i int
 	var packed []byte
+	var row []ledger.Slice
 	db := ix.pool.Work.Pipeline()
 	pg.EachRow(db.Queue(selectSlices, partitions, offsets, sizes, maxRowsPerLookup), []any{&i, &packed}, func() error {
+		if room[i] == 0 {
+			return nil
+		}
 		// A damaged row leaves a gap, which ends that partition's run and no other's.
-		if row, err := ledger.UnpackSlices(packed); err == nil {
-			runs[i] = append(runs[i], row...)
+		var err error
+		if row, err = ledger.AppendUnpacked(row[:0], packed); err == nil {
+			var wanted []ledger.Slice
+			wanted, room[i] = wantedOf(row, lookups[i].Offset, room[i])
+			runs[i] = append(runs[i], wanted...)
 		}
 		return nil
 	})
@@ -80,9 +93,25 @@ func (ix *Index) Locate(ctx context.Context, lookups []Lookup) ([][]ledger.Slice
 		return nil, err
 	}
 	for i, l := range lookups {
+		if l.MaxSlices > 0 && l.Log.Folded(l.Offset) {
+			l.Log.Recent = l.Log.Recent[:min(len(l.Log.Recent), l.MaxSlices)]
+		}
 		runs[i] = l.Log.Join(runs[i], l.Offset)
 	}
 	return runs, nil
+}
+
+// wantedOf returns a row's slices that end after offset, as far as there is room, and the room that is left. A slice that compaction
+// has emptied takes no room, or a reader could never get past many of them.
+func wantedOf(row []ledger.Slice, offset ledger.Offset, room int) (_ []ledger.Slice, left int) {
+	row = row[sort.Search(len(row), func(i int) bool { return row[i].End > offset }):]
+	n := 0
+	for ; n < len(row) && room > 0; n++ {
+		if row[n].Reaches(offset) {
+			room--
+		}
+	}
+	return row[:n], room
 }
 
 // SliceAtTime returns the first slice of a confirmed log that ends after from and has a record stamped at or after timestamp.

@@ -192,6 +192,31 @@ func TestLookupReadsOnlyTheRowsThatItNeeds(t *testing.T) {
 	dbtest.WantEqual(t, "slices", runs[0], p.Slices(orders)[5:8])
 }
 
+func TestLookupThatIsCutShortLeavesOutTheRecentSlicesToo(t *testing.T) {
+	p := storetest.Start(dbtest.New(t))
+	orders := p.NewPartition()
+	for i := range ledger.Offset(8) {
+		p.Want(storetest.Plain(orders), ledger.Stored, i)
+		if i == 4 {
+			foldShard(p, orders)
+		}
+	}
+	all, log := p.Slices(orders), p.Confirmed(orders).Log
+	log.Recent = all[5:]
+	runs, err := p.Index.Locate(t.Context(), []journal.Lookup{
+		{Partition: orders.ID, Log: log, Offset: 1, Bytes: 1 << 20, MaxSlices: 2},
+		{Partition: orders.ID, Log: log, Offset: 3, Bytes: 1 << 20, MaxSlices: 2},
+	})
+	dbtest.Check(t, err)
+	dbtest.WantEqual(t, "runs", runs, [][]ledger.Slice{all[1:3], all[3:7]})
+}
+
+func TestEmptiedSlicesDoNotCountTowardsALookupsLimit(t *testing.T) {
+	row := []ledger.Slice{{Start: 0, End: 5, Vacant: 5}, {Start: 5, End: 9, Vacant: 4}, {Start: 9, End: 10}, {Start: 10, End: 11}}
+	wanted, _ := journal.WantedOf(row, 0, 1)
+	dbtest.WantEqual(t, "slices", wanted, row[:3])
+}
+
 func TestProcessThatMissedAPurgedDeletionReadsAllTopicsAgain(t *testing.T) {
 	db := dbtest.New(t)
 	asleep, p := storetest.Start(db), storetest.Start(db)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -116,6 +117,7 @@ func fetchTargets(req *kmsg.FetchRequest) []fetchTarget {
 	var targets []fetchTarget
 	for _, t := range req.Topics {
 		ref, asks := api.TopicRef{Name: t.Topic, ID: t.TopicID, ByID: req.Version >= 13}, make([]fetchAsk, len(t.Partitions))
+		targets = slices.Grow(targets, len(t.Partitions))
 		for i, p := range t.Partitions {
 			asks[i] = fetchAsk{ledger.Offset(p.FetchOffset), int64(p.PartitionMaxBytes)}
 			targets = append(targets, fetchTarget{Ref: ref, Index: p.Partition, Ask: &asks[i]})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"iter"
 	"net"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -65,7 +66,8 @@ func (r *fetchResponse) Release() { r.release() }
 
 // Buffers encodes the response after its header. It drops the results, so that only the buffers still refer to the batches.
 func (r *fetchResponse) Buffers(header []byte) net.Buffers {
-	e := fetchEncoder{version: r.Version, flexible: r.IsFlexible(), readCommitted: r.readCommitted, open: header}
+	e := fetchEncoder{version: r.Version, flexible: r.IsFlexible(), readCommitted: r.readCommitted}
+	e.open = slices.Grow(header, r.copiedBytes())
 	e.open = kbin.AppendInt32(e.open, r.ThrottleMillis)
 	if e.version >= 7 {
 		e.open = kbin.AppendInt32(kbin.AppendInt16(e.open, 0), r.SessionID) // No error.
@@ -84,6 +86,22 @@ func (r *fetchResponse) Buffers(header []byte) net.Buffers {
 	e.noTags()
 	r.results = nil
 	return append(e.done, e.open)
+}
+
+// copiedBytes estimates how much of the response is not sent from the cache.
+func (r *fetchResponse) copiedBytes() int {
+	const partitionHeader = 48
+	n := partitionHeader * len(r.targets)
+	for _, result := range r.results {
+		for _, b := range result.Batches {
+			if len(b.Batch) < batchPrefix+copyBelow {
+				n += len(b.Batch)
+			} else {
+				n += batch.HeaderSize
+			}
+		}
+	}
+	return n
 }
 
 type fetchEncoder struct {

@@ -18,8 +18,8 @@ import (
 
 const (
 	// maxWindow is the most partitions that one fetch is answered for. It bounds the cost of a fetch when the consumer is behind
-	// on all of its partitions.
-	maxWindow = 2048
+	// on all of its partitions. It is as many slices of 1 KiB as a chunk holds, so that one fetch can take a whole segment.
+	maxWindow = 8192
 	// followedBytes is about what a session keeps for a partition, beside its topic's name.
 	followedBytes = 320
 )
@@ -160,6 +160,7 @@ func (s *fetchSession) gather(f reader.Fetch) bool {
 	failed := false
 	next := s.window
 	for s.window = nil; ; {
+		s.window, logs, f.Wants = slices.Grow(s.window, len(next)), slices.Grow(logs, len(next)), slices.Grow(f.Wants, len(next))
 		for i, log := range s.logsOf(next) {
 			p := next[i]
 			p.mayHaveData = p.hasNews(log, f.ReadCommitted)

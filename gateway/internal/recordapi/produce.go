@@ -69,6 +69,7 @@ func produceTargets(req *kmsg.ProduceRequest) []produceTarget {
 	var targets []produceTarget
 	for _, t := range req.Topics {
 		ref := api.TopicRef{Name: t.Topic, ID: t.TopicID, ByID: req.Version >= 13}
+		targets = slices.Grow(targets, len(t.Partitions))
 		for i, p := range t.Partitions {
 			targets = append(targets, produceTarget{Ref: ref, Index: p.Partition, Ask: &t.Partitions[i]})
 		}
@@ -89,6 +90,7 @@ func failRest(targets []produceTarget, err error) {
 func (h *Handlers) acceptBatches(req *kmsg.ProduceRequest, targets []produceTarget, now time.Time) (batches []segmenter.Batch) {
 	// Recompressing can make batches larger, and without a limit a small request could fill the memory.
 	limit, grown := h.MaxDecompressedBytes, 0
+	batches = make([]segmenter.Batch, 0, len(targets))
 	for i := range targets {
 		t := &targets[i]
 		if t.Err != nil {
@@ -169,7 +171,7 @@ func produceResponse(req *kmsg.ProduceRequest, targets []produceTarget, results 
 	resp := api.ResponseTo[*kmsg.ProduceResponse](req)
 	resp.ThrottleMillis = api.ThrottleMillis(throttled)
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {
-		topic := kmsg.ProduceResponseTopic{Topic: ref.Name, TopicID: ref.ID}
+		topic := kmsg.ProduceResponseTopic{Topic: ref.Name, TopicID: ref.ID, Partitions: make([]kmsg.ProduceResponseTopicPartition, 0, to-from)}
 		for i := from; i < to; i++ {
 			targets[i].Err = api.AbortableAt(req.Version, api.ImplicitProduce, targets[i].Err)
 			topic.Partitions = append(topic.Partitions, producedPartition(targets[i], results[i]))
