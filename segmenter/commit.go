@@ -37,6 +37,7 @@ func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (done bool) {
 			s.fail(chunks, ErrUnknown)
 			return true
 		}
+		s.clearDoubt(chunks)
 		if !errors.Is(err, metadata.ErrUnavailable) || !s.worthRetrying(ctx, retryPause, chunks...) {
 			s.fail(chunks, ErrUnavailable)
 			return true
@@ -44,8 +45,8 @@ func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (done bool) {
 	}
 }
 
-// admit marks which writes are withdrawn from the commit. It runs while the shards are locked, so a batch that it lets
-// through is in the log before any copy of it that the client sends later.
+// admit marks which writes are withdrawn from the commit. Nothing else is appended to the shards between it and the
+// commit, so a batch that it lets through is in the log before any copy of it that the client sends later.
 func (s *Segmenter) admit(chunks []*chunk, described []ledger.Chunk) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -43,6 +43,7 @@ type rig struct {
 
 	// The hooks run without the lock, and may sleep.
 	onPut       func(nth int) error
+	presumes    bool // Each commit first makes a try that Postgres refuses.
 	beforeLock  func() error
 	afterDecide func()
 }
@@ -107,7 +108,10 @@ func (r *rig) NextSegment() segment.ID {
 	return segment.ID{Writer: r.writer, Number: r.segments}
 }
 
-func (r *rig) Commit(_ context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error) {
+func (r *rig) Commit(_ context.Context, chunks []ledger.Chunk, admit func()) ([][]ledger.Verdict, error) {
+	if r.presumes {
+		admit()
+	}
 	if err := r.beforeLock(); err != nil {
 		return nil, err
 	}
@@ -116,7 +120,7 @@ func (r *rig) Commit(_ context.Context, chunks []ledger.Chunk, locked func()) ([
 			return nil, err
 		}
 	}
-	locked()
+	admit()
 	verdicts := r.decide(chunks)
 	r.afterDecide()
 	return verdicts, nil

@@ -35,7 +35,7 @@ var (
 
 // Journal orders chunks. A *journal.Commits is one, and documents the methods.
 type Journal interface {
-	Commit(ctx context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error)
+	Commit(ctx context.Context, chunks []ledger.Chunk, admit func()) ([][]ledger.Verdict, error)
 	StillEarly(b *ledger.Batch) bool
 	MayHaveForgotten(id ledger.ProducerID) bool
 }

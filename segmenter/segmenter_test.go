@@ -140,6 +140,13 @@ func TestNothingCommitsAfterItsDeadline(t *testing.T) {
 	})
 }
 
+func TestWriteIsNotInDoubtOnceItsCommitWasRefused(t *testing.T) {
+	story(t, func(r *rig) {
+		r.presumes, r.beforeLock = true, func() error { return metadata.ErrClosed }
+		r.wantError(r.send(&Connection{}, plain("a")), ErrUnavailable)
+	})
+}
+
 func TestDeadlineDuringTheCommitIsAnUnknownOutcome(t *testing.T) {
 	story(t, func(r *rig) {
 		r.afterDecide = func() { time.Sleep(hold + time.Second) }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/silt/silt/internal/testkit/pgtest"
 	"github.com/silt/silt/internal/testkit/s3test"
 	"github.com/silt/silt/internal/testkit/silttest"
 )
@@ -39,6 +41,8 @@ type FleetConfig struct {
 	SlowBucket   bool          // Use MinIO behind a proxy that delays as S3 does, in place of a folder.
 	Undelayed    bool          // With SlowBucket, run MinIO and the proxy, but add no delays.
 	CompactEvery time.Duration // 0 is the compactor's default.
+
+	PostgresRoundTrip time.Duration // If set, a proxy puts Postgres this far from the gateways and the compactor.
 }
 
 // A Fleet is a running Silt: gateways and a compactor. The gateways PUT as often as they would on S3, unless there is only one and
@@ -51,6 +55,7 @@ type Fleet struct {
 	compactor *silttest.Process
 	slow      *s3test.Slow // Nil on a folder.
 	stopMinIO func()
+	distance  net.Listener // Nil without a PostgresRoundTrip.
 }
 
 // Start starts a fleet that keeps its data in dir.
@@ -65,6 +70,11 @@ func (c FleetConfig) Start(ctx context.Context, dir string) (System, error) {
 	}
 	if c.SlowBucket {
 		err = f.startSlowBucket(ctx, dir)
+	}
+	if err == nil && c.PostgresRoundTrip > 0 {
+		if f.distance, err = startDistance(pgtest.Addr(b.db.URL()), c.PostgresRoundTrip); err == nil {
+			f.Config.Postgres = pgtest.Via(b.db.URL(), f.distance.Addr().String())
+		}
 	}
 	if err == nil {
 		err = f.Fill(ctx)
@@ -179,6 +189,9 @@ func (f *Fleet) Stop() error {
 	if f.slow != nil {
 		f.slow.Close()
 		f.stopMinIO()
+	}
+	if f.distance != nil {
+		f.distance.Close()
 	}
 	return errors.Join(err, f.db.Stop())
 }

@@ -87,6 +87,7 @@ func newContests(f Flags) map[string]contest {
 		"replay": versus(rereading{stream{partitions: f.Partitions, records: f.records(gib)}}, 1,
 			merging("slow bucket", spooled), merging("folder", onFolder), merging("MinIO undelayed", undelayed)),
 		"behind":  behindContest(f),
+		"distant": distantContest(f),
 		"bill":    billContest(f),
 		"archive": archiveContest(f),
 

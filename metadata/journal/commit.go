@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/pause"
+	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata/internal/pg"
 	"github.com/silt/silt/metadata/internal/redo"
 	"github.com/silt/silt/metadata/segments"
@@ -31,15 +31,13 @@ const (
 const lockOpenSegment = `
 SELECT coalesce((SELECT CASE state WHEN 'open' THEN bytes END FROM segments WHERE writer = $1 AND number = $2 FOR NO KEY UPDATE), -1)`
 
+const presumeOpenSegment = `SELECT presume((` + lockOpenSegment + `) = $3)`
+
 const extendSegment = `UPDATE segments SET bytes = $3, live_bytes = live_bytes + $4 WHERE writer = $1 AND number = $2`
 
-// settleChunk is an insert because a SELECT could miss a commit that is still in flight. The insert waits for such a commit, and
-// makes a later one fail. The update changes nothing, but it is a write, so its COMMIT proves that the standby has the row that it
-// found.
-const settleChunk = `
-INSERT INTO chunks (writer, number, committed) VALUES ($1, $2, false)
-ON CONFLICT (writer, number) DO UPDATE SET committed = chunks.committed
-RETURNING committed, EXISTS (SELECT FROM writers WHERE id = $1)`
+// deleteVoidChunk makes way for another try. The lost try stays refused, because the void row goes only if the chunk's row comes. It
+// must be sent before the round trip that commits, so that settling the new try waits for its transaction.
+const deleteVoidChunk = `DELETE FROM chunks WHERE writer = $1 AND number = $2 AND NOT committed`
 
 var errRecovered = fmt.Errorf("%w: the database was recovered after the chunk was written", pg.ErrUnknown)
 
@@ -48,6 +46,7 @@ type Commits struct {
 	pool     *pg.Pool
 	views    *Views
 	segments *segments.Store
+	lengths  recent[segment.ID, int64] // How far this process has committed its spooled segments.
 }
 
 // NewCommits returns a Commits that appends through the views.
@@ -59,65 +58,146 @@ func NewCommits(pool *pg.Pool, views *Views, segs *segments.Store) *Commits {
 // The chunks must be of one of two kinds. Either each is a segment in the bucket, and NextSegment named them in rising order. Or
 // they all lie in order in one open spooled segment, to which no other commit is running.
 //
-// locked is called once the shards are locked, as the caller's last chance to withdraw a batch.
+// admit is the caller's last chance to withdraw a batch. Nothing else is appended to the batches' shards between its last call and the
+// commit. It is called again if the commit has to be decided again, and may have been called even if Commit fails.
 //
-// After ErrUnavailable, locked was not called, and the same chunks may be tried again. After ErrTooLate or ErrSealed, the chunks are
-// not committed, and never will be in those segments. If the reply to COMMIT is lost, Commit settles the outcome itself, however
-// long that takes. It returns ErrUnknown only if ctx ends first, if Postgres has already deleted the row that would tell, or if the
-// database has been recovered since the chunks were named.
-func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error) {
+// After ErrUnavailable, the same chunks may be tried again. After ErrTooLate or ErrSealed, the chunks are not committed, and never
+// will be in those segments. If the reply to COMMIT is lost, Commit settles the outcome itself, however long that takes. It returns
+// ErrUnknown only if ctx ends first, if Postgres has already deleted the row that would tell, or if the database has been recovered
+// since the chunks were named.
+func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, admit func()) ([][]ledger.Verdict, error) {
 	began := time.Now()
 	first, last := chunks[0], chunks[len(chunks)-1]
 	if first.Segment.Writer != last.Segment.Writer {
 		return nil, fmt.Errorf("%w: writer %x has expired", pg.ErrTooLate, first.Segment.Writer)
 	}
-	var shards *lockedShards
-	var decision ledger.Decision
-	var draft *redo.Draft
-	err := cs.pool.Commits.Transact(ctx, func(tx *pg.Pipeline) (err error) {
-		draft = tx.Draft()
-		allowed, length := true, int64(0)
-		if !first.Spooled {
-			segments.QueueWriterLock(tx, first.Segment, &allowed)
-		}
-		transactions := queueTransactionLocks(tx, transactionsOf(chunks))
-		shards, err = cs.views.lockAnd(ctx, tx, needsOf(chunks), func() {
-			if first.Spooled {
-				pg.ScanRow(tx.Queue(lockOpenSegment, first.Segment.Writer, first.Segment.Number), &length)
-			}
-		})
-		switch {
-		case err != nil:
-			return err
-		case cs.segments.Replaced(first.Segment.Writer):
-			return errRecovered
-		case !allowed:
-			return fmt.Errorf("%w: chunk %s is too old to commit", pg.ErrTooLate, first.Segment)
-		case length < 0:
-			return fmt.Errorf("%w: %s", pg.ErrSealed, first.Segment)
-		}
-		locked()
-		shards.scratch.Transactions = transactions
-		decision = ledger.Decide(shards.scratch, chunks, shards.now)
-		for id := range decision.Enrolled {
-			queueTransactionUpdate(tx, id, transactions[id])
-		}
-		if first.Spooled {
-			segments.RememberGrowth(tx, last.Segment, length, last.Bytes)
-		}
-		queueChunks(tx, chunks, decision.Verdicts)
-		return shards.append(tx, decision.Entries)
-	})
-	if errors.Is(err, pg.ErrUnknown) && !errors.Is(err, errRecovered) {
-		cs.pool.Log.Warn("settling a commit", "segment", last.Segment, "err", err)
-		err = cs.settleDraft(ctx, last, draft)
+	c := &commit{Commits: cs, chunks: chunks, admit: admit}
+	err := c.try(ctx, cs.pool.Commits.TransactPresuming)
+	if c.presumed && errors.Is(err, pg.ErrTooLate) {
+		// A presumed commit finds out only from its COMMIT that its connection was dead. That should not cost the chunks their upload.
+		c.voided = true
+		err = c.try(ctx, cs.pool.Commits.Transact)
 	}
 	if err != nil {
 		return nil, err
 	}
-	shards.publish()
+	if last.Spooled {
+		cs.lengths.set(last.Segment, last.Bytes, 0)
+	}
+	c.transactions.publish()
+	c.shards.publish()
 	cs.views.metrics.commitSeconds.Observe(time.Since(began).Seconds())
-	return decision.Verdicts, nil
+	return c.decision.Verdicts, nil
+}
+
+// A commit is the state of one call of Commit.
+type commit struct {
+	*Commits
+	chunks []ledger.Chunk
+	admit  func()
+	voided bool // An earlier try was lost, and settling it has left a void row for the last chunk.
+
+	// Each try sets the rest afresh.
+	presumed     bool
+	draft        *redo.Draft
+	transactions *lockedTransactions
+	shards       *lockedShards
+	length       int64 // Of the chunks' segment, if that is spooled.
+	decision     ledger.Decision
+}
+
+func (c *commit) last() ledger.Chunk { return c.chunks[len(c.chunks)-1] }
+
+// try runs the commit's transaction, and settles it if its outcome is unknown.
+func (c *commit) try(ctx context.Context, transact func(context.Context, func(*pg.Pipeline) error) error) error {
+	err := transact(ctx, func(tx *pg.Pipeline) (err error) {
+		c.presumed, c.draft = tx.Presuming(), tx.Draft()
+		if c.presumed {
+			err = c.presume(tx)
+		} else {
+			err = c.lock(ctx, tx)
+		}
+		if err != nil {
+			return err
+		}
+		return c.decide(tx)
+	})
+	if errors.Is(err, pg.ErrUnknown) && !errors.Is(err, errRecovered) {
+		c.pool.Log.Warn("settling a commit", "segment", c.last().Segment, "err", err)
+		c.shards.missedReply()
+		err = c.settleDraft(ctx, c.last(), c.draft)
+	}
+	return err
+}
+
+// lock takes the commit's locks and reads what they guard, in a round trip of its own.
+func (c *commit) lock(ctx context.Context, tx *pg.Pipeline) (err error) {
+	first, allowed := c.chunks[0], true
+	if !first.Spooled {
+		segments.QueueWriterLock(tx, first.Segment, &allowed)
+	}
+	c.transactions = c.views.queueTransactionLocks(tx, transactionsOf(c.chunks))
+	c.shards, err = c.views.lockAnd(ctx, tx, needsOf(c.chunks), func() {
+		if first.Spooled {
+			pg.ScanRow(tx.Queue(lockOpenSegment, first.Segment.Writer, first.Segment.Number), &c.length)
+		}
+		if c.voided {
+			tx.Remembering(func() { tx.Queue(deleteVoidChunk, first.Segment.Writer, c.last().Segment.Number) })
+		}
+	})
+	switch {
+	case err != nil:
+		return err
+	case c.segments.Replaced(first.Segment.Writer):
+		return errRecovered
+	case !allowed:
+		return fmt.Errorf("%w: chunk %s is too old to commit", pg.ErrTooLate, first.Segment)
+	case c.length < 0:
+		return fmt.Errorf("%w: %s", pg.ErrSealed, first.Segment)
+	}
+	return nil
+}
+
+// presume queues the same locks as lock, and presumes that they guard what this process last left there.
+func (c *commit) presume(tx *pg.Pipeline) (err error) {
+	first := c.chunks[0]
+	// A LogAppendTime batch shows the time of its commit to clients, so an estimate of that time will not do.
+	if c.segments.Replaced(first.Segment.Writer) || slices.ContainsFunc(c.chunks, hasLogAppendTime) {
+		return pg.ErrMustRead
+	}
+	if !first.Spooled {
+		segments.PresumeWriter(tx, first.Segment)
+	}
+	if c.transactions, err = c.views.presumeTransactions(tx, transactionsOf(c.chunks)); err != nil {
+		return err
+	}
+	if c.shards, err = c.views.presume(tx, needsOf(c.chunks)); err != nil {
+		return err
+	}
+	if first.Spooled {
+		c.length, _ = c.lengths.get(first.Segment)
+		tx.Queue(presumeOpenSegment, first.Segment.Writer, first.Segment.Number, c.length)
+	}
+	return nil
+}
+
+// decide gives the batches their verdicts, and queues the writes.
+func (c *commit) decide(tx *pg.Pipeline) error {
+	c.admit()
+	c.shards.scratch.Transactions = c.transactions.states
+	c.decision = ledger.Decide(c.shards.scratch, c.chunks, c.shards.now)
+	for id := range c.decision.Enrolled {
+		c.transactions.update(id)
+	}
+	if last := c.last(); last.Spooled {
+		segments.RememberGrowth(tx, last.Segment, c.length, last.Bytes)
+	}
+	queueChunks(tx, c.chunks, c.decision.Verdicts)
+	return c.shards.append(tx, c.decision.Entries)
+}
+
+func hasLogAppendTime(c ledger.Chunk) bool {
+	return slices.ContainsFunc(c.Batches, func(b ledger.Batch) bool { return b.LogAppendTime })
 }
 
 func needsOf(chunks []ledger.Chunk) needs {
@@ -157,56 +237,6 @@ func queueChunks(tx *pg.Pipeline, chunks []ledger.Chunk, verdicts [][]ledger.Ver
 	tx.Queue(insertSegments, writer, numbers, sizes, live)
 	tx.Draft().Add(replayChunks, writer, numbers)
 	tx.Draft().Add(replaySegments, writer, numbers, sizes, live)
-}
-
-// settleDraft settles a commit, and has it remembered if it happened.
-func (cs *Commits) settleDraft(ctx context.Context, chunk ledger.Chunk, draft *redo.Draft) error {
-	for {
-		accounts := cs.pool.Keeper.Accounts()
-		err := cs.settle(ctx, chunk)
-		if errors.Is(err, pg.ErrSealed) || errors.Is(err, pg.ErrTooLate) {
-			cs.pool.Keeper.Discard(draft)
-		}
-		if err != nil || cs.pool.Keeper.Confirm(draft, accounts) {
-			return err
-		}
-	}
-}
-
-// settle learns whether the transaction that held the chunk committed, and makes sure that it never will if it has not. It returns
-// nil if it did commit. A chunk is sent in at most one COMMIT, so in that case the verdicts that the caller has in memory are the
-// ones that were stored.
-func (cs *Commits) settle(ctx context.Context, chunk ledger.Chunk) error {
-	for {
-		committed, remembered, err := cs.forceOutcome(ctx, chunk)
-		switch {
-		case cs.segments.Replaced(chunk.Segment.Writer):
-			return errRecovered
-		case err == nil && committed:
-			return nil
-		case err == nil && remembered && chunk.Spooled:
-			return fmt.Errorf("%w: a commit to %s was lost", pg.ErrSealed, chunk.Segment)
-		case err == nil && remembered:
-			return fmt.Errorf("%w: the commit of chunk %s was lost", pg.ErrTooLate, chunk.Segment)
-		case err == nil, !pause.For(ctx, pollInterval):
-			return fmt.Errorf("%w: chunk %s", pg.ErrUnknown, chunk.Segment)
-		}
-	}
-}
-
-// forceOutcome waits for the chunk's commit if that is in flight, and refuses it from then on. remembered is false if the row of the
-// chunk's writer, or of its spooled segment, is gone. A spooled chunk has no row of its own: its segment is sealed, and the final
-// length tells whether the chunk is in it.
-func (cs *Commits) forceOutcome(ctx context.Context, chunk ledger.Chunk) (committed, remembered bool, err error) {
-	if chunk.Spooled {
-		sealed, err := cs.segments.Seal(ctx, chunk.Segment)
-		return sealed.Bytes >= chunk.Bytes, sealed.State != segments.Forgotten, err
-	}
-	err = cs.pool.Commits.Transact(ctx, func(tx *pg.Pipeline) error {
-		pg.ScanRow(tx.Queue(settleChunk, chunk.Segment.Writer, chunk.Segment.Number), &committed, &remembered)
-		return nil
-	})
-	return committed, remembered, err
 }
 
 func transactionsOf(chunks []ledger.Chunk) []string {

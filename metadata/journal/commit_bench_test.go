@@ -76,6 +76,24 @@ func BenchmarkCommitOneBatch(b *testing.B) {
 	b.ReportMetric((ownCPU(b)-ownBefore)*1e6/float64(b.N), "own-µs/op")
 }
 
+// BenchmarkTransaction reports the CPU time of a transaction with one batch in each of 16 partitions.
+func BenchmarkTransaction(b *testing.B) {
+	p := storetest.Start(dbtest.New(b))
+	partitions, pr := p.CreateTopic("orders", 16).Partitions, newProducer(p, "t")
+	batches := make([]ledger.Batch, len(partitions))
+	postgresBefore, ownBefore := postgresCPU(b), ownCPU(b)
+	for b.Loop() {
+		for i, partition := range partitions {
+			batches[i] = pr.batch(partition)
+		}
+		_, err := p.Try(batches...)
+		dbtest.Check(b, err)
+		end(p, pr, true)
+	}
+	b.ReportMetric((postgresCPU(b)-postgresBefore)*1e6/float64(b.N), "postgres-µs/op")
+	b.ReportMetric((ownCPU(b)-ownBefore)*1e6/float64(b.N), "own-µs/op")
+}
+
 func ownCPU(b *testing.B) (seconds float64) {
 	self, err := procfs.Self()
 	dbtest.Check(b, err)

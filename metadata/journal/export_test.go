@@ -26,6 +26,8 @@ func (cs *Commits) Settle(ctx context.Context, chunk ledger.Chunk) error {
 // SetTopicsConfirmed pretends that the topics were last refreshed at that time. No refresh may be running.
 func (vs *Views) SetTopicsConfirmed(at time.Time) { vs.catalog.confirmed = at }
 
+func (vs *Views) SetContentionTerm(term time.Duration) { vs.contentionTerm = term }
+
 func (ts *Transactions) SetEpoch(ctx context.Context, id string, epoch int16) (ledger.Identity, error) {
 	return ts.changeTransaction(ctx, id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {
 		c.Epoch = epoch

@@ -47,7 +47,14 @@ type lockedShards struct {
 	now     int64 // Milliseconds, by Postgres's clock.
 	began   time.Time
 	reports map[ledger.Shard]*report // A shard that is stopped has none.
+	turns   map[ledger.Shard]int64
 	added   map[ledger.Shard]link
+}
+
+func (vs *Views) newLockedShards() *lockedShards {
+	return &lockedShards{
+		views: vs, scratch: ledger.NewScratch(), began: time.Now(), reports: map[ledger.Shard]*report{}, turns: map[ledger.Shard]int64{},
+	}
 }
 
 // lock locks the shards in n, and copies the state that n asks for. It also sends whatever tx has queued.
@@ -57,8 +64,14 @@ func (vs *Views) lock(ctx context.Context, tx *pg.Pipeline, n needs) (*lockedSha
 
 // lockAnd is like lock, and calls lockMore to queue any locks that come after the shards' in the lock order.
 func (vs *Views) lockAnd(ctx context.Context, tx *pg.Pipeline, n needs, lockMore func()) (*lockedShards, error) {
-	ls := &lockedShards{views: vs, scratch: ledger.NewScratch(), began: time.Now(), reports: map[ledger.Shard]*report{}}
+	ls := vs.newLockedShards()
 	pending := slices.Collect(maps.Keys(n))
+	for _, id := range pending {
+		sh := &vs.shards[id]
+		sh.mu.Lock()
+		sh.used, ls.turns[id] = ls.began, sh.turns.begin()
+		sh.mu.Unlock()
+	}
 	// The lock is a statement of its own. A statement that also read the journal would not see the entry of the transaction that it
 	// had waited for.
 	tx.Queue(lockShards, pending)
@@ -93,7 +106,6 @@ func (vs *Views) queueProducers(tx *pg.Pipeline, shards []ledger.Shard, n needs)
 	for _, id := range shards {
 		sh := &vs.shards[id]
 		sh.mu.Lock()
-		sh.used = time.Now()
 		for _, key := range n[id].Producers {
 			if _, held := sh.producer(key); !held {
 				rows[key] = ledger.Producer{}
@@ -149,17 +161,28 @@ func (ls *lockedShards) append(tx *pg.Pipeline, entries ledger.Entries) error {
 	return nil
 }
 
-// publish shows the entries to this process's readers. Call it only once they are known to be committed.
+// publish shows the entries to this process's readers, and lets later transactions presume that they are the newest. Call it only once
+// they are known to be committed.
 func (ls *lockedShards) publish() {
-	var shards ledger.ShardSet
-	defer func() { ls.views.noteAppends(shards) }()
-	for id, added := range ls.added {
-		shards = shards.With(id)
-		r, sh := ls.reports[id], &ls.views.shards[id]
+	var appended ledger.ShardSet
+	for _, id := range slices.Sorted(maps.Keys(ls.reports)) {
+		r := ls.reports[id]
+		run := []link{{tip: r.newest()}}
+		if added, ok := ls.added[id]; ok {
+			run, appended = append(run, added), appended.With(id)
+		}
+		// Each mutex is held to the end. A fetch that the first shard wakes would otherwise find the rest behind, and wait for a refresh.
+		sh := &ls.views.shards[id]
 		sh.mu.Lock()
-		if err := sh.extend([]link{{tip: r.newest()}, added}, r.mark, ls.began); err != nil {
+		defer sh.mu.Unlock()
+		sh.turns.end(ls.turns[id], r.newest(), run[len(run)-1].tip, ls.views.contentionTerm)
+		if err := sh.extend(run, r.mark, ls.began); err != nil {
 			ls.views.stop(id, err)
 		}
-		sh.mu.Unlock()
 	}
+	ls.views.noteAppends(appended)
 }
+
+// missedReply notes that the reply to COMMIT was lost. A presumed transaction has then not learned the fold marks, so it must not
+// confirm the views.
+func (ls *lockedShards) missedReply() { ls.began = time.Time{} }

@@ -31,6 +31,9 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"selectTimedOut":       selectTimedOut,
 		"selectAborted":        selectAborted,
 		"lockOpenSegment":      lockOpenSegment,
+		"presumeOpenSegment":   presumeOpenSegment,
+		"presumeTips":          presumeTips,
+		"presumeTransactions":  presumeTransactions,
 		"extendSegment":        extendSegment,
 	})
 }

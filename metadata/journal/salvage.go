@@ -197,18 +197,18 @@ const issueProducerIDs = `UPDATE producer_ids SET issued_through = issued_throug
 // Fence applies ledger.Transaction.Jump to transactional ids, which must have no open transaction.
 func (s *Salvage) Fence(ctx context.Context, ids []string) error {
 	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		locked := queueTransactionLocks(tx, ids)
+		locked := s.views.queueTransactionLocks(tx, ids)
 		var spare ledger.ProducerID
 		pg.ScanRow(tx.Queue(issueProducerIDs, len(ids)), &spare)
 		if err := tx.Send(ctx); err != nil {
 			return err
 		}
-		for id, t := range locked {
+		for id, t := range locked.states {
 			if t.State == ledger.Ongoing {
 				return fmt.Errorf("%w: transactional id %q has an open transaction", pg.ErrConflict, id)
 			}
 			t.Jump(spare)
-			queueTransactionUpdate(tx, id, t)
+			locked.update(id)
 			spare++
 		}
 		return nil

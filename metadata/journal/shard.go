@@ -24,6 +24,7 @@ type shard struct {
 	watched   time.Time // When a fetch last stopped waiting.
 	stopped   error     // Why the journal cannot be read, if it cannot.
 	stoppedAt time.Time
+	turns     turns
 	waiters   map[ledger.PartitionID][]*Watch
 }
 

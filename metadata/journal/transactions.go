@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/groups"
@@ -12,28 +13,7 @@ import (
 
 const insertTransaction = `INSERT INTO transactions (id, slot, packed) VALUES ($1, $2, $3) ON CONFLICT (id) DO NOTHING`
 
-// lockTransactions waits for each row's lock, and reads the row as the previous transaction left it. Taking the lock is a write, so
-// even a retry that changes nothing is answered only once the standby has the state that it found.
-const lockTransactions = `SELECT id, stamp, packed FROM transactions WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE`
-
 const selectSerial = `SELECT coalesce((SELECT serial FROM transactions WHERE id = $1), 0)`
-
-const updateTransaction = `UPDATE transactions SET packed = $2, serial = $3, deadline = $4, stamp = $5, updated_at = now() WHERE id = $1`
-
-func queueTransactionLocks(tx *pg.Pipeline, ids []string) map[string]*ledger.Transaction {
-	locked := map[string]*ledger.Transaction{}
-	if len(ids) == 0 {
-		return locked
-	}
-	var id, packed []byte
-	var stamp int64
-	pg.EachRow(tx.Queue(lockTransactions, pg.ByteStrings(ids)), []any{&id, &stamp, &packed}, func() (err error) {
-		tx.Draft().Found(transactionChain(string(id)), stamp)
-		locked[string(id)], err = ledger.UnpackTransaction(packed)
-		return err
-	})
-	return locked
-}
 
 func eachTransaction(db *pg.Pipeline, sql string, arg any, fn func(id string, t *ledger.Transaction)) {
 	var id, packed []byte
@@ -42,15 +22,6 @@ func eachTransaction(db *pg.Pipeline, sql string, arg any, fn func(id string, t 
 		fn(string(id), t)
 		return err
 	})
-}
-
-func queueTransactionUpdate(tx *pg.Pipeline, id string, t *ledger.Transaction) {
-	var deadline *int64
-	if t.State == ledger.Ongoing {
-		deadline = new(t.Deadline())
-	}
-	stamp := tx.Draft().Restamp(transactionChainName(id))
-	tx.Remembering(func() { tx.Queue(updateTransaction, []byte(id), t.Pack(), t.Serial, deadline, stamp) })
 }
 
 // Transactions keeps the state of transactional ids, and ends their transactions.
@@ -68,8 +39,9 @@ func NewTransactions(pool *pg.Pool, views *Views) *Transactions {
 type transactionChange struct {
 	*pg.Pipeline
 	*ledger.Transaction
-	now   int64
-	spare ledger.ProducerID // A new producer id, issued only if the Transaction may need one.
+	locked *lockedTransactions
+	now    int64
+	spare  ledger.ProducerID // A new producer id, issued only if the Transaction may need one.
 	// holdsMore is set if the change has added pending offsets. The row is then stamped even if its state is the same, so that the
 	// transaction's end is never replayed without them.
 	holdsMore bool
@@ -77,15 +49,17 @@ type transactionChange struct {
 
 // changeTransaction locks a transactional id's row, lets change modify its state, and stores the result. If the change ends a
 // transaction, the markers and the groups' offsets are written in the same commit, so no transaction is ever half ended. before may
-// queue statements that must precede the lock.
+// queue statements that must precede the lock. Both may be called twice, since the change is first tried on the row as this process
+// last left it.
 func (ts *Transactions) changeTransaction(
 	ctx context.Context, id string, before func(*pg.Pipeline), change func(*transactionChange) (*ledger.Ending, error),
 ) (ledger.Identity, error) {
 	var c *transactionChange
 	var ended *lockedShards
-	err := ts.pool.Work.Transact(ctx, func(tx *pg.Pipeline) (err error) {
+	err := ts.pool.Work.TransactPresuming(ctx, func(tx *pg.Pipeline) (err error) {
+		ended = nil
 		tx.Remembering(func() { before(tx) })
-		if c, err = lockTransaction(ctx, tx, id); err != nil {
+		if c, err = ts.lockTransaction(ctx, tx, id); err != nil {
 			return err
 		}
 		was := c.Pack()
@@ -94,7 +68,7 @@ func (ts *Transactions) changeTransaction(
 			return err
 		}
 		if c.holdsMore || !bytes.Equal(was, c.Pack()) {
-			queueTransactionUpdate(tx, id, c.Transaction)
+			c.locked.update(id)
 		}
 		if ending != nil {
 			ended, err = ts.writeEnding(ctx, tx, id, ending)
@@ -104,20 +78,26 @@ func (ts *Transactions) changeTransaction(
 	if err != nil {
 		return ledger.Nobody, err
 	}
+	c.locked.publish()
 	if ended != nil {
 		ended.publish()
 	}
 	return c.Identity, nil
 }
 
-func lockTransaction(ctx context.Context, tx *pg.Pipeline, id string) (*transactionChange, error) {
+func (ts *Transactions) lockTransaction(ctx context.Context, tx *pg.Pipeline, id string) (_ *transactionChange, err error) {
 	c := &transactionChange{Pipeline: tx}
-	locked := queueTransactionLocks(tx, []string{id})
-	tx.QueueClockAndStamp(&c.now)
-	if err := tx.Send(ctx); err != nil {
+	if !tx.Presuming() {
+		c.locked = ts.views.queueTransactionLocks(tx, []string{id})
+		tx.QueueClockAndStamp(&c.now)
+		err = tx.Send(ctx)
+	} else if c.locked, err = ts.views.presumeTransactions(tx, []string{id}); err == nil {
+		c.now, err = tx.PresumeClockAndStamp()
+	}
+	if err != nil {
 		return nil, err
 	}
-	if c.Transaction = locked[id]; c.Transaction == nil {
+	if c.Transaction = c.locked.states[id]; c.Transaction == nil {
 		return nil, ledger.ErrWrongProducer
 	}
 	if !c.NeedsProducerID() {
@@ -134,7 +114,14 @@ func (ts *Transactions) writeEnding(ctx context.Context, tx *pg.Pipeline, id str
 		shard := n.of(p.Shard)
 		shard.Partitions, shard.Producers = append(shard.Partitions, p.ID), append(shard.Producers, ending.Key(p))
 	}
-	locked, err := ts.views.lock(ctx, tx, n)
+	var locked *lockedShards
+	var err error
+	// The groups' stamps have to be read, so an ending with groups is never presumed: lock refuses it.
+	if tx.Presuming() && len(ending.Groups) == 0 {
+		locked, err = ts.views.presume(tx, n)
+	} else {
+		locked, err = ts.views.lock(ctx, tx, n)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +148,7 @@ func (ts *Transactions) Init(ctx context.Context, id string, expected ledger.Ide
 // Enrol adds partitions and groups to a producer's transaction, which it begins if none is open.
 func (ts *Transactions) Enrol(ctx context.Context, id string, sender ledger.Identity, partitions []ledger.Partition, groupIDs []string) error {
 	_, err := ts.changeTransaction(ctx, id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {
-		return nil, c.Enrol(sender, partitions, groupIDs, c.now)
+		return nil, c.Enrol(sender, partitions, slices.Clone(groupIDs), c.now)
 	})
 	return err
 }

@@ -19,6 +19,9 @@ type Views struct {
 	catalog catalog
 	shards  [ledger.Shards]shard
 
+	transactionRows recent[string, transactionRow] // As this process's own transactions last left them.
+	contentionTerm  time.Duration
+
 	refreshing    sync.Mutex // Keeps a refresh that read an earlier incarnation from being applied after a Reload.
 	refreshWanted chan struct{}
 	refreshed     pg.Broadcast
@@ -30,7 +33,10 @@ type Views struct {
 
 // NewViews returns views that are empty until the first Refresh. It registers all of the package's metrics, unless r is nil.
 func NewViews(pool *pg.Pool, r prometheus.Registerer) *Views {
-	return &Views{pool: pool, metrics: newMetrics(r), refreshWanted: make(chan struct{}, 1), appending: make(chan struct{}, 1)}
+	return &Views{
+		pool: pool, metrics: newMetrics(r), contentionTerm: contentionTerm,
+		refreshWanted: make(chan struct{}, 1), appending: make(chan struct{}, 1),
+	}
 }
 
 // A LogState is a partition as this process knows it.

@@ -104,6 +104,11 @@ func (s *Store) QueueWriterExpiry(tx *pg.Pipeline, alive *bool) {
 // The lock keeps the writer's floor from rising, and its row from expiring, until the transaction has ended.
 const lockWriter = `SELECT coalesce((SELECT floor < $2 FROM writers WHERE id = $1 FOR SHARE), false)`
 
+const presumeWriter = `SELECT presume((` + lockWriter + `))`
+
+// PresumeWriter is QueueWriterLock for a presumed transaction, which presumes that the segment may still be committed.
+func PresumeWriter(tx *pg.Pipeline, id segment.ID) { tx.Queue(presumeWriter, id.Writer, id.Number) }
+
 // QueueWriterLock locks the row of a segment's writer until tx ends. Once tx is sent, allowed says whether the segment
 // may still be committed, which it may if its writer has not expired and its number is above the writer's floor.
 func QueueWriterLock(tx *pg.Pipeline, id segment.ID, allowed *bool) {

@@ -37,7 +37,7 @@ var brokenBuilds = []brokenBuild{
 		"metadata/compaction/garbage.go", "floors := map[segment.WriterID]int64{}", "if true { return suspects, nil }; floors := map[segment.WriterID]int64{}",
 	}}},
 	{"assume-a-lost-commit-succeeded", "lose-commits", history.TwoValues, []patch{{
-		"metadata/journal/commit.go", "err = cs.settleDraft(ctx, last, draft)", "err = nil",
+		"metadata/journal/commit.go", "err = c.settleDraft(ctx, c.last(), c.draft)", "err = nil",
 	}}},
 	// With the roll call, the gateways would put back what this build loses.
 	{"commit-without-the-standby", "fail-over-postgres", history.TwoValues, []patch{{

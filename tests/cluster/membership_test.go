@@ -1,13 +1,11 @@
 package cluster
 
 import (
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 )
@@ -107,14 +105,18 @@ func TestAGatewayPausedInACommitDoesNotBlockTheOthersForGood(t *testing.T) {
 	load := a.startLoad()
 	// This has a partition in every shard, so some share a lock with the load's.
 	a.connect().createTopic("bystander", 64)
-	eventually(t, "a pause that catches the gateway with shards locked", func() bool {
-		a.signal(syscall.SIGCONT)
-		time.Sleep(rand.N(pollPace))
-		a.signal(syscall.SIGSTOP)
-		return holds(t, db, `SELECT EXISTS (
-			SELECT FROM pg_stat_activity JOIN pg_locks USING (pid)
-			WHERE datname = current_database() AND relation = 'shards'::regclass AND state = 'idle in transaction')`)
-	})
+	// A commit that finds its shards locked waits for the locks in a round trip of its own, and is paused before its next one.
+	holder := c.connectPostgres()
+	_, err := holder.Exec(t.Context(), `BEGIN; SELECT FROM shards ORDER BY shard FOR NO KEY UPDATE`)
+	must(t, err)
+	const onShards = `SELECT EXISTS (
+		SELECT FROM pg_stat_activity JOIN pg_locks USING (pid)
+		WHERE datname = current_database() AND application_name = 'silt' AND relation = 'shards'::regclass AND `
+	eventually(t, "a commit waits", func() bool { return holds(t, db, onShards+`wait_event_type = 'Lock')`) })
+	a.signal(syscall.SIGSTOP)
+	_, err = holder.Exec(t.Context(), `COMMIT`)
+	must(t, err)
+	eventually(t, "the paused gateway has shards locked", func() bool { return holds(t, db, onShards+`state = 'idle in transaction')`) })
 
 	b := c.start("--node-id", "2") // Without the flag, it might take the paused gateway's id.
 	producer := b.connect()

@@ -50,7 +50,7 @@ var journalContract = map[string]func(backend){
 		b.wantVerdict(s, b.sequenced(0), ledger.Stored, 0)
 		b.want("early", s.journal.StillEarly(&second), false)
 	},
-	"a batch can be withdrawn once the shards are locked": func(b backend) {
+	"a batch can be withdrawn as its commit is decided": func(b backend) {
 		s := b.start()
 		c := chunkOf(s, b.plain())
 		verdicts, err := s.journal.Commit(b.Context(), []ledger.Chunk{c}, func() { c.Batches[0].Withdrawn = true })
@@ -63,7 +63,7 @@ var journalContract = map[string]func(backend){
 		s := b.start()
 		ended, cancel := context.WithCancel(b.Context())
 		cancel()
-		_, err := s.journal.Commit(ended, []ledger.Chunk{chunkOf(s, b.plain())}, func() { b.Error("locked was called") })
+		_, err := s.journal.Commit(ended, []ledger.Chunk{chunkOf(s, b.plain())}, func() { b.Error("admit was called") })
 		b.wantError("the commit", err, metadata.ErrUnavailable)
 		b.wantVerdict(s, b.plain(), ledger.Stored, 0)
 	},
@@ -123,9 +123,8 @@ func (b backend) wantVerdict(s stores, batch ledger.Batch, outcome ledger.Outcom
 	b.want("outcome and offset", []any{verdicts[0][0].Outcome, verdicts[0][0].Offset}, []any{outcome, offset})
 }
 
-// wantRefused checks that a commit fails before it gets as far as calling locked.
 func (b backend) wantRefused(s stores, want error, chunks ...ledger.Chunk) {
 	b.Helper()
-	_, err := s.journal.Commit(b.Context(), chunks, func() { b.Error("locked was called") })
+	_, err := s.journal.Commit(b.Context(), chunks, func() {})
 	b.wantError("the commit", err, want)
 }

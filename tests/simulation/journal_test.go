@@ -102,14 +102,15 @@ func (p *process) scratch(keys ...ledger.ProducerKey) *ledger.Scratch {
 }
 
 // Commit implements segmenter.Journal, as do the methods after it.
-func (p *process) Commit(ctx context.Context, chunks []ledger.Chunk, locked func()) ([][]ledger.Verdict, error) {
+func (p *process) Commit(ctx context.Context, chunks []ledger.Chunk, admit func()) ([][]ledger.Verdict, error) {
 	if chunks[0].Segment.Writer != chunks[len(chunks)-1].Segment.Writer {
 		return nil, metadata.ErrTooLate
 	}
 	if ctx.Err() != nil || p.travel(p.databaseRoute()) != nil {
 		return nil, metadata.ErrUnavailable
 	}
-	verdicts, err := p.commit(chunks, locked, p.travel(p.databaseRoute()) != nil)
+	admit() // This stands for a presumed try that Postgres refuses.
+	verdicts, err := p.commit(chunks, admit, p.travel(p.databaseRoute()) != nil)
 	if errors.Is(err, metadata.ErrClosed) {
 		return nil, err
 	}
@@ -125,7 +126,7 @@ func (p *process) Commit(ctx context.Context, chunks []ledger.Chunk, locked func
 	return verdicts, err
 }
 
-func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool) ([][]ledger.Verdict, error) {
+func (p *process) commit(chunks []ledger.Chunk, admit func(), commitIsLost bool) ([][]ledger.Verdict, error) {
 	db, first := p.db, chunks[0]
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -144,7 +145,7 @@ func (p *process) commit(chunks []ledger.Chunk, locked func(), commitIsLost bool
 	}
 	scratch, transaction := p.scratch(keysOf(chunks...)...), db.transaction.clone()
 	scratch.Transactions = map[string]*ledger.Transaction{transactionalID: &transaction.Transaction}
-	locked()
+	admit()
 	decision := ledger.Decide(scratch, chunks, time.Now().UnixMilli())
 	if commitIsLost {
 		p.seal(first.Segment)

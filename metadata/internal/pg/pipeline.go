@@ -49,13 +49,16 @@ type Pipeline struct {
 	conn  *pgxpool.Conn
 	share *Share
 	batch *pgx.Batch
+	sent  bool // A round trip has been tried.
 	// checkAt is the place in the batch before which the pass is to be checked. It is 0 if this round trip needs no check.
 	checkAt  int
 	mayWrite bool
+	pass     *Pass         // If set, it is shown in place of the Pool's.
 	timeout  time.Duration // For each round trip, if it is not to be RoundTripTimeout.
 
 	draft                *redo.Draft
 	stamped, remembering bool
+	presumption          *presumption
 }
 
 // Pipeline returns a Pipeline for reads, in which each round trip is a transaction of its own.
@@ -86,7 +89,7 @@ func (p *Pipeline) roundTrip(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(p.timeout, RoundTripTimeout))
 	defer cancel()
 	batch, checkAt := p.batch, p.checkAt
-	p.batch, p.checkAt = nil, 0
+	p.batch, p.checkAt, p.sent = nil, 0, true
 	send := func(conn *pgxpool.Conn) error { return conn.SendBatch(ctx, batch).Close() }
 	if checkAt > 0 {
 		send = p.withCheck(ctx, batch, checkAt, send)
@@ -104,6 +107,9 @@ func (p *Pipeline) withCheck(ctx context.Context, batch *pgx.Batch, at int, send
 	if !checked {
 		return send
 	}
+	if p.pass != nil {
+		pass = *p.pass
+	}
 	passed := false
 	check := &pgx.QueuedQuery{SQL: checkPass, Arguments: []any{pass}}
 	check.Exec(func(pgconn.CommandTag) error {
@@ -120,8 +126,19 @@ func (p *Pipeline) withCheck(ctx context.Context, batch *pgx.Batch, at int, send
 	}
 }
 
-// Send sends the queued statements and reads their rows. Every error that it returns wraps ErrUnavailable.
+// fixPass makes the transaction show the pass that is current now.
+func (p *Pipeline) fixPass(ctx context.Context) {
+	if pass, checked := p.share.pool.gate.passFor(ctx, p.mayWrite); checked {
+		p.pass = &pass
+	}
+}
+
+// Send sends the queued statements and reads their rows. Every error that it returns wraps ErrUnavailable, except in a presumed
+// transaction, where it always fails with ErrMustRead.
 func (p *Pipeline) Send(ctx context.Context) error {
+	if p.Presuming() {
+		return ErrMustRead
+	}
 	err := p.roundTrip(ctx)
 	if err != nil && !errors.Is(err, ErrUnavailable) {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
@@ -154,7 +171,7 @@ func (s *Share) transactAs(ctx context.Context, opening string, fn func(*Pipelin
 		if err == nil {
 			err = tx.commitAndRemember(ctx, s.pool.Keeper, accounts)
 		}
-		if err != nil {
+		if err != nil && tx.sent {
 			// When a statement fails, the COMMIT that was queued behind it does not run, so a failed commit needs a rollback too. If
 			// the rollback fails, the pool closes the connection. That also rolls back, but Postgres then has to start a new
 			// backend.
@@ -169,6 +186,9 @@ func (s *Share) transactAs(ctx context.Context, opening string, fn func(*Pipelin
 func (p *Pipeline) commit(ctx context.Context) error {
 	p.Queue("COMMIT")
 	err := p.roundTrip(ctx)
+	if isMistake(err) {
+		return errMistaken
+	}
 	if err != nil && !errors.Is(err, ErrClosed) {
 		return fmt.Errorf("%w: %w", ErrUnknown, err)
 	}

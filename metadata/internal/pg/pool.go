@@ -70,6 +70,7 @@ type connections struct {
 	Log       *slog.Logger
 	complain  rate.Sometimes
 	headStart time.Duration
+	clock     clock
 
 	changed Broadcast // Signalled when a waiting caller may be able to go on.
 	openers sync.WaitGroup

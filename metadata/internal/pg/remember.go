@@ -2,7 +2,9 @@ package pg
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/silt/silt/metadata/internal/redo"
 )
@@ -28,13 +30,22 @@ func (p *Pipeline) Draft() *redo.Draft {
 // it takes later. Of two transactions that lock the same row, the later one then has the higher stamp.
 func (p *Pipeline) QueueStamp() {
 	p.stamped = true
-	ScanRow(p.Queue(drawStamp), &p.Draft().Stamp)
+	d := p.Draft()
+	EachRow(p.Queue(drawStamp), []any{&d.Drawn}, func() error {
+		d.Stamp = d.Drawn
+		return nil
+	})
 }
 
 // QueueClockAndStamp does the work of QueueClock and QueueStamp in one statement.
 func (p *Pipeline) QueueClockAndStamp(now *int64) {
 	p.stamped = true
-	ScanRow(p.Queue(selectClockAndStamp), now, &p.Draft().Stamp)
+	d, asked := p.Draft(), time.Now()
+	EachRow(p.Queue(selectClockAndStamp), []any{now, &d.Drawn}, func() error {
+		d.Stamp = d.Drawn
+		p.share.pool.clock.note(*now, asked)
+		return nil
+	})
 }
 
 // Remembering adds each statement that fn queues to the draft too, so that a replay runs it as it is.
@@ -57,11 +68,14 @@ func (p *Pipeline) commitAndRemember(ctx context.Context, keeper *redo.Keeper, a
 		defer keeper.FreeLane(d.Receipt)
 		p.Queue(writeReceipt, keeper.Process, d.Receipt.Lane, d.Receipt.Number)
 	}
-	// A transaction of one round trip has no stamp yet. It fills in its draft from the replies.
+	// A transaction that draws its stamp in its last round trip has none yet. It fills in its draft from the replies.
 	if d.Stamp != 0 {
 		keeper.Doubt(d)
 	}
 	if err := p.commit(ctx); err != nil {
+		if !errors.Is(err, ErrUnknown) {
+			keeper.Discard(d)
+		}
 		return err
 	}
 	if !keeper.Confirm(d, accounts) {

@@ -10,6 +10,8 @@ import (
 type Draft struct {
 	// Stamp becomes that of the records. A transaction that has none is not remembered.
 	Stamp int64
+	// Drawn is the number that the transaction last drew from the sequence. It is also the Stamp, unless that is a spare one.
+	Drawn int64
 	// Receipt is set if the transaction writes one.
 	Receipt Receipt
 

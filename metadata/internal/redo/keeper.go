@@ -42,6 +42,7 @@ type Keeper struct {
 	rows      map[rowKey]keptRow
 	trims     map[ledger.Tip]keptTrim
 	issued    [Lanes]keptReceipt
+	spare     spareStamps
 	droppedTo time.Time // When the newest record that had to be dropped was settled. Zero if the archive has them all.
 }
 
@@ -116,6 +117,7 @@ func (k *Keeper) Confirm(d *Draft, accounts int64) bool {
 		return true // A recovery has dealt with it.
 	}
 	d.doubtful, d.settledAt = false, time.Now()
+	k.spare.add(d.Drawn)
 	if r := d.Receipt; r.Number > k.issued[r.Lane].number {
 		k.issued[r.Lane] = keptReceipt{number: r.Number, settledAt: d.settledAt}
 	}
@@ -241,7 +243,7 @@ func (k *Keeper) Forget() {
 	defer k.mu.Unlock()
 	k.accounts.Add(1)
 	k.dropDrafts(func(*Draft) bool { return true })
-	k.life, k.bytes, k.droppedTo = rand.Int64(), 0, time.Time{}
+	k.life, k.bytes, k.droppedTo, k.spare = rand.Int64(), 0, time.Time{}, spareStamps{}
 	k.rows, k.trims, k.issued = map[rowKey]keptRow{}, map[ledger.Tip]keptTrim{}, [Lanes]keptReceipt{}
 }
 
