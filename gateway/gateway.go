@@ -165,7 +165,7 @@ func (s *server) open(ctx context.Context) error {
 func (s *server) assemble(flushInterval time.Duration) {
 	s.quorum = spool.New(spool.Config{
 		Folder: s.folder, Zone: s.cfg.Zone, Store: s.store.Segments, Archive: s.store.Snapshots.Progress, Bucket: s.bucket,
-		InPlace:       s.bucket,
+		Appender:      s.bucket,
 		Salvager:      spoolSalvager{s},
 		Gateways:      s.members.Gateways,
 		PeerAt:        func(g leases.Lease) spool.Peer { return s.peers.At(g.Peer, g.Zone, g.Spool) },
@@ -184,7 +184,7 @@ func (s *server) assemble(flushInterval time.Duration) {
 		writing.Spools = s.quorum
 	}
 	if s.location.CanAppend() {
-		writing.InPlace = s.quorum.AppendInPlace
+		writing.AppendToBucket = s.quorum.AppendToBucket
 	}
 	s.segmenter = segmenter.New(writing)
 	s.groups = coordinator.New(coordinator.Config{

@@ -66,7 +66,7 @@ func (s *Store) Follow(ctx context.Context) error {
 
 // ExpireRows keeps this process's writer alive, and in the same transaction deletes rows that are no longer needed: those of
 // the chunks that the writer is done with, of silent writers, of deleted topics, and of spooled segments that no slice refers to.
-// It also finishes the segments that a dead writer has left in place.
+// It also finishes the growing segments of dead writers.
 // If this process's own writer has expired, the process goes on as a new writer.
 func (s *Store) ExpireRows(ctx context.Context) error {
 	var alive bool

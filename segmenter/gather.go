@@ -28,7 +28,7 @@ type chunk struct {
 	// Only the lane's goroutine changes the fields below.
 	copies       int
 	spooled      *spool.Appended    // Set while it is durable in an open segment.
-	inPlace      bool               // Its last append was to the bucket, and not to the spools.
+	toBucket     bool               // Its last append was to the bucket, and not to the spools.
 	stored       bool               // It is durable in the bucket.
 	uploading    context.CancelFunc // Set while its PUT is being tried.
 	cannotCommit bool               // None of its writes may still commit.
@@ -43,7 +43,7 @@ func (c *chunk) needsStorage() bool { return !c.durable() && !c.cannotCommit && 
 const inSpools, inBucket = "spools", "bucket"
 
 func (c *chunk) where() string {
-	if c.spooled != nil && !c.inPlace {
+	if c.spooled != nil && !c.toBucket {
 		return inSpools
 	}
 	return inBucket

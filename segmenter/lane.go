@@ -25,7 +25,7 @@ type lane struct {
 	queued chan struct{}
 	ended  chan func() // Carries a function for each call that has ended. The lane's goroutine runs it to apply the outcome.
 
-	mayAppendInPlace bool
+	mayAppendToBucket bool
 
 	// The segmenter's lock guards these three fields.
 	queue       []*write
@@ -107,18 +107,18 @@ func (l *lane) spoolNext(ctx context.Context, available int) {
 	l.append(ctx, c, false)
 }
 
-// append starts to append a chunk to the spools, or in place.
-func (l *lane) append(ctx context.Context, c *chunk, inPlace bool) {
+// append starts to append a chunk to the spools, or to the bucket.
+func (l *lane) append(ctx context.Context, c *chunk, toBucket bool) {
 	var pause time.Duration
 	// The first failure is retried at once, on other holders. A second in a row may mean that Postgres is down, so the lane pauses.
-	if l.failedAppend && !inPlace {
+	if l.failedAppend && !toBucket {
 		pause = retryPause
 	}
-	l.appending, c.inPlace = c, inPlace
+	l.appending, c.toBucket = c, toBucket
 	copies, reseals := c.copies, l.reseals
 	l.start(func() func() {
 		defer l.buffer.observe(int64(len(c.data)), time.Now())
-		spooled, err := l.appendTo(ctx, c.data, copies, inPlace)
+		spooled, err := l.appendTo(ctx, c.data, copies, toBucket)
 		cannotCommit := err != nil && !l.worthRetrying(ctx, pause, c)
 		return func() {
 			l.appending, l.failedAppend = nil, err != nil
@@ -147,13 +147,13 @@ func (l *lane) append(ctx context.Context, c *chunk, inPlace bool) {
 	})
 }
 
-func (l *lane) appendTo(ctx context.Context, data []byte, copies int, inPlace bool) (spool.Appended, error) {
-	if !inPlace {
+func (l *lane) appendTo(ctx context.Context, data []byte, copies int, toBucket bool) (spool.Appended, error) {
+	if !toBucket {
 		defer l.timeStage(inSpools, time.Now())
 		return l.spools.Append(ctx, data, copies)
 	}
 	defer l.timeStage(inBucket, time.Now())
-	appended, err := l.cfg.InPlace(ctx, data)
+	appended, err := l.cfg.AppendToBucket(ctx, data)
 	if err != nil {
 		l.warn(ctx, "cannot append to a segment in the bucket", err)
 	}
@@ -174,11 +174,11 @@ func (l *lane) withdrawBeyond(c *chunk, available int) {
 // uploadAll cuts chunks, and starts a PUT for every chunk that is not durable. A chunk that is not full needs a token. If it
 // has to wait for one, uploadAll returns how long.
 //
-// During a streak, a new chunk is appended in place instead, and needs no token. It gets one try, and a PUT if that fails.
+// During a streak, a new chunk is appended to the bucket instead, and needs no token. It gets one try, and a PUT if that fails.
 func (l *lane) uploadAll(ctx context.Context) (again time.Duration) {
 	for {
 		for _, c := range l.inFlight {
-			if c.needsStorage() && c.uploading == nil && (c != l.appending || !c.inPlace) {
+			if c.needsStorage() && c.uploading == nil && (c != l.appending || !c.toBucket) {
 				l.upload(ctx, c)
 			}
 		}
@@ -189,21 +189,21 @@ func (l *lane) uploadAll(ctx context.Context) (again time.Duration) {
 		switch {
 		case full:
 			l.lastFull = time.Now()
-		case l.appending != nil && l.appending.inPlace:
+		case l.appending != nil && l.appending.toBucket:
 			return 0 // The batches that arrive meanwhile share the next fsync.
-		case !l.canAppendInPlace():
+		case !l.canAppendToBucket():
 			if wait := l.takeToken(); wait > 0 {
 				return wait
 			}
 		}
-		if c := l.cut(); c != nil && l.canAppendInPlace() {
+		if c := l.cut(); c != nil && l.canAppendToBucket() {
 			l.append(ctx, c, true)
 		}
 	}
 }
 
-func (l *lane) canAppendInPlace() bool {
-	return l.mayAppendInPlace && l.appending == nil && l.streak.chunks >= cmp.Or(l.cfg.Streak, defaultStreak)
+func (l *lane) canAppendToBucket() bool {
+	return l.mayAppendToBucket && l.appending == nil && l.streak.chunks >= cmp.Or(l.cfg.Streak, defaultStreak)
 }
 
 // takeToken returns 0 if a chunk that is not full may be uploaded now, and otherwise how soon to ask again. It gives no

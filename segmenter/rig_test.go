@@ -67,7 +67,7 @@ func storyOn(t *testing.T, spools *spools, tell func(r *rig)) {
 			cfg.Spools, spools.rig = spools, r
 		}
 		if spools != nil && spools.folder {
-			cfg.InPlace = spools.appendInPlace
+			cfg.AppendToBucket = spools.appendToBucket
 		}
 		r.Segmenter = New(cfg)
 		ctx, cancel := context.WithCancel(t.Context())

@@ -52,15 +52,15 @@ type Spools interface {
 	Append(ctx context.Context, chunk []byte, copies int) (spool.Appended, error)
 }
 
-// Config says how a Segmenter works. Only Spools, InPlace, Streak and Metrics may be left out.
+// Config says how a Segmenter works. Only Spools, AppendToBucket, Streak and Metrics may be left out.
 type Config struct {
 	Journal Journal
 	Writer  Writer
 	Bucket  bucket.Bucket
 	Spools  Spools
-	// InPlace is (*spool.Quorum).AppendInPlace, if the bucket allows that. Small chunks that come often then share an object.
-	InPlace func(ctx context.Context, chunk []byte) (spool.Appended, error)
-	Streak  int // After how many such chunks that begins. 0 means defaultStreak.
+	// AppendToBucket is (*spool.Quorum).AppendToBucket, if the bucket allows that. Small chunks that come often then share an object.
+	AppendToBucket func(ctx context.Context, chunk []byte) (spool.Appended, error)
+	Streak         int // After how many such chunks that begins. 0 means defaultStreak.
 	// Durable is called with each chunk once it is durable and before it commits, so that readers find it in memory.
 	Durable func(id segment.ID, position int64, data []byte)
 
@@ -134,8 +134,8 @@ func New(cfg Config) *Segmenter {
 			queued: make(chan struct{}, 1), ended: make(chan func()),
 		})
 	}
-	// Only one lane appends, whether to the spools or in place, because a writer fills one segment at a time.
-	s.lanes[len(s.lanes)-1].mayAppendInPlace = cfg.InPlace != nil
+	// Only one lane appends, whether to the spools or to the bucket, because a writer fills one segment at a time.
+	s.lanes[len(s.lanes)-1].mayAppendToBucket = cfg.AppendToBucket != nil
 	return s
 }
 

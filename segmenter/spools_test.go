@@ -15,7 +15,7 @@ import (
 type spools struct {
 	*rig
 	available           int
-	folder              bool // The bucket takes appends in place.
+	folder              bool // The bucket takes appends.
 	segments            map[segment.ID]*spooled
 	current             *spooled
 	appends, unreleased int
@@ -71,7 +71,7 @@ func (s *spools) Append(_ context.Context, chunk []byte, copies int) (spool.Appe
 	return spool.Appended{Segment: in.id, Position: int64(position), Retire: retire, Release: func() { s.change(func() { s.unreleased-- }) }}, nil
 }
 
-func (s *spools) appendInPlace(ctx context.Context, chunk []byte) (spool.Appended, error) {
+func (s *spools) appendToBucket(ctx context.Context, chunk []byte) (spool.Appended, error) {
 	return s.Append(ctx, chunk, 0)
 }
 

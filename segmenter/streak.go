@@ -2,7 +2,7 @@ package segmenter
 
 import "time"
 
-// An append in place saves each chunk a file and an fsync, but its segment costs three transactions. That pays only for many chunks.
+// An append to the bucket saves each chunk a file and an fsync, but its segment costs three transactions. That pays only for many chunks.
 // Large chunks gain nothing, since their own files are written side by side, and bypass the page cache without a copy.
 const (
 	smallChunkBytes = 512 << 10

@@ -27,7 +27,7 @@ func streakStory(t *testing.T, tell func(r *rig)) {
 	})
 }
 
-func TestOnlyAStreakOfSmallChunksIsAppendedInPlace(t *testing.T) {
+func TestOnlyAStreakOfSmallChunksIsAppendedToTheBucket(t *testing.T) {
 	for name, c := range map[string]struct {
 		pause time.Duration
 		value string
@@ -48,7 +48,7 @@ func TestOnlyAStreakOfSmallChunksIsAppendedInPlace(t *testing.T) {
 	}
 }
 
-func TestBatchesThatArriveDuringAnAppendInPlaceShareTheNext(t *testing.T) {
+func TestBatchesThatArriveDuringAnAppendToTheBucketShareTheNext(t *testing.T) {
 	streakStory(t, func(r *rig) {
 		r.spools.onAppend = slowFirst(streakGap/2, nil)
 		conn := &Connection{}
@@ -62,7 +62,7 @@ func TestBatchesThatArriveDuringAnAppendInPlaceShareTheNext(t *testing.T) {
 	})
 }
 
-func TestChunkWhoseAppendInPlaceFailsIsUploadedInItsTurn(t *testing.T) {
+func TestChunkWhoseAppendToTheBucketFailsIsUploadedInItsTurn(t *testing.T) {
 	streakStory(t, func(r *rig) {
 		r.spools.onAppend = slowFirst(streakGap/2, errors.New("the disk is full"))
 		conn := &Connection{}

@@ -137,7 +137,7 @@ func (c *checker) checkListing(ctx context.Context) (err error) {
 	return err
 }
 
-// wasAppendedTo reports whether an object may be that of a segment that was written in place. Such an object rightly goes on past
+// wasAppendedTo reports whether an object may be that of a segment that grew in the bucket. Such an object rightly goes on past
 // its committed length, if an append was not committed. An object that cannot be read is left to checkObject.
 func (c *checker) wasAppendedTo(ctx context.Context, id segment.ID) bool {
 	head, err := c.Bucket.GetRange(ctx, id.Key(), 0, segment.OpeningSize)

@@ -160,7 +160,7 @@ func TestDamagedChunkComesFromAnotherCopyOrIsNamed(t *testing.T) {
 	r.wantLog("gap first second fourth")
 }
 
-func TestHalfAnAppendInPlaceIsNoDamageAndStaysUncommitted(t *testing.T) {
+func TestHalfAnAppendToTheBucketIsNoDamageAndStaysUncommitted(t *testing.T) {
 	r := newRig(t)
 	s := r.openSegment().commit(r.chunk(r.plain("known")))
 	committed := int64(len(s.data))

@@ -74,7 +74,7 @@ func (r *run) store(ctx context.Context, s segments.Segment) (size int64, _ erro
 	}
 	// An object that exists is never written again. It may be longer than the committed length, and a holder would cut it short.
 	if i := slices.IndexFunc(f.sources, func(c source) bool { return c.spool == nil && c.size >= s.Bytes }); i >= 0 {
-		if s.InPlace() {
+		if s.Growing() {
 			return s.Bytes, nil // Its object may end in half an append, which must stay outside the committed length.
 		}
 		return f.sources[i].size, nil

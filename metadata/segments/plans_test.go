@@ -24,7 +24,7 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 	// These are about every spooled segment, so they may read all of that table.
 	db.WantIndexProbes(map[string]string{
 		"selectSpooled":         selectSpooled,
-		"finishInPlaceSegments": finishInPlaceSegments,
+		"finishGrowingSegments": finishGrowingSegments,
 		"forgetUnusedSegments":  forgetUnusedSegments,
 	}, "spooled")
 }

@@ -24,7 +24,7 @@ const (
 	Forgotten State = ""          // It has no row.
 )
 
-// Spooled reports whether the spools have the only copies, unless the segment is in place.
+// Spooled reports whether the spools have the only copies, unless the segment is growing.
 func (s State) Spooled() bool { return s == Unsealed || s == Sealed }
 
 // A Segment is what Postgres knows of a segment.
@@ -40,12 +40,12 @@ type Segment struct {
 	WriterGone bool // Its writer has no lease.
 }
 
-// InPlace reports whether the segment is not finished, and has no holders because its chunks are appended to its object.
+// Growing reports whether the segment is not finished, and has no holders because its chunks are appended to its object.
 // That object has every committed chunk.
-func (s Segment) InPlace() bool { return s.State.Spooled() && len(s.Holders) == 0 }
+func (s Segment) Growing() bool { return s.State.Spooled() && len(s.Holders) == 0 }
 
-// inPlaceExpiry is the age at which any process may finish a segment that is in place. A live writer has done that long before.
-const inPlaceExpiry = 10 * time.Second
+// growingExpiry is the age at which any process may finish a growing segment. A live writer has done that long before.
+const growingExpiry = 10 * time.Second
 
 // unusedSegmentExpiry is the age at which any process may remove a spooled segment that no slice refers to. The wait lets the
 // segment's holders deal with it first, if any of them is alive.
@@ -121,7 +121,7 @@ WITH gone AS (
 DELETE FROM spooled WHERE (writer, number) IN (SELECT * FROM gone)`
 
 // A writer that was only paused finds its segment no longer open, and goes on in another.
-const finishInPlaceSegments = `
+const finishGrowingSegments = `
 WITH stored AS (
     UPDATE segments SET state = 'stored' WHERE ctid = ANY (ARRAY(
         SELECT (SELECT ctid FROM segments
@@ -172,7 +172,7 @@ func (s *Store) relyOn(
 
 // OpenSegment records a new spooled segment and its holders. Call it before the segment's first append, because a holder takes a
 // copy that has no row for one that Postgres has forgotten. It fails with an UnwillingError if a holder is leaving.
-// A segment that is in place has an empty list of holders, which must not be nil.
+// A growing segment has an empty list of holders, which must not be nil.
 func (s *Store) OpenSegment(ctx context.Context, id segment.ID, holders []segment.SpoolID) error {
 	remember := func(d *redo.Draft) {
 		d.Move(chainOf(id), unopened, openAt(0))
@@ -236,10 +236,10 @@ func (s *Store) ForgetUnused(ctx context.Context, id segment.ID) error {
 	})
 }
 
-// QueueExpiry queues what the writers and holders of segments have left undone. It marks old segments that are in place as stored,
+// QueueExpiry queues what the writers and holders of segments have left undone. It marks old growing segments as stored,
 // and removes spooled ones that no slice refers to.
 func QueueExpiry(tx *pg.Pipeline) {
-	tx.Queue(finishInPlaceSegments, inPlaceExpiry)
+	tx.Queue(finishGrowingSegments, growingExpiry)
 	tx.Queue(forgetUnusedSegments, unusedSegmentExpiry)
 }
 

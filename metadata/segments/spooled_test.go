@@ -135,19 +135,19 @@ func TestSpooledListsWhatAGatewayHoldsOrWrote(t *testing.T) {
 	dbtest.WantEqual(t, "gone without", other.Segment(id).WriterGone, true)
 }
 
-func TestOldSegmentInPlaceIsStoredByAnyProcessAndTakesNoMoreCommits(t *testing.T) {
+func TestOldGrowingSegmentIsStoredByAnyProcessAndTakesNoMoreCommits(t *testing.T) {
 	db := dbtest.New(t)
 	writer, other := storetest.Start(db), storetest.Start(db)
-	openInPlace := func() segment.ID {
+	openGrowing := func() segment.ID {
 		id := writer.Segments.NextSegment()
 		dbtest.Check(t, writer.Segments.OpenSegment(t.Context(), id, spools{}))
 		return id
 	}
-	orders, old, spooled := writer.NewPartition(), openInPlace(), writer.OpenSegment()
+	orders, old, spooled := writer.NewPartition(), openGrowing(), writer.OpenSegment()
 	dbtest.Check(t, writer.TrySpooled(old, 200, storetest.Plain(orders)))
 	dbtest.Check(t, writer.TrySpooled(spooled, 200, storetest.Plain(orders)))
 	db.Exec(`UPDATE segments SET created_at = now() - interval '1 hour'`)
-	young := openInPlace()
+	young := openGrowing()
 
 	dbtest.Check(t, other.ExpireRows(t.Context()))
 	dbtest.WantEqual(t, "states", []segments.State{other.Segment(old).State, other.Segment(spooled).State, other.Segment(young).State},

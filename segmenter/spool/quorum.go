@@ -45,14 +45,14 @@ type Peer interface {
 	Silent() bool
 }
 
-// Config says how a Quorum works. Only Folder, InPlace, Salvager and Metrics may be left out.
+// Config says how a Quorum works. Only Folder, Appender, Salvager and Metrics may be left out.
 type Config struct {
 	Folder   *Folder // This gateway's spool. Without one, the gateway only reads from other spools.
 	Zone     string
 	Store    Store
 	Archive  func(context.Context) (snapshot.Progress, error)
 	Bucket   bucket.Bucket
-	InPlace  bucket.Appender // The bucket, for AppendInPlace.
+	Appender bucket.Appender // The bucket, for AppendToBucket.
 	PeerAt   func(leases.Lease) Peer
 	Gateways func() []leases.Lease // Returns the gateways whose leases are live.
 

@@ -52,7 +52,7 @@ func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check 
 	if fromAny(q.reach(s.Holders)) {
 		return data, true, nil
 	}
-	if s.State != segments.Stored && !s.InPlace() {
+	if s.State != segments.Stored && !s.Growing() {
 		if s, err = q.locate(ctx, r.Segment); err != nil {
 			return nil, false, err
 		}
@@ -69,7 +69,7 @@ func (q *Quorum) Read(ctx context.Context, r segment.Range, onwards bool, check 
 	}
 	// Try the bucket even if Postgres says that the segment is spooled. A holder may have uploaded it a moment ago, or have
 	// died before it could record the upload.
-	if data, err = q.cfg.Bucket.GetRange(ctx, r.Segment.Key(), r.Position, r.Length); err != nil && s.State.Spooled() && !s.InPlace() {
+	if data, err = q.cfg.Bucket.GetRange(ctx, r.Segment.Key(), r.Position, r.Length); err != nil && s.State.Spooled() && !s.Growing() {
 		err = fmt.Errorf("it is not stored yet (see silt segments), and %w", errors.Join(errNoCopy, failures, err))
 	}
 	return data, false, err

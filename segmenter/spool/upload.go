@@ -50,7 +50,7 @@ func (q *Quorum) store(ctx context.Context, id segment.ID) error {
 		return err
 	case s.State != segments.Sealed:
 		return nil
-	case s.InPlace():
+	case s.Growing():
 		return q.markStored(ctx, s)
 	case s.LiveBytes == 0:
 		return q.cfg.Store.ForgetUnused(ctx, id)

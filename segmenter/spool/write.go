@@ -54,7 +54,7 @@ type writer struct {
 type open struct {
 	id      segment.ID
 	holders []holder
-	inPlace bool // It has no holders. See AppendInPlace.
+	growing bool // It has no holders. See AppendToBucket.
 	length  int64
 	parts   [][]byte // What was appended to the spools.
 	needed  int      // The most copies that a chunk in it needed.
@@ -123,7 +123,7 @@ func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
 		if o == nil {
 			return false
 		}
-		if o.id.Writer != q.cfg.Store.Writer() || o.inPlace != (copies == 0) ||
+		if o.id.Writer != q.cfg.Store.Writer() || o.growing != (copies == 0) ||
 			len(o.holders) < copies || len(q.usable(idsOf(o.holders))) < len(o.holders) {
 			o.retire()
 		}
@@ -166,10 +166,10 @@ func (q *Quorum) segmentFor(ctx context.Context, copies int) (*open, error) {
 // that it returns is already retired.
 func (q *Quorum) begin(ctx context.Context, copies int) *open {
 	o := &open{
-		id: q.cfg.Store.NextSegment(), holders: q.choose(nil, copies), inPlace: copies == 0,
+		id: q.cfg.Store.NextSegment(), holders: q.choose(nil, copies), growing: copies == 0,
 		ready: make(chan struct{}), begun: make(chan struct{}), retired: make(chan struct{}),
 	}
-	if !o.inPlace && (len(o.holders) < 2 || q.Copies() < len(o.holders)) {
+	if !o.growing && (len(o.holders) < 2 || q.Copies() < len(o.holders)) {
 		o.retire()
 		return o
 	}
@@ -208,8 +208,8 @@ func (q *Quorum) live(ctx context.Context, o *open) {
 	q.keeper.offer(o.id, o.parts)
 	o.parts = nil // The writer keeps o until its next append.
 	q.writer.setActive(o.id, false)
-	if o.inPlace {
-		q.finishInPlace(ctx, o.id)
+	if o.growing {
+		q.finishGrowing(ctx, o.id)
 		return
 	}
 	notify(q.keeper.wake)
@@ -229,8 +229,8 @@ func (q *Quorum) register(ctx context.Context, o *open) error {
 func (q *Quorum) appendToAll(ctx context.Context, o *open, data []byte) error {
 	r := segment.Range{Segment: o.id, Position: o.length, Length: int64(len(data))}
 	o.length = r.End()
-	if o.inPlace {
-		return q.cfg.InPlace.Append(ctx, o.id.Key(), r.Position, data)
+	if o.growing {
+		return q.cfg.Appender.Append(ctx, o.id.Key(), r.Position, data)
 	}
 	o.parts = append(o.parts, data)
 	// A slow holder is normally given up at a fixed timeout, so that the chunk goes to another spool or to the

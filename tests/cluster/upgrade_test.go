@@ -92,3 +92,17 @@ func TestRollingUpgradeFromTheReleaseLosesNothingAndEndsArchived(t *testing.T) {
 	restored.connect().wantLog(early, "from the release")
 	wantText(t, c.operate(0, "check", "--deep"), "No damage found.")
 }
+
+func TestTheReleaseReadsAGrowingSegment(t *testing.T) {
+	released, err := silttest.BuildReleased(t.TempDir())
+	must(t, err)
+	c := newCluster(t)
+	c.binary = released
+	old := c.start()
+	c.binary = ""
+	writer := c.start()
+	book := writer.newReceiptBook("orders")
+	book.writeUntilGrowing(writer, c.connectPostgres())
+	writer.Kill()
+	book.wantServedBy(old)
+}

@@ -34,7 +34,7 @@ func (p *process) compactAnd(deletions ...func() error) {
 	go p.watch()
 	go p.keepArchiving()
 	go p.repeat(deletions...)
-	p.repeat(p.fold, p.finishInPlace, p.merge, p.expire)
+	p.repeat(p.fold, p.finishGrowing, p.merge, p.expire)
 }
 
 func (p *process) repeat(chores ...func() error) {
@@ -54,12 +54,12 @@ func (p *process) fold() error {
 	})
 }
 
-// finishInPlace marks segments that are in place as stored. Unlike package metadata it hardly waits, so that it often
+// finishGrowing marks growing segments as stored. Unlike package metadata it hardly waits, so that it often
 // overtakes a writer that is about to commit.
-func (p *process) finishInPlace() error {
+func (p *process) finishGrowing() error {
 	return update(p.ctx, p, func(db *database) error {
 		for _, row := range db.segments {
-			if row.InPlace() && time.Since(row.created) > flushInterval {
+			if row.Growing() && time.Since(row.created) > flushInterval {
 				row.State = segments.Stored
 			}
 		}

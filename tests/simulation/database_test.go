@@ -278,7 +278,7 @@ func (p *process) Describe(ctx context.Context, ids ...segment.ID) (map[segment.
 func (p *process) Spooled(ctx context.Context, holder segment.SpoolID) ([]segments.Segment, error) {
 	return query(ctx, p, func(db *database) (found []segments.Segment, _ error) {
 		for id, row := range db.segments {
-			if row.State.Spooled() && (holder == 0 || id.Writer == p.Writer() && !row.InPlace() || slices.Contains(row.Holders, holder)) {
+			if row.State.Spooled() && (holder == 0 || id.Writer == p.Writer() && !row.Growing() || slices.Contains(row.Holders, holder)) {
 				found = append(found, db.describe(id))
 			}
 		}

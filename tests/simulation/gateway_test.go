@@ -45,7 +45,7 @@ func (p *process) serve() {
 	}
 	logger := slog.New(slog.DiscardHandler)
 	g.quorum = spool.New(spool.Config{
-		Folder: folder, Zone: p.zone, Store: p, Archive: p.Archive, Bucket: p.reachBucket(), InPlace: p.reachBucket(),
+		Folder: folder, Zone: p.zone, Store: p, Archive: p.Archive, Bucket: p.reachBucket(), Appender: p.reachBucket(),
 		Gateways:      func() []leases.Lease { return *g.live.Load() },
 		PeerAt:        func(l leases.Lease) spool.Peer { return remote{p, p.gateways[l.NodeID], l.Spool} },
 		FlushInterval: flushInterval, Salvager: salvager{g}, Logger: logger,
@@ -55,7 +55,7 @@ func (p *process) serve() {
 		FlushInterval: flushInterval, MaxBufferedBytes: 1 << 20, Logger: logger,
 	}
 	if p.world.folder {
-		writing.InPlace, writing.Streak = g.quorum.AppendInPlace, 1 // The producers here pause too often for a longer streak.
+		writing.AppendToBucket, writing.Streak = g.quorum.AppendToBucket, 1 // The producers here pause too often for a longer streak.
 	}
 	g.segmenter = segmenter.New(writing)
 	go func() { _ = g.quorum.Run(p.ctx) }() // Neither Run returns an error.

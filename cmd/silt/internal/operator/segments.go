@@ -56,7 +56,7 @@ func (listSegmentsCommand) Run(ctx context.Context, parent *SegmentsCommand) err
 		return err
 	}
 	// Leave out the empty segments. There usually are some, since a writer opens its next segment before it needs it.
-	spooled = slices.DeleteFunc(spooled, func(s segments.Segment) bool { return s.LiveBytes == 0 || s.InPlace() })
+	spooled = slices.DeleteFunc(spooled, func(s segments.Segment) bool { return s.LiveBytes == 0 || s.Growing() })
 	if len(spooled) == 0 {
 		fmt.Println("Every record is in the bucket.")
 		return nil
@@ -115,7 +115,7 @@ func (c *abandonCommand) Run(ctx context.Context, parent *SegmentsCommand) error
 		return err
 	case state == segments.Forgotten:
 		return fmt.Errorf("there is no segment %s", id)
-	case known[id].InPlace():
+	case known[id].Growing():
 		return fmt.Errorf("segment %s is already %s", id, segments.Stored)
 	case !state.Spooled():
 		return fmt.Errorf("segment %s is already %s", id, state)

@@ -10,14 +10,14 @@ import (
 	"github.com/silt/silt/internal/segment"
 )
 
-const selectInPlace = `SELECT writer, number FROM segments JOIN spooled USING (writer, number) WHERE holders = '{}' AND live_bytes > 0`
+const selectGrowing = `SELECT writer, number FROM segments JOIN spooled USING (writer, number) WHERE holders = '{}' AND live_bytes > 0`
 
-// writeInPlace writes records until some are in a segment that is open in the bucket, and returns that segment.
-func (r *receiptBook) writeInPlace(g gateway, db *pgx.Conn) (id segment.ID) {
+// writeUntilGrowing writes records until some are in a segment that is open in the bucket, and returns that segment.
+func (r *receiptBook) writeUntilGrowing(g gateway, db *pgx.Conn) (id segment.ID) {
 	r.t.Helper()
-	eventually(r.t, "an append in place", func() bool {
+	eventually(r.t, "an append to the bucket", func() bool {
 		r.write(g, 40)
-		return db.QueryRow(r.t.Context(), selectInPlace).Scan(&id.Writer, &id.Number) == nil
+		return db.QueryRow(r.t.Context(), selectGrowing).Scan(&id.Writer, &id.Number) == nil
 	})
 	return id
 }
@@ -31,12 +31,12 @@ func (c *cluster) tear(id segment.ID) {
 	must(c.t, file.Close())
 }
 
-func TestSegmentThatAKilledGatewayLeftInPlaceIsReadCheckedAndMerged(t *testing.T) {
+func TestGrowingSegmentOfAKilledGatewayIsReadCheckedAndMerged(t *testing.T) {
 	c := newCluster(t)
 	g, db := c.start("--spool", t.TempDir()), c.connectPostgres()
 	book := g.newReceiptBook("orders")
 	g.connect().configureTopic("orders", "retention.ms", "-1") // The batches' timestamps are long past.
-	id := book.writeInPlace(g, db)
+	id := book.writeUntilGrowing(g, db)
 	g.Kill()
 	c.tear(id)
 
@@ -54,13 +54,13 @@ func TestSegmentThatAKilledGatewayLeftInPlaceIsReadCheckedAndMerged(t *testing.T
 	book.wantServedBy(c.start())
 }
 
-func TestRecordsThatWereAppendedInPlaceComeBackFromTheFolderAlone(t *testing.T) {
+func TestRecordsThatWereAppendedToTheBucketComeBackFromTheFolderAlone(t *testing.T) {
 	lost := newCluster(t)
 	g, db := lost.start(), lost.connectPostgres()
 	book := g.newReceiptBook("orders")
-	book.writeInPlace(g, db)
+	book.writeUntilGrowing(g, db)
 	lost.stopArchiving()
-	id := book.writeInPlace(g, db)
+	id := book.writeUntilGrowing(g, db)
 	g.Kill()
 	lost.tear(id)
 
@@ -70,13 +70,13 @@ func TestRecordsThatWereAppendedInPlaceComeBackFromTheFolderAlone(t *testing.T) 
 	book.wantServedBy(c.start())
 }
 
-func TestAppendsInPlaceKeepTheirOffsetsWhenPostgresGoesBack(t *testing.T) {
+func TestAppendsToTheBucketKeepTheirOffsetsWhenPostgresGoesBack(t *testing.T) {
 	c, db := newLosableCluster(t)
 	g := c.start()
 	book := g.newReceiptBook("orders")
 	c.awaitRound()
 	backup := db.Backup()
-	book.writeInPlace(g, c.connectPostgres())
+	book.writeUntilGrowing(g, c.connectPostgres())
 	db.RewindDisk(backup)
 
 	book.write(g, 1)
@@ -85,11 +85,11 @@ func TestAppendsInPlaceKeepTheirOffsetsWhenPostgresGoesBack(t *testing.T) {
 	book.wantServedBy(c.start())
 }
 
-func TestGatewayFinishesItsSegmentsInPlaceAndServesThemWithoutAGet(t *testing.T) {
+func TestGatewayFinishesItsGrowingSegmentsAndServesThemWithoutAGet(t *testing.T) {
 	c := newCluster(t)
 	g, db := c.start(), c.connectPostgres()
 	book := g.newReceiptBook("orders")
-	book.writeInPlace(g, db)
+	book.writeUntilGrowing(g, db)
 	book.wantServedBy(g)
 	want(t, "misses of the tail", g.metric(`silt_cache_lookups_total{cache="tail",result="miss"}`), 0)
 	must(t, g.Stop())
