@@ -24,8 +24,11 @@ func TestAnIdleClusterMakesNoRequest(t *testing.T) {
 	claims, err := r.store.Groups.TakeOver(ctx, []ledger.Shard{groups.SlotOf("billing")})
 	check(t, err)
 	var generation *int32
-	idle := func(offset ledger.Offset) {
-		write := groups.Write{ID: "billing", Generation: generation, Offsets: map[groups.TopicPartition]*groups.CommittedOffset{{Topic: topic.ID}: {Offset: offset}}}
+	commit := func(offset ledger.Offset, from, to int32) {
+		write := groups.Write{ID: "billing", Generation: generation, Offsets: map[groups.TopicPartition]*groups.CommittedOffset{}}
+		for p := from; p < to; p++ {
+			write.Offsets[groups.TopicPartition{Topic: topic.ID, Partition: p}] = &groups.CommittedOffset{Offset: offset}
+		}
 		if generation == nil {
 			write.State, generation = &groups.StoredGroup{Header: []byte{1}}, new(int32)
 		}
@@ -33,6 +36,11 @@ func TestAnIdleClusterMakesNoRequest(t *testing.T) {
 		if err != nil || len(fenced) > 0 {
 			t.Fatal(fenced, err)
 		}
+	}
+	idle := func(offset ledger.Offset) {
+		// Two members share a block of offsets, and the second has a row too.
+		commit(offset, 0, 31)
+		commit(offset, 31, 33)
 		_, gatewayErr := r.store.Leases.Renew(ctx, &leases.Lease{NodeID: 1, Process: 1, Addresses: []string{}})
 		_, compactorErr := r.store.Leases.RenewCompactor(ctx, 2)
 		_, claimsErr := r.store.Groups.RenewClaims(ctx, claims)

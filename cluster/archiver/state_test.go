@@ -66,6 +66,7 @@ func (r *rig) archived() state {
 var notRestored = map[string][]string{
 	"cluster": {"peer_secret", "swept_at", "binding_until"}, "segments": {"dead"}, "writers": {"seen_at"},
 	"gateways": {"expires_at"}, "coordinators": {"expires_at"}, "group_offsets": {"retained_from", "ordinal"},
+	"offset_blocks": {"retained_from", "ages"},
 }
 
 // wantArchiveEqualsDatabase compares every archived table. It reads the database in another way than the archiver does.

@@ -53,7 +53,8 @@ type checker struct {
 func Check(ctx context.Context, cl Cluster, opts Options) (Report, error) {
 	c := &checker{Cluster: cl, Options: opts, broken: map[segment.ID]string{}}
 	// Objects are checked before logs, so that the walk of the logs can say which records the damaged objects held.
-	for _, stage := range []func(context.Context) error{c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs, c.checkArchive} {
+	stages := []func(context.Context) error{c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs, c.checkGroups, c.checkArchive}
+	for _, stage := range stages {
 		if err := stage(ctx); err != nil {
 			return c.report, err
 		}
@@ -142,4 +143,12 @@ func (c *checker) checkListing(ctx context.Context) (err error) {
 func (c *checker) wasAppendedTo(ctx context.Context, id segment.ID) bool {
 	head, err := c.Bucket.GetRange(ctx, id.Key(), 0, segment.OpeningSize)
 	return err != nil || bytes.Equal(head, segment.Opening(id))
+}
+
+func (c *checker) checkGroups(ctx context.Context) error {
+	return c.Store.Groups.AuditBlocks(ctx, func(group string, fault error) {
+		if c.admit(&c.ofOffsets) {
+			c.say("group %q: %v", group, fault)
+		}
+	})
 }

@@ -24,6 +24,9 @@ UPDATE coordinators SET epoch = epoch + 1, expires_at = now() + $2::interval
 WHERE slot = ANY (ARRAY(SELECT slot FROM coordinators WHERE slot = ANY ($1) AND expires_at <= now() ORDER BY slot FOR UPDATE))
 RETURNING slot, epoch`
 
+// A trigger keeps a slot that has blocks of offsets from a gateway that does not say this.
+const readsBlocks = `SELECT set_config('silt.reads_blocks', 'on', true)`
+
 // SlotOf returns the slot of a group or a transactional id. Slots are numbered and routed as shards are.
 func SlotOf(id string) ledger.Shard {
 	return ledger.Shard(crc32.ChecksumIEEE([]byte(id)) % ledger.Shards)
@@ -46,6 +49,7 @@ func claimColumns(claims []Claim) (slots []int16, epochs []int64) {
 func (s *Store) TakeOver(ctx context.Context, slots []ledger.Shard) ([]Claim, error) {
 	var claims []Claim
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(readsBlocks)
 		var c Claim
 		pg.EachRow(tx.Queue(takeOverSlots, slots, pg.LeaseTerm), []any{&c.Slot, &c.Epoch}, func() error {
 			claims = append(claims, c)

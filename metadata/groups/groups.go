@@ -38,6 +38,7 @@ WHERE k.generation IS DISTINCT FROM (SELECT generation FROM groups WHERE slot = 
 const deleteGroup = `
 WITH members AS (DELETE FROM group_members WHERE slot = $1 AND group_id = $2),
      offsets AS (DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2),
+     blocks AS (DELETE FROM offset_blocks WHERE slot = $1 AND group_id = $2),
      pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2)
 DELETE FROM groups WHERE slot = $1 AND group_id = $2`
 
@@ -111,16 +112,24 @@ type Write struct {
 }
 
 // Write stores changes to the groups of claimed slots, in one transaction. It returns the slots for which it wrote nothing. A slot
-// is refused if it has been taken over, or if one of its groups has another generation than the Write expects.
+// is refused if it has been taken over, or if one of its groups has another generation than the Write expects, or commits to a
+// damaged block.
 func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenced []ledger.Shard, err error) {
 	err = s.pool.GroupWrites.Transact(ctx, func(tx *pg.Pipeline) error {
-		allowed, stamps := queueGroupChecks(tx, claims, writes)
+		var now int64
+		allowed, stamps := queueGroupChecks(tx, claims, writes, &now)
+		commits := commitsOf(claims, writes)
+		commits.queueRead(tx)
 		if err := tx.Send(ctx); err != nil {
 			return err
 		}
-		var epochs [ledger.Shards]int64
+		for _, c := range commits {
+			if c.unreadable != nil {
+				s.pool.Log.Warn("cannot commit offsets", "group", c.group, "err", c.unreadable)
+				delete(allowed, c.slot)
+			}
+		}
 		for _, c := range claims {
-			epochs[c.Slot] = c.Epoch
 			if !allowed[c.Slot] {
 				fenced = append(fenced, c.Slot)
 			}
@@ -129,15 +138,14 @@ func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenc
 		for _, w := range writes {
 			queueGroupState(tx, w, stamps)
 		}
-		queueOffsets(tx, writes, &epochs)
-		return nil
+		return queueOffsets(ctx, tx, writes, commits.where(func(c *blockCommit) bool { return allowed[c.slot] }), now)
 	})
 	return fenced, err
 }
 
 // queueGroupChecks locks the claims and the groups, and checks their epochs and generations. When tx is sent, the maps that it
-// returns are filled with the slots that may be written, and with the groups' stamps.
-func queueGroupChecks(tx *pg.Pipeline, claims []Claim, writes []Write) (allowed map[ledger.Shard]bool, stamps map[string]int64) {
+// returns are filled with the slots that may be written, and with the groups' stamps, and now with Postgres's clock.
+func queueGroupChecks(tx *pg.Pipeline, claims []Claim, writes []Write, now *int64) (allowed map[ledger.Shard]bool, stamps map[string]int64) {
 	allowed = map[ledger.Shard]bool{}
 	var slot ledger.Shard
 	claimed, epochs := claimColumns(claims)
@@ -151,7 +159,7 @@ func queueGroupChecks(tx *pg.Pipeline, claims []Claim, writes []Write) (allowed 
 		ids, generations = append(ids, w.ID), append(generations, w.Generation)
 	}
 	stamps = queueGroupLocks(tx, ids)
-	tx.QueueStamp()
+	tx.QueueClockAndStamp(now)
 	pg.EachRow(tx.Queue(selectUnexpectedGenerations, slotsOf(ids), pg.ByteStrings(ids), generations), []any{&slot}, func() error {
 		delete(allowed, slot)
 		return nil

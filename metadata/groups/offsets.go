@@ -11,42 +11,39 @@ import (
 // OffsetRetention is how long a committed offset is kept once its group no longer uses it.
 const OffsetRetention = 7 * 24 * time.Hour
 
-const upsertOffsets = `
-INSERT INTO group_offsets (slot, group_id, topic_id, partition, next_offset, metadata, retained_from)
-SELECT slot, group_id, topic_id, partition, next_offset, metadata, now() + longer * interval '1 millisecond'
-FROM unnest($1::smallint[], $2::bytea[], $3::uuid[], $4::integer[], $5::bigint[], $6::bytea[], $7::bigint[])
-     AS o (slot, group_id, topic_id, partition, next_offset, metadata, longer)
-ON CONFLICT (slot, group_id, topic_id, partition) DO UPDATE
-SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_from = excluded.retained_from,
-    ordinal = excluded.ordinal`
+// Pending offsets, rows and blocks are read in one statement. Any gateway may move an offset from one of these tables to another at
+// any moment, and two statements could miss it in both. Each of the statement's rows fills a storedOffsets.
+const (
+	asPending = `true, -1::bigint, ''::bytea, NULL::bytea, NULL::bytea`
+	asRow     = `false, next_offset, metadata, NULL::bytea, NULL::bytea`
+	asBlock   = `false, -1::bigint, metadata, offsets, ages`
+)
 
-const deleteOffset = `
-WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4)
-DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4`
-
-const deleteOldOffsets = `
-DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND ($4 OR retained_from < now() - $5::interval)`
-
-// Committed and pending offsets are read in one statement. Any gateway may commit a pending offset at any moment, and two statements
-// could miss it in both tables.
 const selectPendingOffsets = `
-SELECT topic_id, partition, -1, ''::bytea, true FROM pending_offsets WHERE slot = $1 AND group_id = $2`
+SELECT topic_id, partition, ` + asPending + ` FROM pending_offsets WHERE slot = $1 AND group_id = $2`
 
 const selectAllOffsets = selectPendingOffsets + ` UNION ALL
-SELECT topic_id, partition, next_offset, metadata, false FROM group_offsets WHERE slot = $1 AND group_id = $2`
+SELECT topic_id, partition, ` + asRow + ` FROM group_offsets WHERE slot = $1 AND group_id = $2 UNION ALL
+SELECT topic_id, first_partition, ` + asBlock + ` FROM offset_blocks WHERE slot = $1 AND group_id = $2`
 
 const selectOffsets = selectPendingOffsets + ` UNION ALL
-SELECT k.topic_id, k.partition, o.next_offset, o.metadata, false
-FROM unnest($3::uuid[], $4::integer[]) AS k (topic_id, partition),
-     LATERAL (SELECT next_offset, metadata FROM group_offsets
-              WHERE slot = $1 AND group_id = $2 AND topic_id = k.topic_id AND partition = k.partition LIMIT 1) AS o`
+SELECT k.*, o.* FROM unnest($3::uuid[], $4::integer[]) AS k (topic_id, partition),
+     LATERAL (SELECT ` + asRow + ` FROM group_offsets
+              WHERE slot = $1 AND group_id = $2 AND topic_id = k.topic_id AND partition = k.partition LIMIT 1) AS o UNION ALL
+SELECT k.*, b.* FROM unnest($5::uuid[], $6::integer[]) AS k (topic_id, first),
+     LATERAL (SELECT ` + asBlock + ` FROM offset_blocks
+              WHERE slot = $1 AND group_id = $2 AND topic_id = k.topic_id AND first_partition = k.first LIMIT 1) AS b`
+
+const selectSlotOffsets = `
+SELECT group_id, topic_id, partition, false, next_offset, ''::bytea, NULL::bytea, NULL::bytea FROM group_offsets WHERE slot = ANY ($1)
+UNION ALL SELECT group_id, topic_id, first_partition, ` + asBlock + ` FROM offset_blocks WHERE slot = ANY ($1)`
 
 const selectOffsetAges = `
-SELECT group_id, topic_id, min(retained_from) < now() - $2::interval FROM group_offsets WHERE slot = $1
+SELECT group_id, topic_id, min(retained_from) < now() - $2::interval
+FROM (SELECT group_id, topic_id, retained_from FROM group_offsets WHERE slot = $1
+      UNION ALL SELECT group_id, topic_id, retained_from FROM offset_blocks WHERE slot = $1) AS o
 GROUP BY group_id, topic_id
 UNION ALL SELECT group_id, topic_id, false FROM pending_offsets WHERE slot = $1 GROUP BY group_id, topic_id`
-
-const selectSlotOffsets = `SELECT group_id, topic_id, partition, next_offset FROM group_offsets WHERE slot = ANY ($1)`
 
 // A TopicPartition names a partition by its topic's id and its index. A topic that is deleted and created again has a new id, so it
 // starts with no offsets.
@@ -69,36 +66,24 @@ type OffsetExpiry struct {
 	All   bool
 }
 
-// queueOffsets takes the epochs of the claims under which the slots are written.
-func queueOffsets(tx *pg.Pipeline, writes []Write, epochs *[ledger.Shards]int64) {
-	var slots []int16
-	var groups, metadata [][]byte
-	var topics [][16]byte
-	var partitions []int32
-	var offsets, longer []int64
-	for _, w := range writes {
-		slot, id := SlotOf(w.ID), []byte(w.ID)
-		for _, e := range w.Expired {
-			tx.Queue(deleteOldOffsets, slot, id, e.Topic, e.All, OffsetRetention)
-			rememberApart(tx, replayDeleteOldOffsets, slot, id, e.Topic, e.All, OffsetRetention)
-		}
-		for p, o := range w.Offsets {
-			if o == nil {
-				tx.Queue(deleteOffset, slot, id, p.Topic, p.Partition)
-				rememberApart(tx, replayDeleteOffset, slot, id, p.Topic, p.Partition)
-				continue
-			}
-			slots, groups = append(slots, int16(slot)), append(groups, id)
-			topics, partitions = append(topics, p.Topic), append(partitions, p.Partition)
-			offsets, metadata = append(offsets, int64(o.Offset)), append(metadata, []byte(o.Metadata))
-			longer = append(longer, max(o.Retention-OffsetRetention, 0).Milliseconds())
-			tx.Draft().Latest(replayOffsets, offsetKey(w.ID, p),
-				slot, id, p.Topic, p.Partition, o.Offset, metadata[len(metadata)-1], longer[len(longer)-1], epochs[slot])
-		}
+// A storedOffsets is a pending offset, a committed one, or a block.
+type storedOffsets struct {
+	TopicPartition
+	pending bool
+	offset  ledger.Offset
+	packed  packedBlock // Only a block has offsets here. The others have their metadata.
+}
+
+func (s *storedOffsets) columns() []any {
+	return []any{&s.Topic, &s.Partition, &s.pending, &s.offset, &s.packed.metadata, &s.packed.offsets, &s.packed.ages}
+}
+
+func (s *storedOffsets) each(visit func(TopicPartition, CommittedOffset)) error {
+	if s.packed.offsets != nil {
+		return s.packed.each(s.TopicPartition, visit)
 	}
-	if len(slots) > 0 {
-		tx.Queue(upsertOffsets, slots, groups, topics, partitions, offsets, metadata, longer)
-	}
+	visit(s.TopicPartition, CommittedOffset{Offset: s.offset, Metadata: string(s.packed.metadata)})
+	return nil
 }
 
 // Offsets is what a group has committed, and the partitions for which an open transaction holds an offset.
@@ -107,7 +92,8 @@ type Offsets struct {
 	Pending   map[TopicPartition]bool
 }
 
-// Offsets returns a group's offsets for the given partitions, or for all partitions if partitions is nil.
+// Offsets returns a group's offsets for the given partitions, or for all partitions if partitions is nil. It may return those of
+// other partitions too.
 func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPartition) (Offsets, error) {
 	sql, args := selectAllOffsets, []any{SlotOf(group), []byte(group)}
 	if partitions != nil {
@@ -115,21 +101,18 @@ func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPar
 		for i, p := range partitions {
 			topics[i], indexes[i] = p.Topic, p.Partition
 		}
-		sql, args = selectOffsets, append(args, topics, indexes)
+		blockTopics, firsts := blockColumns(partitions)
+		sql, args = selectOffsets, append(args, topics, indexes, blockTopics, firsts)
 	}
 	offsets := Offsets{Committed: map[TopicPartition]CommittedOffset{}, Pending: map[TopicPartition]bool{}}
-	var pending bool
-	var p TopicPartition
-	var offset int64
-	var metadata []byte
+	var stored storedOffsets
 	db := s.pool.Work.Pipeline()
-	pg.EachRow(db.Queue(sql, args...), []any{&p.Topic, &p.Partition, &offset, &metadata, &pending}, func() error {
-		if pending {
-			offsets.Pending[p] = true
-		} else {
-			offsets.Committed[p] = CommittedOffset{Offset: ledger.Offset(offset), Metadata: string(metadata)}
+	pg.EachRow(db.Queue(sql, args...), stored.columns(), func() error {
+		if stored.pending {
+			offsets.Pending[stored.TopicPartition] = true
+			return nil
 		}
-		return nil
+		return stored.each(func(p TopicPartition, o CommittedOffset) { offsets.Committed[p] = o })
 	})
 	return offsets, db.Send(ctx)
 }
@@ -137,12 +120,10 @@ func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPar
 // EachOffset visits every offset that the groups of some slots have committed. The group's id is valid only during the call.
 func (s *Store) EachOffset(ctx context.Context, slots []ledger.Shard, visit func(group []byte, p TopicPartition, offset ledger.Offset)) error {
 	var group []byte
-	var p TopicPartition
-	var offset ledger.Offset
+	var stored storedOffsets
 	db := s.pool.Work.Pipeline()
-	pg.EachRow(db.Queue(selectSlotOffsets, slots), []any{&group, &p.Topic, &p.Partition, &offset}, func() error {
-		visit(group, p, offset)
-		return nil
+	pg.EachRow(db.Queue(selectSlotOffsets, slots), append([]any{&group}, stored.columns()...), func() error {
+		return stored.each(func(p TopicPartition, o CommittedOffset) { visit(group, p, o.Offset) })
 	})
 	return db.Send(ctx)
 }

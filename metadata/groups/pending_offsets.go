@@ -2,6 +2,8 @@ package groups
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
@@ -18,10 +20,7 @@ SET next_offset = excluded.next_offset, metadata = excluded.metadata, ordinal = 
 const endPendingOffsets = `
 WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND transaction_id = $3 RETURNING *)
 INSERT INTO group_offsets AS o (slot, group_id, topic_id, partition, next_offset, metadata, retained_from, ordinal)
-SELECT slot, group_id, topic_id, partition, next_offset, metadata, now(), ordinal FROM pending WHERE $4
-ON CONFLICT (slot, group_id, topic_id, partition) DO UPDATE
-SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_from = excluded.retained_from,
-    ordinal = excluded.ordinal
+SELECT slot, group_id, topic_id, partition, next_offset, metadata, now(), ordinal FROM pending WHERE $4` + replaceOffset + `
 WHERE o.ordinal < excluded.ordinal`
 
 const stampGroup = `UPDATE groups SET stamp = $3 WHERE slot = $1 AND group_id = $2`
@@ -36,7 +35,7 @@ type Fence struct {
 // QueueFenceCheck locks the fence's claim and group until tx ends. Call check once tx is sent:
 // it fails with ErrConflict if the slot has been taken over or the group has another generation.
 func QueueFenceCheck(tx *pg.Pipeline, fence Fence) (check func() error) {
-	allowed, _ := queueGroupChecks(tx, []Claim{fence.Claim}, []Write{{ID: fence.Group, Generation: &fence.Generation}})
+	allowed, _ := queueGroupChecks(tx, []Claim{fence.Claim}, []Write{{ID: fence.Group, Generation: &fence.Generation}}, new(int64))
 	return func() error {
 		if !allowed[fence.Claim.Slot] {
 			return fmt.Errorf("%w: the group has moved on", pg.ErrConflict)
@@ -55,6 +54,7 @@ func QueuePendingOffsets(tx *pg.Pipeline, id string, fence Fence, offsets map[To
 		topics, partitions = append(topics, p.Topic), append(partitions, p.Partition)
 		next, metadata = append(next, int64(o.Offset)), append(metadata, []byte(o.Metadata))
 	}
+	queueUnpack(tx, fence.Group, slices.Collect(maps.Keys(offsets)))
 	tx.Queue(upsertPendingOffsets, fence.Claim.Slot, []byte(fence.Group), []byte(id), topics, partitions, next, metadata)
 	draft := tx.Draft()
 	draft.Add(replayPendingOffsets, fence.Claim.Slot, []byte(fence.Group), []byte(id), topics, partitions, next, metadata, draft.Stamp)

@@ -22,6 +22,13 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"stampGroup":                  stampGroup,
 		"replayDeleteOffset":          replayDeleteOffset,
 		"replayDeleteAllOffsets":      replayDeleteAllOffsets,
+		"selectBlocks":                selectBlocks,
+		"selectPackable":              selectPackable,
+		"takeRows":                    takeRows,
+		"unpackBlocks":                unpackBlocks,
+		"deleteOldOffsets":            deleteOldOffsets,
+		"replayOffsets":               replayOffsets,
+		"replayBlocks":                replayBlocks,
 		"lockGroups":                  lockGroups,
 	})
 }

@@ -13,14 +13,34 @@ import (
 // If a slot has a higher epoch than an offset was committed under, the database has all that the old coordinator wrote. The new one
 // may have deleted the offset since.
 const replayOffsets = `
-INSERT INTO group_offsets AS o (slot, group_id, topic_id, partition, next_offset, metadata, retained_from, ordinal)
-SELECT slot, group_id, topic_id, partition, next_offset, metadata, now() + longer * interval '1 millisecond', stamp
-FROM unnest($1::smallint[], $2::bytea[], $3::uuid[], $4::integer[], $5::bigint[], $6::bytea[], $7::bigint[], $8::bigint[], $9::bigint[])
-     AS k (slot, group_id, topic_id, partition, next_offset, metadata, longer, epoch, stamp)
-WHERE k.epoch >= (SELECT epoch FROM coordinators WHERE slot = k.slot)
-ON CONFLICT (slot, group_id, topic_id, partition) DO UPDATE
-SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_from = excluded.retained_from,
-    ordinal = excluded.ordinal
+WITH given AS (
+    SELECT slot, group_id, topic_id, partition, next_offset, metadata, now() + longer * interval '1 millisecond', stamp AS ordinal
+    FROM unnest($1::smallint[], $2::bytea[], $3::uuid[], $4::integer[], $5::bigint[], $6::bytea[], $7::bigint[], $8::bigint[], $9::bigint[])
+         AS k (slot, group_id, topic_id, partition, next_offset, metadata, longer, epoch, stamp)
+    WHERE k.epoch >= (SELECT epoch FROM coordinators WHERE slot = k.slot)
+)` + writeGiven
+
+// replayBlocks is replayOffsets for commits that wrote every offset of a block.
+const replayBlocks = `
+WITH given AS (
+    SELECT o.*
+    FROM unnest($1::smallint[], $2::bytea[], $3::uuid[], $4::integer[], $5::bytea[], $6::bytea[], $7::bytea[], $8::bigint[], $9::bigint[])
+         AS k (slot, group_id, topic_id, first, offsets, metadata, ages, epoch, stamp),
+         offsets_in(ROW(k.slot, k.group_id, k.topic_id, k.first, '-infinity', k.offsets, k.metadata, k.ages)) AS o
+    WHERE k.epoch >= (SELECT epoch FROM coordinators WHERE slot = k.slot)
+)` + writeGiven
+
+// writeGiven unpacks the blocks of the given offsets, and keeps the newest offset of each partition.
+const writeGiven = `, taken AS (
+    DELETE FROM offset_blocks AS b WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT ctid FROM offset_blocks
+                WHERE slot = k.slot AND group_id = k.group_id AND topic_id = k.topic_id AND first_partition = k.partition & -32)
+        FROM given AS k))
+    RETURNING b
+)
+INSERT INTO group_offsets AS o SELECT DISTINCT ON (slot, group_id, topic_id, partition) *
+FROM (SELECT * FROM given UNION ALL SELECT o.* FROM taken, offsets_in(taken.b) AS o) AS offsets
+ORDER BY slot, group_id, topic_id, partition, ordinal DESC` + replaceOffset + `
 WHERE o.ordinal < excluded.ordinal`
 
 const replayPendingOffsets = `
@@ -33,11 +53,10 @@ WITH pending AS (
 )
 DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4 AND ordinal < $5`
 
-const replayDeleteOldOffsets = deleteOldOffsets + ` AND ordinal < $6`
-
 const replayDeleteAllOffsets = `
-WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND ordinal < $3)
-DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND ordinal < $3`
+WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND ordinal < $3),
+     old_rows AS (DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND ordinal < $3),
+     taken AS (DELETE FROM offset_blocks AS b WHERE slot = $1 AND group_id = $2 RETURNING b)` + intoRows + ` WHERE ordinal >= $3`
 
 const replayDeleteGroup = `
 WITH members AS (DELETE FROM group_members WHERE slot = $1 AND group_id = $2)
@@ -56,6 +75,26 @@ func groupChain(id string) redo.Chain {
 func rememberApart(tx *pg.Pipeline, sql string, args ...any) {
 	d := tx.Draft()
 	d.Apart(func() { d.Add(sql, append(args, d.Stamp)...) })
+}
+
+// rememberOffsets remembers each of the commit's offsets by itself.
+func (c *blockCommit) rememberOffsets(tx *pg.Pipeline) {
+	id := []byte(c.group)
+	for _, o := range c.offsets {
+		tx.Draft().Latest(replayOffsets, offsetKey(c.group, TopicPartition{c.first.Topic, o.partition}),
+			c.slot, id, c.first.Topic, o.partition, o.Offset, []byte(o.Metadata), o.longer(), c.epoch)
+	}
+}
+
+// rememberBlock remembers the block as one row if the commit wrote all of it. A replay must not write the offsets of earlier commits,
+// since one of them may be a transaction's that the replay refuses.
+func (c *blockCommit) rememberBlock(tx *pg.Pipeline, p packedBlock) {
+	if len(c.offsets) < p.count() {
+		c.rememberOffsets(tx)
+		return
+	}
+	tx.Draft().Latest(replayBlocks, offsetKey(c.group, c.first),
+		c.slot, []byte(c.group), c.first.Topic, c.first.Partition, p.offsets, p.metadata, p.ages, c.epoch)
 }
 
 func offsetKey(group string, p TopicPartition) string {

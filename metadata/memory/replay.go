@@ -228,6 +228,9 @@ func (s *Store) carryOut(ctx context.Context, records []*redo.Record) (culprit *
 		n := 0
 		for bytes := int64(0); n < len(records) && bytes < bytesPerCommit; n++ {
 			bytes += records[n].Bytes()
+			if records[n].Stamp == 0 && len(records[n].Statements) > 0 {
+				bytes = bytesPerCommit // It has groups' offsets, each of which may unpack a block. Its size says little of its work.
+			}
 		}
 		culprit, err = s.commit(ctx, records[:n])
 		records = records[n:]

@@ -152,17 +152,22 @@ func (r *rig) logs() map[ledger.PartitionID][]ledger.Slice {
 }
 
 // state describes all that the database has decided. It compares every archived table, so a later one that is not remembered fails the
-// tests once their workload writes to it. It leaves out times, the leases, and how the folds have cut the logs into rows.
+// tests once their workload writes to it. It leaves out times, the leases, how the folds have cut the logs into rows, and which
+// offsets are in blocks.
 func (r *rig) state() (lines []string) {
 	for id, log := range r.logs() {
 		for _, s := range log {
 			lines = append(lines, fmt.Sprintf("partition %d: %+v", id, s))
 		}
 	}
-	for _, table := range r.texts(`SELECT name FROM archived_tables WHERE name NOT IN ('journal', 'slices', 'gateways')`) {
+	for _, table := range r.texts(`SELECT name FROM archived_tables WHERE name NOT IN ('journal', 'slices', 'gateways', 'offset_blocks')`) {
+		rows := table
+		if table == "group_offsets" {
+			rows = `(TABLE group_offsets UNION ALL SELECT o.* FROM offset_blocks AS b, offsets_in(b) AS o)`
+		}
 		lines = append(lines, r.texts(`SELECT '`+table+`: ' || (
 			SELECT jsonb_object_agg(key, CASE WHEN key ~ '_at$|_from$|_since$' THEN to_jsonb(value = 'null') ELSE value END)
-			FROM jsonb_each(to_jsonb(t) - 'ordinal'))::text FROM `+table+` AS t`)...)
+			FROM jsonb_each(to_jsonb(t) - 'ordinal'))::text FROM `+rows+` AS t`)...)
 	}
 	return lines
 }

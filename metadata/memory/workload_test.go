@@ -3,6 +3,7 @@ package memory_test
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -169,8 +170,11 @@ func (w *workload) writeConsumers(p *storetest.Process, write groups.Write) {
 
 func (w *workload) commitOffset(p *storetest.Process) {
 	offsets := offsetAt(w.input, w.rand.IntN(partitions), ledger.Offset(w.rand.IntN(3)))
-	for key, o := range offsets {
-		if o.Metadata = fmt.Sprint(w.rand.IntN(2)); w.rand.IntN(5) == 0 {
+	for partition := range w.rand.IntN(2) * (8 + w.rand.IntN(4)) { // Enough for a block.
+		maps.Copy(offsets, offsetAt(w.input, partition, ledger.Offset(w.rand.IntN(100))))
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(offsets), func(a, b groups.TopicPartition) int { return int(a.Partition - b.Partition) }) {
+		if offsets[key].Metadata = fmt.Sprint(w.rand.IntN(2)); w.rand.IntN(5*len(offsets)) == 0 {
 			offsets[key] = nil
 		}
 	}

@@ -173,3 +173,14 @@ func TestALoadedJournalBeginsAtTheFoldMarkAndHasNoHole(t *testing.T) {
 		t.Fatalf("got the entries %v", got)
 	}
 }
+
+func TestALoadRestartsTheRetentionOfABlockOfOffsetsAndGoesOnAboveItsOrdinals(t *testing.T) {
+	l := newLoader(t, "")
+	// Offset 7 of partition 0, which was committed in 1970 with the ordinal 1000.
+	l.Exec(`INSERT INTO offset_blocks VALUES (1, 'g', gen_random_uuid(), 0, 'epoch', '\x01000000000000000007000000', '',
+		int8send(0) || int8send(1000))`)
+	dbtest.Check(t, l.load(part(pets(nil))))
+	const recent = `SELECT count(*) FROM offset_blocks AS b, offsets_in(b) AS o WHERE o.retained_from > now() - interval '1 day'`
+	dbtest.WantEqual(t, "offsets whose retention has restarted", l.Number(recent), 1)
+	dbtest.WantEqual(t, "the next ordinal", l.Number(`SELECT nextval('offset_order')`), 1001)
+}

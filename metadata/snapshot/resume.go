@@ -16,6 +16,7 @@ const trimLoadedJournal = `DELETE FROM journal AS j USING folds AS f WHERE j.sha
 // The archive ignores these times when nothing else changes, so the loaded ones can be far too old.
 const (
 	restartRetention = `UPDATE group_offsets SET retained_from = now() WHERE retained_from < now()`
+	restartBlocks    = `UPDATE offset_blocks SET retained_from = now() WHERE retained_from < now()`
 	restartWriters   = `UPDATE writers SET seen_at = now()`
 )
 
@@ -23,6 +24,7 @@ const (
 const resumeOffsetOrder = `
 SELECT setval('offset_order', greatest(nextval('offset_order'), (SELECT max(ordinal) FROM group_offsets),
                                        (SELECT max(ordinal) FROM pending_offsets),
+                                       (SELECT max(o.ordinal) FROM offset_blocks AS b, offsets_in(b) AS o),
                                        (SELECT max(stamp) FROM transactions), (SELECT max(stamp) FROM groups)))`
 
 const deleteAllChanges = `DELETE FROM archive_changes`
@@ -46,7 +48,7 @@ type Resume struct {
 // increment follow the given one.
 func QueueResume(tx *pg.Pipeline, r Resume) {
 	QueueCaptureOff(tx)
-	for _, sql := range []string{trimLoadedJournal, restartRetention, restartWriters, resumeOffsetOrder, deleteAllChanges} {
+	for _, sql := range []string{trimLoadedJournal, restartRetention, restartBlocks, restartWriters, resumeOffsetOrder, deleteAllChanges} {
 		tx.Queue(sql)
 	}
 	tx.Queue(resumeArchive, r.Number, r.ID, r.Broken)

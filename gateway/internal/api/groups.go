@@ -70,7 +70,7 @@ func AdmitOffsets(g *group.Group, env group.Env, committer group.Committer, targ
 	if refused != nil {
 		return nil, refused
 	}
-	offsets := coordinator.Offsets{}
+	offsets := make(coordinator.Offsets, len(targets))
 	for _, t := range targets {
 		switch {
 		case t.Err != nil, CheckOffsetMetadata(t) != nil:

@@ -63,9 +63,10 @@ func (c *Coordinator) decide(ctx context.Context, id string, fn func(*group.Grou
 			return
 		}
 		if e.change.Offsets == nil {
-			e.change.Offsets = Offsets{}
+			e.change.Offsets = maps.Clone(offsets)
+		} else {
+			maps.Copy(e.change.Offsets, offsets)
 		}
-		maps.Copy(e.change.Offsets, offsets)
 		stored, e.offsetsAt = c.schedule(sl, e), env.Now
 	})
 	return stored, err

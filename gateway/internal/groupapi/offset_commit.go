@@ -3,6 +3,7 @@ package groupapi
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -20,6 +21,7 @@ func (h *Handlers) OffsetCommit(ctx context.Context, r *api.Request, req *kmsg.O
 	var targets []api.OffsetTarget
 	for _, t := range req.Topics {
 		ref := api.TopicRef{Name: t.Topic, ID: t.TopicID, ByID: req.Version >= 10}
+		targets = slices.Grow(targets, len(t.Partitions))
 		for _, p := range t.Partitions {
 			target := api.NewOffsetTarget(ref, p.Partition, p.Offset, p.Metadata)
 			target.Ask.Retention, targets = retention, append(targets, target)
@@ -38,7 +40,7 @@ func (h *Handlers) OffsetCommit(ctx context.Context, r *api.Request, req *kmsg.O
 
 	resp := api.ResponseTo[*kmsg.OffsetCommitResponse](req)
 	api.ByTopic(targets, func(ref api.TopicRef, from, to int) {
-		topic := kmsg.OffsetCommitResponseTopic{Topic: ref.Name, TopicID: ref.ID}
+		topic := kmsg.OffsetCommitResponseTopic{Topic: ref.Name, TopicID: ref.ID, Partitions: make([]kmsg.OffsetCommitResponseTopicPartition, 0, to-from)}
 		for _, t := range targets[from:to] {
 			topic.Partitions = append(topic.Partitions,
 				kmsg.OffsetCommitResponseTopicPartition{Partition: t.Index, ErrorCode: api.GroupCodes.Code(cmp.Or(t.Err, err, api.CheckOffsetMetadata(t)))})

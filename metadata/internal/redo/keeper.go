@@ -21,7 +21,7 @@ const (
 	// doubtTerm is how long after its COMMIT was sent a transaction may still commit. It is well beyond Postgres's timeouts.
 	doubtTerm = 30 * time.Second
 	// rowsPerStatement is how many of the rows from Draft.Latest are replayed together.
-	rowsPerStatement = 5000
+	rowsPerStatement = 500
 	rowOverhead      = 160
 )
 
