@@ -80,5 +80,10 @@ func (c *GatewayCommand) Run(ctx context.Context) error {
 func collectSooner() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
+		ballast = make([]byte, 32<<20)
 	}
 }
+
+// ballast counts as part of the heap, but is never touched and so takes no memory. It lets 16 MiB more garbage gather. Without it, a
+// gateway that holds few records would collect after every hundred or so small requests.
+var ballast []byte //nolint:unused // Only its size matters.
