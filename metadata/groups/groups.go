@@ -7,6 +7,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
 )
@@ -28,12 +30,8 @@ ORDER BY slot FOR KEY SHARE`
 // A group's row serves as the lock on its offsets. They need one because both the group's coordinator and the end of a transaction
 // write them.
 const lockGroups = `
-SELECT k.group_id, g.stamp FROM (SELECT * FROM unnest($1::smallint[], $2::bytea[]) AS k (slot, group_id) ORDER BY group_id) AS k,
-     LATERAL (SELECT stamp FROM groups WHERE slot = k.slot AND group_id = k.group_id FOR NO KEY UPDATE) AS g`
-
-const selectUnexpectedGenerations = `
-SELECT k.slot FROM unnest($1::smallint[], $2::bytea[], $3::integer[]) AS k (slot, group_id, generation)
-WHERE k.generation IS DISTINCT FROM (SELECT generation FROM groups WHERE slot = k.slot AND group_id = k.group_id)`
+SELECT k.group_id, g.* FROM (SELECT * FROM unnest($1::smallint[], $2::bytea[]) AS k (slot, group_id) ORDER BY group_id) AS k,
+     LATERAL (SELECT stamp, generation FROM groups WHERE slot = k.slot AND group_id = k.group_id FOR NO KEY UPDATE) AS g`
 
 const deleteGroup = `
 WITH members AS (DELETE FROM group_members WHERE slot = $1 AND group_id = $2),
@@ -153,28 +151,35 @@ func queueGroupChecks(tx *pg.Pipeline, claims []Claim, writes []Write, now *int6
 		allowed[slot] = true
 		return nil
 	})
-	var ids []string
-	var generations []*int32
-	for _, w := range writes {
-		ids, generations = append(ids, w.ID), append(generations, w.Generation)
+	ids := make([]string, len(writes))
+	for i, w := range writes {
+		ids[i] = w.ID
 	}
-	stamps = queueGroupLocks(tx, ids)
-	tx.QueueClockAndStamp(now)
-	pg.EachRow(tx.Queue(selectUnexpectedGenerations, slotsOf(ids), pg.ByteStrings(ids), generations), []any{&slot}, func() error {
-		delete(allowed, slot)
-		return nil
+	stamps = queueGroupLocks(tx, ids, func(generations map[string]int32) {
+		for _, w := range writes {
+			if stored, exists := generations[w.ID]; exists != (w.Generation != nil) || exists && stored != *w.Generation {
+				delete(allowed, SlotOf(w.ID))
+			}
+		}
 	})
+	tx.QueueClockAndStamp(now)
 	return allowed, stamps
 }
 
-// queueGroupLocks locks the groups. When tx is sent, the map that it returns is filled with the stamps of those that exist.
-func queueGroupLocks(tx *pg.Pipeline, ids []string) map[string]int64 {
-	stamps := make(map[string]int64, len(ids))
-	var id []byte
-	var stamp int64
-	pg.EachRow(tx.Queue(lockGroups, slotsOf(ids), pg.ByteStrings(ids)), []any{&id, &stamp}, func() error {
-		stamps[string(id)] = stamp
-		return nil
+// queueGroupLocks locks the groups. When tx is sent, the map that it returns is filled with the stamps of those that exist, and
+// locked is called with their generations.
+func queueGroupLocks(tx *pg.Pipeline, ids []string, locked func(generations map[string]int32)) map[string]int64 {
+	stamps, generations := make(map[string]int64, len(ids)), make(map[string]int32, len(ids))
+	tx.Queue(lockGroups, slotsOf(ids), pg.ByteStrings(ids)).Query(func(rows pgx.Rows) error {
+		var id []byte
+		var stamp int64
+		var generation int32
+		_, err := pgx.ForEachRow(rows, []any{&id, &stamp, &generation}, func() error {
+			stamps[string(id)], generations[string(id)] = stamp, generation
+			return nil
+		})
+		locked(generations)
+		return err
 	})
 	return stamps
 }

@@ -203,6 +203,21 @@ func TestACommitToADamagedBlockHoldsUpNoOtherSlot(t *testing.T) {
 	r.wantStored(1, 1)
 }
 
+func TestAWriteIsRefusedUnlessItsGroupIsAsExpected(t *testing.T) {
+	r := newRig(t)
+	wantRefused := func(what string, generation *int32) {
+		w := groups.Write{ID: r.fence.Group, Generation: generation, Offsets: r.span(0, 8, at(1))}
+		fenced, err := r.store.Groups.Write(t.Context(), []groups.Claim{r.fence.Claim}, []groups.Write{w})
+		dbtest.Check(t, err)
+		dbtest.WantEqual(t, "slots refused for "+what, len(fenced), 1)
+	}
+	wantRefused("another generation", new(int32(2)))
+	wantRefused("a group that exists already", nil)
+	r.write(groups.Write{Deleted: true})
+	wantRefused("a group that is gone", new(int32(0)))
+	r.wantStored(0, 0)
+}
+
 func TestAnyMixOfWritesLeavesEachPartitionItsLastOffset(t *testing.T) {
 	r, random := newRig(t), rand.New(rand.NewPCG(1, 0))
 	some := func(step int) offsets {

@@ -68,7 +68,7 @@ func QueuePendingOffsetsEnd(tx *pg.Pipeline, id string, ending *ledger.Ending) (
 	if len(ending.Groups) == 0 {
 		return func() {}
 	}
-	stamps, committed := queueGroupLocks(tx, ending.Groups), ending.Marker.Outcome == ledger.Committed
+	stamps, committed := queueGroupLocks(tx, ending.Groups, func(map[string]int32) {}), ending.Marker.Outcome == ledger.Committed
 	for _, group := range ending.Groups {
 		tx.Remembering(func() { tx.Queue(endPendingOffsets, SlotOf(group), []byte(group), []byte(id), committed) })
 	}
