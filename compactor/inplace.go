@@ -2,10 +2,12 @@ package compactor
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/silt/silt/compactor/plan"
+	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/topicconfig"
@@ -32,7 +34,7 @@ func (c *compactor) leaveInPlace(ctx context.Context, rows []ledger.Row) (toMerg
 		return nil, err
 	}
 	maps.DeleteFunc(known, func(id segment.ID, s segments.Segment) bool {
-		return s.State != segments.Stored || tallies[id] != plan.Tally{SliceBytes: s.LiveBytes, SegmentBytes: s.Bytes}
+		return s.State != segments.Stored || tallies[id] != plan.Tally{SliceBytes: s.LiveBytes, SegmentBytes: s.Bytes} || c.mayBeLonger(ctx, s)
 	})
 	if len(known) == 0 {
 		return rows, nil
@@ -45,4 +47,13 @@ func (c *compactor) leaveInPlace(ctx context.Context, rows []ledger.Row) (toMerg
 		c.metrics.left.Add(float64(s.LiveBytes))
 	}
 	return stay.ToMerge, nil
+}
+
+// mayBeLonger reports whether a segment's object may go on past its committed length, as one that a gateway appended to can.
+func (c *compactor) mayBeLonger(ctx context.Context, s segments.Segment) bool {
+	if !c.inFolder {
+		return false
+	}
+	_, err := c.bucket.GetRange(ctx, s.ID.Key(), s.Bytes, 1)
+	return !errors.Is(err, bucket.ErrTruncated)
 }

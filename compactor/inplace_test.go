@@ -7,9 +7,11 @@ import (
 	"time"
 
 	"github.com/silt/silt/cluster/audit"
+	"github.com/silt/silt/compactor/plan"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata/journal"
 )
 
@@ -90,6 +92,38 @@ func TestASegmentIsMergedUnlessAllOfItCanStay(t *testing.T) {
 			r.wantRecords(a, "0:"+large("a", ""))
 		})
 	}
+}
+
+func TestAnObjectThatGoesOnPastItsCommittedLengthIsMerged(t *testing.T) {
+	r := newRig(t)
+	a, w := r.topic("a"), r.leaver()
+	w.inFolder = true
+	r.write(a, nil, ancient, large("a", "0"))
+	key := r.write(a, nil, ancient, large("a", "1")).Key()
+	r.objects.objects[key] = append(r.objects.objects[key], "never committed"...)
+	w.runUntilIdle()
+	r.wantInPlace(1)
+	r.want("the bucket has the extra bytes", r.objects.holds("never committed"), false)
+}
+
+func TestTheSlicesOfASpooledSegmentAccountForAllItsChunks(t *testing.T) {
+	r := newRig(t)
+	a, b := r.topic("a"), r.topic("b")
+	id := r.store.Segments.NextSegment()
+	data := segment.Opening(id)
+	rows := []ledger.Row{{Partition: a}, {Partition: b}}
+	for offset := range ledger.Offset(2) {
+		chunk := r.upload(one(a, large("a", "")), one(b, large("b", "")))
+		for i, stored := range chunk.Batches {
+			rows[i].Slices = append(rows[i].Slices, ledger.Slice{
+				Start: offset, End: offset + 1, Segment: id, Spooled: true, SegmentBytes: int64(len(data)) + chunk.Bytes,
+				Position: int64(len(data)) + stored.Position, Length: stored.Length,
+			})
+		}
+		data = append(data, r.objects.objects[chunk.Segment.Key()]...)
+	}
+	tallies := plan.TallyLarge(rows, largeSlice, func(ledger.PartitionID) topicconfig.Settings { return keepEverything })
+	r.want("the size that the slices account for", tallies[id].SegmentBytes, int64(len(data)))
 }
 
 func TestLaterMergesGoAroundSlicesInPlace(t *testing.T) {
