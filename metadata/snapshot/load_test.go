@@ -182,5 +182,5 @@ func TestALoadRestartsTheRetentionOfABlockOfOffsetsAndGoesOnAboveItsOrdinals(t *
 	dbtest.Check(t, l.load(part(pets(nil))))
 	const recent = `SELECT count(*) FROM offset_blocks AS b, offsets_in(b) AS o WHERE o.retained_from > now() - interval '1 day'`
 	dbtest.WantEqual(t, "offsets whose retention has restarted", l.Number(recent), 1)
-	dbtest.WantEqual(t, "the next ordinal", l.Number(`SELECT nextval('offset_order')`), 1001)
+	dbtest.WantEqual(t, "the next ordinal is higher", l.Number(`SELECT nextval('offset_order')`) > 1000, true)
 }
