@@ -156,6 +156,14 @@ func (l *locations) forget(partition ledger.PartitionID) {
 	l.dropIf(partition, func(keptRun) bool { return true })
 }
 
+func (l *locations) dropExpired(now time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if now.Sub(l.since) >= locationTTL {
+		l.restart(l.since)
+	}
+}
+
 // The functions below need the lock.
 
 func (l *locations) restart(since time.Time) {

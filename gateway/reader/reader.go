@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/bucket"
+	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/peer"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata/journal"
@@ -33,6 +34,8 @@ const (
 	tailLoaders    = 8
 	sharedLoaders  = 16
 	catchUpLoaders = 32
+
+	idlePace = time.Second
 )
 
 // Spools reads segments that were committed before the bucket had them. A *spool.Quorum is one, and documents the methods.
@@ -105,8 +108,20 @@ func (r *Reader) Run(ctx context.Context) error {
 	for range catchUpLoaders {
 		wg.Go(func() { r.catchUp.runLoader(ctx, r.loadSlices) })
 	}
+	for pause.For(ctx, idlePace) {
+		r.dropIdle(time.Now())
+	}
 	wg.Wait()
 	return nil
+}
+
+// dropIdle frees what readers that were behind have left. Otherwise it would add to the gateway's memory until the next of them came.
+func (r *Reader) dropIdle(now time.Time) {
+	r.located.dropExpired(now)
+	c := r.catchUp
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.evict(0, func(e *extent) bool { return c.isIdle(e, now) })
 }
 
 func (r *Reader) fail(msg string, err error) {

@@ -128,9 +128,11 @@ func (c *cache) charge(e *extent) {
 
 // evictSpent drops extents that no reader is expected back for. It reports whether that got the cache down to target.
 func (c *cache) evictSpent(target int64, now time.Time) bool {
-	return c.evict(target, func(e *extent) bool {
-		return len(e.bookmarks) == 0 || now.Sub(e.lastUsed) > max(bookmarkLife, c.grace(e))
-	})
+	return c.evict(target, func(e *extent) bool { return len(e.bookmarks) == 0 || c.isIdle(e, now) })
+}
+
+func (c *cache) isIdle(e *extent, now time.Time) bool {
+	return now.Sub(e.lastUsed) > max(bookmarkLife, c.grace(e))
 }
 
 // evictOverdue drops extents whose readers have not come back in time. It reports whether that got the cache down to target.

@@ -185,3 +185,20 @@ func TestFreshSegmentsThatAreBeingSentStillCountAgainstTheTail(t *testing.T) {
 		t.Errorf("the tail counts %d bytes", r.tail.bytes)
 	}
 }
+
+func TestWhatReadersThatWereBehindHaveLeftIsDroppedOnceItIsIdle(t *testing.T) {
+	r := newBacklog(t, 2, 1)
+	defer r.hold(r.partitions[:1])[0]()
+	r.consume(1, r.partitions[1])
+	wantExtents := func(after time.Duration, want int) {
+		t.Helper()
+		r.dropIdle(time.Now().Add(after))
+		r.catchUp.mu.Lock()
+		defer r.catchUp.mu.Unlock()
+		if got := r.catchUp.order.Len(); got != want {
+			t.Errorf("after %v the cache has %d extents, want %d", after, got, want)
+		}
+	}
+	wantExtents(0, 2)
+	wantExtents(2*time.Hour, 1) // The one that is still being sent.
+}
