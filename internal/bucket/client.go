@@ -52,7 +52,7 @@ func newClient(store driver, hedge bool) *client {
 	return &client{
 		driver:  store,
 		metrics: m,
-		puts:    &sender[parts]{metrics: m.of("put"), hedger: newHedger(hedge)},
+		puts:    &sender[parts]{metrics: m.of("put"), hedger: newHedger(hedge), uplink: &uplink{}},
 		creates: &sender[parts]{metrics: m.of("put"), hedger: newHedger(false)},
 		appends: &sender[[]byte]{metrics: m.of("put"), hedger: newHedger(false)},
 		gets:    &sender[[]byte]{metrics: m.of("get"), hedger: newHedger(hedge)},

@@ -30,6 +30,7 @@ type request[T any] func(ctx context.Context) (T, error)
 type sender[T any] struct {
 	metrics   opMetrics
 	hedger    *hedger
+	uplink    *uplink // Nil but for PUTs that may be hedged.
 	allowance allowance
 }
 
@@ -93,9 +94,10 @@ type response[T any] struct {
 
 // race sends req, and once more if it is slow, and returns the first conclusive response. It does
 // not wait for the other request, because a disk cannot be interrupted.
-func (s *sender[T]) race(ctx context.Context, size int64, req request[T]) (T, error) {
+func (s *sender[T]) race(ctx context.Context, size int64, req request[T]) (_ T, err error) {
 	var none T
-	start := time.Now()
+	start, upload := time.Now(), s.uplink.begin(size)
+	defer func() { s.uplink.end(upload, err == nil) }()
 	slow := time.After(s.hedger.threshold(size))
 	responses := make(chan response[T], 2)
 	go s.send(ctx, req, responses)
@@ -103,7 +105,9 @@ func (s *sender[T]) race(ctx context.Context, size int64, req request[T]) (T, er
 	for inFlight := 1; ; {
 		select {
 		case <-slow:
-			if s.hedger.spend(size) {
+			if s.uplink.explains(upload) {
+				slow = time.After(minThreshold)
+			} else if s.hedger.spend(size) {
 				s.metrics.hedges.Inc()
 				inFlight++
 				go s.send(ctx, req, responses)
