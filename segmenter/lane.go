@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/segmenter/spool"
 )
@@ -20,7 +22,8 @@ const (
 // makes all of a lane's decisions. Calls that can block run in other goroutines (see start).
 type lane struct {
 	*Segmenter
-	spools Spools // Nil on the object lane.
+	spools Spools // Nil but on the quorum lane.
+	tokens *rate.Limiter
 	buffer buffer
 	queued chan struct{}
 	ended  chan func() // Carries a function for each call that has ended. The lane's goroutine runs it to apply the outcome.
@@ -293,7 +296,7 @@ func (l *lane) unspool() {
 	}
 }
 
-// remove takes the oldest n chunks out of the lane, and tells the journal up to which chunk both lanes are done.
+// remove takes the oldest n chunks out of the lane, and tells the journal up to which chunk all lanes are done.
 func (l *lane) remove(n int) {
 	for _, c := range l.inFlight[:n] {
 		c.removed = true

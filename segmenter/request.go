@@ -10,9 +10,6 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
-// writeOverhead is added to each batch's size in the buffer, so that the buffer also limits the number of tiny batches.
-const writeOverhead = 512
-
 // A Connection is what the segmenter keeps for one client connection. Its zero value is ready to use.
 type Connection struct {
 	// Gone reports whether the client has disconnected. Such a client sends its unanswered batches again. A batch without
@@ -22,6 +19,9 @@ type Connection struct {
 	streams map[ledger.PartitionID]*stream
 	gone    bool
 	askedAt time.Time
+
+	held    atomic.Int64                    // The bytes that its requests hold of all buffers.
+	refused map[ledger.PartitionID]*refusal // Only Submit uses it.
 }
 
 // goneAt reports whether the client has disconnected. It calls Gone only once for each value of now, so writes that are
@@ -45,6 +45,7 @@ type stream struct {
 // A Request is the batches of one produce request. A connection's requests must be submitted in order.
 type Request struct {
 	Connection *Connection
+	Client     Client
 	Batches    []Batch
 	Deadline   time.Time // Nothing is committed after it.
 	// Transaction is the transaction to which the transactional batches belong.
@@ -77,6 +78,7 @@ type Result struct {
 type Pending struct {
 	segmenter      *Segmenter
 	conn           *Connection
+	client         clientKey
 	submitted      time.Time
 	deadline       time.Time
 	unacknowledged bool
@@ -84,7 +86,7 @@ type Pending struct {
 
 	writes     []write
 	results    []Result
-	portions   [2]portion
+	portions   [laneCount]portion
 	unfinished int
 	abandoned  bool // Wait returned before all writes had finished, so results must not change any more.
 	done       chan struct{}
@@ -101,7 +103,7 @@ type portion struct {
 	unfinished int
 	held       int64         // The bytes that it holds of the lane's buffer, until its last write has finished.
 	done       chan struct{} // Closed when its last write has finished.
-	after      []*portion    // The portions on the other lane that have earlier writes of the same streams.
+	after      []*portion    // The portions on other lanes that have earlier writes of the same streams.
 }
 
 // A write is one batch in the pipeline.
@@ -122,8 +124,8 @@ type write struct {
 // Submit queues a request. It waits while a lane's buffer is full, which stops the caller from reading its client's socket.
 func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	p := &Pending{
-		segmenter: s, conn: req.Connection, submitted: time.Now(), deadline: req.Deadline, unacknowledged: req.Unacknowledged,
-		writes: make([]write, len(req.Batches)), results: make([]Result, len(req.Batches)),
+		segmenter: s, conn: req.Connection, client: req.Client.key(), submitted: time.Now(), deadline: req.Deadline,
+		unacknowledged: req.Unacknowledged, writes: make([]write, len(req.Batches)), results: make([]Result, len(req.Batches)),
 		unfinished: len(req.Batches), done: make(chan struct{}), release: req.Release, lastDeparture: req.LastDeparture,
 	}
 	if len(req.Batches) == 0 {
@@ -132,8 +134,9 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 		return p
 	}
 	p.borrowed.Store(int64(len(req.Batches)))
+	lanes := s.detours(req, p.client)
 	for i, b := range req.Batches {
-		nth, w := s.laneFor(b.Copies), &p.writes[i]
+		nth, w := lanes[s.laneFor(b.Copies)], &p.writes[i]
 		part := &p.portions[nth]
 		if part.lane == nil {
 			part.lane, part.done, part.writes = s.lanes[nth], make(chan struct{}), make([]*write, 0, len(req.Batches)-i)
@@ -153,42 +156,12 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	s.mu.Unlock()
 	// A request that has spent half of its time waiting here is refused, because its upload might end after the deadline.
 	latest := time.Now().Add(time.Until(p.deadline) / 2)
-	for _, nth := range []int{quorumLane, objectLane} {
+	for _, nth := range []int{quorumLane, expressLane, objectLane} {
 		if part := &p.portions[nth]; part.lane != nil {
 			part.enter(ctx, latest)
 		}
 	}
 	return p
-}
-
-// enter queues the portion's writes, or fails them if that is not possible by the time latest. The lanes commit
-// independently, so a stream that changes lane first waits for its writes on the other lane.
-func (part *portion) enter(ctx context.Context, latest time.Time) {
-	admitted := true
-	for _, earlier := range part.after {
-		select {
-		case <-earlier.done:
-		case <-time.After(time.Until(latest)):
-			admitted = false
-		case <-part.stopped:
-			admitted = false
-		}
-	}
-	part.after = nil
-	weight := part.bytes + writeOverhead*int64(len(part.writes))
-	admitted = admitted && part.buffer.acquire(ctx, weight, latest)
-
-	part.mu.Lock()
-	defer part.mu.Unlock()
-	if admitted {
-		part.held = weight
-		part.enqueue(part.writes...)
-		return
-	}
-	for _, w := range part.writes {
-		w.giveBack()
-		part.finish(w, Result{Err: ErrUnavailable})
-	}
 }
 
 // giveBack records that the write no longer needs the request's bytes. The last write to do so releases the request.
@@ -277,7 +250,8 @@ func (s *Segmenter) finish(w *write, r Result) {
 	}
 	w.portion.unfinished--
 	if w.portion.unfinished == 0 {
-		w.portion.buffer.release(w.portion.held)
+		w.portion.buffer.release(p.client, w.portion.held)
+		p.conn.held.Add(-w.portion.held)
 		close(w.portion.done)
 	}
 	p.unfinished--

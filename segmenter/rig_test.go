@@ -220,7 +220,7 @@ func (r *rig) wantLog(batches ...batch.Batch) {
 func (r *rig) buffered() (bytes int64) {
 	for _, l := range r.lanes {
 		l.buffer.mu.Lock()
-		bytes += l.buffer.held
+		bytes += l.buffer.held + int64(len(l.buffer.accounts)) // An account that stays is a leak too.
 		l.buffer.mu.Unlock()
 	}
 	return bytes

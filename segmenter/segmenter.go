@@ -65,8 +65,7 @@ type Config struct {
 	Durable func(id segment.ID, position int64, data []byte)
 
 	FlushInterval time.Duration // The mean time between PUTs of chunks that are not full.
-	// MaxBufferedBytes is divided evenly between the lanes. Submit waits when a lane has used its share, or
-	// sooner if the bucket is slow.
+	// MaxBufferedBytes is divided among the lanes. Submit waits when a lane has used its part, or sooner if the bucket is slow.
 	MaxBufferedBytes int64
 
 	Logger  *slog.Logger
@@ -76,8 +75,7 @@ type Config struct {
 // A Segmenter accepts batches through Submit, and writes them to the log while Run is running.
 type Segmenter struct {
 	cfg      Config
-	lanes    []*lane // The object lane, and then the quorum lane if there are spools.
-	tokens   *rate.Limiter
+	lanes    []*lane // The quorum lane is left out if there are no spools.
 	chunks   *prometheus.CounterVec
 	stages   *prometheus.HistogramVec
 	complain rate.Sometimes
@@ -93,15 +91,20 @@ type Segmenter struct {
 }
 
 const (
-	objectLane = iota
+	expressLane = iota // A second way to the bucket, for quiet clients while others crowd the usual one.
+	objectLane
 	quorumLane
+	laneCount
 )
+
+// The express lane has one part in expressParts of the memory, and the other lanes share the rest evenly.
+const expressParts = 16
 
 // New returns a Segmenter that is not yet running.
 func New(cfg Config) *Segmenter {
 	with := promauto.With(cfg.Metrics)
 	s := &Segmenter{
-		cfg: cfg, tokens: rate.NewLimiter(rate.Every(cfg.FlushInterval), putBurst),
+		cfg: cfg,
 		chunks: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "silt_chunks_total", Help: "Chunks that were committed, by where they were durable then.",
 		}, []string{"durable"}),
@@ -122,17 +125,21 @@ func New(cfg Config) *Segmenter {
 	buffered := with.NewGauge(prometheus.GaugeOpts{
 		Name: "silt_buffered_bytes", Help: "Bytes of batches that have arrived and are not yet committed or refused.",
 	})
-	spools := []Spools{objectLane: nil}
-	if cfg.Spools != nil {
-		spools = append(spools, cfg.Spools)
-	}
 	// Each lane has its own buffer. Otherwise writes that wait for the bucket could leave no room for writes to the spools.
-	share := cfg.MaxBufferedBytes / int64(len(spools))
-	for _, itsSpools := range spools {
+	addLane := func(spools Spools, bytes int64, tokens *rate.Limiter) {
 		s.lanes = append(s.lanes, &lane{
-			Segmenter: s, spools: itsSpools, buffer: buffer{limit: min(firstLimit, share), max: share, gauge: buffered},
-			queued: make(chan struct{}, 1), ended: make(chan func()),
+			Segmenter: s, spools: spools, tokens: tokens, queued: make(chan struct{}, 1), ended: make(chan func()),
+			buffer: buffer{limit: min(firstLimit, bytes), max: bytes, accounts: map[clientKey]account{}, gauge: buffered},
 		})
+	}
+	pace, express := rate.Every(cfg.FlushInterval), cfg.MaxBufferedBytes/expressParts
+	addLane(nil, express, rate.NewLimiter(pace, putBurst)) // It must not wait for tokens that the crowd takes.
+	tokens, rest := rate.NewLimiter(pace, putBurst), cfg.MaxBufferedBytes-express
+	if cfg.Spools == nil {
+		addLane(nil, rest, tokens)
+	} else {
+		addLane(nil, rest/2, tokens)
+		addLane(cfg.Spools, rest/2, tokens)
 	}
 	// Only one lane appends, whether to the spools or to the bucket, because a writer fills one segment at a time.
 	s.lanes[len(s.lanes)-1].mayAppendToBucket = cfg.AppendToBucket != nil
@@ -164,15 +171,6 @@ const gathering, committing = "gather", "commit"
 
 func (s *Segmenter) timeStage(stage string, began time.Time) {
 	s.stages.WithLabelValues(stage).Observe(time.Since(began).Seconds())
-}
-
-// laneFor chooses the lane for a batch that needs the given number of spools. A batch that needs more than minCopies, and
-// more than are available, takes the object lane, so that it does not hold up batches that the spools can take.
-func (s *Segmenter) laneFor(copies int) int {
-	if copies == 0 || s.cfg.Spools == nil || copies > minCopies && copies > s.cfg.Spools.Copies() {
-		return objectLane
-	}
-	return quorumLane
 }
 
 func (s *Segmenter) warn(ctx context.Context, msg string, err error) {

@@ -16,7 +16,7 @@ func streakStory(t *testing.T, tell func(r *rig)) {
 	s := newSpools()
 	s.available, s.folder = 1, true
 	storyOn(t, s, func(r *rig) {
-		r.tokens.SetLimit(rate.Inf)
+		r.lanes[objectLane].tokens.SetLimit(rate.Inf)
 		for range defaultStreak + 1 {
 			req := request(&Connection{}, 1, plain("before"))
 			req.Batches[0].Copies = 2

@@ -61,7 +61,7 @@ func TestMemoryFollowsWhatArrivesAndNotWhatIsAnnounced(t *testing.T) {
 }
 
 func TestStalledFramesAreEvictedWhenOthersNeedRoom(t *testing.T) {
-	const size = 500_000
+	const size = 450_000 // Two fit in the memory for large produces, and a third may grow outside it.
 	g := newCluster(t).start(append(littleMemory, "--slow-timeout", "10m")...)
 	c := g.connect()
 	p := c.createTopic("crowded", 1)

@@ -17,6 +17,9 @@ import (
 	"github.com/silt/silt/segmenter/spool"
 )
 
+// bufferedBytes is so little that lanes get crowded, writes take the express lane, and some find no room.
+const bufferedBytes = 20 << 10
+
 const (
 	clusterID     = "simulation"
 	flushInterval = 250 * time.Millisecond
@@ -52,7 +55,7 @@ func (p *process) serve() {
 	})
 	writing := segmenter.Config{
 		Journal: p, Writer: p, Bucket: p.reachBucket(), Spools: g.quorum, Durable: func(segment.ID, int64, []byte) {},
-		FlushInterval: flushInterval, MaxBufferedBytes: 1 << 20, Logger: logger,
+		FlushInterval: flushInterval, MaxBufferedBytes: bufferedBytes, Logger: logger,
 	}
 	if p.world.folder {
 		writing.AppendToBucket, writing.Streak = g.quorum.AppendToBucket, 1 // The producers here pause too often for a longer streak.

@@ -31,7 +31,7 @@ func (h *Handlers) Produce(ctx context.Context, r *api.Request, req *kmsg.Produc
 
 	write := segmenter.Request{
 		Connection: &stateOf(r).writes, Deadline: r.Arrived.Add(api.ProduceHold(req)), Unacknowledged: req.Acks == 0, Release: r.Release,
-		LastDeparture: h.Members.LastDeparture(),
+		Client: segmenter.Client{Principal: r.Permit.Caller.Principal, ID: r.ClientID}, LastDeparture: h.Members.LastDeparture(),
 	}
 	var unbound error
 	if req.TransactionID != nil {

@@ -24,15 +24,36 @@ func (l *Limits) largestFrame() int {
 type Memory struct {
 	part                          int64 // The size of each budget.
 	produces, requests, responses *budget.Budget
+	reserve                       *budget.Budget // Some of the part for produces, which only small ones get.
 }
+
+const (
+	reserveParts = 8 // The reserve is one of this many parts.
+	// A produce gets the reserve only if that has room for this many of its size. So larger ones always leave some for smaller.
+	reserveSpare = 16
+)
 
 // NewMemory returns three budgets of part bytes each: for produces, for other requests, and for responses.
 func NewMemory(part int64) Memory {
-	return Memory{part: part, produces: budget.New(part), requests: budget.New(part), responses: budget.New(part)}
+	reserve := part / reserveParts
+	return Memory{
+		part: part, produces: budget.New(part - reserve), reserve: budget.New(reserve), requests: budget.New(part), responses: budget.New(part),
+	}
+}
+
+// forProduce returns the budget for a Produce of some size. In an overload, the produces that wait for the segmenter keep their
+// memory for seconds, and a quiet client must not wait for that.
+func (m Memory) forProduce(size int) *budget.Budget {
+	if int64(size)*reserveSpare <= m.part/reserveParts-m.reserve.Held() {
+		return m.reserve
+	}
+	return m.produces
 }
 
 // Held returns the bytes in use.
-func (m Memory) Held() int64 { return m.produces.Held() + m.requests.Held() + m.responses.Held() }
+func (m Memory) Held() int64 {
+	return m.produces.Held() + m.reserve.Held() + m.requests.Held() + m.responses.Held()
+}
 
 // connCounts counts the open connections, in all and by client address.
 type connCounts struct {

@@ -96,7 +96,7 @@ func (c *conn) readCall(ctx context.Context) (*call, error) {
 // receiveProduce reads and decodes a Produce. The frame's memory is held until the segmenter has copied the batches. The memory
 // for its list of partitions is held until it is answered.
 func (c *conn) receiveProduce(ctx context.Context, call *call) error {
-	hold := c.server.Memory.produces.Hold(int64(call.size), c.evict)
+	hold := c.server.Memory.forProduce(call.size).Hold(int64(call.size), c.evict)
 	frame, free, err := c.receive(ctx, hold, call.size, borrowFrame)
 	if err != nil {
 		return err
