@@ -215,6 +215,16 @@ func TestBytesThatDieInPlaceLeaveTheBucket(t *testing.T) {
 	}
 }
 
+func TestABatchWithoutATimestampDoesNotExpireWithAnOldOneInItsChunk(t *testing.T) {
+	r := newRig(t)
+	a, w := r.topic("a"), r.leaver()
+	r.produce(one(a, large("k", "old")), send{to: a, timestamp: -1, records: []string{large("k", "undated")}})
+	w.runUntilIdle()
+	r.configure("a", "retention.ms", "3600000")
+	w.runUntilIdle()
+	r.wantRecords(a, "1:"+large("k", "undated"))
+}
+
 func TestRetentionBySizeCutsInsideASliceInPlace(t *testing.T) {
 	r := newRig(t)
 	a, w := r.topic("a"), r.leaver()

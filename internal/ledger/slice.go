@@ -38,9 +38,10 @@ func (s Slice) Built() bool { return s.IsMarker() || s.Gap }
 func (s Slice) InSegment() bool { return !s.Built() && s.Length > 0 }
 
 // Adjoins reports whether two unmerged slices of a partition can be one, because next directly follows s in the same chunk.
+// Batches without timestamps age from their commit, which a slice can tell only if it has no others.
 func (s Slice) Adjoins(next Slice) bool {
 	return s.Segment == next.Segment && s.Position+s.Length == next.Position && s.End == next.Start &&
-		s.InSegment() && s.stampedAtCommit() == next.stampedAtCommit()
+		s.InSegment() && s.stampedAtCommit() == next.stampedAtCommit() && (s.MaxTimestamp < 0) == (next.MaxTimestamp < 0)
 }
 
 // Extend adds a slice that s adjoins to its end.
