@@ -49,6 +49,22 @@ func (c *compactor) leaveInPlace(ctx context.Context, rows []ledger.Row) (toMerg
 	return stay.ToMerge, nil
 }
 
+// noteFirstStamps records the first batch's stamp in each row that was left in place without it. Retention then need not load
+// the row again until that batch has expired.
+func (c *compactor) noteFirstStamps(ctx context.Context, all []loaded) error {
+	var r compaction.Replacement
+	for _, l := range all {
+		if row := l.Row; !l.damaged && row.InPlace() && row.FirstStamp == ledger.UnknownStamp {
+			row.FirstStamp = row.Slices[0].StampOf(l.batches[0])
+			r.Old, r.New = append(r.Old, l.Row), append(r.New, row)
+		}
+	}
+	if len(r.Old) == 0 {
+		return nil
+	}
+	return c.store.Compaction.Replace(ctx, r)
+}
+
 // mayBeLonger reports whether a segment's object may go on past its committed length, as one that a gateway appended to can.
 func (c *compactor) mayBeLonger(ctx context.Context, s segments.Segment) bool {
 	if !c.inFolder {

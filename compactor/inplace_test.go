@@ -225,6 +225,41 @@ func TestABatchWithoutATimestampDoesNotExpireWithAnOldOneInItsChunk(t *testing.T
 	r.wantRecords(a, "1:"+large("k", "undated"))
 }
 
+func TestAnExpiredBatchInPlaceDoesNotWaitForTheRestOfItsSlice(t *testing.T) {
+	r := newRig(t)
+	a, w := r.topic("a"), r.leaver()
+	r.produce(
+		send{to: a, timestamp: ago(10 * day), records: []string{large("k", "secret")}},
+		send{to: a, timestamp: future, records: []string{large("k", "kept")}},
+	)
+	w.runUntilIdle()
+	r.wantInPlace(1)
+
+	gets := w.countGets()
+	r.configure("a", "retention.ms", fmt.Sprint(30*day.Milliseconds()))
+	w.runUntilIdle()
+	r.wantInPlace(1)
+	r.want("GETs while nothing has expired", gets.Load(), int64(1))
+
+	r.configure("a", "retention.ms", fmt.Sprint(7*day.Milliseconds()))
+	w.runUntilIdle()
+	r.wantRecords(a, "1:"+large("k", "kept"))
+	r.want("the bucket has the dead record", r.objects.holds("secret"), false)
+	r.wantNoGarbage()
+}
+
+func TestASliceInPlaceThatSoonExpiresWholeIsNotLoaded(t *testing.T) {
+	const now, retention, slack = 10_000, 1000, 100
+	for newest, loaded := range map[int64]bool{now - retention + slack - 1: false, now - retention + slack: true} {
+		unmerged := ledger.Rows(ledger.Partition{}, []ledger.Slice{{End: 1, Length: 1, MaxTimestamp: newest, CommittedAt: 1}})
+		rows := plan.LeaveInPlace(unmerged, func(segment.ID) bool { return true }).New
+		limits := plan.NewRetention(topicconfig.Settings{RetentionMs: retention, RetentionBytes: -1}, 1, now, slack)
+		if got := limits.Expire(rows, 0).Inside != nil; got != loaded {
+			t.Errorf("with a newest timestamp of %d: loaded is %v, want %v", newest, got, loaded)
+		}
+	}
+}
+
 func TestRetentionBySizeCutsInsideASliceInPlace(t *testing.T) {
 	r := newRig(t)
 	a, w := r.topic("a"), r.leaver()

@@ -103,7 +103,7 @@ func (c *compactor) expireFronts(ctx context.Context, shard ledger.Shard, ids []
 	return trimmed, more, err
 }
 
-// expireInside loads the merged slices that have partly expired, to find the batch at which each partition's new start belongs.
+// expireInside loads the slices that may have partly expired, to find the batch at which each partition's new start belongs.
 func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
 	fronts = slices.DeleteFunc(slices.Clone(fronts), func(f *front) bool {
 		e := f.expiry
@@ -130,6 +130,9 @@ func (c *compactor) expireInside(ctx context.Context, fronts []*front) error {
 					c.fruitless[rowKey(l.Row)] = f.expiry.Excess
 				}
 			}
+		}
+		if err := c.noteFirstStamps(ctx, all); err != nil {
+			return err
 		}
 		fronts = fronts[len(rows):]
 	}

@@ -132,5 +132,9 @@ func (stay *Stay) add(p ledger.Partition, s ledger.Slice) {
 		stay.New[n-1].Slices[0].Extend(s)
 		return
 	}
-	stay.New = append(stay.New, ledger.Row{Partition: p, Slices: []ledger.Slice{s}, Tier: 1, FirstStamp: s.Stamp()})
+	row := ledger.Row{Partition: p, Slices: []ledger.Slice{s}, Tier: 1, FirstStamp: ledger.UnknownStamp}
+	if s.MaxTimestamp < 0 {
+		row.FirstStamp = s.Stamp() // All its batches age from their commit.
+	}
+	stay.New = append(stay.New, row)
 }

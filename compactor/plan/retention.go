@@ -82,7 +82,7 @@ func (r *Retention) Expire(rows []ledger.Row, start ledger.Offset) Expiry {
 			case r.drops(s.Length, s.Stamp(), s.CommittedAt):
 				e.Start = s.End
 			default:
-				old := r.longExpired.covers(row.FirstStamp, row.FirstCommit())
+				old := r.mayBeginTooOld(row)
 				if row.Tier > 0 && s.Start == e.Start && (old || r.excess > r.muchExcess) {
 					e.Inside = &rows[i]
 					if !old {
@@ -94,6 +94,16 @@ func (r *Retention) Expire(rows []ledger.Row, start ledger.Offset) Expiry {
 		}
 	}
 	return e
+}
+
+// mayBeginTooOld reports whether a row is to be loaded because of its first batch's age. If that is unknown, the row is loaded once its
+// commit is old enough, unless all of it expires within the slack anyway.
+func (r *Retention) mayBeginTooOld(row ledger.Row) bool {
+	if row.InPlace() && row.FirstStamp == ledger.UnknownStamp {
+		slack := r.expired.stamp - r.longExpired.stamp
+		return r.expired.covers(row.FirstStamp, row.FirstCommit()) && row.Slices[0].Stamp() >= r.expired.stamp+slack
+	}
+	return r.longExpired.covers(row.FirstStamp, row.FirstCommit())
 }
 
 // ExpireInside continues after Expire, with the batches of the Inside row that it returned. It returns the new start.

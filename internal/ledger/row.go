@@ -8,6 +8,9 @@ import (
 
 const maxSlicesPerRow = 128
 
+// UnknownStamp stands for a stamp that has not been read. It is the earliest that a stamp can be.
+const UnknownStamp = 0
+
 // A Row is one row of the index: consecutive slices of one partition. Rows never change. The compactor
 // replaces them whole, and each row that it merges or leaves in place has one slice.
 type Row struct {
@@ -17,6 +20,7 @@ type Row struct {
 	// No byte of the row has been merged more than Tier times.
 	Tier int16
 	// FirstStamp is the time from which the age of the row's front counts: that of its first slice, or in a merged row of its first batch.
+	// In a row that was left in place it is the first batch's too, or UnknownStamp until retention has read that batch.
 	FirstStamp int64
 	// Arrivals say when a merged slice's batches were committed.
 	Arrivals []Arrival
