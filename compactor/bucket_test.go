@@ -80,7 +80,10 @@ func (m *memory) size(folder string) (bytes int) {
 func (m *memory) List(_ context.Context, folder string) iter.Seq2[bucket.Object, error] {
 	return func(yield func(bucket.Object, error) bool) {
 		for _, key := range m.keys(folder) {
-			if !yield(bucket.Object{Key: key}, nil) {
+			m.mu.Lock()
+			size := len(m.objects[key])
+			m.mu.Unlock()
+			if !yield(bucket.Object{Key: key, Size: int64(size)}, nil) {
 				return
 			}
 		}

@@ -34,14 +34,13 @@ import (
 )
 
 type compactor struct {
-	cfg      Config
-	sizes    sizes
-	log      *slog.Logger
-	metrics  metrics
-	store    *metadata.Store
-	bucket   bucket.Bucket
-	reserve  *cluster.Reserve
-	inFolder bool // The bucket is a folder.
+	cfg     Config
+	sizes   sizes
+	log     *slog.Logger
+	metrics metrics
+	store   *metadata.Store
+	bucket  bucket.Bucket
+	reserve *cluster.Reserve
 	// awaitArchive returns once all that was committed before the call is in the archive.
 	awaitArchive func(context.Context) error
 
@@ -103,7 +102,7 @@ func Run(ctx context.Context, cfg Config) error {
 	server.WarnIfExposed(conn.Store.Policy.Current().Secured())
 
 	c := newCompactor(cfg, conn.Store, conn.Bucket, server.Metrics)
-	c.sizes, c.inFolder = sizesFor(conn.Location), conn.Location.IsFolder()
+	c.sizes = sizesFor(conn.Location)
 	if c.sizes.smallGet > 0 && disk.InMemory(os.TempDir()) {
 		c.sizes.smallGet = 0
 		c.log.Warn(noStashWarning, "in_memory", os.TempDir())
@@ -144,7 +143,7 @@ func newCompactor(cfg Config, store *metadata.Store, b bucket.Bucket, r promethe
 // successor returns a compactor with the same settings and lease, which knows nothing else.
 func (c *compactor) successor() *compactor {
 	next := newCompactor(c.cfg, c.store, c.bucket, nil)
-	next.sizes, next.inFolder, next.metrics, next.process = c.sizes, c.inFolder, c.metrics, c.process
+	next.sizes, next.metrics, next.process = c.sizes, c.metrics, c.process
 	return next
 }
 

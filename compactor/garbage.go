@@ -47,27 +47,29 @@ func (c *compactor) deleteDead(ctx context.Context) error {
 
 // deleteOrphans deletes the objects that were uploaded and never committed. This is safe because FenceOrphans first makes Postgres
 // refuse any late commit of them. It takes only old objects, but that is just to avoid failing writes that are still under way.
+// It also sees to the appends that were never committed, by having their segments rewritten.
 func (c *compactor) deleteOrphans(ctx context.Context) error {
 	age := max(c.cfg.wait(sweepWait), c.cfg.DeleteGrace)
 	if due, err := c.store.Compaction.StartSweep(ctx, age); err != nil || !due {
 		return err
 	}
 	var old []segment.ID
+	var sizes []int64
 	var undeleted error // A failure to delete one object must not stop the deletion of those listed after it.
 	sweep := func() error {
 		incarnation := c.store.Incarnation.ID()
 		orphans, err := c.store.Compaction.FenceOrphans(ctx, old)
-		old = nil
 		if err != nil {
 			return err
 		}
 		_, err = c.delete(ctx, orphans, "orphan", incarnation)
-		undeleted = cmp.Or(undeleted, err)
+		undeleted = cmp.Or(undeleted, err, c.store.Compaction.RewriteOverlong(ctx, old, sizes))
+		old, sizes = nil, nil
 		return nil
 	}
 	for object, err := range c.bucket.List(ctx, segment.Folder) {
 		if id, ours := segment.ParseKey(object.Key); ours && time.Since(object.Modified) > age {
-			old = append(old, id)
+			old, sizes = append(old, id), append(sizes, object.Size)
 		}
 		if err == nil && len(old) == deletionsAtOnce {
 			err = sweep()

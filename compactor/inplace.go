@@ -2,12 +2,10 @@ package compactor
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"github.com/silt/silt/compactor/plan"
-	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/internal/topicconfig"
@@ -34,7 +32,7 @@ func (c *compactor) leaveInPlace(ctx context.Context, rows []ledger.Row) (toMerg
 		return nil, err
 	}
 	maps.DeleteFunc(known, func(id segment.ID, s segments.Segment) bool {
-		return s.State != segments.Stored || tallies[id] != plan.Tally{SliceBytes: s.LiveBytes, SegmentBytes: s.Bytes} || c.mayBeLonger(ctx, s)
+		return s.State != segments.Stored || tallies[id] != plan.Tally{SliceBytes: s.LiveBytes, SegmentBytes: s.Bytes}
 	})
 	if len(known) == 0 {
 		return rows, nil
@@ -63,13 +61,4 @@ func (c *compactor) noteFirstStamps(ctx context.Context, all []loaded) error {
 		return nil
 	}
 	return c.store.Compaction.Replace(ctx, r)
-}
-
-// mayBeLonger reports whether a segment's object may go on past its committed length, as one that a gateway appended to can.
-func (c *compactor) mayBeLonger(ctx context.Context, s segments.Segment) bool {
-	if !c.inFolder {
-		return false
-	}
-	_, err := c.bucket.GetRange(ctx, s.ID.Key(), s.Bytes, 1)
-	return !errors.Is(err, bucket.ErrTruncated)
 }

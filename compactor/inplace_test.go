@@ -94,16 +94,18 @@ func TestASegmentIsMergedUnlessAllOfItCanStay(t *testing.T) {
 	}
 }
 
-func TestAnObjectThatGoesOnPastItsCommittedLengthIsMerged(t *testing.T) {
+func TestAnAppendThatComesAfterItsSegmentWasLeftInPlaceLeavesTheBucket(t *testing.T) {
 	r := newRig(t)
 	a, w := r.topic("a"), r.leaver()
-	w.inFolder = true
 	r.write(a, nil, ancient, large("a", "0"))
 	key := r.write(a, nil, ancient, large("a", "1")).Key()
+	w.runUntilIdle()
+	r.wantInPlace(2)
 	r.objects.objects[key] = append(r.objects.objects[key], "never committed"...)
 	w.runUntilIdle()
 	r.wantInPlace(1)
 	r.want("the bucket has the extra bytes", r.objects.holds("never committed"), false)
+	r.wantRecords(a, "0:"+large("a", "0"), "1:"+large("a", "1"))
 }
 
 func TestTheSlicesOfASpooledSegmentAccountForAllItsChunks(t *testing.T) {

@@ -34,6 +34,15 @@ UPDATE segments SET rewrite_at = now() + $1::interval WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM segments WHERE rewrite_at <= now() ORDER BY rewrite_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED))
 RETURNING writer, number`
 
+// rewriteOverlong passes over a segment that waits to be merged, since merges will empty it, or else the next sweep finds it again.
+const rewriteOverlong = `
+UPDATE segments SET rewrite_at = now() WHERE ctid = ANY (ARRAY(
+    SELECT (SELECT ctid FROM segments
+            WHERE writer = k.writer AND number = k.number AND bytes < k.size AND rewrite_at IS NULL
+              AND EXISTS (SELECT FROM slices WHERE tier > 0 AND writer = k.writer AND number = k.number OFFSET 0)
+            FOR NO KEY UPDATE SKIP LOCKED)
+    FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) AS k (writer, number, size)))`
+
 const startSweep = `UPDATE cluster SET swept_at = now() WHERE one AND swept_at < now() - $1::interval RETURNING true`
 
 const selectUnknownSegments = `
@@ -79,6 +88,16 @@ func (s *Store) TakeRewrites(ctx context.Context, term time.Duration, limit int)
 		return nil
 	})
 	return ids, err
+}
+
+// RewriteOverlong makes each segment due to be rewritten that was left in place, and whose object's size is above its committed length.
+// The rest of such an object is an append that never committed. A paused writer can make one at any time.
+func (s *Store) RewriteOverlong(ctx context.Context, ids []segment.ID, sizes []int64) error {
+	writers, numbers := pg.SegmentColumns(ids)
+	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(rewriteOverlong, writers, numbers, sizes)
+		return nil
+	})
 }
 
 // StartSweep reports whether a search for orphans is due, and if so records that the caller has begun it.

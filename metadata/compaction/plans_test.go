@@ -26,6 +26,7 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"selectDeadSegments":    selectDeadSegments,
 		"deleteSegments":        deleteSegments,
 		"takeRewrites":          takeRewrites,
+		"rewriteOverlong":       rewriteOverlong,
 		"selectUnknownSegments": selectUnknownSegments,
 		"selectLiveSegments":    selectLiveSegments,
 		"selectDeadBytes":       selectDeadBytes,
