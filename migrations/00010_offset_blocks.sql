@@ -4,7 +4,7 @@
 -- Each statement is a transaction of its own, so that no two busy tables are locked together, and may be run again after a failure.
 
 -- A block has a group's offsets for 32 consecutive partitions of a topic. While it exists, none of those partitions has a row in
--- group_offsets or in pending_offsets.
+-- group_offsets or in pending_offsets, unless it is damaged.
 CREATE TABLE IF NOT EXISTS offset_blocks (
     slot            smallint NOT NULL,
     group_id        bytea NOT NULL,
@@ -17,7 +17,19 @@ CREATE TABLE IF NOT EXISTS offset_blocks (
     PRIMARY KEY (slot, group_id, topic_id, first_partition)
 ) WITH (fillfactor = 50, toast_tuple_target = 8160);
 
--- offsets_in returns a block's offsets as the rows that they stand for.
+-- is_sound reports whether a block can be read. It checks what the Go code checks.
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION is_sound(b offset_blocks) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+SELECT CASE WHEN length(b.offsets) % 12 <> 1 OR length(b.ages) <> length(b.offsets) / 12 * 16 THEN false
+ELSE get_byte(b.offsets, 0) = 1 AND length(b.offsets) / 12 = (
+    SELECT count(DISTINCT get_byte(b.offsets, 1 + 12 * i)) FROM generate_series(0, length(b.offsets) / 12 - 1) AS i
+    WHERE get_byte(b.offsets, 1 + 12 * i) < 32
+      AND 256 * get_byte(b.offsets, 10 + 12 * i) + get_byte(b.offsets, 11 + 12 * i) + get_byte(b.offsets, 12 + 12 * i) <= length(b.metadata)
+      AND get_byte(b.ages, 16 * i) + get_byte(b.ages, 1 + 16 * i) = 0) END
+$$;
+-- +goose StatementEnd
+
+-- offsets_in returns a block's offsets as the rows that they stand for, and none if it is damaged.
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION offsets_in(b offset_blocks) RETURNS SETOF group_offsets LANGUAGE sql STABLE AS $$
 SELECT b.slot, b.group_id, b.topic_id, b.first_partition + get_byte(b.offsets, 1 + 12 * i),
@@ -26,7 +38,7 @@ SELECT b.slot, b.group_id, b.topic_id, b.first_partition + get_byte(b.offsets, 1
        greatest(b.retained_from,
                 'epoch'::timestamptz + ('x' || encode(substr(b.ages, 1 + 16 * i, 8), 'hex'))::bit(64)::bigint * interval '1 millisecond'),
        ('x' || encode(substr(b.ages, 9 + 16 * i, 8), 'hex'))::bit(64)::bigint
-FROM generate_series(0, length(b.offsets) / 12 - 1) AS i
+FROM generate_series(0, CASE WHEN is_sound(b) THEN length(b.offsets) / 12 - 1 ELSE -1 END) AS i
 $$;
 -- +goose StatementEnd
 

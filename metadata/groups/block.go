@@ -9,7 +9,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 )
 
-// The SQL function offsets_in reads this format too, which is why its fields have fixed sizes.
+// The SQL functions is_sound and offsets_in read this format too, which is why its fields have fixed sizes.
 const (
 	blockVersion = 1
 	blockSize    = 32 // Partitions.
@@ -18,9 +18,13 @@ const (
 
 	offsetBytes = 12
 	ageBytes    = 16
+	// timeLimit is above any time in a sound block, and below the last that Postgres can store.
+	timeLimit = 1 << 48
 )
 
-var errDamagedBlock = errors.New("a block of offsets is damaged, or is from a newer release")
+// ErrDamagedBlock fails a read of offsets that are in a block that cannot be unpacked. Writes leave such a block alone, and store
+// rows beside it.
+var ErrDamagedBlock = errors.New("a block of offsets is damaged, or is from a newer release")
 
 // firstInBlock returns the partition with which a partition's block begins.
 func firstInBlock(partition int32) int32 { return partition & -blockSize }
@@ -75,19 +79,19 @@ func (b *block) pack() packedBlock {
 func (p *packedBlock) unpack() (*block, error) {
 	count := p.count()
 	if len(p.ages) != count*ageBytes || len(p.offsets) != 1+count*offsetBytes || p.offsets[0] != blockVersion {
-		return nil, errDamagedBlock
+		return nil, ErrDamagedBlock
 	}
 	b, metadata, earliest := new(block), string(p.metadata), p.retainedFrom.UnixMilli()
 	for i := range count {
 		o, age := p.offsets[1+i*offsetBytes:], p.ages[i*ageBytes:]
 		place, start := int(o[0]), int(binary.BigEndian.Uint16(o[9:]))
-		end := start + int(o[11])
-		if place >= blockSize || b[place].present || end > len(metadata) {
-			return nil, errDamagedBlock
+		end, retainedFrom := start+int(o[11]), binary.BigEndian.Uint64(age)
+		if place >= blockSize || b[place].present || end > len(metadata) || retainedFrom >= timeLimit {
+			return nil, ErrDamagedBlock
 		}
 		b[place] = blockOffset{
 			present: true, offset: ledger.Offset(binary.BigEndian.Uint64(o[1:])), metadata: metadata[start:end],
-			retainedFrom: max(earliest, int64(binary.BigEndian.Uint64(age))), ordinal: int64(binary.BigEndian.Uint64(age[8:])),
+			retainedFrom: max(earliest, int64(retainedFrom)), ordinal: int64(binary.BigEndian.Uint64(age[8:])),
 		}
 	}
 	return b, nil

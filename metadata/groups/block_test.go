@@ -60,10 +60,13 @@ func TestVersion1BlocksStayReadableInGoAndInSQL(t *testing.T) {
 	}
 }
 
-func TestADamagedBlockIsAnError(t *testing.T) {
+func TestGoAndSQLBothRecogniseADamagedBlock(t *testing.T) {
+	db := dbtest.New(t)
 	for name, damage := range map[string]func(*packedBlock){
 		"another version":   func(p *packedBlock) { p.offsets[0]++ },
-		"no offsets":        func(p *packedBlock) { p.offsets, p.ages = nil, nil },
+		"no offsets":        func(p *packedBlock) { p.offsets, p.ages = []byte{}, []byte{} },
+		"short offsets":     func(p *packedBlock) { p.offsets = p.offsets[:len(p.offsets)-1] },
+		"a time too late":   func(p *packedBlock) { p.ages[1] = 0xff },
 		"short ages":        func(p *packedBlock) { p.ages = p.ages[1:] },
 		"short metadata":    func(p *packedBlock) { p.metadata = p.metadata[1:] },
 		"a place too high":  func(p *packedBlock) { p.offsets[1] = blockSize },
@@ -72,7 +75,14 @@ func TestADamagedBlockIsAnError(t *testing.T) {
 		p := sampleBlock().pack()
 		damage(&p)
 		_, err := p.unpack()
-		dbtest.WantError(t, name, err, errDamagedBlock)
+		dbtest.WantError(t, name, err, ErrDamagedBlock)
+		var sound bool
+		var offsets int
+		dbtest.Check(t, db.Conn.QueryRow(t.Context(), `SELECT is_sound(b), (SELECT count(o.*) FROM offsets_in(b) AS o)
+			FROM (SELECT ROW(0, 'g', gen_random_uuid(), 0, $1, $2, $3, $4)::offset_blocks AS b) AS k`, p.columns()...).Scan(&sound, &offsets))
+		if sound || offsets > 0 {
+			t.Errorf("%s: is_sound gave %t, and offsets_in %d offsets", name, sound, offsets)
+		}
 	}
 }
 

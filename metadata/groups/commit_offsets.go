@@ -53,6 +53,9 @@ ON CONFLICT (slot, group_id, topic_id, partition) DO UPDATE
 SET next_offset = excluded.next_offset, metadata = excluded.metadata, retained_from = excluded.retained_from,
     ordinal = excluded.ordinal`
 
+const keepLater = replaceOffset + `
+WHERE group_offsets.ordinal < excluded.ordinal`
+
 // queueOffsets makes the writes' changes to offsets. It takes their commits, whose blocks have been read, and Postgres's clock in
 // milliseconds.
 func queueOffsets(ctx context.Context, tx *pg.Pipeline, writes []Write, commits blockCommits, now int64) error {
@@ -90,8 +93,7 @@ type blockCommit struct {
 	epoch   int64 // Of the claim under which the slot is written.
 	offsets []partitionOffset
 	stored  *block // Nil if these partitions' offsets are kept as rows.
-
-	unreadable error // Why the stored block cannot be used.
+	damaged bool   // The block cannot be read, so the offsets become rows beside it.
 }
 
 type partitionOffset struct {
@@ -157,13 +159,13 @@ func (commits blockCommits) queueRead(tx *pg.Pipeline) {
 		return
 	}
 	for _, c := range commits {
-		c.stored = nil
+		c.stored, c.damaged = nil, false
 	}
 	var i int
 	var packed packedBlock
 	pg.EachRow(tx.Queue(selectBlocks, commits.keys()...), append([]any{&i}, packed.columns()...), func() error {
-		c := commits[i-1]
-		c.stored, c.unreadable = packed.unpack()
+		stored, err := packed.unpack()
+		commits[i-1].stored, commits[i-1].damaged = stored, err != nil
 		return nil
 	})
 }
@@ -171,7 +173,9 @@ func (commits blockCommits) queueRead(tx *pg.Pipeline) {
 // pack turns the rows of those blocks that are worth it into blocks, which queueWrite stores. It makes no round trip if there are
 // none.
 func (commits blockCommits) pack(ctx context.Context, tx *pg.Pipeline) error {
-	wanted := commits.where(func(c *blockCommit) bool { return c.stored == nil && len(c.offsets) >= packFrom && c.fits() })
+	wanted := commits.where(func(c *blockCommit) bool {
+		return c.stored == nil && !c.damaged && len(c.offsets) >= packFrom && c.fits()
+	})
 	if len(wanted) == 0 {
 		return nil
 	}

@@ -6,18 +6,29 @@ package groups
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
 // A Store reads and writes groups, their offsets and configs, and the claims on their slots.
-type Store struct{ pool *pg.Pool }
+type Store struct {
+	pool     *pg.Pool
+	warnings rate.Sometimes
+}
 
 // New returns a Store that uses the pool.
-func New(pool *pg.Pool) *Store { return &Store{pool: pool} }
+func New(pool *pg.Pool) *Store {
+	return &Store{pool: pool, warnings: rate.Sometimes{Interval: time.Minute}}
+}
+
+func (s *Store) warnOfDamage(group string) {
+	s.warnings.Do(func() { s.pool.Log.Warn("a group has a damaged block of offsets; run silt check", "group", group) })
+}
 
 const selectGroups = `SELECT group_id, generation, packed FROM groups WHERE slot = $1`
 
@@ -110,8 +121,7 @@ type Write struct {
 }
 
 // Write stores changes to the groups of claimed slots, in one transaction. It returns the slots for which it wrote nothing. A slot
-// is refused if it has been taken over, or if one of its groups has another generation than the Write expects, or commits to a
-// damaged block.
+// is refused if it has been taken over, or if one of its groups has another generation than the Write expects.
 func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenced []ledger.Shard, err error) {
 	err = s.pool.GroupWrites.Transact(ctx, func(tx *pg.Pipeline) error {
 		var now int64
@@ -122,9 +132,8 @@ func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenc
 			return err
 		}
 		for _, c := range commits {
-			if c.unreadable != nil {
-				s.pool.Log.Warn("cannot commit offsets", "group", c.group, "err", c.unreadable)
-				delete(allowed, c.slot)
+			if c.damaged {
+				s.warnOfDamage(c.group)
 			}
 		}
 		for _, c := range claims {

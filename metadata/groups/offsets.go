@@ -2,6 +2,7 @@ package groups
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
@@ -114,16 +115,24 @@ func (s *Store) Offsets(ctx context.Context, group string, partitions []TopicPar
 		}
 		return stored.each(func(p TopicPartition, o CommittedOffset) { offsets.Committed[p] = o })
 	})
-	return offsets, db.Send(ctx)
+	err := db.Send(ctx)
+	if errors.Is(err, ErrDamagedBlock) {
+		s.warnOfDamage(group)
+	}
+	return offsets, err
 }
 
-// EachOffset visits every offset that the groups of some slots have committed. The group's id is valid only during the call.
+// EachOffset visits every offset that the groups of some slots have committed, but for those in damaged blocks. The group's id is
+// valid only during the call.
 func (s *Store) EachOffset(ctx context.Context, slots []ledger.Shard, visit func(group []byte, p TopicPartition, offset ledger.Offset)) error {
 	var group []byte
 	var stored storedOffsets
 	db := s.pool.Work.Pipeline()
 	pg.EachRow(db.Queue(selectSlotOffsets, slots), append([]any{&group}, stored.columns()...), func() error {
-		return stored.each(func(p TopicPartition, o CommittedOffset) { visit(group, p, o.Offset) })
+		if stored.each(func(p TopicPartition, o CommittedOffset) { visit(group, p, o.Offset) }) != nil {
+			s.warnOfDamage(string(group))
+		}
+		return nil
 	})
 	return db.Send(ctx)
 }

@@ -188,19 +188,54 @@ func TestTheAuditNamesABlockThatIsDamagedOrHasRowsBesideIt(t *testing.T) {
 	})
 }
 
-func TestACommitToADamagedBlockHoldsUpNoOtherSlot(t *testing.T) {
+const damageFirstBlock = `UPDATE offset_blocks SET offsets = substr(offsets, 2) WHERE first_partition = 0`
+
+func TestADamagedBlockFailsOnlyTheReadsOfItsOwnPartitions(t *testing.T) {
+	r := newRig(t)
+	r.commit(r.span(0, 40, at(1)))
+	r.Exec(damageFirstBlock)
+	read := func(partition int32) error {
+		_, err := r.store.Groups.Offsets(t.Context(), r.fence.Group, []groups.TopicPartition{{Topic: r.topic, Partition: partition}})
+		return err
+	}
+	dbtest.WantError(t, "a read of the damaged block", read(31), groups.ErrDamagedBlock)
+	dbtest.Check(t, read(32))
+	visited := 0
+	dbtest.Check(t, r.store.Groups.EachOffset(t.Context(), []ledger.Shard{r.fence.Claim.Slot}, func([]byte, groups.TopicPartition, ledger.Offset) {
+		visited++
+	}))
+	dbtest.WantEqual(t, "offsets that were visited", visited, 8)
+}
+
+func TestWritesLeaveADamagedBlockAloneAndCountOnceItIsRemoved(t *testing.T) {
 	r := newRig(t)
 	r.commit(r.span(0, 32, at(1)))
-	r.Exec(`UPDATE offset_blocks SET ages = ''`)
-	claims, err := r.store.Groups.TakeOver(t.Context(), []ledger.Shard{groups.SlotOf("other")})
-	dbtest.Check(t, err)
-	fenced, err := r.store.Groups.Write(t.Context(), append(claims, r.fence.Claim), []groups.Write{
-		{ID: r.fence.Group, Generation: &r.fence.Generation, Offsets: r.span(0, 2, at(2))},
-		{ID: "other", State: state, Offsets: r.span(0, 1, at(2))},
-	})
-	dbtest.Check(t, err)
-	dbtest.WantEqual(t, "refused slots", fenced, []ledger.Shard{r.fence.Claim.Slot})
-	r.wantStored(1, 1)
+	r.Exec(damageFirstBlock + `; UPDATE offset_blocks SET retained_from = 'epoch'`)
+	r.commit(r.span(0, 16, at(2)))
+	r.commit(r.span(0, 1, nil))
+	r.hold(r.span(16, 20, at(3)))
+	r.end(true)
+	r.write(groups.Write{Expired: []groups.OffsetExpiry{{Topic: r.topic}}})
+	r.wantStored(1, 19)
+	r.Exec(`DELETE FROM offset_blocks WHERE NOT is_sound(offset_blocks)`)
+	r.want(r.span(1, 16, at(2)), r.span(16, 20, at(3)))
+}
+
+func TestADamagedBlockGoesWithItsTopic(t *testing.T) {
+	r := newRig(t)
+	r.commit(r.span(0, 32, at(1)))
+	r.Exec(damageFirstBlock)
+	r.write(groups.Write{Expired: []groups.OffsetExpiry{{Topic: r.topic, All: true}}})
+	r.wantStored(0, 0)
+}
+
+func TestUnpackingKeepsTheLaterOfAnOffsetThatIsStoredTwice(t *testing.T) {
+	r := newRig(t)
+	r.commit(r.span(0, 8, at(1)))
+	r.Exec(`INSERT INTO group_offsets SELECT o.* FROM offset_blocks AS b, offsets_in(b) AS o WHERE partition < 2;
+		UPDATE group_offsets SET next_offset = 2, ordinal = ordinal + CASE partition WHEN 0 THEN 1 ELSE -1 END`)
+	r.commit(r.span(7, 8, nil))
+	r.want(r.span(0, 1, at(2)), r.span(1, 7, at(1)))
 }
 
 func TestAWriteIsRefusedUnlessItsGroupIsAsExpected(t *testing.T) {

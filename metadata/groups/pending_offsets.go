@@ -19,9 +19,8 @@ SET next_offset = excluded.next_offset, metadata = excluded.metadata, ordinal = 
 
 const endPendingOffsets = `
 WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND transaction_id = $3 RETURNING *)
-INSERT INTO group_offsets AS o (slot, group_id, topic_id, partition, next_offset, metadata, retained_from, ordinal)
-SELECT slot, group_id, topic_id, partition, next_offset, metadata, now(), ordinal FROM pending WHERE $4` + replaceOffset + `
-WHERE o.ordinal < excluded.ordinal`
+INSERT INTO group_offsets (slot, group_id, topic_id, partition, next_offset, metadata, retained_from, ordinal)
+SELECT slot, group_id, topic_id, partition, next_offset, metadata, now(), ordinal FROM pending WHERE $4` + keepLater
 
 const stampGroup = `UPDATE groups SET stamp = $3 WHERE slot = $1 AND group_id = $2`
 

@@ -32,16 +32,15 @@ WITH given AS (
 
 // writeGiven unpacks the blocks of the given offsets, and keeps the newest offset of each partition.
 const writeGiven = `, taken AS (
-    DELETE FROM offset_blocks AS b WHERE ctid = ANY (ARRAY(
+    DELETE FROM offset_blocks AS b WHERE is_sound(b) AND ctid = ANY (ARRAY(
         SELECT (SELECT ctid FROM offset_blocks
-                WHERE slot = k.slot AND group_id = k.group_id AND topic_id = k.topic_id AND first_partition = k.partition & -32)
-        FROM given AS k))
+                WHERE slot = k.slot AND group_id = k.group_id AND topic_id = k.topic_id AND first_partition = k.first)
+        FROM (SELECT DISTINCT slot, group_id, topic_id, partition & -32 AS first FROM given) AS k))
     RETURNING b
 )
-INSERT INTO group_offsets AS o SELECT DISTINCT ON (slot, group_id, topic_id, partition) *
+INSERT INTO group_offsets SELECT DISTINCT ON (slot, group_id, topic_id, partition) *
 FROM (SELECT * FROM given UNION ALL SELECT o.* FROM taken, offsets_in(taken.b) AS o) AS offsets
-ORDER BY slot, group_id, topic_id, partition, ordinal DESC` + replaceOffset + `
-WHERE o.ordinal < excluded.ordinal`
+ORDER BY slot, group_id, topic_id, partition, ordinal DESC` + keepLater
 
 const replayPendingOffsets = `
 INSERT INTO pending_offsets (slot, group_id, transaction_id, topic_id, partition, next_offset, metadata, ordinal)
@@ -56,7 +55,8 @@ DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AN
 const replayDeleteAllOffsets = `
 WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND ordinal < $3),
      old_rows AS (DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND ordinal < $3),
-     taken AS (DELETE FROM offset_blocks AS b WHERE slot = $1 AND group_id = $2 RETURNING b)` + intoRows + ` WHERE ordinal >= $3`
+     taken AS (DELETE FROM offset_blocks AS b WHERE slot = $1 AND group_id = $2 AND is_sound(b) RETURNING b)` +
+	intoRows + ` WHERE ordinal >= $3` + keepLater
 
 const replayDeleteGroup = `
 WITH members AS (DELETE FROM group_members WHERE slot = $1 AND group_id = $2)
@@ -93,7 +93,12 @@ func (c *blockCommit) rememberBlock(tx *pg.Pipeline, p packedBlock) {
 		c.rememberOffsets(tx)
 		return
 	}
-	tx.Draft().Latest(replayBlocks, offsetKey(c.group, c.first),
+	// The row replaces only one for the same partitions. A partition that has left the block needs the older row if its deletion is lost.
+	var places uint32
+	for _, o := range c.offsets {
+		places |= 1 << (o.partition % blockSize)
+	}
+	tx.Draft().Latest(replayBlocks, string(binary.BigEndian.AppendUint32(nil, places))+offsetKey(c.group, c.first),
 		c.slot, []byte(c.group), c.first.Topic, c.first.Partition, p.offsets, p.metadata, p.ages, c.epoch)
 }
 

@@ -6,17 +6,18 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// Only a plain commit changes a block. Whatever else changes some of its offsets first unpacks it, which turns it into rows.
+// Only a plain commit changes a block. Whatever else changes some of its offsets first unpacks it, which turns it into rows. A
+// damaged block stays, so that its offsets are never taken for missing ones.
 const intoRows = `
 INSERT INTO group_offsets SELECT o.* FROM taken, offsets_in(taken.b) AS o`
 
 const unpackBlocks = `
 WITH taken AS (
-    DELETE FROM offset_blocks AS b WHERE ctid = ANY (ARRAY(
+    DELETE FROM offset_blocks AS b WHERE is_sound(b) AND ctid = ANY (ARRAY(
         SELECT (SELECT ctid FROM offset_blocks WHERE slot = $1 AND group_id = $2 AND topic_id = k.topic_id AND first_partition = k.first)
         FROM unnest($3::uuid[], $4::integer[]) AS k (topic_id, first)))
     RETURNING b
-)` + intoRows
+)` + intoRows + keepLater
 
 const deleteOffset = `
 WITH pending AS (DELETE FROM pending_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND partition = $4)
@@ -27,8 +28,9 @@ const isOld = `($4 OR retained_from < now() - $5::interval)`
 // The other offsets of a block that has an old one become rows. A replay passes its stamp as $6, to spare the later offsets.
 const deleteOldOffsets = `
 WITH old_rows AS (DELETE FROM group_offsets WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND ` + isOld + ` AND ordinal < $6),
-     taken AS (DELETE FROM offset_blocks AS b WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND ` + isOld + ` RETURNING b)` +
-	intoRows + ` WHERE NOT (` + isOld + ` AND ordinal < $6)`
+     taken AS (DELETE FROM offset_blocks AS b
+               WHERE slot = $1 AND group_id = $2 AND topic_id = $3 AND ` + isOld + ` AND ($4 OR is_sound(b)) RETURNING b)` +
+	intoRows + ` WHERE NOT (` + isOld + ` AND ordinal < $6)` + keepLater
 
 // queueRemovals expires and deletes a group's offsets. It reports whether the write removes any, with their group or without.
 func queueRemovals(tx *pg.Pipeline, w Write) bool {

@@ -74,3 +74,31 @@ func TestACommitToABlockDoesNotBringBackTheOffsetOfALostTransaction(t *testing.T
 	r.heal(r.a, r.b)
 	dbtest.WantEqual(t, "offsets", len(must(r.a.Groups.Offsets(t.Context(), "billing", nil)).Committed), 31)
 }
+
+func TestAPartitionThatLeftItsBlockKeepsItsLastOffsetIfTheDeletionIsLost(t *testing.T) {
+	r := newRig(t)
+	orders, fence := r.createTopic(r.a, "orders", 32), r.newGroup(r.a, "billing")
+	last := groups.TopicPartition{Topic: orders.ID, Partition: 31}
+	r.write(r.a, fence, commitSpan(orders, 0, 32, 1))
+	before := r.backUp()
+	r.write(r.a, fence, commitSpan(orders, 0, 32, 2))
+	deletion := commitSpan(orders, 0, 0, 0)
+	deletion.Offsets[last] = nil
+	r.write(r.c, fence, deletion)
+	r.write(r.a, fence, commitSpan(orders, 0, 31, 3))
+	r.rewind(before)
+	r.heal(r.a, r.b)
+	dbtest.WantEqual(t, "its offset", must(r.a.Groups.Offsets(t.Context(), "billing", nil)).Committed[last].Offset, 2)
+}
+
+func TestADamagedBlockDoesNotStopAReplay(t *testing.T) {
+	r := newRig(t)
+	orders, fence := r.createTopic(r.a, "orders", 64), r.newGroup(r.a, "billing")
+	r.write(r.a, fence, commitSpan(orders, 0, 64, 1))
+	before := r.backUp()
+	r.write(r.a, fence, commitSpan(orders, 0, 64, 2))
+	r.rewind(before)
+	r.Exec(`UPDATE offset_blocks SET offsets = substr(offsets, 2) WHERE first_partition = 0`)
+	dbtest.WantEqual(t, "complete", r.heal(r.a, r.b, r.c).Complete, true)
+	dbtest.WantEqual(t, "replayed offsets", r.Number(`SELECT count(*) FROM group_offsets WHERE next_offset = 2`), 64)
+}

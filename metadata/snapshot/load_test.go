@@ -174,6 +174,15 @@ func TestALoadedJournalBeginsAtTheFoldMarkAndHasNoHole(t *testing.T) {
 	}
 }
 
+func TestADamagedBlockOfOffsetsDoesNotStopALoad(t *testing.T) {
+	l := newLoader(t, "")
+	l.Exec(`INSERT INTO offset_blocks VALUES (1, 'g', gen_random_uuid(), 0, 'epoch', '\x01000000000000000007000000', '',
+		int8send(0) || int8send(9223372036854775807))`)
+	l.Exec(`UPDATE offset_blocks SET offsets = substr(offsets, 2)`)
+	dbtest.Check(t, l.load(part(pets(nil))))
+	dbtest.WantEqual(t, "whether its ordinal was ignored", l.Number(`SELECT nextval('offset_order')`) < 1<<62, true)
+}
+
 func TestALoadRestartsTheRetentionOfABlockOfOffsetsAndGoesOnAboveItsOrdinals(t *testing.T) {
 	l := newLoader(t, "")
 	// Offset 7 of partition 0, which was committed in 1970 with the ordinal 1000.

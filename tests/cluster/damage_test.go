@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
@@ -69,4 +70,33 @@ func TestADamagedSegmentStopsItsReadersAndNobodyElse(t *testing.T) {
 			consumer.wantLog(p, "first", "second", "third")
 		})
 	}
+}
+
+func TestADamagedBlockOfOffsetsIsNamedAndHurtsOnlyItsGroup(t *testing.T) {
+	c := newCluster(t)
+	g := c.start()
+	client, admin, db := g.connect(), kadm.NewClient(franzClient(t, g.Addr())), c.connectPostgres()
+	p := client.createTopic("orders", 8)
+	client.wantStored(p, batchOf("a", "b", "c"), 0)
+	var commits kadm.Offsets
+	for index := range int32(8) {
+		commits.AddOffset(p.topic, index, 0, -1)
+	}
+	for _, group := range []string{"damaged", "sound"} {
+		must(t, admin.CommitAllOffsets(t.Context(), group, commits))
+	}
+	wantText(t, c.operate(0, "check"), "No damage found.")
+
+	_, err := db.Exec(t.Context(), `UPDATE offset_blocks SET ages = '' WHERE group_id = 'damaged'`)
+	must(t, err)
+	wantText(t, c.operate(1, "check"), `DAMAGE group "damaged": topic id `, "partitions 0 to 31: a block of offsets is damaged")
+	want(t, "the code of a commit", client.commit("damaged", p, 2), 0)
+	eventually(t, "the other group's lag", func() bool { return g.hasSeries(`silt_group_lag{group="sound",topic="orders"} 3`) })
+	_, page := g.get("/groups")
+	wantText(t, page, "Unreadable", "sound")
+
+	_, err = db.Exec(t.Context(), `DELETE FROM offset_blocks WHERE NOT is_sound(offset_blocks)`)
+	must(t, err)
+	want(t, "the offset that was committed meanwhile", client.awaitCommitted("damaged", p), 2)
+	wantText(t, c.operate(0, "check"), "No damage found.")
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -103,7 +104,10 @@ func (c *console) readGroup(ctx context.Context, r request, id string) (row grou
 		}
 	}
 	offsets, err := c.Store.Groups.Offsets(ctx, id, nil)
-	if err != nil {
+	if errors.Is(err, groups.ErrDamagedBlock) {
+		row.State = "Unreadable"
+		return row, true, nil
+	} else if err != nil {
 		return row, true, err
 	}
 	return row, true, c.addLag(ctx, r, &row, c.partitionsOf(subscribed, row.Members, offsets.Committed))
