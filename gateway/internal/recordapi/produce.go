@@ -51,9 +51,10 @@ func (h *Handlers) Produce(ctx context.Context, r *api.Request, req *kmsg.Produc
 	}
 	// The write must outlive ctx, because an acks=0 client may hang up before there is room for what it sent.
 	pending := h.Segmenter.Submit(context.WithoutCancel(ctx), write)
+	sizes := dropRecords(targets, write.Batches)
 
 	return func() kmsg.Response {
-		results := h.applyResults(ctx, r, req, targets, write.Batches, pending.Wait())
+		results := h.applyResults(ctx, r, req, targets, sizes, pending.Wait())
 		if req.Acks != 0 {
 			return produceResponse(req, targets, results, throttled)
 		}
@@ -132,9 +133,21 @@ func (h *Handlers) acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now t
 	return b, err
 }
 
+// dropRecords keeps a request from holding its frame in memory until it is answered. It returns the size of each batch.
+func dropRecords(targets []produceTarget, batches []segmenter.Batch) (sizes []int) {
+	for i := range targets {
+		targets[i].Ask.Records = nil
+	}
+	sizes = make([]int, len(batches))
+	for i, b := range batches {
+		sizes[i] = len(b.Data)
+	}
+	return sizes
+}
+
 // applyResults matches the results of the submitted batches to their targets. It returns one result for each target.
 func (h *Handlers) applyResults(
-	ctx context.Context, r *api.Request, req *kmsg.ProduceRequest, targets []produceTarget, batches []segmenter.Batch, written []segmenter.Result,
+	ctx context.Context, r *api.Request, req *kmsg.ProduceRequest, targets []produceTarget, sizes []int, written []segmenter.Result,
 ) []segmenter.Result {
 	results := make([]segmenter.Result, len(targets))
 	next, bytes := 0, 0
@@ -144,7 +157,7 @@ func (h *Handlers) applyResults(
 		}
 		results[i], targets[i].Err = written[next], written[next].Err
 		if targets[i].Err == nil {
-			bytes += len(batches[next].Data)
+			bytes += sizes[next]
 		}
 		// Clients take DUPLICATE_SEQUENCE_NUMBER for a success. Java needs that when an answer is lost while its route moves.
 		// But a client that reuses sequence numbers may have sent a different record, so it is told "out of order".

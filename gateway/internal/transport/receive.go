@@ -239,10 +239,17 @@ func (c *conn) fill(hold *budget.Hold, room []byte) error {
 }
 
 // framePools[n] holds buffers of 2^n bytes. Receiving into fresh memory costs about three times as much.
-var framePools [32]sync.Pool
+var framePools [maxPooledClass + 1]sync.Pool
+
+// Frames of more than 16 MiB are not pooled. They would be rounded up by tens of MiB, and one or two of each size would lie idle.
+// No budget counts either.
+const maxPooledClass = 24
 
 func borrowFrame(size int) (frame []byte, release func()) {
 	class := bits.Len(uint(size - 1))
+	if class > maxPooledClass {
+		return make([]byte, size), func() {}
+	}
 	buffer, ok := framePools[class].Get().(*[]byte)
 	if !ok {
 		buffer = new(make([]byte, 1<<class))
