@@ -50,8 +50,8 @@ func endsMidAppend(position int64, data []byte, sound []chunk) bool {
 		end = sound[len(sound)-1].end()
 	}
 	rest := data[end-position:]
-	_, length, ok := segment.ChunkHeader(rest)
-	return (end > 0 || len(rest) <= segment.OpeningSize) && (!ok || length > int64(len(rest)))
+	_, _, hasHeader := segment.ChunkHeader(rest)
+	return (end > 0 || len(rest) <= segment.OpeningSize) && (!hasHeader || segment.IsCutShort(rest))
 }
 
 func (c chunk) soundIn(id segment.ID) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/jumps"
+	"github.com/silt/silt/metadata/segments"
 )
 
 // A committer copies lost batches into new segments, and commits those.
@@ -225,10 +226,15 @@ func (c *committer) commit(ctx context.Context, step jumps.Step, chunk ledger.Ch
 // It leaves out a writer that has acknowledged a chunk which was not found, since a spool may yet bring that chunk.
 func (c *committer) retireSurvivors(ctx context.Context) error {
 	highest := map[segment.WriterID]int64{}
-	for id := range c.segments {
-		if slices.Contains(c.Survivors.Writers, id.Writer) {
-			highest[id.Writer] = max(highest[id.Writer], id.Number)
+	for id, f := range c.segments {
+		if !slices.Contains(c.Survivors.Writers, id.Writer) {
+			continue
 		}
+		number, err := c.highestNumberIn(ctx, f)
+		if err != nil {
+			return err
+		}
+		highest[id.Writer] = max(highest[id.Writer], number)
 	}
 	for _, r := range c.Survivors.Acknowledged {
 		if f := c.segments[r.Segment]; f == nil || f.damaged || f.size() < r.End() {
@@ -244,4 +250,18 @@ func (c *committer) retireSurvivors(ctx context.Context) error {
 	}
 	_, err := c.commit(ctx, step, ledger.Chunk{})
 	return err
+}
+
+// highestNumberIn returns a segment's number, or that of the last chunk that its object has past the committed length.
+// A segment that is appended to gets its number before its chunks do.
+func (r *run) highestNumberIn(ctx context.Context, f *found) (int64, error) {
+	if f.row.State == segments.Forgotten || !f.inBucket() || f.size() <= f.row.Bytes {
+		return f.id.Number, nil
+	}
+	data, err := r.readFrom(ctx, source{size: f.size()}, segment.Range{Segment: f.id, Position: f.row.Bytes, Length: f.size() - f.row.Bytes})
+	chunks, _, _ := splitChunks(f.id, f.row.Bytes, data)
+	if len(chunks) == 0 {
+		return f.id.Number, err
+	}
+	return chunks[len(chunks)-1].id.Number, nil
 }

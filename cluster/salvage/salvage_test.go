@@ -187,6 +187,33 @@ func TestObjectThatNoAppendCanHaveLeftIsNamed(t *testing.T) {
 	r.want("the damaged objects", len(r.run(salvage.Config{}).Damaged), 2)
 }
 
+func TestDamagedLengthIsNotTakenForHalfAnAppend(t *testing.T) {
+	r := newRig(t)
+	damaged := r.chunk(r.plain("acknowledged"))
+	damaged.data[9] ^= 1 // The chunk now seems to go on past the end of its object.
+	s := r.openLost().append(damaged).append(r.chunk(r.plain("acknowledged too"))).upload()
+	r.want("the damaged objects", r.run(salvage.Config{}).Damaged, []string{s.id.Key()})
+}
+
+func TestWhatAnExpiredWriterAppendedAndNeverCommittedStaysOut(t *testing.T) {
+	r := newRig(t)
+	s := r.openSegment().commit(r.chunk(r.plain("committed"))).append(r.chunk(r.plain("days old"))).upload()
+	sealed, err := r.store.Segments.Seal(t.Context(), s.id)
+	r.ok(err)
+	r.ok(r.store.Segments.Finish(t.Context(), sealed, segments.Stored))
+	r.exec("DELETE FROM writers")
+	r.run(salvage.Config{})
+	r.wantLog("committed gap")
+}
+
+func TestWhatASurvivorAppendedAndNeverAcknowledgedStaysOutOfALaterSalvage(t *testing.T) {
+	r := newRig(t)
+	s := r.openSegment().commit(r.chunk(r.plain("committed"))).append(r.chunk(r.plain("refused"))).upload()
+	r.run(salvage.Config{Survivors: salvage.Survivors{Writers: []segment.WriterID{s.id.Writer}}})
+	r.run(salvage.Config{})
+	r.wantLog("committed gap gap")
+}
+
 func TestBatchPastAHoleIsStoredUnlessItCannotHaveBeenAcknowledged(t *testing.T) {
 	for _, c := range []struct {
 		missingSpools, batches int

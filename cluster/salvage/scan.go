@@ -103,7 +103,7 @@ func (s *scan) knowledgeOf(f *found) (knowledge, bool) {
 	hasRow := f.row.State != segments.Forgotten
 	switch {
 	case len(k.acknowledged) > 0, knownAtJump:
-	case w.Lengths == nil && s.next.Known[f.id.Writer]:
+	case w.Lengths == nil && (hasRow || s.next.Known[f.id.Writer]):
 		return k, false // Its writer had expired before the loss, or began after the jump.
 	case s.late && hasRow:
 		return k, false // It was opened after the jump, and the chunks at its end may be about to commit.

@@ -100,6 +100,24 @@ func ChunkHeader(data []byte) (id ID, length int64, ok bool) {
 	return id, length, length >= OpeningSize
 }
 
+// IsCutShort reports whether data, which begins with a chunk's header, ends before that chunk does.
+// It is false if the chunk's runs show that the header's length is damaged.
+func IsCutShort(data []byte) bool {
+	_, length, ok := ChunkHeader(data)
+	if !ok || length <= int64(len(data)) {
+		return false
+	}
+	runsEnd := HeaderSize + RunSize*int64(binary.BigEndian.Uint32(data[12:]))
+	length -= runsEnd + trailerSize
+	if runsEnd > int64(len(data)) {
+		return length >= 0
+	}
+	for run := range slices.Chunk(data[HeaderSize:runsEnd], RunSize) {
+		length -= int64(binary.BigEndian.Uint32(run[8:]))
+	}
+	return length == 0
+}
+
 // DecodeChunk is the inverse of EncodeChunk, for a whole chunk whose checksum the caller has verified. The parts point into it.
 func DecodeChunk(chunk []byte) (parts []Part, positions []int64, _ error) {
 	end := int64(len(chunk) - trailerSize)
