@@ -45,8 +45,14 @@ func (s *Segmenter) detours(req Request, client clientKey) [laneCount]int {
 	for _, b := range req.Batches {
 		weight += int64(len(b.Data)) + writeOverhead
 	}
-	inFlight := req.Connection.held.Load() + weight
+	conn := req.Connection
+	inFlight := conn.held.Load() + weight
 	if inFlight > maxQuietBytes {
+		conn.busyAt = time.Now()
+	}
+	// A busy connection has nothing in flight for a moment when its chunks commit together. If its next writes changed lane, those
+	// behind them would have to wait for them.
+	if time.Since(conn.busyAt) < crowdMemory {
 		return lanes
 	}
 	for nth := objectLane; nth < len(s.lanes); nth++ {

@@ -92,3 +92,30 @@ func TestRefusedBatchThatCameAnotherWayHoldsBackOnlyAFew(t *testing.T) {
 		r.wantOffset(r.send(conn, sequenced(1)), 1)
 	})
 }
+
+// Its first requests would fit the express lane, and the rest would then wait for them, with the link nearly idle.
+func TestConnectionThatCrowdedALaneDoesNotTakeTheExpressLaneAfterAPause(t *testing.T) {
+	story(t, func(r *rig) {
+		r.onPut = func(int) error { time.Sleep(time.Second); return nil }
+		conn, piece := &Connection{}, plain(strings.Repeat("x", maxQuietBytes/2))
+		r.wantOffset(r.send(conn, plain(strings.Repeat("x", bufferBytes*2/3))), 0)
+		began := time.Now()
+		for range 4 {
+			r.send(conn, piece)
+		}
+		r.wantElapsed(began, 0)
+	})
+}
+
+func TestConnectionThatWasBusyBecomesQuietAgain(t *testing.T) {
+	story(t, func(r *rig) {
+		conn := &Connection{}
+		r.wantOffset(r.send(conn, plain(strings.Repeat("x", maxQuietBytes))), 0)
+		time.Sleep(crowdMemory)
+		r.onPut = func(nth int) error { return slowFirst(3*time.Second, nil)(nth - 1) }
+		r.crowd(bufferBytes*2/3, 0)
+		began := time.Now()
+		r.wantOffset(r.send(conn, plain("a")), 1)
+		r.wantElapsed(began, 0)
+	})
+}

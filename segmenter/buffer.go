@@ -127,8 +127,11 @@ func (b *buffer) spares(client clientKey, bytes int64) bool {
 	return b.held+bytes <= b.limit && b.accounts[client].held+bytes <= b.shareOf(client)/2
 }
 
-// observe adjusts the limit to an upload that has just ended.
-func (b *buffer) observe(bytes int64, began time.Time) {
+// observe adjusts the limit to an upload or an append that has just ended. One that failed has drained nothing.
+func (b *buffer) observe(bytes int64, began time.Time, failure error) {
+	if failure != nil {
+		bytes = 0
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()

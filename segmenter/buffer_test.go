@@ -1,6 +1,7 @@
 package segmenter
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -73,7 +74,7 @@ func TestLimitIsWhatTheLaneHasShownThatItCanDrain(t *testing.T) {
 			t.Helper()
 			for range times {
 				time.Sleep(every)
-				b.observe(bytes, time.Now().Add(-took))
+				b.observe(bytes, time.Now().Add(-took), nil)
 			}
 			if b.limit < least || b.limit > most {
 				t.Errorf("the limit is %d, want %d to %d", b.limit, least, most)
@@ -82,5 +83,20 @@ func TestLimitIsWhatTheLaneHasShownThatItCanDrain(t *testing.T) {
 		upload(1000, 1<<20, time.Second, time.Second/10, firstLimit, firstLimit) // A trickle says nothing of the link.
 		upload(10, 2<<20, time.Second/2, 3*time.Second, minLimit, 6<<20)
 		upload(20, 8<<20, time.Second/100, time.Second/2, b.max, b.max)
+	})
+}
+
+func TestAppendsThatFailDoNotRaiseTheLimit(t *testing.T) {
+	quorumStory(t, func(r *rig) {
+		b := &r.lanes[quorumLane].buffer
+		b.limit = minLimit
+		r.spools.onAppend = func(int) error { return errors.New("the disks are full") }
+		r.wantError(r.crowd(minLimit/4, 2), ErrUnavailable)
+		time.Sleep(time.Second)
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.limit != minLimit {
+			r.Errorf("the limit rose to %d", b.limit)
+		}
 	})
 }

@@ -120,8 +120,9 @@ func (l *lane) append(ctx context.Context, c *chunk, toBucket bool) {
 	l.appending, c.toBucket = c, toBucket
 	copies, reseals := c.copies, l.reseals
 	l.start(func() func() {
-		defer l.buffer.observe(int64(len(c.data)), time.Now())
+		began := time.Now()
 		spooled, err := l.appendTo(ctx, c.data, copies, toBucket)
+		l.buffer.observe(int64(len(c.data)), began, err)
 		cannotCommit := err != nil && !l.worthRetrying(ctx, pause, c)
 		return func() {
 			l.appending, l.failedAppend = nil, err != nil
@@ -229,12 +230,13 @@ func (l *lane) upload(ctx context.Context, c *chunk) {
 	c.uploading = cancel
 	l.start(func() func() {
 		defer cancel()
-		defer l.buffer.observe(int64(len(c.data)), time.Now())
-		defer l.timeStage(inBucket, time.Now())
+		began := time.Now()
+		defer l.timeStage(inBucket, began)
 		err := l.cfg.Bucket.Put(ctx, c.id.Key(), c.data)
 		for err != nil && l.worthRetrying(ctx, retryPause, c) {
 			err = l.cfg.Bucket.Put(ctx, c.id.Key(), c.data)
 		}
+		l.buffer.observe(int64(len(c.data)), began, err)
 		cannotCommit := err != nil && ctx.Err() == nil
 		if cannotCommit {
 			l.warn(ctx, "cannot upload a segment", err)

@@ -20,8 +20,11 @@ type Connection struct {
 	gone    bool
 	askedAt time.Time
 
-	held    atomic.Int64                    // The bytes that its requests hold of all buffers.
-	refused map[ledger.PartitionID]*refusal // Only Submit uses it.
+	held atomic.Int64 // The bytes that its requests hold of all buffers.
+
+	// Only Submit uses these two.
+	refused map[ledger.PartitionID]*refusal
+	busyAt  time.Time // When it last had more than maxQuietBytes in flight.
 }
 
 // goneAt reports whether the client has disconnected. It calls Gone only once for each value of now, so writes that are
