@@ -69,6 +69,15 @@ func (w *loneWriter) wantLockedFirst(b ledger.Batch) {
 	dbtest.Check(w, err)
 }
 
+func (w *loneWriter) loseNextCommitReply(lost *atomic.Bool) {
+	w.proxy.Intercept(func(toServer bool, data []byte) netfault.Action {
+		if !toServer && bytes.Contains(data, []byte("COMMIT")) && !lost.Swap(true) {
+			return netfault.DropAndCut
+		}
+		return netfault.Forward
+	})
+}
+
 func TestALoneWriterNeedsOneRoundTripForEachStep(t *testing.T) {
 	w := newLoneWriter(t)
 	id, length, sequence := w.OpenSegment(), int64(0), int32(0)
@@ -227,14 +236,7 @@ func TestEndMarksAPartitionThatAnotherProcessHasEnrolled(t *testing.T) {
 func TestLostReplyToAPresumedCommitIsSettled(t *testing.T) {
 	w := newLoneWriter(t)
 	var lost atomic.Bool
-	v, _, err := w.commitAfter(w.Chunk(storetest.Plain(w.orders)), func() {
-		w.proxy.Intercept(func(toServer bool, data []byte) netfault.Action {
-			if !toServer && bytes.Contains(data, []byte("COMMIT")) && !lost.Swap(true) {
-				return netfault.DropAndCut
-			}
-			return netfault.Forward
-		})
-	})
+	v, _, err := w.commitAfter(w.Chunk(storetest.Plain(w.orders)), func() { w.loseNextCommitReply(&lost) })
 	dbtest.Check(t, err)
 	dbtest.WantEqual(t, "the reply was lost, and the offset", []any{lost.Load(), v.Offset}, []any{true, ledger.Offset(1)})
 	w.Want(storetest.Plain(w.orders), ledger.Stored, 2)
@@ -245,6 +247,38 @@ func TestPresumedCommitOnADeadConnectionIsMadeAgain(t *testing.T) {
 	w.wantSecondTry(storetest.Plain(w.orders), func() { w.proxy.Cut(); w.proxy.Heal() }, ledger.Stored, 1)
 	dbtest.WantEqual(t, "void chunks", w.db.Number(`SELECT count(*) FROM chunks WHERE NOT committed`), 0)
 	w.Want(storetest.Plain(w.orders), ledger.Stored, 2)
+}
+
+// commitTwice commits a batch whose first try finds its connection dead, and calls meanwhile before the second try sends its COMMIT.
+func (w *loneWriter) commitTwice(meanwhile func()) {
+	w.Helper()
+	var tries int
+	verdicts, err := w.Commits.Commit(w.Context(), w.Chunk(storetest.Plain(w.orders)), func() {
+		if tries++; tries > 1 {
+			meanwhile()
+			return
+		}
+		w.proxy.Cut()
+		w.proxy.Heal()
+	})
+	dbtest.Check(w, err)
+	dbtest.WantEqual(w, "tries and offset", []any{tries, verdicts[0][0].Offset}, []any{2, ledger.Offset(1)})
+	w.Want(storetest.Plain(w.orders), ledger.Stored, 2)
+}
+
+// The first try may still be on its way. If it landed, the second try's offsets would be taken for the ones that were stored.
+func TestFirstTryStaysVoidUntilTheSecondCommits(t *testing.T) {
+	w := newLoneWriter(t)
+	w.commitTwice(func() {
+		dbtest.WantEqual(t, "void chunks", w.db.Number(`SELECT count(*) FROM chunks WHERE NOT committed`), 1)
+	})
+}
+
+func TestLostReplyToTheSecondTryIsSettled(t *testing.T) {
+	w := newLoneWriter(t)
+	var lost atomic.Bool
+	w.commitTwice(func() { w.loseNextCommitReply(&lost) })
+	dbtest.WantEqual(t, "the reply was lost", lost.Load(), true)
 }
 
 func TestLogAppendTimeIsReadUnderTheLock(t *testing.T) {
