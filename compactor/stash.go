@@ -130,8 +130,8 @@ func (c *compactor) fill(ctx context.Context, st *stash, spans []span, steps int
 
 // write copies a span's pieces from data, the bytes of its extent, to those positions. Only then does it point the pieces there.
 func (st *stash) write(s span, data []byte, positions []int64) error {
-	for i, n := 0, 0; i < len(s); i += n {
-		n = 1
+	for i := 0; i < len(s); {
+		n := 1
 		for i+n < len(s) && s[i+n].step == s[i].step && s[i+n].from.Position == s[i+n-1].from.End() {
 			n++
 		}
@@ -139,6 +139,7 @@ func (st *stash) write(s span, data []byte, positions []int64) error {
 		if _, err := st.file.WriteAt(data[r.Position-s[0].from.Position:][:r.Length], positions[i]); err != nil {
 			return fmt.Errorf("%w: %w", errNoStash, err)
 		}
+		i += n
 	}
 	for i, p := range s {
 		p.from.Segment, p.from.Position = inStash, positions[i]

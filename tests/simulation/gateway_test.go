@@ -57,7 +57,7 @@ func (p *process) serve() {
 		Journal: p, Writer: p, Bucket: p.reachBucket(), Spools: g.quorum, Durable: func(segment.ID, int64, []byte) {},
 		FlushInterval: flushInterval, MaxBufferedBytes: bufferedBytes, Logger: logger,
 	}
-	if p.world.folder {
+	if p.folder {
 		writing.AppendToBucket, writing.Streak = g.quorum.AppendToBucket, 1 // The producers here pause too often for a longer streak.
 	}
 	g.segmenter = segmenter.New(writing)
