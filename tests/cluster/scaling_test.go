@@ -179,7 +179,7 @@ func TestAnIdleClusterLeavesTheBucketAloneButForOrphanSweeps(t *testing.T) {
 		return counts
 	}
 	eventually(t, "everything to be merged and its segments deleted", func() bool {
-		return meter.Counts()[s3test.Delete] > 0 && holds(t, db, "SELECT count(*) = 1 FROM segments")
+		return meter.Counts()[s3test.Delete] > 0 && holds(t, db, "SELECT coalesce(bool_and(merged AND live_bytes > 0), false) FROM segments")
 	})
 	// The last change that the load causes is that each writer raises its floor, when it next touches its row.
 	var quietSince time.Time
