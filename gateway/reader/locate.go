@@ -21,6 +21,8 @@ const (
 	// One fetch locates no more than so many partitions and slices in the index.
 	maxLookupsPerFetch = 8192
 	maxSlicesPerFetch  = 128 << 10
+	// A kept run lacks what was written since, so it gives shorter answers. That pays only if looking up all of a fetch's wants is costly.
+	minWantsToKeep = 128
 	// maxKeptSlices bounds the locations that are kept for later fetches, which then take 30 MiB.
 	maxKeptSlices = 2 * maxSlicesPerFetch
 )
@@ -72,7 +74,7 @@ func (r *Reader) locate(ctx context.Context, f Fetch, order []int, logs []journa
 			}
 			runs[i] = slices.DeleteFunc(run, func(s ledger.Slice) bool { return !s.Reaches(w.Offset) })
 			bytes += min(w.MaxBytes, ledger.Row{Slices: runs[i]}.Bytes())
-			if unmerged = unmerged || firstUnmerged(runs[i]) != nil; unmerged {
+			if unmerged = unmerged || firstUnmerged(runs[i]) != nil; unmerged && folded >= minWantsToKeep {
 				r.located.keep(w, runs[i], f.Arrived)
 			}
 		}

@@ -225,3 +225,13 @@ func TestExtentIsFoundOnlyForSlicesThatLieWhollyInIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAFetchOfFewPartitionsHasWhatWasWrittenSinceTheLastOne(t *testing.T) {
+	r := newRig(t, 1)
+	r.write(record("a", 1))
+	r.fallBehind()
+	p := r.partitions[0]
+	r.wantOffsets(r.read(0, 1<<20, p)[0], 0)
+	r.write(record("b", 2))
+	r.wantOffsets(r.read(0, 1<<20, p)[0], 0, 1)
+}
