@@ -34,7 +34,7 @@ func newScene(t *testing.T) *scene {
 	t.Helper()
 	c := connect(t)
 	s := &scene{admin: c, spare: newName(), group: newGroup(t), x: *newTransactor(t, olderProtocol), subject: user(newUserName())}
-	s.p = c.newTopic(2, keepForever, oneSegment, "retention.bytes="+secretConfig).partition(0)
+	s.p = c.newTopic(2, "retention.bytes="+secretConfig).partition(0)
 	wantStoredAt(t, c.produce(s.p, c.newProducer().batch(0, slices.Repeat(list(secretText), secretNumber)...)), 0)
 	wantCode(t, c.commitTo(s.group, s.p.at(secretNumber).noting(secretText)), noError)
 	s.x.enrol(s.p)

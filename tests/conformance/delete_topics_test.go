@@ -125,7 +125,7 @@ func TestNameLeadsToTheRecreatedTopicOnAnOldConnection(t *testing.T) {
 	wantFetchError(t, byName.fetch(p.from(0)), kerr.UnknownTopicOrPartition)
 	wantNoOffset(t, byName.listOffset(p, latest), kerr.UnknownTopicOrPartition)
 
-	admin.newTopicNamed(p.name, 1, keepForever)
+	admin.newTopicNamed(p.name, 1)
 	wantStoredAt(t, byName.produce(p, batchOf("fresh").Bytes()), 0)
 	byName.wantValues(p, "fresh")
 }

@@ -35,7 +35,7 @@ func (c *client) sizes(req *kmsg.DescribeLogDirsRequest) map[string]int64 {
 func TestDescribeLogDirsGivesTheSizesOfWhatIsAskedFor(t *testing.T) {
 	t.Parallel()
 	forEachVersion(t, kmsg.DescribeLogDirs, func(t *testing.T, c *client, version int16) {
-		topic := c.newTopic(3, keepForever)
+		topic := c.newTopic(3)
 		full, empty, other := topic.partition(0), topic.partition(1), topic.partition(2)
 		c.write(full, batchOfSize(1000), batchOfSize(500))
 		c.write(other, batchOfSize(300))
@@ -87,7 +87,7 @@ func (c *client) awaitFold() {
 func TestAPartitionsSizeFallsOnceItsRecordsAreDeleted(t *testing.T) {
 	t.Parallel()
 	c := connect(t)
-	p, kept := c.newTopic(1, keepForever, tinySegments).partition(0), batchAt(someTime+10)
+	p, kept := c.newTopic(1, tinySegments).partition(0), batchAt(someTime+10)
 	c.write(p, batchOfSize(1000))
 	wantCode(t, c.deleteRecords(p, 1).ErrorCode, noError)
 	c.write(p, kept)

@@ -10,7 +10,7 @@ import (
 func TestFetchSpendsItsBytesInRequestOrder(t *testing.T) {
 	const unlimited = math.MaxInt32
 	writer := connect(t)
-	topic := writer.newTopic(3, keepForever)
+	topic := writer.newTopic(3)
 	a, b, empty := topic.partition(0).from(0), topic.partition(1).from(0), topic.partition(2).from(0)
 	other := writer.newPartition().from(0)
 	for _, r := range []read{a, b, other} {

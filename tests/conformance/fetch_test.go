@@ -218,7 +218,7 @@ func TestFetchFailsAtOnceOutsideTheLog(t *testing.T) {
 
 func TestFetchServesTheOtherPartitionsOfOneThatFails(t *testing.T) {
 	c := connect(t)
-	topic := c.newTopic(3, keepForever)
+	topic := c.newTopic(3)
 	c.write(topic.partition(1), batchOf("a"))
 
 	results := map[int32]fetchResult{}

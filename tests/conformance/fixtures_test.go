@@ -5,20 +5,22 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/silt/silt/internal/testkit/wire"
 )
 
-// someTime is a timestamp well in the past, in milliseconds.
-const someTime int64 = 1_700_000_000_000
+// someTime is a timestamp of a day ago, in milliseconds. It must be within the default retention.ms
+// and segment.ms, or Kafka would remove a case's records while the case runs.
+var someTime = time.Now().Add(-24 * time.Hour).UnixMilli()
 
-// keepForever stops retention from removing records dated someTime while a case runs.
+// keepForever stops retention from removing records that are dated in 1970 while a case runs.
 const keepForever = "retention.ms=-1"
 
-// oneSegment stops Kafka from starting a new segment at a marker, whose timestamp is years after
-// someTime. That matters because a fetch on Kafka stops at the end of a segment.
+// oneSegment stops Kafka from starting a new segment at a batch that is years younger than the
+// first. That matters because a fetch on Kafka stops at the end of a segment.
 const oneSegment = "segment.ms=" + maxLong
 
 type topicID = [16]byte
@@ -77,7 +79,7 @@ func (c *client) newTopicNamed(name string, partitions int32, configs ...string)
 	return made
 }
 
-// newPartition returns the only partition of a new topic.
+// newPartition returns the only partition of a new topic, which keeps records of any date.
 func (c *client) newPartition(configs ...string) partition {
 	c.t.Helper()
 	return c.newTopic(1, append([]string{keepForever, oneSegment}, configs...)...).partition(0)

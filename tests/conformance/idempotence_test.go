@@ -123,7 +123,7 @@ func TestResendIsKnownByItsSequencesAlone(t *testing.T) {
 
 func TestSequencesAreKeptPerProducerAndPartition(t *testing.T) {
 	c := connect(t)
-	topic := c.newTopic(2, keepForever)
+	topic := c.newTopic(2)
 	for offset, producer := range []producer{c.newProducer(), c.newProducer()} {
 		wantStoredAt(t, c.produce(topic.partition(0), producer.batch(0, "a")), int64(offset))
 		wantStoredAt(t, c.produce(topic.partition(1), producer.batch(0, "a")), int64(offset))
@@ -153,7 +153,7 @@ func TestProducerGoesOnMidSequenceInARecreatedTopic(t *testing.T) {
 	old, producer := c.newPartition(), c.newProducer()
 	wantStoredAt(t, c.produce(old, producer.batch(0, "a")), 0)
 	wantCode(t, c.deleteTopic(old.name).ErrorCode, noError)
-	p := c.newTopicNamed(old.name, 1, keepForever).partition(0)
+	p := c.newTopicNamed(old.name, 1).partition(0)
 
 	result := c.produce(p, producer.batch(1, "b"))
 	wantCode(t, result.ErrorCode, pick(earlyBatches, noError, kerr.NotEnoughReplicas))

@@ -312,7 +312,7 @@ func TestProduceToWhatDoesNotExistCreatesNothing(t *testing.T) {
 
 func TestEachPartitionOfAProduceHasItsOwnOutcome(t *testing.T) {
 	c := connect(t).pin(kmsg.Produce, 12)
-	first, second, unknown := c.newTopic(2, keepForever), c.newPartition(), unknownTopic()
+	first, second, unknown := c.newTopic(2), c.newPartition(), unknownTopic()
 	req := produceRequest(first.partition(0), withBadChecksum(batchOf("a").Bytes()))
 	addRecords(req, first.partition(1), batchOf("b").Bytes())
 	addRecords(req, unknown.partition(0), batchOf("c").Bytes())

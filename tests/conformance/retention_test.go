@@ -118,7 +118,8 @@ func TestRetentionFollowsAChangedConfig(t *testing.T) {
 			t.Parallel()
 			c := connect(t)
 			p := c.newPartition(append(list(tinySegments), tc.before...)...)
-			c.write(p, wire.NewBatch(wire.Uncompressed, wire.Record{Timestamp: someTime, Key: []byte("k"), Value: []byte("v")}))
+			lastMonth := time.Now().AddDate(0, -1, 0).UnixMilli()
+			c.write(p, wire.NewBatch(wire.Uncompressed, wire.Record{Timestamp: lastMonth, Key: []byte("k"), Value: []byte("v")}))
 			c.awaitRetention()
 			c.wantValues(p, "v")
 

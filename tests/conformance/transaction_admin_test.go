@@ -81,7 +81,7 @@ func TestDescribeTransactionsFollowsATransaction(t *testing.T) {
 		expected := describedTransaction{TransactionalID: x.name, State: "Empty", TimeoutMillis: longTimeoutMillis, StartTimestamp: -1, ProducerID: x.id}
 		want(t, "before", x.describe(), expected)
 
-		topic, start := x.newTopic(3, keepForever), time.Now()
+		topic, start := x.newTopic(3), time.Now()
 		x.add(topic.partition(2), "a")
 		expected.StartTimestamp = x.describe().StartTimestamp
 		wantSince(t, "start", expected.StartTimestamp, start)

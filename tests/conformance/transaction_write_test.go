@@ -11,7 +11,7 @@ import (
 func TestAddPartitionsToTxnOpensATransaction(t *testing.T) {
 	t.Parallel()
 	forEachVersion(t, kmsg.AddPartitionsToTxn, func(t *testing.T, c *client, _ int16) {
-		x, topic := newTransactor(t, olderProtocol).on(c), c.newTopic(2, keepForever, oneSegment)
+		x, topic := newTransactor(t, olderProtocol).on(c), c.newTopic(2)
 		written, unwritten := topic.partition(0), topic.partition(1)
 		want(t, "codes", x.tryEnrol(written, unwritten), codesOf(noError, noError))
 		x.wantState("Ongoing", written, unwritten)
