@@ -164,3 +164,9 @@ func mayHeal(st incarnation.Status, gateways []incarnation.Attendee) bool {
 		return !g.Deposited && st.ClosedFor < patience
 	})
 }
+
+// depositedFrom reports whether a gateway with this peer address has deposited its memory. A reply from the address then says nothing
+// about an earlier gateway that had the same one, which is common since a restarted gateway usually keeps its address.
+func depositedFrom(address string, gateways []incarnation.Attendee) bool {
+	return slices.ContainsFunc(gateways, func(g incarnation.Attendee) bool { return g.Peer == address && g.Deposited })
+}

@@ -80,3 +80,17 @@ func TestHealingWaitsForMemoryButNotForEver(t *testing.T) {
 		t.Error("waited although every gateway has deposited")
 	}
 }
+
+func TestAReplyFromARestartedGatewayIsNoSignOfTheOneBefore(t *testing.T) {
+	const reused, slow = "10.0.0.1:9094", "10.0.0.2:9094"
+	gateways := of(
+		incarnation.Attendee{Peer: reused, Expected: true},
+		incarnation.Attendee{Peer: reused, Expected: true, Answered: true, Deposited: true},
+		incarnation.Attendee{Peer: slow, Expected: true, Answered: true},
+	)
+	for address, want := range map[string]bool{reused: true, slow: false} {
+		if got := depositedFrom(address, gateways); got != want {
+			t.Errorf("deposited from %s: %v, want %v", address, got, want)
+		}
+	}
+}

@@ -198,7 +198,7 @@ func (c *clerk) callPeers(ctx context.Context, st incarnation.Status, gateways [
 		calls.Go(func() {
 			if serving, err := client.At(g.Peer, g.Zone, g.Spool).Serving(calling); err == nil && serving {
 				signs[i] = elsewhere
-			} else if err == nil && !g.Deposited {
+			} else if err == nil && !depositedFrom(g.Peer, gateways) {
 				signs[i] = stillWaiting
 			}
 		})
