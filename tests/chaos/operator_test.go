@@ -20,7 +20,7 @@ const restoreCommand = "`silt restore`"
 var (
 	// These two have a producer id and an epoch as their groups.
 	abortedInReport = regexp.MustCompile(`(?m)^\S+ +(\d+) +(\d+) +\d+$`)
-	abortedInLog    = regexp.MustCompile(`(?m)^.*msg="aborted a transaction.* producer(?:_id)?=(\d+) epoch=(\d+).*$`)
+	abortedInLog    = regexp.MustCompile(`(?m)^.*a transaction whose end is unknown".* producer_id=(\d+) epoch=(\d+).*$`)
 
 	abortedTable = regexp.MustCompile(`(?s)RECORDS-LEFT-OUT\n.*?(\n\n|$)`)
 	// inUse is a refusal that ends once the leases of dead processes have run out.
