@@ -43,10 +43,14 @@ func (c *checker) checkTenures() {
 }
 
 // checkStep checks two offsets that a member read in a row: the second must be higher, and no committed record may lie between
-// them. That is true of compacted logs too, because a record that is in the final log was there all along.
+// them. That is true of compacted logs too, because a record that is in the final log was there all along, unless a loss brought it back.
 func (c *checker) checkStep(t *Tenure, from, to int64) {
 	committed := cmp.Or(c.Logs[t.Partition], &Log{}).Committed
-	if i, _ := search(committed, from+1); to <= from {
+	i, _ := search(committed, from+1)
+	for i < len(committed) && committed[i].Offset < to && c.mayHaveReturned(t.Partition, committed[i]) {
+		i++
+	}
+	if to <= from {
 		c.Add(Reordered, "%s went from %s back to %d", t.Member, Place{t.Partition, from}, to)
 	} else if i < len(committed) && committed[i].Offset < to {
 		c.Add(Gap, "%s went from %s to %d, past %d", t.Member, Place{t.Partition, from}, to, committed[i].Offset)

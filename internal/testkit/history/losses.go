@@ -71,6 +71,21 @@ func (c *checker) mayStraggle(w *Write) bool {
 	return slices.ContainsFunc(c.Losses, func(l Loss) bool { return w.Sent < l.Searched && (!w.Acknowledged || w.Answered >= l.Safe) })
 }
 
+// mayHaveReturned reports whether key compaction may have removed a record, in work that a loss has undone.
+func (c *checker) mayHaveReturned(p Partition, e Entry) bool {
+	old := c.Writes[e.ID]
+	if old == nil || !c.Logs[p].Compacted || len(c.Losses) == 0 {
+		return false
+	}
+	lastLoss := c.Losses[len(c.Losses)-1].At
+	for _, w := range c.Writes {
+		if w.Partition == p && w.Key == old.Key && w.Sent < lastLoss && w.Acknowledged && w.Offset > e.Offset {
+			return true
+		}
+	}
+	return false
+}
+
 // isJump reports whether losses explain a run of unused offsets.
 func (c *checker) isJump(length int64) bool {
 	return length%Jump == 0 && slices.ContainsFunc(c.Losses, func(l Loss) bool { return !l.Remembered })
@@ -150,7 +165,7 @@ func (c *checker) checkTopics() {
 		switch s := (stream{w.Partition, id.Producer}); {
 		case c.visible[id]:
 			c.Add(Duplicated, "%s is also in a recovered topic", id)
-		case id.Number < last[s]:
+		case id.Number < last[s] && !c.mayStraggle(w):
 			c.Add(Reordered, "%s is in a recovered topic after number %d", id, last[s])
 		default:
 			c.visible[id], last[s] = true, id.Number

@@ -117,6 +117,7 @@ func TestALossExcusesWhatWasPromisedAndNoMore(t *testing.T) {
 		"a topic has another id":   {func(h *History) { h.Topics["fresh"].Found = "other" }, []Kind{Lost}},
 		"a topic's record is gone": {func(h *History) { h.Strays = []ID{n1} }, []Kind{Lost}},
 		"a stray record twice":     {func(h *History) { h.Strays = []ID{n1, n2, n2} }, []Kind{Duplicated}},
+		"a stray record came late": {func(h *History) { h.Losses[0].Searched, h.Strays = 120, []ID{n2, n1} }, nil},
 		"stray records swapped":    {func(h *History) { h.Strays = []ID{n2, n1} }, []Kind{Reordered}},
 	} {
 		h, found := recovered(), Anomalies{}
@@ -124,6 +125,32 @@ func TestALossExcusesWhatWasPromisedAndNoMore(t *testing.T) {
 		h.Check(found)
 		if got := slices.Sorted(maps.Keys(found)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: found %q, want %q\n%s", name, got, c.want, found)
+		}
+	}
+}
+
+func TestAReaderMayHaveMissedOnlyWhatCompactionCouldRemoveBeforeALoss(t *testing.T) {
+	for name, c := range map[string]struct {
+		newer Write
+		gap   bool
+	}{
+		"its key was written before the loss": {Write{Key: "k", Sent: 90}, false},
+		"its key was written after the loss":  {Write{Key: "k", Sent: 110}, true},
+		"another key was written":             {Write{Key: "other", Sent: 90}, true},
+	} {
+		h, found := New(), Anomalies{}
+		h.Losses = []Loss{{Safe: 80, At: 100, Quiet: 110, Remembered: true}}
+		c.newer.Place, c.newer.Acknowledged = Place{keyed, 2}, true
+		h.Writes = map[ID]*Write{
+			a1: {Place: Place{keyed, 0}, Key: "first", Acknowledged: true},
+			a2: {Place: Place{keyed, 1}, Key: "k", Acknowledged: true},
+			a3: &c.newer,
+		}
+		all := []Entry{{0, a1}, {1, a2}, {2, a3}}
+		h.Logs[keyed] = &Log{End: 3, Compacted: true, All: all, Committed: all}
+		h.Tenures = []*Tenure{{Group: "g", Member: "x", Partition: keyed, Reads: []Entry{all[0], all[2]}}}
+		if h.Check(found); (found[Gap] != nil) != c.gap {
+			t.Errorf("%s: found %s", name, found)
 		}
 	}
 }
