@@ -11,6 +11,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/recent"
 	"github.com/silt/silt/metadata/internal/redo"
 	"github.com/silt/silt/metadata/segments"
 )
@@ -46,7 +47,7 @@ type Commits struct {
 	pool     *pg.Pool
 	views    *Views
 	segments *segments.Store
-	lengths  recent[segment.ID, int64] // How far this process has committed its spooled segments.
+	lengths  recent.Map[segment.ID, int64] // How far this process has committed its spooled segments.
 }
 
 // NewCommits returns a Commits that appends through the views.
@@ -82,7 +83,7 @@ func (cs *Commits) Commit(ctx context.Context, chunks []ledger.Chunk, admit func
 		return nil, err
 	}
 	if last.Spooled {
-		cs.lengths.set(last.Segment, last.Bytes, 0)
+		cs.lengths.Set(last.Segment, last.Bytes, 0)
 	}
 	c.transactions.publish()
 	c.shards.publish()
@@ -175,7 +176,7 @@ func (c *commit) presume(tx *pg.Pipeline) (err error) {
 		return err
 	}
 	if first.Spooled {
-		c.length, _ = c.lengths.get(first.Segment)
+		c.length, _ = c.lengths.Get(first.Segment)
 		tx.Queue(presumeOpenSegment, first.Segment.Writer, first.Segment.Number, c.length)
 	}
 	return nil

@@ -58,7 +58,7 @@ func (vs *Views) presumeTransactions(tx *pg.Pipeline, ids []string) (*lockedTran
 	slices.Sort(ids) // The rows are locked in this order.
 	stamps, packed := make([]int64, len(ids)), make([][]byte, len(ids))
 	for i, id := range ids {
-		row, known := vs.transactionRows.get(id)
+		row, known := vs.transactionRows.Get(id)
 		if !known {
 			return nil, pg.ErrMustRead
 		}
@@ -93,6 +93,6 @@ func (lt *lockedTransactions) update(id string) {
 // publish lets later transactions presume the rows. Call it only once they are known to be committed.
 func (lt *lockedTransactions) publish() {
 	for id, row := range lt.rows {
-		lt.views.transactionRows.set(id, row, len(id)+cap(row.packed))
+		lt.views.transactionRows.Set(id, row, len(id)+cap(row.packed))
 	}
 }

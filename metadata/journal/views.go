@@ -10,6 +10,7 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/recent"
 )
 
 // Views is this process's live copy of the shards' journals and of the topics. It follows Postgres while KeepRefreshing runs.
@@ -19,7 +20,7 @@ type Views struct {
 	catalog catalog
 	shards  [ledger.Shards]shard
 
-	transactionRows recent[string, transactionRow] // As this process's own transactions last left them.
+	transactionRows recent.Map[string, transactionRow] // As this process's own transactions last left them.
 	contentionTerm  time.Duration
 
 	refreshing    sync.Mutex // Keeps a refresh that read an earlier incarnation from being applied after a Reload.
