@@ -18,6 +18,9 @@ const (
 	maxFollowers = 4
 )
 
+// weight is the room that the write takes in a lane's buffer.
+func (w *write) weight() int64 { return w.Length + writeOverhead }
+
 // A Client is whoever sends a request. Clients get even shares of a gateway that is overloaded.
 type Client struct{ Principal, ID string }
 
@@ -39,13 +42,8 @@ func (s *Segmenter) laneFor(copies int) int {
 
 // detours returns, for each lane, the lane that a request takes in its place. A lane commits in order, so a write waits for all
 // that is ahead of it. A quiet connection therefore takes the express lane while others crowd a lane that waits for the bucket.
-func (s *Segmenter) detours(req Request, client clientKey) [laneCount]int {
+func (s *Segmenter) detours(conn *Connection, client clientKey, weight int64) [laneCount]int {
 	lanes := [laneCount]int{expressLane, objectLane, quorumLane}
-	var weight int64
-	for _, b := range req.Batches {
-		weight += int64(len(b.Data)) + writeOverhead
-	}
-	conn := req.Connection
 	inFlight := conn.held.Load() + weight
 	if inFlight > maxQuietBytes {
 		conn.busyAt = time.Now()
@@ -85,14 +83,13 @@ func (part *portion) enter(ctx context.Context, latest time.Time) {
 		}
 	}
 	part.after = nil
-	weight := part.bytes + writeOverhead*int64(len(part.writes))
-	admitted = admitted && part.buffer.acquire(ctx, p.client, weight, latest)
+	admitted = admitted && part.buffer.acquire(ctx, p.client, part.weight, latest)
 
 	part.mu.Lock()
 	defer part.mu.Unlock()
 	if admitted {
-		part.held = weight
-		p.conn.held.Add(weight)
+		part.held = part.weight
+		p.conn.held.Add(part.held)
 		part.enqueue(part.writes...)
 		return
 	}
@@ -135,7 +132,7 @@ func (part *portion) refuseFollowers() {
 			return false
 		}
 		r.followers--
-		part.bytes -= w.Length
+		part.weight -= w.weight()
 		w.giveBack()
 		part.finish(w, Result{Err: ErrEarly})
 		return true

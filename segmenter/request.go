@@ -102,7 +102,7 @@ type Pending struct {
 type portion struct {
 	*lane
 	writes     []*write
-	bytes      int64
+	weight     int64 // Of its writes.
 	unfinished int
 	held       int64         // The bytes that it holds of the lane's buffer, until its last write has finished.
 	done       chan struct{} // Closed when its last write has finished.
@@ -137,18 +137,25 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 		return p
 	}
 	p.borrowed.Store(int64(len(req.Batches)))
-	lanes := s.detours(req, p.client)
+	var weight int64
 	for i, b := range req.Batches {
-		nth, w := lanes[s.laneFor(b.Copies)], &p.writes[i]
+		w := &p.writes[i]
+		*w = write{Batch: describe(b), data: b.Data, borrowed: true, copies: b.Copies, pending: p, result: &p.results[i]}
+		if b.Data.Transactional() {
+			w.Transaction = req.Transaction
+		}
+		weight += w.weight()
+	}
+	lanes := s.detours(p.conn, p.client, weight)
+	for i := range p.writes {
+		w := &p.writes[i]
+		nth := lanes[s.laneFor(w.copies)]
 		part := &p.portions[nth]
 		if part.lane == nil {
 			part.lane, part.done, part.writes = s.lanes[nth], make(chan struct{}), make([]*write, 0, len(req.Batches)-i)
 		}
-		*w = write{Batch: describe(b), data: b.Data, borrowed: true, copies: b.Copies, portion: part, pending: p, result: &p.results[i]}
-		if b.Data.Transactional() {
-			w.Transaction = req.Transaction
-		}
-		part.writes, part.bytes, part.unfinished = append(part.writes, w), part.bytes+w.Length, part.unfinished+1
+		w.portion = part
+		part.writes, part.weight, part.unfinished = append(part.writes, w), part.weight+w.weight(), part.unfinished+1
 	}
 
 	s.mu.Lock()
