@@ -41,6 +41,7 @@ type FleetConfig struct {
 	SlowBucket   bool          // Use MinIO behind a proxy that delays as S3 does, in place of a folder.
 	Undelayed    bool          // With SlowBucket, run MinIO and the proxy, but add no delays.
 	CompactEvery time.Duration // 0 is the compactor's default.
+	LoneArchiver bool          // A process of its own writes the archive, so that its cost can be told apart. It needs a folder.
 
 	PostgresRoundTrip time.Duration // If set, a proxy puts Postgres this far from the gateways and the compactor.
 }
@@ -55,7 +56,8 @@ type Fleet struct {
 	compactor *silttest.Process
 	slow      *s3test.Slow // Nil on a folder.
 	stopMinIO func()
-	distance  net.Listener // Nil without a PostgresRoundTrip.
+	distance  net.Listener  // Nil without a PostgresRoundTrip.
+	archiver  *loneArchiver // Nil without LoneArchiver.
 }
 
 // Start starts a fleet that keeps its data in dir.
@@ -75,6 +77,9 @@ func (c FleetConfig) Start(ctx context.Context, dir string) (System, error) {
 		if f.distance, err = startDistance(pgtest.Addr(b.db.URL()), c.PostgresRoundTrip); err == nil {
 			f.Config.Postgres = pgtest.Via(b.db.URL(), f.distance.Addr().String())
 		}
+	}
+	if err == nil && c.LoneArchiver {
+		err = f.startArchiver(ctx, dir)
 	}
 	if err == nil {
 		err = f.Fill(ctx)
@@ -185,6 +190,9 @@ func (f *Fleet) Stop() error {
 	err := f.DiscardGateways()
 	if f.compactor != nil {
 		err = errors.Join(err, f.compactor.Stop())
+	}
+	if f.archiver != nil {
+		f.archiver.process.Kill()
 	}
 	if f.slow != nil {
 		f.slow.Close()

@@ -90,6 +90,7 @@ func newContests(f Flags) map[string]contest {
 		"distant": distantContest(f),
 		"bill":    billContest(f),
 		"archive": archiveContest(f),
+		"share":   archiveShareContest(f),
 
 		"groups":       versus(groups{members: f.Members}, 4, oneGateway, oneBroker),
 		"commits":      versus(commits{}, 10, oneGateway, oneBroker),

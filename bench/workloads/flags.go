@@ -10,14 +10,14 @@ import (
 )
 
 // Names lists every contest and trial, with commas between, in the order in which they run by default.
-const Names = "stream,wide,late,partitions,small,untuned,replicated,acks,distant,java,object,replay,behind,bill,archive,idle,tenfold," +
+const Names = "stream,wide,late,partitions,small,untuned,replicated,acks,distant,java,object,replay,behind,bill,archive,share,idle,tenfold," +
 	"groups,commits,transactions,scale,failover,heal,merge,trickle,keys,beside,overload,quiet,readers,restore"
 
 // Flags are the bench command's flags. Kong must be given Names as the variable "works".
 type Flags struct {
 	Work        []string      `default:"${works}" enum:"${works}" help:"The workloads to run, of ${enum}."`
 	Write       bool          `help:"Put each workload's table and charts into docs/reference/performance.md, as it ends."`
-	Partitions  int32         `default:"16" help:"stream, small, replicated, acks, distant, replay, bill, archive, merge, beside, quiet: partitions of each round's topic."`
+	Partitions  int32         `default:"16" help:"stream, small, replicated, acks, distant, replay, bill, archive, share, merge, beside, quiet: partitions of each round's topic."`
 	RecordBytes int           `default:"1024" help:"The size of a record's value, unless the workload is about that."`
 	RoundBytes  byteSize      `placeholder:"SIZE" help:"How much a round at full speed writes and reads (up to 2GiB, by workload)."`
 	RoundTime   time.Duration `default:"3s" help:"acks, distant, object, java, untuned: how long a round is measured. scale, failover: how long the load runs before a gateway joins or is killed. heal: how far Postgres goes back."`
