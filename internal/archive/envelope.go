@@ -66,7 +66,8 @@ func (e envelope) seal(fields []byte, sections []Section) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := binary.BigEndian.AppendUint32([]byte(e.magic), version)
+	out := make([]byte, 0, e.headerBytes()+len(content)*2/3) // Rows usually shrink to half or less.
+	out = binary.BigEndian.AppendUint32(append(out, e.magic...), version)
 	out = binary.BigEndian.AppendUint32(out, uint32(len(content)))
 	out = appendChecksum(append(out, fields...))
 	return appendChecksum(compressor().EncodeAll(content, out)), nil

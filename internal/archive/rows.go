@@ -19,6 +19,14 @@ type Rows struct {
 
 // Append adds a row. It copies the values.
 func (r *Rows) Append(values ...[]byte) {
+	size := 2 + 4*len(values)
+	for _, value := range values {
+		size += len(value)
+	}
+	// append grows a large slice by only a quarter, which would copy each row about four times.
+	if len(r.data)+size > cap(r.data) {
+		r.data = append(make([]byte, 0, 2*len(r.data)+size), r.data...)
+	}
 	r.count++
 	r.data = binary.BigEndian.AppendUint16(r.data, uint16(len(values)))
 	for _, value := range values {

@@ -18,21 +18,23 @@ const selectNotes = `SELECT name, array_agg(id) FROM archive_changes GROUP BY na
 
 const selectJournalThrough = `SELECT ` + selectJournalHeads
 
-// selectChanged returns each noted key, and its row if there is one.
+// selectChanged returns the row of each noted key. If the row was deleted, it says so and returns the key instead.
 func (t Table) selectChanged() string {
-	keys := listOf(len(t.Key), func(i int) string { return quoted(t.Key[i]) })
-	arrays := listOf(len(t.Key), func(i int) string { return fmt.Sprintf("c.keys[%d]::%s[]", i+1, t.keyType(i)) })
+	keys := listOf(len(t.Key), func(i int) string {
+		return fmt.Sprintf("unnest(keys[%d]::%s[]) AS %s", i+1, t.keyType(i), quoted(t.Key[i]))
+	})
 	return fmt.Sprintf(`
-SELECT record_send(ROW(k.*)), (SELECT %s FROM %s AS t WHERE (%s) = (%s))
-FROM (SELECT DISTINCT u.* FROM archive_changes AS c, unnest(%s) AS u (%s) WHERE c.name = $1) AS k`,
-		t.record(), quoted(t.Name), t.Indexed("t."), t.Indexed("k."), arrays, keys)
+SELECT found.record IS NULL, coalesce(found.record, record_send(ROW(k.*)))
+FROM (SELECT DISTINCT %s FROM archive_changes WHERE name = $1) AS k
+LEFT JOIN LATERAL (SELECT %s AS record FROM %s AS t WHERE (%s) = (%s) LIMIT 1) AS found ON true`,
+		keys, t.record(), quoted(t.Name), t.Indexed("t."), t.Indexed("k."))
 }
 
 // selectNewEntries returns the journal's entries that the archive lacks. It leaves out those below their shard's fold mark, since
 // the other tables have their effects.
 func (t Table) selectNewEntries() string {
 	return `
-SELECT NULL::bytea, e.record FROM archive AS a, folds AS f,
+SELECT false, e.record FROM archive AS a, folds AS f,
      LATERAL (SELECT ` + t.record() + ` AS record FROM journal AS t
               WHERE shard = f.shard AND seq >= greatest(f.mark, a.journal_through[f.shard + 1] + 1) OFFSET 0) AS e
 WHERE a.one`
@@ -125,9 +127,9 @@ func (c *Changes) collect(q *pgx.QueuedQuery, t Table, room *int) {
 		s := t.section()
 		var values [][]byte
 		for s.Size() <= *room && rows.Next() {
-			record, list := rows.RawValues()[1], &s.Rows
-			if record == nil {
-				record, list = rows.RawValues()[0], &s.Deleted
+			deleted, record, list := rows.RawValues()[0], rows.RawValues()[1], &s.Rows
+			if deleted[0] == 1 {
+				list = &s.Deleted
 			}
 			values = splitRecord(values[:0], record)
 			list.Append(values...)
