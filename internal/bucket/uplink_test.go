@@ -2,6 +2,7 @@ package bucket
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,14 +13,16 @@ import (
 func TestUploadsThatShareAFullLinkAreNotHedged(t *testing.T) {
 	const each = 10
 	testLink(t, 4*mib, func(t *testing.T, c *client, s *linkedStore) {
+		var begun atomic.Int64
 		wantLinkUsed(t, 0.99, 4, each*len(s.object), func() (err error) {
+			// Uploads that began at one instant would reach the link in any order, and so overtake each other.
+			time.Sleep(time.Duration(begun.Add(1)) * time.Millisecond)
 			for n := 0; n < each && err == nil; n++ {
 				err = c.Put(t.Context(), "key", s.object)
 			}
 			return err
 		})
-		// The last one is alone on the link for a moment.
-		if hedges := testutil.ToFloat64(c.puts.metrics.hedges); hedges > 1 {
+		if hedges := testutil.ToFloat64(c.puts.metrics.hedges); hedges > 0 {
 			t.Errorf("sent %v hedges", hedges)
 		}
 	})
