@@ -141,6 +141,10 @@ func (g gateway) connect() *client {
 func (g gateway) signal(s syscall.Signal) {
 	g.t.Helper()
 	must(g.t, syscall.Kill(g.PID(), s))
+	if s == syscall.SIGSTOP { // The other threads run on until the one that gets the signal is given a core.
+		_, err := syscall.Wait4(g.PID(), nil, syscall.WUNTRACED, nil)
+		must(g.t, err)
+	}
 }
 
 func (g gateway) get(path string) (status int, body string) {

@@ -58,7 +58,7 @@ func (c *cluster) branch(t *testing.T) *cluster {
 	return other.onCopiedBucket()
 }
 
-// objects returns the content of each object by its key.
+// objects returns the content of each object by its key. No process may be writing to the bucket.
 func (c *cluster) objects() map[string]string {
 	found := map[string]string{}
 	must(c.t, filepath.WalkDir(c.folder, func(path string, entry fs.DirEntry, err error) error {
@@ -144,7 +144,8 @@ func TestEverythingComesBackExactlyAfterADrainAndTheLossOfPostgres(t *testing.T)
 	must(t, err)
 	want(t, "segments before the merge", len(unmerged), 2)
 	c.mergeAll()
-	want(t, "the first segment is deleted", c.objects()[c.keyOf(unmerged[0])], "")
+	_, err = os.Stat(unmerged[0])
+	want(t, "the first segment is deleted", os.IsNotExist(err), true)
 
 	client.storeGoldenPolicy()
 	client.wantStored(orders, batch(2), 2)

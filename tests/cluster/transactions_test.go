@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -22,7 +23,8 @@ type transaction struct {
 
 func (c *client) beginTransaction() transaction {
 	req := kmsg.NewPtrInitProducerIDRequest()
-	req.TransactionalID, req.TransactionTimeoutMillis = new(transactionalID), millis(waitTimeout)
+	// A transaction may have to stay open while a parallel subtest waits for its turn, behind all the other tests.
+	req.TransactionalID, req.TransactionTimeoutMillis = new(transactionalID), millis(time.Hour)
 	resp := ask(c, req)
 	wantCode(c.t, resp.ErrorCode, noError)
 	return transaction{resp.ProducerID, resp.ProducerEpoch}
