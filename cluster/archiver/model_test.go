@@ -127,6 +127,9 @@ func TestCheckpointAndIncrementsEqualTheDatabaseUnderConcurrentChangesAndFaults(
 	r.limits.partBytes, r.limits.partPause, r.limits.trust = 16<<10, testInterval/2, time.Hour
 	r.limits.checkpointDue = func(b archive.Backlog) bool { return b.CheckpointBytes == 0 || b.Increments > 8 }
 	topic := r.createTopic("orders", 8)
+	for range 3 { // A table's worker may move a chunk's row to one of these numbers, so no commit must need them.
+		r.store.Segments.NextSegment()
+	}
 	check(t, r.pairWorker(t.Context(), nil))
 	// These take more than one page of a scan.
 	r.exec(`INSERT INTO group_members SELECT 9, '', int4send(i), '' FROM generate_series(1, 2100) AS i`)
