@@ -54,11 +54,16 @@ func (t *Table) Add(r Result, withParts bool) {
 	}
 }
 
-// NewTrialTable returns the table of a trial. A trial has one result with many figures, so each figure gets a row.
-func NewTrialTable(caption string, l Layout, r Result) Table {
-	t := Table{Rows: [][]string{{"", "Silt"}}, Results: []Result{r}, caption: caption, layout: l}
-	for i, s := range r.spreads(totals) {
-		t.Rows = append(t.Rows, []string{l.Columns[i].Title, s.text(l.Columns[i].Decimals)})
+// NewTrialTable returns the table of a trial. A trial has few results with many figures, so each result gets a column.
+func NewTrialTable(caption string, l Layout, results []Result) Table {
+	t := Table{Rows: [][]string{{""}}, Results: results, caption: caption, layout: l}
+	for _, c := range l.Columns {
+		t.Rows = append(t.Rows, []string{c.Title})
+	}
+	for _, r := range results {
+		for i, cell := range l.row(r.Name, r.spreads(totals)) {
+			t.Rows[i] = append(t.Rows[i], cell)
+		}
 	}
 	return t
 }

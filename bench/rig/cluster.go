@@ -28,7 +28,7 @@ SELECT coalesce(sum(n), 0)::float8, coalesce(max(n), 0)::float8, coalesce(sum(by
 FROM (SELECT count(*) AS n, sum(bytes) AS bytes FROM slices GROUP BY partition_id) AS partitions`
 )
 
-// A Cluster is the Silt of one trial: one gateway, a Postgres, a folder as the bucket, and at first no compactor.
+// A Cluster is the Silt of one trial: one gateway, a Postgres, a bucket, and at first no compactor.
 type Cluster struct {
 	*backend
 	Gateway   *silttest.Gateway
@@ -37,11 +37,25 @@ type Cluster struct {
 	Compactor *silttest.Process // Nil until it is started.
 }
 
+// A ClusterConfig says what a trial's cluster is like.
+type ClusterConfig struct {
+	Interval   time.Duration // The compactor's.
+	SlowBucket bool          // Use MinIO behind a proxy that delays as S3 does, in place of a folder.
+}
+
 // WithCluster starts a cluster that keeps its data in dir, calls use with it, and stops it.
-func WithCluster(ctx context.Context, dir string, interval time.Duration, use func(*Cluster) error) (err error) {
-	c := &Cluster{Interval: interval}
+func WithCluster(ctx context.Context, dir string, cfg ClusterConfig, use func(*Cluster) error) (err error) {
+	c := &Cluster{Interval: cfg.Interval}
 	if c.backend, err = startBackend(ctx, dir); err != nil {
 		return err
+	}
+	if cfg.SlowBucket {
+		slow, err := startSlowBucket(ctx, dir, &c.Config)
+		if err != nil {
+			return errors.Join(err, c.db.Stop())
+		}
+		defer slow.stop()
+		c.Config.Args = append(c.Config.Args, "--flush-interval", s3FlushInterval)
 	}
 	if c.Gateway, err = silttest.StartGateway(ctx, c.Config); err != nil {
 		return errors.Join(err, c.db.Stop())

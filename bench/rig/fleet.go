@@ -54,8 +54,7 @@ type Fleet struct {
 	spoolsDir string
 	gateways  []*silttest.Gateway
 	compactor *silttest.Process
-	slow      *s3test.Slow // Nil on a folder.
-	stopMinIO func()
+	slow      *slowBucket   // Nil on a folder.
 	distance  net.Listener  // Nil without a PostgresRoundTrip.
 	archiver  *loneArchiver // Nil without LoneArchiver.
 }
@@ -68,10 +67,12 @@ func (c FleetConfig) Start(ctx context.Context, dir string) (System, error) {
 	}
 	f := &Fleet{backend: b, FleetConfig: c, spoolsDir: filepath.Join(dir, "spools")}
 	if c.Size > 1 || c.SlowBucket {
-		f.Config.Args = append(f.Config.Args, "--flush-interval", "250ms")
+		f.Config.Args = append(f.Config.Args, "--flush-interval", s3FlushInterval)
 	}
 	if c.SlowBucket {
-		err = f.startSlowBucket(ctx, dir)
+		if f.slow, err = startSlowBucket(ctx, dir, &f.Config); err == nil && c.Undelayed {
+			f.slow.DropDelays()
+		}
 	}
 	if err == nil && c.PostgresRoundTrip > 0 {
 		if f.distance, err = startDistance(pgtest.Addr(b.db.URL()), c.PostgresRoundTrip); err == nil {
@@ -94,20 +95,6 @@ func (c FleetConfig) Start(ctx context.Context, dir string) (System, error) {
 		return nil, errors.Join(err, f.Stop())
 	}
 	return f, nil
-}
-
-func (f *Fleet) startSlowBucket(ctx context.Context, dir string) error {
-	const name, seed = "bench", 1
-	server, stop, err := s3test.StartMinIO(ctx, dir)
-	if err != nil {
-		return err
-	}
-	f.slow, f.stopMinIO = s3test.StartSlow(server.Addr(), seed), stop
-	if f.Undelayed {
-		f.slow.DropDelays()
-	}
-	f.Config.Bucket, f.Config.Env = f.slow.URL(server.S3URL(name)), server.Env()
-	return server.MakeBucket(ctx, name)
 }
 
 // Add starts one more gateway. Its spool is empty, unless it takes over the one that KillNewest left.
@@ -195,8 +182,7 @@ func (f *Fleet) Stop() error {
 		f.archiver.process.Kill()
 	}
 	if f.slow != nil {
-		f.slow.Close()
-		f.stopMinIO()
+		f.slow.stop()
 	}
 	if f.distance != nil {
 		f.distance.Close()

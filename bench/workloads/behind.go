@@ -44,8 +44,7 @@ func (b behind) prepare(ctx context.Context, sys rig.System) error {
 	if err := b.backlog.transfer(ctx, sys.Addr(), backlogTopic, false); err != nil {
 		return err
 	}
-	const fresh = 10 * time.Second // A gateway loads a younger segment into its tail.
-	return rig.Sleep(ctx, fresh)
+	return rig.Sleep(ctx, freshAge)
 }
 
 func (b behind) run(ctx context.Context, sys rig.System, _ string) (report.Round, error) {

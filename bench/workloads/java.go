@@ -83,8 +83,12 @@ func (j *java) run(ctx context.Context, sys rig.System, _ string) (report.Round,
 
 // advance returns the partition's end offset, and the time at which it learned that. It fails unless the end is past beyond.
 func (j *java) advance(ctx context.Context, addr string, beyond int64) (int64, time.Time, error) {
-	end, err := longestPartition(ctx, addr, javaTopic)
-	if err == nil && end.Offset <= beyond {
+	ends, err := endOffsets(ctx, addr, javaTopic)
+	if err != nil {
+		return 0, time.Time{}, err
+	}
+	end := ends[0]
+	if end.Offset <= beyond {
 		err = fmt.Errorf("the producer has stored nothing after offset %d:\n%s", beyond, j.producer.Log())
 	}
 	return end.Offset, time.Now(), err

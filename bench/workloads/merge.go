@@ -18,7 +18,7 @@ const backlogTopic = "backlog"
 type merge struct{ backlog stream }
 
 func (m merge) String() string {
-	return fmt.Sprintf("One core merges a backlog of %s in %d partitions, and then one partition is replayed, and the whole topic",
+	return fmt.Sprintf("One core merges a backlog of %s in %d partitions, and then a quarter of them are replayed one at a time, and the whole topic at once",
 		humanize.IBytes(uint64(m.backlog.records.Bytes())), m.backlog.partitions)
 }
 
@@ -41,7 +41,8 @@ func (merge) layout() report.Layout {
 			{Title: "replay of the topic: GETs per GiB", Decimals: 0},
 			{Title: "replay of the topic: MiB/s", Decimals: 0},
 		},
-		Notes: "Bytes are those of batches, and CPU time is without Postgres's.",
+		Notes: "Bytes are those of batches, and CPU time is without Postgres's. " +
+			"Each replay has a new gateway, which reads a folder past the page cache. All its GETs count, hedges and the archive's included.",
 	}
 }
 
@@ -79,6 +80,9 @@ func (m merge) run(ctx context.Context, cl *rig.Cluster) ([]float64, error) {
 	if err := cl.Gateway.Scrape(ctx, map[string]*float64{`silt_bucket_bytes_total{op="put"}`: &gatewayPut}); err != nil {
 		return nil, err
 	}
+	if err := rig.Sleep(ctx, freshAge-merging); err != nil {
+		return nil, err
+	}
 	replays, err := m.replays(ctx, cl, i.Bytes)
 	mibs, gibs := i.Bytes/mib, i.Bytes/gib
 	return append([]float64{
@@ -89,19 +93,28 @@ func (m merge) run(ctx context.Context, cl *rig.Cluster) ([]float64, error) {
 	}, replays...), err
 }
 
-// replays reads the longest partition, and then the whole topic, which has so many bytes. It checks every record.
+// replays reads some partitions one after another, and then the whole topic, which has so many bytes. It checks every record.
 func (m merge) replays(ctx context.Context, cl *rig.Cluster, bytes float64) ([]float64, error) {
-	longest, err := longestPartition(ctx, cl.Addr(), backlogTopic)
+	ends, err := endOffsets(ctx, cl.Addr(), backlogTopic)
 	if err != nil {
 		return nil, err
 	}
-	one, err := costOfReplay(ctx, cl, bytes*float64(longest.Offset)/float64(m.backlog.records.Count), func() error {
-		c := load.NewChecker(m.backlog.records)
-		err := replay(ctx, cl.Addr(), backlogTopic, longest.Partition, longest.Offset, c.Check)
-		if err == nil && c.Read != longest.Offset {
-			err = fmt.Errorf("partition %d gave %d of its %d records", longest.Partition, c.Read, longest.Offset)
+	ends = ends[:(len(ends)+3)/4]
+	var records int64
+	for _, end := range ends {
+		records += end.Offset
+	}
+	one, err := costOfReplay(ctx, cl, bytes*float64(records)/float64(m.backlog.records.Count), func() error {
+		for _, end := range ends {
+			c := load.NewChecker(m.backlog.records)
+			if err := replay(ctx, cl.Addr(), backlogTopic, end.Partition, end.Offset, c.Check); err != nil {
+				return err
+			}
+			if c.Read != end.Offset {
+				return fmt.Errorf("partition %d gave %d of its %d records", end.Partition, c.Read, end.Offset)
+			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err

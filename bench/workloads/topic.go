@@ -1,8 +1,11 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -46,22 +49,21 @@ func deleteTopic(ctx context.Context, addr, topic string) error {
 	return err
 }
 
-func longestPartition(ctx context.Context, addr, topic string) (longest kadm.ListedOffset, _ error) {
+// endOffsets returns the end of each of a topic's partitions, the longest first.
+func endOffsets(ctx context.Context, addr, topic string) ([]kadm.ListedOffset, error) {
 	admin, err := kadm.NewOptClient(kgo.SeedBrokers(addr))
 	if err != nil {
-		return longest, err
+		return nil, err
 	}
 	defer admin.Close()
 	ends, err := admin.ListEndOffsets(ctx, topic)
-	if err != nil {
-		return longest, fmt.Errorf("list the end offsets: %w", err)
+	if err = cmp.Or(err, ends.Error()); err != nil {
+		return nil, fmt.Errorf("list the end offsets: %w", err)
 	}
-	for _, end := range ends[topic] {
-		if end.Offset > longest.Offset {
-			longest = end
-		}
+	if len(ends[topic]) == 0 {
+		return nil, fmt.Errorf("topic %s has no partitions", topic)
 	}
-	return longest, ends.Error()
+	return slices.SortedFunc(maps.Values(ends[topic]), func(a, b kadm.ListedOffset) int { return cmp.Compare(b.Offset, a.Offset) }), nil
 }
 
 // beginFleetRound replaces the gateways that the round before took away, and creates a topic.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/silt/silt/bench/report"
@@ -41,19 +43,41 @@ func newTrials(f Flags) map[string]trial {
 	}
 }
 
-func runTrial(ctx context.Context, f Flags, t trial) (report.Table, error) {
-	var all report.Result
-	for n := 1; n <= f.Trials.Runs; n++ {
-		log.Printf("run %d of %d: %s", n, f.Trials.Runs, t)
-		if err := runOnce(ctx, f, t, &all); err != nil {
-			return report.Table{}, fmt.Errorf("run %d: %w", n, err)
-		}
+// A venue is a cluster on which a trial is run, and the title of its column.
+type venue struct {
+	title string
+	rig.ClusterConfig
+}
+
+// venuesOf returns a cluster on a folder. For merge it adds one on an object store, where the compactor leaves far less in place.
+func venuesOf(f Flags, t trial) []venue {
+	interval := f.Trials.CompactInterval
+	if _, merges := t.(merge); !merges {
+		return []venue{{"Silt", rig.ClusterConfig{Interval: interval}}}
 	}
-	return report.NewTrialTable(t.String(), t.layout(), all), nil
+	return slices.DeleteFunc([]venue{
+		{"Silt, folder", rig.ClusterConfig{Interval: interval}},
+		{"Silt, slow bucket", rig.ClusterConfig{Interval: interval, SlowBucket: true}},
+	}, func(v venue) bool { return !strings.Contains(v.title, f.Rows) })
+}
+
+func runTrial(ctx context.Context, f Flags, t trial) (report.Table, error) {
+	var results []report.Result
+	for _, v := range venuesOf(f, t) {
+		all := report.Result{Name: v.title}
+		for n := 1; n <= f.Trials.Runs; n++ {
+			log.Printf("%s, run %d of %d: %s", v.title, n, f.Trials.Runs, t)
+			if err := runOnce(ctx, f, t, v, &all); err != nil {
+				return report.Table{}, fmt.Errorf("%s, run %d: %w", v.title, n, err)
+			}
+		}
+		results = append(results, all)
+	}
+	return report.NewTrialTable(t.String(), t.layout(), results), nil
 }
 
 // runOnce runs a trial on a new cluster, adds its figures to all, and removes the cluster.
-func runOnce(ctx context.Context, f Flags, t trial, all *report.Result) (err error) {
+func runOnce(ctx context.Context, f Flags, t trial, v venue, all *report.Result) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
 	dir, err := os.MkdirTemp(f.Dir, "silt-bench-")
@@ -61,7 +85,7 @@ func runOnce(ctx context.Context, f Flags, t trial, all *report.Result) (err err
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	return rig.WithCluster(ctx, dir, f.Trials.CompactInterval, func(cl *rig.Cluster) error {
+	return rig.WithCluster(ctx, dir, v.ClusterConfig, func(cl *rig.Cluster) error {
 		figures, err := t.run(ctx, cl)
 		all.Version, all.Rounds = cl.Version(), append(all.Rounds, report.Round{Figures: figures})
 		return err

@@ -19,6 +19,8 @@ const (
 
 	// stallTimeout is how long a reader waits for its next record before it concludes that the rest are lost.
 	stallTimeout = time.Minute
+	// freshAge is how old a segment must be for a gateway to read it as a replay would. It loads a younger one whole, into its tail.
+	freshAge = 10 * time.Second
 )
 
 // Run measures the contest or trial that has the given name. The table has no results if --only or --rows leave out every row.
