@@ -30,7 +30,7 @@ func (c *DevCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	collectSooner()
+	collectSooner(int64(c.Gateways) * c.heapTarget())
 	stack := localstack.Config{
 		Dir: c.Data, Gateways: c.Gateways, Gateway: cfg, Ready: c.welcome,
 		Compactor: compactor.Config{

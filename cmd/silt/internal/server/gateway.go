@@ -2,8 +2,6 @@ package server
 
 import (
 	"context"
-	"os"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -71,19 +69,6 @@ func (c *GatewayCommand) Run(ctx context.Context) error {
 	if cfg.Zone, err = c.zone(cfg.Zone); err != nil {
 		return err
 	}
-	collectSooner()
+	collectSooner(c.heapTarget())
 	return gateway.Run(ctx, cfg)
 }
-
-// collectSooner halves how far the heap may grow between garbage collections, unless GOGC is set. The extra collections are cheap: a
-// gateway's heap is mostly records, which have no pointers to follow.
-func collectSooner() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-		ballast = make([]byte, 32<<20)
-	}
-}
-
-// ballast counts as part of the heap, but is never touched and so takes no memory. It lets 16 MiB more garbage gather. Without it, a
-// gateway that holds few records would collect after every hundred or so small requests.
-var ballast []byte //nolint:unused // Only its size matters.
