@@ -114,7 +114,8 @@ func (r *Reader) serve(ctx context.Context, f Fetch, logs []journal.LogState, re
 	order := r.resumedFirst(f.Wants, readable, budget)
 	locating, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	p := r.plan(f.Wants, order, r.locate(locating, f, order, logs, results, budget), budget)
+	located, held := r.locate(locating, f, order, logs, results, budget)
+	p := r.plan(f.Wants, order, located, budget)
 	ready := r.takeTurn(ctx, p.runs, p.along)
 	r.readAhead(p.ahead)
 
@@ -136,6 +137,7 @@ func (r *Reader) serve(ctx context.Context, f Fetch, logs []journal.LogState, re
 	r.answering.Add(bytes)
 	return sync.OnceFunc(func() {
 		r.answering.Add(-bytes)
+		r.held.add(-held)
 		r.release(pieces)
 	})
 }

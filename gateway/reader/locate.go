@@ -21,18 +21,26 @@ const (
 	// One fetch locates no more than so many partitions and slices in the index.
 	maxLookupsPerFetch = 8192
 	maxSlicesPerFetch  = 128 << 10
+	// The fetches that are being answered share maxHeldSlices. However many they are, each may locate minSlicesPerFetch, and
+	// minSlicesPerWant for each of its partitions.
+	maxHeldSlices     = 2 * maxSlicesPerFetch
+	minSlicesPerFetch = 2048
+	minSlicesPerWant  = 2
 	// A kept run lacks what was written since, so it gives shorter answers. That pays only if looking up all of a fetch's wants is costly.
 	minWantsToKeep = 128
-	// maxKeptSlices bounds the locations that are kept for later fetches, which then take 30 MiB.
-	maxKeptSlices = 2 * maxSlicesPerFetch
+	// maxKeptSlices bounds the locations that are kept for later fetches, which then take 22 MiB.
+	maxKeptSlices = maxSlicesPerFetch * 3 / 2
 )
 
 var errNotIndexed = errors.New("not in the index")
 
 // locate returns a run of slices for each want that order lists, or for enough of them to spend the budget. The runs must not be
-// changed. If it cannot locate a want's slices, it sets the error of that want's result.
-func (r *Reader) locate(ctx context.Context, f Fetch, order []int, logs []journal.LogState, results []Result, budget int64) [][]ledger.Slice {
-	runs := make([][]ledger.Slice, len(f.Wants))
+// changed. If it cannot locate a want's slices, it sets the error of that want's result. held is how many slices it has read
+// from the index, which count against r.held until the caller gives them back.
+func (r *Reader) locate(
+	ctx context.Context, f Fetch, order []int, logs []journal.LogState, results []Result, budget int64,
+) (runs [][]ledger.Slice, held int) {
+	runs = make([][]ledger.Slice, len(f.Wants))
 	var folded int
 	var missing []int
 	var unmerged bool // A sweep is likely. It needs the runs of all the wants, and so will the reader's next fetch.
@@ -49,6 +57,11 @@ func (r *Reader) locate(ctx context.Context, f Fetch, order []int, logs []journa
 		}
 	}
 
+	if len(missing) == 0 {
+		return runs, 0
+	}
+	share := r.held.takeShare()
+	defer func() { r.held.add(held - share) }()
 	var bytes int64
 	for size := firstLookups; len(missing) > 0 && (unmerged || bytes == 0 || bytes < budget); size = lookupsPerQuery {
 		lookups := make([]journal.Lookup, min(size, len(missing)))
@@ -57,7 +70,7 @@ func (r *Reader) locate(ctx context.Context, f Fetch, order []int, logs []journa
 			w := f.Wants[i]
 			lookups[n] = journal.Lookup{
 				Partition: w.Partition.ID, Log: logs[i].Log, Offset: w.Offset,
-				Bytes: min(3*w.appetite(), 4*r.window(budget)/int64(folded)), MaxSlices: maxSlicesPerFetch / folded,
+				Bytes: min(3*w.appetite(), 4*r.window(budget)/int64(folded)), MaxSlices: max(share/folded, minSlicesPerWant),
 			}
 		}
 		found, err := r.cfg.Index.Locate(ctx, lookups)
@@ -73,14 +86,36 @@ func (r *Reader) locate(ctx context.Context, f Fetch, order []int, logs []journa
 				results[i].Err = fmt.Errorf("offset %d of partition %d is %w", w.Offset, w.Partition.ID, errNotIndexed)
 			}
 			runs[i] = slices.DeleteFunc(run, func(s ledger.Slice) bool { return !s.Reaches(w.Offset) })
-			bytes += min(w.MaxBytes, ledger.Row{Slices: runs[i]}.Bytes())
+			bytes, held = bytes+min(w.MaxBytes, ledger.Row{Slices: runs[i]}.Bytes()), held+cap(run)
 			if unmerged = unmerged || firstUnmerged(runs[i]) != nil; unmerged && folded >= minWantsToKeep {
 				r.located.keep(w, runs[i], f.Arrived)
 			}
 		}
 		missing = missing[len(lookups):]
 	}
-	return runs
+	return runs, held
+}
+
+// heldSlices counts the slices that fetches have located, or may be about to, and have not yet been answered with.
+type heldSlices struct {
+	mu sync.Mutex
+	n  int
+}
+
+// takeShare returns how many slices a fetch may locate, and counts them. It leaves half of the room to other fetches, and never waits:
+// a fetch with a small share only gets a shorter answer.
+func (h *heldSlices) takeShare() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	share := max((maxHeldSlices-h.n)/2, minSlicesPerFetch)
+	h.n += share
+	return share
+}
+
+func (h *heldSlices) add(n int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.n += n
 }
 
 func firstUnmerged(run []ledger.Slice) *ledger.Slice {

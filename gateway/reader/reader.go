@@ -70,6 +70,7 @@ type Reader struct {
 	// behind the tail, so that they can neither evict the tail nor queue ahead of it.
 	tail, shared, catchUp *cache
 	answering             atomic.Int64 // Bytes in responses that are not yet released.
+	held                  heldSlices
 	located               locations
 	stalls                stalls
 

@@ -154,7 +154,7 @@ func TestPartitionsThatAreAheadAreServedWhileOthersCatchUp(t *testing.T) {
 	logs, err := r.awaitWants(t.Context(), f)
 	r.check(err)
 	order := r.resumedFirst(f.Wants, func(int) bool { return true }, 1<<20)
-	located := r.locate(t.Context(), f, order, logs, make([]Result, len(order)), 1<<20)
+	located, _ := r.locate(t.Context(), f, order, logs, make([]Result, len(order)), 1<<20)
 	wantServed := func(want ...bool) {
 		t.Helper()
 		runs := r.plan(f.Wants, order, located, 1<<20).runs
@@ -165,6 +165,32 @@ func TestPartitionsThatAreAheadAreServedWhileOthersCatchUp(t *testing.T) {
 	wantServed(true, true, false)
 	located[22][0].CommittedAt += sweepReach.Milliseconds() + 1
 	wantServed(true, true, true)
+}
+
+func TestFetchesShareOneBudgetForLocationsAndGoOnWhenItIsSpent(t *testing.T) {
+	const partitions, segments = 120, 40
+	r := newRig(t, partitions)
+	r.writeBacklog(r.partitions, segments, 10)
+	r.fallBehind()
+	c := r.consumerOf(r.partitions, 1<<20, 1<<20)
+	heldByAFetch := func() int {
+		before := r.held.n
+		_, release := r.Fetch(t.Context(), Fetch{Wants: c.wants, Arrived: time.Now(), MaxBytes: 1})
+		held := r.held.n - before
+		release()
+		if r.held.n != before {
+			t.Errorf("%d slices are still counted after the answer", r.held.n-before)
+		}
+		return held
+	}
+	if held := heldByAFetch(); held < partitions*segments {
+		t.Errorf("a fetch that is alone holds %d slices, want all %d", held, partitions*segments)
+	}
+	r.held.add(maxHeldSlices)
+	if held := heldByAFetch(); held >= partitions*segments {
+		t.Errorf("a fetch holds %d slices though the budget is spent, want about %d", held, minSlicesPerFetch)
+	}
+	c.wantRecords(partitions*segments, 3*segments)
 }
 
 func TestKeptLocationsAreUsedOnlyWhileTheyCanBeTrusted(t *testing.T) {

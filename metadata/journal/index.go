@@ -55,7 +55,7 @@ type Lookup struct {
 	Log       ledger.Log
 	Offset    ledger.Offset
 	Bytes     int64
-	MaxSlices int // Unless it is 0, the run has at most so many slices with batches from the index, and as many after those.
+	MaxSlices int // Unless it is 0, the run has at most so many slices with batches.
 }
 
 // Locate returns an unbroken run of slices for each lookup. A run begins with the slice that holds the lookup's offset, and never
@@ -94,7 +94,7 @@ func (ix *Index) Locate(ctx context.Context, lookups []Lookup) ([][]ledger.Slice
 	}
 	for i, l := range lookups {
 		if l.MaxSlices > 0 && l.Log.Folded(l.Offset) {
-			l.Log.Recent = l.Log.Recent[:min(len(l.Log.Recent), l.MaxSlices)]
+			l.Log.Recent = l.Log.Recent[:min(len(l.Log.Recent), room[i])]
 		}
 		runs[i] = l.Log.Join(runs[i], l.Offset)
 	}

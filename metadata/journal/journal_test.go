@@ -205,10 +205,10 @@ func TestLookupThatIsCutShortLeavesOutTheRecentSlicesToo(t *testing.T) {
 	log.Recent = all[5:]
 	runs, err := p.Index.Locate(t.Context(), []journal.Lookup{
 		{Partition: orders.ID, Log: log, Offset: 1, Bytes: 1 << 20, MaxSlices: 2},
-		{Partition: orders.ID, Log: log, Offset: 3, Bytes: 1 << 20, MaxSlices: 2},
+		{Partition: orders.ID, Log: log, Offset: 3, Bytes: 1 << 20, MaxSlices: 3},
 	})
 	dbtest.Check(t, err)
-	dbtest.WantEqual(t, "runs", runs, [][]ledger.Slice{all[1:3], all[3:7]})
+	dbtest.WantEqual(t, "runs", runs, [][]ledger.Slice{all[1:3], all[3:6]})
 }
 
 func TestEmptiedSlicesDoNotCountTowardsALookupsLimit(t *testing.T) {
