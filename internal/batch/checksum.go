@@ -7,7 +7,7 @@ import (
 )
 
 // minCombined is the batch size from which it is cheaper to reuse the batch's own CRC than to read its bytes.
-const minCombined = 8 << 10
+const minCombined = 1 << 10
 
 // ExtendChecksum takes the CRC-32C of some bytes, and returns the CRC-32C of those bytes followed by the batch.
 // For a large batch it uses the batch's own CRC instead of reading the records, so that CRC must be right.

@@ -26,19 +26,22 @@ func Extend(sum uint32, data []byte) uint32 {
 // Combine is like Extend, but takes only the CRC and the length of the bytes that follow.
 func Combine(sum, next uint32, nextBytes int) uint32 {
 	// A CRC is linear: crc(A B) = crc(A) * x^(the number of bits in B) + crc(B).
-	for k := 0; nextBytes > 0; k, nextBytes = k+1, nextBytes>>1 {
-		if nextBytes&1 != 0 {
-			sum = multiply(sum, shifts[k])
-		}
+	for k := 0; nextBytes > 0; k, nextBytes = k+1, nextBytes>>8 {
+		sum = multiply(sum, shifts[k][nextBytes&0xff])
 	}
 	return sum ^ next
 }
 
-// shifts[k] is x to the power of the number of bits in 2^k bytes.
-var shifts = func() (powers [32]uint32) {
-	powers[0] = 1 << (31 - 8)
-	for k := 1; k < len(powers); k++ {
-		powers[k] = multiply(powers[k-1], powers[k-1])
+// shifts[k][n] is x to the power of the number of bits in n * 256^k bytes.
+var shifts = func() (powers [4][256]uint32) {
+	const one = 1 << 31
+	step := uint32(one >> 8)
+	for k := range powers {
+		powers[k][0] = one
+		for n := 1; n < 256; n++ {
+			powers[k][n] = multiply(powers[k][n-1], step)
+		}
+		step = multiply(powers[k][255], step)
 	}
 	return powers
 }()

@@ -8,7 +8,7 @@ import (
 )
 
 func TestEveryWayGivesTheStandardLibrarysCRC(t *testing.T) {
-	data := make([]byte, 1<<20)
+	data := make([]byte, 1<<24+1<<20+257)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	for _, size := range []int{0, 1, pieceBytes - 1, pieceBytes, pieceBytes + 1, 3 * pieceBytes, len(data)} {
 		want := crc32.Checksum(data[:size], crc32.MakeTable(crc32.Castagnoli))

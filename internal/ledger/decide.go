@@ -91,8 +91,11 @@ type Scratch struct {
 }
 
 // NewScratch returns a state in which no shard takes writes. View.CopyTo fills it.
-func NewScratch() *Scratch {
-	return &Scratch{logs: map[PartitionID]Log{}, Producers: map[ProducerKey]Producer{}}
+func NewScratch() *Scratch { return NewScratchFor(0, 0) }
+
+// NewScratchFor is NewScratch with room for so many partitions and producers. Growing to thousands of them costs more than deciding.
+func NewScratchFor(partitions, producers int) *Scratch {
+	return &Scratch{logs: make(map[PartitionID]Log, partitions), Producers: make(map[ProducerKey]Producer, producers)}
 }
 
 // A Decision is the entries that a commit appends and the verdict on each batch of each chunk.
@@ -106,7 +109,7 @@ type Decision struct {
 // Decide gives each of the chunks' batches a verdict, and gives the stored ones the next offsets of their partitions. now is in milliseconds.
 func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
 	d := Decision{Entries: Entries{}, Verdicts: make([][]Verdict, len(chunks)), Enrolled: map[string]bool{}}
-	failed := map[uint64]bool{}
+	failed, runs := map[uint64]bool{}, runsByShard(chunks)
 	for i := range chunks {
 		chunk := &chunks[i]
 		d.Verdicts[i] = make([]Verdict, len(chunk.Batches))
@@ -118,7 +121,9 @@ func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
 			}
 			switch v.Outcome {
 			case Stored:
-				v = s.store(d.Entries.Of(b.Partition.Shard), chunk, *b, now)
+				e := d.Entries.Of(b.Partition.Shard)
+				e.reserve(runs[b.Partition.Shard], b)
+				v = s.store(e, chunk, *b, now)
 				if m := b.Transaction; m != nil && s.Transactions[m.ID].enrol(b.Partition, now) {
 					d.Enrolled[m.ID] = true
 				}
@@ -132,6 +137,18 @@ func Decide(s *Scratch, chunks []Chunk, now int64) Decision {
 		}
 	}
 	return d
+}
+
+// runsByShard counts the runs of batches for one partition. That is usually how many slices each shard gets.
+func runsByShard(chunks []Chunk) (runs [Shards]int) {
+	for _, chunk := range chunks {
+		for i := range chunk.Batches {
+			if p := chunk.Batches[i].Partition; i == 0 || p != chunk.Batches[i-1].Partition {
+				runs[p.Shard]++
+			}
+		}
+	}
+	return runs
 }
 
 var refusals = map[error]Outcome{ErrWrongProducer: WrongProducer, ErrFenced: StaleEpoch, ErrLost: StaleEpoch, ErrWrongState: NoTransaction}
@@ -170,8 +187,9 @@ func (s *Scratch) store(e *Entry, chunk *Chunk, b Batch, now int64) Verdict {
 		MaxTimestamp: b.MaxTimestamp, CommittedAt: now,
 	})
 	if key, ok := b.ProducerKey(); ok {
-		s.Producers[key] = s.Producers[key].before(log, &b).after(&b, base, now)
-		e.setProducer(key, s.Producers[key])
+		p := s.Producers[key].before(log, &b).after(&b, base, now)
+		s.Producers[key] = p
+		e.setProducer(key, p)
 	}
 	return Verdict{Outcome: Stored, Offset: base, MaxTimestamp: b.MaxTimestamp, Start: log.Start}
 }

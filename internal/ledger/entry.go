@@ -42,6 +42,17 @@ func (es Entries) Of(shard Shard) *Entry {
 	return es[shard]
 }
 
+// reserve makes room for n slices, and their producers if b has one. It does nothing unless b is the entry's first batch.
+func (e *Entry) reserve(n int, b *Batch) {
+	if e.Appends != nil {
+		return
+	}
+	e.Appends = make([]Append, 0, n)
+	if _, ok := b.ProducerKey(); ok {
+		e.Producers = make([]ProducerChange, 0, n)
+	}
+}
+
 // addSlice appends a slice to the entry, or extends the last slice if the new one's bytes directly follow it. If a refused
 // batch lies between the two, they stay separate. That batch's bytes are then in no slice, and so are never served.
 func (e *Entry) addSlice(partition PartitionID, s Slice) {

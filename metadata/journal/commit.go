@@ -207,13 +207,20 @@ func needsOf(chunks []ledger.Chunk) needs {
 		for i := range chunk.Batches {
 			b := &chunk.Batches[i]
 			shard := n.of(b.Partition.Shard)
-			shard.Partitions = append(shard.Partitions, b.Partition.ID)
+			shard.Partitions = appendUnlessLast(shard.Partitions, b.Partition.ID)
 			if key, ok := b.ProducerKey(); ok {
-				shard.Producers = append(shard.Producers, key)
+				shard.Producers = appendUnlessLast(shard.Producers, key)
 			}
 		}
 	}
 	return n
+}
+
+func appendUnlessLast[T comparable](list []T, v T) []T {
+	if len(list) > 0 && list[len(list)-1] == v {
+		return list
+	}
+	return append(list, v)
 }
 
 func queueChunks(tx *pg.Pipeline, chunks []ledger.Chunk, verdicts [][]ledger.Verdict) {

@@ -51,9 +51,14 @@ type lockedShards struct {
 	added   map[ledger.Shard]link
 }
 
-func (vs *Views) newLockedShards() *lockedShards {
+func (vs *Views) newLockedShards(n needs) *lockedShards {
+	var partitions, producers int
+	for _, shard := range n {
+		partitions, producers = partitions+len(shard.Partitions), producers+len(shard.Producers)
+	}
 	return &lockedShards{
-		views: vs, scratch: ledger.NewScratch(), began: time.Now(), reports: map[ledger.Shard]*report{}, turns: map[ledger.Shard]int64{},
+		views: vs, scratch: ledger.NewScratchFor(partitions, producers), began: time.Now(),
+		reports: map[ledger.Shard]*report{}, turns: map[ledger.Shard]int64{},
 	}
 }
 
@@ -64,7 +69,7 @@ func (vs *Views) lock(ctx context.Context, tx *pg.Pipeline, n needs) (*lockedSha
 
 // lockAnd is like lock, and calls lockMore to queue any locks that come after the shards' in the lock order.
 func (vs *Views) lockAnd(ctx context.Context, tx *pg.Pipeline, n needs, lockMore func()) (*lockedShards, error) {
-	ls := vs.newLockedShards()
+	ls := vs.newLockedShards(n)
 	pending := slices.Collect(maps.Keys(n))
 	for _, id := range pending {
 		sh := &vs.shards[id]

@@ -54,7 +54,7 @@ func (t *turns) alone(tip ledger.Tip) bool {
 // presume is lock for a presumed transaction. It copies the state that n asks for from the views as they are, and has Postgres check
 // under the shards' locks that nothing has been appended since. So whatever the caller does next is as good as done under those locks.
 func (vs *Views) presume(tx *pg.Pipeline, n needs) (_ *lockedShards, err error) {
-	ls := vs.newLockedShards()
+	ls := vs.newLockedShards(n)
 	shards := slices.Collect(maps.Keys(n))
 	seqs, ids := make([]int64, len(shards)), make([]int64, len(shards))
 	for i, id := range shards {

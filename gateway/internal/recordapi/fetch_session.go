@@ -160,8 +160,12 @@ func (s *fetchSession) gather(f reader.Fetch) bool {
 	failed := false
 	next := s.window
 	for s.window = nil; ; {
-		s.window, logs, f.Wants = slices.Grow(s.window, len(next)), slices.Grow(logs, len(next)), slices.Grow(f.Wants, len(next))
-		for i, log := range s.logsOf(next) {
+		found := s.logsOf(next)
+		if len(logs) == 0 {
+			logs = found[:0]
+		}
+		s.window, f.Wants = slices.Grow(s.window, len(next)), slices.Grow(f.Wants, len(next))
+		for i, log := range found {
 			p := next[i]
 			p.mayHaveData = p.hasNews(log, f.ReadCommitted)
 			if p.mayHaveData {
