@@ -78,11 +78,7 @@ func (w *loneWriter) loseNextCommitReply(lost *atomic.Bool) {
 	})
 }
 
-func TestALoneWriterNeedsOneRoundTripForEachStep(t *testing.T) {
-	w := newLoneWriter(t)
-	id, length, sequence := w.OpenSegment(), int64(0), int32(0)
-	newProducer(w.Process, "uses up the producer id of the other batches")
-	pr := newProducer(w.Process, "t")
+func (w *loneWriter) countSends() *atomic.Int64 {
 	var sends atomic.Int64
 	w.proxy.Intercept(func(toServer bool, _ []byte) netfault.Action {
 		if toServer {
@@ -90,6 +86,15 @@ func TestALoneWriterNeedsOneRoundTripForEachStep(t *testing.T) {
 		}
 		return netfault.Forward
 	})
+	return &sends
+}
+
+func TestALoneWriterNeedsOneRoundTripForEachStep(t *testing.T) {
+	w := newLoneWriter(t)
+	id, length, sequence := w.OpenSegment(), int64(0), int32(0)
+	newProducer(w.Process, "uses up the producer id of the other batches")
+	pr := newProducer(w.Process, "t")
+	sends := w.countSends()
 	steps := []func(){
 		func() {
 			sequence++
@@ -117,6 +122,47 @@ func TestALoneWriterNeedsOneRoundTripForEachStep(t *testing.T) {
 		}
 		return sends.Load() == int64(len(steps))
 	})
+}
+
+func TestFalsePresumptionLeavesTheStatementsPrepared(t *testing.T) {
+	w := newLoneWriter(t)
+	other := storetest.Start(w.db)
+	other.Stop()
+	sends := w.countSends()
+	commit := func(p *storetest.Process) {
+		_, err := p.Try(storetest.Plain(w.orders))
+		dbtest.Check(t, err)
+	}
+	// These are the presumed try, its rollback, two for the second try, and one for the next commit.
+	dbtest.Eventually(t, "a false presumption and the next commit are five round trips", func() bool {
+		commit(other)
+		sends.Store(0)
+		commit(w.Process)
+		commit(w.Process)
+		return sends.Load() == 5
+	})
+}
+
+func TestPresumedCommitChecksEachOfItsShards(t *testing.T) {
+	w := newLoneWriter(t)
+	other := storetest.Start(w.db)
+	partitions := other.CreateTopic("wide", 2).Partitions
+	other.Stop()
+	both := func() []ledger.Chunk { return w.Chunk(storetest.Plain(partitions[0]), storetest.Plain(partitions[1])) }
+	_, err := w.Commits.Commit(t.Context(), both(), func() {})
+	dbtest.Check(t, err)
+	w.db.Exec(`UPDATE journal SET id = id + 1, entry = '\x01000000000000' WHERE shard = $1 AND seq = 2`, partitions[0].Shard)
+	v, tries, err := w.commitAfter(both(), func() {})
+	dbtest.Check(t, err)
+	dbtest.WantEqual(t, "tries and offset", []any{tries, v.Offset}, []any{2, ledger.Offset(0)})
+}
+
+func TestPresumedCommitDropsFoldedSlicesFromTheView(t *testing.T) {
+	w := newLoneWriter(t)
+	foldShard(w.Process, w.orders)
+	_, _, err := w.commitAfter(w.Chunk(storetest.Plain(w.orders)), func() {})
+	dbtest.Check(t, err)
+	dbtest.WantEqual(t, "slices in the view", len(w.Views.Logs([]ledger.Partition{w.orders})[0].Recent), 1)
 }
 
 func TestPresumedCommitYieldsToAnEntryThatItHasNotSeen(t *testing.T) {

@@ -18,9 +18,12 @@ SELECT presume(count(*) = cardinality($1::smallint[])) FROM (SELECT FROM shards 
 
 // It is not enough that the place after the view's tip is free. The journal may have been trimmed past that place, or a failover may
 // have put another entry at the tip.
+//
+// The result is one row, because pgx prepares a statement again if it fails after its first.
 const presumeTips = `
-SELECT k.shard, (SELECT mark FROM folds WHERE shard = k.shard),
-       presume((SELECT seq = k.seq AND id = k.id FROM journal WHERE shard = k.shard AND seq >= k.seq ORDER BY seq DESC LIMIT 1))
+SELECT array_agg(k.shard), array_agg((SELECT mark FROM folds WHERE shard = k.shard)),
+       presume(count(*) = count(*) FILTER (
+           WHERE (SELECT seq = k.seq AND id = k.id FROM journal WHERE shard = k.shard AND seq >= k.seq ORDER BY seq DESC LIMIT 1)))
 FROM unnest($1::smallint[], $2::bigint[], $3::bigint[]) AS k (shard, seq, id)`
 
 // turns follows this process's own transactions on a shard, to tell whether the next one is likely to find the shard as the last one
@@ -56,22 +59,24 @@ func (t *turns) alone(tip ledger.Tip) bool {
 func (vs *Views) presume(tx *pg.Pipeline, n needs) (_ *lockedShards, err error) {
 	ls := vs.newLockedShards(n)
 	shards := slices.Collect(maps.Keys(n))
-	seqs, ids := make([]int64, len(shards)), make([]int64, len(shards))
+	numbers, seqs, ids := make([]int16, len(shards)), make([]int64, len(shards)), make([]int64, len(shards))
 	for i, id := range shards {
 		if !ls.presumeShard(id, *n[id]) {
 			return nil, pg.ErrMustRead
 		}
 		tip := ls.reports[id].newest()
-		seqs[i], ids[i] = int64(tip.Seq), tip.ID
+		numbers[i], seqs[i], ids[i] = int16(id), int64(tip.Seq), tip.ID
 	}
 	if ls.now, err = tx.PresumeClockAndStamp(); err != nil {
 		return nil, err
 	}
-	tx.Queue(presumeShardsFree, shards)
-	var id ledger.Shard
-	var mark ledger.Seq
-	pg.EachRow(tx.Queue(presumeTips, shards, seqs, ids), []any{&id, &mark, nil}, func() error {
-		ls.reports[id].mark = mark
+	tx.Queue(presumeShardsFree, numbers)
+	var marked []int16
+	var marks []int64
+	pg.EachRow(tx.Queue(presumeTips, numbers, seqs, ids), []any{&marked, &marks, nil}, func() error {
+		for i, id := range marked {
+			ls.reports[ledger.Shard(id)].mark = ledger.Seq(marks[i])
+		}
 		return nil
 	})
 	tx.IfMistaken(func() { vs.noteContention(shards) })

@@ -90,6 +90,9 @@ func (p *Pipeline) roundTrip(ctx context.Context) error {
 	defer cancel()
 	batch, checkAt := p.batch, p.checkAt
 	p.batch, p.checkAt, p.sent = nil, 0, true
+	if p.Presuming() {
+		keepPreparedIfMistaken(batch)
+	}
 	send := func(conn *pgxpool.Conn) error { return conn.SendBatch(ctx, batch).Close() }
 	if checkAt > 0 {
 		send = p.withCheck(ctx, batch, checkAt, send)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
@@ -81,6 +82,25 @@ func (p *Pipeline) queueClockCheck() {
 		p.share.pool.clock.note(now, asked)
 		return nil
 	})
+}
+
+// keepPreparedIfMistaken empties a batch as soon as one of its presumptions has failed. When a batch fails, pgx forgets the prepared
+// statements of all the queries in it, and preparing them again would cost four round trips.
+func keepPreparedIfMistaken(batch *pgx.Batch) {
+	for _, q := range batch.QueuedQueries {
+		read := q.Fn
+		q.Fn = func(results pgx.BatchResults) (err error) {
+			if read != nil {
+				err = read(results)
+			} else {
+				_, err = results.Exec()
+			}
+			if isMistake(err) {
+				batch.QueuedQueries = nil
+			}
+			return err
+		}
+	}
 }
 
 func isMistake(err error) bool {
