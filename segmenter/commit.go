@@ -15,31 +15,33 @@ const retryPause = 100 * time.Millisecond
 // commit commits the chunks, and then finishes or parks each of their writes. During an outage of Postgres it retries until
 // the writes' deadlines. If the chunks' segment is sealed, commit leaves the writes as they are and reports false. The
 // caller must then make the chunks durable again.
-func (s *Segmenter) commit(ctx context.Context, chunks []*chunk) (done bool) {
-	defer s.timeStage(committing, time.Now())
+func (l *lane) commit(ctx context.Context, chunks []*chunk) (done bool) {
+	began := time.Now()
+	defer l.timeStage(committing, began)
 	described := make([]ledger.Chunk, len(chunks))
 	for i, c := range chunks {
 		described[i] = c.describe()
 	}
 	for {
-		verdicts, err := s.cfg.Journal.Commit(ctx, described, func() { s.admit(chunks, described) })
+		verdicts, err := l.cfg.Journal.Commit(ctx, described, func() { l.admit(chunks, described) })
 		switch {
 		case err == nil:
-			s.answerWrites(chunks, verdicts)
-			s.chunks.WithLabelValues(chunks[0].where()).Add(float64(len(chunks)))
+			l.beginRefill(chunks, time.Since(began))
+			l.answerWrites(chunks, verdicts)
+			l.chunks.WithLabelValues(chunks[0].where()).Add(float64(len(chunks)))
 			return true
 		case errors.Is(err, metadata.ErrSealed):
-			s.clearDoubt(chunks)
+			l.clearDoubt(chunks)
 			return false
 		}
-		s.warn(ctx, "cannot commit", err)
+		l.warn(ctx, "cannot commit", err)
 		if errors.Is(err, metadata.ErrUnknown) {
-			s.fail(chunks, ErrUnknown)
+			l.fail(chunks, ErrUnknown)
 			return true
 		}
-		s.clearDoubt(chunks)
-		if !errors.Is(err, metadata.ErrUnavailable) || !s.worthRetrying(ctx, retryPause, chunks...) {
-			s.fail(chunks, ErrUnavailable)
+		l.clearDoubt(chunks)
+		if !errors.Is(err, metadata.ErrUnavailable) || !l.worthRetrying(ctx, retryPause, chunks...) {
+			l.fail(chunks, ErrUnavailable)
 			return true
 		}
 	}

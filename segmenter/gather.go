@@ -70,12 +70,13 @@ func (c *chunk) describe() ledger.Chunk {
 
 // enqueue adds writes to the lane's queue. The caller holds the segmenter's lock.
 func (l *lane) enqueue(writes ...*write) {
-	first := len(l.queue) == 0
+	wake := len(l.queue) == 0
 	l.queue = append(l.queue, writes...)
 	for _, w := range writes {
 		l.queuedBytes += w.Length
+		wake = l.refill.note(w) || wake
 	}
-	if first || l.queuedBytes >= fullChunkBytes {
+	if wake || l.queuedBytes >= fullChunkBytes {
 		notify(l.queued)
 	}
 }

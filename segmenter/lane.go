@@ -30,10 +30,11 @@ type lane struct {
 
 	mayAppendToBucket bool
 
-	// The segmenter's lock guards these three fields.
+	// The segmenter's lock guards these four fields.
 	queue       []*write
 	queuedBytes int64
 	oldest      segment.ID // The oldest chunk in flight, or zero if there is none.
+	refill      refill
 
 	// Only the lane's goroutine uses the rest.
 	inFlight     []*chunk
@@ -48,9 +49,8 @@ type lane struct {
 
 func (l *lane) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		l.commitNext(ctx)
 		var again <-chan time.Time
-		if wait := l.makeDurable(ctx); wait > 0 {
+		if wait := l.advance(ctx); wait > 0 {
 			again = time.After(wait)
 		}
 		select {
@@ -66,6 +66,18 @@ func (l *lane) run(ctx context.Context) {
 		(<-l.ended)()
 	}
 	l.unspool()
+}
+
+// advance starts whatever can start now. It returns how soon to call it again if nothing else happens first, or 0 if there is no need.
+func (l *lane) advance(ctx context.Context) (again time.Duration) {
+	beforeCut, beforeCommit := l.pauses()
+	if beforeCommit == 0 {
+		l.commitNext(ctx)
+	}
+	if beforeCut == 0 {
+		again = l.makeDurable(ctx)
+	}
+	return cmp.Or(beforeCommit, again)
 }
 
 // start runs work in a new goroutine. The function that work returns is then run by the lane's goroutine.

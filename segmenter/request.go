@@ -19,6 +19,7 @@ type Connection struct {
 	streams map[ledger.PartitionID]*stream
 	gone    bool
 	askedAt time.Time
+	pacing  pacing
 
 	held atomic.Int64 // The bytes that its requests hold of all buffers.
 
@@ -159,6 +160,7 @@ func (s *Segmenter) Submit(ctx context.Context, req Request) *Pending {
 	}
 
 	s.mu.Lock()
+	p.conn.pacing.noteRequest(p.submitted)
 	for i := range p.writes {
 		s.join(&p.writes[i])
 		s.restartGap(&p.writes[i])
@@ -266,6 +268,7 @@ func (s *Segmenter) finish(w *write, r Result) {
 	}
 	p.unfinished--
 	if p.unfinished == 0 {
+		p.conn.pacing.requests--
 		close(p.done)
 	}
 }
