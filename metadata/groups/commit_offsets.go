@@ -88,12 +88,13 @@ func blockOf(group string, p TopicPartition) blockID {
 
 // A blockCommit is the offsets that a transaction commits for the partitions of one block.
 type blockCommit struct {
-	blockID
+	claimedBlock
 	slot    ledger.Shard
-	epoch   int64 // Of the claim under which the slot is written.
 	offsets []partitionOffset
 	stored  *block // Nil if these partitions' offsets are kept as rows.
 	damaged bool   // The block cannot be read, so the offsets become rows beside it.
+
+	written *packedBlock // What the transaction makes of the block. Nil if it writes none.
 }
 
 type partitionOffset struct {
@@ -124,7 +125,8 @@ func commitsOf(claims []Claim, writes []Write) (commits blockCommits) {
 			}
 			if id := blockOf(w.ID, p); c == nil || c.first != id.first {
 				if c = byFirst[id.first]; c == nil {
-					c = &blockCommit{blockID: id, slot: slot, epoch: epochs[slot]}
+					c = &blockCommit{claimedBlock: claimedBlock{id, epochs[slot]}, slot: slot}
+					c.offsets = make([]partitionOffset, 0, min(len(w.Offsets), blockSize))
 					byFirst[id.first], commits = c, append(commits, c)
 				}
 			}
@@ -218,17 +220,17 @@ func (commits blockCommits) queueWrite(tx *pg.Pipeline, now int64) {
 		}
 		toRows = append(toRows, c)
 	}
-	toBlocks.queueBlocks(tx, now)
+	if len(toBlocks) > 0 {
+		tx.Queue(upsertBlocks, toBlocks.apply(tx, now)...)
+	}
 	toRows.queueRows(tx)
 }
 
-func (commits blockCommits) queueBlocks(tx *pg.Pipeline, now int64) {
-	if len(commits) == 0 {
-		return
-	}
-	var retainedFrom []time.Time
-	var offsets, metadata, ages [][]byte
-	for _, c := range commits {
+// apply puts the offsets into their blocks, and has the transaction remember them. It returns the blocks, as an array for each column.
+func (commits blockCommits) apply(tx *pg.Pipeline, now int64) []any {
+	n := len(commits)
+	retainedFrom, offsets, metadata, ages := make([]time.Time, n), make([][]byte, n), make([][]byte, n), make([][]byte, n)
+	for i, c := range commits {
 		for _, o := range c.offsets {
 			c.stored[o.partition%blockSize] = blockOffset{
 				present: true, offset: o.Offset, metadata: o.Metadata, retainedFrom: now + o.longer(), ordinal: tx.Draft().Stamp,
@@ -236,10 +238,10 @@ func (commits blockCommits) queueBlocks(tx *pg.Pipeline, now int64) {
 		}
 		p := c.stored.pack()
 		c.rememberBlock(tx, p)
-		retainedFrom, offsets = append(retainedFrom, p.retainedFrom), append(offsets, p.offsets)
-		metadata, ages = append(metadata, p.metadata), append(ages, p.ages)
+		c.written = &p
+		retainedFrom[i], offsets[i], metadata[i], ages[i] = p.retainedFrom, p.offsets, p.metadata, p.ages
 	}
-	tx.Queue(upsertBlocks, append(commits.keys(), retainedFrom, offsets, metadata, ages)...)
+	return append(commits.keys(), retainedFrom, offsets, metadata, ages)
 }
 
 func (commits blockCommits) queueRows(tx *pg.Pipeline) {

@@ -5,6 +5,8 @@ package groups
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,12 +15,14 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/internal/recent"
 )
 
 // A Store reads and writes groups, their offsets and configs, and the claims on their slots.
 type Store struct {
 	pool     *pg.Pool
 	warnings rate.Sometimes
+	blocks   recent.Map[claimedBlock, *packedBlock] // As this process's own writes last left them.
 }
 
 // New returns a Store that uses the pool.
@@ -122,32 +126,53 @@ type Write struct {
 
 // Write stores changes to the groups of claimed slots, in one transaction. It returns the slots for which it wrote nothing. A slot
 // is refused if it has been taken over, or if one of its groups has another generation than the Write expects.
+//
+// A call that fails with ErrUnavailable can be repeated, even if the error is also ErrUnknown.
 func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenced []ledger.Shard, err error) {
-	err = s.pool.GroupWrites.Transact(ctx, func(tx *pg.Pipeline) error {
-		var now int64
-		allowed, stamps := queueGroupChecks(tx, claims, writes, &now)
-		commits := commitsOf(claims, writes)
-		commits.queueRead(tx)
-		if err := tx.Send(ctx); err != nil {
-			return err
+	var commits blockCommits
+	var presumed bool
+	err = s.pool.GroupWrites.TransactPresuming(ctx, func(tx *pg.Pipeline) (err error) {
+		commits, presumed = commitsOf(claims, writes), tx.Presuming()
+		if presumed {
+			return s.presumeCommits(tx, claims, writes, commits)
 		}
-		for _, c := range commits {
-			if c.damaged {
-				s.warnOfDamage(c.group)
-			}
-		}
-		for _, c := range claims {
-			if !allowed[c.Slot] {
-				fenced = append(fenced, c.Slot)
-			}
-		}
-		writes = slices.DeleteFunc(slices.Clone(writes), func(w Write) bool { return !allowed[SlotOf(w.ID)] })
-		for _, w := range writes {
-			queueGroupState(tx, w, stamps)
-		}
-		return queueOffsets(ctx, tx, writes, commits.where(func(c *blockCommit) bool { return allowed[c.slot] }), now)
+		fenced, err = s.readAndWrite(ctx, tx, claims, writes, commits)
+		return err
 	})
+	if err == nil {
+		s.publish(commits)
+	} else if presumed && errors.Is(err, pg.ErrUnknown) {
+		// A repeat changes the same blocks, so this transaction cannot commit after it.
+		err = fmt.Errorf("%w: %w", pg.ErrUnavailable, err)
+	}
 	return fenced, err
+}
+
+// readAndWrite is the ordinary form of a write, which takes its locks and reads its blocks in a round trip of their own.
+func (s *Store) readAndWrite(
+	ctx context.Context, tx *pg.Pipeline, claims []Claim, writes []Write, commits blockCommits,
+) (fenced []ledger.Shard, _ error) {
+	var now int64
+	allowed, stamps := queueGroupChecks(tx, claims, writes, &now)
+	commits.queueRead(tx)
+	if err := tx.Send(ctx); err != nil {
+		return nil, err
+	}
+	for _, c := range commits {
+		if c.damaged {
+			s.warnOfDamage(c.group)
+		}
+	}
+	for _, c := range claims {
+		if !allowed[c.Slot] {
+			fenced = append(fenced, c.Slot)
+		}
+	}
+	writes = slices.DeleteFunc(slices.Clone(writes), func(w Write) bool { return !allowed[SlotOf(w.ID)] })
+	for _, w := range writes {
+		queueGroupState(tx, w, stamps)
+	}
+	return fenced, queueOffsets(ctx, tx, writes, commits.where(func(c *blockCommit) bool { return allowed[c.slot] }), now)
 }
 
 // queueGroupChecks locks the claims and the groups, and checks their epochs and generations. When tx is sent, the maps that it

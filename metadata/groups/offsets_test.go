@@ -26,8 +26,12 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{Database: dbtest.New(t), fence: groups.Fence{Group: "billing \x00", Generation: 1}}
-	r.store = storetest.Start(r.Database)
+	db := dbtest.New(t)
+	return newRigOn(t, db, storetest.Start(db))
+}
+
+func newRigOn(t *testing.T, db *dbtest.Database, store *storetest.Process) *rig {
+	r := &rig{Database: db, store: store, fence: groups.Fence{Group: "billing \x00", Generation: 1}}
 	r.topic = r.store.CreateTopic("orders", 100).ID
 	r.takeOver()
 	_, err := r.store.Groups.Write(t.Context(), []groups.Claim{r.fence.Claim}, []groups.Write{{ID: r.fence.Group, State: state}})

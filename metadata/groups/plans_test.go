@@ -28,6 +28,8 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"deleteOldOffsets":       deleteOldOffsets,
 		"replayOffsets":          replayOffsets,
 		"replayBlocks":           replayBlocks,
+		"presumeGroups":          presumeGroups,
+		"replaceBlocks":          replaceBlocks,
 		"lockGroups":             lockGroups,
 	})
 }

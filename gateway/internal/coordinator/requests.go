@@ -28,7 +28,7 @@ func (c *Coordinator) Do(ctx context.Context, id string, fn func(*group.Group, g
 }
 
 // ChangeOffsets is like Do, and also stores the offsets that fn returns. They are stored no later than whatever the group decides
-// next. So the next owner of a partition cannot miss a commit that its last owner was allowed to make.
+// next. So the next owner of a partition cannot miss a commit that its last owner was allowed to make. fn must not keep the map.
 func (c *Coordinator) ChangeOffsets(ctx context.Context, id string, fn func(*group.Group, group.Env) Offsets) error {
 	stored, err := c.decide(ctx, id, fn)
 	if err != nil {
@@ -63,7 +63,7 @@ func (c *Coordinator) decide(ctx context.Context, id string, fn func(*group.Grou
 			return
 		}
 		if e.change.Offsets == nil {
-			e.change.Offsets = maps.Clone(offsets)
+			e.change.Offsets = offsets
 		} else {
 			maps.Copy(e.change.Offsets, offsets)
 		}
