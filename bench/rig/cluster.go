@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/testkit/s3test"
 	"github.com/silt/silt/internal/testkit/silttest"
 )
 
@@ -35,6 +37,7 @@ type Cluster struct {
 	SQL       *pgx.Conn
 	Interval  time.Duration     // The compactor's.
 	Compactor *silttest.Process // Nil until it is started.
+	slow      *slowBucket       // Nil on a folder.
 }
 
 // A ClusterConfig says what a trial's cluster is like.
@@ -50,11 +53,10 @@ func WithCluster(ctx context.Context, dir string, cfg ClusterConfig, use func(*C
 		return err
 	}
 	if cfg.SlowBucket {
-		slow, err := startSlowBucket(ctx, dir, &c.Config)
-		if err != nil {
+		if c.slow, err = startSlowBucket(ctx, dir, &c.Config); err != nil {
 			return errors.Join(err, c.db.Stop())
 		}
-		defer slow.stop()
+		defer c.slow.stop()
 		c.Config.Args = append(c.Config.Args, "--flush-interval", s3FlushInterval)
 	}
 	if c.Gateway, err = silttest.StartGateway(ctx, c.Config); err != nil {
@@ -99,6 +101,15 @@ func (c *Cluster) ReplaceGateway(ctx context.Context) error {
 	old := c.Gateway
 	c.Gateway = fresh
 	return old.Stop()
+}
+
+// Gets returns a count that rises with each GET of a segment. In a folder, it is that of all the gateway's reads.
+func (c *Cluster) Gets(ctx context.Context) (gets float64, err error) {
+	if c.slow != nil {
+		return float64(c.slow.CountsIn(segment.Folder)[s3test.Get]), nil
+	}
+	err = c.Gateway.Scrape(ctx, map[string]*float64{`silt_bucket_requests_total{op="get"`: &gets})
+	return gets, err
 }
 
 // AwaitDue returns once the cluster's records are folded, and old enough that a compactor would merge them at once.

@@ -42,7 +42,7 @@ func (merge) layout() report.Layout {
 			{Title: "replay of the topic: MiB/s", Decimals: 0},
 		},
 		Notes: "Bytes are those of batches, and CPU time is without Postgres's. " +
-			"Each replay has a new gateway, which reads a folder past the page cache. All its GETs count, hedges and the archive's included.",
+			"Each replay has a new gateway, which reads a folder past the page cache. Hedges count as GETs.",
 	}
 }
 
@@ -128,9 +128,8 @@ func costOfReplay(ctx context.Context, cl *rig.Cluster, bytes float64, read func
 	if err := cl.ReplaceGateway(ctx); err != nil {
 		return nil, err
 	}
-	const gets = `silt_bucket_requests_total{op="get"`
-	var before, after float64
-	if err := cl.Gateway.Scrape(ctx, map[string]*float64{gets: &before}); err != nil {
+	before, err := cl.Gets(ctx)
+	if err != nil {
 		return nil, err
 	}
 	began := time.Now()
@@ -138,6 +137,6 @@ func costOfReplay(ctx context.Context, cl *rig.Cluster, bytes float64, read func
 		return nil, err
 	}
 	elapsed := time.Since(began)
-	err := cl.Gateway.Scrape(ctx, map[string]*float64{gets: &after})
+	after, err := cl.Gets(ctx)
 	return []float64{(after - before) / (bytes / gib), bytes / mib / elapsed.Seconds()}, err
 }
