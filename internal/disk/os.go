@@ -63,20 +63,24 @@ func (OS) Link(oldPath, newPath string) error { return os.Link(oldPath, newPath)
 // Remove implements [FS].
 func (OS) Remove(path string) error { return os.Remove(path) }
 
-type osFile struct{ *os.File }
+type osFile struct {
+	*os.File
+	appendFlag int // O_APPEND, if the file was opened with it.
+}
 
 func openFile(path string, flags int) (File, error) {
 	file, err := os.OpenFile(path, flags, fileMode)
 	if err != nil {
 		return nil, err
 	}
-	return osFile{file}, nil
+	return osFile{file, flags & os.O_APPEND}, nil
 }
 
 // BypassCache implements [File]. Some file systems, such as tmpfs, refuse the flag, and the file then works as before.
 func (f osFile) BypassCache() { f.setFlags(directFlag) }
 
-func (f osFile) setFlags(flags int) { _, _ = unix.FcntlInt(f.Fd(), unix.F_SETFL, flags) }
+// setFlags replaces all the flags that can be changed. O_APPEND is one of them, and without it a write would overwrite the file's start.
+func (f osFile) setFlags(flags int) { _, _ = unix.FcntlInt(f.Fd(), unix.F_SETFL, flags|f.appendFlag) }
 
 func (f osFile) Write(p []byte) (int, error) {
 	return f.transfer(func(done int) (int, error) { return f.File.Write(p[done:]) })
