@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync"
 	"unsafe"
 )
 
@@ -18,21 +17,19 @@ const (
 	bulkReadBytes = 16 << 10
 	// block is the alignment of memory, position and length that a transfer needs in order to bypass the cache.
 	block = 4 << 10
-	// stageBytes is the size of the aligned buffers through which bytes are copied. One fits in a core's cache.
-	stageBytes = 1 << 20
 )
 
-var stages = sync.Pool{New: func() any { return new(alignedBuffer(stageBytes)) }}
+// alignedIn returns p from its first address that is a multiple of unit. p must have at least unit bytes.
+func alignedIn(p []byte, unit int) []byte { return p[(unit-pastAlignment(p, unit))%unit:] }
 
-func pastAlignment(p []byte) int { return int(uintptr(unsafe.Pointer(unsafe.SliceData(p))) % block) }
-
-func alignedBuffer(size int64) []byte {
-	buffer := make([]byte, size+block)
-	return buffer[(block-pastAlignment(buffer))%block:][:size:size]
+func pastAlignment(p []byte, unit int) int {
+	return int(uintptr(unsafe.Pointer(unsafe.SliceData(p))) % uintptr(unit))
 }
 
-// writeParts writes parts to a file. It copies them through an aligned buffer, unless there is only one part and that is
-// either small or already aligned, as Go's large allocations are.
+func alignedBuffer(size int64) []byte { return alignedIn(make([]byte, size+block), block)[:size:size] }
+
+// writeParts writes parts to a file, and copies them through a stage. A single part needs none if it is small. Nor does one that
+// is aligned, as Go's large allocations are, but a huge stage is worth the copy.
 func writeParts(file File, parts [][]byte) error {
 	size := 0
 	for _, part := range parts {
@@ -52,46 +49,51 @@ func writeParts(file File, parts [][]byte) error {
 		}
 		return err
 	}
-	if len(parts) == 1 && (!bulk || pastAlignment(parts[0]) == 0) {
+	if len(parts) == 1 && !bulk {
+		return write(parts[0])
+	}
+	stage, giveBack := borrowStage(bulk)
+	defer giveBack()
+	if len(parts) == 1 && len(stage) < hugeStageBytes && pastAlignment(parts[0], block) == 0 {
 		return write(parts[0])
 	}
 
-	stage, staged := stages.Get().(*[]byte), 0
-	defer stages.Put(stage)
+	staged := 0
 	for _, part := range parts {
 		for len(part) > 0 {
-			n := copy((*stage)[staged:], part)
-			part, staged = part[n:], (staged+n)%stageBytes
+			n := copy(stage[staged:], part)
+			part, staged = part[n:], (staged+n)%len(stage)
 			if staged > 0 {
 				continue
 			}
-			if err := write(*stage); err != nil {
+			if err := write(stage); err != nil {
 				return err
 			}
 		}
 	}
-	return write((*stage)[:staged])
+	return write(stage[:staged])
 }
 
 // WriteFrom writes the next length bytes of body to a file that has position bytes. If mayBypass is set and there are enough of
 // them, their whole blocks bypass the cache.
 func WriteFrom(file File, position, length int64, body io.Reader, mayBypass bool) error {
-	stage := stages.Get().(*[]byte)
-	defer stages.Put(stage)
+	bypass := mayBypass && length >= bulkBytes
+	stage, giveBack := borrowStage(bypass)
+	defer giveBack()
 	for end := position + length; position < end; {
-		n := min(end-position, stageBytes)
+		n := min(end-position, int64(len(stage)))
 		switch {
-		case !mayBypass || length < bulkBytes:
+		case !bypass:
 		case position%block != 0:
 			n = block - position%block
 		case n >= block:
 			n -= n % block
 			file.BypassCache()
 		}
-		if _, err := io.ReadFull(body, (*stage)[:n]); err != nil {
+		if _, err := io.ReadFull(body, stage[:n]); err != nil {
 			return err
 		}
-		if _, err := file.Write((*stage)[:n]); err != nil {
+		if _, err := file.Write(stage[:n]); err != nil {
 			return err
 		}
 		position += n
@@ -122,9 +124,9 @@ func ReadRange(file File, position, length int64) ([]byte, error) {
 	}
 	// A small range is copied out of its aligned blocks. Otherwise a cache that kept the range would also keep the padding
 	// around it, without counting those bytes.
-	stage := stages.Get().(*[]byte)
-	defer stages.Put(stage)
-	data, err := readInto(*stage)
+	stage, giveBack := borrowStage(false)
+	defer giveBack()
+	data, err := readInto(stage)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package disk
+
+func mapHugePages(int) []byte { return nil }
