@@ -16,8 +16,8 @@ import (
 
 const (
 	passInterval = time.Second
-	// passPace is the least time between passes. After a slow pass the keeper waits ten times as long as the
-	// pass took, up to passInterval.
+	// passPace is the least time between passes. If Postgres was slow to list the segments, the keeper waits ten times as
+	// long as that took, up to passInterval. Slow drops do not count: the uploads that they put off would have to read their copies.
 	passPace = 20 * time.Millisecond
 	// overdue is the age at which any holder uploads a segment, even if its writer is still alive.
 	overdue = 10 * time.Second
@@ -44,6 +44,8 @@ type keeper struct {
 	dropping chan struct{}
 	// dropping also guards this.
 	deletions deletions
+
+	listing time.Duration // How long Postgres took to list the segments in the last pass. Only keep and its passes use it.
 
 	mu             sync.Mutex
 	tasks          map[segment.ID]*task
@@ -116,7 +118,7 @@ func (q *Quorum) keep(ctx context.Context) {
 		if err == nil {
 			q.dispatch(ctx, &chores)
 		}
-		pause.For(ctx, min(max(passPace, 10*time.Since(began)), passInterval))
+		pause.For(ctx, min(max(passPace, 10*k.listing), passInterval))
 		wait := passInterval
 		if leaving {
 			wait = passPace
@@ -144,7 +146,9 @@ func (q *Quorum) pass(ctx context.Context, leaving bool) (unneeded map[segment.I
 	if leaving && len(copies) == 0 {
 		return nil, nil
 	}
+	began := time.Now()
 	spooled, err := q.cfg.Store.Spooled(ctx, folder.id)
+	k.listing = time.Since(began)
 	if err != nil {
 		return nil, err
 	}
