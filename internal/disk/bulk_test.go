@@ -34,8 +34,10 @@ func TestAnyPartsAreWrittenAndAnyRangeIsRead(t *testing.T) {
 func writeAndReadParts(t *testing.T, stageBytes int) {
 	luck, noise := rand.New(rand.NewPCG(1, 2)), alignedBuffer(3*int64(stageBytes))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	sizes := []int{0, 1, block - 1, block, bulkReadBytes, bulkBytes - 1, bulkBytes, bulkBytes + 1, stageBytes, stageBytes + block, 2*stageBytes + 77}
-	for n := range (60 << 20) / stageBytes {
+	sizes := []int{
+		0, 1, block - 1, block, bulkReadBytes, bulkBytes - 1, bulkBytes, bulkBytes + 1, stageBytes / 4 * 3, stageBytes, stageBytes + block, 2*stageBytes + 77,
+	}
+	for n := range 60 {
 		var parts [][]byte
 		for range 1 + n%3 {
 			parts = append(parts, noise[luck.IntN(2):][:sizes[luck.IntN(len(sizes))]])
