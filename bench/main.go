@@ -21,7 +21,8 @@ import (
 
 func main() {
 	var f workloads.Flags
-	command := kong.Parse(&f, kong.Name("bench"), kong.Vars{"works": workloads.Names}, kong.Description("Measure Silt beside Apache Kafka."))
+	names := kong.Vars{"works": workloads.Names, "published": workloads.Published}
+	command := kong.Parse(&f, kong.Name("bench"), names, kong.Description("Measure Silt beside Apache Kafka."))
 	log.SetFlags(log.Ltime)
 
 	// The first signal stops the run and cleans up. A second signal is no longer caught, and ends the process.

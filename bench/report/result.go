@@ -24,7 +24,6 @@ type Part struct {
 type Result struct {
 	Name, Version string
 	Family        string  // Silt or Kafka.
-	X             float64 // In a sweep, the value of what is varied.
 	Rounds        []Round // Without the warm-ups.
 }
 

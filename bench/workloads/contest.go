@@ -21,7 +21,6 @@ type entrant struct {
 	start   rig.StartFunc
 
 	workload workload // If nil, the contest's workload is used.
-	x        float64  // In a sweep, the value of what is varied.
 }
 
 func (e entrant) title() string { return strings.TrimSuffix(e.family+", "+e.variant, ", ") }

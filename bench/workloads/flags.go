@@ -4,18 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 )
 
-// Names lists every contest and trial, with commas between, in the order in which they run by default.
-const Names = "stream,wide,late,partitions,small,untuned,replicated,acks,distant,java,object,replay,behind,bill,archive,share,idle,tenfold," +
-	"groups,commits,transactions,scale,failover,heal,merge,trickle,keys,beside,overload,quiet,readers,restore"
+const (
+	// Published lists the contests and trials that have a table in the manual, with commas between. They run by default.
+	Published = "stream,small,untuned,wide,late,replicated,acks,distant,object,transactions,commits,replay,behind,merge,bill," +
+		"failover,quiet,share,archive,heal,restore"
+	// Names lists all of them.
+	Names = Published + ",partitions,java,idle,tenfold,groups,scale,trickle,keys,beside,overload,readers"
+)
 
-// Flags are the bench command's flags. Kong must be given Names as the variable "works".
+// Flags are the bench command's flags. Kong must be given Names as the variable "works", and Published as "published".
 type Flags struct {
-	Work        []string      `default:"${works}" enum:"${works}" help:"The workloads to run, of ${enum}."`
+	Work        []string      `default:"${published}" enum:"${works}" placeholder:"NAME" help:"The workloads to run, of ${enum}. By default, those that the manual shows."`
 	Write       bool          `help:"Put each workload's table and charts into docs/reference/performance.md, as it ends."`
 	Partitions  int32         `default:"16" help:"stream, small, replicated, acks, distant, replay, bill, archive, share, merge, beside, quiet: partitions of each round's topic."`
 	RecordBytes int           `default:"1024" help:"The size of a record's value, unless the workload is about that."`
@@ -40,6 +46,8 @@ func (f Flags) Validate() error {
 		return errors.New("--partitions, --record-bytes and --rounds must be at least 1")
 	case f.Write && f.Only+f.Rows != "":
 		return errors.New("--write needs whole tables, without --only or --rows")
+	case f.Write && slices.ContainsFunc(f.Work, isUnpublished):
+		return errors.New("--write is only for the workloads that the manual shows: " + Published)
 	case f.Members < 2:
 		return errors.New("--members must be at least 2")
 	case f.RoundTime < time.Second:
@@ -55,6 +63,8 @@ func (f Flags) Validate() error {
 	}
 	return f.Trials.validate(f.RecordBytes)
 }
+
+func isUnpublished(name string) bool { return !slices.Contains(strings.Split(Published, ","), name) }
 
 type trialFlags struct {
 	Runs               int           `default:"1" help:"How often each is run, on a new cluster and with no warm-up."`

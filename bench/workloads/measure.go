@@ -49,7 +49,7 @@ func (e entrant) measure(ctx context.Context, f Flags, warmups int) (_ report.Re
 		return report.Result{}, fmt.Errorf("prepare: %w", err)
 	}
 	rounds, err := e.runRounds(ctx, f, sys, warmups)
-	return report.Result{Name: e.title(), X: e.x, Family: e.family, Version: sys.Version(), Rounds: rounds}, err
+	return report.Result{Name: e.title(), Family: e.family, Version: sys.Version(), Rounds: rounds}, err
 }
 
 func (e entrant) runRounds(ctx context.Context, f Flags, sys rig.System, warmups int) ([]report.Round, error) {

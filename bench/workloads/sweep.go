@@ -6,7 +6,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/silt/silt/bench/report"
 	"github.com/silt/silt/internal/load"
 )
 
@@ -38,10 +37,6 @@ func partitionSweep(f Flags) contest {
 		caption: fmt.Sprintf("An idempotent producer fills a batch of %d records of %s for each partition in turn, and a consumer follows. "+
 			"A round is %s, or %s with one partition", batchRecords, humanize.IBytes(uint64(f.RecordBytes)),
 			humanize.IBytes(uint64(records(2).Bytes())), humanize.IBytes(uint64(records(1).Bytes()))),
-		charts: []report.Chart{
-			{Name: "partitions-throughput", Column: 1, Title: "MiB/s", Across: "partitions"},
-			{Name: "partitions-cpu", Column: 2, Title: "CPU seconds per GiB", Across: "partitions"},
-		},
 	}
 	for _, system := range []entrant{oneMerging, oneBroker} {
 		for _, partitions := range []int32{1, 16, 256, 4000, 20_000, 100_000} {
@@ -49,7 +44,6 @@ func partitionSweep(f Flags) contest {
 				break
 			}
 			e := system.doing(humanize.Comma(int64(partitions)), stream{partitions: partitions, records: records(partitions), options: equalBatches})
-			e.x = float64(partitions)
 			c.entrants = append(c.entrants, e)
 		}
 	}
