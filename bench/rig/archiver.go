@@ -24,8 +24,11 @@ const (
 
 	selectArchiverBackends = `SELECT array_agg(pid) FROM pg_stat_activity WHERE usename = $1`
 	selectHolder           = `SELECT holder FROM archive`
-	selectFunctionSeconds  = `
-SELECT sum(total_time) FILTER (WHERE funcname LIKE 'note\_%') / 1000, sum(total_time) FILTER (WHERE funcname = 'check_pass') / 1000
+
+	// A function has no row until a backend has reported a call of it, which can take ten seconds.
+	selectFunctionSeconds = `
+SELECT coalesce(sum(total_time) FILTER (WHERE funcname LIKE 'note\_%'), 0) / 1000,
+       coalesce(sum(total_time) FILTER (WHERE funcname = 'check_pass'), 0) / 1000
 FROM pg_stat_user_functions`
 )
 
