@@ -78,6 +78,19 @@ func TestAPresumedCommitKeepsWhatOthersHaveWrittenToItsBlocks(t *testing.T) {
 	r.want(r.span(0, 1, at(4)), r.span(1, 40, at(5)))
 }
 
+// This is also what stops the late first copy of a repeated commit, once later commits have put the old offsets back.
+func TestAPresumedCommitNoticesACommitThatChangedNoOffset(t *testing.T) {
+	r, _ := newPresumingRig(t)
+	other := *r
+	other.store = storetest.Start(r.Database)
+	other.commit(r.span(0, 1, at(1)))
+	const ordinal = `SELECT o.ordinal FROM offset_blocks AS b, offsets_in(b) AS o WHERE o.partition = 0`
+	want := r.Number(ordinal)
+	r.commit(r.span(1, 40, at(2)))
+	dbtest.WantEqual(t, "the ordinal of the other commit", r.Number(ordinal), want)
+	r.want(r.span(0, 1, at(1)), r.span(1, 40, at(2)))
+}
+
 func TestAPresumedCommitWaitsForItsGroupAndItsClaim(t *testing.T) {
 	for name, lock := range map[string]string{"group": `SELECT FROM groups FOR NO KEY UPDATE`, "claim": `SELECT FROM coordinators FOR UPDATE`} {
 		t.Run(name, func(t *testing.T) {
