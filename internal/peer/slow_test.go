@@ -88,7 +88,14 @@ func TestCallsLastAsLongAsTheirBytesMove(t *testing.T) {
 		server := &Server{TLS: tlsOf(t, 1), Logger: slog.New(slog.DiscardHandler), SpoolID: spoolID, Spool: farSpool{}}
 		running, stop := context.WithCancel(t.Context())
 		go func() { _ = server.Run(running, network) }() // If Run fails, so does every call below.
-		defer func() { stop(); client.Close(); time.Sleep(time.Minute) }()
+		// net/http holds a mutex while it closes a connection, and a goroutine that waits for a mutex stops the test's clock.
+		// So each side closes only once the link is idle, when TLS's last message leaves without a wait.
+		defer func() {
+			time.Sleep(time.Minute)
+			client.Close()
+			time.Sleep(time.Minute)
+			stop()
+		}()
 
 		untilStalled := func(call func(context.Context) error) error {
 			ctx, cancel := progress.WithStallTimeout(t.Context(), timeout)
