@@ -57,6 +57,9 @@ func TestTheOverviewFollowsEveryGatewaysTraffic(t *testing.T) {
 
 	b.open("/?paused")
 	must(t, syscall.Kill(c.gateways[2].PID(), syscall.SIGSTOP))
+	// The gateway's other threads run on, and could answer, until the one that gets the signal is given a core.
+	_, err = syscall.Wait4(c.gateways[2].PID(), nil, syscall.WUNTRACED, nil)
+	must(t, err)
 	page, err := c.gateways[0].Get(t.Context(), "/")
 	must(t, err)
 	wantText(t, string(page), "not answering")
