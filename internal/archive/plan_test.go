@@ -166,6 +166,9 @@ func TestReadEndsAtAnObjectThatWasLostAfterThePlan(t *testing.T) {
 
 // The clock is simulated, so the time counts round trips and not the speed of this machine.
 func TestAThousandIncrementsAreFetchedInParallel(t *testing.T) {
+	// The shared codecs make channels when first used, and no other test could use channels that were made under synctest.
+	compressor().EncodeAll([]byte("x"), nil)
+	decompressor()
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		first := r.giveUp()
