@@ -142,13 +142,14 @@ type limits struct {
 	unsure  bool // A salvage lacked spools or met damage, so it stored the batches that followed a hole.
 	resumed bool // A salvage stored a producer's first batch in a partition, although that did not have sequence number 0.
 	deleted bool // At a jump, a segment above its writer's floor was dead, or had been deleted.
+	unread  bool // A salvage could not read a segment that has committed records.
 	late    bool // Records were salvaged after a salvage that could not find them.
 }
 
 // check adds the anomalies of a history, and drops those that the limits explain.
 // Nothing excuses a lost record, or an offset with two values.
 func (l limits) check(h *history.History, found history.Anomalies) {
-	if l.late || l.deleted {
+	if l.late || l.deleted || l.unread {
 		for _, write := range h.Writes {
 			write.Once = false // The segment that would show a chunk to be committed already may be deleted, or out of reach.
 		}

@@ -227,6 +227,7 @@ func (p *process) salvage(spools []salvage.Copies, survivors salvage.Survivors) 
 func (p *process) noteReport(r salvage.Report) {
 	p.note("%s has salvaged %v; aborted: %v, lost: %v, damaged: %v", p.name, r.Recovered, r.Aborted, r.Lost, r.Damaged)
 	p.record(func(h *history.History) {
+		p.limits.unread = p.limits.unread || len(r.Lost) > 0
 		for i := range h.Losses {
 			for _, a := range r.Aborted {
 				h.Losses[i].Aborted = append(h.Losses[i].Aborted, identityOf(a.Identity))
