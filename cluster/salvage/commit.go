@@ -54,8 +54,8 @@ func (r *run) salvage(ctx context.Context) error {
 }
 
 // complete reports whether every acknowledged chunk must be among those that were found.
-// A spooled chunk has two copies at least, so one spool may be missing. If increments were passed over, the compactor may have
-// deleted segments that the database never heard of.
+// A spooled chunk has two copies at least, so one spool may be missing, unless a copy in another is torn. If increments were passed
+// over, the compactor may have deleted segments that the database never heard of.
 func (r *run) complete(ctx context.Context) (bool, error) {
 	if r.late || r.PassedOver || len(r.report.Damaged) > 0 {
 		return false, nil
@@ -64,7 +64,7 @@ func (r *run) complete(ctx context.Context) (bool, error) {
 	missing := slices.DeleteFunc(spools, func(id segment.SpoolID) bool {
 		return slices.ContainsFunc(r.spools, func(s searchedSpool) bool { return s.ID() == id })
 	})
-	return known && len(missing) <= 1, err
+	return known && (len(missing) == 0 || len(missing) == 1 && !r.report.Torn), err
 }
 
 func (c *committer) merge(ctx context.Context, streams []*stream) error {

@@ -22,6 +22,9 @@ type Report struct {
 	Lost []Lost
 	// Damaged objects and copies could be read only in part. They may have held more records.
 	Damaged []string
+	// Torn says that a spool's copy ends too soon, and that no other has the rest. A crash during an append leaves that, but so does
+	// damage to an acknowledged chunk, whose other copy would then be in a spool that was not searched.
+	Torn bool
 }
 
 // A Place is a partition as clients name it.

@@ -137,12 +137,17 @@ func TestSpooledSegmentsEndUpReadableOrAreNamed(t *testing.T) {
 	r.want("their number", len(rows), 2)
 }
 
-func (r *rig) damage(h holder, id segment.ID, value string) {
+func (r *rig) copyOf(h holder, id segment.ID) (path string) {
 	paths, err := filepath.Glob(filepath.Join(h.dir, "*", id.String()))
 	r.ok(err)
-	data, err := os.ReadFile(paths[0])
+	return paths[0]
+}
+
+func (r *rig) damage(h holder, id segment.ID, value string) {
+	path := r.copyOf(h, id)
+	data, err := os.ReadFile(path)
 	r.ok(err)
-	r.ok(os.WriteFile(paths[0], []byte(strings.Replace(string(data), value, strings.ToUpper(value), 1)), 0o600))
+	r.ok(os.WriteFile(path, []byte(strings.Replace(string(data), value, strings.ToUpper(value), 1)), 0o600))
 }
 
 func TestDamagedChunkComesFromAnotherCopyOrIsNamed(t *testing.T) {
@@ -233,6 +238,35 @@ func TestBatchPastAHoleIsStoredUnlessItCannotHaveBeenAcknowledged(t *testing.T) 
 			if outcome := r.commit(r.chunk(r.sent(0, 1, "1"))).Outcome; outcome != ledger.Stored && outcome != ledger.OutOfOrder {
 				t.Errorf("the missing batch has the outcome %d", outcome)
 			}
+		})
+	}
+}
+
+func TestBatchPastAHoleIsStoredIfOneCopyOfTheHoleIsDamagedAndTheOtherAway(t *testing.T) {
+	r := newRig(t)
+	present, away := r.newHolder(), r.newHolder()
+	r.commit(r.chunk(r.sent(0, 0, "first")))
+	s := r.openLost(present, away).append(r.chunk(r.sent(0, 1, "second")))
+	r.put(r.chunk(r.sent(0, 2, "third")))
+	r.damage(present, s.id, "second")
+	r.run(given(present))
+	r.wantLog("first gap third")
+}
+
+func TestBatchPastAHoleIsStoredIfACopyLacksCommittedChunksAndTheOtherIsAway(t *testing.T) {
+	for _, stopped := range []bool{false, true} {
+		t.Run(fmt.Sprint("stopped=", stopped), func(t *testing.T) {
+			r := newRig(t)
+			present, away := r.newHolder(), r.newHolder()
+			s := r.openSegment(present, away).commit(r.chunk(r.sent(0, 0, "first"))).append(r.chunk(r.sent(0, 1, "second")))
+			r.put(r.chunk(r.sent(0, 2, "third")))
+			r.ok(os.Truncate(r.copyOf(present, s.id), segment.OpeningSize))
+			if stopped {
+				r.run(given(r.stopped(present)))
+			} else {
+				r.run(given(present))
+			}
+			r.wantLog("? gap third")
 		})
 	}
 }

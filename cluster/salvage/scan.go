@@ -78,6 +78,8 @@ func (r *run) scan(ctx context.Context) error {
 		if f.damaged {
 			r.report.Damaged = append(r.report.Damaged, f.id.Key())
 		}
+		short := f.row.State.Spooled() && f.size() < f.row.Bytes
+		r.report.Torn = r.report.Torn || f.inSpool() && (f.torn || short)
 	}
 	return err
 }
@@ -125,6 +127,7 @@ func (s *scan) search(ctx context.Context, f *found, k knowledge) error {
 		return err
 	}
 	chunks, torn, holed := splitChunks(f.id, from, data)
+	f.torn = torn || from+int64(len(data)) < f.size()
 	f.damaged = holed || torn && !f.inSpool() && !endsMidAppend(from, data, chunks) // A copy may well end in half an append.
 	var last *stretch
 	for _, c := range chunks {

@@ -47,6 +47,7 @@ type found struct {
 	sources   []source
 	stretches []*stretch
 	damaged   bool
+	torn      bool // Its last chunk is not sound in any source.
 }
 
 func (f *found) size() (longest int64) {

@@ -218,7 +218,8 @@ func (p *process) salvage(spools []salvage.Copies, survivors salvage.Survivors) 
 		},
 	})
 	p.record(func(*history.History) {
-		p.limits.unsure = p.limits.unsure || !known || len(missing)+int(p.unanswered.Load()) > 1 || len(report.Damaged) > 0
+		away := len(missing) + int(p.unanswered.Load())
+		p.limits.unsure = p.limits.unsure || !known || away > 1 || away > 0 && report.Torn || len(report.Damaged) > 0
 	})
 	return err
 }
