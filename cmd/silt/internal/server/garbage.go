@@ -9,7 +9,7 @@ import (
 
 // The heap may grow by between so many percent from one garbage collection to the next. Go's default is 100. The extra collections
 // are cheap: a gateway's heap is mostly records, which have no pointers to follow.
-const leastGrowth, mostGrowth = 20, 50
+const leastGrowth, mostGrowth = 10, 50
 
 // ballast counts as part of the heap, but is never touched and so takes no memory. It lets 16 MiB more garbage gather. Without it, a
 // gateway that holds few records would collect after every hundred or so small requests.

@@ -9,7 +9,7 @@ import (
 
 func TestGarbageTakesOnlyTheRoomThatTheLiveHeapLeaves(t *testing.T) {
 	const mib = 1 << 20
-	for live, want := range map[int64]int{0: 50, 200 * mib: 50, 300 * mib: 33, 380 * mib: 20, 4000 * mib: 20} {
+	for live, want := range map[int64]int{0: 50, 200 * mib: 50, 300 * mib: 33, 380 * mib: 10, 4000 * mib: 10} {
 		if got := growthWithin(400*mib, live); got != want {
 			t.Errorf("a heap of %d MiB may grow by %d%%, want %d%%", live/mib, got, want)
 		}
