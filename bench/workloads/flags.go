@@ -29,7 +29,7 @@ type Flags struct {
 	RoundTime   time.Duration `default:"3s" help:"acks, distant, object, java, untuned: how long a round is measured. scale, failover: how long the load runs before a gateway joins or is killed. heal: how far Postgres goes back."`
 	SlowBucket  bool          `help:"replicated: use MinIO behind the model of S3's delays, as acks, java and scale do, in place of a folder."`
 	Members     int           `default:"1000" help:"groups: members of a group, and partitions of its topic."`
-	Warmups     *int          `placeholder:"N" help:"Rounds that come first and do not count (up to 10, by workload)."`
+	Warmups     *int          `placeholder:"N" help:"Rounds that come first and do not count (up to 10, by workload). This also replaces the six that Kafka needs."`
 	Rounds      int           `default:"3" help:"Rounds that are measured."`
 	Only        string        `default:"" enum:",silt,kafka" placeholder:"silt|kafka" help:"Measure only Silt, or only Kafka."`
 	Rows        string        `placeholder:"TEXT" help:"Measure only the rows whose names contain this."`
