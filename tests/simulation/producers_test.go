@@ -151,7 +151,8 @@ func (c *client) produce(ctx context.Context) {
 				kind = outOfSequence
 			}
 			c.anomaly(kind, "%s was refused at %v: %v", c.name, c.now(), err)
-			c.identity.Producer = ledger.ProducerID(c.names.Add(1))
+			// Batches under the old id may still be on their way, and nothing orders them with the new one's. So it is another producer.
+			c.name, c.identity.Producer = c.name+"+", ledger.ProducerID(c.names.Add(1))
 			clear(c.sequences)
 		}
 	}
