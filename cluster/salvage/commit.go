@@ -237,7 +237,7 @@ func (c *committer) retireSurvivors(ctx context.Context) error {
 		highest[id.Writer] = max(highest[id.Writer], number)
 	}
 	for _, r := range c.Survivors.Acknowledged {
-		if f := c.segments[r.Segment]; f == nil || f.damaged || f.size() < r.End() {
+		if f := c.segments[r.Segment]; f == nil || f.damaged || f.soundTo < r.End() {
 			delete(highest, r.Segment.Writer)
 		}
 	}

@@ -423,6 +423,22 @@ func TestSpoolsThatReturnLateAddWhatOnlyTheyHad(t *testing.T) {
 	r.want("the producer's next batch", r.commit(r.chunk(r.sent(0, 3, "3"))).Outcome, ledger.Stored)
 }
 
+func TestSurvivorsChunkThatIsDamagedInOneSpoolComesFromAnotherThatReturnsLate(t *testing.T) {
+	r := newRig(t)
+	present, away := r.newHolder(), r.newHolder()
+	s := r.openLost(present, away).append(r.chunk(r.plain("acknowledged")))
+	r.put(r.chunk(r.plain("never committed")))
+	r.damage(present, s.id, "acknowledged")
+	cfg := given(present)
+	cfg.Survivors = salvage.Survivors{
+		Writers: []segment.WriterID{s.id.Writer}, Acknowledged: []segment.Range{{Segment: s.id, Length: int64(len(s.data))}},
+	}
+	r.run(cfg)
+	r.wantLog("gap")
+	r.searchLate(away)
+	r.wantLog("gap acknowledged")
+}
+
 func TestSpoolThatReturnsLateStoresWhatItWasHandedInTheLostCommits(t *testing.T) {
 	r := newRig(t)
 	drained, successor := r.newHolder(), r.newHolder()

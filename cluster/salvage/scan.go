@@ -131,6 +131,7 @@ func (s *scan) search(ctx context.Context, f *found, k knowledge) error {
 	f.damaged = holed || torn && !f.inSpool() && !endsMidAppend(from, data, chunks) // A copy may well end in half an append.
 	var last *stretch
 	for _, c := range chunks {
+		f.soundTo = c.end()
 		parts, _, err := segment.DecodeChunk(c.data)
 		f.damaged = f.damaged || err != nil
 		if len(parts) == 0 || !k.lost(c) {

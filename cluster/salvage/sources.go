@@ -47,7 +47,8 @@ type found struct {
 	sources   []source
 	stretches []*stretch
 	damaged   bool
-	torn      bool // Its last chunk is not sound in any source.
+	soundTo   int64 // Where the last sound chunk ends that the search saw.
+	torn      bool  // Its last chunk is not sound in any source.
 }
 
 func (f *found) size() (longest int64) {
