@@ -38,18 +38,13 @@ func UseNarrowSlowBucket(ctx context.Context, cfg *silttest.Config, dir string, 
 }
 
 func useLinks(ctx context.Context, cfg *silttest.Config, dir string, up, down *Link, delayed bool) (stop func(), _ error) {
-	const name, seed = "bench", 1
-	server, stopMinIO, err := s3test.StartMinIO(ctx, dir)
+	server, stopMinIO, err := startMinIO(ctx, dir)
 	if err != nil {
-		return nil, err
-	}
-	if err := server.MakeBucket(ctx, name); err != nil {
-		stopMinIO()
 		return nil, err
 	}
 	upstream, stopDelays := server.Addr(), func() {}
 	if delayed {
-		slow := s3test.StartSlow(upstream, seed)
+		slow := s3test.StartSlow(upstream, delaySeed)
 		upstream, stopDelays = slow.Addr(), slow.Close
 	}
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: upstream})
@@ -62,7 +57,7 @@ func useLinks(ctx context.Context, cfg *silttest.Config, dir string, up, down *L
 		r.Body = narrowBody{r.Body, up}
 		proxy.ServeHTTP(w, r)
 	}))
-	cfg.Bucket, cfg.Env = server.Via(front.Listener.Addr().String()).S3URL(name), server.Env()
+	cfg.Bucket, cfg.Env = server.Via(front.Listener.Addr().String()).S3URL(bucketName), server.Env()
 	return func() {
 		front.CloseClientConnections()
 		front.Close()
