@@ -112,6 +112,9 @@ func (b *Broker) writeSettings(cfg Config) (path string, err error) {
 		"transaction.state.log.replication.factor": "1",
 		"transaction.state.log.min.isr":            "1",
 		"group.initial.rebalance.delay.ms":         "0",
+
+		"share.coordinator.state.topic.replication.factor": "1",
+		"share.coordinator.state.topic.min.isr":            "1",
 	}
 	if cfg.Controller != nil {
 		settings["process.roles"], settings["listeners"] = "broker", "PLAINTEXT://"+b.addr
