@@ -6,18 +6,12 @@ import (
 	"github.com/silt/silt/internal/configdef"
 )
 
-// The names that code refers to.
-const (
-	sessionTimeoutMs     = "consumer.session.timeout.ms"
-	heartbeatIntervalMs  = "consumer.heartbeat.interval.ms"
-	assignmentIntervalMs = "consumer.assignment.interval.ms"
-)
-
 // The documentation that several configs share.
 const (
-	noOffload = "No effect: Silt has no background threads for assignors."
-	noShare   = "No effect: Silt has no share groups."
-	noStreams = "No effect: Silt has no streams groups."
+	sessionDoc    = "How long a member may go without a heartbeat before it is removed."
+	heartbeatDoc  = "How often members are told to send a heartbeat."
+	assignmentDoc = "The least time between two computations of the target assignment."
+	noOffload     = "No effect: Silt has no background threads for assignors."
 )
 
 var (
@@ -28,27 +22,27 @@ var (
 	tagList   = configdef.Matching(kmsg.ConfigTypeList, `([\w.-]+(,[\w.-]+)*)?`, "a list of names")
 )
 
-// definitions are the group configs of Kafka 4.4, within the bounds that its brokers have by default.
+// definitions are the group configs of Kafka 4.4, within the bounds that its brokers have by default. Only session timeouts
+// and heartbeat intervals may be lower, which on Kafka takes a change to a broker config.
 var definitions = map[string]configdef.Definition{
-	// Consumer groups. The session timeout and the heartbeat interval may be lower than Kafka's default bounds,
-	// which on Kafka takes a change to a broker config.
-	sessionTimeoutMs: {
+	// Consumer groups.
+	"consumer.session.timeout.ms": {
 		Kind:       configdef.IntBetween(6000, 60000),
 		Default:    "45000",
 		BrokerName: "group.consumer.session.timeout.ms",
-		Doc:        "How long a member may go without a heartbeat before it is removed.",
+		Doc:        sessionDoc,
 	},
-	heartbeatIntervalMs: {
+	"consumer.heartbeat.interval.ms": {
 		Kind:       configdef.IntBetween(100, 15000),
 		Default:    "5000",
 		BrokerName: "group.consumer.heartbeat.interval.ms",
-		Doc:        "How often members are told to send a heartbeat.",
+		Doc:        heartbeatDoc,
 	},
-	assignmentIntervalMs: {
+	"consumer.assignment.interval.ms": {
 		Kind:       configdef.IntBetween(0, 15000),
 		Default:    "1000",
 		BrokerName: "group.consumer.assignment.interval.ms",
-		Doc:        "The least time between two computations of the target assignment.",
+		Doc:        assignmentDoc,
 	},
 	"consumer.assignor.offload.enable": {
 		Kind:         configdef.Boolean,
@@ -60,130 +54,136 @@ var definitions = map[string]configdef.Definition{
 
 	// Share groups.
 	"share.session.timeout.ms": {
-		Kind:       configdef.IntBetween(45000, 60000),
+		Kind:       configdef.IntBetween(6000, 60000),
 		Default:    "45000",
 		BrokerName: "group.share.session.timeout.ms",
-		Doc:        noShare,
+		Doc:        sessionDoc,
 	},
 	"share.heartbeat.interval.ms": {
-		Kind:       configdef.IntBetween(5000, 15000),
+		Kind:       configdef.IntBetween(100, 15000),
 		Default:    "5000",
 		BrokerName: "group.share.heartbeat.interval.ms",
-		Doc:        noShare,
+		Doc:        heartbeatDoc,
 	},
 	"share.assignment.interval.ms": {
 		Kind:       configdef.IntBetween(0, 15000),
 		Default:    "1000",
 		BrokerName: "group.share.assignment.interval.ms",
-		Doc:        noShare,
+		Doc:        assignmentDoc,
 	},
 	"share.assignor.offload.enable": {
 		Kind:         configdef.Boolean,
 		Default:      "true",
 		BrokerName:   "group.share.assignor.offload.enable",
-		Doc:          noShare,
+		Doc:          noOffload,
 		OnlyWhereSet: true,
 	},
 	"share.record.lock.duration.ms": {
 		Kind:       configdef.IntBetween(15000, 60000),
 		Default:    "30000",
 		BrokerName: "group.share.record.lock.duration.ms",
-		Doc:        noShare,
+		Doc:        "How long a member may keep a record before it is offered to another.",
 	},
 	"share.delivery.count.limit": {
-		Kind: configdef.IntBetween(2, 10), Default: "5", BrokerName: "group.share.delivery.count.limit", Doc: noShare,
+		Kind: configdef.IntBetween(2, 10), Default: "5", BrokerName: "group.share.delivery.count.limit",
+		Doc: "How many times a record is delivered before it is given up.",
 	},
 	"share.partition.max.record.locks": {
 		Kind:       configdef.IntBetween(100, 4000),
 		Default:    "2000",
 		BrokerName: "group.share.partition.max.record.locks",
-		Doc:        noShare,
+		Doc:        "How far past a partition's oldest unfinished record the group may read.",
 	},
 	"share.auto.offset.reset": {
-		Kind: offsetReset, Default: "latest", BrokerName: "share.auto.offset.reset", Doc: noShare,
+		Kind: offsetReset, Default: "latest", BrokerName: "share.auto.offset.reset",
+		Doc: "Where the group begins in a partition that it has not read yet.",
 	},
 	"share.isolation.level": {
 		Kind:       configdef.OneOf("read_committed", "read_uncommitted"),
 		Default:    "read_uncommitted",
 		BrokerName: "share.isolation.level",
-		Doc:        noShare,
+		Doc:        "With read_committed, records of open and aborted transactions are not delivered.",
 	},
 	"share.renew.acknowledge.enable": {
-		Kind: configdef.Boolean, Default: "true", BrokerName: "share.renew.acknowledge.enable", Doc: noShare,
+		Kind: configdef.Boolean, Default: "true", BrokerName: "share.renew.acknowledge.enable",
+		Doc: "Whether a member may renew its lock on a record.",
 	},
 	"errors.deadletterqueue.topic.name": {
-		Kind: topicName, BrokerName: "errors.deadletterqueue.topic.name", Doc: noShare,
+		Kind: topicName, BrokerName: "errors.deadletterqueue.topic.name",
+		Doc: "The topic that gets a letter for each record that is rejected or given up. Empty means none.",
 	},
 	"errors.deadletterqueue.copy.record.enable": {
 		Kind:       configdef.Boolean,
 		Default:    "false",
 		BrokerName: "errors.deadletterqueue.copy.record.enable",
-		Doc:        noShare,
+		Doc:        "Whether a dead letter has the record's key and value.",
 	},
 
 	// Streams groups.
 	"streams.session.timeout.ms": {
-		Kind:       configdef.IntBetween(45000, 60000),
+		Kind:       configdef.IntBetween(6000, 60000),
 		Default:    "45000",
 		BrokerName: "group.streams.session.timeout.ms",
-		Doc:        noStreams,
+		Doc:        sessionDoc,
 	},
 	"streams.heartbeat.interval.ms": {
-		Kind:       configdef.IntBetween(5000, 15000),
+		Kind:       configdef.IntBetween(100, 15000),
 		Default:    "5000",
 		BrokerName: "group.streams.heartbeat.interval.ms",
-		Doc:        noStreams,
+		Doc:        heartbeatDoc,
 	},
 	"streams.assignment.interval.ms": {
 		Kind:       configdef.IntBetween(0, 15000),
 		Default:    "1000",
 		BrokerName: "group.streams.assignment.interval.ms",
-		Doc:        noStreams,
+		Doc:        assignmentDoc,
 	},
 	"streams.assignor.offload.enable": {
 		Kind:         configdef.Boolean,
 		Default:      "true",
 		BrokerName:   "group.streams.assignor.offload.enable",
-		Doc:          noStreams,
+		Doc:          noOffload,
 		OnlyWhereSet: true,
 	},
 	"streams.num.standby.replicas": {
 		Kind:       configdef.IntBetween(0, 2),
 		Default:    "0",
 		BrokerName: "group.streams.num.standby.replicas",
-		Doc:        noStreams,
+		Doc:        "How many other instances keep a copy of each stateful task's stores.",
 	},
 	"streams.initial.rebalance.delay.ms": {
 		Kind:       configdef.IntFrom(0),
 		Default:    "3000",
 		BrokerName: "group.streams.initial.rebalance.delay.ms",
-		Doc:        noStreams,
+		Doc:        "How long an empty group waits for more members before it assigns tasks.",
 	},
 	"streams.task.offset.interval.ms": {
 		Kind:         configdef.IntFrom(15000),
 		Default:      "60000",
 		BrokerName:   "group.streams.task.offset.interval.ms",
-		Doc:          noStreams,
+		Doc:          "How often members are told to report how far their stores have got.",
 		OnlyWhereSet: true,
 	},
 	"streams.num.warmup.replicas": {
 		Kind:         configdef.IntBetween(0, 20),
 		Default:      "2",
 		BrokerName:   "group.streams.num.warmup.replicas",
-		Doc:          noStreams,
+		Doc:          "No effect: Silt assigns no warm-up tasks.",
 		OnlyWhereSet: true,
 	},
 	"streams.acceptable.recovery.lag": {
 		Kind:         configdef.LongFrom(0),
 		Default:      "10000",
 		BrokerName:   "group.streams.acceptable.recovery.lag",
-		Doc:          noStreams,
+		Doc:          "Passed on to the members, which use it only for warm-up tasks. Silt assigns none.",
 		OnlyWhereSet: true,
 	},
 	"streams.rack.aware.assignment.tags": {
-		Kind: tagList, BrokerName: "group.streams.rack.aware.assignment.tags", Doc: noStreams,
+		Kind: tagList, BrokerName: "group.streams.rack.aware.assignment.tags",
+		Doc: "The client tags in which a task's active and standby copies should differ.",
 	},
 	"streams.assignor.name": {
-		Kind: configdef.OneOf("sticky"), Default: "sticky", BrokerName: "group.streams.assignors", Doc: noStreams,
+		Kind: configdef.OneOf("sticky"), Default: "sticky", BrokerName: "group.streams.assignors",
+		Doc: "The assignor of tasks. There is only one.",
 	},
 }

@@ -4,8 +4,6 @@
 package groupconfig
 
 import (
-	"time"
-
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -31,29 +29,13 @@ func (o Overrides) Apply(changes []configdef.Change) (Overrides, error) {
 // Describe lists the group's configs, set or not, sorted by name.
 func (o Overrides) Describe() []configdef.Entry { return schema.Describe(o) }
 
-// Settings are the configs that a KIP-848 group obeys. The members of a classic group bring their own.
-type Settings struct {
-	SessionTimeout     time.Duration
-	HeartbeatInterval  time.Duration
-	AssignmentInterval time.Duration // The least time between two computations of the target assignment.
-}
-
-// Settings parses the overrides on every call, so callers should keep the result with the group.
-func (o Overrides) Settings() Settings {
-	duration := func(name string) time.Duration { return time.Duration(schema.Number(o, name)) * time.Millisecond }
-	return Settings{
-		SessionTimeout:     duration(sessionTimeoutMs),
-		HeartbeatInterval:  duration(heartbeatIntervalMs),
-		AssignmentInterval: duration(assignmentIntervalMs),
-	}
-}
-
-// checkHeartbeat checks that a consumer group's heartbeat interval is less than its session timeout.
-// Share and streams groups need no such check, because the bounds on their two configs already ensure it.
+// checkHeartbeat checks that the heartbeat interval of each kind of group is less than its session timeout.
 func checkHeartbeat(s configdef.Schema, o map[string]string) error {
-	if heartbeat, session := s.Number(o, heartbeatIntervalMs), s.Number(o, sessionTimeoutMs); heartbeat >= session {
-		return configdef.Refuse(kerr.InvalidConfig,
-			"%s (%d) must be less than %s (%d)", heartbeatIntervalMs, heartbeat, sessionTimeoutMs, session)
+	for _, kind := range []string{"consumer", "share", "streams"} {
+		if heartbeat, session := s.Number(o, kind+heartbeatIntervalMs), s.Number(o, kind+sessionTimeoutMs); heartbeat >= session {
+			return configdef.Refuse(kerr.InvalidConfig,
+				"%s (%d) must be less than %s (%d)", kind+heartbeatIntervalMs, heartbeat, kind+sessionTimeoutMs, session)
+		}
 	}
 	return nil
 }

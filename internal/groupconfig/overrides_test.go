@@ -62,10 +62,22 @@ func TestHeartbeatMustStayBelowTheSessionTimeout(t *testing.T) {
 }
 
 func TestSettingsMixOverridesAndDefaults(t *testing.T) {
-	want := groupconfig.Settings{
+	want := groupconfig.Timing{
 		SessionTimeout: 45 * time.Second, HeartbeatInterval: 100 * time.Millisecond, AssignmentInterval: time.Second,
 	}
-	if got := (groupconfig.Overrides{"consumer.heartbeat.interval.ms": "100"}).Settings(); got != want {
+	if got := (groupconfig.Overrides{"consumer.heartbeat.interval.ms": "100"}).Settings().Timing; got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestAResetByDurationIsReadInEveryUnit(t *testing.T) {
+	for value, want := range map[string]time.Duration{
+		"PT0S": 0, "PT1H": time.Hour, "p2dt3m1.5s": 48*time.Hour + 3*time.Minute + 1500*time.Millisecond,
+		"P99999999999999999999D": groupconfig.MaxResetAge,
+	} {
+		o, err := (groupconfig.Overrides{}).Apply(set("share.auto.offset.reset", "by_duration:"+value))
+		if got := o.Settings().Share; err != nil || got.Reset != groupconfig.ByDuration || got.ResetAge != want {
+			t.Errorf("%s: got %+v (%v), want an age of %v", value, got, err, want)
+		}
 	}
 }

@@ -24,6 +24,7 @@ const (
 	compressionType      = "compression.type"
 	durability           = "durability"
 	minInsyncReplicas    = "min.insync.replicas"
+	takesDeadLetters     = "errors.deadletterqueue.group.enable"
 
 	quorum        = "quorum"
 	compact       = "compact"
@@ -208,7 +209,7 @@ var definitions = map[string]configdef.Definition{
 	},
 
 	// Share groups.
-	"errors.deadletterqueue.group.enable": {
-		Kind: configdef.Boolean, Default: "false", Doc: "No effect: Silt has no share groups.",
+	takesDeadLetters: {
+		Kind: configdef.Boolean, Default: "false", Doc: "Whether share groups may write their dead letters to this topic.",
 	},
 }

@@ -22,6 +22,8 @@ type Settings struct {
 	OnlyCompacted bool // The topic's records are not deleted by age or on request.
 	LogAppendTime bool
 
+	TakesDeadLetters bool // Share groups may write their dead letters to the topic.
+
 	TimestampBeforeMaxMs, TimestampAfterMaxMs int64
 
 	// A negative value means no limit. Both are negative unless cleanup.policy includes "delete".
@@ -43,6 +45,7 @@ func (o Overrides) Settings() Settings {
 		Compacted:            slices.Contains(policy, compact),
 		OnlyCompacted:        slices.Equal(policy, []string{compact}),
 		LogAppendTime:        schema.Value(o, timestampType) == logAppendTime,
+		TakesDeadLetters:     schema.Value(o, takesDeadLetters) == "true",
 		TimestampBeforeMaxMs: schema.Number(o, timestampBeforeMaxMs),
 		TimestampAfterMaxMs:  schema.Number(o, timestampAfterMaxMs),
 		RetentionMs:          -1,

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,6 +24,7 @@ type Store struct {
 	pool     *pg.Pool
 	warnings rate.Sometimes
 	blocks   recent.Map[claimedBlock, *packedBlock] // As this process's own writes last left them.
+	upgraded atomic.Bool                            // The version gate has been seen open.
 }
 
 // New returns a Store that uses the pool.

@@ -43,6 +43,8 @@ func (h *Handlers) APIVersions(_ context.Context, r *api.Request, req *kmsg.ApiV
 var features = []kmsg.ApiVersionsResponseSupportedFeature{
 	{Name: "group.version", MaxVersion: 1},                    // KIP-848.
 	{Name: "metadata.version", MinVersion: 7, MaxVersion: 33}, // 4.4-IV2. Consoles take the broker's release from it.
+	{Name: "share.version", MaxVersion: 2},                    // KIP-932, with dead letters.
+	{Name: "streams.version", MaxVersion: 1},                  // KIP-1071.
 	{Name: "transaction.version", MaxVersion: 2},              // KIP-890, which Java uses only if it is finalized.
 }
 

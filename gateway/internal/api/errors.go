@@ -74,6 +74,7 @@ var (
 		coordinator.ErrElsewhere: kerr.NotCoordinator,
 		coordinator.ErrTooMany:   kerr.GroupMaxSizeReached,
 		routing.ErrLoading:       kerr.CoordinatorLoadInProgress,
+		groups.ErrOldRelease:     kerr.CoordinatorLoadInProgress,
 	}}
 	TransactionCodes = Codes{otherwise: kerr.CoordinatorNotAvailable, known: map[error]*kerr.Error{
 		ledger.ErrWrongProducer:  kerr.InvalidProducerIDMapping,

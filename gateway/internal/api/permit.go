@@ -82,6 +82,16 @@ func (p Permit) Topic(name string) error {
 	return p.require(p.Needs.Topic, kmsg.ACLResourceTypeTopic, name, kerr.TopicAuthorizationFailed)
 }
 
+// Topics is Topic for each of several topics.
+func (p Permit) Topics(names []string) error {
+	for _, name := range names {
+		if err := p.Topic(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Group returns an error unless the caller is allowed what the API needs on a group.
 func (p Permit) Group(id string) error {
 	return p.require(p.Needs.Group, kmsg.ACLResourceTypeGroup, id, kerr.GroupAuthorizationFailed)

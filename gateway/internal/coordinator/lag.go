@@ -124,7 +124,7 @@ func (c *Coordinator) committedOffsets(ctx context.Context) (map[groupTopic][]co
 		slots = append(slots, claim.Slot)
 		c.withClaim(claim, func(sl *slot) {
 			for _, e := range sl.groups {
-				if e.unreadable != nil {
+				if e.unreadable != nil || e.Share() != nil { // A share group commits no offsets.
 					continue
 				}
 				for _, topic := range SubscribedTopics(c.cfg.Store, e.Group) {

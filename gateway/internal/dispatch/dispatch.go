@@ -76,6 +76,9 @@ func Table(h Handlers) api.Table {
 		kmsg.ConsumerGroupDescribe:   spec(0, 1, api.Lists, api.Needs{Group: describe, Topic: describe}, inTurn(groups.ConsumerGroupDescribe)),
 		kmsg.DescribeTopicPartitions: spec(0, 0, api.Lists, api.Needs{Topic: describe}, inTurn(admin.DescribeTopicPartitions)),
 
+		kmsg.ShareGroupHeartbeat: spec(1, 1, api.Lists, api.Needs{Group: read, Topic: describe}, inTurn(groups.ShareGroupHeartbeat)),
+		kmsg.ShareGroupDescribe:  spec(1, 1, api.Lists, api.Needs{Group: describe, Topic: describe}, inTurn(groups.ShareGroupDescribe)),
+
 		kmsg.DescribeLogDirs:            spec(0, 5, api.Lists, overCluster(describe), inTurn(admin.DescribeLogDirs)),
 		kmsg.ElectLeaders:               spec(0, 2, api.Lists, overCluster(alter), inTurn(admin.ElectLeaders)),
 		kmsg.AlterPartitionAssignments:  spec(0, 1, api.Lists, overCluster(alter), inTurn(admin.AlterPartitionReassignments)),

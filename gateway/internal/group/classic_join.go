@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 const (
@@ -30,8 +32,10 @@ func (g *Group) Join(env Env, ticket Ticket, client Client, req *kmsg.JoinGroupR
 		err = kerr.InvalidGroupID
 	case timeout < minSessionTimeout || timeout > maxSessionTimeout:
 		err = kerr.InvalidSessionTimeout
-	case len(j.protocolType) > maxStringBytes:
-		err = errTooLarge
+	case len(j.protocolType) > core.MaxStringBytes:
+		err = core.ErrTooLarge
+	case g.kind == core.Share, g.kind == core.Streams && !g.Empty():
+		j.memberID, err = "", kerr.InconsistentGroupProtocol
 	case g.kind == consumerGroup && !g.Empty():
 		err = g.joinConsumerGroup(env, j)
 	case g.kind != classicGroup && j.memberID != "":
@@ -75,7 +79,7 @@ func (j *join) mustLearnID() bool {
 func (g *Group) speaksProtocolOf(j join) bool {
 	_, common := g.census.commonProtocol(j.profile.protocols)
 	if g.Empty() {
-		return common && j.protocolType != "" && len(j.protocolType) <= maxStringBytes
+		return common && j.protocolType != "" && len(j.protocolType) <= core.MaxStringBytes
 	}
 	return common && j.protocolType == g.classic.protocolType
 }
@@ -134,9 +138,9 @@ func (g *Group) joinWithID(env Env, j join) *kerr.Error {
 // reserveID tells a new member its id, with which it must join again. It becomes a member only then, so a client that never sees
 // its answers does not add a member with every retry.
 func (g *Group) reserveID(env Env, id string, j join) {
-	expiry := new(timer)
+	expiry := new(core.Timer)
 	g.classic.pending[id] = expiry
-	g.timers.start(expiry, env.Now, j.profile.sessionTimeout, func(env Env) {
+	g.timers.Start(expiry, env.Now, j.profile.sessionTimeout, func(env Env) {
 		g.releaseID(id)
 		g.completeJoinsIfAllIn(env)
 	})
@@ -144,7 +148,7 @@ func (g *Group) reserveID(env Env, id string, j join) {
 }
 
 func (g *Group) releaseID(id string) {
-	g.timers.stop(g.classic.pending[id])
+	g.timers.Stop(g.classic.pending[id])
 	delete(g.classic.pending, id)
 }
 

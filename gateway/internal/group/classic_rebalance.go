@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // phase says how far a classic group's rebalance has come. It is stored, so its values must not change.
@@ -24,10 +26,10 @@ type classicState struct {
 	protocol     string
 	leader       string
 
-	pending   map[string]*timer // The ids that were handed out and not used yet, with their expiry.
-	deadline  timer             // Ends the wait for joins while preparing, and the wait for syncs afterwards.
-	joined    int               // How many members have a held join.
-	gathering bool              // The initial delay is running.
+	pending   map[string]*core.Timer // The ids that were handed out and not used yet, with their expiry.
+	deadline  core.Timer             // Ends the wait for joins while preparing, and the wait for syncs afterwards.
+	joined    int                    // How many members have a held join.
+	gathering bool                   // The initial delay is running.
 }
 
 // rebalance starts a rebalance unless the group is already waiting for joins. It ends that wait if every member has joined.
@@ -58,7 +60,7 @@ func (g *Group) rebalance(env Env) {
 func (g *Group) gather(env Env, delay, spare time.Duration) {
 	g.classic.gathering = true
 	before := len(g.members)
-	g.timers.start(&g.classic.deadline, env.Now, delay, func(env Env) {
+	g.timers.Start(&g.classic.deadline, env.Now, delay, func(env Env) {
 		if len(g.members) > before && spare > 0 {
 			g.gather(env, min(env.InitialDelay, spare), spare-delay)
 		} else {
@@ -68,7 +70,7 @@ func (g *Group) gather(env Env, delay, spare time.Duration) {
 }
 
 func (g *Group) awaitJoins(env Env) {
-	g.timers.start(&g.classic.deadline, env.Now, g.rebalanceTimeout(), g.completeJoins)
+	g.timers.Start(&g.classic.deadline, env.Now, g.rebalanceTimeout(), g.completeJoins)
 }
 
 func (g *Group) completeJoinsIfAllIn(env Env) {
@@ -83,7 +85,7 @@ func (g *Group) completeJoinsIfAllIn(env Env) {
 func (g *Group) completeJoins(env Env) {
 	c := &g.classic
 	c.gathering = false
-	g.timers.stop(&c.deadline)
+	g.timers.Stop(&c.deadline)
 	var joined []*member
 	for _, m := range g.sortedMembers() {
 		if m.heldJoin != nil {
@@ -131,7 +133,7 @@ func (g *Group) awaitSyncs(env Env) {
 	for _, m := range g.members {
 		m.owesSync = true
 	}
-	g.timers.start(&g.classic.deadline, env.Now, g.rebalanceTimeout(), g.evictUnsynced)
+	g.timers.Start(&g.classic.deadline, env.Now, g.rebalanceTimeout(), g.evictUnsynced)
 }
 
 func (g *Group) evictUnsynced(env Env) {
@@ -149,7 +151,7 @@ func (g *Group) evictUnsynced(env Env) {
 // resumeRebalance starts the deadline of a rebalance that was under way when the group was restored, since timers are not stored.
 func (g *Group) resumeRebalance(env Env) {
 	switch {
-	case g.classic.deadline.running:
+	case g.classic.deadline.Running():
 	case g.classic.phase == preparing:
 		g.awaitJoins(env)
 	case g.classic.phase == completing:

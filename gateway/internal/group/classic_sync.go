@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 const syncVersionProtocol = 5 // From this version on, SyncGroup must name the protocol.
@@ -69,14 +71,14 @@ func (g *Group) syncClassicGroup(env Env, m *member, r request, req *kmsg.SyncGr
 func (g *Group) acceptAssignments(env Env, list []kmsg.SyncGroupRequestGroupAssignment) *kerr.Error {
 	assignments, total := map[string][]byte{}, 0
 	for _, entry := range list {
-		if len(entry.MemberAssignment) > maxMemberBytes {
-			return errTooLarge
+		if len(entry.MemberAssignment) > core.MaxMemberBytes {
+			return core.ErrTooLarge
 		}
 		assignments[entry.MemberID] = entry.MemberAssignment
 		total += len(entry.MemberAssignment)
 	}
-	if g.census.profileBytes+total > maxGroupBytes {
-		return errTooLarge
+	if g.census.profileBytes+total > core.MaxGroupBytes {
+		return core.ErrTooLarge
 	}
 	g.classic.phase, g.dirty = stable, true
 	for _, m := range g.sortedMembers() {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 func TestSecondMemberCausesOneRebalance(t *testing.T) {
@@ -142,7 +144,7 @@ func TestRefusedJoinCreatesNoGroup(t *testing.T) {
 		"short session":  {func(m *classic) { m.SessionTimeoutMillis = 5999 }, kerr.InvalidSessionTimeout},
 		"no protocols":   {func(m *classic) { m.Protocols = nil }, kerr.InconsistentGroupProtocol},
 		"unknown member": {func(m *classic) { m.MemberID = "stranger" }, kerr.UnknownMemberID},
-		"huge metadata":  {func(m *classic) { m.Protocols = offers(make([]byte, maxMemberBytes), "range") }, errTooLarge},
+		"huge metadata":  {func(m *classic) { m.Protocols = offers(make([]byte, core.MaxMemberBytes), "range") }, core.ErrTooLarge},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newWorld(t).newClassic()
@@ -169,13 +171,13 @@ func TestUnusedMemberIDsAreBounded(t *testing.T) {
 func TestBytesOfAGroupAreBounded(t *testing.T) {
 	w := newWorld(t)
 	leader := w.newClassic().join()
-	leader.sync(share{MemberID: leader.MemberID, MemberAssignment: make([]byte, maxMemberBytes+1)})
-	wantCode(t, leader.synced.ErrorCode, errTooLarge)
+	leader.sync(portion{MemberID: leader.MemberID, MemberAssignment: make([]byte, core.MaxMemberBytes+1)})
+	wantCode(t, leader.synced.ErrorCode, core.ErrTooLarge)
 	w.wantState("CompletingRebalance", 1)
 
 	m := w.newClassic()
-	m.Protocols = offers(make([]byte, maxMemberBytes-100), "range")
-	for range maxGroupBytes / maxMemberBytes {
+	m.Protocols = offers(make([]byte, core.MaxMemberBytes-100), "range")
+	for range core.MaxGroupBytes / core.MaxMemberBytes {
 		want(t, "answer", m.join().joined, nil)
 	}
 	wantCode(t, m.join().joined.ErrorCode, kerr.GroupMaxSizeReached)

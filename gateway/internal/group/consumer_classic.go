@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // A classic member of a consumer group takes each step towards its target by a rebalance of its own, with no leader and no other
@@ -53,7 +55,7 @@ func (g *Group) joinConsumerGroup(env Env, j join) *kerr.Error {
 // hands out, so a new dynamic member may bring any id.
 func (g *Group) findJoiner(j join) (*member, *kerr.Error) {
 	switch {
-	case len(j.memberID) > maxMemberIDBytes:
+	case len(j.memberID) > core.MaxMemberIDBytes:
 		return nil, kerr.UnknownMemberID
 	case j.instanceID != nil && j.memberID != "":
 		return g.identify(j.memberID, j.instanceID)
@@ -72,7 +74,7 @@ func (g *Group) syncConsumerGroup(env Env, m *member, r request, req *kmsg.SyncG
 		g.expectRejoin(env, m)
 		return kerr.RebalanceInProgress
 	}
-	g.timers.stop(&m.rebalance)
+	g.timers.Stop(&m.rebalance)
 	g.keepAlive(env, m)
 	g.census.interests.resolve(env.Topics)
 	g.reply(r, syncResponse(consumerProtocolType, favourite, writeAssignment(m, m.assigned, g.census.interests.byID)))
@@ -95,7 +97,7 @@ func (g *Group) summon(env Env, m *member) bool {
 }
 
 func (g *Group) expectRejoin(env Env, m *member) {
-	if !m.rebalance.running {
+	if !m.rebalance.Running() {
 		g.startRebalanceTimer(env, m)
 	}
 }

@@ -5,16 +5,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-)
 
-// These member epochs have a special meaning in a heartbeat.
-const (
-	joinEpoch        = 0
-	leaveEpoch       = -1
-	staticLeaveEpoch = -2 // The member will be back, so its partitions wait for it until its session ends.
+	"github.com/silt/silt/gateway/internal/group/core"
 )
-
-const unchangedTimeout = -1
 
 type (
 	consumerRequest  = kmsg.ConsumerGroupHeartbeatRequest
@@ -30,22 +23,22 @@ func (g *Group) ConsumerHeartbeat(
 	refused := g.validateHeartbeat(req)
 	switch {
 	case refused != nil:
-	case req.MemberEpoch == joinEpoch:
+	case req.MemberEpoch == core.JoinEpoch && g.guest == nil:
 		refused = g.consumerJoin(env, client, req, resp)
 	case g.kind != consumerGroup:
-		refused = g.notAConsumerGroup()
+		refused = g.notA(consumerGroup)
 	case req.MemberEpoch < 0:
 		refused = g.consumerLeave(env, req, resp)
 	default:
 		refused = g.consumerStay(env, client, req, resp)
 	}
 	if refused != nil {
-		resp.ErrorCode, resp.ErrorMessage = refused.err.Code, &refused.message
+		resp.ErrorCode, resp.ErrorMessage = refused.Explain()
 	}
 	return resp
 }
 
-func (g *Group) consumerJoin(env Env, client Client, req *consumerRequest, resp *consumerResponse) *refusal {
+func (g *Group) consumerJoin(env Env, client Client, req *consumerRequest, resp *consumerResponse) *core.Refusal {
 	id := req.MemberID
 	if id == "" {
 		id = env.NewID()
@@ -53,9 +46,9 @@ func (g *Group) consumerJoin(env Env, client Client, req *consumerRequest, resp 
 	known := g.lookUp(id, req.InstanceID)
 	switch namesake := g.members[id]; {
 	case namesake != nil && namesake != known:
-		return refuse(kerr.FencedInstanceID, "The member id is in use with another instance id.")
-	case known != nil && known.id != id && !known.isClassic() && known.epoch != staticLeaveEpoch:
-		return refuse(kerr.UnreleasedInstanceID, "The instance id belongs to a member that has not left.")
+		return core.Refuse(kerr.FencedInstanceID, "The member id is in use with another instance id.")
+	case known != nil && known.id != id && !known.isClassic() && known.epoch != core.StaticLeaveEpoch:
+		return core.Refuse(kerr.UnreleasedInstanceID, "The instance id belongs to a member that has not left.")
 	}
 	p, refused := g.nextProfile(known, client, req)
 	if refused != nil {
@@ -71,17 +64,16 @@ func (g *Group) consumerJoin(env Env, client Client, req *consumerRequest, resp 
 	return nil
 }
 
-func (g *Group) consumerStay(env Env, client Client, req *consumerRequest, resp *consumerResponse) *refusal {
+func (g *Group) consumerStay(env Env, client Client, req *consumerRequest, resp *consumerResponse) *core.Refusal {
 	m, err := g.identify(req.MemberID, req.InstanceID)
 	if err != nil {
-		return plainRefusal(err)
+		return core.PlainRefusal(err)
 	}
 	// A member sends its previous epoch if the answer with the new one was lost. That is accepted, provided that the member owns
 	// only partitions that are still assigned to it.
 	if req.MemberEpoch != m.epoch &&
 		(req.MemberEpoch > m.epoch || req.MemberEpoch != m.previousEpoch || !reportedBy(req).within(m.assigned)) {
-		return refuse(kerr.FencedMemberEpoch,
-			"The member sent epoch %d but has epoch %d. It must give up its partitions and rejoin.", req.MemberEpoch, m.epoch)
+		return core.WrongEpoch(req.MemberEpoch, m.epoch)
 	}
 	p, refused := g.nextProfile(m, client, req)
 	if refused != nil {
@@ -91,13 +83,13 @@ func (g *Group) consumerStay(env Env, client Client, req *consumerRequest, resp 
 	return nil
 }
 
-func (g *Group) consumerLeave(env Env, req *consumerRequest, resp *consumerResponse) *refusal {
+func (g *Group) consumerLeave(env Env, req *consumerRequest, resp *consumerResponse) *core.Refusal {
 	m, err := g.identify(req.MemberID, req.InstanceID)
 	if err != nil {
-		return plainRefusal(err)
+		return core.PlainRefusal(err)
 	}
-	if req.MemberEpoch == staticLeaveEpoch {
-		g.suspend(m, staticLeaveEpoch)
+	if req.MemberEpoch == core.StaticLeaveEpoch {
+		g.suspend(m, core.StaticLeaveEpoch)
 	} else {
 		g.evict(env, m)
 	}
@@ -107,17 +99,17 @@ func (g *Group) consumerLeave(env Env, req *consumerRequest, resp *consumerRespo
 
 // nextProfile returns m's profile with the changes of a heartbeat, in which a null field means "unchanged". For a new member, m is
 // nil.
-func (g *Group) nextProfile(m *member, client Client, req *consumerRequest) (profile, *refusal) {
+func (g *Group) nextProfile(m *member, client Client, req *consumerRequest) (profile, *core.Refusal) {
 	var p profile
 	if m != nil {
 		p = m.profile
 	}
 	p.client, p.protocols, p.sessionTimeout = client, nil, 0
-	if req.RebalanceTimeoutMillis != unchangedTimeout {
+	if req.RebalanceTimeoutMillis != core.UnchangedTimeout {
 		p.rebalanceTimeout = millis(req.RebalanceTimeoutMillis)
 	}
 	if req.SubscribedTopicNames != nil {
-		p.topics = sortedSet(req.SubscribedTopicNames)
+		p.topics = core.SortedSet(req.SubscribedTopicNames)
 	}
 	if req.SubscribedTopicRegex != nil {
 		p.regex = *req.SubscribedTopicRegex
@@ -128,12 +120,12 @@ func (g *Group) nextProfile(m *member, client Client, req *consumerRequest) (pro
 	}
 	// In a join, a null assignor means none rather than "unchanged". Otherwise a static member that restarts would inherit the
 	// choice that it made before.
-	if req.ServerAssignor != nil || req.MemberEpoch == joinEpoch {
-		p.assignor = orZero(req.ServerAssignor)
+	if req.ServerAssignor != nil || req.MemberEpoch == core.JoinEpoch {
+		p.assignor = core.OrZero(req.ServerAssignor)
 	}
 	if err := g.checkRoom(m, req.InstanceID, p); err != nil {
-		return p, refuse(err, "A group holds at most %d members, %d bytes for each and %d bytes in all.",
-			maxMembers, maxMemberBytes, maxGroupBytes)
+		return p, core.Refuse(err, "A group holds at most %d members, %d bytes for each and %d bytes in all.",
+			maxMembers, core.MaxMemberBytes, core.MaxGroupBytes)
 	}
 	return p, g.validateRegex(p.regex)
 }
@@ -142,7 +134,7 @@ func (g *Group) answerHeartbeat(env Env, m *member, p profile, req *consumerRequ
 	before := m.progress
 	g.enrol(env, m, p, reportedBy(req))
 	if len(m.revoking) == 0 {
-		g.timers.stop(&m.rebalance)
+		g.timers.Stop(&m.rebalance)
 	} else if !maps.Equal(m.revoking, before.revoking) {
 		g.startRebalanceTimer(env, m)
 	}
@@ -151,7 +143,7 @@ func (g *Group) answerHeartbeat(env Env, m *member, p profile, req *consumerRequ
 	resp.HeartbeatIntervalMillis = int32(env.Settings.HeartbeatInterval.Milliseconds())
 	if isFull(req) || !maps.Equal(m.assigned, before.assigned) {
 		resp.Assignment = new(kmsg.NewConsumerGroupHeartbeatResponseAssignment())
-		for id, indexes := range byTopic(m.assigned.assignment()) {
+		for id, indexes := range m.assigned.assignment().ByTopic() {
 			topic := kmsg.NewConsumerGroupHeartbeatResponseAssignmentTopic()
 			topic.TopicID, topic.Partitions = id, indexes
 			resp.Assignment.Topics = append(resp.Assignment.Topics, topic)
@@ -162,7 +154,7 @@ func (g *Group) answerHeartbeat(env Env, m *member, p profile, req *consumerRequ
 // isFull reports whether a heartbeat has every field set. A client sends such a heartbeat to join, and after any error or lost
 // answer.
 func isFull(req *consumerRequest) bool {
-	return req.RebalanceTimeoutMillis != unchangedTimeout && req.Topics != nil &&
+	return req.RebalanceTimeoutMillis != core.UnchangedTimeout && req.Topics != nil &&
 		(req.SubscribedTopicNames != nil || req.SubscribedTopicRegex != nil)
 }
 

@@ -3,6 +3,8 @@ package group
 import (
 	"maps"
 	"slices"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // progress is how far a member of a consumer group has come towards its target. Its maps are never modified.
@@ -79,11 +81,11 @@ func (g *Group) heldByOthers(m *member, p partition) bool {
 func (g *Group) suspend(m *member, epoch int32) {
 	kept := grants{}
 	for p := range m.assigned {
-		kept[p] = joinEpoch
+		kept[p] = core.JoinEpoch
 	}
 	// Setting awaiting makes the member reconcile when it restarts, whatever the assignment epoch is by then.
 	g.setProgress(m, progress{epoch: epoch, assigned: kept, awaiting: true})
-	g.timers.stop(&m.rebalance)
+	g.timers.Stop(&m.rebalance)
 }
 
 // setProgress replaces a member's progress if it has changed, and keeps the counts of owners up to date. It sets previousEpoch
@@ -110,5 +112,5 @@ func (g *Group) countOwner(m *member, delta int) {
 }
 
 func (g *Group) startRebalanceTimer(env Env, m *member) {
-	g.timers.start(&m.rebalance, env.Now, m.rebalanceTimeout, func(env Env) { g.evict(env, m) })
+	g.timers.Start(&m.rebalance, env.Now, m.rebalanceTimeout, func(env Env) { g.evict(env, m) })
 }

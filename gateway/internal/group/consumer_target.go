@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/gateway/internal/group/assignor"
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // A consumer group moves in three steps. A change of members, subscriptions or topics raises the group epoch.
@@ -36,7 +37,7 @@ func (g *Group) updateTargets(env Env) {
 	members := g.sortedMembers()
 	inputs := make([]assignor.Member, len(members))
 	for i, m := range members {
-		inputs[i] = assignor.Member{ID: m.id, InstanceID: orZero(m.instanceID), Current: m.target}
+		inputs[i] = assignor.Member{ID: m.id, InstanceID: core.OrZero(m.instanceID), Current: m.target}
 		if i > 0 && m.sameSubscription(members[i-1].subscription) {
 			inputs[i].Topics = inputs[i-1].Topics
 		} else {
@@ -75,7 +76,7 @@ func (g *Group) seat(known *member, id string, instanceID *string) *member {
 	}
 	if known.id != id {
 		g.rename(known, id)
-		g.suspend(known, joinEpoch)
+		g.suspend(known, core.JoinEpoch)
 	}
 	return known
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // startHandover returns a member that was told to give up two of four partitions, and one that waits for them.
@@ -75,7 +77,7 @@ func TestStaticConsumerIsReplacedOnlyAfterItSteppedOut(t *testing.T) {
 	old.InstanceID, restarted.InstanceID = new("i"), new("i")
 	converge(old, other)
 	wantCode(t, restarted.heartbeat(), kerr.UnreleasedInstanceID)
-	wantCode(t, old.sendEpoch(staticLeaveEpoch).ErrorCode, nil)
+	wantCode(t, old.sendEpoch(core.StaticLeaveEpoch).ErrorCode, nil)
 	other.wantCount(2)
 	restarted.wantCount(2)
 	want(t, "partitions", restarted.Topics, old.Topics)
@@ -132,7 +134,7 @@ func TestLeavingRewritesOnlyTheMembersThatGain(t *testing.T) {
 	w.catalog.set("t", 50)
 	members := crowd(w, 50)
 	converge(members...)
-	members[0].sendEpoch(leaveEpoch)
+	members[0].sendEpoch(core.LeaveEpoch)
 	stayer := members[1].consumerRequest
 	w.ConsumerHeartbeat(w.env, someClient, &stayer)
 	if changed := len(w.Changes().Members); changed > 2 {

@@ -1,7 +1,6 @@
 package group
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,36 +8,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/silt/silt/gateway/internal/group/assignor"
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
-// A refusal is an error code with the message that the newer APIs carry beside it.
-type refusal struct {
-	err     *kerr.Error
-	message string
-}
-
-// refuse formats a refusal. It cuts a long message short, because the message may quote a client's string of any length.
-func refuse(err *kerr.Error, format string, args ...any) *refusal {
-	return &refusal{err, fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))}
-}
-
-func plainRefusal(err *kerr.Error) *refusal { return &refusal{err, err.Description} }
-
-func (g *Group) notFound() *refusal { return refuse(kerr.GroupIDNotFound, "Group %s not found.", g.id) }
-
-func (g *Group) notAConsumerGroup() *refusal {
-	if !g.Exists() {
-		return g.notFound()
-	}
-	return refuse(kerr.GroupIDNotFound, "Group %s is not a consumer group.", g.id)
-}
-
-func (g *Group) validateHeartbeat(req *consumerRequest) *refusal {
+func (g *Group) validateHeartbeat(req *consumerRequest) *core.Refusal {
 	if flaw := g.flawIn(req); flaw != "" {
-		return &refusal{kerr.InvalidRequest, flaw}
+		return core.Refuse(kerr.InvalidRequest, "%s", flaw)
 	}
 	if name := req.ServerAssignor; name != nil && !slices.Contains(assignor.Names, *name) {
-		return refuse(kerr.UnsupportedAssignor, "ServerAssignor %s is not supported. Supported assignors: %s.",
+		return core.Refuse(kerr.UnsupportedAssignor, "ServerAssignor %s is not supported. Supported assignors: %s.",
 			*name, strings.Join(assignor.Names, ", "))
 	}
 	return nil
@@ -46,40 +24,38 @@ func (g *Group) validateHeartbeat(req *consumerRequest) *refusal {
 
 // flawIn says what makes a heartbeat malformed, if anything does.
 func (g *Group) flawIn(req *consumerRequest) string {
-	joining := req.MemberEpoch == joinEpoch
+	joining := req.MemberEpoch == core.JoinEpoch
 	switch {
-	case isBlank(&req.MemberID) && (req.Version >= 1 || req.MemberEpoch > 0 || req.MemberEpoch == leaveEpoch):
+	case core.IsBlank(&req.MemberID) && (req.Version >= 1 || req.MemberEpoch > 0 || req.MemberEpoch == core.LeaveEpoch):
 		return "MemberId can't be empty."
-	case len(req.MemberID) > maxMemberIDBytes:
+	case len(req.MemberID) > core.MaxMemberIDBytes:
 		return "MemberId is too long."
-	case isBlank(&g.id):
+	case core.IsBlank(&g.id):
 		return "GroupId can't be empty."
-	case isBlank(req.InstanceID):
+	case core.IsBlank(req.InstanceID):
 		return "InstanceId can't be empty."
-	case isBlank(req.RackID):
+	case core.IsBlank(req.RackID):
 		return "RackId can't be empty."
-	case joining && req.RebalanceTimeoutMillis == unchangedTimeout:
+	case joining && req.RebalanceTimeoutMillis == core.UnchangedTimeout:
 		return "RebalanceTimeoutMs must be provided in first request."
 	case joining && (req.Topics == nil || len(req.Topics) > 0):
 		return "TopicPartitions must be empty when (re-)joining."
 	case joining && req.SubscribedTopicNames == nil && req.SubscribedTopicRegex == nil:
 		return "Either SubscribedTopicNames or SubscribedTopicRegex must be non-null when (re-)joining."
-	case req.MemberEpoch == staticLeaveEpoch && req.InstanceID == nil:
+	case req.MemberEpoch == core.StaticLeaveEpoch && req.InstanceID == nil:
 		return "InstanceId can't be null."
-	case req.MemberEpoch < staticLeaveEpoch:
+	case req.MemberEpoch < core.StaticLeaveEpoch:
 		return "MemberEpoch is invalid."
 	}
 	return ""
 }
 
-func isBlank(s *string) bool { return s != nil && strings.TrimSpace(*s) == "" }
-
-func (g *Group) validateRegex(regex string) *refusal {
+func (g *Group) validateRegex(regex string) *core.Refusal {
 	if regex == "" || g.census.interests.regexes[regex] > 0 {
 		return nil
 	}
 	if _, err := regexp.Compile(regex); err != nil {
-		return refuse(kerr.InvalidRegularExpression, "SubscribedTopicRegex is not a valid regular expression: %v.", err)
+		return core.Refuse(kerr.InvalidRegularExpression, "SubscribedTopicRegex is not a valid regular expression: %v.", err)
 	}
 	return nil
 }

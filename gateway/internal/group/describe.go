@@ -33,28 +33,28 @@ const describeVersionNotFound = 6 // Before this version, DescribeGroups calls a
 func (g *Group) List() kmsg.ListGroupsResponseGroup {
 	entry := kmsg.NewListGroupsResponseGroup()
 	entry.Group = g.id
-	if g.kind == consumerGroup {
-		entry.GroupType, entry.ProtocolType, entry.GroupState = "consumer", consumerProtocolType, g.consumerStateName()
-	} else {
-		entry.GroupType, entry.ProtocolType, entry.GroupState = "classic", g.classic.protocolType, phaseNames[g.classic.phase]
+	entry.GroupType, entry.ProtocolType = g.kind.String(), g.kind.String()
+	switch {
+	case g.guest != nil:
+		entry.GroupState = g.guest.State()
+	case g.kind == consumerGroup:
+		entry.GroupState = g.consumerStateName()
+	default:
+		entry.ProtocolType, entry.GroupState = g.classic.protocolType, phaseNames[g.classic.phase]
 	}
 	return entry
 }
 
-// An Owner is a member and the partitions that it has, by topic.
-type Owner struct {
-	ID         string
-	Client     Client
-	Partitions map[string][]int32
-}
-
-// Owners returns the members of a group of either kind. If the group's protocol type is not "consumer", they have no partitions.
+// Owners returns the members of a group of any kind. If a classic group's protocol type is not "consumer", they have no partitions.
 func (g *Group) Owners(topicName func(id [16]byte) string) (owners []Owner) {
+	if g.guest != nil {
+		return g.guest.Owners(topicName)
+	}
 	for _, m := range g.sortedMembers() {
 		owner := Owner{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}
 		var classic kmsg.ConsumerMemberAssignment
 		if g.kind == consumerGroup {
-			for id, indexes := range byTopic(m.held()) {
+			for id, indexes := range m.held().ByTopic() {
 				owner.Partitions[topicName(id)] = indexes
 			}
 		} else if g.classic.protocolType == consumerProtocolType && classic.ReadFrom(m.assignment) == nil {
@@ -74,8 +74,8 @@ func (g *Group) Describe(version int16) kmsg.DescribeGroupsResponseGroup {
 	if g.kind != classicGroup {
 		entry.State = stateDead
 		if version >= describeVersionNotFound {
-			refused := g.notAClassicGroup()
-			entry.ErrorCode, entry.ErrorMessage = refused.err.Code, &refused.message
+			refused := g.notA(classicGroup)
+			entry.ErrorCode, entry.ErrorMessage = refused.Explain()
 		}
 		return entry
 	}
@@ -96,13 +96,6 @@ func (g *Group) Describe(version int16) kmsg.DescribeGroupsResponseGroup {
 	return entry
 }
 
-func (g *Group) notAClassicGroup() *refusal {
-	if !g.Exists() {
-		return g.notFound()
-	}
-	return refuse(kerr.GroupIDNotFound, "Group %s is not a classic group.", g.id)
-}
-
 // DescribeConsumer returns the group's entry in ConsumerGroupDescribe, which knows only consumer groups.
 func (g *Group) DescribeConsumer(env Env) kmsg.ConsumerGroupDescribeResponseGroup {
 	entry := kmsg.NewConsumerGroupDescribeResponseGroup()
@@ -111,8 +104,8 @@ func (g *Group) DescribeConsumer(env Env) kmsg.ConsumerGroupDescribeResponseGrou
 	case g.id == "":
 		entry.ErrorCode = kerr.InvalidGroupID.Code
 	case g.kind != consumerGroup:
-		refused := g.notAConsumerGroup()
-		entry.ErrorCode, entry.ErrorMessage = refused.err.Code, &refused.message
+		refused := g.notA(consumerGroup)
+		entry.ErrorCode, entry.ErrorMessage = refused.Explain()
 	default:
 		entry.State, entry.AssignorName = g.consumerStateName(), g.census.preferredAssignor()
 		entry.Epoch, entry.AssignmentEpoch = g.epoch, g.consumer.assignmentEpoch
@@ -167,7 +160,7 @@ func (m *member) held() assignor.Assignment {
 
 func describeAssignment(assignment assignor.Assignment, topics map[[16]byte]Topic) kmsg.Assignment {
 	d := kmsg.NewAssignment()
-	for id, indexes := range byTopic(assignment) {
+	for id, indexes := range assignment.ByTopic() {
 		if topic, ok := topics[id]; ok {
 			entry := kmsg.NewAssignmentTopicPartition()
 			entry.TopicID, entry.Topic, entry.Partitions = id, topic.Name, indexes

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // consumerProtocolType is the one protocol type whose metadata and assignments the group can decode.
@@ -25,7 +27,7 @@ func (p *profile) readMetadata(protocol string) (metadata kmsg.ConsumerMemberMet
 // subscribedAs returns a classic member's profile with the subscription and rack of its metadata, which a consumer group needs.
 func (p *profile) subscribedAs(metadata kmsg.ConsumerMemberMetadata) profile {
 	next := *p
-	next.subscription, next.rack = subscription{topics: sortedSet(metadata.Topics)}, orZero(metadata.Rack)
+	next.subscription, next.rack = subscription{topics: core.SortedSet(metadata.Topics)}, core.OrZero(metadata.Rack)
 	return next
 }
 
@@ -71,7 +73,7 @@ func writeAssignment(m *member, gs grants, topics map[[16]byte]Topic) []byte {
 	if metadata := m.protocols[0].metadata; len(metadata) >= 2 {
 		assignment.Version = int16(min(binary.BigEndian.Uint16(metadata), newestEmbeddedVersion))
 	}
-	for id, indexes := range byTopic(gs.assignment()) {
+	for id, indexes := range gs.assignment().ByTopic() {
 		if topic, ok := topics[id]; ok {
 			entry := kmsg.NewConsumerMemberAssignmentTopic()
 			entry.Topic, entry.Partitions = topic.Name, indexes

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/gateway/internal/group/core"
 	"github.com/silt/silt/internal/groupconfig"
 )
 
@@ -74,10 +75,10 @@ func newWorld(t testing.TB) *world {
 		Group: New("g"), t: t, catalog: &catalog{topics: map[string]Topic{}},
 		rows: map[string][]byte{}, open: map[Ticket]func(kmsg.Response){},
 	}
-	ids := 0
+	ids, timing := 0, groupconfig.Timing{SessionTimeout: sessionTimeout, HeartbeatInterval: time.Second}
 	w.env = Env{
 		Now: time.UnixMilli(1_700_000_000_000), Topics: w.catalog,
-		Settings: groupconfig.Settings{SessionTimeout: sessionTimeout, HeartbeatInterval: time.Second},
+		Settings: groupconfig.Settings{Timing: timing, Share: groupconfig.Share{Timing: timing}, Streams: groupconfig.Streams{Timing: timing}},
 		NewID:    func() string { ids++; return fmt.Sprint(ids) },
 	}
 	w.catalog.set("t", 4)
@@ -134,6 +135,7 @@ func (w *world) failOver() {
 	}
 	want(w.t, "restored listing", restored.List(), w.List())
 	want(w.t, "restored consumers", restored.DescribeConsumer(w.env), w.DescribeConsumer(w.env))
+	want(w.t, "restored workers", restored.DescribeShare(w.env), w.DescribeShare(w.env))
 	want(w.t, "restored owners", restored.consumer.owners, w.consumer.owners)
 	want(w.t, "restored sums", sums(restored), sums(w.Group))
 	w.Group = restored
@@ -149,6 +151,10 @@ func sums(g *Group) []any {
 }
 
 func (w *world) wantAllStored() {
+	if w.guest != nil {
+		want(w.t, "the stored header", w.header, w.guest.Changes().Header)
+		return
+	}
 	w.t.Helper()
 	live := map[string][]byte{}
 	for id, m := range w.members {
@@ -219,14 +225,14 @@ func (m *classic) join() *classic {
 	return m
 }
 
-type share = kmsg.SyncGroupRequestGroupAssignment
+type portion = kmsg.SyncGroupRequestGroupAssignment
 
-func (m *classic) gets(indexes ...int32) share {
+func (m *classic) gets(indexes ...int32) portion {
 	assignment := kmsg.ConsumerMemberAssignment{Topics: []kmsg.ConsumerMemberAssignmentTopic{{Topic: "t", Partitions: indexes}}}
-	return share{MemberID: m.MemberID, MemberAssignment: assignment.AppendTo(nil)}
+	return portion{MemberID: m.MemberID, MemberAssignment: assignment.AppendTo(nil)}
 }
 
-func (m *classic) sync(shares ...share) *classic {
+func (m *classic) sync(shares ...portion) *classic {
 	m.synced = nil
 	m.w.Sync(m.w.env, m.w.ticket(func(resp kmsg.Response) { m.synced = resp.(*kmsg.SyncGroupResponse) }), &kmsg.SyncGroupRequest{
 		Version: 3, MemberID: m.MemberID, InstanceID: m.InstanceID, Generation: m.generation, GroupAssignment: shares,
@@ -292,7 +298,7 @@ func (m *consumer) send(req consumerRequest) *consumerResponse {
 
 // sendEpoch sends a heartbeat with the given epoch, and with every other field marked as unchanged.
 func (m *consumer) sendEpoch(epoch int32) *consumerResponse {
-	return m.send(consumerRequest{MemberID: m.MemberID, InstanceID: m.InstanceID, MemberEpoch: epoch, RebalanceTimeoutMillis: unchangedTimeout})
+	return m.send(consumerRequest{MemberID: m.MemberID, InstanceID: m.InstanceID, MemberEpoch: epoch, RebalanceTimeoutMillis: core.UnchangedTimeout})
 }
 
 func (m *consumer) heartbeat() int16 {

@@ -1,4 +1,5 @@
-// Package group is the state machine of one consumer group, under the classic protocol and under KIP-848.
+// Package group is the state machine of one group. It serves the classic protocol and KIP-848 itself, and passes the requests of
+// share and streams groups on to the packages share and streams. All kinds of group take their ids from one namespace.
 //
 // It has no I/O, clock or randomness of its own, and a Group is not safe for concurrent use. The coordinator feeds a Group
 // requests and ticks, stores its Changes, and only then passes on its answers. A Group keeps these invariants:
@@ -18,39 +19,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/internal/groupconfig"
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
-// Topic is what a group needs to know of a topic.
-type Topic struct {
-	ID         [16]byte
-	Name       string
-	Partitions int32
-}
-
-// Topics is the cluster's list of topics.
-type Topics interface {
-	// Version changes whenever a topic changes, or the ACLs that say who may see one.
-	Version() int64
-	ByName(name string) (Topic, bool)
-	All() []Topic
-	Visible(principal, host, name string) bool
-}
-
-// Env is all that a group knows of the world during one call.
-type Env struct {
-	Now          time.Time
-	Topics       Topics
-	Settings     groupconfig.Settings
-	InitialDelay time.Duration // How long an empty classic group waits for more members.
-	NewID        func() string // Returns a fresh UUID.
-}
-
-// Client is the sender of a request.
-type Client struct {
-	ID, Host  string
-	Principal string // Empty if ACLs hide no topic from the client.
-}
+// These types are the same for every kind of group.
+type (
+	Topic   = core.Topic   // Topic is what a group needs to know of a topic.
+	Topics  = core.Topics  // Topics is the cluster's list of topics.
+	Env     = core.Env     // Env is all that a group knows of the world during one call.
+	Client  = core.Client  // Client is the sender of a request.
+	Owner   = core.Owner   // An Owner is a member and the partitions that it has.
+	Changes = core.Changes // Changes is what must be stored before the answers given so far are passed on.
+)
 
 // Ticket names a request whose answer may come later.
 type Ticket uint64
@@ -61,30 +41,28 @@ type Reply struct {
 	Response kmsg.Response
 }
 
-// kind says which protocol a group follows. It is stored, so its values must not change.
-type kind int8
-
+// Short names for the kinds whose members this package keeps itself.
 const (
-	absent kind = iota
-	classicGroup
-	consumerGroup
+	classicGroup  = core.Classic
+	consumerGroup = core.Consumer
 )
 
 // Group is one group. The zero value is not usable: see New and Restore.
 type Group struct {
 	id         string
-	kind       kind
+	kind       core.Kind
 	epoch      int32 // The generation of a classic group, or the group epoch of a consumer group.
 	emptySince time.Time
 	jumped     bool // A recovery has emptied the group, and emptySince is yet to be set.
 	classic    classicState
 	consumer   consumerState
+	guest      guest // The state machine of a share or streams group, whose members are not in the fields below.
 
 	members   map[string]*member
 	instances map[string]*member // The static members, by instance id.
 	census    census
 
-	timers  timers
+	timers  core.Timers
 	replies []Reply
 	dirty   bool
 	unsaved map[string]struct{} // The ids of members that changed or left since the last Changes.
@@ -102,10 +80,15 @@ func New(id string) *Group {
 }
 
 // Exists reports whether a request has created the group, and none has deleted it since.
-func (g *Group) Exists() bool { return g.kind != absent }
+func (g *Group) Exists() bool { return g.kind != core.Absent }
 
 // Empty reports whether the group has no members and no rebalance under way.
-func (g *Group) Empty() bool { return len(g.members) == 0 && g.classic.phase == empty }
+func (g *Group) Empty() bool {
+	if g.guest != nil {
+		return g.guest.Empty()
+	}
+	return len(g.members) == 0 && g.classic.phase == empty
+}
 
 // Delete resets an empty group to the state in which New returns it.
 func (g *Group) Delete() *kerr.Error {
@@ -115,6 +98,7 @@ func (g *Group) Delete() *kerr.Error {
 	case !g.Empty():
 		return kerr.NonEmptyGroup
 	}
+	g.dropGuest()
 	// Keep the ids of departed members as unsaved. If the group is created again before its rows are deleted, its next Changes
 	// must still remove them.
 	replies, unsaved := g.replies, g.unsaved
@@ -132,7 +116,10 @@ func (g *Group) Replies() []Reply {
 
 // Tick fires the timers that are due, and notices changed topics. It takes constant time when there is nothing to do.
 func (g *Group) Tick(env Env) {
-	g.timers.fire(env)
+	if g.guest != nil {
+		g.guest.Tick(env)
+	}
+	g.timers.Fire(env)
 	if g.kind == consumerGroup {
 		g.advanceEpoch(env, false)
 	}
@@ -141,10 +128,13 @@ func (g *Group) Tick(env Env) {
 // RestartTimers gives every member its full timeouts again. It is for when the members could not reach the group until now, as
 // after a takeover or an outage.
 func (g *Group) RestartTimers(env Env) {
+	if g.guest != nil {
+		g.guest.RestartTimers(env)
+	}
 	if g.jumped {
 		g.jumped, g.emptySince, g.dirty = false, env.Now, true // Otherwise its offsets could expire at once.
 	}
-	g.timers.restart(env.Now)
+	g.timers.Restart(env.Now)
 	for _, m := range g.sortedMembers() {
 		g.keepAlive(env, m)
 		if len(m.revoking) > 0 {
@@ -157,7 +147,7 @@ func (g *Group) RestartTimers(env Env) {
 }
 
 // startAs makes an empty or absent group a new one of the given kind. It does nothing to a group that is of that kind already.
-func (g *Group) startAs(env Env, k kind) {
+func (g *Group) startAs(env Env, k core.Kind) {
 	if g.kind == k {
 		return
 	}
@@ -166,13 +156,14 @@ func (g *Group) startAs(env Env, k kind) {
 }
 
 // switchTo changes the group's kind, and drops the state that belongs to its former kind.
-func (g *Group) switchTo(k kind) {
-	g.timers.stop(&g.classic.deadline)
+func (g *Group) switchTo(k core.Kind) {
+	g.dropGuest()
+	g.timers.Stop(&g.classic.deadline)
 	for _, expiry := range g.classic.pending {
-		g.timers.stop(expiry)
+		g.timers.Stop(expiry)
 	}
 	g.kind, g.dirty = k, true
-	g.classic = classicState{pending: map[string]*timer{}}
+	g.classic = classicState{pending: map[string]*core.Timer{}}
 	g.consumer = consumerState{owners: map[partition]int{}}
 	if k == consumerGroup {
 		// Epoch 0 means "joining" on the wire, so no assignment may have it.

@@ -9,6 +9,7 @@ func TestGroupGoesOnEmptyAfterAJumpAndKeepsItsOffsets(t *testing.T) {
 	for name, join := range map[string]func(*world){
 		"classic":  func(w *world) { w.newStatic("i").lead() },
 		"consumer": func(w *world) { w.newConsumer("m").heartbeat() },
+		"share":    func(w *world) { w.newWorker("m").heartbeat() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/silt/silt/gateway/internal/group/assignor"
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // A member keeps its identity, profile and session when its group changes kind.
@@ -17,7 +18,7 @@ type member struct {
 	id         string
 	instanceID *string // Nil unless the member is static.
 	profile
-	session timer
+	session core.Timer
 
 	// These fields are used in a classic group.
 	assignment []byte
@@ -28,7 +29,7 @@ type member struct {
 	// These fields are used in a consumer group.
 	progress
 	target    assignor.Assignment
-	rebalance timer // Runs while the group waits for the member to revoke, rejoin or sync.
+	rebalance core.Timer // Runs while the group waits for the member to revoke, rejoin or sync.
 }
 
 // A profile is what a member says about itself. Its slices are never modified.
@@ -114,8 +115,8 @@ func (g *Group) add(m *member) *member {
 // remove takes a member out of the group. The caller must rebalance afterwards, so that many members can go with one rebalance.
 func (g *Group) remove(m *member) {
 	g.dismiss(m, kerr.UnknownMemberID)
-	g.timers.stop(&m.session)
-	g.timers.stop(&m.rebalance)
+	g.timers.Stop(&m.session)
+	g.timers.Stop(&m.rebalance)
 	delete(g.members, m.id)
 	if m.instanceID != nil {
 		delete(g.instances, *m.instanceID)
@@ -155,14 +156,14 @@ func (g *Group) setProfile(m *member, p profile) {
 // timer is stopped instead, so that it cannot expire meanwhile.
 func (g *Group) keepAlive(env Env, m *member) {
 	if m.heldJoin != nil || m.heldSync != nil {
-		g.timers.stop(&m.session)
+		g.timers.Stop(&m.session)
 		return
 	}
 	timeout := env.Settings.SessionTimeout
 	if m.isClassic() {
 		timeout = m.sessionTimeout
 	}
-	g.timers.start(&m.session, env.Now, timeout, func(env Env) { g.evict(env, m) })
+	g.timers.Start(&m.session, env.Now, timeout, func(env Env) { g.evict(env, m) })
 }
 
 func (g *Group) evict(env Env, m *member) {
@@ -184,11 +185,4 @@ func (g *Group) afterDepartures(env Env) {
 			g.emptySince, g.consumer.assignmentEpoch = env.Now, g.epoch // Nothing is left to assign.
 		}
 	}
-}
-
-func orZero[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
 }

@@ -4,12 +4,14 @@ import (
 	"maps"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // upgrade turns a classic group that has members into a consumer group, in which every member keeps its partitions.
-func (g *Group) upgrade(env Env) *refusal {
+func (g *Group) upgrade(env Env) *core.Refusal {
 	if g.classic.protocolType != consumerProtocolType {
-		return refuse(kerr.GroupIDNotFound, "Cannot upgrade classic group %s: its members are not consumers.", g.id)
+		return core.Refuse(kerr.GroupIDNotFound, "Cannot upgrade classic group %s: its members are not consumers.", g.id)
 	}
 	members := g.sortedMembers()
 	profiles, progresses := make([]profile, len(members)), make([]progress, len(members))
@@ -17,7 +19,7 @@ func (g *Group) upgrade(env Env) *refusal {
 		metadata, readable := m.readMetadata(g.classic.protocol)
 		assigned, standard := readAssignment(m.assignment, env.Topics)
 		if !readable || !standard {
-			return refuse(kerr.GroupIDNotFound,
+			return core.Refuse(kerr.GroupIDNotFound,
 				"Cannot upgrade classic group %s: its metadata is malformed, or it uses a custom assignor.", g.id)
 		}
 		profiles[i] = m.subscribedAs(metadata)
@@ -72,7 +74,7 @@ func (g *Group) downgrade(env Env) {
 		p.subscription, p.rack = subscription{}, ""
 		g.setProfile(m, p)
 		m.progress, m.target, m.owesSync = progress{}, nil, false
-		g.timers.stop(&m.rebalance)
+		g.timers.Stop(&m.rebalance)
 		g.save(m)
 	}
 	g.switchTo(classicGroup)

@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 func TestLiveGroupIsUpgradedAndDowngraded(t *testing.T) {
@@ -18,7 +20,7 @@ func TestLiveGroupIsUpgradedAndDowngraded(t *testing.T) {
 	modern.wantCount(2)
 	w.wantState("Stable", 2)
 
-	modern.sendEpoch(leaveEpoch)
+	modern.sendEpoch(core.LeaveEpoch)
 	want(t, "type", w.List().GroupType, "classic")
 	wantCode(t, old.heartbeat(), kerr.RebalanceInProgress)
 	old.lead().wantPartitions(0, 1, 2, 3)
@@ -40,7 +42,7 @@ func TestUpgradeWaitsForWhatACooperativeMemberHasNotRevoked(t *testing.T) {
 func TestGroupWithACustomAssignorIsNotUpgraded(t *testing.T) {
 	w := newWorld(t)
 	old := w.newClassic().join()
-	old.sync(share{MemberID: old.MemberID, MemberAssignment: (&kmsg.ConsumerMemberAssignment{UserData: []byte("x")}).AppendTo(nil)})
+	old.sync(portion{MemberID: old.MemberID, MemberAssignment: (&kmsg.ConsumerMemberAssignment{UserData: []byte("x")}).AppendTo(nil)})
 	wantCode(t, w.newConsumer("modern").heartbeat(), kerr.GroupIDNotFound)
 	wantCode(t, old.heartbeat(), nil)
 }
@@ -51,7 +53,7 @@ func TestStaticMemberChangesProtocolWithoutLosingItsPartitions(t *testing.T) {
 	modern := w.newConsumer("modern")
 	modern.InstanceID = new("i")
 	modern.wantCount(4)
-	modern.sendEpoch(staticLeaveEpoch)
+	modern.sendEpoch(core.StaticLeaveEpoch)
 	w.newStatic("i").join().sync().wantPartitions(0, 1, 2, 3)
 	want(t, "type", w.List().GroupType, "classic")
 	w.wantState("Stable", 1)

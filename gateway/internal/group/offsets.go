@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 const commitVersionMemberEpoch = 9 // From this version on, OffsetCommit may come from a KIP-848 member.
@@ -22,6 +24,8 @@ type Committer struct {
 // function allows is valid only until the next call on g.
 func (g *Group) AdmitCommit(env Env, c Committer) (allows func(topic [16]byte, partition int32) bool, code *kerr.Error) {
 	switch {
+	case g.kind == core.Share:
+		return nil, kerr.GroupIDNotFound
 	case c.Generation < 0 && g.Empty():
 		if !g.Exists() {
 			g.startAs(env, classicGroup)
@@ -90,14 +94,19 @@ func (m *member) wrongEpoch() *kerr.Error {
 }
 
 // Generation is the generation or epoch that Changes reports.
-func (g *Group) Generation() int32 { return g.epoch }
+func (g *Group) Generation() int32 {
+	if g.guest != nil {
+		return g.guest.Epoch()
+	}
+	return g.epoch
+}
 
 // AdmitFetch validates an OffsetFetch. Only a consumer group checks the sender, and only if the request has a member id or epoch.
 func (g *Group) AdmitFetch(memberID *string, memberEpoch int32) *kerr.Error {
 	if g.kind != consumerGroup || memberID == nil && memberEpoch < 0 {
 		return nil
 	}
-	switch m := g.members[orZero(memberID)]; {
+	switch m := g.members[core.OrZero(memberID)]; {
 	case m == nil:
 		return kerr.UnknownMemberID
 	case m.epoch != memberEpoch:
@@ -111,7 +120,7 @@ func (g *Group) AdmitOffsetDelete(env Env) (subscribed func(topic string) bool, 
 	switch {
 	case g.id == "":
 		return nil, kerr.InvalidGroupID
-	case !g.Exists():
+	case !g.Exists(), g.kind == core.Share:
 		return nil, kerr.GroupIDNotFound
 	case g.kind == classicGroup && !g.Empty() && g.classic.protocolType != consumerProtocolType:
 		return nil, kerr.NonEmptyGroup
@@ -120,8 +129,11 @@ func (g *Group) AdmitOffsetDelete(env Env) (subscribed func(topic string) bool, 
 }
 
 // OffsetsExpire reports whether a topic's offsets that were committed before cutoff may be deleted. They may if the group has been
-// empty since before cutoff, or if its members are known not to subscribe to the topic.
+// empty since before cutoff, or if its members are known not to subscribe to the topic. Nothing of a share group expires.
 func (g *Group) OffsetsExpire(env Env, topic string, cutoff time.Time) bool {
+	if g.kind == core.Share {
+		return false
+	}
 	if g.Empty() {
 		return g.emptySince.Before(cutoff)
 	}

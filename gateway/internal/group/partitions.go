@@ -2,7 +2,6 @@ package group
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 
@@ -60,15 +59,4 @@ func (r reportedPartitions) mayInclude(gs grants) bool {
 // within reports whether the member is known to own nothing but gs.
 func (r reportedPartitions) within(gs grants) bool {
 	return r != nil && !slices.ContainsFunc(r, func(p partition) bool { return !gs.has(p) })
-}
-
-// byTopic yields an assignment in the order of its topic ids.
-func byTopic(assignment assignor.Assignment) iter.Seq2[[16]byte, []int32] {
-	return func(yield func([16]byte, []int32) bool) {
-		for _, id := range slices.SortedFunc(maps.Keys(assignment), compareIDs) {
-			if !yield(id, assignment[id]) {
-				return
-			}
-		}
-	}
 }

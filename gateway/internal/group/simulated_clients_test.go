@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // An application is what a simulated client wants and what it is consuming.
@@ -37,7 +39,7 @@ func (p *modernProcess) step() {
 	switch err := kerr.TypedErrorForCode(resp.ErrorCode); {
 	case p.s.losesAnswer(), err == kerr.UnreleasedInstanceID:
 	case err == kerr.FencedMemberEpoch:
-		p.epoch, p.assigned, p.app.owned = joinEpoch, nil, grants{}
+		p.epoch, p.assigned, p.app.owned = core.JoinEpoch, nil, grants{}
 	case err != nil:
 		p.s.t.Fatalf("a healthy member got %v", err)
 	default:
@@ -59,7 +61,7 @@ func (p *modernProcess) heartbeat(epoch int32) *consumerResponse {
 	} else {
 		m.SubscribedTopicRegex = new("")
 	}
-	for id, indexes := range byTopic(p.app.owned.assignment()) {
+	for id, indexes := range p.app.owned.assignment().ByTopic() {
 		m.Topics = append(m.Topics, kmsg.ConsumerGroupHeartbeatRequestTopic{TopicID: id, Partitions: indexes})
 	}
 	return m.send(m.consumerRequest)
@@ -67,9 +69,9 @@ func (p *modernProcess) heartbeat(epoch int32) *consumerResponse {
 
 func (p *modernProcess) stop() {
 	if p.app.instanceID != nil {
-		p.heartbeat(staticLeaveEpoch)
+		p.heartbeat(core.StaticLeaveEpoch)
 	} else {
-		p.heartbeat(leaveEpoch)
+		p.heartbeat(core.LeaveEpoch)
 	}
 }
 
@@ -84,7 +86,7 @@ type classicProcess struct {
 	generation int32
 	next       kmsg.Key // The request to send next, once no answer is awaited.
 	waitingFor Ticket
-	shares     []share
+	shares     []portion
 	joinedWith string // The result of knowledge when it last joined.
 	syncs      int
 }
@@ -197,7 +199,7 @@ func (p *classicProcess) onSync(r kmsg.Response) {
 }
 
 // assign does a leader's work. It deals the partitions out, and withholds those that another member still owns.
-func (s *simulation) assign(members []kmsg.JoinGroupResponseMember) (shares []share) {
+func (s *simulation) assign(members []kmsg.JoinGroupResponseMember) (shares []portion) {
 	owners, subscribers, dealt := map[partition]int{}, map[partition][]int{}, make([]grants, len(members))
 	for i, m := range members {
 		var metadata kmsg.ConsumerMemberMetadata
@@ -218,7 +220,7 @@ func (s *simulation) assign(members []kmsg.JoinGroupResponseMember) (shares []sh
 	}
 	for i, m := range members {
 		assignment := kmsg.ConsumerMemberAssignment{Topics: s.named(dealt[i])}
-		shares = append(shares, share{MemberID: m.MemberID, MemberAssignment: assignment.AppendTo(nil)})
+		shares = append(shares, portion{MemberID: m.MemberID, MemberAssignment: assignment.AppendTo(nil)})
 	}
 	return shares
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/gateway/internal/group/core"
 	"github.com/silt/silt/internal/testkit/golden"
 )
 
@@ -59,14 +60,20 @@ func TestOutageOfTheCoordinatorExpiresNobody(t *testing.T) {
 	w.wantState("PreparingRebalance", 2)
 }
 
+// dump returns what is stored of the group.
+func (w *world) dump() []byte {
+	dump := fmt.Appendf(nil, "header %x\n", w.header)
+	for _, id := range slices.Sorted(maps.Keys(w.rows)) {
+		dump = fmt.Appendf(dump, "%s %x\n", id, w.rows[id])
+	}
+	return dump
+}
+
 func TestStoredFormatIsStable(t *testing.T) {
 	w := newWorld(t)
 	var dump []byte
 	snapshot := func() {
-		dump = fmt.Appendf(dump, "header %x\n", w.header)
-		for _, id := range slices.Sorted(maps.Keys(w.rows)) {
-			dump = fmt.Appendf(dump, "%s %x\n", id, w.rows[id])
-		}
+		dump = append(dump, w.dump()...)
 		w.failOver()
 	}
 	w.newStatic("i").lead()
@@ -81,8 +88,13 @@ func TestStoredFormatIsStable(t *testing.T) {
 func TestDamagedOrNewerRowsAreRefused(t *testing.T) {
 	w := newWorld(t)
 	w.newConsumer("m").heartbeat()
+	w.wantDamageRefused("m")
+}
+
+func (w *world) wantDamageRefused(member string) {
+	t := w.t
 	spoiled := func(data []byte) [][]byte {
-		all := [][]byte{append([]byte{formatVersion + 1}, data[1:]...), append(slices.Clone(data), 0)}
+		all := [][]byte{append([]byte{core.FormatVersion + 1}, data[1:]...), append(slices.Clone(data), 0)}
 		for length := range data {
 			all = append(all, data[:length])
 		}
@@ -92,8 +104,8 @@ func TestDamagedOrNewerRowsAreRefused(t *testing.T) {
 		_, err := Restore("g", header, w.rows)
 		want(t, fmt.Sprintf("header %x is unreadable", header), errors.Is(err, ErrUnreadable), true)
 	}
-	for _, row := range spoiled(w.rows["m"]) {
-		_, err := Restore("g", w.header, map[string][]byte{"m": row})
+	for _, row := range spoiled(w.rows[member]) {
+		_, err := Restore("g", w.header, map[string][]byte{member: row})
 		want(t, fmt.Sprintf("member %x is unreadable", row), errors.Is(err, ErrUnreadable), true)
 	}
 }

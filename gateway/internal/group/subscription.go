@@ -7,6 +7,8 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 // A subscription is the topics that a member of a consumer group wants: those it names and those its regex matches.
@@ -30,12 +32,11 @@ func (s *subscription) sameSubscription(other subscription) bool {
 	return s.pattern == other.pattern && slices.Equal(s.topics, other.topics)
 }
 
-func sortedSet(names []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(names)))
-}
-
 // Subscriptions returns the topics that any member subscribes to, sorted. Some may not exist.
 func (g *Group) Subscriptions(topics Topics) (names []string) {
+	if g.guest != nil {
+		return g.guest.Subscriptions()
+	}
 	if g.kind == consumerGroup {
 		g.census.interests.resolve(topics)
 		return slices.Sorted(maps.Keys(g.census.interests.byName))
@@ -48,7 +49,7 @@ func (g *Group) Subscriptions(topics Topics) (names []string) {
 			names = append(names, metadata.Topics...)
 		}
 	}
-	return sortedSet(names)
+	return core.SortedSet(names)
 }
 
 // interests is the union of all subscriptions, resolved against the cluster's topics.
@@ -142,8 +143,7 @@ func (in *interests) include(topic Topic) {
 		return
 	}
 	in.byName[topic.Name], in.byID[topic.ID] = topic, topic
-	hash := sha256.Sum256(binary.BigEndian.AppendUint32(topic.ID[:], uint32(topic.Partitions)))
-	in.digest += binary.BigEndian.Uint64(hash[:]) // A sum does not depend on the order.
+	in.digest += topic.Digest() // A sum does not depend on the order.
 }
 
 // match returns the topics whose whole name matches.

@@ -13,8 +13,8 @@ import (
 func (h *Handlers) ConsumerGroupHeartbeat(ctx context.Context, r *api.Request, req *kmsg.ConsumerGroupHeartbeatRequest) kmsg.Response {
 	var resp *kmsg.ConsumerGroupHeartbeatResponse
 	err := r.Permit.Group(req.Group)
-	for i := 0; err == nil && i < len(req.SubscribedTopicNames); i++ {
-		err = r.Permit.Topic(req.SubscribedTopicNames[i])
+	if err == nil {
+		err = r.Permit.Topics(req.SubscribedTopicNames)
 	}
 	if err == nil {
 		err = h.inGroup(ctx, r, req.Group, func(g *group.Group, env group.Env) { resp = g.ConsumerHeartbeat(env, groupClient(r), req) })

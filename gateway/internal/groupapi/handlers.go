@@ -1,4 +1,4 @@
-// Package groupapi serves the Kafka APIs of consumer groups, with one file for each API. A gateway answers for the groups that
+// Package groupapi serves the Kafka APIs of groups, with one file for each API. A gateway answers for the groups that
 // are routed to it, and each group's state machine makes the decisions.
 package groupapi
 
@@ -11,12 +11,13 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/group"
+	"github.com/silt/silt/gateway/internal/group/core"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/journal"
 )
 
-// Handlers serves the APIs of consumer groups and their offsets.
+// Handlers serves the APIs of groups and their offsets.
 type Handlers struct {
 	Topics      *journal.Topics
 	Groups      *groups.Store
@@ -78,4 +79,18 @@ func (h *Handlers) changeOffsets(
 		return offsets
 	})
 	return cmp.Or(err, refused)
+}
+
+// prepareJoin precedes a heartbeat to a share or streams group, and does nothing unless that is a join. A join can create the group,
+// so it waits for the version gate. It also refreshes the topics, because a program often creates its topics just before it joins.
+func (h *Handlers) prepareJoin(ctx context.Context, r *api.Request, memberEpoch int32) error {
+	if memberEpoch != core.JoinEpoch {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
+	defer cancel()
+	if err := h.Groups.AllowNewKinds(ctx); err != nil {
+		return err
+	}
+	return api.ConfirmTopics(ctx, h.Topics, r.Permit).Err
 }

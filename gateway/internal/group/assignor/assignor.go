@@ -1,13 +1,26 @@
-// Package assignor holds the server-side assignors of KIP-848, which decide who should own which partition.
+// Package assignor holds the server-side assignors of consumer and share groups, which decide who should read which partition.
 package assignor
 
 import (
 	"bytes"
+	"iter"
+	"maps"
 	"slices"
 )
 
 // Assignment lists partitions, in order, by topic id. No list is empty.
 type Assignment map[[16]byte][]int32
+
+// ByTopic yields the assignment in the order of its topic ids.
+func (a Assignment) ByTopic() iter.Seq2[[16]byte, []int32] {
+	return func(yield func([16]byte, []int32) bool) {
+		for _, id := range slices.SortedFunc(maps.Keys(a), compareTopics) {
+			if !yield(id, a[id]) {
+				return
+			}
+		}
+	}
+}
 
 // Member is what an assignor knows of a group's member.
 type Member struct {

@@ -1,12 +1,12 @@
-package group
+package core
 
 import (
 	"container/heap"
 	"time"
 )
 
-// A timer is stopped until timers.start is called with it. It must not be copied while it runs.
-type timer struct {
+// A Timer is stopped until Timers.Start is called with it. It must not be copied while it runs.
+type Timer struct {
 	running  bool
 	length   time.Duration
 	due      time.Time
@@ -15,39 +15,44 @@ type timer struct {
 	expire   func(Env)
 }
 
-// timers holds the running timers, soonest first.
-type timers struct {
+// Running reports whether the timer has been started, and has neither expired nor been stopped since.
+func (t *Timer) Running() bool { return t.running }
+
+// Timers holds the running timers, soonest first.
+type Timers struct {
 	queue   timerQueue
 	started uint64
 }
 
-// start runs t from now, whether or not it was running.
-func (ts *timers) start(t *timer, now time.Time, length time.Duration, expire func(Env)) {
-	ts.stop(t)
+// Start runs t from now, whether or not it was running.
+func (ts *Timers) Start(t *Timer, now time.Time, length time.Duration, expire func(Env)) {
+	ts.Stop(t)
 	ts.started++
-	// Without a minimum length, a timer that starts itself again when it expires could keep fire from ever returning.
+	// Without a minimum length, a timer that starts itself again when it expires could keep Fire from ever returning.
 	length = max(length, time.Millisecond)
-	*t = timer{running: true, length: length, due: now.Add(length), serial: ts.started, expire: expire}
+	*t = Timer{running: true, length: length, due: now.Add(length), serial: ts.started, expire: expire}
 	heap.Push(&ts.queue, t)
 }
 
-func (ts *timers) stop(t *timer) {
+// Stop does nothing to a timer that is not running.
+func (ts *Timers) Stop(t *Timer) {
 	if t.running {
 		heap.Remove(&ts.queue, t.position)
 		t.running = false
 	}
 }
 
-func (ts *timers) fire(env Env) {
+// Fire expires the timers that are due.
+func (ts *Timers) Fire(env Env) {
 	for len(ts.queue) > 0 && !ts.queue[0].due.After(env.Now) {
 		t := ts.queue[0]
-		ts.stop(t)
+		ts.Stop(t)
 		t.expire(env)
 	}
 }
 
-// restart gives every running timer its full length again.
-func (ts *timers) restart(now time.Time) {
+// Restart gives every running timer its full length again.
+func (ts *Timers) Restart(now time.Time) {
 	for _, t := range ts.queue {
 		t.due = now.Add(t.length)
 	}
@@ -55,7 +60,7 @@ func (ts *timers) restart(now time.Time) {
 }
 
 // timerQueue implements heap.Interface.
-type timerQueue []*timer
+type timerQueue []*Timer
 
 func (q timerQueue) Len() int { return len(q) }
 
@@ -72,7 +77,7 @@ func (q timerQueue) Swap(i, j int) {
 }
 
 func (q *timerQueue) Push(x any) {
-	t := x.(*timer)
+	t := x.(*Timer)
 	t.position = len(*q)
 	*q = append(*q, t)
 }
