@@ -82,7 +82,9 @@ func (row guardedRequest) check(s *scene, versions versionRange, version int16) 
 			req, what := row.request(s), fmt.Sprint("at v", v, ", ", in.who)
 			resp := in.exchange(req, v)
 			want(t, what+" got errors", errorCodes(resp), errorsOf(in.lacks.lacking))
-			learnt := slices.DeleteFunc(s.revealed(req, resp), func(name string) bool { return in.seesTopic && name == "topic name" })
+			learnt := slices.DeleteFunc(s.revealed(req, resp), func(name string) bool {
+				return in.seesTopic && name == "topic name" || row.key == kmsg.AlterShareGroupOffsets && name == "topic id" && pick(smallDifferences, true, false)
+			})
 			want(t, what+" learnt", strings.Join(learnt, ", "), "")
 		}
 		// A refusal must not show whether a name is in use. An id cannot be guessed, so requests that name one are exempt.

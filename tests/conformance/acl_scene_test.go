@@ -24,6 +24,7 @@ type scene struct {
 	p          partition // The first of two. It has records, and is in x's transaction.
 	spare      string    // A topic name that is not in use.
 	group      string    // It has an offset for p.
+	shares     bool      // The group is a share group.
 	memberID   string
 	generation int32
 	x          transactor
@@ -68,6 +69,33 @@ func (s *scene) addConsumer() {
 	s.memberID = m.MemberID
 }
 
+// addShareGroup puts an empty share group in the place of the scene's group.
+func (s *scene) addShareGroup() {
+	s.group, s.shares = newQueueOn(s.admin.t, s.p).group, true
+	s.admin.startSharesAt(s.group, s.p.at(secretNumber), s.p.partition(1).at(0))
+}
+
+func (s *scene) joinShareGroup() *shareMember {
+	m := (&queue{s.admin, s.p, s.group}).worker()
+	m.awaitAssigned(s.p.topic, 0, 1)
+	s.memberID = m.MemberID
+	return m
+}
+
+func (s *scene) addShareMember() {
+	s.addShareGroup()
+	s.joinShareGroup()
+}
+
+// addReleasedRecords leaves records that a fetch gets without waiting, which on Kafka the first fetch does not.
+func (s *scene) addReleasedRecords() {
+	s.addShareGroup()
+	s.admin.startSharesAt(s.group, s.p.at(0))
+	m := s.joinShareGroup()
+	m.take()
+	m.closeSession(ackOf(0, secretNumber-1, ackRelease))
+}
+
 func (s *scene) enrolGroup() { s.x.enrolGroup(s.group) }
 
 func (s *scene) configureGroup() {
@@ -104,12 +132,20 @@ func (s *scene) state() string {
 		c.describeTopic(s.p.name), c.describeTopic(s.spare), c.listOffset(s.p, earliest), c.listOffset(s.p, latest),
 		configs(kmsg.ConfigResourceTypeTopic, s.p.name, "retention.bytes"),
 		configs(kmsg.ConfigResourceTypeGroupConfig, s.group, sessionTimeoutConfig),
-		c.describeGroup(s.group), len(c.describeConsumers(s.group).Members), c.stableOffset(s.group, s.p), transaction,
+		s.groupState(), transaction,
 		ask(c, describeACLsRequest(s.subject.filter())), ask(c, describeUsersRequest(string(s.subject))),
 		c.quotas(false, exactly("user", string(s.subject))),
 	})
 	must(c.t, err)
 	return string(text)
+}
+
+func (s *scene) groupState() []any {
+	c := s.admin
+	if s.shares {
+		return []any{len(c.describeShares(s.group).Members), c.shareStarts(s.group)}
+	}
+	return []any{c.describeGroup(s.group), len(c.describeConsumers(s.group).Members), c.stableOffset(s.group, s.p)}
 }
 
 // revealed lists what a response discloses about the scene, apart from what was already in the request.

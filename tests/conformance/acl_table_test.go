@@ -198,6 +198,33 @@ var guardedRequests = []guardedRequest{
 		return offsetDeleteRequest(s.group, s.p)
 	}},
 
+	// Share groups.
+	{key: kmsg.ShareGroupHeartbeat, needs: needs(groupOp(opRead), topicOp(opDescribe)), effect: changes, prepare: (*scene).addShareGroup, request: func(s *scene) kmsg.Request {
+		return &kmsg.ShareGroupHeartbeatRequest{GroupID: s.group, MemberID: "m", SubscribedTopicNames: list(s.p.name)}
+	}},
+	{key: kmsg.ShareGroupDescribe, needs: needs(groupOp(opDescribe), topicOp(opDescribe)), effect: reveals, prepare: (*scene).addShareMember, request: func(s *scene) kmsg.Request {
+		return &kmsg.ShareGroupDescribeRequest{GroupIDs: list(s.group)}
+	}},
+	{key: kmsg.ShareFetch, needs: needs(groupOp(opRead), topicOp(opRead)), effect: reveals, prepare: (*scene).addReleasedRecords, request: func(s *scene) kmsg.Request {
+		return shareFetchRequest(s.group, s.memberID, s.p)
+	}},
+	// The topic is checked only within a session, which TestAcknowledgingNeedsTheRightToReadTheTopic opens.
+	{key: kmsg.ShareAcknowledge, needs: needs(groupOp(opRead)), served: kerr.ShareSessionNotFound, prepare: (*scene).addShareMember, request: func(s *scene) kmsg.Request {
+		return shareAcknowledgeRequest(s.group, s.memberID, 1, s.p, ackOf(0, 0, ackAccept))
+	}},
+	{key: kmsg.DescribeShareGroupOffsets, needs: needs(groupOp(opDescribe), topicOp(opDescribe)), effect: reveals, prepare: (*scene).addShareGroup, request: func(s *scene) kmsg.Request {
+		return shareOffsetsRequest(s.group, s.p)
+	}},
+	{key: kmsg.DescribeShareGroupOffsets, variant: "of all", needs: needs(groupOp(opDescribe), topicOp(opDescribe).orElse(noError)), effect: reveals, prepare: (*scene).addShareGroup, request: func(s *scene) kmsg.Request {
+		return shareOffsetsRequest(s.group)
+	}},
+	{key: kmsg.AlterShareGroupOffsets, needs: needs(groupOp(opRead), topicOp(opRead)), effect: changes, prepare: (*scene).addShareGroup, request: func(s *scene) kmsg.Request {
+		return alterShareOffsetsRequest(s.group, s.p.at(1))
+	}},
+	{key: kmsg.DeleteShareGroupOffsets, needs: needs(groupOp(opDelete), topicOp(opRead)), effect: changes, prepare: (*scene).addShareGroup, request: func(s *scene) kmsg.Request {
+		return deleteShareOffsetsRequest(s.group, s.p.name)
+	}},
+
 	// Producers and transactions.
 	{key: kmsg.InitProducerID, needs: needs(clusterOp(opIdempotentWrite)), request: askForProducerID},
 	{key: kmsg.InitProducerID, variant: "for a writer", needs: needs(topicOp(opWrite).orElse(kerr.ClusterAuthorizationFailed)), request: askForProducerID},

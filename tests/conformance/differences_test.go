@@ -35,13 +35,14 @@ var (
 	bothMechanisms    = declare("One request can set both of a user's credentials")
 	regexFollowsACLs  = declare("A regex follows its own member's ACLs")
 	deletedOnce       = declare("A deleted ACL is listed once")
+	keptDeadLetters   = declare("A record waits for its dead letter")
+	smallDifferences  = declare("Small differences in answers")
 
 	// These show only beside Kafka's answer to the same request, in tests/differential.
 	_ = declare("Messages, ids and order are Silt's own")
 	_ = declare("A change is made before it is answered")
 	_ = declare("A static member can join again under its own id")
 	_ = declare("A refused request leaves nothing behind")
-	_ = declare("Small differences in answers")
 )
 
 var declared []string

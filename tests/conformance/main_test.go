@@ -98,8 +98,9 @@ func startKafka(ctx context.Context, dir, name, adminPassword string) (*site, er
 	kafka, err := kafkatest.Start(ctx, kafkatest.Config{
 		Dir: filepath.Join(dir, name), AdminPassword: adminPassword,
 		Properties: map[string]string{
-			"transaction.state.log.num.partitions": "1",
-			"group.initial.rebalance.delay.ms":     "0",
+			"transaction.state.log.num.partitions":         "1",
+			"share.coordinator.state.topic.num.partitions": "1",
+			"group.initial.rebalance.delay.ms":             "0",
 			// Kafka looks for expired transactions only this often.
 			"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200",
 			// Retention and key compaction, as prompt as Silt's compactor is here.
@@ -111,6 +112,9 @@ func startKafka(ctx context.Context, dir, name, adminPassword string) (*site, er
 			"transaction.max.timeout.ms":               fmt.Sprint(maxTransactionTimeoutMillis),
 			"group.consumer.min.session.timeout.ms":    "6000",
 			"group.consumer.min.heartbeat.interval.ms": "100",
+			"group.share.min.session.timeout.ms":       "6000",
+			"group.share.min.heartbeat.interval.ms":    "100",
+			"group.share.min.record.lock.duration.ms":  "1000",
 		},
 	})
 	if err != nil {

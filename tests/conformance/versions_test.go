@@ -46,6 +46,14 @@ var apis = map[kmsg.Key]struct{ siltMin, kafkaMin, max int16 }{
 	kmsg.ConsumerGroupDescribe:   {0, 0, 1},
 	kmsg.DescribeTopicPartitions: {0, 0, 0},
 
+	kmsg.ShareGroupHeartbeat:       {1, 1, 1},
+	kmsg.ShareGroupDescribe:        {1, 1, 1},
+	kmsg.ShareFetch:                {1, 1, 2},
+	kmsg.ShareAcknowledge:          {1, 1, 2},
+	kmsg.DescribeShareGroupOffsets: {0, 0, 1},
+	kmsg.AlterShareGroupOffsets:    {0, 0, 0},
+	kmsg.DeleteShareGroupOffsets:   {0, 0, 0},
+
 	kmsg.DescribeLogDirs:            {0, 1, 5},
 	kmsg.ElectLeaders:               {0, 0, 2},
 	kmsg.AlterPartitionAssignments:  {0, 0, 1},
