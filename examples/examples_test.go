@@ -20,20 +20,45 @@ import (
 
 const timeout = time.Minute
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+var binary string
+
+func TestMain(m *testing.M) { silttest.Main(m, &binary) }
 
 func TestConsumerResumesAfterWhatItPrinted(t *testing.T) {
-	e := examples{dir: t.TempDir(), brokers: startGateway(t)}
-	if out, err := exec.Command("go", "build", "-o", e.dir, "./producer", "./consumer").CombinedOutput(); err != nil {
-		t.Fatalf("build: %v\n%s", err, out)
-	}
+	e := newExamples(t, "./producer", "./consumer")
 	e.produce(t, "one")
-	e.consumeUntil(t, "one")
+	e.runUntil(t, ": one\n", "consumer")
 	e.abort(t, "aborted")
 	e.produce(t, "two")
-	if printed := e.consumeUntil(t, "two"); strings.Contains(printed, ": one\n") || strings.Contains(printed, "aborted") {
+	if printed := e.runUntil(t, ": two\n", "consumer"); strings.Contains(printed, ": one\n") || strings.Contains(printed, "aborted") {
 		t.Errorf("the second consumer repeated a record, or printed an aborted one:\n%s", printed)
 	}
+}
+
+func TestWorkerFinishesEachJobOrGivesItBack(t *testing.T) {
+	e := newExamples(t, "./producer", "./consumer", "./worker")
+	e.produce(t, "1ms\nnonsense\n")
+	e.runUntil(t, `(?s)((accept "1ms"|reject "nonsense"), delivery 1.*){2}`, "worker")
+	e.runUntil(t, ": nonsense\n", "consumer", "-topic", "dlq.workers")
+
+	e.produce(t, "1h")
+	for _, delivery := range []string{"1", "2"} {
+		want := "begin \"1h\"\nrelease \"1h\", delivery " + delivery + "\n"
+		if printed := e.runUntil(t, `begin "1h"`, "worker"); printed != want {
+			t.Fatalf("a worker that was stopped printed %q, want %q", printed, want)
+		}
+	}
+}
+
+// newExamples builds programs and starts a gateway for them. It makes the test parallel.
+func newExamples(t *testing.T, programs ...string) examples {
+	t.Helper()
+	t.Parallel()
+	e := examples{dir: t.TempDir(), brokers: startGateway(t)}
+	if out, err := exec.Command("go", append([]string{"build", "-o", e.dir}, programs...)...).CombinedOutput(); err != nil {
+		t.Fatalf("build: %v\n%s", err, out)
+	}
+	return e
 }
 
 // abort writes a record in a transaction that it aborts.
@@ -54,10 +79,6 @@ func (e examples) abort(t *testing.T, value string) {
 
 func startGateway(t *testing.T) (addr string) {
 	t.Helper()
-	binary, err := silttest.Build(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
 	gateway, err := silttest.StartGateway(t.Context(), silttest.Config{
 		Binary: binary, Postgres: pgtest.Database(t), Bucket: bucket.Folder(t.TempDir()),
 		Args: []string{"--group-initial-delay", "0s"},
@@ -72,8 +93,8 @@ func startGateway(t *testing.T) (addr string) {
 // examples are the built programs, and where they connect.
 type examples struct{ dir, brokers string }
 
-func (e examples) command(ctx context.Context, name string) *exec.Cmd {
-	return exec.CommandContext(ctx, filepath.Join(e.dir, name), "-brokers", e.brokers)
+func (e examples) command(ctx context.Context, name string, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, filepath.Join(e.dir, name), append(args, "-brokers", e.brokers)...)
 }
 
 func (e examples) produce(t *testing.T, line string) {
@@ -87,21 +108,21 @@ func (e examples) produce(t *testing.T, line string) {
 	}
 }
 
-// consumeUntil stops the consumer with a signal once it has printed the line, and returns all its output.
-func (e examples) consumeUntil(t *testing.T, line string) string {
+// runUntil stops a program with a signal once its output matches the pattern, and returns all its output.
+func (e examples) runUntil(t *testing.T, pattern, name string, args ...string) string {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
-	consumer, err := child.Start(e.command(ctx, "consumer"))
+	program, err := child.Start(e.command(ctx, name, args...))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer consumer.Kill()
-	if _, err := consumer.AwaitLog(ctx, regexp.MustCompile(": "+line+"\n")); err != nil {
+	defer program.Kill()
+	if _, err := program.AwaitLog(ctx, regexp.MustCompile(pattern)); err != nil {
 		t.Fatal(err)
 	}
-	if err := consumer.Stop(timeout); err != nil {
+	if err := program.Stop(timeout); err != nil {
 		t.Fatal(err)
 	}
-	return consumer.Log()
+	return program.Log()
 }

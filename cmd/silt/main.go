@@ -31,7 +31,7 @@ type commandLine struct {
 	Topics  client.TopicsCommand  `cmd:"" help:"List, create, describe, grow, delete and undelete topics."`
 	Produce client.ProduceCommand `cmd:"" help:"Send each line of a file, or of standard input, as a record."`
 	Consume client.ConsumeCommand `cmd:"" help:"Print a topic's records, one on each line."`
-	Groups  client.GroupsCommand  `cmd:"" help:"List consumer groups, show their lag and move their offsets."`
+	Groups  client.GroupsCommand  `cmd:"" help:"List groups, show their lag and move their offsets."`
 	Bench   client.BenchCommand   `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
 
 	Restore  operator.RestoreCommand  `cmd:"" help:"Make the database again from the bucket, after Postgres was lost or put back from a backup."`

@@ -21,13 +21,14 @@ import (
 type ConsumeCommand struct {
 	topicArgument
 
-	From      *show.Place `placeholder:"PLACE" help:"Where to begin in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m (start)."`
-	Last      *int64      `placeholder:"N" help:"Begin with the last N records of each partition."`
-	Partition *int32      `placeholder:"N" help:"Read only this partition."`
-	Group     *string     `placeholder:"NAME" help:"Read as a member of this group: go on from its offsets, and commit what is printed."`
-	Follow    bool        `short:"f" help:"Wait for new records, and do not stop at the end."`
-	Count     *int64      `short:"n" placeholder:"N" help:"Stop after N records."`
-	Isolation string      `default:"read_committed" enum:"read_committed,read_uncommitted" placeholder:"LEVEL" help:"Leave out aborted and open transactions (${default}), or print them too with read_uncommitted."`
+	From       *show.Place `placeholder:"PLACE" help:"Where to begin in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m (start)."`
+	Last       *int64      `placeholder:"N" help:"Begin with the last N records of each partition."`
+	Partition  *int32      `placeholder:"N" help:"Read only this partition."`
+	Group      *string     `placeholder:"NAME" help:"Read as a member of this group: go on from its offsets, and commit what is printed."`
+	ShareGroup *string     `placeholder:"NAME" help:"Take records from a queue, as a member of this share group, and accept those that are printed."`
+	Follow     bool        `short:"f" help:"Wait for new records, and do not stop at the end."`
+	Count      *int64      `short:"n" placeholder:"N" help:"Stop after N records."`
+	Isolation  string      `default:"read_committed" enum:"read_committed,read_uncommitted" placeholder:"LEVEL" help:"Leave out aborted and open transactions (${default}), or print them too with read_uncommitted."`
 	formatFlags
 
 	clientFlags
@@ -44,6 +45,10 @@ func (c *ConsumeCommand) Validate() error {
 		return errors.New("--group needs a name")
 	case c.Group != nil && (c.From != nil || c.Last != nil || c.Partition != nil):
 		return errors.New("a group reads its share of the partitions from its own offsets, so --group excludes --from, --last and --partition; silt groups reset moves the offsets")
+	case c.ShareGroup != nil && *c.ShareGroup == "":
+		return errors.New("--share-group needs a name")
+	case c.ShareGroup != nil && (c.Group != nil || c.From != nil || c.Last != nil || c.Partition != nil):
+		return errors.New("a share group hands out the records that it has not finished, so --share-group excludes --group, --from, --last and --partition; silt groups reset moves its start")
 	case c.From != nil && c.From.IsEnd() && !c.Follow:
 		return errors.New("there is nothing after the end yet; add --follow to wait for it")
 	}
@@ -55,7 +60,11 @@ func (c *ConsumeCommand) Run(ctx context.Context, k *kafka) error {
 	// SIGPIPE comes when a reader such as head exits. If it killed the process, the process could not leave its group first.
 	signal.Ignore(syscall.SIGPIPE)
 	err := c.print(ctx, k)
-	if c.Group != nil && (errors.Is(err, syscall.EPIPE) || errors.Is(err, pipe.ErrUnread)) {
+	switch unread := errors.Is(err, syscall.EPIPE) || errors.Is(err, pipe.ErrUnread); {
+	case unread && c.ShareGroup != nil:
+		fmt.Fprintf(os.Stderr, "The output may not all have been read, so the last records are released to group %s, which uses up one of their deliveries. "+
+			"To take only a few, use --count.\n", show.Name(*c.ShareGroup))
+	case unread && c.Group != nil:
 		fmt.Fprintf(os.Stderr, "The output may not all have been read, so nothing more is committed, and group %s will get the last records again. "+
 			"To take only a few, use --count.\n", show.Name(*c.Group))
 	}
@@ -78,20 +87,28 @@ func (c *ConsumeCommand) print(ctx context.Context, k *kafka) error {
 		return err
 	}
 	read.AwaitRead = out.AwaitRead
-	return read.Run(ctx, c.format().NewPrinter(out, term.IsTerminal(int(os.Stdout.Fd()))))
+	printer := c.format().NewPrinter(out, term.IsTerminal(int(os.Stdout.Fd())))
+	if c.ShareGroup != nil {
+		return read.Take(ctx, printer, func(err error) { fmt.Fprintln(os.Stderr, show.Line(err.Error())) })
+	}
+	return read.Run(ctx, printer)
 }
 
 func (c *ConsumeCommand) plan(ctx context.Context, k *kafka) (read topic.Read, err error) {
-	read = topic.Read{
-		Options: k.options, Committed: c.Isolation == "read_committed",
-		Group: *cmp.Or(c.Group, new("")), Count: *cmp.Or(c.Count, new(int64)),
-	}
+	read = topic.Read{Options: k.options, Group: *cmp.Or(c.Group, c.ShareGroup, new("")), Count: *cmp.Or(c.Count, new(int64))}
 	if read.Log, err = topic.Describe(ctx, k.admin, c.Topic); err != nil {
 		return read, err
 	}
 	if read.Log, err = read.Log.Only(c.Partition); err != nil {
 		return read, err
 	}
+	isolation := c.Isolation
+	if c.ShareGroup != nil {
+		if isolation, err = c.prepareShareGroup(ctx, k); err != nil {
+			return read, err
+		}
+	}
+	read.Committed = isolation == "read_committed"
 	end := read.Log.End
 	if read.Committed {
 		if end, err = read.Log.Stable(ctx, k.admin); err != nil {

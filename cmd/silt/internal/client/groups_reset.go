@@ -1,10 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 
@@ -21,6 +21,7 @@ type resetCommand struct {
 	To        show.Place `required:"" placeholder:"PLACE" help:"Where the group goes on in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m."`
 	Topic     *string    `placeholder:"NAME" help:"Move the offsets of this topic only, which may be new to the group (all that it has offsets for)."`
 	Partition *int32     `placeholder:"N" help:"Move the offset of this partition of --topic only."`
+	Share     bool       `help:"If the group does not exist, create a share group and not a consumer group."`
 	cli.ConsentFlag
 }
 
@@ -35,27 +36,32 @@ func (c *resetCommand) Validate() error {
 const stopConsumers = "stop its consumers and try again. One that was killed stays a member until its session runs out, usually in 45 seconds"
 
 func (c *resetCommand) Run(ctx context.Context, k *kafka) error {
-	g, err := describeGroup(ctx, k.admin, c.Group)
+	g, err := k.describeGroup(ctx, c.Group)
 	switch {
 	case errors.Is(err, errNoGroup) && c.Topic != nil:
 		fmt.Printf("There is no group %s yet, so this creates it.\n", show.Name(c.Group))
+		if c.Share {
+			g.protocol = shareProtocol
+		}
 	case errors.Is(err, errNoGroup):
 		return fmt.Errorf("%w, and with --topic this creates one", err)
 	case err != nil:
 		return err
+	case c.Share && g.protocol != shareProtocol:
+		return fmt.Errorf("group %q exists and is not a share group; leave out --share, or choose another name", c.Group)
 	case len(g.Members) > 0:
 		return fmt.Errorf("group %q is active, with %s such as %q on %q; %s",
-			c.Group, cli.Count(int64(len(g.Members)), "member"), g.Members[0].ClientID, g.Members[0].ClientHost, stopConsumers)
+			c.Group, cli.Count(int64(len(g.Members)), "member"), g.Members[0].Client, g.Members[0].Host, stopConsumers)
 	}
-	offsets, err := c.plan(ctx, k.admin, g.Lag)
+	offsets, err := c.plan(ctx, k.admin, g.Partitions)
 	if err != nil {
 		return err
 	}
 	table := show.NewTable("TOPIC", "PARTITION", "COMMITTED", "NEW")
 	for _, o := range offsets.Sorted() {
 		var committed *int64
-		if was, ok := g.Lag.Lookup(o.Topic, o.Partition); ok {
-			committed = known(was.Commit.At)
+		if i := slices.IndexFunc(g.Partitions, func(p partitionLag) bool { return p.Topic == o.Topic && p.Partition == o.Partition }); i >= 0 {
+			committed = g.Partitions[i].Committed
 		}
 		table.Row(o.Topic, o.Partition, committed, o.At)
 	}
@@ -67,7 +73,7 @@ func (c *resetCommand) Run(ctx context.Context, k *kafka) error {
 	}
 	// A consumer may have joined since the check above. Its offsets are safe: while a group has members, the coordinator refuses a
 	// commit from anyone else.
-	if err := k.admin.CommitAllOffsets(ctx, c.Group, offsets); errors.Is(err, kerr.UnknownMemberID) {
+	if err := c.store(ctx, k.admin, g.protocol, offsets); errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.NonEmptyGroup) {
 		return fmt.Errorf("group %q has become active; %s", c.Group, stopConsumers)
 	} else if err != nil {
 		return fmt.Errorf("commit the offsets of group %q: %w", c.Group, err)
@@ -76,8 +82,22 @@ func (c *resetCommand) Run(ctx context.Context, k *kafka) error {
 	return nil
 }
 
-func (c *resetCommand) plan(ctx context.Context, admin *kadm.Client, current kadm.GroupLag) (kadm.Offsets, error) {
-	names := slices.Sorted(maps.Keys(current))
+func (c *resetCommand) store(ctx context.Context, admin *kadm.Client, protocol string, offsets kadm.Offsets) error {
+	if protocol != shareProtocol {
+		return admin.CommitAllOffsets(ctx, c.Group, offsets)
+	}
+	altered, err := admin.AlterShareGroupOffsets(ctx, c.Group, offsets)
+	return cmp.Or(err, altered.Error())
+}
+
+func (c *resetCommand) plan(ctx context.Context, admin *kadm.Client, current []partitionLag) (kadm.Offsets, error) {
+	var names []string
+	for _, p := range current {
+		// A streams group fills its repartition topics again from its sources. If it reread both, it would count records twice.
+		if !p.internal && !slices.Contains(names, p.Topic) {
+			names = append(names, p.Topic)
+		}
+	}
 	if c.Topic != nil {
 		names = []string{*c.Topic}
 	}

@@ -38,7 +38,7 @@ type Read struct {
 
 	Group string
 	// AwaitRead returns nil once everything that the sink had flushed before the call has been read from it. Only then are those
-	// records committed for the group. It is called from other goroutines.
+	// records committed or accepted for the group. It is called from other goroutines.
 	AwaitRead func(context.Context) error
 }
 
@@ -157,7 +157,7 @@ func (r *reader) poll(ctx context.Context) error {
 }
 
 // failure returns the first error in the fetches that the client will not recover from by itself.
-func (r *reader) failure(fetches kgo.Fetches) error {
+func (r Read) failure(fetches kgo.Fetches) error {
 	for _, f := range fetches.Errors() {
 		_, ofGroup := errors.AsType[*kgo.ErrGroupSession](f.Err)
 		code, coded := errors.AsType[*kerr.Error](f.Err)
