@@ -38,6 +38,9 @@ func TestKafkasToolsWorkOnThreeGateways(t *testing.T) {
 		{"perf-test", testPerformance},
 		{"e2e-latency", testLatency},
 		{"verifiable-producer", testVerifiableProducer},
+		{"console-share-consumer and share-groups", testShareGroups},
+		{"verifiable-share-consumer", testVerifiableShareConsumer},
+		{"share-consumer-perf-test", testSharePerformance},
 	} {
 		t.Run(tool.name, func(t *testing.T) { tool.test(t, box.in(t)) })
 	}

@@ -39,19 +39,27 @@ func (c *cluster) goDriver(name string) driver {
 
 // pythonDriver runs tests/clients/python/drive-LIBRARY.py with the packages of tests/clients/venvs/LIBRARY-VERSION.txt.
 func (c *cluster) pythonDriver(library, version string) driver {
-	name := library + "-" + version
-	python, script := filepath.Join("../../.tools/venvs", name, "bin/python"), "../clients/python/drive-"+library+".py"
-	return driver{name, func(args ...string) *exec.Cmd {
-		return exec.CommandContext(c.ctx, python, append([]string{"-B", script}, args...)...)
+	return c.pythonScript(library+"-"+version, "drive-"+library+".py")
+}
+
+func (c *cluster) pythonScript(venv, script string) driver {
+	python := filepath.Join("../../.tools/venvs", venv, "bin/python")
+	return driver{venv, func(args ...string) *exec.Cmd {
+		return exec.CommandContext(c.ctx, python, append([]string{"-B", "../clients/python/" + script}, args...)...)
 	}}
 }
 
 // javaDriver compiles tests/clients/java/Driver.java against one version of the client.
 func (c *cluster) javaDriver(jars kafkatest.Jars) driver {
 	c.t.Helper()
-	jars = c.compile(jars, "../clients/java/Driver.java")
+	return c.javaProgram(jars, "Driver")
+}
+
+func (c *cluster) javaProgram(jars kafkatest.Jars, class string) driver {
+	c.t.Helper()
+	jars = c.compile(jars, "../clients/java/"+class+".java")
 	return driver{"java", func(args ...string) *exec.Cmd {
-		cmd := jars.Tool(c.ctx, "Driver", args...)
+		cmd := jars.Tool(c.ctx, class, args...)
 		cmd.Env = append(os.Environ(), lightJVM)
 		return cmd
 	}}

@@ -13,10 +13,9 @@ import (
 	"time"
 )
 
-// franzSkips are the tests that skip on Silt. They need share groups, a broker that does
+// franzSkips are the tests that skip on Silt. They need a broker that does
 // not list Produce v2, or one that accepts unsigned tokens.
 var franzSkips = []string{
-	"TestShareGroup", "TestShareGroupETL", "TestShareGroupAckOnClose", "TestShareGroupOffsetsAdmin", "TestConsumeRegexShareSkipsInternal",
 	"TestIssueProduceBrokerTooOldFailsRecords", "TestOAuthAuth",
 }
 

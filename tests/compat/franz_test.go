@@ -14,11 +14,12 @@ import (
 	"github.com/silt/silt/internal/testkit/child"
 )
 
-// franzTests are the tests of franz-go's kgo package that use a broker. Those of SASL and share groups
-// are left out, and so is the one that needs a broker whose ApiVersions does not list Produce v2.
+// franzTests are the tests of franz-go's kgo package that use a broker. Those of SASL and the slow
+// TestShareGroupETL are left out, and so is the one that needs a broker whose ApiVersions does not list Produce v2.
 var franzTests = []string{
 	"TestTxnEtl",
 	"TestGroupETL", "TestGroupSimple", "Test848RegexBrokerResolves", "TestUnknownGroupOffsetFetchPinned",
+	"TestShareGroup", "TestShareGroupAckOnClose", "TestShareGroupOffsetsAdmin", "TestConsumeRegexShareSkipsInternal",
 
 	"TestAddRemovePartitions", "TestConsumeMaxDecompressBatchBytes", "TestConsumeRegex", "TestConsumeTopicRetrieval",
 	"TestConsumeTopicRetrieval_Many", "TestDirectPartitionPurge", "TestHookPollStart", "TestPooling",

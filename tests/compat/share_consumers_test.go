@@ -1,0 +1,113 @@
+//go:build compat
+
+package compat
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/silt/silt/internal/groupadmin"
+	"github.com/silt/silt/internal/testkit/child"
+	"github.com/silt/silt/internal/testkit/kafkatest"
+)
+
+// shareWorkers are the programs that tests/clients/franz-go-worker describes.
+var shareWorkers = map[string]func(*cluster) driver{
+	"franz-go":        func(c *cluster) driver { return c.goDriver("franz-go-worker") },
+	"java":            func(c *cluster) driver { return c.javaProgram(kafkatest.Current, "Worker") },
+	"confluent-kafka": func(c *cluster) driver { return c.pythonScript("confluent-kafka-2.16.2", "confluent-kafka-worker.py") },
+}
+
+func TestShareConsumersAcceptReleaseAndReject(t *testing.T) {
+	c := newCluster(t)
+	brokers := addresses(c.startAll(3))
+	var libraries sync.WaitGroup
+	for name, build := range shareWorkers {
+		libraries.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				c := c.within(t)
+				c.workOffQueue(brokers, build(c))
+			})
+		})
+	}
+	libraries.Wait()
+}
+
+// workOffQueue has two members share one partition. The topic and the group have the driver's name.
+func (c *cluster) workOffQueue(brokers []string, d driver) {
+	t, client, deadLetters := c.t, c.dial(brokers), "dlq."+d.name
+	admin := kadm.NewClient(client)
+	c.createTopics(client, 1, d.name)
+	_, err := admin.CreateTopic(c.ctx, 1, -1, map[string]*string{"errors.deadletterqueue.group.enable": new("true")}, deadLetters)
+	must(t, err)
+	must(t, groupadmin.Configure(c.ctx, client, d.name, map[string]string{
+		"share.auto.offset.reset": "earliest", "share.delivery.count.limit": "2", "share.isolation.level": "read_committed",
+		"share.heartbeat.interval.ms":       "500",
+		"errors.deadletterqueue.topic.name": deadLetters, "errors.deadletterqueue.copy.record.enable": "true",
+	}))
+	var workers []*child.Process
+	for range 2 {
+		workers = append(workers, c.background("worker", d.command(strings.Join(brokers, ","), d.name, d.name)))
+	}
+	await := func(what string, happened func() bool) {
+		c.eventually(what, func() bool {
+			if slices.ContainsFunc(workers, (*child.Process).Ended) {
+				t.Fatal("a worker has ended")
+			}
+			return happened()
+		})
+	}
+	await("both members to have the partition", func() bool {
+		counts, _ := groupadmin.ShareAssignments(c.ctx, admin, d.name)
+		return slices.Equal(counts, []int{1, 1})
+	})
+
+	deliveries, givenUp := c.sendJobs(brokers, d.name)
+	await("the queue to be empty", func() bool { return groupadmin.CheckDrained(c.ctx, admin, d.name, d.name) == nil })
+	var printed []string
+	for _, worker := range workers {
+		must(t, worker.Stop(waitTimeout))
+		printed = append(printed, regexp.MustCompile(`(?m)^\w+-\d+\t\d+$`).FindAllString(worker.Log(), -1)...)
+	}
+	wantSame(t, sorted(printed), sorted(deliveries))
+	wantSame(t, sorted(strings.Fields(valueLines(c.readFrom(brokers, deadLetters, kgo.ReadCommitted()).toEnd()))), sorted(givenUp))
+	counts, err := groupadmin.ShareAssignments(c.ctx, admin, d.name)
+	if err != nil || len(counts) > 0 {
+		t.Errorf("%d members have not left (%v)", len(counts), err)
+	}
+}
+
+// sendJobs writes jobs in transactions, of which every second one aborts. It returns the lines that the workers must print, and the
+// jobs that must get a dead letter.
+func (c *cluster) sendJobs(brokers []string, topic string) (deliveries, givenUp []string) {
+	producer := c.dial(brokers, kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic))
+	for n := range 8 {
+		commit := n%2 == 0
+		var jobs []*kgo.Record
+		for _, order := range []string{"accept", "retry", "reject", "release"} {
+			job := fmt.Sprint(order, "-", n)
+			jobs = append(jobs, kgo.StringRecord(job))
+			if !commit {
+				continue
+			}
+			deliveries = append(deliveries, job+"\t1")
+			if order == "retry" || order == "release" {
+				deliveries = append(deliveries, job+"\t2")
+			}
+			if order == "reject" || order == "release" {
+				givenUp = append(givenUp, job)
+			}
+		}
+		must(c.t, producer.BeginTransaction())
+		must(c.t, producer.ProduceSync(c.ctx, jobs...).FirstErr())
+		must(c.t, producer.EndTransaction(c.ctx, kgo.TransactionEndTry(commit)))
+	}
+	return deliveries, givenUp
+}
