@@ -45,6 +45,7 @@ func run(t *testing.T, binary string, length time.Duration, only string) history
 	w.hire(&w.writers, "topics", 1, (*worker).churnTopics)
 	w.hire(&w.readers, "replay", 1, (*worker).replay)
 	w.startRemovals()
+	w.startQueue()
 
 	w.awaitProgress(time.Now().Add(2 * setupTimeout))
 	inflicted, began := 0, time.Now()
@@ -70,6 +71,7 @@ func conclude(c *cluster, w *workload, inflicted int, lasted, removalsTake time.
 	r := c.recorder
 	w.finish()
 	w.finishRemovals()
+	w.finishQueue()
 	r.history.Check(r.anomalies)
 	if r.sound() && lasted >= removalsTake {
 		r.checkSomethingWasRemoved()

@@ -54,7 +54,7 @@ func (w *workload) openTransaction(ctx context.Context, topics []string) error {
 // lag names a group that has not reached an end, or a transaction that is open.
 func (w *workload) lag(ctx context.Context) error {
 	ends, err := w.ends(ctx, writtenTopics)
-	return errors.Join(err, w.lagBehind(ctx, ends), w.openTransaction(ctx, []string{copyTopic}))
+	return errors.Join(err, w.lagBehind(ctx, ends), w.queueLag(ctx), w.openTransaction(ctx, []string{copyTopic}))
 }
 
 func (w *workload) lagBehind(ctx context.Context, ends kadm.ListedOffsets) error {

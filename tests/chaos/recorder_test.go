@@ -65,7 +65,7 @@ func (r *recorder) awaitsSpools() (awaits bool) {
 }
 
 // inexcusable matches the errors that no fault explains, as franz-go and Java name them.
-var inexcusable = regexp.MustCompile(`(?i)out_?of_?order_?sequence|unknown_?server|corrupt|invalid_?(record|request\b|producer_id_mapping|pidmapping)|` +
+var inexcusable = regexp.MustCompile(`(?i)out_?of_?order_?sequence|unknown_?server|corrupt|invalid_?(record(\b|exception)|request\b|producer_id_mapping|pidmapping)|` +
 	`unknown_?producer_?id|offset_?out_?of_?range|unsupported|authoriz`)
 
 // unknownProducer is how a transactional producer learns that a recovery has fenced it.

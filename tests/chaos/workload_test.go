@@ -14,11 +14,10 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/silt/silt/internal/groupadmin"
 	"github.com/silt/silt/internal/testkit/history"
 )
 
@@ -121,15 +120,9 @@ func (w *workload) prepare() {
 	client := w.client("one-off")
 	defer client.Close()
 	for _, group := range []string{modernGroup, javaModernGroup} {
-		resp, err := (&kmsg.IncrementalAlterConfigsRequest{Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-			ResourceType: kmsg.ConfigResourceTypeGroupConfig, ResourceName: group,
-			Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{
-				{Name: "consumer.session.timeout.ms", Value: new(fmt.Sprint(sessionTimeout.Milliseconds()))},
-				{Name: "consumer.heartbeat.interval.ms", Value: new("500")},
-			},
-		}}}).RequestWith(w.t.Context(), client)
-		must(w.t, err)
-		must(w.t, kerr.ErrorForCode(resp.Resources[0].ErrorCode))
+		must(w.t, groupadmin.Configure(w.t.Context(), client, group, map[string]string{
+			"consumer.session.timeout.ms": fmt.Sprint(sessionTimeout.Milliseconds()), "consumer.heartbeat.interval.ms": "500",
+		}))
 	}
 	w.record(func(h *history.History) {
 		h.Subscriptions, h.Copies[copyTopic] = subscriptions(), quorumTopic

@@ -103,6 +103,9 @@ type History struct {
 	// Copies has, for each topic that a consume-transform-produce loop writes, the topic that it reads.
 	Copies map[string]string
 
+	// Queue is nil if the run had no share group.
+	Queue *Queue
+
 	// Only a run in which Postgres loses commits needs the fields below.
 	Losses    []Loss
 	Timelines map[int]*Transaction
@@ -135,6 +138,11 @@ const (
 	Undeleted   Kind = "undeleted"
 	WentBack    Kind = "committed offset went back"
 	TwoOwners   Kind = "two owners"
+
+	Redelivered  Kind = "finished record delivered again"
+	Undelivered  Kind = "never delivered"
+	TwoHolders   Kind = "two holders"
+	NoDeadLetter Kind = "given up without a dead letter"
 
 	// Check does not find these kinds. The test that records a history reports them itself.
 	Stuck        Kind = "stuck"

@@ -24,6 +24,7 @@ func (h *History) Check(found Anomalies) {
 	}
 	c.checkTenures()
 	c.checkCursors()
+	c.checkQueue()
 }
 
 type checker struct {
