@@ -43,7 +43,7 @@ func (*idle) String() string {
 
 func (*idle) layout() report.Layout {
 	return report.Layout{
-		Columns: []report.Column{{Title: "% of a core", Decimals: 1}, {Title: "memory, MiB", Decimals: 0}},
+		Columns: idleColumns,
 		Notes:   fmt.Sprintf("The compactor's interval is %v, so it looks at the partitions 15 times as often as by default.", idleCompactor),
 	}
 }
@@ -82,6 +82,13 @@ func (w *idle) finish() {
 }
 
 func (*idle) run(ctx context.Context, sys rig.System, _ string) (report.Round, error) {
+	return meteredIdle(ctx, sys)
+}
+
+var idleColumns = []report.Column{{Title: "% of a core", Decimals: 1}, {Title: "memory, MiB", Decimals: 0}}
+
+// meteredIdle returns a round with the figures of idleColumns, for a time in which the workload does nothing new.
+func meteredIdle(ctx context.Context, sys rig.System) (report.Round, error) {
 	return metered(sys, func() error { return rig.Sleep(ctx, idleTime) },
 		func(c rig.Cost) []float64 { return []float64{100 * c.CPUSeconds / idleTime.Seconds(), c.PeakMiB} })
 }
