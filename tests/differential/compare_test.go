@@ -30,7 +30,7 @@ const (
 // keyFields are the fields that identify an entry of a list. Entries that have one are matched by
 // it, in any order. Entries that have none are matched by their index.
 var keyFields = []string{
-	"Topic", "TopicID", "Partition", "Group", "MemberID", "TransactionalID", "ProducerID", "FirstOffset", "ResourceType",
+	"Topic", "TopicID", "Partition", "Group", "GroupID", "MemberID", "TransactionalID", "ProducerID", "FirstOffset", "ResourceType",
 	"ResourceName", "Type", "Name", "Key", "ApiKey", "User", "Mechanism", "Entity",
 }
 
@@ -67,7 +67,8 @@ func (s *sequence) nodeOf(v reflect.Value) *node {
 func (s *sequence) structNode(v reflect.Value) *node {
 	n := &node{children: map[string]*node{}}
 	for field, value := range v.Fields() {
-		if field.Name == "RecordBatches" && !value.IsNil() {
+		shared := field.Name == "Records" && v.Type() == reflect.TypeFor[kmsg.ShareFetchResponseTopicPartition]()
+		if (field.Name == "RecordBatches" || shared) && !value.IsNil() {
 			whole, rest, err := wire.SplitBatches(value.Bytes())
 			must(s.t, err)
 			parsed := batches{Batches: []kmsg.RecordBatch{}, Fragment: len(rest)}
@@ -166,6 +167,10 @@ func (m mismatch) String() string {
 func (s *sequence) compare(req kmsg.Request, onKafka, onSilt kmsg.Response) []mismatch {
 	if fetched, ok := onKafka.(*kmsg.FetchResponse); ok {
 		fetched.Topics = joinTopics(fetched.Topics)
+	}
+	if fetched, ok := onKafka.(*kmsg.ShareFetchResponse); ok {
+		s.joinAcquired(fetched)
+		s.joinAcquired(onSilt.(*kmsg.ShareFetchResponse))
 	}
 	name := kmsg.NameForKey(req.Key())
 	answer := s.treeOf(onKafka)

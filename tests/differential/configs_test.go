@@ -37,6 +37,11 @@ var groupSettings = []setting{
 	{"consumer.session.timeout.ms", []string{"45000", "60000"}, []string{"1", "60001", "long"}},
 	{"consumer.heartbeat.interval.ms", []string{"5000", "15000"}, []string{"0", "15001"}},
 	{"consumer.assignment.interval.ms", []string{"0", "1000"}, []string{"-5"}},
+	{"share.record.lock.duration.ms", []string{"1000", "60000"}, []string{"999", "60001"}},
+	{"share.delivery.count.limit", []string{"2", " 10"}, []string{"1", "11"}},
+	{"share.auto.offset.reset", []string{"earliest", "by_duration:PT1H"}, []string{"none", "by_duration:1h"}},
+	{"share.isolation.level", []string{"read_committed"}, []string{"committed"}},
+	{"errors.deadletterqueue.topic.name", []string{"dlq.jobs", ""}, []string{"__jobs"}},
 }
 
 func (s *sequence) setting(from []setting) (name string, value *string) {

@@ -64,6 +64,14 @@ func init() {
 		kmsg.OffsetFetch:            {5, reads, (*sequence).offsetFetch},
 		kmsg.OffsetDelete:           {2, writes, (*sequence).offsetDelete},
 
+		kmsg.ShareGroupHeartbeat:       {3, writes, (*sequence).shareGroupHeartbeat},
+		kmsg.ShareGroupDescribe:        {1, reads, (*sequence).shareGroupDescribe},
+		kmsg.ShareFetch:                {5, writes, (*sequence).shareFetch},
+		kmsg.ShareAcknowledge:          {3, writes, (*sequence).shareAcknowledge},
+		kmsg.DescribeShareGroupOffsets: {1, reads, (*sequence).describeShareOffsets},
+		kmsg.AlterShareGroupOffsets:    {1, writes, (*sequence).alterShareOffsets},
+		kmsg.DeleteShareGroupOffsets:   {1, writes, (*sequence).deleteShareOffsets},
+
 		kmsg.ApiVersions:                  {1, reads, (*sequence).apiVersions},
 		kmsg.DescribeCluster:              {1, reads, (*sequence).describeCluster},
 		kmsg.FindCoordinator:              {1, reads, (*sequence).findCoordinator},
@@ -91,6 +99,10 @@ var themes = [][]kmsg.Key{
 	},
 	{kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup, kmsg.DescribeGroups, kmsg.OffsetCommit, kmsg.OffsetDelete},
 	{kmsg.ConsumerGroupHeartbeat, kmsg.ConsumerGroupDescribe, kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.ListGroups},
+	{
+		kmsg.ShareGroupHeartbeat, kmsg.ShareGroupDescribe, kmsg.ShareFetch, kmsg.ShareAcknowledge,
+		kmsg.DescribeShareGroupOffsets, kmsg.AlterShareGroupOffsets, kmsg.DeleteShareGroupOffsets,
+	},
 	{
 		kmsg.DescribeConfigs, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs, kmsg.CreatePartitions, kmsg.DescribeClientQuotas,
 		kmsg.AlterClientQuotas, kmsg.DescribeUserSCRAMCredentials, kmsg.AlterUserSCRAMCredentials,

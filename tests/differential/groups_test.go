@@ -15,11 +15,12 @@ func (s *sequence) setUpGroups() {
 		{name: s.prefix + "crowd", seats: []consumer{{}, {}, {instance: new("static")}}, assignor: new("range")},
 		{name: s.prefix + "single", seats: []consumer{{}}, assignor: oneOf(s, nil, new("uniform"))},
 	}
+	s.queue = &queue{name: s.prefix + "queue", idleName: s.prefix + "idle-queue", topic: &topic{name: s.prefix + "jobs"}}
 }
 
 // group returns the name of a group of any kind.
 func (s *sequence) group() string {
-	return oneOf(s, oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name, mostly(s, s.simpleGroup(), s.otherGroup()))
+	return oneOf(s, oneOf(s, s.classics...).name, oneOf(s, s.consumers...).name, mostly(s, s.simpleGroup(), s.otherGroup(), s.queue.name, s.queue.idleName))
 }
 
 // simpleGroup names a group that only ever has offsets. The name is in Latin-1, as a C client's can be.

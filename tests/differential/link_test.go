@@ -102,7 +102,8 @@ func (l *link) awaitCoordinators() {
 		for kind := range int8(2) {
 			query(l, &kmsg.FindCoordinatorRequest{Version: 3, CoordinatorType: kind, CoordinatorKey: "any"})
 		}
-		return query(l, &kmsg.DescribeGroupsRequest{Groups: []string{"any"}}).Groups[0].ErrorCode == 0 &&
+		shares := query(l, &kmsg.FindCoordinatorRequest{Version: 6, CoordinatorType: 2, CoordinatorKeys: []string{"any:AAAAAAAAAAAAAAAAAAAAAg:0"}})
+		return len(errorCodes(shares)) == 0 && query(l, &kmsg.DescribeGroupsRequest{Groups: []string{"any"}}).Groups[0].ErrorCode == 0 &&
 			l.transaction("any").ErrorCode == kerr.TransactionalIDNotFound.Code &&
 			query(l, &kmsg.InitProducerIDRequest{}).ErrorCode == 0
 	})

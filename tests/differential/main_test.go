@@ -61,8 +61,9 @@ func TestSiltAnswersAsKafkaDoes(t *testing.T) {
 
 func startKafka(t *testing.T) (addr string) {
 	kafka, err := kafkatest.Start(t.Context(), kafkatest.Config{Dir: t.TempDir(), Properties: map[string]string{
-		"offsets.topic.num.partitions":         "1",
-		"transaction.state.log.num.partitions": "1",
+		"offsets.topic.num.partitions":                 "1",
+		"transaction.state.log.num.partitions":         "1",
+		"share.coordinator.state.topic.num.partitions": "1",
 		// No retention, as on a Silt without a compactor.
 		"log.initial.task.delay.ms":           "86400000",
 		"offsets.retention.check.interval.ms": "86400000",
@@ -70,6 +71,9 @@ func startKafka(t *testing.T) (addr string) {
 		"transaction.max.timeout.ms":               "86400000",
 		"group.consumer.min.session.timeout.ms":    "6000",
 		"group.consumer.min.heartbeat.interval.ms": "100",
+		"group.share.min.session.timeout.ms":       "6000",
+		"group.share.min.heartbeat.interval.ms":    "100",
+		"group.share.min.record.lock.duration.ms":  "1000",
 	}})
 	must(t, err)
 	t.Cleanup(kafka.Stop)

@@ -36,6 +36,7 @@ type sequence struct {
 	producers []*producer
 	classics  []*classicGroup
 	consumers []*consumerGroup
+	queue     *queue
 }
 
 // A pair is one client's connections.
@@ -180,7 +181,12 @@ func (s *sequence) judge(req kmsg.Request, onKafka, onSilt kmsg.Response) {
 
 // settle waits for Kafka to apply what its controller was asked to change.
 func (s *sequence) settle() {
-	s.main.kafka.awaitChanges(namePrefix+"marker-"+strings.TrimPrefix(s.prefix, namePrefix), &s.marker)
+	s.main.kafka.awaitChanges(s.markerName(), &s.marker)
+}
+
+// markerName names what the sequence changes on Kafka alone. It lacks the sequence's prefix, so no listing of it is compared.
+func (s *sequence) markerName() string {
+	return namePrefix + "marker-" + strings.TrimPrefix(s.prefix, namePrefix)
 }
 
 type message interface {

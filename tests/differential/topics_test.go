@@ -46,7 +46,7 @@ func (s *sequence) setUpTopics() {
 // tearDownTopics keeps the listings of later sequences short.
 func (s *sequence) tearDownTopics() {
 	req := &kmsg.DeleteTopicsRequest{TimeoutMillis: timeoutMillis}
-	for _, t := range s.topics {
+	for _, t := range append(s.topics, s.queue.topic) {
 		if len(t.ends) > 0 {
 			req.TopicNames = append(req.TopicNames, t.name)
 		}
