@@ -18,12 +18,12 @@ var (
 	offsetReset = configdef.Matching(kmsg.ConfigTypeString,
 		`latest|earliest|by_duration:(?i:P(\d+D|(\d+D)?T(\d+[HM]|\d+(\.\d*)?S)+))`,
 		"latest, earliest or by_duration:PnDTnHnMn.nS")
-	topicName = configdef.Matching(kmsg.ConfigTypeString, `[\w.-]{0,249}`, "a topic's name")
+	topicName = configdef.Matching(kmsg.ConfigTypeString, `(_?[a-zA-Z\d.-][\w.-]{0,248})?`, "a topic's name that does not begin with __")
 	tagList   = configdef.Matching(kmsg.ConfigTypeList, `([\w.-]+(,[\w.-]+)*)?`, "a list of names")
 )
 
-// definitions are the group configs of Kafka 4.4, within the bounds that its brokers have by default. Only session timeouts
-// and heartbeat intervals may be lower, which on Kafka takes a change to a broker config.
+// definitions are the group configs of Kafka 4.4, within the bounds that its brokers have by default. Only session timeouts,
+// heartbeat intervals and locks' durations may be lower, which on Kafka takes a change to a broker config.
 var definitions = map[string]configdef.Definition{
 	// Consumer groups.
 	"consumer.session.timeout.ms": {
@@ -79,7 +79,7 @@ var definitions = map[string]configdef.Definition{
 		OnlyWhereSet: true,
 	},
 	"share.record.lock.duration.ms": {
-		Kind:       configdef.IntBetween(15000, 60000),
+		Kind:       configdef.IntBetween(1000, 60000),
 		Default:    "30000",
 		BrokerName: "group.share.record.lock.duration.ms",
 		Doc:        "How long a member may keep a record before it is offered to another.",
