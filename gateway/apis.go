@@ -29,9 +29,10 @@ func (s *server) newTransport() *transport.Server {
 			Topics: s.store.Topics, Views: s.store.Views, Transactions: s.store.Transactions, Policy: s.store.Policy,
 			Members: s.members, Segmenter: s.segmenter, Reader: s.reader, Quotas: quotas, Drain: s.drain, Metrics: s.metrics.records,
 			MaxDecompressedBytes: s.cfg.Limits.MaxDecompressedBytes, SessionRoom: semaphore.NewWeighted(s.cfg.fetchSessionBytes()),
+			Owners: s.owners, ShareSessions: &s.shareSessions,
 		},
 		Groups: &groupapi.Handlers{
-			Topics: s.store.Topics, Groups: s.store.Groups, Members: s.members, Coordinator: s.groups, Drain: s.drain,
+			Topics: s.store.Topics, Groups: s.store.Groups, Members: s.members, Coordinator: s.groups, Reader: s.reader, Drain: s.drain,
 		},
 		Transactions: &txnapi.Handlers{
 			Topics: s.store.Topics, Producers: s.store.Producers, Transactions: s.store.Transactions,

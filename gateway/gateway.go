@@ -22,6 +22,9 @@ import (
 	"github.com/silt/silt/cluster/heal"
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/deadletter"
+	"github.com/silt/silt/gateway/internal/owners"
+	"github.com/silt/silt/gateway/internal/recordapi"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/internal/transport"
 	"github.com/silt/silt/gateway/reader"
@@ -59,6 +62,9 @@ type server struct {
 	segmenter *segmenter.Segmenter
 	reader    *reader.Reader
 	groups    *coordinator.Coordinator
+	owners    *owners.Owners
+
+	shareSessions recordapi.ShareSessions
 
 	security  security
 	memory    transport.Memory
@@ -189,7 +195,9 @@ func (s *server) assemble(flushInterval time.Duration) {
 	s.segmenter = segmenter.New(writing)
 	s.groups = coordinator.New(coordinator.Config{
 		Store: s.store, RoutedHere: s.members.Coordinates, InitialDelay: s.cfg.GroupInitialDelay, Logger: s.log, Metrics: s.web.Metrics,
+		Alive: s.members.Alive, Reader: s.reader, DeadLetters: &deadletter.Writer{Topics: s.store.Topics, Reader: s.reader, Segmenter: s.segmenter},
 	})
+	s.owners = &owners.Owners{Local: s.groups, Members: s.members, PeerAt: s.peerAt}
 }
 
 func (s *server) close() {

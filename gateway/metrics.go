@@ -60,6 +60,7 @@ func (s *server) watch() {
 	}
 	gauge("silt_load", "From 0 to 1, the fullest of CPU, memory for writes and connections over the last ten seconds.", s.history.load)
 	gauge("silt_gateways", "Live gateways, as this one last saw them.", func() float64 { return float64(len(s.members.Gateways())) })
+	gauge("silt_share_sessions", "Sessions of share groups' members on this gateway.", func() float64 { return float64(s.shareSessions.Len()) })
 	gauge("silt_lease_held", "1 while this gateway renews its lease in Postgres.", func() float64 {
 		if s.members.Held() {
 			return 1

@@ -28,6 +28,7 @@ import (
 	"github.com/silt/silt/metadata/policy"
 	"github.com/silt/silt/metadata/reports"
 	"github.com/silt/silt/metadata/segments"
+	"github.com/silt/silt/metadata/shares"
 	"github.com/silt/silt/metadata/snapshot"
 	"github.com/silt/silt/metadata/storednames"
 )
@@ -67,6 +68,7 @@ type Store struct {
 	Segments    *segments.Store
 	Leases      *leases.Store
 	Groups      *groups.Store
+	Shares      *shares.Store
 
 	Views        *journal.Views
 	Commits      *journal.Commits
@@ -96,6 +98,7 @@ func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 		Segments:    segs,
 		Leases:      leases.New(pool, segs),
 		Groups:      groups.New(pool),
+		Shares:      shares.New(pool),
 
 		Views:        views,
 		Commits:      journal.NewCommits(pool, views, segs),

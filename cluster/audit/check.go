@@ -146,9 +146,13 @@ func (c *checker) wasAppendedTo(ctx context.Context, id segment.ID) bool {
 }
 
 func (c *checker) checkGroups(ctx context.Context) error {
-	return c.Store.Groups.AuditBlocks(ctx, func(group string, fault error) {
+	found := func(group string, fault error) {
 		if c.admit(&c.ofOffsets) {
 			c.say("group %q: %v", group, fault)
 		}
-	})
+	}
+	if err := c.Store.Groups.AuditBlocks(ctx, found); err != nil {
+		return err
+	}
+	return c.Store.Shares.Audit(ctx, found)
 }

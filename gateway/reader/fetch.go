@@ -45,6 +45,7 @@ type Want struct {
 	Partition ledger.Partition
 	Offset    ledger.Offset
 	MaxBytes  int64
+	Until     ledger.Offset // Unless it is 0, no batch but the first is served that begins at or after it.
 }
 
 // A Result answers a Want with an unbroken run of batches, from the one that holds its offset.
@@ -128,7 +129,7 @@ func (r *Reader) serve(ctx context.Context, f Fetch, logs []journal.LogState, re
 		}
 		w := f.Wants[i]
 		bytes += r.fill(loading, &results[i], ready[i], fillLimits{
-			from: w.Offset, to: logs[i].Head, maxBytes: min(w.MaxBytes, budget-bytes), atLeastOne: bytes == 0,
+			from: w.Offset, to: logs[i].Head, until: w.Until, maxBytes: min(w.MaxBytes, budget-bytes), atLeastOne: bytes == 0,
 		})
 	}
 
@@ -211,6 +212,7 @@ func (f Fetch) SatisfiedBy(logs []journal.LogState) bool {
 
 type fillLimits struct {
 	from, to   ledger.Offset // [from, to)
+	until      ledger.Offset // See Want.Until.
 	maxBytes   int64
 	atLeastOne bool // Serve the first batch even if it is over maxBytes.
 }
@@ -230,6 +232,9 @@ func (r *Reader) fill(ctx context.Context, res *Result, run []*piece, limits fil
 		for _, b := range batches {
 			if b.End() <= limits.from {
 				continue
+			}
+			if limits.until > 0 && b.Base >= limits.until && len(res.Batches) > 0 {
+				return bytes
 			}
 			if b.Base >= limits.to || bytes+int64(len(b.Batch)) > limits.maxBytes && (!limits.atLeastOne || bytes > 0) {
 				return bytes

@@ -87,7 +87,8 @@ func (r *Reader) locate(
 			}
 			runs[i] = slices.DeleteFunc(run, func(s ledger.Slice) bool { return !s.Reaches(w.Offset) })
 			bytes, held = bytes+min(w.MaxBytes, ledger.Row{Slices: runs[i]}.Bytes()), held+cap(run)
-			if unmerged = unmerged || firstUnmerged(runs[i]) != nil; unmerged && folded >= minWantsToKeep {
+			unmerged = unmerged || firstUnmerged(runs[i]) != nil
+			if unmerged && folded >= minWantsToKeep || w.Until > 0 { // A want with an end takes little, and the next comes soon.
 				r.located.keep(w, runs[i], f.Arrived)
 			}
 		}

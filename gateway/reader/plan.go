@@ -92,7 +92,10 @@ func (r *Reader) mayBegin(p *plan, run []ledger.Slice, limit int64) bool {
 
 // affords reports whether the cursor has a next slice, and the fetch can serve some of it.
 func (p *plan) affords(c *cursor, budget int64) bool {
-	return len(c.rest) > 0 && (p.bytes == 0 || c.taken < c.MaxBytes && p.bytes < budget)
+	if len(c.rest) == 0 || c.Until > 0 && c.rest[0].Start >= c.Until && c.taken > 0 {
+		return false
+	}
+	return p.bytes == 0 || c.taken < c.MaxBytes && p.bytes < budget
 }
 
 // take adds the cursor's next slice to its want's run.

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -25,6 +26,8 @@ import (
 
 const (
 	idleTimeout = time.Minute
+	// maxIdleConnections is for each peer. Every waiting share fetch has a connection, and many of them can be answered at once.
+	maxIdleConnections = 256
 	// connectTimeout limits a dial or a handshake, which net/http continues after the call that began it has ended.
 	connectTimeout = 5 * time.Second
 	// silenceMemory is how long a peer that gave no answer is avoided. If the peer is dead, its lease has run out by then.
@@ -58,7 +61,7 @@ func NewClient(config *tls.Config, zone string, metrics prometheus.Registerer) *
 func (c *Client) SetTLS(config *tls.Config) {
 	old := c.transport.Swap(&http.Transport{
 		DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: connectTimeout,
-		MaxIdleConnsPerHost: 32, IdleConnTimeout: idleTimeout, DisableCompression: true, WriteBufferSize: 64 << 10,
+		MaxIdleConnsPerHost: maxIdleConnections, IdleConnTimeout: idleTimeout, DisableCompression: true, WriteBufferSize: 64 << 10,
 	})
 	if old != nil {
 		old.CloseIdleConnections()
@@ -157,6 +160,11 @@ func (p Peer) Hint(ctx context.Context, appended uint64) (watched uint64, err er
 		return 0, err
 	}
 	return strconv.ParseUint(string(answer), 16, 64)
+}
+
+// Share makes a call to the owner of a share group's records. The caller encodes the body and decodes the answer.
+func (p Peer) Share(ctx context.Context, call string, body []byte) ([]byte, error) {
+	return p.call(ctx, http.MethodPost, "shares/"+call, bytes.NewReader(body), int64(len(body)))
 }
 
 // Status fetches the peer's description of itself, and decodes it into status.

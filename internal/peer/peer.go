@@ -8,6 +8,7 @@
 //	GET  /v1/spools/SPOOL                             the size of each copy, in JSON
 //	GET  /v1/fresh/SEGMENT?position=&length=&through=&spooled=
 //	POST /v1/hint?shards=                             the answer is the shards that are watched
+//	POST /v1/shares/CALL                              a call to the owner of a share group's records
 //	GET  /v1/status                                   what the console shows of the gateway, in JSON
 //
 // While a gateway moves bytes for a call, it sends the interim status 102, so the caller can tell slow from stuck.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -28,6 +29,7 @@ type Server struct {
 	Hint    func(appended uint64) (watched uint64)
 	Status  func() any
 	Serving func(context.Context) bool // Whether the gateway's database takes its transactions now.
+	Share   func(ctx context.Context, call string, body []byte) ([]byte, error)
 }
 
 // Run serves until ctx ends.
@@ -53,6 +55,7 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 	mux.Handle("POST /v1/hint", s.handle(func(c *call) (net.Buffers, error) {
 		return net.Buffers{strconv.AppendUint(nil, s.Hint(c.shards), 16)}, nil
 	}))
+	mux.Handle("POST /v1/shares/{call}", s.handle(s.share))
 	mux.Handle("GET /v1/status", s.handle(func(*call) (net.Buffers, error) {
 		status, err := json.Marshal(s.Status())
 		return net.Buffers{status}, err
@@ -82,6 +85,15 @@ func (s *Server) list(c *call) (net.Buffers, error) {
 		named[id.String()] = size
 	}
 	answer, err := json.Marshal(named)
+	return net.Buffers{answer}, err
+}
+
+func (s *Server) share(c *call) (net.Buffers, error) {
+	body, err := io.ReadAll(c.Body)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := s.Share(c.Context(), c.PathValue("call"), body)
 	return net.Buffers{answer}, err
 }
 

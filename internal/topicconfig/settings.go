@@ -3,6 +3,7 @@ package topicconfig
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/configdef"
@@ -34,6 +35,15 @@ type Settings struct {
 	DeleteRetentionMs                      int64
 	MinCompactionLagMs, MaxCompactionLagMs int64
 	MinDirtyRatio                          float64
+}
+
+// BatchRules returns what the topic demands of a batch that arrives now. It leaves out the rules that depend on the request.
+func (s Settings) BatchRules(now time.Time) batch.Rules {
+	return batch.Rules{
+		MaxBytes: s.MaxMessageBytes, MaxDecompressedBytes: s.MaxDecompressedBytes, Recompress: s.Recompress, Codec: s.Codec,
+		RequireKeys: s.Compacted, LogAppendTime: s.LogAppendTime,
+		Now: now.UnixMilli(), BeforeMaxMs: s.TimestampBeforeMaxMs, AfterMaxMs: s.TimestampAfterMaxMs,
+	}
 }
 
 // Settings parses the overrides on every call, so callers should keep the result with the topic.

@@ -45,6 +45,13 @@ func claimColumns(claims []Claim) (slots []int16, epochs []int64) {
 	return slots, epochs
 }
 
+func epochsOf(claims []Claim) (epochs [ledger.Shards]int64) {
+	for _, c := range claims {
+		epochs[c.Slot] = c.Epoch
+	}
+	return epochs
+}
+
 // TakeOver claims those of the slots whose last claim has run out or was given up.
 func (s *Store) TakeOver(ctx context.Context, slots []ledger.Shard) ([]Claim, error) {
 	var claims []Claim

@@ -112,10 +112,7 @@ func (c *blockCommit) fits() bool {
 type blockCommits []*blockCommit
 
 func commitsOf(claims []Claim, writes []Write) (commits blockCommits) {
-	var epochs [ledger.Shards]int64
-	for _, c := range claims {
-		epochs[c.Slot] = c.Epoch
-	}
+	epochs := epochsOf(claims)
 	for _, w := range writes {
 		slot, byFirst := SlotOf(w.ID), map[TopicPartition]*blockCommit{}
 		var c *blockCommit

@@ -17,6 +17,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
 	"github.com/silt/silt/metadata/internal/recent"
+	"github.com/silt/silt/metadata/shares"
 )
 
 // A Store reads and writes groups, their offsets and configs, and the claims on their slots.
@@ -124,6 +125,7 @@ type Write struct {
 	State   *StoredGroup
 	Expired []OffsetExpiry
 	Offsets map[TopicPartition]*CommittedOffset // A nil value deletes that partition's offset.
+	Shares  shares.Changes
 }
 
 // Write stores changes to the groups of claimed slots, in one transaction. It returns the slots for which it wrote nothing. A slot
@@ -144,7 +146,7 @@ func (s *Store) Write(ctx context.Context, claims []Claim, writes []Write) (fenc
 	if err == nil {
 		s.publish(commits)
 	} else if presumed && errors.Is(err, pg.ErrUnknown) {
-		// A repeat changes the same blocks, so this transaction cannot commit after it.
+		// A repeat changes the same rows, so this transaction cannot commit after it.
 		err = fmt.Errorf("%w: %w", pg.ErrUnavailable, err)
 	}
 	return fenced, err
@@ -174,7 +176,18 @@ func (s *Store) readAndWrite(
 	for _, w := range writes {
 		queueGroupState(tx, w, stamps)
 	}
+	shares.Queue(tx, shareWrites(claims, writes))
 	return fenced, queueOffsets(ctx, tx, writes, commits.where(func(c *blockCommit) bool { return allowed[c.slot] }), now)
+}
+
+func shareWrites(claims []Claim, writes []Write) []shares.Write {
+	epochs := epochsOf(claims)
+	all := make([]shares.Write, len(writes))
+	for i, w := range writes {
+		slot := SlotOf(w.ID)
+		all[i] = shares.Write{Group: w.ID, Slot: slot, Epoch: epochs[slot], GroupDeleted: w.Deleted, Changes: w.Shares}
+	}
+	return all
 }
 
 // queueGroupChecks locks the claims and the groups, and checks their epochs and generations. When tx is sent, the maps that it

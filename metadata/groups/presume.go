@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/shares"
 )
 
 // These statements unnest each array in a select list. In a FROM clause, Postgres would first copy each into a table.
@@ -39,22 +40,23 @@ type claimedBlock struct {
 	epoch int64
 }
 
-// onlyCommits reports whether the write does nothing but commit offsets to a group that is stored.
+// onlyCommits reports whether the write does nothing but commit offsets or update share partitions, in a group that is stored.
 func (w *Write) onlyCommits() bool {
 	for _, o := range w.Offsets {
 		if o == nil {
 			return false
 		}
 	}
-	return w.Generation != nil && !w.Deleted && w.State == nil && len(w.Expired) == 0
+	return w.Generation != nil && !w.Deleted && w.State == nil && len(w.Expired) == 0 && w.Shares.OnlyUpdates()
 }
 
-// presumeCommits is the presumed form of a write. It needs every change to be a commit to a block that this process wrote last.
+// presumeCommits is the presumed form of a write. It needs every change to be a commit to a block that this process wrote last, or
+// an update of a share partition.
 //
 // A spare stamp can be below a transaction's that another process has drawn. That is safe, because such a transaction unpacks the
 // blocks of its offsets, and replaceBlocks then fails.
 func (s *Store) presumeCommits(tx *pg.Pipeline, claims []Claim, writes []Write, commits blockCommits) error {
-	if len(commits) == 0 {
+	if len(commits) == 0 && !slices.ContainsFunc(writes, func(w Write) bool { return len(w.Shares.States) > 0 }) {
 		return pg.ErrMustRead
 	}
 	ids, generations := make([]string, len(writes)), make([]int32, len(writes))
@@ -83,7 +85,10 @@ func (s *Store) presumeCommits(tx *pg.Pipeline, claims []Claim, writes []Write, 
 	claimed, epochs := claimColumns(claims)
 	tx.Queue(presumeClaims, claimed, epochs)
 	tx.Queue(presumeGroups, slotsOf(ids), pg.ByteStrings(ids), generations)
-	tx.Queue(replaceBlocks, append(commits.apply(tx, now), wasRetainedFrom, was)...)
+	if len(commits) > 0 {
+		tx.Queue(replaceBlocks, append(commits.apply(tx, now), wasRetainedFrom, was)...)
+	}
+	shares.Queue(tx, shareWrites(claims, writes))
 	return nil
 }
 

@@ -23,7 +23,7 @@ const (
 // Ordinals and stamps are only ever compared with those of other rows, so the rows say where the sequence must go on.
 const resumeOffsetOrder = `
 SELECT setval('offset_order', greatest(nextval('offset_order'), (SELECT max(ordinal) FROM group_offsets),
-                                       (SELECT max(ordinal) FROM pending_offsets),
+                                       (SELECT max(ordinal) FROM pending_offsets), (SELECT max(ordinal) FROM share_partitions),
                                        (SELECT max(o.ordinal) FROM offset_blocks AS b, offsets_in(b) AS o),
                                        (SELECT max(stamp) FROM transactions), (SELECT max(stamp) FROM groups)))`
 

@@ -79,6 +79,10 @@ func (c *Coordinator) load(ctx context.Context, claim groups.Claim) error {
 	if err != nil {
 		return err
 	}
+	shareRows, err := c.cfg.Store.Shares.InSlot(ctx, claim.Slot)
+	if err != nil {
+		return err
+	}
 	if err := c.ReloadSettings(ctx, claim.Slot); err != nil {
 		return err
 	}
@@ -99,8 +103,14 @@ func (c *Coordinator) load(ctx context.Context, claim groups.Claim) error {
 			c.cfg.Logger.Error("cannot serve a group", "group", id, "err", e.unreadable)
 		}
 	}
+	for _, row := range shareRows {
+		if row.Err != nil {
+			c.cfg.Logger.Error("cannot serve a partition of a share group", "group", row.Group, "err", row.Err)
+		}
+	}
 	c.withClaim(claim, func(sl *slot) {
 		sl.groups = entries
+		sl.loadShares(shareRows, time.Now())
 		c.restartTimers(sl)
 		c.takeovers.Inc()
 	})
@@ -115,6 +125,7 @@ func (c *Coordinator) restartTimers(sl *slot) {
 			e.RestartTimers(c.env(sl, e.id, now))
 		}
 	}
+	c.eachShareGroup(sl, now, (*owned).restartLocks)
 }
 
 // ReloadSettings reads the configs of a slot's groups again. Without this call, a changed config takes effect within a second,
@@ -172,6 +183,31 @@ func (c *Coordinator) Reset() {
 	for _, claim := range c.held() {
 		c.withClaim(claim, func(sl *slot) { sl.drop(ErrUnavailable) })
 	}
+}
+
+// handOver gives up the slots that are routed elsewhere. It first stores their share groups' locks, so that members keep their
+// records. If that takes too long, the next owner makes the records available again.
+func (c *Coordinator) handOver(ctx context.Context) {
+	var leaving [ledger.Shards]bool
+	var writes []*write
+	for _, claim := range c.held() {
+		if c.cfg.RoutedHere(claim.Slot) {
+			continue
+		}
+		c.withClaim(claim, func(sl *slot) {
+			sl.leaving, leaving[claim.Slot] = true, true
+			c.eachShareGroup(sl, time.Now(), func(o *owned) {
+				o.saveLocks()
+				writes = append(writes, o.stored)
+			})
+		})
+	}
+	storing, cancel := context.WithTimeout(ctx, stall)
+	defer cancel()
+	for _, w := range writes {
+		_ = w.await(storing)
+	}
+	c.release(ctx, func(id ledger.Shard) bool { return !leaving[id] })
 }
 
 // release drops the slots for which keep is false. It then tells Postgres of every claim that has been dropped, for any reason.

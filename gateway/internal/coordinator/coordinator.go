@@ -21,7 +21,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/time/rate"
 
+	"github.com/silt/silt/gateway/internal/deadletter"
 	"github.com/silt/silt/gateway/internal/group"
+	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/pause"
@@ -57,6 +59,11 @@ type Config struct {
 	InitialDelay time.Duration // How long a new classic group waits for more members.
 	Logger       *slog.Logger
 	Metrics      prometheus.Registerer
+
+	// Only share groups use these.
+	Alive       func(process int64) bool // Reports whether a gateway's process has a live lease.
+	Reader      *reader.Reader
+	DeadLetters *deadletter.Writer
 }
 
 // A Coordinator serves groups while Run runs.
@@ -64,18 +71,21 @@ type Coordinator struct {
 	cfg          Config
 	slots        [ledger.Shards]slot
 	toWrite      chan struct{}
+	postings     chan posting
 	writingSince atomic.Pointer[time.Time] // Nil between writes.
 	complain     rate.Sometimes
 
 	writeSeconds prometheus.Histogram
 	takeovers    prometheus.Counter
+	shareMetrics shareMetrics
 }
 
 // New returns a Coordinator that is not yet running.
 func New(cfg Config) *Coordinator {
 	with := promauto.With(cfg.Metrics)
-	return &Coordinator{
-		cfg: cfg, toWrite: make(chan struct{}, 1), complain: rate.Sometimes{Interval: 10 * time.Second},
+	c := &Coordinator{
+		postings: make(chan posting, letterWriters),
+		cfg:      cfg, toWrite: make(chan struct{}, 1), complain: rate.Sometimes{Interval: 10 * time.Second},
 		writeSeconds: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "silt_group_write_seconds", Help: "Time to store the changes and offsets of groups.",
 			Buckets: prometheus.ExponentialBuckets(0.0005, 2, 15),
@@ -84,6 +94,8 @@ func New(cfg Config) *Coordinator {
 			Name: "silt_group_takeovers_total", Help: "Slots of groups that this gateway began to coordinate.",
 		}),
 	}
+	c.shareMetrics = c.newShareMetrics(with)
+	return c
 }
 
 // Run coordinates until ctx ends, and then hands every slot over.
@@ -92,9 +104,12 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	wg.Go(func() { c.writeChanges(ctx) })
 	wg.Go(func() { every(ctx, tickInterval, c.tick) })
 	wg.Go(func() { every(ctx, tickInterval, func() { c.takeOver(ctx) }) })
-	wg.Go(func() { every(ctx, tickInterval, func() { c.release(ctx, c.cfg.RoutedHere) }) })
+	wg.Go(func() { every(ctx, tickInterval, func() { c.handOver(ctx) }) })
 	wg.Go(func() { every(ctx, renewInterval, func() { c.renew(ctx) }) })
 	wg.Go(func() { every(ctx, sweepInterval, func() { c.sweep(ctx, time.Now()) }) })
+	for range letterWriters {
+		wg.Go(func() { c.writeLetters(ctx) })
+	}
 	wg.Wait()
 	c.release(context.WithoutCancel(ctx), func(ledger.Shard) bool { return false })
 	return nil
@@ -131,6 +146,9 @@ func (c *Coordinator) tick() {
 				e.Tick(c.env(sl, e.id, now))
 				c.storeChanges(sl, e)
 			}
+		}
+		if !sl.paused && !sl.leaving {
+			c.eachShareGroup(sl, now, (*owned).tick)
 		}
 		sl.mu.Unlock()
 	}

@@ -27,7 +27,7 @@ const (
 )
 
 var lagMetric = prometheus.NewDesc("silt_group_lag",
-	"Offsets that a group has yet to commit in a topic. With logins or ACLs, only the largest, unnamed, unless --public-lag is set.",
+	"Offsets that a group has yet to commit or finish in a topic. With logins or ACLs, only the largest, unnamed, unless --public-lag is set.",
 	[]string{"group", "topic"}, nil)
 
 // Lag returns the collector of the lag of the groups that are coordinated here. It costs nothing until it is scraped.
@@ -88,6 +88,7 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, err
 	if err != nil {
 		return nil, err
 	}
+	progress := c.shareProgress(topics)
 	var partitions []ledger.Partition
 	for _, topic := range topics {
 		partitions = append(partitions, topic.Partitions...)
@@ -112,6 +113,14 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, err
 			lag += ledger.Distance(p.offset, log.Head) - ledger.Distance(log.Start, log.Head)
 		}
 		lags[r] = int64(lag)
+	}
+	for r, states := range progress {
+		for _, s := range states {
+			if partitions := topics[r.topic].Partitions; int(s.index) < len(partitions) {
+				log := logs[partitions[s.index].ID]
+				lags[r] += int64(s.Lag(ledger.Log{Start: log.Start, Head: log.Head}))
+			}
+		}
 	}
 	return lags, nil
 }

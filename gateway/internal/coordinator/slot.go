@@ -27,6 +27,10 @@ type slot struct {
 	settings        map[string]groupconfig.Settings
 	settingsVersion int64
 
+	shares          map[string]*shareGroup // By the group's id. It is read together with the groups.
+	sharePartitions int
+	leaving         bool // The slot is being handed over, so it serves nothing more.
+
 	unwritten []*entry
 	next      *write // Will carry the unwritten groups.
 }
@@ -91,8 +95,10 @@ func (w *write) await(ctx context.Context) error {
 	}
 }
 
-// serving reports whether no other gateway can have taken the slot over yet.
-func (sl *slot) serving(now time.Time) bool { return sl.groups != nil && now.Before(sl.validUntil) }
+// serving reports whether the slot is here to stay, and no other gateway can have taken it over yet.
+func (sl *slot) serving(now time.Time) bool {
+	return sl.groups != nil && !sl.leaving && now.Before(sl.validUntil)
+}
 
 // drop forgets the slot's groups, and fails everyone who waits for one.
 func (sl *slot) drop(cause error) {
@@ -107,7 +113,10 @@ func (sl *slot) drop(cause error) {
 	for _, e := range sl.groups {
 		e.failWaiting(failed)
 	}
-	sl.dropped, sl.epoch = sl.epoch, 0
+	for id := range sl.shares {
+		sl.dropShares(id)
+	}
+	sl.dropped, sl.epoch, sl.leaving = sl.epoch, 0, false
 	sl.groups, sl.unwritten, sl.next = nil, nil, nil
 }
 
@@ -129,6 +138,10 @@ func (c *Coordinator) storeChanges(sl *slot, e *entry) {
 	}
 	if e.existed && !exists {
 		e.change = groups.Write{Generation: e.change.Generation, Deleted: true}
+		sl.dropShares(e.id)
+	}
+	if e.Share() != nil && e.Dirty() {
+		c.own(sl, e, time.Now()).adoptSubscribed()
 	}
 	if e.existed != exists || exists && e.Dirty() {
 		e.state = c.schedule(sl, e)

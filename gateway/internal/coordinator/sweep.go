@@ -42,6 +42,7 @@ func (c *Coordinator) sweepSlot(ctx context.Context, claim groups.Claim, now tim
 				c.sweepGroup(sl, e, ages[e.id], now)
 			}
 		}
+		c.eachShareGroup(sl, now, (*owned).sweep)
 	})
 	return nil
 }

@@ -30,7 +30,9 @@ func (c *Coordinator) writeChanges(ctx context.Context) {
 			if sl.next != nil {
 				claims, writes = append(claims, groups.Claim{Slot: id, Epoch: sl.epoch}), append(writes, sl.next)
 				for _, e := range sl.unwritten {
-					changes = append(changes, e.takeChange())
+					change := e.takeChange()
+					change.Shares = sl.takeShareChanges(e.id)
+					changes = append(changes, change)
 				}
 				sl.unwritten, sl.next = nil, nil
 			}

@@ -78,6 +78,12 @@ func Table(h Handlers) api.Table {
 
 		kmsg.ShareGroupHeartbeat: spec(1, 1, api.Lists, api.Needs{Group: read, Topic: describe}, inTurn(groups.ShareGroupHeartbeat)),
 		kmsg.ShareGroupDescribe:  spec(1, 1, api.Lists, api.Needs{Group: describe, Topic: describe}, inTurn(groups.ShareGroupDescribe)),
+		kmsg.ShareFetch:          spec(1, 2, api.Lists, api.Needs{Group: read, Topic: read}, inTurn(records.ShareFetch)),
+		kmsg.ShareAcknowledge:    spec(1, 2, api.Lists, api.Needs{Group: read, Topic: read}, inTurn(records.ShareAcknowledge)),
+
+		kmsg.DescribeShareGroupOffsets: spec(0, 1, api.Lists, api.Needs{Group: describe, Topic: describe}, inTurn(groups.DescribeShareGroupOffsets)),
+		kmsg.AlterShareGroupOffsets:    spec(0, 0, api.Lists, api.Needs{Group: read, Topic: read}, inTurn(groups.AlterShareGroupOffsets)),
+		kmsg.DeleteShareGroupOffsets:   spec(0, 0, api.Lists, api.Needs{Group: remove, Topic: read}, inTurn(groups.DeleteShareGroupOffsets)),
 
 		kmsg.DescribeLogDirs:            spec(0, 5, api.Lists, overCluster(describe), inTurn(admin.DescribeLogDirs)),
 		kmsg.ElectLeaders:               spec(0, 2, api.Lists, overCluster(alter), inTurn(admin.ElectLeaders)),

@@ -13,6 +13,7 @@ import (
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/gateway/internal/group/core"
 	"github.com/silt/silt/gateway/internal/routing"
+	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/journal"
 )
@@ -23,6 +24,7 @@ type Handlers struct {
 	Groups      *groups.Store
 	Members     *routing.Membership
 	Coordinator *coordinator.Coordinator
+	Reader      *reader.Reader
 	Drain       *api.Drain
 }
 

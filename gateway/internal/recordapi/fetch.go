@@ -36,11 +36,8 @@ type fetchTarget = api.Target[fetchAsk]
 // Fetch serves v4-18. v7 brings sessions, and v13 names topics by id. Leader epochs are ignored.
 func (h *Handlers) Fetch(ctx context.Context, r *api.Request, req *kmsg.FetchRequest) kmsg.Response {
 	f := reader.Fetch{
-		Arrived: time.Now(), MinBytes: int64(req.MinBytes), MaxBytes: int64(req.MaxBytes), ReadCommitted: req.IsolationLevel == readCommitted,
-		MaxWait: min(maxFetchWait, time.Duration(req.MaxWaitMillis)*time.Millisecond),
-	}
-	if limit := h.Quotas.Limit(r, access.Fetched); limit > 0 {
-		f.MaxBytes = int64(min(float64(f.MaxBytes), limit*quotaFetch.Seconds()))
+		Arrived: time.Now(), MinBytes: int64(req.MinBytes), MaxBytes: h.withinQuota(r, int64(req.MaxBytes)),
+		ReadCommitted: req.IsolationLevel == readCommitted, MaxWait: min(maxFetchWait, time.Duration(req.MaxWaitMillis)*time.Millisecond),
 	}
 	resp := &fetchResponse{FetchResponse: api.ResponseTo[*kmsg.FetchResponse](req), readCommitted: f.ReadCommitted}
 	if req.SessionEpoch == openingEpoch || req.SessionEpoch == closingEpoch {
@@ -53,6 +50,14 @@ func (h *Handlers) Fetch(ctx context.Context, r *api.Request, req *kmsg.FetchReq
 	h.Metrics.FetchedBytes.Add(float64(bytes))
 	resp.ThrottleMillis = api.ThrottleMillis(h.Quotas.Throttle(r, access.Fetched, bytes))
 	return resp
+}
+
+// withinQuota returns how many of the bytes that it asks for a fetch may be given.
+func (h *Handlers) withinQuota(r *api.Request, maxBytes int64) int64 {
+	if limit := h.Quotas.Limit(r, access.Fetched); limit > 0 {
+		return int64(min(float64(maxBytes), limit*quotaFetch.Seconds()))
+	}
+	return maxBytes
 }
 
 func (h *Handlers) fetchInFull(ctx context.Context, r *api.Request, req *kmsg.FetchRequest, f reader.Fetch, resp *fetchResponse) {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/gateway/internal/owners"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/ledger"
@@ -25,12 +26,14 @@ type Handlers struct {
 	Members      *routing.Membership
 	Segmenter    *segmenter.Segmenter
 	Reader       *reader.Reader
+	Owners       *owners.Owners
 	Quotas       *api.Quotas
 	Drain        *api.Drain
 	Metrics      Metrics
 
 	MaxDecompressedBytes int                 // A batch that expands to more is refused.
 	SessionRoom          *semaphore.Weighted // The bytes that all fetch sessions together may use.
+	ShareSessions        *ShareSessions
 }
 
 // Metrics are the counters that the handlers add to.
@@ -43,6 +46,8 @@ type connState struct {
 	writes  segmenter.Connection
 	nudges  nudges
 	session *fetchSession // Nil unless the client has opened one.
+
+	endShareSessions func() // Nil unless the client has opened one of those.
 }
 
 // stateOf returns the state of a request's connection, which it creates on first use.
@@ -56,7 +61,12 @@ func stateOf(r *api.Request) *connState {
 }
 
 // Close frees what the connection held.
-func (c *connState) Close() { c.closeSession() }
+func (c *connState) Close() {
+	c.closeSession()
+	if c.endShareSessions != nil {
+		c.endShareSessions()
+	}
+}
 
 func (c *connState) closeSession() {
 	if c.session != nil {

@@ -119,14 +119,9 @@ func (h *Handlers) acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now t
 	case t.Topic.Name == api.OffsetsTopic:
 		return nil, api.ErrOffsetsTopic
 	}
-	settings := t.Topic.Settings
-	b, err := batch.Accept(t.Ask.Records, batch.Rules{
-		ProduceVersion: req.Version, MaxExpandedBytes: h.MaxDecompressedBytes,
-		MaxBytes: settings.MaxMessageBytes, MaxDecompressedBytes: settings.MaxDecompressedBytes,
-		Recompress: settings.Recompress, Codec: settings.Codec,
-		RequireKeys: settings.Compacted, LogAppendTime: settings.LogAppendTime,
-		Now: now.UnixMilli(), BeforeMaxMs: settings.TimestampBeforeMaxMs, AfterMaxMs: settings.TimestampAfterMaxMs,
-	})
+	rules := t.Topic.Settings.BatchRules(now)
+	rules.ProduceVersion, rules.MaxExpandedBytes = req.Version, h.MaxDecompressedBytes
+	b, err := batch.Accept(t.Ask.Records, rules)
 	if err == nil && b.Transactional() && req.TransactionID == nil {
 		return nil, api.Refuse(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id")
 	}

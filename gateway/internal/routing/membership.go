@@ -186,6 +186,14 @@ func (m *Membership) Routes() *Routes { return m.routes.Load() }
 // Gateways returns the live gateways, by node id.
 func (m *Membership) Gateways() []leases.Lease { return m.Routes().Gateways }
 
+// Process returns the random number of this process's lease.
+func (m *Membership) Process() int64 { return m.lease.Process }
+
+// Alive reports whether the process is among the live gateways.
+func (m *Membership) Alive(process int64) bool {
+	return slices.ContainsFunc(m.Gateways(), func(g leases.Lease) bool { return g.Process == process })
+}
+
 // IsOwn reports whether a lease is this process's.
 func (m *Membership) IsOwn(l leases.Lease) bool { return l.Process == m.lease.Process }
 

@@ -14,7 +14,7 @@ import (
 // mutePoll is how often a throttled connection checks whether its pause can end early.
 const mutePoll = 250 * time.Millisecond
 
-var rates = map[kmsg.Key]access.Rate{kmsg.Produce: access.Produced, kmsg.Fetch: access.Fetched}
+var rates = map[kmsg.Key]access.Rate{kmsg.Produce: access.Produced, kmsg.Fetch: access.Fetched, kmsg.ShareFetch: access.Fetched}
 
 // inheritThrottle makes a connection's first produce or fetch wait until its client's earlier debt is paid. Otherwise a client
 // could escape a pause by reconnecting. It takes the client id from the head of the frame, so the wait holds no memory that

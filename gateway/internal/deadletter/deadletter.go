@@ -1,0 +1,180 @@
+// Package deadletter writes a record to a share group's dead-letter topic for each record that the group has given up.
+package deadletter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/silt/silt/gateway/reader"
+	"github.com/silt/silt/internal/batch"
+	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/sharestate"
+	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/segmenter"
+)
+
+const (
+	topicPrefix  = "dlq."
+	headerPrefix = "__dlq.errors."
+
+	// maxBytes bounds what one call of Write reads, and what it writes. The first batch and the first letter may be larger.
+	maxBytes = 1 << 20
+	timeout  = 9 * time.Second
+)
+
+// reasons are the words that Kafka uses, since consumers of dead letters may look for them.
+var reasons = map[sharestate.Status]string{
+	sharestate.Rejected:  "Offset rejected by client.",
+	sharestate.Exhausted: "Offset delivery count exceeded the threshold.",
+}
+
+var errNothingRead = errors.New("the records could not be read")
+
+// A Writer writes dead letters.
+type Writer struct {
+	Topics    *journal.Topics
+	Reader    *reader.Reader
+	Segmenter *segmenter.Segmenter
+}
+
+// Letters names the records that a group has given up in one partition, and says where their letters go.
+type Letters struct {
+	Group     string
+	Source    *journal.Topic
+	Partition int32
+	Runs      []sharestate.Run // In order. There is at least one.
+
+	Topic string
+	Copy  bool // Each letter has its record's key and value.
+}
+
+// Write writes the first of the letters, as many as fit in one batch. It returns the offsets whose letters are durable.
+func (w *Writer) Write(ctx context.Context, l Letters) ([]sharestate.Range, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	topic, err := w.destination(ctx, l.Topic)
+	if err != nil {
+		return nil, err
+	}
+	source := originals{through: math.MaxInt64}
+	if l.Copy {
+		if source, err = w.read(ctx, l); err != nil {
+			return nil, fmt.Errorf("read topic %s partition %d: %w", l.Source.Name, l.Partition, err)
+		}
+	}
+	now := time.Now()
+	letters, written := l.compose(source, min(maxBytes, topic.Settings.MaxMessageBytes))
+	rules := topic.Settings.BatchRules(now)
+	rules.ProduceVersion = math.MaxInt16 // Every codec is allowed.
+	b, err := batch.Accept(letters.Batch(now.UnixMilli()), rules)
+	if err != nil {
+		return nil, fmt.Errorf("the letter for topic %s partition %d offset %d: %w", l.Source.Name, l.Partition, l.Runs[0].From, err)
+	}
+	results := w.Segmenter.Submit(ctx, segmenter.Request{
+		Connection: &segmenter.Connection{}, Client: segmenter.Client{ID: "dead letters"}, Deadline: now.Add(timeout), Release: func() {},
+		Batches: []segmenter.Batch{{Partition: topic.Partitions[int(l.Partition)%len(topic.Partitions)], Data: b, Copies: topic.Settings.Copies}},
+	}).Wait()
+	if results[0].Err != nil {
+		return nil, results[0].Err
+	}
+	return written, nil
+}
+
+// destination returns the dead-letter topic. Letters are written without an ACL, so the topic itself must allow them.
+func (w *Writer) destination(ctx context.Context, name string) (*journal.Topic, error) {
+	if err := w.Topics.Confirm(ctx, time.Now()); err != nil {
+		return nil, err
+	}
+	switch topic := w.Topics.ByName(name); {
+	case !strings.HasPrefix(name, topicPrefix):
+		return nil, fmt.Errorf("the name of a dead-letter topic must begin with %q", topicPrefix)
+	case topic == nil:
+		return nil, errors.New("the dead-letter topic does not exist")
+	case !topic.Settings.TakesDeadLetters:
+		return nil, errors.New("the dead-letter topic needs errors.deadletterqueue.group.enable=true")
+	default:
+		return topic, nil
+	}
+}
+
+// originals are the keys and values of given-up records. One before through that is missing is no longer in the log.
+type originals struct {
+	records map[ledger.Offset]kmsg.Record
+	through ledger.Offset
+}
+
+func (w *Writer) read(ctx context.Context, l Letters) (originals, error) {
+	want := reader.Want{
+		Partition: l.Source.Partitions[l.Partition], Offset: l.Runs[0].From, Until: l.Runs[len(l.Runs)-1].To, MaxBytes: maxBytes,
+	}
+	results, release := w.Reader.Fetch(ctx, reader.Fetch{Wants: []reader.Want{want}, Arrived: time.Now(), MaxBytes: maxBytes})
+	defer release()
+	found, read := originals{records: map[ledger.Offset]kmsg.Record{}}, results[0]
+	switch {
+	case errors.Is(read.Err, reader.ErrOutOfRange) && want.Offset < read.Start:
+		return originals{through: read.Start}, nil
+	case read.Err != nil:
+		return found, read.Err
+	case len(read.Batches) == 0:
+		return found, errNothingRead
+	}
+	runs, bytes := l.Runs, 0
+	for _, b := range read.Batches {
+		found.through = b.End()
+		err := b.EachContents(func(c batch.Contents) {
+			offset := b.Base + ledger.Offset(c.OffsetDelta)
+			for len(runs) > 0 && runs[0].To <= offset {
+				runs = runs[1:]
+			}
+			switch {
+			case len(runs) == 0 || offset < runs[0].From || b.Control():
+			case bytes >= maxBytes:
+				found.through = min(found.through, offset)
+			default:
+				found.records[offset] = kmsg.Record{Key: slices.Clone(c.Key), Value: slices.Clone(c.Value)}
+				bytes += len(c.Key) + len(c.Value)
+			}
+		})
+		if err != nil || bytes >= maxBytes {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+// compose makes the letters that fit in a batch of limit bytes, or the first if it does not fit. It also returns their offsets.
+func (l Letters) compose(source originals, limit int) (letters batch.Builder, offsets []sharestate.Range) {
+	for _, run := range l.Runs {
+		for offset := run.From; offset < run.To; offset++ {
+			letter := source.records[offset]
+			letter.Headers = l.headers(run, offset)
+			if offset >= source.through || !letters.Add(letter, limit) {
+				return letters, offsets
+			}
+			offsets = append(offsets, sharestate.Range{From: offset, To: offset + 1})
+		}
+	}
+	return letters, offsets
+}
+
+func (l Letters) headers(run sharestate.Run, offset ledger.Offset) []kmsg.Header {
+	header := func(name, value string) kmsg.Header {
+		return kmsg.Header{Key: headerPrefix + name, Value: []byte(value)}
+	}
+	return []kmsg.Header{
+		header("topic", l.Source.Name),
+		header("partition", strconv.Itoa(int(l.Partition))),
+		header("offset", strconv.FormatInt(int64(offset), 10)),
+		header("group", l.Group),
+		header("delivery.count", strconv.Itoa(int(run.Deliveries))),
+		header("message", reasons[run.Status]),
+	}
+}
