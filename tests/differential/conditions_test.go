@@ -149,3 +149,10 @@ func findsDeletedRecord(m mismatch) bool {
 		return strings.Contains(m.path, fmt.Sprintf("[%q].Partitions[%d]", start.topic, start.partition)) && m.inKafka.number("Offset") < start.offset
 	})
 }
+
+// namesPartitionWithoutNews holds if Silt alone lists a partition, with no error and no records.
+func namesPartitionWithoutNews(m mismatch) bool {
+	return m.kafka.String() == null && !shareNews.MatchString(m.silt.String())
+}
+
+var shareNews = regexp.MustCompile(`ErrorCode:[^0]|FirstOffset`)
