@@ -11,6 +11,7 @@ import (
 
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/group/share"
 	"github.com/silt/silt/internal/sharestate"
 	"github.com/silt/silt/metadata/shares"
 )
@@ -19,7 +20,6 @@ const (
 	maxShareSessions = 2000
 	// sharePartitionBytes is what each partition of a session counts against Handlers.SessionRoom.
 	sharePartitionBytes = 64
-	maxShareMemberID    = 36
 	// defaultLockDuration is what a client is told until the group's owner has answered.
 	defaultLockDuration = 30 * time.Second
 )
@@ -84,8 +84,8 @@ func shareSessionOf(p api.Permit, group, member *string) (shareSessionID, error)
 	if err := api.CheckGroup(p, *group); err != nil {
 		return shareSessionID{}, err
 	}
-	if member == nil || *member == "" || len(*member) > maxShareMemberID {
-		return shareSessionID{}, api.Refuse(kerr.InvalidRequest, "a member's id must have from 1 to %d bytes", maxShareMemberID)
+	if member == nil || *member == "" || len(*member) > share.MaxMemberIDBytes {
+		return shareSessionID{}, api.Refuse(kerr.InvalidRequest, "a member's id must have from 1 to %d bytes", share.MaxMemberIDBytes)
 	}
 	return shareSessionID{*group, *member}, nil
 }

@@ -11,11 +11,16 @@ import (
 	"github.com/silt/silt/gateway/internal/group/core"
 )
 
+// MaxMemberIDBytes is the longest id that a member can have, in its heartbeats and in its fetches.
+const MaxMemberIDBytes = 36
+
 // Validate refuses a heartbeat that is malformed, whatever the state of its group.
 func Validate(req *kmsg.ShareGroupHeartbeatRequest) *core.Refusal {
 	switch flaw := core.FlawInIDs(req.GroupID, req.MemberID, nil, req.RackID); {
 	case flaw != "":
 		return core.Refuse(kerr.InvalidRequest, "%s", flaw)
+	case len(req.MemberID) > MaxMemberIDBytes:
+		return core.Refuse(kerr.InvalidRequest, "MemberId can have at most %d bytes.", MaxMemberIDBytes)
 	case req.MemberEpoch == core.JoinEpoch && len(req.SubscribedTopicNames) == 0:
 		return core.Refuse(kerr.InvalidRequest, "SubscribedTopicNames must be set in first request.")
 	case req.MemberEpoch < core.LeaveEpoch:
