@@ -12,7 +12,7 @@ func TestCLIShowsTheTasksOfAStreamsGroupAndResetsOnlyItsSources(t *testing.T) {
 	g.storeHours()
 	client, sh := g.connect(), g.shell()
 	client.configure(kmsg.ConfigResourceTypeGroupConfig, "counts", "streams.initial.rebalance.delay.ms", "0")
-	member := g.newFranz()
+	member := g.newFranz().SeedBrokers()[0] // The client itself does not know where to send these heartbeats.
 	req := kmsg.NewPtrStreamsGroupHeartbeatRequest()
 	req.Group, req.MemberID, req.ProcessID, req.RebalanceTimeoutMillis = "counts", "counter", new("process"), millis(waitTimeout)
 	req.ActiveTasks, req.StandbyTasks, req.WarmupTasks = []kmsg.TaskIDs{}, []kmsg.TaskIDs{}, []kmsg.TaskIDs{}

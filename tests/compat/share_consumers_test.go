@@ -42,7 +42,7 @@ func TestShareConsumersAcceptReleaseAndReject(t *testing.T) {
 
 // workOffQueue has two members share one partition. The topic and the group have the driver's name.
 func (c *cluster) workOffQueue(brokers []string, d driver) {
-	t, client, deadLetters := c.t, c.dial(brokers), "dlq."+d.name
+	t, client, deadLetters := c.t, c.dial(brokers, kgo.DefaultProduceTopic(d.name)), "dlq."+d.name
 	admin := kadm.NewClient(client)
 	c.createTopics(client, 1, d.name)
 	_, err := admin.CreateTopic(c.ctx, 1, -1, map[string]*string{"errors.deadletterqueue.group.enable": new("true")}, deadLetters)
@@ -52,9 +52,12 @@ func (c *cluster) workOffQueue(brokers []string, d driver) {
 		"share.heartbeat.interval.ms":       "500",
 		"errors.deadletterqueue.topic.name": deadLetters, "errors.deadletterqueue.copy.record.enable": "true",
 	}))
+	// The transactions come before the workers. If a fetch gives librdkafka nothing but a marker, it leaves that unacknowledged
+	// until its lock runs out, on Kafka too.
+	sent := c.sendInTransactions(brokers, d.name)
 	var workers []*child.Process
 	for range 2 {
-		workers = append(workers, c.background("worker", d.command(strings.Join(brokers, ","), d.name, d.name)))
+		workers = append(workers, c.backgjobsOf("worker", d.command(strings.Join(brokers, ","), d.name, d.name)))
 	}
 	await := func(what string, happened func() bool) {
 		c.eventually(what, func() bool {
@@ -69,45 +72,60 @@ func (c *cluster) workOffQueue(brokers []string, d driver) {
 		return slices.Equal(counts, []int{1, 1})
 	})
 
-	deliveries, givenUp := c.sendJobs(brokers, d.name)
+	for n := 2; n < 8; n++ {
+		must(t, client.ProduceSync(c.ctx, jobsOf(n)...).FirstErr())
+		sent.expect(jobsOf(n))
+	}
 	await("the queue to be empty", func() bool { return groupadmin.CheckDrained(c.ctx, admin, d.name, d.name) == nil })
 	var printed []string
 	for _, worker := range workers {
 		must(t, worker.Stop(waitTimeout))
 		printed = append(printed, regexp.MustCompile(`(?m)^\w+-\d+\t\d+$`).FindAllString(worker.Log(), -1)...)
 	}
-	wantSame(t, sorted(printed), sorted(deliveries))
-	wantSame(t, sorted(strings.Fields(valueLines(c.readFrom(brokers, deadLetters, kgo.ReadCommitted()).toEnd()))), sorted(givenUp))
+	wantSame(t, sorted(printed), sorted(sent.deliveries))
+	wantSame(t, sorted(strings.Fields(valueLines(c.readFrom(brokers, deadLetters, kgo.ReadCommitted()).toEnd()))), sorted(sent.givenUp))
 	counts, err := groupadmin.ShareAssignments(c.ctx, admin, d.name)
 	if err != nil || len(counts) > 0 {
 		t.Errorf("%d members have not left (%v)", len(counts), err)
 	}
 }
 
-// sendJobs writes jobs in transactions, of which every second one aborts. It returns the lines that the workers must print, and the
-// jobs that must get a dead letter.
-func (c *cluster) sendJobs(brokers []string, topic string) (deliveries, givenUp []string) {
-	producer := c.dial(brokers, kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic))
-	for n := range 8 {
-		commit := n%2 == 0
-		var jobs []*kgo.Record
-		for _, order := range []string{"accept", "retry", "reject", "release"} {
-			job := fmt.Sprint(order, "-", n)
-			jobs = append(jobs, kgo.StringRecord(job))
-			if !commit {
-				continue
-			}
-			deliveries = append(deliveries, job+"\t1")
-			if order == "retry" || order == "release" {
-				deliveries = append(deliveries, job+"\t2")
-			}
-			if order == "reject" || order == "release" {
-				givenUp = append(givenUp, job)
-			}
-		}
-		must(c.t, producer.BeginTransaction())
-		must(c.t, producer.ProduceSync(c.ctx, jobs...).FirstErr())
-		must(c.t, producer.EndTransaction(c.ctx, kgo.TransactionEndTry(commit)))
+// jobs is what must come of the jobs that have been sent.
+type jobs struct {
+	deliveries []string // The lines that the workers print.
+	givenUp    []string
+}
+
+// jobsOf returns one job of each kind, with a number.
+func jobsOf(n int) (records []*kgo.Record) {
+	for _, order := range []string{"accept", "retry", "reject", "release"} {
+		records = append(records, kgo.StringRecord(fmt.Sprint(order, "-", n)))
 	}
-	return deliveries, givenUp
+	return records
+}
+
+func (j *jobs) expect(records []*kgo.Record) {
+	for _, r := range records {
+		job := string(r.Value)
+		order, _, _ := strings.Cut(job, "-")
+		j.deliveries = append(j.deliveries, job+"\t1")
+		if order == "retry" || order == "release" {
+			j.deliveries = append(j.deliveries, job+"\t2")
+		}
+		if order == "reject" || order == "release" {
+			j.givenUp = append(j.givenUp, job)
+		}
+	}
+}
+
+// sendInTransactions aborts one round of jobs, and commits another.
+func (c *cluster) sendInTransactions(brokers []string, topic string) (sent jobs) {
+	producer := c.dial(brokers, kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic))
+	for n, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
+		must(c.t, producer.BeginTransaction())
+		must(c.t, producer.ProduceSync(c.ctx, jobsOf(n)...).FirstErr())
+		must(c.t, producer.EndTransaction(c.ctx, end))
+	}
+	sent.expect(jobsOf(1))
+	return sent
 }

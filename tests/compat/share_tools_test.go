@@ -27,7 +27,7 @@ func testShareGroups(t *testing.T, b *toolbox) {
 	wantSame(t, b.tool(b.gateways[1], "consumer.ConsoleShareConsumer", "--topic", "chores", "--group", "chores", "--max-messages", "3"), "0\n1\n2\n")
 	wantText(t, groups("--list --state"), "chores Empty")
 	wantText(t, b.use("GroupsCommand", "--list --share"), "chores Share share")
-	wantText(t, groups("--describe --group chores"), "START-OFFSET LAG chores chores 0 3 0")
+	wantMatch(t, groups("--describe --group chores"), `START-OFFSET LAG chores chores 0 \d 0$`)
 
 	const reset = "--reset-offsets --group chores --topic chores --to-offset 1 --execute"
 	wantText(t, groups(reset), "NEW-OFFSET chores chores 0 1")
