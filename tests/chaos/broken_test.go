@@ -54,6 +54,12 @@ var brokenBuilds = []brokenBuild{
 	{"assign-before-revoking", "hold-snapshot", history.TwoOwners, []patch{{
 		"gateway/internal/group/consumer_reconcile.go", "if owned.mayInclude(lost) {", "maps.Copy(kept, lost); clear(g.consumer.owners); if false {",
 	}}},
+	{"answer-before-acknowledgements-are-stored", "cut-postgres,kill-gateway", history.Redelivered, []patch{{
+		"gateway/internal/coordinator/share_records.go", "return answer, cmp.Or(err, stored.await(ctx))", "_ = stored; return answer, cmp.Or(err)",
+	}}},
+	{"give-up-without-a-letter", "hold-snapshot", history.NoDeadLetter, []patch{{
+		"gateway/internal/group/queue/acknowledge.go", "p.giveUp(rules, r, sharestate.Exhausted)", "p.finish(r)",
+	}}},
 }
 
 // These lack the things that keep the log safe when Postgres is lost.

@@ -36,7 +36,7 @@ func (w *workload) startQueue() {
 	must(w.t, groupadmin.Configure(w.t.Context(), client, queueGroup, map[string]string{
 		"share.auto.offset.reset": "earliest", "share.isolation.level": "read_committed", "share.delivery.count.limit": "3",
 		"share.session.timeout.ms": fmt.Sprint(sessionTimeout.Milliseconds()), "share.heartbeat.interval.ms": "1000",
-		"share.record.lock.duration.ms":     "15000",
+		"share.record.lock.duration.ms":     "5000",
 		"errors.deadletterqueue.topic.name": deadLetterTopic, "errors.deadletterqueue.copy.record.enable": "true",
 	}))
 	w.record(func(h *history.History) {

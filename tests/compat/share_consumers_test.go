@@ -57,7 +57,7 @@ func (c *cluster) workOffQueue(brokers []string, d driver) {
 	sent := c.sendInTransactions(brokers, d.name)
 	var workers []*child.Process
 	for range 2 {
-		workers = append(workers, c.backgjobsOf("worker", d.command(strings.Join(brokers, ","), d.name, d.name)))
+		workers = append(workers, c.background("worker", d.command(strings.Join(brokers, ","), d.name, d.name)))
 	}
 	await := func(what string, happened func() bool) {
 		c.eventually(what, func() bool {
