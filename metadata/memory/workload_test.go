@@ -18,6 +18,7 @@ import (
 	"github.com/silt/silt/metadata/internal/storetest"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/segments"
+	"github.com/silt/silt/metadata/shares"
 )
 
 // A workload is a seeded mix of everything that gateways decide, beside a compactor that deposits nothing.
@@ -81,7 +82,7 @@ func newWorkload(t *testing.T, seed uint64) *workload {
 func (w *workload) run(requests int) {
 	mix := []func(*storetest.Process){
 		w.produce, w.produce, w.produceSpooled, w.produceSpooled, w.produceSpooled, w.rotateSegment, w.process, w.process, w.process, w.process,
-		w.commitOffset, w.commitOffset, w.changeGroup, w.changeTopics, w.changeSettings, w.compact,
+		w.commitOffset, w.commitOffset, w.acknowledge, w.changeGroup, w.changeTopics, w.changeSettings, w.compact,
 	}
 	for range requests {
 		mix[w.rand.IntN(len(mix))](w.pick())
@@ -179,6 +180,15 @@ func (w *workload) commitOffset(p *storetest.Process) {
 		}
 	}
 	w.writeConsumers(p, groups.Write{Offsets: offsets})
+}
+
+func (w *workload) acknowledge(p *storetest.Process) {
+	key := shares.Key{Topic: w.input.ID, Partition: w.rand.Int32N(2)}
+	changes := shares.Changes{States: map[shares.Key][]byte{key: {byte(w.rand.Int())}}}
+	if w.rand.IntN(4) == 0 {
+		changes.DeletedTopics = [][16]byte{w.input.ID}
+	}
+	w.writeConsumers(p, groups.Write{Shares: changes})
 }
 
 func (w *workload) changeGroup(p *storetest.Process) {

@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/group"
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/sharestate"
 	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/journal"
 )
@@ -34,7 +35,8 @@ type member struct {
 type groupPartition struct {
 	Topic                string
 	Index                int32
-	Committed, Head, Lag ledger.Offset // Without an offset, Committed is negative and Lag counts from the log's start.
+	Committed, Head, Lag ledger.Offset     // Without an offset, Committed is negative and Lag counts from the log's start.
+	Share                *sharestate.State // In a share group. Committed is then its start offset.
 	Owner                *member
 }
 
@@ -110,7 +112,13 @@ func (c *console) readGroup(ctx context.Context, r request, id string) (row grou
 	} else if err != nil {
 		return row, true, err
 	}
-	return row, true, c.addLag(ctx, r, &row, c.partitionsOf(subscribed, row.Members, offsets.Committed))
+	partitions := c.partitionsOf(subscribed, row.Members, offsets.Committed)
+	if row.Protocol == "share" {
+		if err := c.addShareProgress(ctx, &row, partitions); err != nil {
+			return row, true, err
+		}
+	}
+	return row, true, c.addLag(ctx, r, &row, partitions)
 }
 
 func (c *console) topicName(id [16]byte) string {
@@ -163,7 +171,9 @@ func (c *console) addLag(ctx context.Context, r request, row *groupRow, rows map
 	for i, log := range logs {
 		p := rows[partitions[i]]
 		p.Head, p.Lag = log.Head, ledger.Distance(log.Start, log.Head)
-		if p.Committed >= 0 {
+		if p.Share != nil {
+			p.Lag = p.Share.Lag(log)
+		} else if p.Committed >= 0 {
 			p.Lag = ledger.Distance(p.Committed, p.Head)
 		}
 		if p.Owner != nil {
