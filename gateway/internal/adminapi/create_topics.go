@@ -77,16 +77,13 @@ func (h *Handlers) newTopic(l api.Lookup, ask kmsg.CreateTopicsRequestTopic) (t 
 		t.Partitions, t.ReplicationFactor = len(ask.ReplicaAssignment), int16(len(ask.ReplicaAssignment[0].Replicas))
 		return t, checkAssignment(ask.ReplicaAssignment, int(t.ReplicationFactor))
 	}
-	if t.ReplicationFactor == -1 {
-		t.ReplicationFactor = api.DefaultReplicationFactor
+	if t.ReplicationFactor, err = api.ReplicationFactor(t.ReplicationFactor); err != nil {
+		return t, err
 	}
 	if t.Partitions == -1 {
 		t.Partitions = h.Flags.DefaultPartitions
 	}
-	switch {
-	case t.ReplicationFactor < 1 || t.ReplicationFactor > routing.MaxReplicas:
-		return t, api.Refuse(kerr.InvalidReplicationFactor, "the replication factor must be 1 to %d, or -1 for the default", routing.MaxReplicas)
-	case t.Partitions < 1:
+	if t.Partitions < 1 {
 		return t, api.Refuse(kerr.InvalidPartitions, "the number of partitions must be above 0, or -1 for the default")
 	}
 	return t, nil

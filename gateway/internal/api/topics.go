@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata/journal"
 )
@@ -33,6 +34,17 @@ func CheckTopicName(name string) error {
 		return Refuse(kerr.InvalidTopicException, "%v", err)
 	}
 	return nil
+}
+
+// ReplicationFactor returns the factor for a new topic whose creator asked for the given one, or for the default with -1.
+func ReplicationFactor(asked int16) (int16, error) {
+	if asked == -1 {
+		return DefaultReplicationFactor, nil
+	}
+	if asked < 1 || asked > routing.MaxReplicas {
+		return 0, Refuse(kerr.InvalidReplicationFactor, "the replication factor must be 1 to %d, or -1 for the default", routing.MaxReplicas)
+	}
+	return asked, nil
 }
 
 // A TopicRef is how a request names a topic: by name or by id.

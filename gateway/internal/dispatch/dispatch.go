@@ -85,6 +85,10 @@ func Table(h Handlers) api.Table {
 		kmsg.AlterShareGroupOffsets:    spec(0, 0, api.Lists, api.Needs{Group: read, Topic: read}, inTurn(groups.AlterShareGroupOffsets)),
 		kmsg.DeleteShareGroupOffsets:   spec(0, 0, api.Lists, api.Needs{Group: remove, Topic: read}, inTurn(groups.DeleteShareGroupOffsets)),
 
+		kmsg.StreamsGroupHeartbeat: spec(0, 1, api.Lists, api.Needs{Group: read, Topic: describe}, inTurn(groups.StreamsGroupHeartbeat)),
+		kmsg.StreamsGroupDescribe:  spec(0, 1, api.Lists, api.Needs{Group: describe, Topic: describe}, inTurn(groups.StreamsGroupDescribe)),
+
+		kmsg.DescribeQuorum:             spec(0, 2, api.Small, api.Needs{Cluster: describe}, inTurn(admin.DescribeQuorum)),
 		kmsg.DescribeLogDirs:            spec(0, 5, api.Lists, overCluster(describe), inTurn(admin.DescribeLogDirs)),
 		kmsg.ElectLeaders:               spec(0, 2, api.Lists, overCluster(alter), inTurn(admin.ElectLeaders)),
 		kmsg.AlterPartitionAssignments:  spec(0, 1, api.Lists, overCluster(alter), inTurn(admin.AlterPartitionReassignments)),

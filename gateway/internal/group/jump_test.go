@@ -3,6 +3,8 @@ package group
 import (
 	"testing"
 	"time"
+
+	"github.com/silt/silt/gateway/internal/group/core"
 )
 
 func TestGroupGoesOnEmptyAfterAJumpAndKeepsItsOffsets(t *testing.T) {
@@ -10,6 +12,10 @@ func TestGroupGoesOnEmptyAfterAJumpAndKeepsItsOffsets(t *testing.T) {
 		"classic":  func(w *world) { w.newStatic("i").lead() },
 		"consumer": func(w *world) { w.newConsumer("m").heartbeat() },
 		"share":    func(w *world) { w.newWorker("m").heartbeat() },
+		"streams": func(w *world) {
+			w.beatStreams("m", core.JoinEpoch)
+			w.flush()
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

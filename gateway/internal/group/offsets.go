@@ -14,7 +14,7 @@ const commitVersionMemberEpoch = 9 // From this version on, OffsetCommit may com
 type Committer struct {
 	MemberID      string
 	InstanceID    *string
-	Generation    int32 // In a consumer group, the member epoch. A client that is not a member sends a negative one.
+	Generation    int32 // In a consumer or streams group, the member epoch. A client that is not a member sends a negative one.
 	Version       int16 // The version of the OffsetCommit request.
 	Transactional bool
 }
@@ -37,6 +37,8 @@ func (g *Group) AdmitCommit(env Env, c Committer) (allows func(topic [16]byte, p
 		return g.admitClassicCommit(env, c)
 	case g.kind == consumerGroup:
 		return g.admitConsumerCommit(c)
+	case g.kind == core.Streams:
+		return g.admitStreamsCommit(env, c)
 	case c.Transactional || c.Version >= commitVersionMemberEpoch:
 		return nil, kerr.GroupIDNotFound
 	}
@@ -101,10 +103,13 @@ func (g *Group) Generation() int32 {
 	return g.epoch
 }
 
-// AdmitFetch validates an OffsetFetch. Only a consumer group checks the sender, and only if the request has a member id or epoch.
+// AdmitFetch validates an OffsetFetch. Only consumer and streams groups check the sender, and only if the request names one.
 func (g *Group) AdmitFetch(memberID *string, memberEpoch int32) *kerr.Error {
-	if g.kind != consumerGroup || memberID == nil && memberEpoch < 0 {
+	if g.kind != consumerGroup && g.kind != core.Streams || memberID == nil && memberEpoch < 0 {
 		return nil
+	}
+	if g.kind == core.Streams {
+		return g.admitStreamsFetch(core.OrZero(memberID), memberEpoch)
 	}
 	switch m := g.members[core.OrZero(memberID)]; {
 	case m == nil:
@@ -131,10 +136,12 @@ func (g *Group) AdmitOffsetDelete(env Env) (subscribed func(topic string) bool, 
 // OffsetsExpire reports whether a topic's offsets that were committed before cutoff may be deleted. They may if the group has been
 // empty since before cutoff, or if its members are known not to subscribe to the topic. Nothing of a share group expires.
 func (g *Group) OffsetsExpire(env Env, topic string, cutoff time.Time) bool {
-	if g.kind == core.Share {
+	switch {
+	case g.kind == core.Share:
 		return false
-	}
-	if g.Empty() {
+	case g.kind == core.Streams:
+		return g.streams().OffsetsExpire(topic, cutoff)
+	case g.Empty():
 		return g.emptySince.Before(cutoff)
 	}
 	consumers := g.kind == consumerGroup || g.classic.phase == stable && g.classic.protocolType == consumerProtocolType
@@ -149,6 +156,11 @@ func (g *Group) subscribed(env Env) func(topic string) bool {
 		return g.census.interests.wanted
 	}
 	names := map[string]bool{}
+	if g.guest != nil {
+		for _, name := range g.guest.Subscriptions() {
+			names[name] = true
+		}
+	}
 	for _, m := range g.members {
 		metadata, ok := m.readMetadata(g.classic.protocol)
 		if !ok {

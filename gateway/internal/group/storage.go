@@ -5,6 +5,7 @@ import (
 
 	"github.com/silt/silt/gateway/internal/group/core"
 	"github.com/silt/silt/gateway/internal/group/share"
+	"github.com/silt/silt/gateway/internal/group/streams"
 )
 
 // ErrUnreadable means that a stored group is damaged, or was written by a newer version.
@@ -44,6 +45,8 @@ func Restore(id string, header []byte, members map[string][]byte) (*Group, error
 	switch g.kind {
 	case core.Share:
 		g.guest, err = share.Restore(id, u, members)
+	case core.Streams:
+		g.guest, err = streams.Restore(id, u, members)
 	default:
 		err = g.restore(u, members)
 	}
