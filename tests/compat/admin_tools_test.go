@@ -27,6 +27,7 @@ func TestKafkasToolsWorkOnThreeGateways(t *testing.T) {
 		{"log-dirs", testLogDirs},
 		{"cluster", testCluster},
 		{"features", testFeatures},
+		{"metadata-quorum", testQuorum},
 		{"broker-api-versions", testAPIVersions},
 		{"leader-election", testLeaderElection},
 		{"reassign-partitions", testReassignment},

@@ -100,15 +100,21 @@ type application struct {
 	command              func(brokers, instance string) *exec.Cmd
 	feed                 func(n int, want tally) *kgo.Record // Makes the nth input, and adds what should come of it.
 	count                func(r *kgo.Record, got tally)      // Adds an output.
+
+	streamsGroup bool   // It uses group.protocol=streams.
+	whileShared  func() // If set, it is called while both instances work.
 }
 
-// wantExactlyOnce kills one of two instances, and then their coordinator, while records flow.
-func (c *cluster) wantExactlyOnce(gateways []*silttest.Gateway, app application) {
+// wantExactlyOnce kills one of two instances, and then their coordinator, while records flow. It returns the other gateways.
+func (c *cluster) wantExactlyOnce(gateways []*silttest.Gateway, app application) []*silttest.Gateway {
 	p := newPipeline(c, app, gateways)
 	victim, survivor := p.startInstance("victim"), p.startInstance("survivor")
 	coordinator := p.awaitSharing(2)
 
 	p.flow("both instances to work")
+	if app.whileShared != nil {
+		app.whileShared()
+	}
 	p.awaitOpenTransactions(2)
 	victim.Kill()
 	p.flow("the survivor to take over")
@@ -118,6 +124,7 @@ func (c *cluster) wantExactlyOnce(gateways []*silttest.Gateway, app application)
 	p.finish(survivor)
 	written := c.read(p.gateways, app.output, kgo.ReadUncommitted()).toEnd()
 	c.t.Logf("%d records went in; %d came out, and %d more were aborted", p.fed, p.committed, len(written)-p.committed)
+	return p.gateways
 }
 
 // A tally says how often each thing occurred.

@@ -45,6 +45,9 @@ func (p *pipeline) startInstance(name string) *child.Process {
 // awaitSharing waits until the given number of members each have partitions, and returns their coordinator.
 func (p *pipeline) awaitSharing(members int) *silttest.Gateway {
 	p.t.Helper()
+	if p.app.streamsGroup {
+		return p.awaitSharingTasks(members)
+	}
 	idle := func(member kadm.DescribedGroupMember) bool {
 		assignment, ok := member.Assigned.AsConsumer()
 		return !ok || len(assignment.Topics) == 0

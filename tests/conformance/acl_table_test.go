@@ -139,6 +139,7 @@ var guardedRequests = []guardedRequest{
 	}},
 
 	// Placement.
+	{key: kmsg.DescribeQuorum, needs: needs(clusterOp(opDescribe)), request: func(*scene) kmsg.Request { return quorumRequest(metadataLog) }},
 	{key: kmsg.DescribeLogDirs, to: 2, needs: needs(clusterOp(opDescribe).orElse(noError)), effect: reveals, request: askForLogDirs},
 	{key: kmsg.DescribeLogDirs, from: 3, needs: needs(clusterOp(opDescribe)), effect: reveals, request: askForLogDirs},
 	{key: kmsg.ElectLeaders, needs: needs(clusterOp(opAlter)), served: kerr.ElectionNotNeeded, request: func(s *scene) kmsg.Request { return electionRequest(s.p) }},
@@ -182,6 +183,14 @@ var guardedRequests = []guardedRequest{
 	{key: kmsg.ListGroups, variant: "for the cluster", needs: needs(clusterOp(opDescribe).orElse(noError)), effect: reveals, request: askForGroups},
 	{key: kmsg.DeleteGroups, needs: needs(groupOp(opDelete)), effect: changes, request: func(s *scene) kmsg.Request {
 		return &kmsg.DeleteGroupsRequest{Groups: list(s.group)}
+	}},
+
+	// Streams groups.
+	{key: kmsg.StreamsGroupHeartbeat, needs: needs(groupOp(opRead), topicOp(opDescribe)), effect: changes, request: func(s *scene) kmsg.Request {
+		return streamsJoinRequest(s.group, reading(s.p.name))
+	}},
+	{key: kmsg.StreamsGroupDescribe, needs: needs(groupOp(opDescribe), topicOp(opDescribe)), effect: reveals, prepare: (*scene).addStreamThread, request: func(s *scene) kmsg.Request {
+		return &kmsg.StreamsGroupDescribeRequest{Groups: list(s.group)}
 	}},
 
 	// Offsets.

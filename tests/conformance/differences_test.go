@@ -35,6 +35,8 @@ var (
 	bothMechanisms    = declare("One request can set both of a user's credentials")
 	regexFollowsACLs  = declare("A regex follows its own member's ACLs")
 	deletedOnce       = declare("A deleted ACL is listed once")
+	newTopologies     = declare("An empty streams group takes a new topology")
+	tasksToldAgain    = declare("A streams member is told its tasks again")
 	keptDeadLetters   = declare("A record waits for its dead letter")
 	smallDifferences  = declare("Small differences in answers")
 
@@ -43,6 +45,7 @@ var (
 	_ = declare("A change is made before it is answered")
 	_ = declare("A static member can join again under its own id")
 	_ = declare("A refused request leaves nothing behind")
+	_ = declare("The quorum is the gateways")
 )
 
 var declared []string

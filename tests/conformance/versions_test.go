@@ -54,6 +54,10 @@ var apis = map[kmsg.Key]struct{ siltMin, kafkaMin, max int16 }{
 	kmsg.AlterShareGroupOffsets:    {0, 0, 0},
 	kmsg.DeleteShareGroupOffsets:   {0, 0, 0},
 
+	kmsg.StreamsGroupHeartbeat: {0, 0, 1},
+	kmsg.StreamsGroupDescribe:  {0, 0, 1},
+
+	kmsg.DescribeQuorum:             {0, 0, 2},
 	kmsg.DescribeLogDirs:            {0, 1, 5},
 	kmsg.ElectLeaders:               {0, 0, 2},
 	kmsg.AlterPartitionAssignments:  {0, 0, 1},

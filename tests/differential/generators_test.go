@@ -64,6 +64,9 @@ func init() {
 		kmsg.OffsetFetch:            {5, reads, (*sequence).offsetFetch},
 		kmsg.OffsetDelete:           {2, writes, (*sequence).offsetDelete},
 
+		kmsg.StreamsGroupHeartbeat: {5, writes, (*sequence).streamsGroupHeartbeat},
+		kmsg.StreamsGroupDescribe:  {2, reads, (*sequence).streamsGroupDescribe},
+
 		kmsg.ShareGroupHeartbeat:       {3, writes, (*sequence).shareGroupHeartbeat},
 		kmsg.ShareGroupDescribe:        {1, reads, (*sequence).shareGroupDescribe},
 		kmsg.ShareFetch:                {5, writes, (*sequence).shareFetch},
@@ -74,6 +77,7 @@ func init() {
 
 		kmsg.ApiVersions:                  {1, reads, (*sequence).apiVersions},
 		kmsg.DescribeCluster:              {1, reads, (*sequence).describeCluster},
+		kmsg.DescribeQuorum:               {1, reads, (*sequence).describeQuorum},
 		kmsg.FindCoordinator:              {1, reads, (*sequence).findCoordinator},
 		kmsg.SASLHandshake:                {1, reads, (*sequence).saslHandshake},
 		kmsg.SASLAuthenticate:             {1, reads, (*sequence).saslAuthenticate},
@@ -99,6 +103,7 @@ var themes = [][]kmsg.Key{
 	},
 	{kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup, kmsg.DescribeGroups, kmsg.OffsetCommit, kmsg.OffsetDelete},
 	{kmsg.ConsumerGroupHeartbeat, kmsg.ConsumerGroupDescribe, kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.ListGroups},
+	{kmsg.StreamsGroupHeartbeat, kmsg.StreamsGroupDescribe, kmsg.CreatePartitions, kmsg.ListGroups},
 	{
 		kmsg.ShareGroupHeartbeat, kmsg.ShareGroupDescribe, kmsg.ShareFetch, kmsg.ShareAcknowledge,
 		kmsg.DescribeShareGroupOffsets, kmsg.AlterShareGroupOffsets, kmsg.DeleteShareGroupOffsets,

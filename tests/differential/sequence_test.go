@@ -36,6 +36,7 @@ type sequence struct {
 	producers []*producer
 	classics  []*classicGroup
 	consumers []*consumerGroup
+	streams   streamsGroup
 	queue     *queue
 }
 

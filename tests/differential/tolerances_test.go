@@ -33,6 +33,7 @@ const (
 	placeholder     = "The offsets topic is an empty placeholder"
 	bothCredentials = "One request can set both of a user's credentials"
 	noPlacement     = "No partition lives on a broker"
+	noQuorum        = "The quorum is the gateways"
 	corners         = "Small differences in answers"
 )
 
@@ -41,6 +42,12 @@ var tolerances = []tolerance{
 		return m.inKafka.get("ErrorCode") != "0" || m.inSilt.get("ErrorCode") != "0" || values(`""`, null)(m) || values(`"NONE"`, null)(m)
 	}},
 	{heading: ownWords, fields: `DescribeConfigs.*\.Documentation`, when: neither(null)},
+	{heading: ownWords, fields: `StreamsGroupHeartbeat.Status.StatusDetail`, when: neither(`""`)},
+	{heading: noQuorum, fields: `DescribeQuorum.*\.(LeaderEpoch|HighWatermark|LogEndOffset|ReplicaDirectoryID)`, when: neither(absent)},
+	{heading: noQuorum, fields: `DescribeQuorum.Nodes.Listeners`, when: func(m mismatch) bool { return m.kafka == nil || m.silt == nil }},
+	{heading: corners, fields: `StreamsGroupHeartbeat\..*`, parts: true, when: func(m mismatch) bool {
+		return strings.Contains(m.answer.get("ErrorMessage"), "Number of tasks for this subtopology")
+	}},
 	{heading: ownWords, fields: `.*(Timestamp|LogAppendTime)`, when: bothFromClocks},
 	{heading: leaderEpochs, fields: `.*\.(Partition)?LeaderEpoch`, when: siltHas("-1")},
 	{heading: oldVersions, fields: `ApiVersions.ApiKeys.MinVersion`, when: siltHas("0")},
