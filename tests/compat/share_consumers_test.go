@@ -82,8 +82,8 @@ func (c *cluster) workOffQueue(brokers []string, d driver) {
 		must(t, worker.Stop(waitTimeout))
 		printed = append(printed, regexp.MustCompile(`(?m)^\w+-\d+\t\d+$`).FindAllString(worker.Log(), -1)...)
 	}
-	wantSame(t, sorted(printed), sorted(sent.deliveries))
 	wantSame(t, sorted(strings.Fields(valueLines(c.readFrom(brokers, deadLetters, kgo.ReadCommitted()).toEnd()))), sorted(sent.givenUp))
+	wantSame(t, sorted(printed), sorted(sent.deliveries))
 	counts, err := groupadmin.ShareAssignments(c.ctx, admin, d.name)
 	if err != nil || len(counts) > 0 {
 		t.Errorf("%d members have not left (%v)", len(counts), err)
