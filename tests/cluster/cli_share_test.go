@@ -100,3 +100,12 @@ func TestCLIShowsAndResetsAShareGroup(t *testing.T) {
 	wantRow(t, sh.run("groups", "reset", "packers", "--to=start", "--yes"), "hours", "0", "5", "0")
 	wantRow(t, sh.run("groups"), "packers", "share", "Empty", "0", "6")
 }
+
+func TestANewShareGroupBeginsByConfigsThatAnotherGatewayHasJustStored(t *testing.T) {
+	a, b := newCluster(t).startPair()
+	a.connect().wantStored(a.connect().createTopic("orders", 1), batchOf("a"), 0)
+	// Each command sets its group's configs through either gateway, and joins at once.
+	for n := range 8 {
+		b.shell().wantOutput("a\n", "consume", "orders", fmt.Sprint("--share-group=packers-", n), "--count=1")
+	}
+}

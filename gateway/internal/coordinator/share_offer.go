@@ -109,10 +109,9 @@ func (s *search) prepare(ctx context.Context) error {
 		return err
 	}
 	var unstarted []int
-	var settings groupconfig.Share
 	var born *write
 	_, err = s.c.withShares(ctx, s.ask.Group, func(o *owned) {
-		settings, s.LockDuration = o.settings, o.rules.LockDuration
+		s.LockDuration = o.rules.LockDuration
 		for i, key := range s.ask.Partitions {
 			p, refused := o.toFetch(topics[i], key)
 			if refused != nil {
@@ -128,7 +127,7 @@ func (s *search) prepare(ctx context.Context) error {
 		}
 	})
 	if err == nil && len(unstarted) > 0 {
-		born, err = s.begin(ctx, unstarted, settings)
+		born, err = s.begin(ctx, unstarted)
 	}
 	if err != nil {
 		return err
@@ -171,7 +170,16 @@ func (o *owned) toFetch(topic *journal.Topic, key shares.Key) (*sharePartition, 
 }
 
 // begin gives start offsets to the partitions with the given indexes, as the group's configs say.
-func (s *search) begin(ctx context.Context, indexes []int, settings groupconfig.Share) (*write, error) {
+func (s *search) begin(ctx context.Context, indexes []int) (*write, error) {
+	// The configs may just have been set through another gateway. With the old ones, the group could skip records for good.
+	if err := s.c.ReloadSettings(ctx, groups.SlotOf(s.ask.Group)); err != nil {
+		return nil, err
+	}
+	var settings groupconfig.Share
+	_, err := s.c.withShares(ctx, s.ask.Group, func(o *owned) { settings, s.LockDuration = o.settings, o.rules.LockDuration })
+	if err != nil {
+		return nil, err
+	}
 	logs, err := s.c.cfg.Reader.Logs(ctx, s.partitions, s.arrived)
 	if err != nil {
 		return nil, err
