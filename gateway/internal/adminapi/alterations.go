@@ -87,6 +87,9 @@ func planReconfiguration(l api.Lookup, ask alteration) journal.TopicChange {
 		}
 		return configs.Apply(ask.changes)
 	}
+	if ask.name == "" {
+		return journal.TopicChange{Err: cmp.Or(l.Permit.Topic(""), api.Refuse(kerr.InvalidRequest, "topics have no default configs to change"))}
+	}
 	t, err := l.FindNamed(ask.name)
 	if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
 		_, invalid := edit(nil)
