@@ -94,7 +94,7 @@ func newContests(f Flags) map[string]contest {
 
 		"groups":       versus(groups{members: f.Members}, 4, oneGateway, oneBroker),
 		"commits":      versus(commits{}, 10, oneGateway, oneBroker),
-		"queue":        versus(queue{stream{partitions: queuePartitions, records: f.records(gib)}}, 1, oneGateway, oneBroker),
+		"queue":        queueContest(f),
 		"idle-queue":   idleQueueContest(),
 		"transactions": versus(transactions{}, 4, oneGateway, oneBroker, oneSyncing),
 		"scale":        versus(scale{size, f.RoundTime}, 0, quorum),

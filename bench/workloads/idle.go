@@ -82,13 +82,13 @@ func (w *idle) finish() {
 }
 
 func (*idle) run(ctx context.Context, sys rig.System, _ string) (report.Round, error) {
-	return meteredIdle(ctx, sys)
+	return meteredIdle(ctx, sys, idleTime)
 }
 
 var idleColumns = []report.Column{{Title: "% of a core", Decimals: 1}, {Title: "memory, MiB", Decimals: 0}}
 
 // meteredIdle returns a round with the figures of idleColumns, for a time in which the workload does nothing new.
-func meteredIdle(ctx context.Context, sys rig.System) (report.Round, error) {
-	return metered(sys, func() error { return rig.Sleep(ctx, idleTime) },
-		func(c rig.Cost) []float64 { return []float64{100 * c.CPUSeconds / idleTime.Seconds(), c.PeakMiB} })
+func meteredIdle(ctx context.Context, sys rig.System, length time.Duration) (report.Round, error) {
+	return metered(sys, func() error { return rig.Sleep(ctx, length) },
+		func(c rig.Cost) []float64 { return []float64{100 * c.CPUSeconds / length.Seconds(), c.PeakMiB} })
 }

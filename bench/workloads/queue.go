@@ -23,54 +23,78 @@ import (
 const (
 	queueTopic      = "queue"
 	queuePartitions = 4
+	// queueFetchWait is short because a member's last acknowledgements queue behind a fetch that finds nothing, and are timed.
+	queueFetchWait = 50 * time.Millisecond
 )
 
 // queue is the workload of a share group that works off a backlog, with as many members as partitions.
-type queue struct{ backlog stream }
+type queue struct {
+	backlog stream
+	groups  []shareMembers // One for each round that is still to come.
+}
 
-func (w queue) String() string {
+func queueContest(f Flags) contest {
+	backlog := stream{partitions: queuePartitions, records: f.records(gib)}
+	mostRounds := *cmp.Or(f.Warmups, new(jvmWarmups)) + f.Rounds
+	working := func(e entrant) entrant { return e.doing("", &queue{backlog, make([]shareMembers, mostRounds)}) }
+	return versus(&queue{backlog: backlog}, 2, working(oneGateway), working(oneBroker))
+}
+
+func (w *queue) String() string {
 	return fmt.Sprintf("%d members of a share group take and accept a backlog of %s records of %s from %[1]d partitions",
 		queuePartitions, humanize.Comma(w.backlog.records.Count), humanize.IBytes(uint64(w.backlog.records.ValueBytes)))
 }
 
-func (queue) layout() report.Layout {
+func (*queue) layout() report.Layout {
 	return report.Layout{
 		Columns: []report.Column{{Title: "records/s", Decimals: 0}, {Title: "CPU s per million records", Decimals: 2}},
 		Notes:   "Each record must come once, and the group must have no lag afterwards. CPU is the servers' alone.",
 	}
 }
 
-func (w queue) prepare(ctx context.Context, sys rig.System) error {
+// prepare forms the groups of all rounds at once, because each takes a heartbeat or two to spread its partitions.
+func (w *queue) prepare(ctx context.Context, sys rig.System) error {
 	if err := createTopic(ctx, sys.Addr(), queueTopic, queuePartitions); err != nil {
 		return err
 	}
 	if err := w.backlog.transfer(ctx, sys.Addr(), queueTopic, false); err != nil {
 		return err
 	}
-	return sys.AwaitIdle(ctx)
+	var joining errgroup.Group
+	for i := range w.groups {
+		joining.Go(func() error {
+			return w.groups[i].join(ctx, sys.Addr(), fmt.Sprint("workers-", i), queuePartitions, kgo.FetchMaxWait(queueFetchWait))
+		})
+	}
+	return joining.Wait()
 }
 
-func (w queue) run(ctx context.Context, sys rig.System, group string) (report.Round, error) {
-	var members shareMembers
-	defer members.leave()
-	if err := members.join(ctx, sys.Addr(), group, queuePartitions); err != nil {
-		return report.Round{}, fmt.Errorf("join: %w", err)
+func (w *queue) finish() {
+	for _, members := range w.groups {
+		members.leave()
 	}
+}
+
+func (w *queue) run(ctx context.Context, sys rig.System, _ string) (report.Round, error) {
+	members := w.groups[0]
+	w.groups = w.groups[1:]
+	defer members.leave()
 	var elapsed time.Duration
 	count := float64(w.backlog.records.Count)
 	r, err := metered(sys, func() error {
 		defer func(began time.Time) { elapsed = time.Since(began) }(time.Now())
-		return w.drain(ctx, members)
+		return w.drain(ctx, members.clients)
 	}, func(c rig.Cost) []float64 { return []float64{c.CPUSeconds / count * 1e6} })
 	if err != nil {
 		return r, err
 	}
 	r.Figures = append([]float64{count / elapsed.Seconds()}, r.Figures...)
-	return r, rig.Await(ctx, func() error { return groupadmin.CheckDrained(ctx, kadm.NewClient(members[0]), group, queueTopic) })
+	admin := kadm.NewClient(members.clients[0])
+	return r, rig.Await(ctx, func() error { return groupadmin.CheckDrained(ctx, admin, members.group, queueTopic) })
 }
 
 // drain returns once every record has come, and every acknowledgement has been answered.
-func (w queue) drain(ctx context.Context, members shareMembers) error {
+func (w *queue) drain(ctx context.Context, members []*kgo.Client) error {
 	g, ctx := errgroup.WithContext(ctx)
 	taking, allTaken := context.WithCancel(ctx)
 	defer allTaken()
@@ -104,10 +128,14 @@ func (w queue) drain(ctx context.Context, members shareMembers) error {
 }
 
 // shareMembers are the clients of one share group.
-type shareMembers []*kgo.Client
+type shareMembers struct {
+	group   string
+	clients []*kgo.Client
+}
 
 // join starts members whose fetches are paused, and returns once the partitions are spread over all of them.
-func (ms *shareMembers) join(ctx context.Context, addr, group string, count int) error {
+func (ms *shareMembers) join(ctx context.Context, addr, group string, count int, options ...kgo.Opt) error {
+	ms.group = group
 	client, err := kgo.NewClient(kgo.SeedBrokers(addr))
 	if err != nil {
 		return err
@@ -117,11 +145,11 @@ func (ms *shareMembers) join(ctx context.Context, addr, group string, count int)
 		return err
 	}
 	for range count {
-		member, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.ShareGroup(group))
+		member, err := kgo.NewClient(append(options, kgo.SeedBrokers(addr), kgo.ShareGroup(group))...)
 		if err != nil {
 			return err
 		}
-		*ms = append(*ms, member)
+		ms.clients = append(ms.clients, member)
 		member.PauseFetchTopics(queueTopic)
 		member.AddConsumeTopics(queueTopic)
 	}
@@ -136,7 +164,7 @@ func (ms *shareMembers) join(ctx context.Context, addr, group string, count int)
 
 func (ms *shareMembers) leave() {
 	var leaving sync.WaitGroup
-	for _, member := range *ms {
+	for _, member := range ms.clients {
 		leaving.Go(member.Close)
 	}
 	leaving.Wait()
