@@ -74,7 +74,7 @@ func (p *Partition) Acknowledge(now time.Time, rules Rules, member string, acks 
 // checkHeld refuses the offsets from first to last unless the member holds them all.
 func (p *Partition) checkHeld(member string, first, last ledger.Offset) *kerr.Error {
 	if last >= p.end() {
-		if p.Idle() || p.restored {
+		if p.Idle() || p.restored || last < p.reached {
 			return kerr.InvalidRecordState
 		}
 		return kerr.InvalidRequest // Nobody was ever given that record.

@@ -111,6 +111,7 @@ func (p *Partition) Acquire(now time.Time, rules Rules, holder sharestate.Holder
 		r.until, r.width = now.Add(rules.LockDuration), cmp.Or(r.width, ranges[i].Len())
 	})
 	p.tally.Delivered += c.records
+	p.reached = max(p.reached, p.end())
 	return c.deliveries
 }
 

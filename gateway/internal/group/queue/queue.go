@@ -37,6 +37,9 @@ type Partition struct {
 	start ledger.Offset
 	runs  []run // They follow each other from start on. The first is not done, and the last has been delivered or is done.
 
+	// reached is the furthest that the end has been. The end moves back when a first delivery is undone.
+	reached ledger.Offset
+
 	restored bool // Members may hold locks that an earlier owner gave them.
 	dirty    bool
 	tally    Tally
