@@ -54,7 +54,8 @@ var brokenBuilds = []brokenBuild{
 	{"assign-before-revoking", "hold-snapshot", history.TwoOwners, []patch{{
 		"gateway/internal/group/consumer_reconcile.go", "if owned.mayInclude(lost) {", "maps.Copy(kept, lost); clear(g.consumer.owners); if false {",
 	}}},
-	{"answer-before-acknowledgements-are-stored", "cut-postgres,kill-gateway", history.Redelivered, []patch{{
+	// These two faults strike the group's owner, whichever gateway that is.
+	{"answer-before-acknowledgements-are-stored", "crash-postgres,lose-power", history.Redelivered, []patch{{
 		"gateway/internal/coordinator/share_records.go", "return answer, cmp.Or(err, stored.await(ctx))", "_ = stored; return answer, cmp.Or(err)",
 	}}},
 	{"give-up-without-a-letter", "hold-snapshot", history.NoDeadLetter, []patch{{
@@ -91,8 +92,9 @@ func TestBrokenBuildsStillFitTheSource(t *testing.T) {
 }
 
 func TestBrokenBuildsAreCaught(t *testing.T) {
+	length := min(time.Minute, *lengthFlag)
 	for _, b := range brokenBuilds {
-		t.Run(b.name, func(t *testing.T) { wantAnomaly(t, run(t, build(t, b.patches...), time.Minute, b.faults), b.shows) })
+		t.Run(b.name, func(t *testing.T) { wantAnomaly(t, run(t, build(t, b.patches...), length, b.faults), b.shows) })
 	}
 	for _, b := range forgetfulBuilds {
 		t.Run(b.name, func(t *testing.T) { wantAnomaly(t, runLosses(t, build(t, b.patches...), 2, b.faults), b.shows) })

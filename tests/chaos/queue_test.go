@@ -34,7 +34,7 @@ func (w *workload) startQueue() {
 	client := w.client("one-off")
 	defer client.Close()
 	must(w.t, groupadmin.Configure(w.t.Context(), client, queueGroup, map[string]string{
-		"share.auto.offset.reset": "earliest", "share.isolation.level": "read_committed", "share.delivery.count.limit": "3",
+		"share.auto.offset.reset": "earliest", "share.isolation.level": "read_committed",
 		"share.session.timeout.ms": fmt.Sprint(sessionTimeout.Milliseconds()), "share.heartbeat.interval.ms": "1000",
 		"share.record.lock.duration.ms":     "5000",
 		"errors.deadletterqueue.topic.name": deadLetterTopic, "errors.deadletterqueue.copy.record.enable": "true",
@@ -92,8 +92,9 @@ func (w *worker) takeJobs() {
 	defer cancel()
 	for life.Err() == nil {
 		records := w.poll(life, client).Records()
-		// The member holds its records for a while, so that faults and other members' fetches find them acquired.
-		w.rest(time.Duration(w.luck.IntN(200)) * time.Millisecond)
+		// The member holds its records for a while, so that faults and other members' fetches find them acquired. The while is short
+		// for a few records, because those whose deliveries keep failing come one at a time, and a fault can leave hundreds of them.
+		w.rest(time.Duration(w.luck.IntN(1+min(200, 20*len(records)))) * time.Millisecond)
 		if life.Err() != nil || !t.acknowledge(client, records) {
 			return
 		}
