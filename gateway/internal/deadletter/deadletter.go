@@ -24,6 +24,7 @@ import (
 const (
 	topicPrefix  = "dlq."
 	headerPrefix = "__dlq.errors."
+	tooLarge     = "The key and value are too large for this topic."
 
 	// maxBytes bounds what one call of Write reads, and what it writes. The first batch and the first letter may be larger.
 	maxBytes = 1 << 20
@@ -71,10 +72,7 @@ func (w *Writer) Write(ctx context.Context, l Letters) ([]sharestate.Range, erro
 		}
 	}
 	now := time.Now()
-	letters, written := l.compose(source, min(maxBytes, topic.Settings.MaxMessageBytes))
-	rules := topic.Settings.BatchRules(now)
-	rules.ProduceVersion = math.MaxInt16 // Every codec is allowed.
-	b, err := batch.Accept(letters.Batch(now.UnixMilli()), rules)
+	b, written, err := l.fit(source, topic.Settings.BatchRules(now))
 	if err != nil {
 		return nil, fmt.Errorf("the letter for topic %s partition %d offset %d: %w", l.Source.Name, l.Partition, l.Runs[0].From, err)
 	}
@@ -109,6 +107,7 @@ func (w *Writer) destination(ctx context.Context, name string) (*journal.Topic, 
 type originals struct {
 	records map[ledger.Offset]kmsg.Record
 	through ledger.Offset
+	omitted string // Why the keys and values are left out, although the group copies them.
 }
 
 func (w *Writer) read(ctx context.Context, l Letters) (originals, error) {
@@ -150,25 +149,58 @@ func (w *Writer) read(ctx context.Context, l Letters) (originals, error) {
 	return found, nil
 }
 
-// compose makes the letters that fit in a batch of limit bytes, or the first if it does not fit. It also returns their offsets.
-func (l Letters) compose(source originals, limit int) (letters batch.Builder, offsets []sharestate.Range) {
+// fit returns a batch of the first letters that a topic with these rules accepts, and their offsets. If it refuses even the first
+// letter by itself, that goes without its record's key and value. Otherwise one large record would stall its partition for good.
+func (l Letters) fit(source originals, rules batch.Rules) (b batch.Batch, offsets []sharestate.Range, err error) {
+	rules.ProduceVersion = math.MaxInt16 // Every codec is allowed.
+	b, offsets, err = l.compose(source, rules, min(maxBytes, rules.MaxBytes))
+	if err != nil && len(offsets) > 1 { // The topic's codec can make a full batch larger.
+		b, offsets, err = l.compose(source, rules, 0)
+	}
+	if err != nil && l.Copy {
+		return l.compose(originals{through: source.through, omitted: tooLarge}, rules, 0)
+	}
+	return b, offsets, err
+}
+
+// compose makes a batch of the letters that fit in limit bytes, or of the first if it does not fit. It returns their offsets even
+// if the rules refuse the batch.
+func (l Letters) compose(source originals, rules batch.Rules, limit int) (_ batch.Batch, offsets []sharestate.Range, _ error) {
+	var letters batch.Builder
+filling:
 	for _, run := range l.Runs {
 		for offset := run.From; offset < run.To; offset++ {
-			letter := source.records[offset]
-			letter.Headers = l.headers(run, offset)
-			if offset >= source.through || !letters.Add(letter, limit) {
-				return letters, offsets
+			if offset >= source.through || !letters.Add(l.letter(source, run, offset, rules.RequireKeys), limit) {
+				break filling
 			}
 			offsets = append(offsets, sharestate.Range{From: offset, To: offset + 1})
 		}
 	}
-	return letters, offsets
+	b, err := batch.Accept(letters.Batch(rules.Now), rules)
+	return b, offsets, err
+}
+
+// letter makes one letter. A compacted topic would refuse one without a key, and take one without a value for a tombstone.
+func (l Letters) letter(source originals, run sharestate.Run, offset ledger.Offset, compacted bool) kmsg.Record {
+	letter := source.records[offset]
+	letter.Headers = l.headers(run, offset)
+	if source.omitted != "" {
+		letter.Headers = append(letter.Headers, header("omitted", source.omitted))
+	}
+	if compacted && letter.Key == nil {
+		letter.Key = fmt.Appendf(nil, "%s/%d/%d/%s", l.Source.Name, l.Partition, offset, l.Group)
+	}
+	if compacted && letter.Value == nil {
+		letter.Value = []byte{}
+	}
+	return letter
+}
+
+func header(name, value string) kmsg.Header {
+	return kmsg.Header{Key: headerPrefix + name, Value: []byte(value)}
 }
 
 func (l Letters) headers(run sharestate.Run, offset ledger.Offset) []kmsg.Header {
-	header := func(name, value string) kmsg.Header {
-		return kmsg.Header{Key: headerPrefix + name, Value: []byte(value)}
-	}
 	return []kmsg.Header{
 		header("topic", l.Source.Name),
 		header("partition", strconv.Itoa(int(l.Partition))),
