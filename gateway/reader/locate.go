@@ -155,7 +155,7 @@ func (k keptRun) end() ledger.Offset { return k.slices[len(k.slices)-1].End }
 func (k keptRun) covers(offset ledger.Offset) bool { return k.from <= offset && offset < k.end() }
 
 // find returns the rest of a run from the want's offset on. It returns nil once half of the run is spent, unless the partition has no
-// more, so that there are always slices to read ahead.
+// more, so that there are always slices to read ahead. It passes over a run that ends before the want does.
 func (l *locations) find(w Want, head ledger.Offset) []ledger.Slice {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -163,7 +163,7 @@ func (l *locations) find(w Want, head ledger.Offset) []ledger.Slice {
 		return nil
 	}
 	for _, k := range l.runs[w.Partition.ID] {
-		if !k.covers(w.Offset) {
+		if !k.covers(w.Offset) || k.end() < w.Until {
 			continue
 		}
 		spent := sort.Search(len(k.slices), func(i int) bool { return k.slices[i].Reaches(w.Offset) })

@@ -261,3 +261,13 @@ func TestAFetchOfFewPartitionsHasWhatWasWrittenSinceTheLastOne(t *testing.T) {
 	r.write(record("b", 2))
 	r.wantOffsets(r.read(0, 1<<20, p)[0], 0, 1)
 }
+
+func TestKeptLocationsDoNotCutShortAWantWithAnEnd(t *testing.T) {
+	var kept locations
+	kept.keep(Want{}, []ledger.Slice{{End: 5, Length: 1}}, time.Now().Add(time.Hour))
+	for until, want := range map[ledger.Offset]int{5: 1, 6: 0} {
+		if got := kept.find(Want{Until: until}, 10); len(got) != want {
+			t.Errorf("got %d slices for a want that ends at %d, want %d", len(got), until, want)
+		}
+	}
+}

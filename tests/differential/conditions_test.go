@@ -156,20 +156,3 @@ func namesPartitionWithoutNews(m mismatch) bool {
 }
 
 var shareNews = regexp.MustCompile(`ErrorCode:[^0]|FirstOffset`)
-
-// followsAllThatSiltServed holds for a batch or a range that only Kafka serves, if Silt serves some and all of those are earlier.
-func followsAllThatSiltServed(m mismatch) bool {
-	served := m.inSilt.children[m.field[strings.LastIndex(m.field, ".")+1:]].children
-	for _, entry := range served {
-		if entry.number("FirstOffset") >= m.kafka.number("FirstOffset") {
-			return false
-		}
-	}
-	return m.silt == nil && len(served) > 0
-}
-
-// endsAtAnEarlierBatch holds if Silt's range of acquired records is shorter than Kafka's, and ends where a batch does.
-func endsAtAnEarlierBatch(m mismatch) bool {
-	last := m.inSilt.number("LastOffset")
-	return last < m.inKafka.number("LastOffset") && strings.Contains(m.above.get("Records"), fmt.Sprintf("FirstOffset:%d ", last+1))
-}

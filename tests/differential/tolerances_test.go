@@ -89,8 +89,6 @@ var tolerances = []tolerance{
 	{heading: placeholder, fields: `.*`, when: all(within(`"__share_group_state"`), siltHas(absent))},
 	{heading: ownWords, fields: `ShareFetch.*\.AcknowledgeErrorMessage`, when: func(m mismatch) bool { return m.inKafka.get("AcknowledgeErrorCode") != "0" }},
 	{heading: corners, fields: `Share(Fetch|Acknowledge).*\.CurrentLeader.LeaderID`, when: values("0", "-1")},
-	{heading: corners, fields: `ShareFetch.*\.(AcquiredRecords|Batches)`, when: followsAllThatSiltServed, parts: true},
-	{heading: corners, fields: `ShareFetch.*\.AcquiredRecords.LastOffset`, when: endsAtAnEarlierBatch, parts: true},
 	{heading: corners, fields: `ShareFetch.Topics`, when: namesPartitionWithoutNews},
 	{heading: corners, fields: `Share(Fetch|Acknowledge).AcquisitionLockTimeoutMillis`, when: func(m mismatch) bool {
 		return m.silt.String() == "30000" && !strings.Contains(m.inSilt.String(), "DeliveryCount")
