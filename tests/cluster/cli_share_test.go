@@ -101,11 +101,23 @@ func TestCLIShowsAndResetsAShareGroup(t *testing.T) {
 	wantRow(t, sh.run("groups"), "packers", "share", "Empty", "0", "6")
 }
 
-func TestANewShareGroupBeginsByConfigsThatAnotherGatewayHasJustStored(t *testing.T) {
-	a, b := newCluster(t).startPair()
-	a.connect().wantStored(a.connect().createTopic("orders", 1), batchOf("a"), 0)
-	// Each command sets its group's configs through either gateway, and joins at once.
-	for n := range 8 {
-		b.shell().wantOutput("a\n", "consume", "orders", fmt.Sprint("--share-group=packers-", n), "--count=1")
-	}
+func TestCLIRenewsShortLocksWhileItsOutputIsNotRead(t *testing.T) {
+	g := newCluster(t).start()
+	admin := g.connect()
+	admin.wantStored(admin.createTopic("orders", 1), batchOf(strings.Repeat("more than a pipe holds ", 20_000)), 0)
+	events := func(name string) int { return g.metric(`silt_share_records_total{event="` + name + `"}`) }
+	attempt := 0
+	eventually(t, "two renewals", func() bool { // A busy machine can miss so short a lock, so each attempt has a new group.
+		attempt++
+		group, expired := fmt.Sprint("packers-", attempt), events("expired")
+		admin.configure(kmsg.ConfigResourceTypeGroupConfig, group, "share.record.lock.duration.ms", "2000")
+		consume := g.shell().command("consume", "orders", "--share-group", group)
+		_, err := consume.StdoutPipe()
+		must(t, err)
+		must(t, consume.Start())
+		eventually(t, "the lock to be renewed or lost", func() bool { return events("renewed") >= 2 || events("expired") > expired })
+		must(t, consume.Process.Kill())
+		_ = consume.Wait()
+		return events("renewed") >= 2
+	})
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -94,6 +95,96 @@ func TestAMemberKeepsItsSessionAndLocksWhileItsGroupMoves(t *testing.T) {
 	rival.says(2, accepted, accepted)
 }
 
+func TestAQueueGoesOnPastTheRecordsOfAMemberThatHasFoundANewLeader(t *testing.T) {
+	old, next := newCluster(t).startPair()
+	q := old.newJobQueue(old.ownGroup("workers"), 102)
+	old.connect().configure(kmsg.ConfigResourceTypeGroupConfig, q.group, "share.partition.max.record.locks", "100")
+	before, after, rival := q.worker(old, "worker"), q.worker(next, "worker"), q.worker(old, "rival")
+	eventually(t, "all that may be locked", func() bool { return len(before.poll(200, time.Second).AcquiredRecords) > 0 })
+	want(t, "what is left", len(rival.poll(1, 0).AcquiredRecords), 0)
+
+	after.takes("100#1")
+	rival.takes("101#1")
+	after.says(0, accepted) // The member still has its locks.
+	must(t, before.conn.Close())
+	rival.takes("1#1")
+}
+
+func TestWhereAShareGroupBeginsInAPartition(t *testing.T) {
+	owner, other := newCluster(t).startPair()
+	q, admin := owner.newJobQueue(owner.ownGroup("workers"), 1), owner.connect()
+	admin.growTopic("jobs", 2)
+	added := q.in(1)
+	admin.wantStored(added.p, batchOf("old"), 0)
+	added.worker(owner, "first").takes("0#1")
+
+	// A new group is given an offset in the first partition only, so it begins at the end of the other.
+	q.group = owner.ownGroup("latecomers")
+	eventually(t, "the group", func() bool { return q.restart(admin, 0) == 0 })
+	w := q.in(1).worker(owner, "second")
+	want(t, "old records", len(w.poll(1, 0).AcquiredRecords), 0)
+	admin.wantStored(added.p, batchOf("new"), 1)
+	w.takes("1#1")
+
+	// The owner heeds a config that another gateway has only just stored.
+	wantCode(t, q.restart(admin, -1), noError)
+	other.connect().configure(kmsg.ConfigResourceTypeGroupConfig, q.group, "share.auto.offset.reset", "earliest")
+	q.worker(owner, "third").takes("0#1")
+}
+
+func TestAQueueGoesOnWhereItWasWhenItsTopicIsUndeleted(t *testing.T) {
+	c := newCluster(t)
+	g := c.start()
+	q := g.newJobQueue("workers", 3)
+	w := q.worker(g, "worker")
+	w.takes("0#1 1#1")
+	w.says(0, released, accepted)
+	w.deleteTopic("jobs")
+	wantCode(t, w.poll(1, 0).ErrorCode, kerr.UnknownTopicID)
+	c.operate(0, "topics", "undelete", "jobs")
+	w.takes("0#2 2#1")
+}
+
+func TestARewoundDatabaseLosesNoAcknowledgement(t *testing.T) {
+	c, db := newLosableCluster(t)
+	g := c.start()
+	q := g.newJobQueue("workers", 4)
+	w := q.worker(g, "worker")
+	w.takes("0#1 1#1 2#1 3#1")
+	backup := db.Backup()
+	w.says(0, accepted, released, accepted)
+	db.RewindDisk(backup)
+	g.awaitOneHealing()
+	w.takes("1#2 3#1")
+	w.says(1, accepted)
+	q.awaitStart(g, 3)
+}
+
+func TestALetterThatItsTopicWouldRefuseIsChangedToFit(t *testing.T) {
+	g := newCluster(t).start()
+	q, admin := g.newJobQueue("workers", 1), g.connect()
+	admin.wantStored(q.p, batchOf(strings.Repeat("large", 1000), "next"), 1)
+	letters := admin.createTopic("dlq.jobs", 1).topic
+	admin.configureTopic(letters, "errors.deadletterqueue.group.enable", "true")
+	admin.configureTopic(letters, "cleanup.policy", "compact")
+	admin.configureTopic(letters, "max.message.bytes", "1000")
+	admin.configure(kmsg.ConfigResourceTypeGroupConfig, q.group, "errors.deadletterqueue.topic.name", letters)
+	admin.configure(kmsg.ConfigResourceTypeGroupConfig, q.group, "errors.deadletterqueue.copy.record.enable", "true")
+	w := q.worker(g, "worker")
+	w.takes("0#1 1#1 2#1")
+	w.says(0, rejected, rejected, rejected)
+	q.awaitStart(g, 3)
+
+	var got []string
+	for _, r := range g.records(letters, 3) {
+		want(t, "the letter is a tombstone", r.Value == nil, false)
+		got = append(got, fmt.Sprintf("%s=%s %s", r.Key, r.Value, r.Headers[len(r.Headers)-1].Key))
+	}
+	want(t, "the letters and their last headers", got, []string{
+		"jobs/0/0/workers=job __dlq.errors.message", "jobs/0/1/workers= __dlq.errors.omitted", "jobs/0/2/workers=next __dlq.errors.message",
+	})
+}
+
 func TestARecordWaitsThroughACrashUntilItsDeadLetterIsDurable(t *testing.T) {
 	c := newCluster(t)
 	bucket := c.proxyBucket(drivers["minio"])
@@ -155,7 +246,7 @@ func TestADamagedSharePartitionIsReportedAndNeverTakenForANewOne(t *testing.T) {
 	w := q.worker(g, "worker")
 	g.awaitLogged("cannot serve a partition of a share group")
 	wantCode(t, w.poll(1, 0).ErrorCode, kerr.KafkaStorageError)
-	eventually(t, "a reset", func() bool { return q.restart(w.client) == 0 })
+	eventually(t, "a reset", func() bool { return q.restart(w.client, 0) == 0 })
 	w.takes("0#1")
 }
 

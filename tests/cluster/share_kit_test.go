@@ -35,15 +35,20 @@ func (g gateway) newJobQueue(group string, records int) *jobQueue {
 	admin.configureTopic("jobs", "retention.ms", "-1")
 	admin.wantStored(q.p, batchOf(slices.Repeat([]string{"job"}, records)...), 0)
 	admin.configure(kmsg.ConfigResourceTypeGroupConfig, group, "share.record.lock.duration.ms", "60000")
-	eventually(g.t, "the group", func() bool { return q.restart(admin) == 0 })
+	eventually(g.t, "the group", func() bool { return q.restart(admin, 0) == 0 })
 	return q
 }
 
-// restart creates the group if need be, and has it begin at offset 0.
-func (q *jobQueue) restart(admin *client) (code int16) {
+// restart creates the group if need be, and has it begin at an offset. With -1, its configs choose the offset.
+func (q *jobQueue) restart(admin *client, start int64) (code int16) {
 	return ask(admin, &kmsg.AlterShareGroupOffsetsRequest{GroupID: q.group, Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{
-		Topic: q.p.topic, Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{}},
+		Topic: q.p.topic, Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{StartOffset: start}},
 	}}}).ErrorCode
+}
+
+// in returns the same group's queue in another partition of the topic.
+func (q *jobQueue) in(index int32) *jobQueue {
+	return &jobQueue{group: q.group, p: partition{q.p.topic, index}, topicID: q.topicID}
 }
 
 // awaitStart waits until a gateway is the group's coordinator, and reports this start offset.
@@ -83,7 +88,7 @@ func (w *jobWorker) poll(records int32, wait time.Duration) kmsg.ShareFetchRespo
 	resp := w.exchange(&kmsg.ShareFetchRequest{
 		Version: 2, GroupID: &w.group, MemberID: &w.member, ShareSessionEpoch: w.epoch,
 		MaxWaitMillis: millis(wait), MinBytes: 1, MaxBytes: 1 << 20, MaxRecords: records, ShareAcquireMode: 1,
-		Topics: []kmsg.ShareFetchRequestTopic{{TopicID: w.topicID, Partitions: []kmsg.ShareFetchRequestTopicPartition{{}}}},
+		Topics: []kmsg.ShareFetchRequestTopic{{TopicID: w.topicID, Partitions: []kmsg.ShareFetchRequestTopicPartition{{Partition: w.p.index}}}},
 	}).(*kmsg.ShareFetchResponse)
 	wantCode(w.t, resp.ErrorCode, noError)
 	return resp.Topics[0].Partitions[0]
@@ -115,6 +120,7 @@ func (w *jobWorker) say(first int64, verdicts ...int8) (code int16) {
 	resp := w.exchange(&kmsg.ShareAcknowledgeRequest{
 		Version: 2, GroupID: &w.group, MemberID: &w.member, ShareSessionEpoch: w.epoch,
 		Topics: []kmsg.ShareAcknowledgeRequestTopic{{TopicID: w.topicID, Partitions: []kmsg.ShareAcknowledgeRequestTopicPartition{{
+			Partition: w.p.index,
 			AcknowledgementBatches: []kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch{{
 				FirstOffset: first, LastOffset: first + int64(len(verdicts)) - 1, AcknowledgeTypes: verdicts,
 			}},

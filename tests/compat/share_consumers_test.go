@@ -52,9 +52,6 @@ func (c *cluster) workOffQueue(brokers []string, d driver) {
 		"share.heartbeat.interval.ms":       "500",
 		"errors.deadletterqueue.topic.name": deadLetters, "errors.deadletterqueue.copy.record.enable": "true",
 	}))
-	// The transactions come before the workers. If a fetch gives librdkafka nothing but a marker, it leaves that unacknowledged
-	// until its lock runs out, on Kafka too.
-	sent := c.sendInTransactions(brokers, d.name)
 	var workers []*child.Process
 	for range 2 {
 		workers = append(workers, c.background("worker", d.command(strings.Join(brokers, ","), d.name, d.name)))
@@ -72,6 +69,7 @@ func (c *cluster) workOffQueue(brokers []string, d driver) {
 		return slices.Equal(counts, []int{1, 1})
 	})
 
+	sent := c.sendInTransactions(brokers, d.name)
 	for n := 2; n < 8; n++ {
 		must(t, client.ProduceSync(c.ctx, jobsOf(n)...).FirstErr())
 		sent.expect(jobsOf(n))

@@ -156,8 +156,13 @@ func TestShareFetchReadsUncommittedByDefault(t *testing.T) {
 	x.add(q.partition, "a", "b")
 	m.takes("0-1#1")
 	x.end(abort)
-	want(t, "the marker", contents(t, only(t, sharedBatches(t, m.takes("2#1")))), list(abort.String()))
-	m.acknowledge(ackOf(0, 2, ackAccept, ackAccept, ackGap))
+	m.acknowledge(ackOf(0, 1, ackAccept))
+	if pick(smallDifferences, true, false) {
+		want(t, "the marker", contents(t, only(t, sharedBatches(t, m.takes("2#1")))), list(abort.String()))
+		m.acknowledge(ackOf(2, 2, ackGap))
+	} else {
+		m.takesNothing()
+	}
 	q.awaitLag(0)
 }
 

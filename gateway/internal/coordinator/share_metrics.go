@@ -13,7 +13,7 @@ import (
 
 type shareMetrics struct {
 	delivered, accepted, released, rejected, expired, exhausted prometheus.Counter
-	letters, letterFailures                                     prometheus.Counter
+	renewed, letters, letterFailures                            prometheus.Counter
 }
 
 func (c *Coordinator) newShareMetrics(with promauto.Factory) shareMetrics {
@@ -25,7 +25,7 @@ func (c *Coordinator) newShareMetrics(with promauto.Factory) shareMetrics {
 	}, []string{"event"}).WithLabelValues
 	return shareMetrics{
 		delivered: event("delivered"), accepted: event("accepted"), released: event("released"),
-		rejected: event("rejected"), expired: event("expired"), exhausted: event("exhausted"),
+		rejected: event("rejected"), expired: event("expired"), exhausted: event("exhausted"), renewed: event("renewed"),
 		letters: with.NewCounter(prometheus.CounterOpts{Name: "silt_dead_letters_total", Help: "Dead letters that were written."}),
 		letterFailures: with.NewCounter(prometheus.CounterOpts{
 			Name: "silt_dead_letter_failures_total", Help: "Writes of dead letters that failed, and will be tried again.",
@@ -41,6 +41,7 @@ func (m shareMetrics) count(t queue.Tally) {
 	m.accepted.Add(float64(t.Accepted))
 	m.released.Add(float64(t.Released))
 	m.rejected.Add(float64(t.Rejected))
+	m.renewed.Add(float64(t.Renewed))
 	m.expired.Add(float64(t.Expired))
 	m.exhausted.Add(float64(t.Exhausted))
 }

@@ -249,7 +249,7 @@ func (s *search) look(o *owned, logs []journal.LogState) (due, full bool) {
 	room, atHead, failed := s.ask.MaxRecords, false, len(s.Refused) > 0 || len(s.keys) == 0
 	for i := 0; i < len(s.keys) && room > 0; i++ {
 		p := o.partitions[s.keys[i]]
-		if p == nil || logs[i].Err != nil {
+		if p == nil || p.unreadable || logs[i].Err != nil {
 			failed = true
 			continue
 		}
@@ -270,7 +270,7 @@ func (o *owned) offer(p *sharePartition, log ledger.Log, to sharestate.Holder, m
 	}
 	p.head = max(p.head, log.Head)
 	p.Trim(log.Start)
-	if p.Dirty() {
+	if p.Strand(to) || p.Dirty() {
 		o.changed(p)
 	}
 	if p.turn.taken() && p.turn.holder != to {

@@ -38,21 +38,26 @@ func (c *Coordinator) RestartShares(ctx context.Context, id string, starts map[s
 			refused = kerr.GroupIDNotFound
 			return
 		}
+		if !e.Empty() {
+			refused = kerr.NonEmptyGroup
+			return
+		}
 		o, added := c.own(sl, e, env.Now), 0
 		for key := range starts {
+			// Adopt the whole topic now. Later, its other partitions would be taken for added ones, and would begin at offset 0.
+			if topic := c.cfg.Store.Topics.ByID(key.Topic); topic != nil {
+				o.adopt(topic)
+			}
 			if o.partitions[key] == nil {
 				added++
 			}
 		}
-		switch {
-		case !e.Empty():
-			refused = kerr.NonEmptyGroup
-		case !o.hasRoom(added):
+		if !o.hasRoom(added) {
 			refused = kerr.GroupMaxSizeReached
-		default:
-			for key, start := range starts {
-				o.restart(key, start)
-			}
+			return
+		}
+		for key, start := range starts {
+			o.restart(key, start)
 		}
 		stored = c.schedule(sl, e)
 	})

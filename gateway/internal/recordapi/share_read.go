@@ -42,7 +42,8 @@ func (f *shareFetch) read(ctx context.Context, offers coordinator.Offers) (resul
 	return results, release
 }
 
-// readingOf describes what a read from an offset has found. It looks only at the batches' headers.
+// readingOf describes what a read from an offset has found. It looks only at the batches' headers. It leaves out the markers of
+// transactions, so that the owner finishes them: librdkafka does not acknowledge a fetch that has nothing else.
 func readingOf(from ledger.Offset, result reader.Result) (reading queue.Reading) {
 	if len(result.Batches) == 0 {
 		return reading
@@ -52,7 +53,7 @@ func readingOf(from ledger.Offset, result reader.Result) (reading queue.Reading)
 		aborted := b.Transactional() && slices.ContainsFunc(result.Aborted, func(a ledger.AbortedTransaction) bool {
 			return int64(a.Producer) == b.ProducerID() && a.First <= b.Base && b.Base < a.Marker
 		})
-		if b.Count() > 0 && !aborted {
+		if b.Count() > 0 && !b.Control() && !aborted {
 			reading.Batches = append(reading.Batches, sharestate.Range{From: b.Base, To: b.End()})
 		}
 	}

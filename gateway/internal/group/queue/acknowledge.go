@@ -104,6 +104,7 @@ func (p *Partition) apply(now time.Time, rules Rules, verdict int8, r *run) {
 		p.tally.Rejected += r.Len()
 		p.giveUp(rules, r, sharestate.Rejected)
 	case Renew:
+		p.tally.Renewed += r.Len()
 		r.until = now.Add(rules.LockDuration)
 	}
 }
@@ -127,6 +128,6 @@ func (p *Partition) giveUp(rules Rules, r *run, why sharestate.Status) {
 }
 
 func (p *Partition) unlock(r *run, next sharestate.Status) {
-	r.Status, r.Holder, r.until = next, sharestate.Holder{}, time.Time{}
+	r.Status, r.Holder, r.until, r.stranded = next, sharestate.Holder{}, time.Time{}, false
 	p.dirty = true
 }

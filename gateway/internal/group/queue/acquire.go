@@ -12,6 +12,9 @@ import (
 // maxOvershoot is how far beyond Rules.MaxLocks a batch is delivered in order to keep it whole. It bounds the size of a state.
 const maxOvershoot = 1 << 15
 
+// maxStranded is how many stranded records a partition goes on without. It bounds the size of a state too.
+const maxStranded = 1 << 15
+
 // An Offer is a part of a partition that is worth reading, because it has available records.
 type Offer struct {
 	sharestate.Range
@@ -40,9 +43,19 @@ func (p *Partition) Offer(rules Rules, head ledger.Offset, most int64) (o Offer)
 	return o
 }
 
-// limit is the offset from which no record is delivered for the first time.
+// limit is the offset from which no record is delivered for the first time. Stranded records do not hold it back.
 func (p *Partition) limit(rules Rules) ledger.Offset {
-	return p.start + min(ledger.Offset(rules.MaxLocks), math.MaxInt64-p.start)
+	oldest, stranded := p.start, int64(0)
+	for _, r := range p.runs {
+		if r.stranded {
+			stranded += r.Len()
+		}
+		if !r.stranded && r.Status != sharestate.Done || stranded > maxStranded {
+			break
+		}
+		oldest = r.To
+	}
+	return oldest + min(ledger.Offset(rules.MaxLocks), math.MaxInt64-oldest)
 }
 
 // available returns the runs of available records. The last is all that lies beyond the end.
@@ -56,7 +69,7 @@ func (p *Partition) available() (runs []run) {
 }
 
 // A Reading is what a gateway has found in the log: every batch that has an offset in the range, in order. An offset in the range
-// that no batch has is not to be delivered. Key compaction or a jump has left it empty, or its transaction was aborted.
+// that no batch has is not to be delivered. Key compaction or a jump has left it empty, or it is a marker or was aborted.
 type Reading struct {
 	sharestate.Range
 	Batches []sharestate.Range

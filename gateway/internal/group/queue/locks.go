@@ -17,7 +17,7 @@ func (p *Partition) Expire(now time.Time, rules Rules) {
 	p.eachLock(func(r *run) {
 		if !now.Before(r.until) {
 			p.tally.Expired += r.Len()
-			p.release(rules, r)
+			p.takeBack(rules, r)
 		}
 	})
 }
@@ -33,7 +33,7 @@ func (p *Partition) EndSession(rules Rules, holder sharestate.Holder) {
 	p.eachLock(func(r *run) {
 		if r.Holder == holder {
 			p.tally.Released += r.Len()
-			p.release(rules, r)
+			p.takeBack(rules, r)
 		}
 	})
 }
@@ -43,10 +43,37 @@ func (p *Partition) EndSession(rules Rules, holder sharestate.Holder) {
 func (p *Partition) Forget(lost func(sharestate.Holder) bool) {
 	p.eachLock(func(r *run) {
 		if lost(r.Holder) {
-			r.Deliveries--
-			p.unlock(r, sharestate.Available)
+			p.undo(r)
 		}
 	})
+}
+
+// Strand notes that a member now fetches through this holder's gateway, and reports whether that strands any records. Clients drop
+// the acknowledgements of what they got from a partition's earlier leader. The member may still be working on those records, so
+// they stay locked. But the partition does not wait for them, and their delivery does not count if they come back.
+func (p *Partition) Strand(moved sharestate.Holder) (found bool) {
+	for i := range p.runs {
+		r := &p.runs[i]
+		if r.Status == sharestate.Acquired && !r.stranded && r.Holder.Member == moved.Member && r.Holder.Gateway != moved.Gateway {
+			r.stranded, found = true, true
+		}
+	}
+	return found
+}
+
+// takeBack ends a delivery that its member has not acknowledged.
+func (p *Partition) takeBack(rules Rules, r *run) {
+	if r.stranded {
+		p.undo(r)
+	} else {
+		p.release(rules, r)
+	}
+}
+
+// undo makes records available as if their delivery had not happened.
+func (p *Partition) undo(r *run) {
+	r.Deliveries--
+	p.unlock(r, sharestate.Available)
 }
 
 func (p *Partition) eachLock(change func(*run)) {

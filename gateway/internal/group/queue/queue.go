@@ -28,6 +28,7 @@ type Rules struct {
 // A Tally counts what has happened to records.
 type Tally struct {
 	Delivered, Accepted, Released, Rejected int64
+	Renewed                                 int64
 	Expired                                 int64 // Their locks ran out.
 	Exhausted                               int64 // They were given up after their last delivery.
 }
@@ -49,6 +50,8 @@ type run struct {
 	sharestate.Run
 	until time.Time // When the lock runs out.
 	width int64     // How many records were first delivered together with these.
+
+	stranded bool // The member that holds these is not expected to acknowledge them. See Strand.
 }
 
 // New returns a partition that begins at an offset. With ledger.NoOffset it delivers nothing until Begin is called.
@@ -196,7 +199,7 @@ func (p *Partition) tidy() {
 
 func alike(a, b run) bool {
 	a.Range = b.Range
-	return a.Run == b.Run && a.until.Equal(b.until) && (a.width == b.width || a.fresh())
+	return a.Run == b.Run && a.stranded == b.stranded && a.until.Equal(b.until) && (a.width == b.width || a.fresh())
 }
 
 // fresh reports whether the records wait for their first delivery.

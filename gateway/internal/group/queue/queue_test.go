@@ -240,3 +240,19 @@ func TestAHugeBatchIsDeliveredInParts(t *testing.T) {
 		t.Fatalf("got %+v", got)
 	}
 }
+
+func TestOnlySoManyStrandedRecordsArePassedOver(t *testing.T) {
+	p, whole, rules := New(0), sharestate.Range{To: 1 << 30}, Rules{MaxLocks: 4000, DeliveryLimit: 5}
+	for gateway := range int64(20) {
+		holder := sharestate.Holder{Member: "restless", Gateway: gateway}
+		p.Strand(holder)
+		p.Acquire(time.Unix(1, 0), rules, holder, Reading{whole, []sharestate.Range{whole}}, Appetite{MaxRecords: 4000, Exact: true})
+	}
+	if want := ledger.Offset(maxStranded/4000+1) * 4000; p.end() != want {
+		t.Fatalf("records were delivered up to offset %d, want %d", p.end(), want)
+	}
+	p.Expire(time.Unix(2, 0), rules)
+	if !p.Idle() {
+		t.Fatalf("stranded deliveries have counted: %+v", p.State(true))
+	}
+}

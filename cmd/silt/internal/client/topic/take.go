@@ -19,8 +19,8 @@ import (
 const (
 	// takeBatch is how many records a member of a share group asks for at a time.
 	takeBatch = 500
-	// renewInterval is a third of the shortest lock that Kafka allows.
-	renewInterval = 5 * time.Second
+	// Locks are renewed after a third of their time, within these bounds.
+	minRenewInterval, maxRenewInterval = 100 * time.Millisecond, 5 * time.Second
 	// assignmentWait is longer than two heartbeats, after which a new member has been given its partitions.
 	assignmentWait = 12 * time.Second
 )
@@ -96,8 +96,9 @@ func (t *taker) poll(ctx context.Context) error {
 func (t *taker) deliver(ctx context.Context, records []*kgo.Record) error {
 	writing, written := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
+	interval := min(max(time.Until(records[0].AcquisitionDeadline())/3, minRenewInterval), maxRenewInterval)
 	renewing.Go(func() {
-		for pause.For(writing, renewInterval) {
+		for pause.For(writing, interval) {
 			_ = t.acknowledge(ctx, kgo.AckRenew, records) // If a lock is lost, accepting its record fails too.
 		}
 	})
