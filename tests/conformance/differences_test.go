@@ -37,6 +37,7 @@ var (
 	deletedOnce       = declare("A deleted ACL is listed once")
 	newTopologies     = declare("An empty streams group takes a new topology")
 	tasksToldAgain    = declare("A streams member is told its tasks again")
+	ownTasksOnly      = declare("A streams member commits only its own tasks")
 	keptDeadLetters   = declare("A record waits for its dead letter")
 	smallDifferences  = declare("Small differences in answers")
 

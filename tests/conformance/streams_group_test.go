@@ -106,6 +106,7 @@ func TestStreamsTasksAreRevokedBeforeTheyMoveAndFenceOldCommits(t *testing.T) {
 	kept, lost := source.partition(a.ActiveTasks[0].Partitions[0]), source.partition(b.ActiveTasks[0].Partitions[0])
 	wantCode(t, a.commitAt(old, kept.at(1)), noError)
 	wantCode(t, a.commitAt(old, lost.at(1)), kerr.StaleMemberEpoch)
+	wantCode(t, a.commitAt(a.MemberEpoch, lost.at(1)), pick(ownTasksOnly, noError, kerr.StaleMemberEpoch))
 	wantCode(t, a.commitAt(a.MemberEpoch+1, kept.at(2)), kerr.StaleMemberEpoch)
 	wantCode(t, a.commitTo(group, kept.at(2)), kerr.UnknownMemberID)
 	want(t, "deleting an input's offset", a.deleteOffset(group, kept), codesOf(noError, kerr.GroupSubscribedToTopic))

@@ -22,14 +22,19 @@ import (
 	"github.com/silt/silt/gateway/internal/group/core"
 )
 
-// These types are the same for every kind of group.
 type (
-	Topic   = core.Topic   // Topic is what a group needs to know of a topic.
-	Topics  = core.Topics  // Topics is the cluster's list of topics.
-	Env     = core.Env     // Env is all that a group knows of the world during one call.
-	Client  = core.Client  // Client is the sender of a request.
-	Owner   = core.Owner   // An Owner is a member and the partitions that it has.
-	Changes = core.Changes // Changes is what must be stored before the answers given so far are passed on.
+	// Topic is what a group needs to know of a topic.
+	Topic = core.Topic
+	// Topics is the cluster's list of topics.
+	Topics = core.Topics
+	// Env is all that a group knows of the world during one call.
+	Env = core.Env
+	// Client is the sender of a request.
+	Client = core.Client
+	// An Owner is a member and the partitions that it has.
+	Owner = core.Owner
+	// Changes is what must be stored before the answers given so far are passed on.
+	Changes = core.Changes
 )
 
 // Ticket names a request whose answer may come later.

@@ -62,6 +62,8 @@ func TestShareGroupRefusesMembersPastItsLimits(t *testing.T) {
 	large := w.newWorker("large")
 	large.SubscribedTopicNames = []string{strings.Repeat("t", core.MaxMemberBytes)}
 	wantCode(t, large.heartbeat(), core.ErrTooLarge)
+	large.SubscribedTopicNames = make([]string, share.MaxTopics+1)
+	wantCode(t, large.heartbeat(), kerr.InvalidRequest)
 	want(t, "the group exists", w.Exists(), false)
 	for i := range share.MaxMembers {
 		wantCode(t, w.newWorker(fmt.Sprint(i)).heartbeat(), nil)

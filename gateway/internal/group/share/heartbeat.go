@@ -14,6 +14,9 @@ import (
 // MaxMemberIDBytes is the longest id that a member can have, in its heartbeats and in its fetches.
 const MaxMemberIDBytes = 36
 
+// MaxTopics is how many topics a member can subscribe to. It bounds the work of each change to the group.
+const MaxTopics = 2_000
+
 // Validate refuses a heartbeat that is malformed, whatever the state of its group.
 func Validate(req *kmsg.ShareGroupHeartbeatRequest) *core.Refusal {
 	switch flaw := core.FlawInIDs(req.GroupID, req.MemberID, nil, req.RackID); {
@@ -23,6 +26,8 @@ func Validate(req *kmsg.ShareGroupHeartbeatRequest) *core.Refusal {
 		return core.Refuse(kerr.InvalidRequest, "MemberId can have at most %d bytes.", MaxMemberIDBytes)
 	case req.MemberEpoch == core.JoinEpoch && len(req.SubscribedTopicNames) == 0:
 		return core.Refuse(kerr.InvalidRequest, "SubscribedTopicNames must be set in first request.")
+	case len(req.SubscribedTopicNames) > MaxTopics:
+		return core.Refuse(kerr.InvalidRequest, "A member can subscribe to %d topics.", MaxTopics)
 	case req.MemberEpoch < core.LeaveEpoch:
 		return core.Refuse(kerr.InvalidRequest, "MemberEpoch is invalid.")
 	}

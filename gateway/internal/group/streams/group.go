@@ -8,6 +8,7 @@
 //  2. A task is made active only while no other member has it active.
 //  3. A member is given a task only while no other member of its process has that task, active or standby.
 //  4. Whatever a member was told can be restored from the stored changes.
+//  5. Only the member that has a task active can commit its offsets.
 package streams
 
 import (

@@ -112,6 +112,24 @@ func TestAMemberThatKeepsItsTasksTooLongIsRemoved(t *testing.T) {
 	want(t, "the other's tasks", len(b.has), 8)
 }
 
+func TestATaskThatIsBegunAfterItWasTakenBackCannotCommit(t *testing.T) {
+	w := newWorld(t)
+	w.catalog.set("keyed", 4)
+	w.catalog.set("counts", 4)
+	a, b := w.newClient("a", "p"), w.newClient("b", "q")
+	a.hear(w.send(a.request()))
+	everything := a.told
+	b.beat()
+	a.hear(w.send(a.request())) // It reports no tasks, since it has yet to begin them.
+	a.has = everything
+	b.beat()
+	want(t, "the second's tasks", b.tasks(active), []string{"0_2", "0_3", "1_2", "1_3"})
+	allows, _ := w.AdmitCommit(w.env, "a", a.epoch)
+	want(t, "the first may commit its own task", allows(idOf("in"), 0), true)
+	want(t, "the first may commit the second's", allows(idOf("in"), 2), false)
+	want(t, "the first may commit outside the topology", allows(idOf("other"), 2), true)
+}
+
 func TestAShutdownSurvivesAFailover(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.newClient("a", "p"), w.newClient("b", "q")
@@ -160,6 +178,39 @@ func TestBadTopologiesAndThosePastALimitAreRefused(t *testing.T) {
 			wantCode(t, c.beat(), kerr.StreamsInvalidTopology)
 		})
 	}
+}
+
+func TestHeartbeatsPastALimitAreRefusedBeforeTheyReachTheGroup(t *testing.T) {
+	for name, spoil := range map[string]func(*request){
+		"tasks": func(r *request) { r.ActiveTasks = []kmsg.TaskIDs{{Partitions: make([]int32, 2*maxTasks+1)}} },
+		"an id": func(r *request) {
+			r.StandbyTasks = []kmsg.TaskIDs{{SubtopologyID: strings.Repeat("0", maxSubtopologyIDBytes+1)}}
+		},
+		"offsets": func(r *request) { r.TaskOffsets = make([]kmsg.TaskOffset, core.MaxMemberBytes/core.ItemBytes+1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newWorld(t).newClient("a", "p")
+			c.epoch = 1
+			req := c.request()
+			spoil(&req)
+			_, refused := Parse(&req)
+			code, _ := refused.Explain()
+			wantCode(t, code, kerr.InvalidRequest)
+		})
+	}
+}
+
+func TestUnknownTaggedFieldsAreNotKept(t *testing.T) {
+	w := newWorld(t)
+	var tags kmsg.Tags
+	tags.Set(9, []byte("of any size"))
+	c := w.newClient("a", "p")
+	c.join.TaskOffsets = []kmsg.TaskOffset{{UnknownTags: tags}}
+	sent := &c.join.Topology.Subtopologies[1].StateChangelogTopics[0]
+	sent.UnknownTags, sent.Configs[0].UnknownTags = tags, tags
+	c.beat()
+	want(t, "the offsets", w.members.Get("a").offsets, []kmsg.TaskOffset{{}})
+	want(t, "the changelogs", w.topology.subtopologies[1].changelogs, counting()[1].StateChangelogTopics)
 }
 
 func TestAGroupStopsAtItsLimitsOfTasksAndMembers(t *testing.T) {

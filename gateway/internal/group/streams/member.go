@@ -96,12 +96,21 @@ func (p profile) updated(client core.Client, req *request) profile {
 		}
 	}
 	if req.TaskOffsets != nil {
-		p.offsets = req.TaskOffsets
+		p.offsets = plainOffsets(req.TaskOffsets)
 	}
 	if req.TaskEndOffsets != nil {
-		p.endOffsets = req.TaskEndOffsets
+		p.endOffsets = plainOffsets(req.TaskEndOffsets)
 	}
 	return p
+}
+
+// plainOffsets returns a copy without the unknown tagged fields, whose size no limit counts.
+func plainOffsets(offsets []kmsg.TaskOffset) []kmsg.TaskOffset {
+	plain := make([]kmsg.TaskOffset, len(offsets))
+	for i, o := range offsets {
+		plain[i] = kmsg.TaskOffset{SubtopologyID: o.SubtopologyID, Partition: o.Partition, Offset: o.Offset}
+	}
+	return plain
 }
 
 // lookUp finds a member by its instance id if one is given, and otherwise by its member id.

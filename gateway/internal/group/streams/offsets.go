@@ -23,28 +23,27 @@ func (g *Group) AdmitCommit(env core.Env, id string, epoch int32) (allows func(t
 		return nil, kerr.UnknownMemberID
 	case epoch > m.epoch:
 		return nil, kerr.StaleMemberEpoch
-	case epoch == m.epoch:
-		return func([16]byte, int32) bool { return true }, nil
 	}
-	// The commit has an older epoch, since a later heartbeat has overtaken it. That is harmless for a task that the member has had
-	// active ever since that epoch.
+	// A member can begin a task late, after the group has taken it back, so even a commit with the current epoch must be for a task
+	// that the member holds. A commit has an older epoch if a later heartbeat has overtaken it. That is harmless for a task that the
+	// member has had active ever since that epoch.
 	readers := g.currentPlan(env.Topics).readers
 	return func(topic [16]byte, partition int32) bool {
 		subtopology, isInput := readers[topic]
+		if !isInput {
+			return epoch == m.epoch
+		}
 		r := replica{task{subtopology, partition}, active}
-		return isInput && m.holds(r) && max(m.assigned[r], m.revoking[r]) <= epoch
+		return m.holds(r) && max(m.assigned[r], m.revoking[r]) <= epoch
 	}, nil
 }
 
 // Subscriptions returns the topics that the members read, sorted. Some may not exist.
-func (g *Group) Subscriptions() (topics []string) {
+func (g *Group) Subscriptions() []string {
 	if g.Empty() {
 		return nil
 	}
-	for _, s := range g.topology.subtopologies {
-		topics = append(topics, s.inputs()...)
-	}
-	return core.SortedSet(topics)
+	return slices.Clone(g.topology.inputs)
 }
 
 // OffsetsExpire reports whether a topic's offsets that were committed before cutoff may be deleted.
@@ -52,5 +51,6 @@ func (g *Group) OffsetsExpire(topic string, cutoff time.Time) bool {
 	if g.Empty() {
 		return g.emptySince.Before(cutoff)
 	}
-	return !slices.ContainsFunc(g.topology.subtopologies, func(s subtopology) bool { return slices.Contains(s.inputs(), topic) })
+	_, isInput := slices.BinarySearch(g.topology.inputs, topic)
+	return !isInput
 }

@@ -16,12 +16,15 @@ type simulation struct {
 	*rand.Rand
 	clients []*client
 	started int
+	// A late client can still be about to begin a task when the answer that takes it back is lost. No heartbeat tells of such a task,
+	// so it can run twice for a moment, and only the fence on commits protects it.
+	late bool
 }
 
 func TestNoTaskIsEverHeldTwiceAndTheGroupConverges(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(200) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			s := &simulation{world: newWorld(t), Rand: rand.New(rand.NewPCG(seed, 0))}
+			s := &simulation{world: newWorld(t), Rand: rand.New(rand.NewPCG(seed, 0)), late: seed%2 == 0}
 			s.catalog.set("in", 1+s.Int32N(6))
 			s.env.Settings.Streams.Standbys = s.IntN(3)
 			s.start()
@@ -52,9 +55,10 @@ func (s *simulation) step() {
 	case n < 70:
 		c.has = c.told
 	case n < 78:
-		// The answer is lost. The client has acted on the last one by then: no coordinator could learn of a task that it began later.
-		c.has = c.told
-		s.send(c.request())
+		if !s.late {
+			c.has = c.told
+		}
+		s.send(c.request()) // The answer is lost.
 	case n < 83 && len(s.clients) < 7:
 		s.start()
 	case n < 87 && len(s.clients) > 1:
@@ -87,6 +91,9 @@ func (s *simulation) wantNoTaskTwice() {
 			continue
 		}
 		for r := range c.has {
+			if s.late && !s.mayCommit(c, r) {
+				continue
+			}
 			folder := inProcess{r.task, *c.join.ProcessID}
 			if stored[folder] || r.role == active && running[r.task] {
 				s.t.Fatalf("task %s is held twice", r.task)
@@ -94,6 +101,12 @@ func (s *simulation) wantNoTaskTwice() {
 			stored[folder], running[r.task] = true, running[r.task] || r.role == active
 		}
 	}
+}
+
+func (s *simulation) mayCommit(c *client, r replica) bool {
+	allows, refused := s.AdmitCommit(s.env, c.join.MemberID, c.epoch)
+	input := map[string]string{"0": "in", "1": "keyed"}[r.subtopology]
+	return r.role == active && refused == nil && allows(idOf(input), r.partition)
 }
 
 func (s *simulation) converge() {

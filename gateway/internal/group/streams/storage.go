@@ -78,7 +78,7 @@ func unpackTopology(u *core.Unpacker) *topology {
 		}
 		t.subtopologies = append(t.subtopologies, s)
 	}
-	t.packed = t.pack()
+	t.seal()
 	return t
 }
 

@@ -19,6 +19,7 @@ type topology struct {
 	epoch         int32
 	subtopologies []subtopology
 	packed        []byte
+	inputs        []string // Those of all subtopologies.
 }
 
 type subtopology struct {
@@ -38,6 +39,14 @@ func names(topics []kmsg.TopicInfo) (list []string) {
 }
 
 func (s *subtopology) inputs() []string { return slices.Concat(s.sources, names(s.repartitions)) }
+
+// seal fills in the fields that follow from the subtopologies.
+func (t *topology) seal() {
+	for _, s := range t.subtopologies {
+		t.inputs = append(t.inputs, s.inputs()...)
+	}
+	t.inputs, t.packed = core.SortedSet(t.inputs), t.pack()
+}
 
 // TopicsOf returns every topic that a joining member's topology names.
 func TopicsOf(req *kmsg.StreamsGroupHeartbeatRequest) (topics []string) {
@@ -78,7 +87,8 @@ func parseTopology(wire *kmsg.StreamsGroupHeartbeatRequestTopology) (*topology, 
 		t.subtopologies, seen[s.id] = append(t.subtopologies, s), true
 	}
 	slices.SortFunc(t.subtopologies, func(a, b subtopology) int { return compareIDs(a.id, b.id) })
-	if t.packed = t.pack(); len(t.packed) > maxTopologyBytes {
+	t.seal()
+	if len(t.packed) > maxTopologyBytes {
 		return nil, invalid("A topology can have %d bytes.", maxTopologyBytes)
 	}
 	return t, t.checkSizable()
@@ -156,12 +166,17 @@ func pick(list []string, indexes []int16) (picked []string, found bool) {
 	return picked, true
 }
 
-// sortedTopics returns a deep copy, with the topics and their configs sorted by name.
+// sortedTopics returns a deep copy, with the topics and their configs sorted by name. It leaves out the unknown tagged fields,
+// whose size no limit counts.
 func sortedTopics(topics []kmsg.TopicInfo) []kmsg.TopicInfo {
 	topics = slices.Clone(topics)
 	for i := range topics {
 		topics[i].Configs = slices.SortedStableFunc(slices.Values(topics[i].Configs),
 			func(a, b kmsg.TopicInfoConfig) int { return cmp.Compare(a.Key, b.Key) })
+		topics[i].UnknownTags = kmsg.Tags{}
+		for c := range topics[i].Configs {
+			topics[i].Configs[c].UnknownTags = kmsg.Tags{}
+		}
 	}
 	slices.SortStableFunc(topics, func(a, b kmsg.TopicInfo) int { return cmp.Compare(a.Topic, b.Topic) })
 	return topics

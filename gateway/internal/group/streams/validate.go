@@ -54,15 +54,22 @@ func flawIn(req *request) string {
 		return "MemberEpoch is invalid."
 	case reports != (req.StandbyTasks != nil) || reports != (req.WarmupTasks != nil):
 		return "If one list of tasks is non-null, all must be non-null."
-	case countTasks(req) > 2*maxTasks:
+	case len(req.ClientTags)+len(req.TaskOffsets)+len(req.TaskEndOffsets) > core.MaxMemberBytes/core.ItemBytes:
+		return "The lists of tags and offsets are too long."
+	}
+	return flawInTasks(slices.Concat(req.ActiveTasks, req.StandbyTasks, req.WarmupTasks))
+}
+
+func flawInTasks(lists []kmsg.TaskIDs) string {
+	count := 0
+	for _, ids := range lists {
+		if len(ids.SubtopologyID) > maxSubtopologyIDBytes { // It would be hashed once for each of its partitions.
+			return "A task's SubtopologyId is too long."
+		}
+		count += len(ids.Partitions)
+	}
+	if count > 2*maxTasks {
 		return "The lists of tasks are too long."
 	}
 	return ""
-}
-
-func countTasks(req *request) (count int) {
-	for _, ids := range slices.Concat(req.ActiveTasks, req.StandbyTasks, req.WarmupTasks) {
-		count += len(ids.Partitions)
-	}
-	return count
 }
