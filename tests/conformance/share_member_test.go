@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/testkit/wire"
@@ -148,11 +149,16 @@ func (m *shareMember) leave() {
 	m.beat()
 }
 
-// quit leaves and disconnects. Kafka goes on serving from the state that it has cached until the last member has disconnected.
+// quit disconnects and leaves. Kafka serves from the state that it has cached until the last member has disconnected. It drops that
+// state and the member's session under one lock, so quit leaves the session open and waits for it to go.
 func (m *shareMember) quit() {
 	m.t.Helper()
-	m.leave()
 	must(m.t, m.conn.Close())
+	m.client = connect(m.t)
+	probe := shareAcknowledgeRequest(m.GroupID, m.MemberID, m.sessionEpoch+1, m.p) // Its wrong epoch keeps it from having any effect.
+	eventually(m.t, "the session's end", func() bool { return ask(m.client, probe).ErrorCode == kerr.ShareSessionNotFound.Code })
+	m.sessionEpoch = openSessionEpoch
+	m.leave()
 }
 
 type shareAck = kmsg.ShareAcknowledgeRequestTopicPartitionAcknowledgementBatch

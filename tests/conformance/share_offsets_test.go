@@ -23,7 +23,8 @@ func deleteShareOffsetsRequest(group string, topics ...string) *kmsg.DeleteShare
 
 func (c *client) startSharesAt(group string, positions ...position) {
 	c.t.Helper()
-	want(c.t, "errors of altering offsets", errorCodes(ask(c, alterShareOffsetsRequest(group, positions...))), nil)
+	// Kafka's group coordinator learns of a new topic a moment after Metadata does.
+	eventually(c.t, "the offsets to be altered", func() bool { return len(errorCodes(ask(c, alterShareOffsetsRequest(group, positions...)))) == 0 })
 }
 
 func TestShareLagLeavesOutFinishedRecords(t *testing.T) {

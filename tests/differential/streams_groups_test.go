@@ -63,10 +63,14 @@ func (s *sequence) streamsGroupHeartbeat() {
 	case 3:
 		req.StandbyTasks = nil
 	}
+	if req.MemberEpoch == 0 {
+		req.ShutdownApplication = false // Kafka forgets it if this join creates the group.
+	}
 	resp := ask(s, req)
-	if resp.ErrorCode == kerr.FencedMemberEpoch.Code {
+	switch resp.ErrorCode {
+	case kerr.FencedMemberEpoch.Code:
 		g.epoch = 0
-	} else if resp.ErrorCode == 0 {
+	case 0:
 		g.epoch = resp.MemberEpoch
 	}
 	if resp.ActiveTasks != nil {

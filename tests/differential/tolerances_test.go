@@ -71,6 +71,7 @@ var tolerances = []tolerance{
 	}},
 	{heading: promptChanges, fields: `Metadata.Topics.*`, when: createsTopic},
 	{heading: staticRejoin, fields: `ConsumerGroupHeartbeat\..*`, when: rejoinsUnderOwnID, parts: true},
+	{heading: corners, fields: `IncrementalAlterConfigs.Resources.ErrorCode`, when: all(within(` ""]`), values("40", "42"))},
 	{heading: corners, fields: `Produce.*\.LogStartOffset`, when: all(refused, siltHas("-1"))},
 	{heading: corners, fields: `Produce.*\.LogAppendTime`, when: answersRetry},
 	{heading: corners, fields: `Fetch.*\.LastStableOffset|ListOffsets.*\.Offset`, when: stableBeforeStart},
