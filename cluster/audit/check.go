@@ -8,6 +8,7 @@ import (
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/reports"
 )
 
@@ -25,6 +26,8 @@ type Options struct {
 	Deep     bool // Read every live byte.
 	Progress Progress
 	Found    func(damage string) // Called for each finding that is named, by one goroutine at a time.
+	// CheckGroup says why a stored group cannot be read. Only the gateway knows that format. If it is nil, groups are not decoded.
+	CheckGroup func(id string, stored groups.StoredGroup) error
 }
 
 // A Report is what a check has seen.
@@ -151,8 +154,29 @@ func (c *checker) checkGroups(ctx context.Context) error {
 			c.say("group %q: %v", group, fault)
 		}
 	}
+	if err := c.decodeGroups(ctx, found); err != nil {
+		return err
+	}
 	if err := c.Store.Groups.AuditBlocks(ctx, found); err != nil {
 		return err
 	}
 	return c.Store.Shares.Audit(ctx, found)
+}
+
+func (c *checker) decodeGroups(ctx context.Context, found func(group string, fault error)) error {
+	if c.CheckGroup == nil {
+		return nil
+	}
+	for slot := range ledger.Shard(ledger.Shards) {
+		stored, err := c.Store.Groups.InSlots(ctx, slot)
+		if err != nil {
+			return err
+		}
+		for id, g := range stored {
+			if fault := c.CheckGroup(id, g); fault != nil {
+				found(id, fault)
+			}
+		}
+	}
+	return nil
 }

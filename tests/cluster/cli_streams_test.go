@@ -7,12 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func TestCLIShowsTheTasksOfAStreamsGroupAndResetsOnlyItsSources(t *testing.T) {
-	g := newCluster(t).start()
-	g.storeHours()
-	client, sh := g.connect(), g.shell()
-	client.configure(kmsg.ConfigResourceTypeGroupConfig, "counts", "streams.initial.rebalance.delay.ms", "0")
-	member := g.newFranz().SeedBrokers()[0] // The client itself does not know where to send these heartbeats.
+// streamsJoin joins the group "counts", which reads the topic "hours" and repartitions it.
+func streamsJoin() *kmsg.StreamsGroupHeartbeatRequest {
 	req := kmsg.NewPtrStreamsGroupHeartbeatRequest()
 	req.Group, req.MemberID, req.ProcessID, req.RebalanceTimeoutMillis = "counts", "counter", new("process"), millis(waitTimeout)
 	req.ActiveTasks, req.StandbyTasks, req.WarmupTasks = []kmsg.TaskIDs{}, []kmsg.TaskIDs{}, []kmsg.TaskIDs{}
@@ -20,6 +16,16 @@ func TestCLIShowsTheTasksOfAStreamsGroupAndResetsOnlyItsSources(t *testing.T) {
 		{SubtopologyID: "0", SourceTopics: []string{"hours"}, RepartitionSinkTopics: []string{"counts-repartition"}},
 		{SubtopologyID: "1", RepartitionSourceTopics: []kmsg.TopicInfo{{Topic: "counts-repartition", NumPartitions: 1}}},
 	}}
+	return req
+}
+
+func TestCLIShowsTheTasksOfAStreamsGroupAndResetsOnlyItsSources(t *testing.T) {
+	g := newCluster(t).start()
+	g.storeHours()
+	client, sh := g.connect(), g.shell()
+	client.configure(kmsg.ConfigResourceTypeGroupConfig, "counts", "streams.initial.rebalance.delay.ms", "0")
+	member := g.newFranz().SeedBrokers()[0] // The client itself does not know where to send these heartbeats.
+	req := streamsJoin()
 	eventually(t, "the member's tasks", func() bool {
 		resp, err := req.RequestWith(t.Context(), member)
 		must(t, err)
@@ -30,6 +36,7 @@ func TestCLIShowsTheTasksOfAStreamsGroupAndResetsOnlyItsSources(t *testing.T) {
 	})
 
 	wantRow(t, sh.run("groups"), "counts", "streams", "Stable", "1", "6")
+	eventually(t, "the lag in the metrics", func() bool { return g.hasSeries(`silt_group_lag{group="counts",topic="hours"} 6`) })
 	described := sh.run("groups", "describe", "counts")
 	wantRow(t, described, "hours", "0", "-", "5", "5", "counter")
 	wantRow(t, described, "counts-repartition", "0", "-", "0", "0", "counter")

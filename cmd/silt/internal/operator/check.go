@@ -11,6 +11,7 @@ import (
 
 	"github.com/silt/silt/cluster/audit"
 	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/gateway"
 	"github.com/silt/silt/internal/archive"
 )
 
@@ -29,7 +30,7 @@ func (c *CheckCommand) Run(ctx context.Context) error {
 	}
 	defer cl.Store.Close()
 	var bar progress
-	r, err := audit.Check(ctx, cl, audit.Options{Deep: c.Deep, Progress: &bar, Found: func(damage string) {
+	r, err := audit.Check(ctx, cl, audit.Options{Deep: c.Deep, Progress: &bar, CheckGroup: gateway.CheckGroup, Found: func(damage string) {
 		bar.clear()
 		fmt.Println("DAMAGE", damage)
 	}})
