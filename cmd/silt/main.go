@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -46,7 +47,7 @@ type commandLine struct {
 }
 
 func newParser(c *commandLine) *kong.Kong {
-	return kong.Must(c, kong.Name("silt"), kong.DefaultEnvars("SILT"), kong.Vars{"broker": cli.DefaultBroker},
+	return kong.Must(c, kong.Name("silt"), kong.DefaultEnvars("SILT"), kong.Vars{"broker": cli.DefaultBroker}, cli.Durations(),
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true}),
 		kong.Description("Silt speaks the Kafka protocol, keeps records in an object store and orders them in Postgres."))
 }
@@ -67,7 +68,9 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err := command.Run(); err != nil {
+	if err := command.Run(); errors.Is(err, cli.ErrDryRun) {
+		fmt.Fprintln(os.Stderr, "This is a dry run, so nothing has changed.")
+	} else if err != nil {
 		report(err)
 		os.Exit(1)
 	}

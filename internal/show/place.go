@@ -47,13 +47,13 @@ func ParsePlace(text string, now time.Time) (Place, error) {
 	if offset, err := strconv.ParseInt(word, 10, 64); err == nil && offset >= 0 {
 		return Place{Offset: offset}, nil
 	}
-	if ago, err := time.ParseDuration(word); err == nil && ago >= 0 {
+	if ago, err := ParseDuration(word); err == nil && ago >= 0 {
 		return Place{Time: new(now.Add(-ago))}, nil
 	}
 	if t, ok := ParseTime(word, now.Location()); ok {
 		return Place{Time: &t}, nil
 	}
-	return Place{}, fmt.Errorf("%q is not start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m or 48h", text)
+	return Place{}, fmt.Errorf("%q is not start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m or 7d", text)
 }
 
 // UnmarshalText parses the value of a flag. A time without a zone is taken to be local.

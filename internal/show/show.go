@@ -1,4 +1,5 @@
-// Package show is what the console and the commands share: how clients' text is shown to people, and how people name a place in a log.
+// Package show is what the console and the commands share: how clients' text is shown to people, and how people write a place in a log,
+// a duration or a size.
 package show
 
 import (

@@ -25,7 +25,7 @@ func TestPlacesAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 	for text, ago := range map[string]time.Duration{
-		"15m": 15 * time.Minute, "1H": time.Hour, "2026-01-31": 12 * time.Hour, "2026-01-31 11:30": 30 * time.Minute,
+		"15m": 15 * time.Minute, "1H": time.Hour, "7d": 168 * time.Hour, "2026-01-31": 12 * time.Hour, "2026-01-31 11:30": 30 * time.Minute,
 		"2026-01-31t10:00:00z": time.Hour, "2026-01-31 11:59:59.500": 500 * time.Millisecond, "2026-01-31T12:00+02:00": time.Hour,
 		"2026-01-31 10:00:00.000+0000": time.Hour, "2026-01-31 10:00:00+00": time.Hour,
 	} {

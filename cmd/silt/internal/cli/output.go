@@ -30,5 +30,18 @@ func (f JSONFlag) Print(result any, tables ...*show.Table) error {
 	return nil
 }
 
+// PrintList is [JSONFlag.Print] for a list that may be empty. An empty list is [] in JSON. As text, it is the sentence none, which
+// goes to standard error so that a script reads no line.
+func PrintList[T any](f JSONFlag, list []T, table *show.Table, none string) error {
+	switch {
+	case len(list) > 0:
+		return f.Print(list, table)
+	case f.JSON:
+		return f.Print([]T{})
+	}
+	fmt.Fprintln(os.Stderr, none)
+	return nil
+}
+
 // Count returns a number with its noun, such as "1 record" or "2 records".
 func Count(n int64, noun string) string { return english.Plural(int(n), noun, "") }

@@ -19,8 +19,7 @@ import (
 type RestoreCommand struct {
 	cli.PostgresFlag
 	cli.BucketFlag
-	Spool  []string `sep:"none" placeholder:"DIR" help:"A lost gateway's spool, or a copy of it, which may hold records that the bucket lacks. It is only read. Give one for each gateway."`
-	DryRun bool     `help:"Only report what a restore would do."`
+	Spool []string `sep:"none" placeholder:"DIR" help:"A lost gateway's spool, or a copy of it, which may hold records that the bucket lacks. It is only read. Give one for each gateway."`
 	cli.ConsentFlag
 }
 
