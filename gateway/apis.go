@@ -23,6 +23,7 @@ func (s *server) newTransport() *transport.Server {
 	admin := &adminapi.Handlers{
 		Topics: s.store.Topics, Groups: s.store.Groups, Policy: s.store.Policy,
 		Members: s.members, Coordinator: s.groups, Reader: s.reader, ClusterID: s.clusterID, Flags: s.cfg.adminFlags(),
+		Health: s.health,
 	}
 	apis := dispatch.Table(dispatch.Handlers{
 		Records: &recordapi.Handlers{

@@ -34,9 +34,11 @@ func (s *server) console() http.Handler {
 	})
 }
 
-func (s *server) status() console.Status {
+// metricTotals reads the metrics once. The function that it returns sums a metric's series in which a label has one of the values,
+// or all its series if the label is empty.
+func (s *server) metricTotals() func(name, label string, values ...string) float64 {
 	families, _ := s.web.Metrics.Gather() // After an error, Gather still returns all that it could.
-	total := func(name, label string, values ...string) (sum float64) {
+	return func(name, label string, values ...string) (sum float64) {
 		chosen := func(l *dto.LabelPair) bool { return l.GetName() == label && slices.Contains(values, l.GetValue()) }
 		for _, family := range families {
 			for _, m := range family.GetMetric() {
@@ -47,7 +49,10 @@ func (s *server) status() console.Status {
 		}
 		return sum
 	}
-	uptime := time.Since(s.began)
+}
+
+func (s *server) status() console.Status {
+	total, uptime := s.metricTotals(), time.Since(s.began)
 	return console.Status{
 		Uptime: uptime, Load: s.history.load(), Connections: s.transport.Connections(), Traffic: s.history.lastTraffic(),
 		SpoolBytes: int64(total("silt_spool_bytes", "")),

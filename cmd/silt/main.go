@@ -35,6 +35,8 @@ type commandLine struct {
 	Groups  client.GroupsCommand  `cmd:"" help:"List groups, show their lag and move their offsets."`
 	Bench   client.BenchCommand   `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
 
+	Cluster client.ClusterCommand `cmd:"" help:"Show the gateways, with their zones, versions and health."`
+
 	Restore  operator.RestoreCommand  `cmd:"" help:"Make the database again from the bucket, after Postgres was lost or put back from a backup."`
 	Check    operator.CheckCommand    `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
 	Inspect  operator.InspectCommand  `cmd:"" help:"Print what a segment or an archive object holds."`

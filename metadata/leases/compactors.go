@@ -16,6 +16,8 @@ DELETE FROM compactors WHERE holder = ANY (ARRAY(SELECT holder FROM compactors W
 
 const selectCompactorRank = `SELECT count(*) FILTER (WHERE holder < $1), count(*) FROM compactors WHERE expires_at >= now()`
 
+const countCompactors = `SELECT count(*) FROM compactors WHERE expires_at >= now()`
+
 const deleteCompactor = `DELETE FROM compactors WHERE holder = $1`
 
 // RenewCompactor takes or renews a compactor's lease, and returns the shards that it is to work on. The shards are dealt in turn to
@@ -35,6 +37,14 @@ func (s *Store) RenewCompactor(ctx context.Context, process int64) (shards []led
 		shards = append(shards, ledger.Shard(shard))
 	}
 	return shards, nil
+}
+
+// LiveCompactors returns how many compactors have a lease.
+func (s *Store) LiveCompactors(ctx context.Context) (live int, err error) {
+	db := s.pool.Control.Pipeline()
+	pg.ScanRow(db.Queue(countCompactors), &live)
+	err = db.Send(ctx)
+	return live, err
 }
 
 // ReleaseCompactor gives up a compactor's lease, so that the others take its shards at once.

@@ -21,6 +21,10 @@ var errTooManyResources = api.Refuse(kerr.InvalidRequest, "a request can describ
 // DescribeConfigs serves v0-4, for topics, groups and brokers.
 func (h *Handlers) DescribeConfigs(ctx context.Context, r *api.Request, req *kmsg.DescribeConfigsRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeConfigsResponse](req)
+	if asksForHealth(req) {
+		resp.Resources = append(resp.Resources, h.describeHealth(ctx, r, req.Resources[0]))
+		return resp
+	}
 	ctx, cancel := context.WithTimeout(ctx, api.AdminTimeout)
 	defer cancel()
 	l := api.ConfirmTopics(ctx, h.Topics, r.Permit)

@@ -2,6 +2,7 @@
 package adminapi
 
 import (
+	"context"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -10,6 +11,7 @@ import (
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
+	"github.com/silt/silt/internal/health"
 	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/policy"
@@ -27,6 +29,7 @@ type Handlers struct {
 	APIs      api.Table
 	ClusterID string
 	Flags     Flags
+	Health    func(context.Context) health.Report
 }
 
 // Flags are the gateway's settings that the handlers act on, or that DescribeConfigs shows as a broker's configs.
