@@ -47,6 +47,8 @@ lint: .tools/venvs/ruff/installed .tools/node/installed ## Check the Go code, th
 	.tools/venvs/ruff/bin/ruff check --no-cache tests/clients
 	.tools/venvs/ruff/bin/ruff format --no-cache --diff tests/clients
 	cd tests/clients/kafkajs && NODE_PATH="$(CURDIR)/.tools/node/node_modules" "$(CURDIR)/.tools/node/node_modules/.bin/eslint" .
+	cd gateway/internal/console && NODE_PATH="$(CURDIR)/.tools/node/node_modules" "$(CURDIR)/.tools/node/node_modules/.bin/eslint" .
+	.tools/node/node_modules/.bin/tsc --project gateway/internal/console
 
 docs: ## Regenerate docs/reference/flags.md and the table of APIs in docs/reference/compatibility.md
 	@scripts/install postgres

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -139,5 +140,19 @@ func (s *Server) routes(on port) http.Handler {
 	mux.HandleFunc("GET /debug/pprof/profile", s.guarded(on, pprof.Profile))
 	mux.HandleFunc("GET /debug/pprof/trace", s.guarded(on, pprof.Trace))
 	mux.HandleFunc("GET /", s.guarded(on, s.servePage))
-	return mux
+	return withoutFinalSlashes(mux)
+}
+
+// withoutFinalSlashes serves a path that ends in slashes as the path without them. The index of profiles keeps its slash, because
+// its links are relative.
+func withoutFinalSlashes(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		escaped := r.URL.EscapedPath() // A slash that is escaped belongs to a name.
+		trimmed := strings.TrimRight(escaped, "/")
+		if trimmed != escaped && trimmed != "" && trimmed != "/debug/pprof" {
+			r = r.Clone(r.Context())
+			r.URL.Path, r.URL.RawPath = r.URL.Path[:len(r.URL.Path)-(len(escaped)-len(trimmed))], trimmed
+		}
+		next.ServeHTTP(w, r)
+	})
 }

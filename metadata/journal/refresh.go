@@ -24,6 +24,7 @@ func (vs *Views) KeepRefreshing(ctx context.Context) error {
 	for failing := false; ; {
 		began := time.Now()
 		err := vs.Refresh(ctx)
+		vs.contact.Store(vs.contact.Load().after(err))
 		vs.refreshed.Signal()
 		switch {
 		case ctx.Err() != nil:
@@ -45,6 +46,29 @@ func (vs *Views) KeepRefreshing(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// A contact says when a refresh last succeeded, and whether one has failed since.
+type contact struct {
+	at     time.Time
+	failed bool
+}
+
+func (c *contact) after(err error) *contact {
+	if err == nil || c == nil {
+		return &contact{time.Now(), err != nil}
+	}
+	return &contact{c.at, true}
+}
+
+// LostSince reports whether Postgres is unreachable, and if so when it last answered. It is unreachable if the last refresh failed,
+// or none has ended for a lease's term.
+func (vs *Views) LostSince() (_ time.Time, lost bool) {
+	c := vs.contact.Load()
+	if c == nil {
+		return time.Time{}, false
+	}
+	return c.at, c.failed || time.Since(c.at) > pg.LeaseTerm
 }
 
 // Reload drops the topics and the views, which may hold what the database has lost, and reads them again.

@@ -26,7 +26,8 @@ type Views struct {
 	refreshing    sync.Mutex // Keeps a refresh that read an earlier incarnation from being applied after a Reload.
 	refreshWanted chan struct{}
 	refreshed     pg.Broadcast
-	appended      atomic.Uint64 // The ShardSet that this process has appended to since NextAppends last returned.
+	contact       atomic.Pointer[contact] // Nil until the first refresh of KeepRefreshing has ended.
+	appended      atomic.Uint64           // The ShardSet that this process has appended to since NextAppends last returned.
 	appending     chan struct{}
 	// forgottenThrough is the highest producer id whose state a partition may have lost.
 	forgottenThrough atomic.Int64

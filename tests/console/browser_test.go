@@ -31,7 +31,7 @@ func newBrowser(t *testing.T, address string) *browser {
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); quit(); timeOut() })
 	b := &browser{t, ctx, "http://" + address}
-	run(b, chromedp.EmulateViewport(1180, 640))
+	run(b, chromedp.EmulateViewport(1280, 720))
 	return b
 }
 
@@ -45,7 +45,7 @@ func run[T any](b *browser, action chromedp.Action[T]) T {
 // audit is a script that lists a page's faults: an element that only a client's text could have made, a
 // request to another site, a missing style sheet, or a width beyond the window's.
 const audit = `[
-	...[...document.querySelectorAll('script, iframe, marquee, main img, [onerror], [onload], [onfocus], [style]')].map(e => e.outerHTML),
+	...[...document.querySelectorAll('body script, script:not([src^="/static/"]), iframe, marquee, main img, [onerror], [onload], [onfocus], [style]')].map(e => e.outerHTML),
 	...performance.getEntriesByType('resource').map(r => r.name).filter(url => !url.startsWith(location.origin + '/')),
 	...getComputedStyle(document.body).margin == '0px' ? [] : ['no style'],
 	...document.documentElement.scrollWidth > innerWidth ? ['too wide'] : [],
@@ -74,6 +74,23 @@ func (b *browser) click(text string) {
 	b.t.Helper()
 	find := fmt.Sprintf(`void [...document.querySelectorAll('a, button')].find(e => e.textContent == %q).click()`, text)
 	want(b.t, "the status behind "+text, b.arrive(chromedp.Evaluate[chromedp.Void](find)), 200)
+}
+
+// await waits until a script's expression is true.
+func (b *browser) await(condition string) {
+	b.t.Helper()
+	eventually(b.t, condition, func() bool {
+		met, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`Boolean(`+condition+`)`))
+		return err == nil && met // It fails while the page is loading anew.
+	})
+}
+
+// press clicks the last link or button that has this text, and waits until the page has changed in place.
+func (b *browser) press(text string) {
+	b.t.Helper()
+	run(b, chromedp.Evaluate[chromedp.Void](fmt.Sprintf(
+		`{ const e = [...document.querySelectorAll('a, button')].findLast(e => e.textContent == %q); e.focus(); e.click() }`, text)))
+	b.await(`!document.querySelector('[aria-busy]')`)
 }
 
 func (b *browser) fill(field, value string) {

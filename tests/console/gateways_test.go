@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -44,10 +43,8 @@ func TestTheOverviewFollowsEveryGatewaysTraffic(t *testing.T) {
 	for ; time.Since(began) < *traffic; time.Sleep(200 * time.Millisecond) {
 		send()
 	}
-	b.click("Resume")
+	b.open("/")
 	b.photograph("gateways")
-	_, err := chromedp.RunResponse(b.ctx) // It waits until the page has loaded itself again.
-	must(t, err)
 
 	eventually(t, "stored segments", func() bool { b.open("/bucket"); return b.rows(0)[1][1] != "0" })
 	if puts := b.rows(1)[1]; puts[2] == "$0.00" {
@@ -58,7 +55,7 @@ func TestTheOverviewFollowsEveryGatewaysTraffic(t *testing.T) {
 	b.open("/?paused")
 	must(t, syscall.Kill(c.gateways[2].PID(), syscall.SIGSTOP))
 	// The gateway's other threads run on, and could answer, until the one that gets the signal is given a core.
-	_, err = syscall.Wait4(c.gateways[2].PID(), nil, syscall.WUNTRACED, nil)
+	_, err := syscall.Wait4(c.gateways[2].PID(), nil, syscall.WUNTRACED, nil)
 	must(t, err)
 	page, err := c.gateways[0].Get(t.Context(), "/")
 	must(t, err)

@@ -57,7 +57,7 @@ func TestLongListsHavePages(t *testing.T) {
 	b := newBrowser(t, c.gateways[0].HTTP())
 	b.open("/topics/wide")
 	wantText(t, b.text(), "the only one", "123456", "Page 1 of 200")
-	b.click("Last")
+	b.press("Last")
 	want(t, "the last partitions", b.column(-1, 0), numbers(9950, 10_000))
 	b.click("Groups")
 	want(t, "groups on the first page", len(b.rows(0)), 50)

@@ -64,7 +64,7 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 	dollars.Storage, dollars.CrossZone = float64(body.Stored.Bytes)/gib*perGiBMonth, billed.CrossZoneBytes/gib*monthSeconds*perCrossZoneGiB
 	dollars.Puts, dollars.Gets = billed.Puts*monthSeconds*perPut, billed.Gets*monthSeconds*perGet
 	dollars.Total = dollars.Storage + dollars.Puts + dollars.Gets + dollars.CrossZone
-	return page{template: "bucket", Title: "Bucket", Body: body}, nil
+	return page{template: "bucket", Title: "Bucket", Refresh: true, Body: body}, nil
 }
 
 func sum(holdings ...reports.Holding) (total reports.Holding) {

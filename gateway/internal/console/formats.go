@@ -26,6 +26,8 @@ var formats = template.FuncMap{
 	"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
 	"dollars": func(amount float64) string { return "$" + humanize.FormatFloat("#,###.##", amount) },
 	"span":    func(d time.Duration) string { return d.Round(time.Second).String() },
+	"second":  func(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.DateTime) },
+	"clock":   func(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.TimeOnly) },
 	"moment": func(ms int64) string {
 		if ms < 0 {
 			return "none"

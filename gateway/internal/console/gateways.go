@@ -44,13 +44,12 @@ type gatewaysPage struct {
 	Chart                        chart
 	Zones                        []zone
 	Gateways, Topics, Partitions int
-	Paused                       bool
 }
 
 // gateways builds the front page. It does not use Postgres, so that it still works during an outage of Postgres.
-func (c *console) gateways(ctx context.Context, r request) (page, error) {
-	rows, topics := c.askGateways(ctx), c.visibleTopics("")
-	body := gatewaysPage{Gateways: len(rows), Topics: len(topics), Paused: r.query.Has("paused")}
+func (c *console) gateways(ctx context.Context, _ request) (page, error) {
+	rows, topics := c.askGateways(ctx), c.visibleTopics()
+	body := gatewaysPage{Gateways: len(rows), Topics: len(topics)}
 	for _, t := range topics {
 		body.Partitions += len(t.Partitions)
 	}
@@ -65,7 +64,7 @@ func (c *console) gateways(ctx context.Context, r request) (page, error) {
 		body.Chart.add(row.Traffic)
 		z.Gateways = append(z.Gateways, row)
 	}
-	return page{template: "gateways", Title: "Gateways", Refresh: !body.Paused, Body: body}, nil
+	return page{template: "gateways", Title: "Overview", Refresh: true, Body: body}, nil
 }
 
 func (c *console) askGateways(ctx context.Context) []gatewayRow {

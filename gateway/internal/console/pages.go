@@ -1,10 +1,9 @@
-// Package console is the web console. It changes nothing, runs no script, and loads nothing from elsewhere.
+// Package console is the web console. It changes nothing, and loads nothing from elsewhere. Its pages work without their scripts.
 package console
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"embed"
 	"errors"
 	"fmt"
 	"html/template"
@@ -30,11 +29,9 @@ const (
 	pageTimeout = 10 * time.Second
 
 	// contentPolicy is a second defence against markup in clients' strings, behind the templates' escaping.
-	contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	contentPolicy = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-
-//go:embed templates style.css icon.svg
-var files embed.FS
 
 // Config is what the pages read.
 type Config struct {
@@ -73,17 +70,24 @@ func New(cfg Config) http.Handler {
 	mux.Handle("/groups", c.serve("groups", c.groups))
 	mux.Handle("/transactions", c.serve("transactions", c.transactions))
 	mux.Handle("/bucket", c.serve("bucket", c.bucket))
-	mux.Handle("/style.css", http.FileServerFS(files))
-	mux.Handle("/icon.svg", http.FileServerFS(files))
+	routeStatic(mux)
 	mux.Handle("/", c.serve("", func(context.Context, request) (page, error) { return page{}, notFound("There is no such page.") }))
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	})
 }
 
 // A page is a template and what it shows.
 type page struct {
 	template string
+	status   int      // Zero means 200.
+	assets   []string // The page's own scripts and style sheets, by their names in the folder static.
 	Title    string
-	Refresh  bool
+	Refresh  bool // The script fetches the page again and again, and changes in place what differs.
 	Body     any
 }
 
@@ -112,32 +116,38 @@ func badField(format string, args ...any) error {
 }
 
 func (c *console) serve(section string, build func(context.Context, request) (page, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, plain *http.Request) {
+		r := request{plain, plain.URL.Query(), time.Now()}
 		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
-		p, err := c.inTurn(ctx, request{r, r.URL.Query(), time.Now()}, build)
-		status := http.StatusOK
+		p, err := c.inTurn(ctx, r, build)
 		if err != nil {
-			m, ok := errors.AsType[mistake](err)
-			if !ok {
-				c.warn(r, err)
-				m = mistake{http.StatusServiceUnavailable, "Postgres or the bucket failed, or did not answer in time. The gateway's log says which."}
-			}
-			status, p = m.status, page{template: "mistake", Title: http.StatusText(m.status), Body: m.text}
+			p = c.explain(r, err)
 		}
-		html, err := c.render(section, p)
+		html, err := c.render(r, section, p)
 		if err != nil {
 			panic(err) // A template is wrong.
 		}
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		w.Header().Set("Content-Security-Policy", contentPolicy)
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
-		w.WriteHeader(status)
+		w.WriteHeader(cmp.Or(p.status, http.StatusOK))
 		// Without a deadline, a visitor who stops reading would keep the page in memory.
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(pageTimeout))
 		_, _ = w.Write(html)
 	}
+}
+
+// explain returns what is shown in place of a page that failed.
+func (c *console) explain(r request, err error) page {
+	m, ok := errors.AsType[mistake](err)
+	switch {
+	case ok:
+	case c.outage() != nil:
+		m = mistake{http.StatusServiceUnavailable, "This page needs Postgres. The overview works without it."}
+	default:
+		c.warn(r.Request, err)
+		m = mistake{http.StatusServiceUnavailable, "Postgres or the bucket failed, or did not answer in time. The gateway's log says which."}
+	}
+	return page{template: "mistake", status: m.status, Title: http.StatusText(m.status), Refresh: !ok, Body: m.text}
 }
 
 func (c *console) inTurn(ctx context.Context, r request, build func(context.Context, request) (page, error)) (page, error) {
@@ -145,18 +155,7 @@ func (c *console) inTurn(ctx context.Context, r request, build func(context.Cont
 		return page{}, err
 	}
 	defer c.turns.Release(1)
+	ctx, cancel := c.untilOutage(ctx)
+	defer cancel()
 	return build(ctx, r)
-}
-
-func (c *console) render(section string, p page) ([]byte, error) {
-	var html bytes.Buffer
-	frame := struct {
-		page
-		Section, Cluster string
-	}{p, section, c.ClusterID}
-	err := errors.Join(
-		c.templates.ExecuteTemplate(&html, "top", frame),
-		c.templates.ExecuteTemplate(&html, p.template, p.Body),
-		c.templates.ExecuteTemplate(&html, "bottom", frame))
-	return html.Bytes(), err
 }

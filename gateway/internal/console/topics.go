@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -15,9 +15,6 @@ import (
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/reports"
 )
-
-// maxDeletedRows bounds the deleted topics that the page of topics shows.
-const maxDeletedRows = 50
 
 type partitionRow struct {
 	ledger.Log
@@ -35,67 +32,102 @@ type topicRow struct {
 	Bytes   int64
 }
 
-func sumUp(topic *journal.Topic, partitions []partitionRow) topicRow {
-	row := topicRow{Topic: topic}
+func (t *topicRow) add(partitions []partitionRow) {
 	for _, p := range partitions {
-		row.Offsets, row.Bytes = row.Offsets+p.Offsets(), row.Bytes+p.Bytes
+		t.Offsets, t.Bytes = t.Offsets+p.Offsets(), t.Bytes+p.Bytes
 	}
-	return row
 }
 
-func (c *console) visibleTopics(containing string) []*journal.Topic {
-	return slices.DeleteFunc(c.Store.Topics.All(), func(t *journal.Topic) bool {
-		return t.Name == topicconfig.OffsetsTopic || !nameHas(t.Name, containing)
-	})
-}
-
-func nameHas(name, text string) bool {
-	return strings.Contains(strings.ToLower(name), strings.ToLower(text))
-}
-
-// deletedTopics sums up the deleted topics that are kept, and has rows for those that were deleted last.
-type deletedTopics struct {
-	Count int
-	Bytes int64
-	Rows  []reports.KeptTopic
-}
-
-func (c *console) deletedTopics(ctx context.Context, containing string) (d deletedTopics, _ error) {
-	kept, err := c.Store.Reports.KeptTopics(ctx)
-	kept = slices.DeleteFunc(kept, func(t reports.KeptTopic) bool { return !nameHas(t.Name, containing) })
-	for _, t := range kept {
-		d.Bytes += t.Bytes
+// Durability says what a write to the topic waits for.
+func (t topicRow) Durability() string {
+	if t.Settings.Copies > 0 {
+		return "quorum"
 	}
-	d.Count, d.Rows = len(kept), kept[:min(len(kept), maxDeletedRows)]
-	return d, err
+	return "object"
+}
+
+// Cleanup is the topic's cleanup.policy.
+func (t topicRow) Cleanup() string {
+	switch {
+	case t.Settings.OnlyCompacted:
+		return "compact"
+	case t.Settings.Compacted:
+		return "compact, delete"
+	}
+	return "delete"
+}
+
+func (c *console) visibleTopics() []*journal.Topic {
+	return slices.DeleteFunc(c.Store.Topics.All(), func(t *journal.Topic) bool { return t.Name == topicconfig.OffsetsTopic })
 }
 
 type topicsPage struct {
-	Filter  string
-	Rows    []topicRow
-	Pager   pager
-	Deleted deletedTopics
+	Topics       table[*topicRow]
+	Deleted      table[reports.KeptTopic]
+	DeletedBytes int64
+}
+
+var topicColumns = []column[*topicRow]{
+	textColumn("Topic", func(t *topicRow) string { return t.Name }),
+	numberColumn("Partitions", func(t *topicRow) int { return len(t.Partitions) }),
+	numberColumn("Offsets", func(t *topicRow) ledger.Offset { return t.Offsets }),
+	numberColumn("Size", func(t *topicRow) int64 { return t.Bytes }),
+	// The filter leaves these out, or a part of a name such as "ob" would match most topics.
+	textColumn("Durability", (*topicRow).Durability).searched(nil),
+	textColumn("Cleanup", (*topicRow).Cleanup).searched(nil),
+}
+
+var deletedColumns = []column[reports.KeptTopic]{
+	textColumn("Topic", func(t reports.KeptTopic) string { return t.Name }),
+	numberColumn("Partitions", func(t reports.KeptTopic) int { return t.Partitions }),
+	numberColumn("Size", func(t reports.KeptTopic) int64 { return t.Bytes }),
+	numberColumn("Deleted", func(t reports.KeptTopic) int64 { return t.Since }),
+	numberColumn("Kept until", func(t reports.KeptTopic) int64 { return t.Until.UnixMilli() }),
 }
 
 func (c *console) topics(ctx context.Context, r request) (page, error) {
 	if err := c.Store.Topics.Confirm(ctx, r.arrived); err != nil {
 		return page{}, err
 	}
-	body := topicsPage{Filter: r.field("q"), Pager: r.pager("page")}
-	topics := cut(&body.Pager, c.visibleTopics(body.Filter))
+	var rows []*topicRow
+	for _, t := range c.visibleTopics() {
+		rows = append(rows, &topicRow{Topic: t})
+	}
+	list := listing{noun: "topics", order: "topic"}
+	if list.sortsBy(r, "Offsets", "Size") {
+		if err := c.measureTopics(ctx, r, rows); err != nil {
+			return page{}, err
+		}
+	}
+	body := topicsPage{Topics: newTable(r, list, rows, topicColumns...)}
+	if !list.sortsBy(r, "Offsets", "Size") {
+		if err := c.measureTopics(ctx, r, body.Topics.Rows); err != nil {
+			return page{}, err
+		}
+	}
+	kept, err := c.Store.Reports.KeptTopics(ctx)
+	for _, t := range kept {
+		body.DeletedBytes += t.Bytes
+	}
+	body.Deleted = newTable(r, listing{name: "deleted", noun: "deleted topics", order: "-deleted"}, kept, deletedColumns...)
+	return page{template: "topics", Title: "Topics", Refresh: true, Body: body}, err
+}
+
+// measureTopics fills in the topics' offsets and sizes.
+func (c *console) measureTopics(ctx context.Context, r request, topics []*topicRow) error {
 	var all []ledger.Partition
 	for _, t := range topics {
 		all = append(all, t.Partitions...)
 	}
 	rows, _, err := c.measure(ctx, r, all)
 	if err != nil {
-		return page{}, err
+		return err
 	}
 	for _, t := range topics {
-		body.Rows, rows = append(body.Rows, sumUp(t, rows[:len(t.Partitions)])), rows[len(t.Partitions):]
+		t.add(rows[:len(t.Partitions)])
+		rows = rows[len(t.Partitions):]
 	}
-	body.Deleted, err = c.deletedTopics(ctx, body.Filter)
-	return page{template: "topics", Title: "Topics", Body: body}, err
+	return nil
 }
 
 // logs returns the partitions' logs. A partition that has just been deleted gets an empty one.
@@ -139,9 +171,18 @@ type topicPage struct {
 	topicRow
 	Newest        recordTable
 	Unreadable    bool
-	Rows          []partitionRow
-	Pager         pager
+	Table         table[partitionRow]
 	Set, Defaults []configdef.Entry
+}
+
+var partitionColumns = []column[partitionRow]{
+	numberColumn("Partition", func(p partitionRow) int { return p.Index }).searched(func(p partitionRow) string { return strconv.Itoa(p.Index) }),
+	numberColumn("Gateway", func(p partitionRow) int32 { return p.Gateway }),
+	numberColumn("Start", func(p partitionRow) ledger.Offset { return p.Start }),
+	numberColumn("Stable", func(p partitionRow) ledger.Offset { return p.Stable() }),
+	numberColumn("End", func(p partitionRow) ledger.Offset { return p.Head }),
+	numberColumn("Offsets", partitionRow.Offsets),
+	numberColumn("Size", func(p partitionRow) int64 { return p.Bytes }),
 }
 
 func (c *console) topic(ctx context.Context, r request) (page, error) {
@@ -153,8 +194,9 @@ func (c *console) topic(ctx context.Context, r request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	body := topicPage{topicRow: sumUp(topic, rows), Pager: r.pager("page"), Newest: recordTable{Topic: topic.Name}}
-	body.Rows = cut(&body.Pager, rows)
+	body := topicPage{topicRow: topicRow{Topic: topic}, Newest: recordTable{Topic: topic.Name}}
+	body.add(rows)
+	body.Table = newTable(r, listing{noun: "partitions", order: "partition"}, rows, partitionColumns...)
 	for _, entry := range topic.Configs.Describe() {
 		if entry.Source == kmsg.ConfigSourceDefaultConfig {
 			body.Defaults = append(body.Defaults, entry)
@@ -168,5 +210,5 @@ func (c *console) topic(ctx context.Context, r request) (page, error) {
 	if body.Unreadable {
 		c.warn(r.Request, err)
 	}
-	return page{template: "topic", Title: topic.Name, Body: body}, nil
+	return page{template: "topic", Title: topic.Name, Refresh: true, Body: body}, nil
 }
