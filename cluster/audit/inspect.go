@@ -8,11 +8,13 @@ import (
 	"io"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/silt/silt/internal/archive"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/crc"
 	"github.com/silt/silt/internal/segment"
+	"github.com/silt/silt/internal/show"
 )
 
 // These constants repeat the layouts of package segment. Its readers return nothing from a damaged segment, so Inspect has to
@@ -36,18 +38,37 @@ func idIn(header []byte) segment.ID {
 	return segment.ID{Writer: segment.WriterID(int64At(header, writerAt)), Number: int64At(header, numberAt)}
 }
 
+// InspectOptions say how much [Inspect] prints, and in what form.
+type InspectOptions struct {
+	Records bool // Also print each record's key, or each archived row's.
+	JSON    bool // Print an object for each thing that is found, whose field "kind" says what that is.
+}
+
 type inspector struct {
-	w       io.Writer
-	records bool
-	first   error
+	InspectOptions
+	w     io.Writer
+	first error
+}
+
+// fields are those of an object in JSON.
+type fields map[string]any
+
+// print writes one thing that was found, as its fields or as text. A failed write is left for the writer's owner to notice.
+func (in *inspector) print(kind string, f fields, format string, args ...any) {
+	if !in.JSON {
+		fmt.Fprintf(in.w, format+"\n", args...)
+		return
+	}
+	f["kind"] = kind
+	_ = show.JSON(in.w, f)
 }
 
 // Inspect prints a segment's batches, and their records' keys if asked. It marks any damage in the output, and goes on past it for
 // as long as it can. It returns the first damage as a segment.ErrCorrupt.
 //
 // Of an archive object it prints the header and the tables, and the rows' keys if asked. It prints nothing of a damaged one.
-func Inspect(w io.Writer, data []byte, records bool) error {
-	in := &inspector{w: w, records: records}
+func Inspect(w io.Writer, data []byte, options InspectOptions) error {
+	in := &inspector{InspectOptions: options, w: w}
 	switch {
 	case archive.IsIncrement(data):
 		return in.increment(data)
@@ -66,8 +87,9 @@ func Inspect(w io.Writer, data []byte, records bool) error {
 }
 
 func (in *inspector) damage(position int, format string, args ...any) {
-	problem := fmt.Sprintf("at position %d: %s", position, fmt.Sprintf(format, args...))
-	fmt.Fprintln(in.w, "DAMAGE", problem)
+	what := fmt.Sprintf(format, args...)
+	problem := fmt.Sprintf("at position %d: %s", position, what)
+	in.print("damage", fields{"position": position, "problem": what}, "DAMAGE %s", problem)
 	in.first = cmp.Or(in.first, fmt.Errorf("%w: %s", segment.ErrCorrupt, problem))
 }
 
@@ -93,7 +115,8 @@ func (in *inspector) chunk(data []byte, position int) int {
 		return len(data)
 	}
 	id, length, runs := idIn(data), uint32At(data, lengthAt), uint32At(data, runsAt)
-	fmt.Fprintf(in.w, "chunk %s: position %d, %d bytes, %d partitions\n", id, position, length, runs)
+	in.print("chunk", fields{"segment": id.String(), "position": position, "bytes": length, "partitions": runs},
+		"chunk %s: position %d, %d bytes, %d partitions", id, position, length, runs)
 	if length < segment.HeaderSize || length > len(data) {
 		in.damage(position, "the chunk claims %d bytes where %d remain", length, len(data))
 	} else if data = data[:length]; segment.Verify(id, data) != nil {
@@ -107,7 +130,8 @@ func (in *inspector) chunk(data []byte, position int) int {
 	for i := 0; i < runs && at < len(data); i++ {
 		run := data[segment.HeaderSize+i*runSize:]
 		size := uint32At(run, 8)
-		fmt.Fprintf(in.w, "  partition id %d: position %d, %d bytes\n", int64At(run, 0), position+at, size)
+		in.print("partition", fields{"partition_id": int64At(run, 0), "position": position + at, "bytes": size},
+			"  partition id %d: position %d, %d bytes", int64At(run, 0), position+at, size)
 		in.batches(data[at:min(at+size, len(data))], position+at, false)
 		at += size
 	}
@@ -118,7 +142,8 @@ func (in *inspector) merged(data []byte) {
 	if !in.hasHeader(data, 0) {
 		return
 	}
-	fmt.Fprintf(in.w, "merged segment %s: %d bytes\n", idIn(data), uint32At(data, lengthAt))
+	id, length := idIn(data), uint32At(data, lengthAt)
+	in.print("merged", fields{"segment": id.String(), "bytes": length}, "merged segment %s: %d bytes", id, length)
 	labels, err := segment.Labels(data)
 	if err != nil {
 		footerAt := min(max(uint32At(data, footerPositionAt), segment.HeaderSize), len(data))
@@ -126,7 +151,10 @@ func (in *inspector) merged(data []byte) {
 		in.batches(data[segment.HeaderSize:footerAt], segment.HeaderSize, true)
 	}
 	for _, l := range labels {
-		fmt.Fprintf(in.w, "  topic %q (id %s) partition %d: offsets %d to %d, position %d, %d bytes\n",
+		in.print("slice", fields{
+			"topic": l.Topic, "topic_id": uuidText(l.TopicID[:]), "partition": l.Partition,
+			"first_offset": l.Start, "last_offset": l.End - 1, "position": l.Position, "bytes": l.Length,
+		}, "  topic %q (id %s) partition %d: offsets %d to %d, position %d, %d bytes",
 			l.Topic, uuidText(l.TopicID[:]), l.Partition, l.Start, l.End-1, l.Position, l.Length)
 		slice := data[l.Position:][:l.Length]
 		if crc.Of(slice) != l.Checksum {
@@ -145,8 +173,8 @@ func (in *inspector) batches(data []byte, position int, placed bool) {
 			in.damage(position, "%v", err)
 			return
 		}
-		fmt.Fprintf(in.w, "    batch: position %d, %d bytes, %s\n", position, len(b), summarize(b, placed))
-		if err = b.Verify(); err == nil && in.records && !b.Control() {
+		in.batch(b, position, placed)
+		if err = b.Verify(); err == nil && in.Records && !b.Control() {
 			err = b.EachRecord(func(r batch.Record) { in.record(b, r, placed) })
 		}
 		if err != nil {
@@ -156,36 +184,49 @@ func (in *inspector) batches(data []byte, position int, placed bool) {
 	}
 }
 
-func summarize(b batch.Batch, placed bool) (text string) {
+func (in *inspector) batch(b batch.Batch, position int, placed bool) {
+	f := fields{
+		"position": position, "bytes": len(b), "records": b.Count(), "codec": b.Codec().String(),
+		"marker": b.Control(), "transactional": b.Transactional(),
+	}
+	var text string
 	if placed {
-		text = fmt.Sprintf("offsets %d to %d, ", b.BaseOffset(), b.BaseOffset()+int64(b.LastOffsetDelta()))
+		first, last := b.BaseOffset(), b.BaseOffset()+int64(b.LastOffsetDelta())
+		f["first_offset"], f["last_offset"] = first, last
+		text = fmt.Sprintf("offsets %d to %d, ", first, last)
 	}
 	text += fmt.Sprintf("%d records, codec %s", b.Count(), b.Codec())
 	if b.MaxTimestamp() >= 0 {
-		text += ", newest " + time.UnixMilli(b.MaxTimestamp()).UTC().Format(time.RFC3339Nano)
+		newest := time.UnixMilli(b.MaxTimestamp()).UTC().Format(time.RFC3339Nano)
+		f["newest"] = newest
+		text += ", newest " + newest
 	}
 	if b.ProducerID() >= 0 {
+		f["producer"], f["epoch"], f["sequence"] = b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()
 		text += fmt.Sprintf(", producer %d epoch %d sequence %d", b.ProducerID(), b.ProducerEpoch(), b.BaseSequence())
 	}
 	if b.Control() {
-		return text + ", marker"
+		text += ", marker"
+	} else if b.Transactional() {
+		text += ", transactional"
 	}
-	if b.Transactional() {
-		return text + ", transactional"
-	}
-	return text
+	in.print("batch", f, "    batch: position %d, %d bytes, %s", position, len(b), text)
 }
 
 func (in *inspector) record(b batch.Batch, r batch.Record, placed bool) {
-	label, key, note := fmt.Sprintf("record %d", r.OffsetDelta), "null", ""
+	label, number, key, note := "record", int64(r.OffsetDelta), "null", ""
 	if placed {
-		label = fmt.Sprintf("offset %d", b.BaseOffset()+int64(r.OffsetDelta))
+		label, number = "offset", b.BaseOffset()+number
 	}
+	f := fields{label: number, "key": nil, "tombstone": r.Tombstone}
 	if r.Key != nil {
-		key = strconv.Quote(string(r.Key))
+		key, f["key"] = strconv.Quote(string(r.Key)), string(r.Key)
+	}
+	if !utf8.Valid(r.Key) {
+		f["key"] = fields{"base64": r.Key}
 	}
 	if r.Tombstone {
 		note = ", tombstone"
 	}
-	fmt.Fprintf(in.w, "      %s: key %s%s\n", label, key, note)
+	in.print("record", f, "      %s %d: key %s%s", label, number, key, note)
 }

@@ -48,7 +48,7 @@ func TestInspectPrintsArchiveObjectsAndQuotesUsersText(t *testing.T) {
 func TestInspectNeverPrintsAVerifier(t *testing.T) {
 	increment, _ := archiveSamples(t)
 	var out strings.Builder
-	if err := Inspect(&out, increment, true); err != nil || !strings.Contains(out.String(), `row: "stored_key" (16 bytes)`) {
+	if err := Inspect(&out, increment, InspectOptions{Records: true}); err != nil || !strings.Contains(out.String(), `row: "stored_key" (16 bytes)`) {
 		t.Fatalf("got %v:\n%s", err, &out)
 	}
 	for _, form := range []string{verifierKey, hex.EncodeToString([]byte(verifierKey)), base64.RawURLEncoding.EncodeToString([]byte(verifierKey))} {

@@ -42,10 +42,12 @@ type commandLine struct {
 	Inspect  operator.InspectCommand  `cmd:"" help:"Print what a segment or an archive object holds."`
 	Segments operator.SegmentsCommand `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`
 
+	Help       cli.HelpCommand       `cmd:"" help:"Print what a command does, and its flags."`
 	Version    cli.VersionCommand    `cmd:"" help:"Print the version."`
 	Completion cli.CompletionCommand `cmd:"" help:"Print the script that makes a shell complete silt's commands and flags."`
 
-	LogLevel slog.Level `default:"info" help:"The least that is logged: debug, info, warn or error."`
+	cli.LogFlags
+	ShowVersion cli.VersionFlag `name:"version" env:"-" help:"Print the version."`
 }
 
 func newParser(c *commandLine) *kong.Kong {
@@ -63,23 +65,33 @@ func main() {
 	parser := newParser(&c)
 	kongplete.Complete(parser)
 	command, err := parser.Parse(os.Args[1:])
-	parser.FatalIfErrorf(cli.WithoutStrayArgument(err))
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: c.LogLevel})))
+	err = cli.WithoutStrayArgument(err)
+	if logs := cli.GuessLogFlags(os.Args[1:]); err != nil && logs.LogsJSON() {
+		logs.StartLog(os.Stderr)
+		slog.Error("the command line is wrong", "err", err)
+		os.Exit(cli.UsageStatus)
+	}
+	parser.FatalIfErrorf(err)
+	c.StartLog(os.Stderr)
 
 	// The first signal cancels ctx, which makes a server drain. A second signal is no longer caught, and ends the process.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err := command.Run(); errors.Is(err, cli.ErrDryRun) {
+	if err := command.Run(c.LogFlags); errors.Is(err, cli.ErrDryRun) {
 		fmt.Fprintln(os.Stderr, "This is a dry run, so nothing has changed.")
 	} else if err != nil {
-		report(err)
+		report(err, c.LogFlags)
 		os.Exit(1)
 	}
 }
 
 // report prints a command's error. It escapes control characters, since the error may quote a broker or another client.
-func report(err error) {
+func report(err error, logs cli.LogFlags) {
+	if logs.LogsJSON() {
+		slog.Error("silt has failed", "err", err)
+		return
+	}
 	text := "silt: " + err.Error()
 	if client.Denied(err) {
 		text += "\nNo ACL allows this. Add one, or log in as another --user."

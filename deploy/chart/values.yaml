@@ -40,6 +40,12 @@ web:
   # Names that the console answers to, besides localhost, IP addresses and RELEASE.NAMESPACE.svc.
   hosts: []
 
+log:
+  # text, or json for an object on each line. Left empty, it is text.
+  format: ""
+  # debug, info, warn or error. Left empty, it is info.
+  level: ""
+
 gateway:
   # How many gateways run. With autoscaling, this is the minimum.
   replicas: 3
@@ -58,7 +64,7 @@ gateway:
   # Kubernetes does not let these three change in a StatefulSet; see docs/operate/operations.md.
   spool:
     enabled: true
-    # The size must be in Gi. Silt uses four fifths of it.
+    # The size must be in Gi or Ti, which can be written GiB and TiB. Silt uses four fifths of it.
     size: 10Gi
     storageClass: ""
   # How long a gateway may take to stop. Its pod gets 10 seconds more.
@@ -77,7 +83,7 @@ gateway:
 
 compactor:
   replicas: 1
-  undeleteWindow: 6h # How long a deleted topic is kept, so that it can be undeleted. 0 turns that off.
+  undeleteWindow: 6h # How long a deleted topic is kept, so that it can be undeleted, such as 7d. 0 turns that off.
   args: []
   env: []
   resources:

@@ -25,7 +25,7 @@ var (
 // ParseDuration reads a duration such as 250ms, 1h30m, 7d or "2 weeks", in any letter case. A day is 24 hours. Every number but 0
 // needs a unit.
 func ParseDuration(text string) (time.Duration, error) {
-	trimmed := trim(text)
+	trimmed := Trim(text)
 	if perhapsMonths.MatchString(trimmed) {
 		return 0, fmt.Errorf("%q could be minutes or months; write minutes as in 5m, and months in days, as in 30d", text)
 	}
@@ -45,7 +45,7 @@ func ParseDuration(text string) (time.Duration, error) {
 // ParseSize reads a number of bytes such as 4096, 10GiB or "1.5 GB", in any letter case. KiB, MiB and so on are powers of 1024, and
 // kB, MB and so on are powers of 1000. The B may be left out.
 func ParseSize(text string) (int64, error) {
-	trimmed := trim(text)
+	trimmed := Trim(text)
 	if strings.Contains(trimmed, ",") && !thousands.MatchString(trimmed) { // The library drops commas, and would read 1,5GiB as 15GiB.
 		return 0, fmt.Errorf("%q is not a size such as 128MiB; write a fraction with a point, as in 1.5GiB", text)
 	}
@@ -56,5 +56,5 @@ func ParseSize(text string) (int64, error) {
 	return int64(n), nil
 }
 
-// trim drops the spaces, line ends and byte order mark that a value brings along when it comes from a file.
-func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }
+// Trim drops the spaces, line ends and byte order mark that a value brings along when it comes from a file.
+func Trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }

@@ -25,14 +25,18 @@ func JSON(w io.Writer, v any) error {
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
-	// JSON allows DEL, the C1 controls and the marks of text direction in a string, so the encoder has not escaped them.
+	_, err := w.Write(EscapeJSON(encoded.Bytes()))
+	return err
+}
+
+// EscapeJSON escapes DEL, the C1 controls and the marks of text direction. JSON allows them in a string, so encoders leave them.
+func EscapeJSON(encoded []byte) []byte {
 	left := func(r rune) bool { return r != '\n' && controlsTerminal(r) }
 	var out []byte
-	rest := encoded.Bytes()
+	rest := encoded
 	for i := bytes.IndexFunc(rest, left); i >= 0; i = bytes.IndexFunc(rest, left) {
 		r, size := utf8.DecodeRune(rest[i:])
 		out, rest = fmt.Appendf(append(out, rest[:i]...), `\u%04x`, r), rest[i+size:]
 	}
-	_, err := w.Write(append(out, rest...))
-	return err
+	return append(out, rest...)
 }

@@ -65,6 +65,14 @@ func (p *Place) UnmarshalText(text []byte) (err error) {
 // IsEnd reports whether p is the end.
 func (p Place) IsEnd() bool { return p.Offset == atEnd }
 
+// After reports whether p is later than q. Between a time and an offset that depends on the partition, and it reports false.
+func (p Place) After(q Place) bool {
+	if p.Time != nil && q.Time != nil {
+		return p.Time.After(*q.Time)
+	}
+	return p.Time == nil && q.Time == nil && p.Offset > q.Offset
+}
+
 // Millis returns the place's time in milliseconds, for a ListOffsets request.
 // A time before 1970 becomes 0, because negative values have special meanings there.
 func (p Place) Millis() int64 { return max(0, p.Time.UnixMilli()) }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
@@ -207,6 +208,29 @@ func TestCheckNamesADamagedObjectAndItsOffsets(t *testing.T) {
 			want(t, "the object", c.operate(0, "inspect", "--bucket", c.bucket, c.keyOf(path)), c.operate(0, "inspect", path))
 		})
 	}
+}
+
+func TestCheckPrintsItsReportAsJSON(t *testing.T) {
+	c := newCluster(t)
+	c.storeThree().Kill()
+	sh := shell{t: t, env: []string{"SILT_POSTGRES=" + c.postgres, "SILT_BUCKET=" + c.bucket}}
+	type report struct {
+		Finished         bool
+		Findings, Slices int
+		Damage           []string
+	}
+	want(t, "the report", decoded[report](sh, "check"), report{Finished: true, Slices: 3, Damage: []string{}})
+	sh.wantOutput("[]\n", "segments", "--json")
+
+	path, _ := c.segmentWith("second")
+	must(t, os.Remove(path))
+	stdout, stderr, err := sh.try("check", "--json")
+	want(t, "a failure", err != nil, true)
+	wantText(t, stderr, "the cluster is damaged")
+	var damaged report
+	must(t, json.Unmarshal([]byte(stdout), &damaged))
+	want(t, "the findings", damaged.Findings, len(damaged.Damage))
+	wantText(t, strings.Join(damaged.Damage, "\n"), "object "+c.keyOf(path)+": it is missing")
 }
 
 func TestCheckFindsDamageInPostgres(t *testing.T) {

@@ -62,12 +62,17 @@ func (s shell) run(args ...string) string {
 	return stdout
 }
 
-// runScript returns all the output of a shell script that must succeed. In it, $0 is silt.
-func (s shell) runScript(script string) string {
-	s.t.Helper()
+// script returns a command that runs a shell script, in which $0 is silt.
+func (s shell) script(script string) *exec.Cmd {
 	cmd := s.command()
 	cmd.Path, cmd.Args = "/bin/sh", []string{"sh", "-ec", script, binary}
-	out, err := cmd.CombinedOutput()
+	return cmd
+}
+
+// runScript returns all the output of a script that must succeed.
+func (s shell) runScript(script string) string {
+	s.t.Helper()
+	out, err := s.script(script).CombinedOutput()
 	if err != nil {
 		s.t.Fatalf("%s: %v\n%s", script, err, out)
 	}
@@ -122,11 +127,16 @@ type terminal struct {
 
 func (s shell) onTerminal(args ...string) *terminal {
 	s.t.Helper()
+	return s.startOnTerminal(s.command(args...))
+}
+
+func (s shell) startOnTerminal(cmd *exec.Cmd) *terminal {
+	s.t.Helper()
 	keyboard, device, err := pty.Open()
 	must(s.t, err)
 	defer device.Close()
 	s.t.Cleanup(func() { _ = keyboard.Close() })
-	tty := &terminal{t: s.t, cmd: s.command(args...), keyboard: keyboard, closed: make(chan struct{})}
+	tty := &terminal{t: s.t, cmd: cmd, keyboard: keyboard, closed: make(chan struct{})}
 	tty.cmd.Stdin, tty.cmd.Stdout, tty.cmd.Stderr = device, device, device
 	must(s.t, tty.cmd.Start())
 	go func() {

@@ -34,6 +34,8 @@ func TestAbandonRefusesWhileAHolderRunsAndWithoutTheBucket(t *testing.T) {
 	a.Kill()
 	b.Kill()
 	q.awaitDown(a.spoolID(), b.spoolID())
+	wantText(t, q.operate(0, "segments", direct, "abandon", id, "--yes", "--dry-run"), "lost for good", "nothing has changed")
+	wantText(t, q.operate(0, "segments", "--json"), `[{"segment":"`+id+`","state":`, `{"spool":"`+a.spoolID()+`","node":null}`)
 	wantText(t, q.operate(80, "segments", "--bucket=", "abandon", id, "--yes"), "abandon needs --bucket")
 
 	asking := shell{t: t, env: q.env}.onTerminal("segments", "--postgres", q.postgres, direct, "abandon", id)

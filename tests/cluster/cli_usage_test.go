@@ -28,3 +28,13 @@ func TestAWrongCommandLineSaysWhatFitsAndEchoesNoArgument(t *testing.T) {
 		want(t, "the exit status", cmd.ProcessState.ExitCode(), 80)
 	}
 }
+
+func TestHelpAndVersionAreBothCommandsAndFlags(t *testing.T) {
+	t.Parallel()
+	sh := shell{t: t}
+	sh.wantOutput(sh.run("--help"), "help")
+	sh.wantOutput(sh.run("topics", "grow", "--help"), "help", "topics", "grow")
+	sh.wantOutput(sh.run("version"), "--version")
+	sh.wantOutput(sh.run("version"), "gateway", "--version")
+	sh.wantFailure(`did you mean "consume"?`, "help", "consum")
+}

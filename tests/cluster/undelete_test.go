@@ -103,6 +103,7 @@ func TestUndeleteAsksWhichTopicAndUnderWhatName(t *testing.T) {
 	g.shell().wantFailure("give either --postgres or --postgres-file", "topics", "--deleted")
 	g.shell().wantFailure("give either --postgres or --postgres-file", "topics", "undelete", "orders")
 	wantRow(t, g.shell("SILT_POSTGRES=nonsense").run("topics"), "orders", "1")
+	wantText(t, sh.run("topics", "purge", "orders", first, "--dry-run", "--yes"), "cannot be undone")
 	want(t, "deleted topics", len(c.deletedTopics()), 2)
 
 	sh.run("topics", "undelete", "orders", first, "--as=orders-first")

@@ -33,6 +33,8 @@ func TestChartRefusesValuesThatCannotWork(t *testing.T) {
 		"gateway.replica=3":                            "replica",
 		"gateway.spool.size=10G":                       "size",
 		"gateway.autoscaling.target=60":                "target",
+		"log.format=xml":                               "format",
+		"compactor.undeleteWindow=7":                   "undeleteWindow",
 		"gateway.replicas=10":                          "maxReplicas",
 		"gateway.autoscaling.mode=keda":                "set gateway.autoscaling.prometheus",
 		"acls=true":                                    "the first ACL",
@@ -54,6 +56,23 @@ func TestChartTakesADomainAndAStorageClass(t *testing.T) {
 		"--set=gateway.domain=kafka.example.com,gateway.spool.storageClass=gp3,gateway.spool.size=20Gi"))
 	for _, line := range []string{"--advertise=$(POD_NAME).kafka.example.com:9092", `storageClassName: "gp3"`, "--spool-max-bytes=16384MiB"} {
 		want(t, "the chart has "+line, strings.Contains(out, line+"\n"), true)
+	}
+}
+
+func TestChartTakesDaysTerabytesAndHowToLog(t *testing.T) {
+	t.Parallel()
+	render := func(values string) string {
+		return output(t, tool(t, "helm", "template", "silt", inRepo("deploy/chart"), "--kube-version=1.34.0", requiredValues, "--set="+values))
+	}
+	out := render("compactor.undeleteWindow=7d,gateway.spool.size=5TiB,log.format=json,log.level=warn")
+	for text, times := range map[string]int{
+		"--undelete-window=7d\n": 1, "storage: 5Ti }": 1, "--spool-max-bytes=4194304MiB\n": 1, "--log-format=json\n": 3, "--log-level=warn\n": 3,
+	} {
+		want(t, "how often the chart has "+text, strings.Count(out, text), times)
+	}
+	// A flag would win over SILT_LOG_LEVEL in env. The values of an older release, which an upgrade may reuse, have no log.
+	for _, values := range []string{"acls=false", "log=null"} {
+		want(t, "a flag for the log with "+values, strings.Contains(render(values), "--log-"), false)
 	}
 }
 

@@ -31,6 +31,15 @@ app.kubernetes.io/component: compactor
 {{ if and .Values.gateway.zones (semverCompare "<1.35.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
 {{- end }}
 
+{{/* These are flags and not variables, so that a command under kubectl exec still prints for people. */}}
+{{- define "silt.logArgs" -}}
+{{- range $name, $value := .Values.log }}
+{{- if $value }}
+- --log-{{ $name }}={{ $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{/* Gateways and compactors share the next four templates. Each takes the root context and the values of the role. */}}
 {{- define "silt.pod" -}}
 serviceAccountName: {{ .root.Release.Name }}

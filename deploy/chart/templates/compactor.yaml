@@ -21,6 +21,7 @@ spec:
           args:
             - compactor
             - --http=:8080
+            {{- with include "silt.logArgs" . }}{{ trim . | nindent 12 }}{{ end }}
             {{- if not (kindIs "invalid" $compactor.undeleteWindow) }}
             - --undelete-window={{ $compactor.undeleteWindow }}
             {{- end }}

@@ -1,6 +1,7 @@
 {{- $gateway := .Values.gateway }}
 {{- $shared := dict "root" . "role" $gateway }}
 {{- $asksForZone := include "silt.asksForZone" . }}
+{{- $spoolSize := trimSuffix "B" ($gateway.spool.size | default "") }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -48,7 +49,12 @@ spec:
       initContainers:
         - name: zone
           {{- include "silt.image" $shared | nindent 10 }}
-          args: [node-zone, --service-account=/etc/silt/account, $(NODE_NAME), /etc/silt/zone/name]
+          args:
+            - node-zone
+            - --service-account=/etc/silt/account
+            {{- with include "silt.logArgs" . }}{{ trim . | nindent 12 }}{{ end }}
+            - $(NODE_NAME)
+            - /etc/silt/zone/name
           env:
             - name: NODE_NAME
               valueFrom:
@@ -69,6 +75,7 @@ spec:
             # brackets are for IPv6, and do no harm otherwise.
             - --peer-advertise=[$(POD_IP)]:9091
             - --http=:8080
+            {{- with include "silt.logArgs" . }}{{ trim . | nindent 12 }}{{ end }}
             {{- if (.Values.web).enabled }}
             - --web=:8090
             - --web-host={{ .Release.Name }}.{{ .Release.Namespace }}.svc
@@ -85,7 +92,7 @@ spec:
             - --drain-timeout={{ int $gateway.drainSeconds }}s
             {{- if $gateway.spool.enabled }}
             - --spool=/var/lib/silt
-            - --spool-max-bytes={{ div (mul (trimSuffix "Gi" $gateway.spool.size) 1024 4) 5 }}MiB
+            - --spool-max-bytes={{ div (mul (regexFind "[0-9]+" $spoolSize) (hasSuffix "Ti" $spoolSize | ternary 1024 1) 1024 4) 5 }}MiB
             {{- end }}
             {{- if .Values.tls.secret }}
             - --tls-cert=/etc/silt/tls/tls.crt
@@ -172,7 +179,7 @@ spec:
         storageClassName: {{ quote . }}
         {{- end }}
         resources:
-          requests: { storage: {{ $gateway.spool.size }} }
+          requests: { storage: {{ $spoolSize }} }
   {{- end }}
 ---
 apiVersion: policy/v1

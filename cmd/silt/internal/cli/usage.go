@@ -10,13 +10,16 @@ import (
 	"github.com/dustin/go-humanize/english"
 )
 
+// UsageStatus is the status with which kong exits on its own usage errors.
+const UsageStatus = 80
+
 // A usageError says what is wrong with the command line.
 type usageError string
 
 func (e usageError) Error() string { return string(e) }
 
-// ExitCode returns the status with which kong exits on its own usage errors.
-func (usageError) ExitCode() int { return 80 }
+// ExitCode tells kong how to exit.
+func (usageError) ExitCode() int { return UsageStatus }
 
 // WithoutStrayArgument replaces those of kong's errors that quote an unexpected argument or text in PEM. Such an argument is often
 // the rest of a password, a URL that holds one, or a key, and must stay out of logs.

@@ -5,7 +5,19 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+
+	"github.com/alecthomas/kong"
 )
+
+// VersionFlag is --version.
+type VersionFlag bool
+
+// BeforeReset prints the version and exits. Kong calls it if the flag is given, before it checks the rest of the command line.
+func (VersionFlag) BeforeReset(parser *kong.Kong) error {
+	parser.FatalIfErrorf(new(VersionCommand).Run())
+	parser.Exit(0)
+	return nil
+}
 
 // VersionCommand is silt version.
 type VersionCommand struct{ JSONFlag }

@@ -22,6 +22,7 @@ type ConsumeCommand struct {
 	topicArgument
 
 	From       *show.Place `placeholder:"PLACE" help:"Where to begin in each partition: start, end, an offset, a time such as 2026-01-31T09:30:00Z, or a time ago such as 15m (start)."`
+	Until      *show.Place `placeholder:"PLACE" help:"Stop before this place in each partition (end)."`
 	Last       *int64      `placeholder:"N" help:"Begin with the last N records of each partition."`
 	Partition  *int32      `placeholder:"N" help:"Read only this partition."`
 	Group      *string     `placeholder:"NAME" help:"Read as a member of this group: go on from its offsets, and commit what is printed."`
@@ -29,6 +30,7 @@ type ConsumeCommand struct {
 	Follow     bool        `short:"f" help:"Wait for new records, and do not stop at the end."`
 	Count      *int64      `short:"n" placeholder:"N" help:"Stop after N records."`
 	Isolation  string      `default:"read_committed" enum:"read_committed,read_uncommitted" placeholder:"LEVEL" help:"Leave out aborted and open transactions (${default}), or print them too with read_uncommitted."`
+	searchFlags
 	formatFlags
 
 	clientFlags
@@ -51,6 +53,20 @@ func (c *ConsumeCommand) Validate() error {
 		return errors.New("a share group hands out the records that it has not finished, so --share-group excludes --group, --from, --last and --partition; silt groups reset moves its start")
 	case c.From != nil && c.From.IsEnd() && !c.Follow:
 		return errors.New("there is nothing after the end yet; add --follow to wait for it")
+	}
+	return c.validateSearch()
+}
+
+func (c *ConsumeCommand) validateSearch() error {
+	switch {
+	case c.searches() && (c.Group != nil || c.ShareGroup != nil):
+		return errors.New("a group would lose the records that do not match, so --key and --grep exclude --group and --share-group")
+	case c.Until != nil && c.Follow:
+		return errors.New("give --until or --follow, not both")
+	case c.Until != nil && c.ShareGroup != nil:
+		return errors.New("a share group chooses the records that it hands out, so --share-group excludes --until")
+	case c.Until != nil && c.From != nil && c.From.After(*c.Until):
+		return errors.New("--from is later than --until; the older place comes first, as in --from 2h --until 1h")
 	}
 	return nil
 }
@@ -77,13 +93,21 @@ func (c *ConsumeCommand) Run(ctx context.Context, k *kafka) error {
 	return err
 }
 
-func (c *ConsumeCommand) print(ctx context.Context, k *kafka) error {
+func (c *ConsumeCommand) print(ctx context.Context, k *kafka) (err error) {
 	out, err := pipe.NewWriter(os.Stdout)
 	if err != nil {
 		return err
 	}
 	read, err := c.plan(ctx, k)
 	if err != nil {
+		return err
+	}
+	if c.searches() {
+		search := c.newSearch()
+		defer func() { search.finish(err == nil) }()
+		read.Search = search
+	}
+	if err := c.setRange(ctx, k, &read); err != nil {
 		return err
 	}
 	read.AwaitRead = out.AwaitRead
@@ -109,11 +133,17 @@ func (c *ConsumeCommand) plan(ctx context.Context, k *kafka) (read topic.Read, e
 		}
 	}
 	read.Committed = isolation == "read_committed"
-	end := read.Log.End
-	if read.Committed {
-		if end, err = read.Log.Stable(ctx, k.admin); err != nil {
-			return read, err
-		}
+	return read, nil
+}
+
+// setRange decides where the read begins and ends.
+func (c *ConsumeCommand) setRange(ctx context.Context, k *kafka, read *topic.Read) error {
+	end, err := c.end(ctx, k, *read)
+	if err != nil {
+		return err
+	}
+	if !c.Follow {
+		read.Until = end
 	}
 	switch from := cmp.Or(c.From, new(show.Place)); {
 	case c.Last != nil:
@@ -123,11 +153,29 @@ func (c *ConsumeCommand) plan(ctx context.Context, k *kafka) (read topic.Read, e
 	default:
 		read.From, err = read.Log.Find(ctx, k.admin, *from)
 	}
-	if !c.Follow {
-		read.Until = end
-		if !maps.Equal(end, read.Log.End) {
-			fmt.Fprintln(os.Stderr, "An open transaction holds back the newest records. --follow waits for it, and --isolation read_uncommitted shows them.")
+	return err
+}
+
+// end returns where the records that can be read now end: at --until, at an open transaction, or at the end of the log.
+func (c *ConsumeCommand) end(ctx context.Context, k *kafka, read topic.Read) (end topic.Offsets, err error) {
+	end = read.Log.End
+	if c.Until != nil {
+		if end, err = read.Log.FindEnd(ctx, k.admin, *c.Until); err != nil {
+			return nil, err
 		}
 	}
-	return read, err
+	if !read.Committed {
+		return end, nil
+	}
+	readable, err := read.Log.Stable(ctx, k.admin)
+	if err != nil {
+		return nil, err
+	}
+	for p := range readable {
+		readable[p] = min(readable[p], end[p])
+	}
+	if !c.Follow && !maps.Equal(readable, end) {
+		fmt.Fprintln(os.Stderr, "An open transaction holds back the newest records. --follow waits for it, and --isolation read_uncommitted shows them.")
+	}
+	return readable, nil
 }

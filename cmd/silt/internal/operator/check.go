@@ -3,6 +3,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -20,6 +21,7 @@ type CheckCommand struct {
 	cli.PostgresFlag
 	cli.BucketFlag
 	Deep bool `help:"Also read every record and the archive, and verify their checksums."`
+	cli.JSONFlag
 }
 
 // Run audits the cluster and prints what it found. It returns an error if there is damage.
@@ -29,18 +31,36 @@ func (c *CheckCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer cl.Store.Close()
-	var bar progress
+	var bar cli.Progress
+	result := checkResult{Deep: c.Deep, Damage: []string{}}
 	r, err := audit.Check(ctx, cl, audit.Options{Deep: c.Deep, Progress: &bar, CheckGroup: gateway.CheckGroup, Found: func(damage string) {
-		bar.clear()
-		fmt.Println("DAMAGE", damage)
+		result.Damage = append(result.Damage, damage)
+		if !c.JSON {
+			bar.Clear()
+			fmt.Println("DAMAGE", damage)
+		}
 	}})
-	bar.end()
+	bar.End()
+	result.Finished = err == nil
+	if err != nil {
+		err = fmt.Errorf("the check did not finish: %w", err)
+	} else if r.Findings > 0 {
+		err = fmt.Errorf("the cluster is damaged: %s", cli.Count(r.Findings, "finding"))
+	}
+	if c.JSON {
+		result.fill(r)
+		return cmp.Or(err, c.Print(result))
+	}
 	if r.Unnamed > 0 {
 		fmt.Printf("DAMAGE in %s not shown\n", cli.Count(r.Unnamed, "more place"))
 	}
-	if err != nil {
-		return fmt.Errorf("the check did not finish: %w", err)
+	if result.Finished {
+		c.printReport(r)
 	}
+	return err
+}
+
+func (c *CheckCommand) printReport(r audit.Report) {
 	fmt.Printf("Checked %s, %s (%s) and %s.\n",
 		cli.Count(r.Partitions, "partition"), cli.Count(r.Slices, "slice"), humanize.IBytes(uint64(r.Bytes)), cli.Count(r.Segments, "segment"))
 	if r.Overtaken > 0 {
@@ -53,14 +73,12 @@ func (c *CheckCommand) Run(ctx context.Context) error {
 	printTally("Foreign files, which Silt leaves alone", r.Foreign)
 	printArchive(r.Archive)
 	switch {
-	case r.Findings > 0:
-		return fmt.Errorf("the cluster is damaged: %s", cli.Count(r.Findings, "finding"))
+	case r.Findings > 0: // The command's error says so.
 	case c.Deep:
 		fmt.Println("No damage found.")
 	default:
 		fmt.Println("No damage found. Checksums were not verified; --deep does that.")
 	}
-	return nil
 }
 
 func printArchive(r audit.ArchiveReport) {

@@ -16,6 +16,7 @@ type InspectCommand struct {
 	// Bucket has no variable. SILT_BUCKET is often set for the other commands, and would turn every file's name into a key.
 	Bucket  string `env:"-" placeholder:"URL" help:"Read the object from this bucket."`
 	Records bool   `help:"Also print each record's key, or each archived row's."`
+	JSON    bool   `name:"json" help:"Print a JSON object in place of each line."`
 }
 
 // Run prints what the segment or the archive object holds.
@@ -25,7 +26,7 @@ func (c *InspectCommand) Run(ctx context.Context) error {
 		return err
 	}
 	out := bufio.NewWriter(os.Stdout)
-	if err := audit.Inspect(out, data, c.Records); err != nil {
+	if err := audit.Inspect(out, data, audit.InspectOptions{Records: c.Records, JSON: c.JSON}); err != nil {
 		return cmp.Or(out.Flush(), fmt.Errorf("%q: %w", c.Object, err))
 	}
 	return out.Flush()

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/silt/silt/cluster/audit"
@@ -24,32 +25,32 @@ type RestoreCommand struct {
 }
 
 // Run restores the database, prints what came back, and audits the result.
-func (c *RestoreCommand) Run(ctx context.Context) error {
+func (c *RestoreCommand) Run(ctx context.Context, logs cli.LogFlags) error {
 	b, err := c.openBucket(ctx)
 	if err != nil {
 		return err
 	}
-	var stages stages
+	stages := stages{logged: logs.LogsJSON()}
 	err = restore.Run(ctx, restore.Config{
 		Database: c.Database(), Bucket: b, OpenSpools: c.openSpools, DryRun: c.DryRun, Progress: stages.tell,
 		Confirm: func(loss restore.Loss) error {
-			stages.end()
+			stages.End()
 			printLoss(os.Stdout, loss)
 			return c.Confirm(ctx, "restore the database")
 		},
 		Warn: func(refusal error) {
-			stages.end()
+			stages.End()
 			fmt.Printf("The dry run goes on, although a restore would be refused now: %s.\n", refusal)
 		},
 		Reported: func(r recovery.Report) error {
-			stages.end()
+			stages.End()
 			if c.DryRun {
 				fmt.Println("This is a dry run, which changes nothing. A restore would report:")
 			}
 			return printRestored(os.Stdout, r)
 		},
 	})
-	stages.end()
+	stages.End()
 	if err != nil || c.DryRun {
 		return err
 	}
@@ -83,15 +84,20 @@ func (c *RestoreCommand) openSpools(clusterID string) (spools []salvage.Copies, 
 
 // stages names each stage of a restore on standard error. On a terminal, a stage of known length also has a bar.
 type stages struct {
-	progress
+	cli.Progress
+	logged      bool // Name the stages in the log, and not in lines of text.
 	name        string
 	done, total int64
 }
 
 func (s *stages) tell(name string, done, total int64) {
 	if name != s.name {
-		s.end()
-		fmt.Fprintln(os.Stderr, name+"...")
+		s.End()
+		if s.logged {
+			slog.Info("restoring", "stage", name)
+		} else {
+			fmt.Fprintln(os.Stderr, name+"...")
+		}
 	}
 	if name != s.name || total != s.total {
 		s.name, s.done, s.total = name, 0, total

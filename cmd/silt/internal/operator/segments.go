@@ -1,7 +1,6 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +30,7 @@ type SegmentsCommand struct {
 	cli.PostgresFlag
 	Bucket string `placeholder:"URL" help:"The cluster's bucket. Only abandon needs it, to keep a segment that turns out to be there."`
 
-	List    listSegmentsCommand `cmd:"" default:"1" help:"List the segments that only the spools have, oldest first."`
+	List    listSegmentsCommand `cmd:"" default:"withargs" help:"List the segments that only the spools have, oldest first."`
 	Abandon abandonCommand      `cmd:"" help:"Give up a segment whose copies are all lost. Readers skip its records."`
 }
 
@@ -43,9 +42,9 @@ func (c *SegmentsCommand) Validate(parsed *kong.Context) error {
 	return c.PostgresFlag.Validate()
 }
 
-type listSegmentsCommand struct{}
+type listSegmentsCommand struct{ cli.JSONFlag }
 
-func (listSegmentsCommand) Run(ctx context.Context, parent *SegmentsCommand) error {
+func (c *listSegmentsCommand) Run(ctx context.Context, parent *SegmentsCommand) error {
 	store, err := metadata.OpenForOperator(ctx, parent.Database())
 	if err != nil {
 		return err
@@ -57,37 +56,81 @@ func (listSegmentsCommand) Run(ctx context.Context, parent *SegmentsCommand) err
 	}
 	// Leave out the empty segments. There usually are some, since a writer opens its next segment before it needs it.
 	spooled = slices.DeleteFunc(spooled, func(s segments.Segment) bool { return s.LiveBytes == 0 || s.Growing() })
-	if len(spooled) == 0 {
+	switch {
+	case c.JSON:
+		listed, err := describeSegments(ctx, store, spooled)
+		if err != nil {
+			return err
+		}
+		return c.Print(listed)
+	case len(spooled) == 0:
 		fmt.Println("Every record is in the bucket.")
 		return nil
 	}
 	return printSegments(ctx, store, spooled...)
 }
 
-func printSegments(ctx context.Context, store *metadata.Store, spooled ...segments.Segment) error {
+type listedSegment struct {
+	Segment    string   `json:"segment"`
+	State      string   `json:"state"`
+	Bytes      int64    `json:"bytes"`
+	AgeSeconds int64    `json:"age_seconds"`
+	Holders    []holder `json:"holders"`
+}
+
+// A holder is a spool, and the live gateway that has it.
+type holder struct {
+	Spool string `json:"spool"`
+	Node  *int32 `json:"node"` // Nil if the holder is down.
+}
+
+func (h holder) String() string {
+	if h.Node == nil {
+		return h.Spool + " (down)"
+	}
+	return fmt.Sprintf("%s (node %d)", h.Spool, *h.Node)
+}
+
+func describeSegments(ctx context.Context, store *metadata.Store, spooled []segments.Segment) ([]listedSegment, error) {
 	all, err := store.Leases.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	listed := []listedSegment{}
+	for _, s := range spooled {
+		holders := []holder{}
+		for _, id := range s.Holders {
+			holders = append(holders, holder{id.String(), nodeOf(id, all)})
+		}
+		listed = append(listed, listedSegment{s.ID.String(), fmt.Sprint(s.State), s.Bytes, int64(s.Age.Round(time.Second).Seconds()), holders})
+	}
+	return listed, nil
+}
+
+func printSegments(ctx context.Context, store *metadata.Store, spooled ...segments.Segment) error {
+	listed, err := describeSegments(ctx, store, spooled)
 	if err != nil {
 		return err
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SEGMENT\tSTATE\tSIZE\tAGE\tHOLDERS")
-	for _, s := range spooled {
+	for _, s := range listed {
 		var holders []string
-		for _, id := range s.Holders {
-			holders = append(holders, fmt.Sprintf("%s (%s)", id, cmp.Or(nodeOf(id, all), "down")))
+		for _, h := range s.Holders {
+			holders = append(holders, h.String())
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
-			s.ID, s.State, humanize.IBytes(uint64(s.Bytes)), s.Age.Round(time.Second), strings.Join(holders, ", "))
+			s.Segment, s.State, humanize.IBytes(uint64(s.Bytes)), time.Duration(s.AgeSeconds)*time.Second, strings.Join(holders, ", "))
 	}
 	return table.Flush()
 }
 
-// nodeOf names the live gateway that has the given spool. It returns "" if there is none.
-func nodeOf(spool segment.SpoolID, all []leases.Lease) string {
+// nodeOf returns the id of the live gateway that has the given spool, or nil if there is none.
+func nodeOf(spool segment.SpoolID, all []leases.Lease) *int32 {
 	if i := slices.IndexFunc(all, func(l leases.Lease) bool { return l.Spool == spool && !l.Expired }); i >= 0 {
-		return fmt.Sprint("node ", all[i].NodeID)
+		return &all[i].NodeID
 	}
-	return ""
+	return nil
 }
 
 type abandonCommand struct {
@@ -140,8 +183,8 @@ func checkHoldersAreDown(ctx context.Context, store *metadata.Store, s segments.
 	}
 	var running []string
 	for _, spool := range s.Holders {
-		if node := nodeOf(spool, all); node != "" {
-			running = append(running, node)
+		if node := nodeOf(spool, all); node != nil {
+			running = append(running, fmt.Sprint("node ", *node))
 		}
 	}
 	if len(running) == 0 {

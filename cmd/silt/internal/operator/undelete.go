@@ -31,10 +31,6 @@ func ListDeletedTopics(ctx context.Context, database metadata.Config, output cli
 	if err != nil {
 		return fmt.Errorf("list the deleted topics: %w", err)
 	}
-	if len(kept) == 0 && !output.JSON {
-		fmt.Fprintln(os.Stderr, "No deleted topic is kept.")
-		return nil
-	}
 	type listed struct {
 		Topic      string    `json:"topic"`
 		ID         string    `json:"id"`
@@ -49,7 +45,7 @@ func ListDeletedTopics(ctx context.Context, database metadata.Config, output cli
 		list = append(list, l)
 		table.Row(l.Topic, l.ID, l.Partitions, humanize.IBytes(uint64(l.Bytes)), l.Deleted.Format(time.RFC3339), l.KeptUntil.Format(time.RFC3339))
 	}
-	return output.Print(list, table)
+	return cli.PrintList(output, list, table, "No deleted topic is kept.")
 }
 
 // idOf returns a topic's id as Kafka's tools print it.

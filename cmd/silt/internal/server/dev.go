@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/silt/silt/cluster/heal"
+	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/operator"
 	"github.com/silt/silt/compactor"
 	"github.com/silt/silt/localstack"
@@ -22,7 +23,7 @@ type DevCommand struct {
 }
 
 // Run runs Postgres, the gateways and a compactor until ctx ends.
-func (c *DevCommand) Run(ctx context.Context) error {
+func (c *DevCommand) Run(ctx context.Context, logs cli.LogFlags) error {
 	if c.Gateways < 1 {
 		return fmt.Errorf("--gateways must be at least 1, not %d", c.Gateways)
 	}
@@ -32,14 +33,21 @@ func (c *DevCommand) Run(ctx context.Context) error {
 	}
 	collectSooner(int64(c.Gateways) * c.heapTarget())
 	stack := localstack.Config{
-		Dir: c.Data, Gateways: c.Gateways, Gateway: cfg, Ready: c.welcome,
+		Dir: c.Data, Gateways: c.Gateways, Gateway: cfg,
 		Compactor: compactor.Config{
 			HTTP: "127.0.0.1:0", Superusers: c.Security.Superusers,
 			Interval: c.CompactInterval, DeleteGrace: c.DeleteGrace, UndeleteWindow: c.undeleteWindow(),
 		},
 	}
+	if !logs.LogsJSON() { // Otherwise each gateway's line in the log gives its addresses.
+		stack.Ready = c.welcome
+	}
 	if c.Restore {
-		stack.Prepare = restoreDev
+		stack.Prepare = func(ctx context.Context, postgres, bucket string, spools []string) error {
+			restore := operator.RestoreCommand{Spool: spools}
+			restore.Postgres, restore.Bucket, restore.Yes = postgres, bucket, true
+			return restore.Run(ctx, logs)
+		}
 	}
 	err = localstack.Run(ctx, stack)
 	if errors.Is(err, heal.ErrNeedsRestore) {
@@ -48,10 +56,4 @@ func (c *DevCommand) Run(ctx context.Context) error {
 			"to make it again from the bucket, run the same command once with --restore", filepath.Join(c.Data, "postgres"))
 	}
 	return err
-}
-
-func restoreDev(ctx context.Context, postgres, bucket string, spools []string) error {
-	restore := operator.RestoreCommand{Spool: spools}
-	restore.Postgres, restore.Bucket, restore.Yes = postgres, bucket, true
-	return restore.Run(ctx)
 }

@@ -25,3 +25,14 @@ func (l Log) Find(ctx context.Context, admin *kadm.Client, p show.Place) (Offset
 	}
 	return l.clamp(func(int32) int64 { return p.Offset }), nil
 }
+
+// leastUnixTime is the lowest number that may be meant as a time, in seconds since 1970.
+const leastUnixTime = 1_000_000_000
+
+// FindEnd is [Log.Find] for the end of a range. That may lie beyond the end of the log, since nothing is skipped by it.
+func (l Log) FindEnd(ctx context.Context, admin *kadm.Client, p show.Place) (Offsets, error) {
+	if p.Time == nil && p.Offset < leastUnixTime {
+		return l.clamp(func(int32) int64 { return p.Offset }), nil
+	}
+	return l.Find(ctx, admin, p)
+}

@@ -19,10 +19,11 @@ type progress struct {
 	mu       sync.Mutex
 	next     Offsets // The next offset of each partition that this reader has and has not finished.
 	assigned bool
+	wasLeft  int64 // How many offsets were left when newlyPassed was last called.
 }
 
 func newProgress(r Read) *progress {
-	p := &progress{until: r.Until, next: Offsets{}}
+	p := &progress{until: r.Until, next: Offsets{}, wasLeft: span(r.From, r.Until)}
 	if r.Group == "" {
 		p.assigned = true
 		for partition, from := range r.From {
@@ -76,6 +77,23 @@ func (p *progress) left() Offsets {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return maps.Clone(p.next)
+}
+
+// newlyPassed returns how many offsets the read has passed since the last call.
+func (p *progress) newlyPassed() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := p.wasLeft
+	p.wasLeft = span(p.next, p.until)
+	return before - p.wasLeft
+}
+
+// span returns how many offsets lie between from and until, in all of from's partitions together.
+func span(from, until Offsets) (n int64) {
+	for p, offset := range from {
+		n += max(0, until[p]-offset)
+	}
+	return n
 }
 
 // skipUnreadable moves the progress past offsets whose records were aborted, compacted or deleted. The client skips those too, but

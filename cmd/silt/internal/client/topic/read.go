@@ -27,6 +27,13 @@ type Sink interface {
 	Flush() error
 }
 
+// A Search picks records, and is told how far a read that has an end has come, in offsets.
+type Search interface {
+	Keeps(*kgo.Record) bool
+	Begin(stage string, total int64)
+	Advance(offsets int64)
+}
+
 // A Read is one pass over a log.
 type Read struct {
 	Options   []kgo.Opt // How to connect.
@@ -35,6 +42,7 @@ type Read struct {
 	Until     Offsets // Where to stop. With nil, the read follows the log.
 	Committed bool    // Leave out aborted and open transactions.
 	Count     int64   // Stop after so many records, unless it is 0.
+	Search    Search  // If it is set, only the records that it keeps are taken and counted. A group would commit the others too.
 
 	Group string
 	// AwaitRead returns nil once everything that the sink had flushed before the call has been read from it. Only then are those
@@ -52,7 +60,14 @@ type reader struct {
 }
 
 // Run gives the sink each record, in order within its partition.
-func (r Read) Run(ctx context.Context, sink Sink) (err error) {
+func (r Read) Run(ctx context.Context, sink Sink) error {
+	if r.Search != nil {
+		r.Search.Begin("Searching", span(r.From, r.Until))
+	}
+	return r.run(ctx, sink)
+}
+
+func (r Read) run(ctx context.Context, sink Sink) (err error) {
 	r.From = maps.Clone(r.From) // New partitions are added to it.
 	rd := &reader{Read: r, sink: sink, progress: newProgress(r), flushed: flushed{newest: map[int32]*kgo.Record{}}}
 	if rd.progress.finished() {
@@ -136,6 +151,9 @@ func (r *reader) poll(ctx context.Context) error {
 		if err := r.deliver(fetches); err != nil {
 			return err
 		}
+		if r.Search != nil {
+			r.Search.Advance(r.progress.newlyPassed())
+		}
 		if !fetches.Empty() {
 			heard = time.Now()
 		}
@@ -185,7 +203,7 @@ func (r *reader) deliver(fetches kgo.Fetches) error {
 			continue
 		}
 		newest[record.Partition] = record
-		if record.Attrs.IsControl() {
+		if record.Attrs.IsControl() || r.Search != nil && !r.Search.Keeps(record) {
 			continue
 		}
 		if err := r.sink.Add(record); err != nil {
@@ -198,8 +216,24 @@ func (r *reader) deliver(fetches kgo.Fetches) error {
 	}
 	if r.Group != "" {
 		r.flushed.add(newest)
+	} else if r.Until != nil {
+		r.pauseFinished(fetches)
 	}
 	return nil
+}
+
+// pauseFinished stops fetching the partitions that have reached their end. The rest of them would only be thrown away.
+func (r *reader) pauseFinished(fetches kgo.Fetches) {
+	left := r.progress.left()
+	var finished []int32
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		if _, unfinished := left[p.Partition]; !unfinished && len(p.Records) > 0 {
+			finished = append(finished, p.Partition)
+		}
+	})
+	if len(finished) > 0 {
+		r.client.PauseFetchPartitions(map[string][]int32{r.Log.Name: finished})
+	}
 }
 
 func (r *reader) addNewPartitions(ctx context.Context) error {
