@@ -23,7 +23,8 @@ func (s *server) newTransport() *transport.Server {
 	admin := &adminapi.Handlers{
 		Topics: s.store.Topics, Groups: s.store.Groups, Policy: s.store.Policy,
 		Members: s.members, Coordinator: s.groups, Reader: s.reader, ClusterID: s.clusterID, Flags: s.cfg.adminFlags(),
-		Health: s.health,
+		Traffic: s.traffic,
+		Health:  s.health,
 	}
 	apis := dispatch.Table(dispatch.Handlers{
 		Records: &recordapi.Handlers{
@@ -46,7 +47,7 @@ func (s *server) newTransport() *transport.Server {
 		APIs: apis, Limits: transport.Limits(s.cfg.Limits), Memory: s.memory, Drain: s.drain,
 		Authorizer: api.NewAuthorizer(s.store.Policy.Current, s.cfg.Security.Superusers, s.log, s.metrics.denials), Quotas: quotas,
 		Logins: s.security.logins, Certificates: s.security.certificates, SessionLifetime: s.cfg.Security.SessionLifetime,
-		Policy: s.store.Policy.Current, StoredNames: s.store.StoredNames, Log: s.log, Metrics: s.metrics.transport,
+		Policy: s.store.Policy.Current, StoredNames: s.store.StoredNames, Log: s.log, Metrics: s.metrics.transport, Meter: s.meter,
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/silt/silt/gateway/internal/console"
+	"github.com/silt/silt/internal/price"
 	"github.com/silt/silt/internal/web"
 	"github.com/silt/silt/metadata/leases"
 )
@@ -56,7 +57,7 @@ func (s *server) status() console.Status {
 	return console.Status{
 		Uptime: uptime, Load: s.history.load(), Connections: s.transport.Connections(), Traffic: s.history.lastTraffic(),
 		SpoolBytes: int64(total("silt_spool_bytes", "")),
-		Billed: console.Billed{
+		Billed: price.Rates{
 			Puts:           total("silt_bucket_requests_total", "op", "put", "list") / uptime.Seconds(),
 			Gets:           total("silt_bucket_requests_total", "op", "get") / uptime.Seconds(),
 			CrossZoneBytes: total("silt_peer_bytes_total", "zone", "other") / uptime.Seconds(),

@@ -23,6 +23,7 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/coordinator"
 	"github.com/silt/silt/gateway/internal/deadletter"
+	"github.com/silt/silt/gateway/internal/meter"
 	"github.com/silt/silt/gateway/internal/owners"
 	"github.com/silt/silt/gateway/internal/recordapi"
 	"github.com/silt/silt/gateway/internal/routing"
@@ -63,6 +64,8 @@ type server struct {
 	reader    *reader.Reader
 	groups    *coordinator.Coordinator
 	owners    *owners.Owners
+	meter     *meter.Meter
+	traffic   *meter.Cluster
 
 	shareSessions recordapi.ShareSessions
 
@@ -198,6 +201,7 @@ func (s *server) assemble(flushInterval time.Duration) {
 		Alive: s.members.Alive, Reader: s.reader, DeadLetters: &deadletter.Writer{Topics: s.store.Topics, Reader: s.reader, Segmenter: s.segmenter},
 	})
 	s.owners = &owners.Owners{Local: s.groups, Members: s.members, PeerAt: s.peerAt}
+	s.meter, s.traffic = meter.New(time.Now()), meter.NewCluster(s.members.Gateways, s.trafficOf)
 }
 
 func (s *server) close() {

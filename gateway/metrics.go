@@ -67,5 +67,5 @@ func (s *server) watch() {
 		}
 		return 0
 	})
-	s.web.OnScrape.MustRegister(s.groups.Lag(s.cfg.Security.PublicLag))
+	s.web.OnScrape.MustRegister(s.groups.Lag(s.cfg.Security.PublicLag), s.trafficMetrics())
 }

@@ -35,7 +35,7 @@ func (s *server) sharer(id segment.ID) (_ peer.Peer, elsewhere bool) {
 func (s *server) servePeers(ctx context.Context) error {
 	server := peer.Server{
 		TLS: &tls.Config{GetConfigForClient: s.peerTLSFor}, Logger: s.log,
-		Fresh: s.reader.Share, Status: func() any { return s.status() }, Serving: s.serving, Share: s.owners.Serve,
+		Fresh: s.reader.Share, Status: func() any { return s.status() }, Serving: s.serving, Share: s.owners.Serve, Traffic: s.serveTraffic,
 		Hint: func(appended uint64) uint64 { return uint64(s.store.Views.Hint(ledger.ShardSet(appended))) },
 	}
 	if s.folder != nil {

@@ -12,14 +12,11 @@ import (
 	"github.com/silt/silt/bench/report"
 	"github.com/silt/silt/bench/rig"
 	"github.com/silt/silt/internal/load"
+	"github.com/silt/silt/internal/price"
 	"github.com/silt/silt/internal/testkit/s3test"
 )
 
-const (
-	readingGroups = 3
-	// S3's list prices, in dollars a request. A LIST costs the same as a PUT, and a DELETE is free.
-	putPrice, getPrice = 0.005 / 1000, 0.0004 / 1000
-)
+const readingGroups = 3
 
 // bill is the workload that counts and prices the requests to the bucket, for a producer at full speed and several consumer groups.
 type bill struct {
@@ -67,7 +64,7 @@ func (b bill) run(ctx context.Context, sys rig.System, topic string) (report.Rou
 		after, gibs := rig.Requests(sys), float64(b.sent.records.Bytes())/gib
 		perGiB := func(kind s3test.Kind) float64 { return float64(after[kind]-before[kind]) / gibs }
 		puts, gets := perGiB(s3test.Put)+perGiB(s3test.List), perGiB(s3test.Get)
-		return report.Round{Figures: []float64{gibs * gib / mib / elapsed.Seconds(), puts, gets, puts*putPrice + gets*getPrice}}, err
+		return report.Round{Figures: []float64{gibs * gib / mib / elapsed.Seconds(), puts, gets, price.Requests(puts, gets)}}, err
 	})
 }
 

@@ -176,6 +176,19 @@ func (p Peer) Status(ctx context.Context, status any) error {
 	return json.Unmarshal(answer, status)
 }
 
+// Traffic asks the peer about its clients' traffic, and decodes the answer into report. A peer of the first release refuses.
+func (p Peer) Traffic(ctx context.Context, query, report any) error {
+	body, err := json.Marshal(query)
+	if err != nil {
+		return err
+	}
+	answer, err := p.call(ctx, http.MethodPost, "traffic", bytes.NewReader(body), int64(len(body)))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(answer, report)
+}
+
 // Serving asks whether the peer's database takes its transactions now.
 func (p Peer) Serving(ctx context.Context) (bool, error) {
 	answer, err := p.call(ctx, http.MethodGet, "serving", nil, 0)

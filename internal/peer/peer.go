@@ -10,6 +10,7 @@
 //	POST /v1/hint?shards=                             the answer is the shards that are watched
 //	POST /v1/shares/CALL                              a call to the owner of a share group's records
 //	GET  /v1/status                                   what the console shows of the gateway, in JSON
+//	POST /v1/traffic                                  a query and its report of traffic, both in JSON
 //
 // While a gateway moves bytes for a call, it sends the interim status 102, so the caller can tell slow from stuck.
 // Any final status but 200 is a refusal, and its body says why.

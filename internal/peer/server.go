@@ -28,6 +28,7 @@ type Server struct {
 	Fresh   func(context.Context, Fresh) (net.Buffers, error)
 	Hint    func(appended uint64) (watched uint64)
 	Status  func() any
+	Traffic func(query []byte) (report any, _ error)
 	Serving func(context.Context) bool // Whether the gateway's database takes its transactions now.
 	Share   func(ctx context.Context, call string, body []byte) ([]byte, error)
 }
@@ -60,6 +61,7 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 		status, err := json.Marshal(s.Status())
 		return net.Buffers{status}, err
 	}))
+	mux.Handle("POST /v1/traffic", s.handle(s.traffic))
 	mux.Handle("GET /v1/serving", s.handle(func(c *call) (net.Buffers, error) {
 		return net.Buffers{strconv.AppendBool(nil, s.Serving(c.Context()))}, nil
 	}))
@@ -94,6 +96,19 @@ func (s *Server) share(c *call) (net.Buffers, error) {
 		return nil, err
 	}
 	answer, err := s.Share(c.Context(), c.PathValue("call"), body)
+	return net.Buffers{answer}, err
+}
+
+func (s *Server) traffic(c *call) (net.Buffers, error) {
+	query, err := io.ReadAll(c.Body)
+	if err != nil {
+		return nil, err
+	}
+	report, err := s.Traffic(query)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := json.Marshal(report)
 	return net.Buffers{answer}, err
 }
 

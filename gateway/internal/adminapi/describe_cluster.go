@@ -14,8 +14,8 @@ const (
 	controllerEndpoints = 2
 )
 
-// DescribeCluster serves v0-2.
-func (h *Handlers) DescribeCluster(_ context.Context, r *api.Request, req *kmsg.DescribeClusterRequest) kmsg.Response {
+// DescribeCluster serves v0-2. It needs no ACL, unless a tagged field of Silt's own asks for more than Kafka would tell.
+func (h *Handlers) DescribeCluster(ctx context.Context, r *api.Request, req *kmsg.DescribeClusterRequest) kmsg.Response {
 	resp := api.ResponseTo[*kmsg.DescribeClusterResponse](req)
 	switch req.EndpointType {
 	case brokerEndpoints:
@@ -34,5 +34,6 @@ func (h *Handlers) DescribeCluster(_ context.Context, r *api.Request, req *kmsg.
 	if req.IncludeClusterAuthorizedOperations {
 		resp.ClusterAuthorizedOperations = r.Permit.ClusterOperations()
 	}
+	h.addTraffic(ctx, r, req, resp)
 	return resp
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/silt/silt/gateway/internal/api"
 	"github.com/silt/silt/gateway/internal/coordinator"
+	"github.com/silt/silt/gateway/internal/meter"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/health"
@@ -25,6 +26,7 @@ type Handlers struct {
 	Members     *routing.Membership
 	Coordinator *coordinator.Coordinator
 	Reader      *reader.Reader
+	Traffic     *meter.Cluster
 
 	APIs      api.Table
 	ClusterID string

@@ -1,6 +1,10 @@
 package api
 
-import "time"
+import (
+	"time"
+
+	"github.com/silt/silt/gateway/internal/meter"
+)
 
 // A Request is what a handler knows about a request, apart from its body.
 type Request struct {
@@ -11,6 +15,8 @@ type Request struct {
 	Size     int       // Of the frame, in bytes.
 	// Release gives a Produce's frame back for reuse. The batches point into the frame, so they must be copied first.
 	Release func()
+	// Parts is what the request did in each topic. The handlers that move records fill it in, and the transport counts it.
+	Parts []meter.Part
 }
 
 // A Conn is what handlers know about a client's connection, and what they remember from one of its requests to the next.

@@ -3,19 +3,9 @@ package console
 import (
 	"context"
 
+	"github.com/silt/silt/internal/price"
 	"github.com/silt/silt/metadata/reports"
 	"github.com/silt/silt/metadata/snapshot"
-)
-
-// AWS's list prices in us-east-1, in dollars. S3 counts a GB as 2^30 bytes.
-const (
-	perGiBMonth     = 0.023
-	perPut          = 0.005 / 1000
-	perGet          = 0.0004 / 1000
-	perCrossZoneGiB = 0.02
-
-	gib          = 1 << 30
-	monthSeconds = 30 * 24 * 3600
 )
 
 type holdingRow struct {
@@ -27,10 +17,10 @@ type bucketPage struct {
 	URL     string
 	Rows    []holdingRow
 	Stored  reports.Holding
-	Billed  Billed
+	Billed  price.Rates
 	Silent  int
 	Archive snapshot.Progress
-	Dollars struct{ Storage, Puts, Gets, CrossZone, Total float64 }
+	Dollars price.Bill
 }
 
 func (c *console) bucket(ctx context.Context, _ request) (page, error) {
@@ -54,16 +44,13 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 	if lost := held["abandoned"]; lost.Segments > 0 {
 		body.Rows = append(body.Rows, holdingRow{lost, "abandoned", "given up by an operator"})
 	}
-	billed, dollars := &body.Billed, &body.Dollars
 	for _, g := range c.askGateways(ctx) {
-		*billed = Billed{billed.Puts + g.Billed.Puts, billed.Gets + g.Billed.Gets, billed.CrossZoneBytes + g.Billed.CrossZoneBytes}
+		body.Billed.Add(g.Billed)
 		if g.Silent {
 			body.Silent++
 		}
 	}
-	dollars.Storage, dollars.CrossZone = float64(body.Stored.Bytes)/gib*perGiBMonth, billed.CrossZoneBytes/gib*monthSeconds*perCrossZoneGiB
-	dollars.Puts, dollars.Gets = billed.Puts*monthSeconds*perPut, billed.Gets*monthSeconds*perGet
-	dollars.Total = dollars.Storage + dollars.Puts + dollars.Gets + dollars.CrossZone
+	body.Dollars = price.Month(body.Stored.Bytes, body.Billed)
 	return page{template: "bucket", Title: "Bucket", Refresh: true, Body: body}, nil
 }
 

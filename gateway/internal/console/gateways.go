@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
+	"github.com/silt/silt/internal/price"
 	"github.com/silt/silt/metadata/leases"
 )
 
@@ -19,12 +20,9 @@ type Status struct {
 	Load        float64
 	Connections int
 	SpoolBytes  int64
-	Traffic     []Traffic // For each of the last seconds, oldest first.
-	Billed      Billed
+	Traffic     []Traffic   // For each of the last seconds, oldest first.
+	Billed      price.Rates // Averaged since the gateway started.
 }
-
-// Billed is what a cloud charges for. Each field is a rate per second, averaged since the gateway started.
-type Billed struct{ Puts, Gets, CrossZoneBytes float64 }
 
 type gatewayRow struct {
 	leases.Lease

@@ -68,7 +68,7 @@ func Table(h Handlers) api.Table {
 		kmsg.DeleteGroups:            spec(0, 3, api.Lists, api.Needs{Group: remove}, inTurn(groups.DeleteGroups)),
 		kmsg.IncrementalAlterConfigs: spec(0, 1, api.Lists, onConfigs(alterConfigs), inTurn(admin.IncrementalAlterConfigs)),
 		kmsg.OffsetDelete:            spec(0, 0, api.Lists, api.Needs{Group: remove, Topic: read}, inTurn(groups.OffsetDelete)),
-		kmsg.DescribeCluster:         spec(0, 2, api.Small, api.Needs{}, inTurn(admin.DescribeCluster)),
+		kmsg.DescribeCluster:         spec(0, 2, api.Small, api.Needs{Cluster: describe, Topic: describe}, inTurn(admin.DescribeCluster)),
 		kmsg.DescribeProducers:       spec(0, 0, api.Lists, api.Needs{Topic: read}, inTurn(txns.DescribeProducers)),
 		kmsg.DescribeTransactions:    spec(0, 0, api.Lists, api.Needs{Transaction: describe, Topic: describe}, inTurn(txns.DescribeTransactions)),
 		kmsg.ListTransactions:        spec(0, 2, api.Lists, api.Needs{Transaction: describe}, inTurn(txns.ListTransactions)),

@@ -46,6 +46,7 @@ func (h *Handlers) Fetch(ctx context.Context, r *api.Request, req *kmsg.FetchReq
 		resp.ErrorCode = refused.Code
 		return resp.FetchResponse
 	}
+	h.noteFetch(r, resp)
 	bytes := resp.bytes()
 	h.Metrics.FetchedBytes.Add(float64(bytes))
 	resp.ThrottleMillis = api.ThrottleMillis(h.Quotas.Throttle(r, access.Fetched, bytes))

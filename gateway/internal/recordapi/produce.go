@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/gateway/internal/meter"
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/batch"
 	"github.com/silt/silt/internal/ledger"
@@ -49,9 +50,10 @@ func (h *Handlers) Produce(ctx context.Context, r *api.Request, req *kmsg.Produc
 		failRest(targets, kerr.NotLeaderForPartition)
 		write.Batches = nil
 	}
+	sizes := sizesOf(write.Batches) // Submit gives back the frame that the batches point into.
 	// The write must outlive ctx, because an acks=0 client may hang up before there is room for what it sent.
 	pending := h.Segmenter.Submit(context.WithoutCancel(ctx), write)
-	sizes := dropRecords(targets, write.Batches)
+	dropRecords(targets)
 
 	return func() kmsg.Response {
 		results := h.applyResults(ctx, r, req, targets, sizes, pending.Wait())
@@ -128,36 +130,43 @@ func (h *Handlers) acceptBatch(req *kmsg.ProduceRequest, t *produceTarget, now t
 	return b, err
 }
 
-// dropRecords keeps a request from holding its frame in memory until it is answered. It returns the size of each batch.
-func dropRecords(targets []produceTarget, batches []segmenter.Batch) (sizes []int) {
+// dropRecords keeps a request from holding its frame in memory until it is answered.
+func dropRecords(targets []produceTarget) {
 	for i := range targets {
 		targets[i].Ask.Records = nil
 	}
-	sizes = make([]int, len(batches))
+}
+
+func sizesOf(batches []segmenter.Batch) []meter.Part {
+	sizes := make([]meter.Part, len(batches))
 	for i, b := range batches {
-		sizes[i] = len(b.Data)
+		sizes[i] = meter.Part{Bytes: int64(len(b.Data)), Records: int64(b.Data.Count())}
 	}
 	return sizes
 }
 
 // applyResults matches the results of the submitted batches to their targets. It returns one result for each target.
 func (h *Handlers) applyResults(
-	ctx context.Context, r *api.Request, req *kmsg.ProduceRequest, targets []produceTarget, sizes []int, written []segmenter.Result,
+	ctx context.Context, r *api.Request, req *kmsg.ProduceRequest, targets []produceTarget, sizes []meter.Part, written []segmenter.Result,
 ) []segmenter.Result {
 	results := make([]segmenter.Result, len(targets))
-	next, bytes := 0, 0
+	next, bytes := 0, int64(0)
 	for i := range targets {
-		if targets[i].Err != nil {
+		t, done := &targets[i], meter.Part{Failed: true}
+		if t.Err != nil {
+			h.notePartition(r, t.Topic, t.Ref, done)
 			continue
 		}
-		results[i], targets[i].Err = written[next], written[next].Err
-		if targets[i].Err == nil {
-			bytes += sizes[next]
+		results[i], t.Err = written[next], written[next].Err
+		if t.Err == nil {
+			done = sizes[next]
 		}
+		bytes += done.Bytes
+		h.notePartition(r, t.Topic, t.Ref, done)
 		// Clients take DUPLICATE_SEQUENCE_NUMBER for a success. Java needs that when an answer is lost while its route moves.
 		// But a client that reuses sequence numbers may have sent a different record, so it is told "out of order".
-		if errors.Is(targets[i].Err, segmenter.ErrDuplicate) && !neverReusesSequences(r.Conn.Software, req) {
-			targets[i].Err = segmenter.ErrOutOfOrder
+		if errors.Is(t.Err, segmenter.ErrDuplicate) && !neverReusesSequences(r.Conn.Software, req) {
+			t.Err = segmenter.ErrOutOfOrder
 		}
 		next++
 	}

@@ -53,6 +53,7 @@ func (h *Handlers) ShareFetch(ctx context.Context, r *api.Request, req *kmsg.Sha
 	if req.ShareSessionEpoch != closingEpoch && !req.IsRenewAck {
 		f.run(ctx, partitions)
 	}
+	h.noteShareFetch(r, resp)
 	bytes := resp.bytes()
 	h.Metrics.FetchedBytes.Add(float64(bytes))
 	resp.AcquisitionLockTimeoutMillis = f.session.lockMillis()

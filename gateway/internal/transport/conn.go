@@ -128,7 +128,8 @@ func (c *conn) readRequests(ctx context.Context) error {
 			<-tokens
 			return err
 		}
-		c.answerInTurn(call, tokens, c.begin(ctx, call))
+		r := c.newRequest(call, call.clientID)
+		c.answerInTurn(call, r, tokens, c.begin(ctx, call, r))
 		overlaps = call.key == kmsg.Produce
 		if c.login.failed {
 			return errNotLoggedIn
@@ -138,7 +139,7 @@ func (c *conn) readRequests(ctx context.Context) error {
 
 // begin starts to serve a request, and returns the function that finishes it.
 // The two SASL requests are served here and now, because they decide how the next request is treated.
-func (c *conn) begin(ctx context.Context, call *call) (finish func() kmsg.Response) {
+func (c *conn) begin(ctx context.Context, call *call, r *api.Request) (finish func() kmsg.Response) {
 	switch req := call.request.(type) {
 	case *kmsg.SASLHandshakeRequest:
 		return c.beginHandshake(ctx, req)
@@ -146,7 +147,7 @@ func (c *conn) begin(ctx context.Context, call *call) (finish func() kmsg.Respon
 		resp := c.saslAuthenticate(ctx, req)
 		return func() kmsg.Response { return resp }
 	default:
-		return call.spec.Begin(ctx, c.newRequest(call, call.clientID), req)
+		return call.spec.Begin(ctx, r, req)
 	}
 }
 
@@ -212,7 +213,7 @@ func (c *conn) takeToken(ctx context.Context) (chan struct{}, error) {
 }
 
 // answerInTurn runs finish and sends its response once all earlier requests are answered.
-func (c *conn) answerInTurn(call *call, tokens <-chan struct{}, finish func() kmsg.Response) {
+func (c *conn) answerInTurn(call *call, r *api.Request, tokens <-chan struct{}, finish func() kmsg.Response) {
 	earlier, answered := c.answered, make(chan struct{})
 	c.answered = answered
 	go func() {
@@ -222,10 +223,10 @@ func (c *conn) answerInTurn(call *call, tokens <-chan struct{}, finish func() km
 		if resp != nil {
 			replaceStrings(resp, text.Decode)
 		}
+		c.server.count(call.key, r, resp)
 		call.served()
-		call.request, finish = nil, nil // served has given back their memory, so drop them before a slow send.
+		call.request, r.Parts, finish = nil, nil, nil // served has given back their memory, so drop them before a slow send.
 		if resp != nil {
-			c.server.Metrics.countErrors(call.key, resp)
 			if err := c.send(call, resp); errors.Is(err, os.ErrDeadlineExceeded) {
 				c.evict()
 			} else if err != nil {

@@ -11,8 +11,9 @@ import (
 	"github.com/silt/silt/gateway/internal/api"
 )
 
-// countErrors adds a response's error codes to the metrics. It counts each code once, however many partitions have it.
-func (m Metrics) countErrors(key kmsg.Key, resp kmsg.Response) {
+// countErrors adds a response's error codes to the metrics, and reports whether it has any. It counts each code once, however
+// many partitions have it.
+func (m Metrics) countErrors(key kmsg.Key, resp kmsg.Response) (failed bool) {
 	var found codeSet
 	if direct, ok := resp.(api.DirectResponse); ok {
 		for code := range direct.ErrorCodes() {
@@ -25,6 +26,7 @@ func (m Metrics) countErrors(key kmsg.Key, resp kmsg.Response) {
 	for _, code := range found {
 		m.Errors.WithLabelValues(key.Name(), kerr.TypedErrorForCode(code).Message).Inc()
 	}
+	return len(found) > 0
 }
 
 type codeSet []int16

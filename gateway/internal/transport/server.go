@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/silt/silt/gateway/internal/api"
+	"github.com/silt/silt/gateway/internal/meter"
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/auth"
 	"github.com/silt/silt/internal/pause"
@@ -42,6 +43,7 @@ type Config struct {
 	StoredNames *storednames.Store
 	Log         *slog.Logger
 	Metrics     Metrics
+	Meter       *meter.Meter
 }
 
 // Metrics are what a Server reports about its connections and requests.

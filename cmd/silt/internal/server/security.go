@@ -28,7 +28,7 @@ type securityFlags struct {
 	AdminPasswordFile string       `placeholder:"FILE" help:"The same, from a file."`
 	ACLs              bool         `name:"acls" help:"Make ACLs bind anonymous clients too, from now on and on every gateway of the cluster."`
 	superusersFlag
-	PublicLag bool `help:"Name groups and topics in silt_group_lag, which anyone can read, even if the cluster has logins or ACLs."`
+	PublicLag bool `help:"Name groups, topics and clients in the metrics of lag and traffic, which anyone can read, even if the cluster has logins or ACLs."`
 
 	OAuthIssuer     string        `name:"oauth-issuer" placeholder:"URL" help:"Accept OAUTHBEARER logins with tokens from this OpenID Connect issuer."`
 	OAuthAudience   string        `name:"oauth-audience" placeholder:"NAME" help:"Whom a token must be meant for."`

@@ -1,0 +1,52 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/silt/silt/gateway/internal/meter"
+	"github.com/silt/silt/internal/traffic"
+	"github.com/silt/silt/metadata/leases"
+)
+
+// trafficOf gets the report of one gateway, which may be this one.
+func (s *server) trafficOf(ctx context.Context, g leases.Lease, q traffic.Query) (*traffic.Report, error) {
+	if s.members.IsOwn(g) {
+		return s.ownTraffic(q), nil
+	}
+	report := new(traffic.Report)
+	return report, s.peerAt(g).Traffic(ctx, q, report)
+}
+
+// serveTraffic answers another gateway's query.
+func (s *server) serveTraffic(query []byte) (any, error) {
+	var q traffic.Query
+	if err := json.Unmarshal(query, &q); err != nil {
+		return nil, err
+	}
+	if err := q.Validate(); err != nil {
+		return nil, err
+	}
+	return s.ownTraffic(q), nil
+}
+
+func (s *server) ownTraffic(q traffic.Query) *traffic.Report {
+	costs := meter.Costs{Spooled: func(name string) bool {
+		topic := s.store.Topics.ByName(name)
+		return topic != nil && topic.Settings.Copies > 0
+	}}
+	if q.Billed {
+		costs.Rates = s.status().Billed
+	}
+	return s.meter.Report(time.Now(), q, costs)
+}
+
+// trafficMetrics names topics and clients only where lag names groups, because anyone can read metrics.
+func (s *server) trafficMetrics() prometheus.Collector {
+	return s.meter.Collector(
+		func() bool { return s.cfg.Security.PublicLag || !s.store.Policy.Current().Secured() },
+		func(topic string) bool { return s.store.Topics.ByName(topic) != nil })
+}
