@@ -20,7 +20,7 @@ type Query struct {
 
 // Validate returns an error for a query that cannot be answered.
 func (q Query) Validate() error {
-	if measures[q.Order] == nil {
+	if !q.Order.Known() {
 		return fmt.Errorf("traffic cannot be sorted by %.100q", q.Order)
 	}
 	if q.Rows < 1 || q.Rows > MaxRows {
@@ -41,6 +41,9 @@ const (
 	ByRequests Order = "requests"
 	ByErrors   Order = "errors"
 )
+
+// Known reports whether this is one of the orders.
+func (o Order) Known() bool { return measures[o] != nil }
 
 var measures = map[Order]func(*Usage) float64{
 	ByBytes:    func(u *Usage) float64 { return u.Produce.Bytes + u.Out().Bytes },

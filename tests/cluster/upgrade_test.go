@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,6 +56,10 @@ func TestRollingUpgradeFromTheReleaseLosesNothingAndEndsArchived(t *testing.T) {
 		if i == 0 { // The release could not read the entries that keep a topic, so this deletion must be final.
 			gateways[0].connect().deleteTopic("doomed")
 			want(t, "deleted topics", len(c.deletedTopics()), 0)
+			eventually(t, "the release's gateways to be named by silt cluster top, which first asks one of them", func() bool {
+				_, notes, err := gateways[1].shell().try("cluster", "top")
+				return err == nil && strings.Count(notes, "runs an older release") == 2
+			})
 		}
 		copier.awaitProgress()
 		wantNoArchive()

@@ -3,6 +3,7 @@ package adminapi
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -59,5 +60,8 @@ func (h *Handlers) checkReportedTopic(ctx context.Context, r *api.Request, name 
 		return r.Permit.Topic(name)
 	}
 	_, err := api.ConfirmTopics(ctx, h.Topics, r.Permit).FindNamed(name)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return api.Refuse(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
+	}
 	return err
 }

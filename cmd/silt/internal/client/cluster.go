@@ -26,6 +26,7 @@ import (
 // ClusterCommand is silt cluster.
 type ClusterCommand struct {
 	Status clusterStatusCommand `cmd:"" default:"withargs" help:"Show the gateways, with their zones, versions and health. Exits 1 if there is a problem."`
+	Top    clusterTopCommand    `cmd:"" help:"Show the busiest topics and clients. On a terminal it refreshes until Ctrl-C."`
 
 	clientFlags
 }
