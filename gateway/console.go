@@ -25,6 +25,7 @@ func (s *server) startWeb() (*web.Server, error) {
 func (s *server) console() http.Handler {
 	return console.New(console.Config{
 		ClusterID: s.clusterID, Bucket: s.location.String(), Store: s.store, Reader: s.reader, Routes: s.members.Routes, Logger: s.log,
+		Traffic: s.traffic,
 		StatusOf: func(ctx context.Context, g leases.Lease) (status console.Status, err error) {
 			if s.members.IsOwn(g) {
 				return s.status(), nil

@@ -101,5 +101,5 @@ monitoring:
   dashboard: false
   # Labels for all three, such as the one by which your Prometheus selects them.
   labels: {}
-  # Name groups and topics in silt_group_lag, which any pod can read, even if the cluster has logins or ACLs.
+  # Name groups, topics and clients in the metrics, which any pod can read, even if the cluster has logins or ACLs.
   publicLag: false

@@ -24,6 +24,7 @@ var formats = template.FuncMap{
 	"count":   func(n any) string { return humanize.Comma(int64(number(n))) },
 	"bytes":   func(n any) string { return humanize.IBytes(uint64(max(number(n), 0))) },
 	"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+	"rate":    show.Rate,
 	"dollars": func(amount float64) string { return "$" + humanize.FormatFloat("#,###.##", amount) },
 	"span":    func(d time.Duration) string { return d.Round(time.Second).String() },
 	"second":  func(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.DateTime) },

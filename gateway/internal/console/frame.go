@@ -20,6 +20,7 @@ type section struct{ Name, Title, Address, Icon string }
 
 var sections = []section{
 	{"gateways", "Overview", "/", "M2 2h5v5H2zM9 2h5v5H9zM2 9h5v5H2zM9 9h5v5H9z"},
+	{"traffic", "Traffic", "/traffic", "M1.5 8.5h3l2-6 3 11 2-5h3"},
 	{"topics", "Topics", "/topics", "M2 3.5h12M2 8h12M2 12.5h8"},
 	{"groups", "Groups", "/groups", "M6 1.5h4v4H6zM1.5 10.5h4v4h-4zM10.5 10.5h4v4h-4zM8 5.5V8M3.5 10.5V8h9v2.5"},
 	{"transactions", "Transactions", "/transactions", "M2 5h12l-3-3M14 11H2l3 3"},

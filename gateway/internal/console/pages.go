@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/silt/silt/gateway/internal/meter"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/metadata"
@@ -40,6 +41,7 @@ type Config struct {
 	Reader            *reader.Reader
 	Routes            func() *routing.Routes
 	StatusOf          func(context.Context, leases.Lease) (Status, error)
+	Traffic           *meter.Cluster
 	Logger            *slog.Logger
 }
 
@@ -69,6 +71,8 @@ func New(cfg Config) http.Handler {
 	mux.Handle("/topics/{name}/records", c.serve("topics", c.records))
 	mux.Handle("/groups", c.serve("groups", c.groups))
 	mux.Handle("/transactions", c.serve("transactions", c.transactions))
+	mux.Handle("/traffic", c.serve("traffic", c.traffic))
+	mux.Handle("/topics/{name}/traffic", c.serve("traffic", c.traffic))
 	mux.Handle("/bucket", c.serve("bucket", c.bucket))
 	routeStatic(mux)
 	mux.Handle("/", c.serve("", func(context.Context, request) (page, error) { return page{}, notFound("There is no such page.") }))
