@@ -21,7 +21,7 @@ const quickSearch = 500 * time.Millisecond
 type searchFlags struct {
 	// Key has a variable of its own. SILT_KEY may be set for silt produce, and would hide records here.
 	Key       *string    `xor:"sought" env:"SILT_CONSUME_KEY" placeholder:"TEXT" help:"Print only the records with exactly this key, from whichever partitions have them."`
-	KeyBase64 *binaryKey `name:"key-base64" xor:"sought" placeholder:"BASE64" help:"The same for a key that is not text, written as --json prints it."`
+	KeyBase64 *binaryKey `name:"key-base64" xor:"sought" env:"SILT_KEY_BASE64" placeholder:"BASE64" help:"The same for a key that is not text, written as --json prints it."`
 	Grep      *pattern   `placeholder:"REGEX" help:"Print only the records whose value has a match of this regular expression. Begin it with (?i) to ignore case."`
 }
 
