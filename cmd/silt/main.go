@@ -29,13 +29,17 @@ type commandLine struct {
 	Migrate   operator.MigrateCommand `cmd:"" help:"Bring the Postgres schema up to date."`
 	NodeZone  server.NodeZoneCommand  `cmd:"" help:"Write a Kubernetes node's zone to a file. The chart runs this before Kubernetes 1.35."`
 
-	Topics  client.TopicsCommand  `cmd:"" help:"List, create, describe, grow, delete and undelete topics."`
+	Topics  client.TopicsCommand  `cmd:"" help:"List, create, describe, alter, trim, delete and undelete topics."`
 	Produce client.ProduceCommand `cmd:"" help:"Send each line of a file, or of standard input, as a record."`
 	Consume client.ConsumeCommand `cmd:"" help:"Print a topic's records, one on each line."`
-	Groups  client.GroupsCommand  `cmd:"" help:"List groups, show their lag and move their offsets."`
+	Groups  client.GroupsCommand  `cmd:"" help:"List groups, show their lag, move their offsets, configure and delete them."`
 	Bench   client.BenchCommand   `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
 
-	Cluster client.ClusterCommand `cmd:"" help:"Show the gateways, with their zones, versions and health."`
+	Cluster      client.ClusterCommand      `cmd:"" help:"Show the gateways, with their zones, versions and health."`
+	Users        client.UsersCommand        `cmd:"" help:"List, create and delete users, and change their passwords."`
+	ACLs         client.ACLsCommand         `cmd:"" name:"acls" help:"Allow a user what it needs, take that back, and list who may do what."`
+	Quotas       client.QuotasCommand       `cmd:"" help:"Limit how fast users and clients may produce and consume."`
+	Transactions client.TransactionsCommand `cmd:"" help:"List, describe and abort transactions."`
 
 	Restore  operator.RestoreCommand  `cmd:"" help:"Make the database again from the bucket, after Postgres was lost or put back from a backup."`
 	Check    operator.CheckCommand    `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
@@ -81,20 +85,20 @@ func main() {
 	if err := command.Run(c.LogFlags); errors.Is(err, cli.ErrDryRun) {
 		fmt.Fprintln(os.Stderr, "This is a dry run, so nothing has changed.")
 	} else if err != nil {
-		report(err, c.LogFlags)
+		report(command, err, c.LogFlags)
 		os.Exit(1)
 	}
 }
 
 // report prints a command's error. It escapes control characters, since the error may quote a broker or another client.
-func report(err error, logs cli.LogFlags) {
+func report(command *kong.Context, err error, logs cli.LogFlags) {
 	if logs.LogsJSON() {
 		slog.Error("silt has failed", "err", err)
 		return
 	}
 	text := "silt: " + err.Error()
 	if client.Denied(err) {
-		text += "\nNo ACL allows this. Add one, or log in as another --user."
+		text += "\n" + client.Advice(command)
 	}
 	for line := range strings.SplitSeq(text, "\n") {
 		fmt.Fprintln(os.Stderr, show.Line(line))

@@ -8,8 +8,8 @@ import (
 func TestAWrongCommandLineSaysWhatFitsAndEchoesNoArgument(t *testing.T) {
 	t.Parallel()
 	for _, c := range [][]string{
-		{"silt topics has no such command; it has list, create, describe, grow, delete, undelete and purge", "topics", secret},
-		{"silt groups has no such command; it has list, lag and reset", "groups", secret, "billing"},
+		{"silt topics has no such command; it has list, create, describe, configs, alter, grow, trim, delete, undelete and purge", "topics", secret},
+		{"silt groups has no such command; it has list, lag, reset, configs, alter and delete", "groups", secret, "billing"},
 		{"silt segments has no such command; it has list and abandon", "segments", secret},
 		{"silt has no such command; it has dev, gateway,", secret},
 		{"give either --postgres or", "segments", "--postgres=postgres://127.0.0.1:1/silt", "--postgres-file=absent"},

@@ -1,11 +1,12 @@
-// Package client holds the commands that are Kafka clients: silt topics, silt produce, silt consume, silt groups and silt bench.
-// They work with any Kafka cluster.
+// Package client holds the commands that are Kafka clients, such as silt topics, silt consume and silt acls. They work with any Kafka
+// cluster.
 package client
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/silt/silt/cmd/silt/internal/client/lines"
 )
 
-// clientFlags are shared by topics, produce, consume and groups.
+// clientFlags are shared by the commands of this package.
 type clientFlags struct {
 	Connection connectionFlags `embed:"" group:"Connection"`
 }
@@ -52,9 +53,25 @@ type refusal struct {
 func (r refusal) Error() string { return cmp.Or(r.message, r.code.Error()) }
 func (r refusal) Unwrap() error { return r.code }
 
+// refused returns the refusal that a response's code and message stand for, or nil.
+func refused(code int16, message *string) error {
+	if err := kerr.ErrorForCode(code); err != nil {
+		return refusal{err, orEmpty(message)}
+	}
+	return nil
+}
+
+// failedTo says what an error was about. It returns nil for nil.
+func failedTo(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}
+
 // Denied reports whether err says that no ACL allows the request.
 func Denied(err error) bool {
-	codes := []error{kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed}
+	codes := []error{kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed}
 	return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
 }
 

@@ -15,7 +15,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/cmd/silt/internal/cli"
@@ -104,8 +103,8 @@ func (k *kafka) askHealth(ctx context.Context, node int32) (report *health.Repor
 		return nil, err
 	}
 	for _, resource := range resp.Resources {
-		if err := kerr.ErrorForCode(resource.ErrorCode); err != nil {
-			return nil, refusal{err, orEmpty(resource.ErrorMessage)}
+		if err := refused(resource.ErrorCode, resource.ErrorMessage); err != nil {
+			return nil, err
 		}
 		for _, config := range resource.Configs {
 			if err := json.Unmarshal([]byte(orEmpty(config.Value)), &report); err != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/internal/auth"
+	"github.com/silt/silt/internal/show"
 )
 
 const connectTimeout = 10 * time.Second
@@ -30,9 +32,10 @@ type connectionFlags struct {
 	ClientCert string `type:"path" and:"certificate" placeholder:"FILE" help:"A certificate to show, in PEM."`
 	ClientKey  string `type:"path" and:"certificate" placeholder:"FILE" help:"Its key."`
 
-	User      string       `placeholder:"NAME" help:"Log in as this user."`
-	Password  cli.Password `placeholder:"PASSWORD" help:"Its password. As a variable, it stays out of the list of processes."`
-	Mechanism string       `default:"SCRAM-SHA-512" help:"How to log in: SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN."`
+	User         string       `placeholder:"NAME" help:"Log in as this user."`
+	Password     cli.Password `placeholder:"PASSWORD" help:"Its password. As a variable, it stays out of the list of processes. Without one, a terminal is asked."`
+	PasswordFile string       `placeholder:"FILE" help:"In place of --password, a file that holds it."`
+	Mechanism    string       `default:"SCRAM-SHA-512" help:"How to log in: SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN."`
 }
 
 func (f connectionFlags) options() ([]kgo.Opt, error) {
@@ -52,7 +55,7 @@ func (f connectionFlags) options() ([]kgo.Opt, error) {
 		}
 		options = append(options, kgo.DialTLSConfig(config))
 	}
-	if f.User != "" || f.Password != "" {
+	if f.User != "" || f.Password != "" || f.PasswordFile != "" {
 		login, err := f.login()
 		if err != nil {
 			return nil, err
@@ -79,11 +82,23 @@ func (f connectionFlags) tlsConfig() (config *tls.Config, err error) {
 	return config, nil
 }
 
-func (f connectionFlags) login() (sasl.Mechanism, error) {
-	if f.User == "" || f.Password == "" {
-		return nil, errors.New("a login needs both --user and --password, or SILT_PASSWORD")
+// password takes the file's over --password, unless only the latter was typed. A flag counts as typed if it differs from its variable.
+func (f connectionFlags) password() (string, error) {
+	onlyPasswordTyped := string(f.Password) != os.Getenv("SILT_PASSWORD") && f.PasswordFile == os.Getenv("SILT_PASSWORD_FILE")
+	switch {
+	case f.User == "":
+	case f.PasswordFile != "" && !onlyPasswordTyped:
+		return cli.ReadPasswordFile("--password-file", f.PasswordFile)
+	case f.Password != "":
+		return f.Password.Line("--password")
+	case cli.CanAsk():
+		return cli.AskPassword(fmt.Sprintf("Password of %s: ", show.Name(f.User)))
 	}
-	line, err := f.Password.Line("--password")
+	return "", errors.New("a login needs both --user and --password, --password-file or SILT_PASSWORD")
+}
+
+func (f connectionFlags) login() (sasl.Mechanism, error) {
+	line, err := f.password()
 	if err != nil {
 		return nil, err
 	}

@@ -13,9 +13,12 @@ import (
 
 // GroupsCommand is silt groups.
 type GroupsCommand struct {
-	List  listGroupsCommand `cmd:"" default:"withargs" help:"List the consumer, share and streams groups, with their members and lag."`
-	Lag   lagCommand        `cmd:"" aliases:"describe" help:"Show how far a group is behind in each partition, its members, and their partitions or tasks."`
-	Reset resetCommand      `cmd:"" help:"Move the offsets of a group that has no members."`
+	List    listGroupsCommand   `cmd:"" default:"withargs" help:"List the consumer, share and streams groups, with their members and lag."`
+	Lag     lagCommand          `cmd:"" aliases:"describe" help:"Show how far a group is behind in each partition, its members, and their partitions or tasks."`
+	Reset   resetCommand        `cmd:"" help:"Move the offsets of a group that has no members."`
+	Configs groupConfigsCommand `cmd:"" help:"Show all of a group's configs, with the defaults."`
+	Alter   alterGroupCommand   `cmd:"" help:"Change a group's configs. The group need not exist yet."`
+	Delete  deleteGroupCommand  `cmd:"" help:"Delete a group that has no members, or its offsets in one topic."`
 
 	clientFlags
 }

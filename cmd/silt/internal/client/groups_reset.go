@@ -35,6 +35,12 @@ func (c *resetCommand) Validate() error {
 
 const stopConsumers = "stop its consumers and try again. One that was killed stays a member until its session runs out, usually in 45 seconds"
 
+// activeError refuses a change to a group that has members.
+func (g group) activeError() error {
+	return fmt.Errorf("group %q is active, with %s such as %q on %q; %s",
+		g.Group, cli.Count(int64(len(g.Members)), "member"), g.Members[0].Client, g.Members[0].Host, stopConsumers)
+}
+
 func (c *resetCommand) Run(ctx context.Context, k *kafka) error {
 	g, err := k.describeGroup(ctx, c.Group)
 	switch {
@@ -50,8 +56,7 @@ func (c *resetCommand) Run(ctx context.Context, k *kafka) error {
 	case c.Share && g.protocol != shareProtocol:
 		return fmt.Errorf("group %q exists and is not a share group; leave out --share, or choose another name", c.Group)
 	case len(g.Members) > 0:
-		return fmt.Errorf("group %q is active, with %s such as %q on %q; %s",
-			c.Group, cli.Count(int64(len(g.Members)), "member"), g.Members[0].Client, g.Members[0].Host, stopConsumers)
+		return g.activeError()
 	}
 	offsets, err := c.plan(ctx, k.admin, g.Partitions)
 	if err != nil {

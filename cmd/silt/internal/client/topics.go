@@ -12,7 +12,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client/topic"
@@ -25,7 +24,10 @@ type TopicsCommand struct {
 	List     listTopicsCommand    `cmd:"" default:"withargs" help:"List the topics."`
 	Create   createTopicCommand   `cmd:"" help:"Create a topic."`
 	Describe describeTopicCommand `cmd:"" help:"Show a topic's partitions and the configs that were set on it."`
+	Configs  topicConfigsCommand  `cmd:"" help:"Show all of a topic's configs, with the defaults."`
+	Alter    alterTopicCommand    `cmd:"" help:"Change a topic's configs, or add partitions. It asks first if records could be lost, or keys would move."`
 	Grow     growTopicCommand     `cmd:"" help:"Add partitions to a topic. Keys will map to other partitions."`
+	Trim     trimTopicCommand     `cmd:"" aliases:"delete-records" help:"Delete a topic's records before an offset or a time."`
 	Delete   deleteTopicCommand   `cmd:"" help:"Delete a topic and its records."`
 
 	Undelete operator.UndeleteCommand `cmd:"" help:"Bring a deleted topic back, with its records, configs and groups' offsets. This works on Silt's database."`
@@ -90,7 +92,7 @@ func (c *listTopicsCommand) Run(ctx context.Context, parent *TopicsCommand) erro
 type createTopicCommand struct {
 	topicArgument
 	Partitions *int32            `placeholder:"N" help:"How many partitions it has (the cluster's default)."`
-	Config     map[string]string `placeholder:"KEY=VALUE" help:"Its configs, such as cleanup.policy=compact, with semicolons between."`
+	Config     map[string]string `placeholder:"KEY=VALUE" help:"Its configs, such as cleanup.policy=compact or retention.ms=7d, with semicolons between."`
 	Like       *string           `placeholder:"TOPIC" help:"Give it the number of partitions and the configs of this topic, except for what --partitions and --config say."`
 }
 
@@ -104,7 +106,7 @@ func (c *createTopicCommand) Validate() error {
 
 func (c *createTopicCommand) Run(ctx context.Context, k *kafka) error {
 	if c.Like != nil {
-		if err := c.imitate(ctx, k.admin, *c.Like); err != nil {
+		if err := c.imitate(ctx, k, *c.Like); err != nil {
 			return err
 		}
 	}
@@ -119,33 +121,31 @@ func (c *createTopicCommand) Run(ctx context.Context, k *kafka) error {
 }
 
 // imitate copies another topic's number of partitions and configs, except for those that the flags set.
-func (c *createTopicCommand) imitate(ctx context.Context, admin *kadm.Client, model string) error {
-	detail, err := topic.Lookup(ctx, admin, model)
+func (c *createTopicCommand) imitate(ctx context.Context, k *kafka, model string) error {
+	detail, err := topic.Lookup(ctx, k.admin, model)
 	if err != nil {
 		return err
 	}
-	inherited, err := ownConfigs(ctx, admin, model)
+	inherited, err := k.ownConfigs(ctx, model)
 	if err != nil {
 		return err
-	}
-	config := map[string]string{}
-	for key, value := range inherited {
-		if value != nil {
-			config[key] = *value
-		}
 	}
 	for key, value := range c.Config {
-		config[strings.TrimSpace(key)] = value
+		inherited[strings.TrimSpace(key)] = value
 	}
-	c.Partitions, c.Config = cmp.Or(c.Partitions, new(int32(len(detail.Partitions)))), config
+	c.Partitions, c.Config = cmp.Or(c.Partitions, new(int32(len(detail.Partitions)))), inherited
 	return nil
 }
 
 // createTopic creates a topic, and returns how many partitions it got. Asking for -1 gives the cluster's default.
 func createTopic(ctx context.Context, admin *kadm.Client, name string, partitions int32, config map[string]string) (int32, error) {
+	plain, err := plainConfigs(config)
+	if err != nil {
+		return 0, err
+	}
 	configs := map[string]*string{}
-	for key, value := range config {
-		configs[strings.TrimSpace(key)] = new(strings.TrimSpace(value))
+	for key, value := range plain {
+		configs[key] = &value
 	}
 	created, err := admin.CreateTopic(ctx, partitions, -1, configs, name)
 	if err != nil {
@@ -175,7 +175,7 @@ func (c *describeTopicCommand) Run(ctx context.Context, k *kafka) error {
 	if err != nil {
 		return err
 	}
-	configs, err := ownConfigs(ctx, k.admin, c.Topic)
+	configs, err := k.ownConfigs(ctx, c.Topic)
 	if Denied(err) { // An ACL to read or write records does not allow describing the configs.
 		configs = nil
 		fmt.Fprintln(os.Stderr, "The configs are left out: no ACL lets this user describe them.")
@@ -196,56 +196,9 @@ func (c *describeTopicCommand) Run(ctx context.Context, k *kafka) error {
 	}
 	return c.Print(struct {
 		Topic      string               `json:"topic"`
-		Configs    map[string]*string   `json:"configs"`
+		Configs    map[string]string    `json:"configs"`
 		Partitions []describedPartition `json:"partitions"`
 	}{c.Topic, configs, partitions}, tables...)
-}
-
-// ownConfigs returns the configs that were set on a topic.
-func ownConfigs(ctx context.Context, admin *kadm.Client, name string) (map[string]*string, error) {
-	described, err := admin.DescribeTopicConfigs(ctx, name)
-	configs := map[string]*string{}
-	for _, resource := range described {
-		err = cmp.Or(err, resource.Err)
-		for _, config := range resource.Configs {
-			if config.Source == kmsg.ConfigSourceDynamicTopicConfig {
-				configs[config.Key] = config.Value
-			}
-		}
-	}
-	return configs, topic.Explain(name, err)
-}
-
-type growTopicCommand struct {
-	topicArgument
-	Partitions int32 `required:"" placeholder:"N" help:"How many partitions it will have in all."`
-	cli.ConsentFlag
-}
-
-const growWarning = `Topic %s goes from %d to %d partitions, and cannot shrink again.
-Keys will map to other partitions. Records stay where they are, so a key's new records can be read before
-its old ones, and compaction will not replace the old ones.
-`
-
-func (c *growTopicCommand) Run(ctx context.Context, k *kafka) error {
-	detail, err := topic.Lookup(ctx, k.admin, c.Topic)
-	if err != nil {
-		return err
-	}
-	has := len(detail.Partitions)
-	if int(c.Partitions) <= has {
-		return fmt.Errorf("topic %q has %s and cannot shrink; --partitions is the new total, so it must be more", c.Topic, cli.Count(int64(has), "partition"))
-	}
-	fmt.Printf(growWarning, c.Topic, has, c.Partitions)
-	if err := c.Confirm(ctx, "grow it"); err != nil {
-		return fmt.Errorf("the topic is unchanged: %w", err)
-	}
-	grown, err := k.admin.UpdatePartitions(ctx, int(c.Partitions), c.Topic)
-	if err = cmp.Or(err, grown.Error()); err != nil {
-		return fmt.Errorf("grow topic %q: %w", c.Topic, refusal{err, grown[c.Topic].ErrMessage})
-	}
-	fmt.Printf("Topic %s has %d partitions.\n", c.Topic, c.Partitions)
-	return nil
 }
 
 type deleteTopicCommand struct {
