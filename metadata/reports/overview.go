@@ -12,9 +12,9 @@ import (
 const selectGroupIDs = `
 SELECT group_id, count(*) OVER () FROM groups WHERE position($1::bytea IN group_id) > 0 ORDER BY group_id OFFSET $2 LIMIT $3`
 
-const selectLastTimestamps = `
-SELECT k.id, s.max_timestamp FROM unnest($1::bigint[]) AS k (id),
-       LATERAL (SELECT max_timestamp FROM slices WHERE partition_id = k.id ORDER BY end_offset DESC LIMIT 1) AS s`
+const selectLastCommits = `
+SELECT k.id, s.committed_at FROM unnest($1::bigint[]) AS k (id),
+       LATERAL (SELECT committed_at FROM slices WHERE partition_id = k.id ORDER BY end_offset DESC LIMIT 1) AS s`
 
 const selectHoldings = `
 SELECT CASE WHEN dead THEN 'dead' WHEN state <> 'stored' THEN state WHEN merged THEN 'merged' ELSE 'fresh' END,
@@ -34,13 +34,13 @@ func (s *Store) GroupIDs(ctx context.Context, containing string, skip, limit int
 	return ids, total, err
 }
 
-// LastTimestamps returns the largest timestamp near the end of each partition, given its confirmed log.
-func (s *Store) LastTimestamps(ctx context.Context, partitions []ledger.Partition, logs []ledger.Log) (map[ledger.PartitionID]int64, error) {
+// LastCommits returns about when each partition was last written, in milliseconds, given its confirmed log.
+func (s *Store) LastCommits(ctx context.Context, partitions []ledger.Partition, logs []ledger.Log) (map[ledger.PartitionID]int64, error) {
 	stamps := map[ledger.PartitionID]int64{}
 	var folded []ledger.PartitionID
 	for i, p := range partitions {
 		if recent := logs[i].Recent; len(recent) > 0 {
-			stamps[p.ID] = recent[len(recent)-1].MaxTimestamp
+			stamps[p.ID] = recent[len(recent)-1].CommittedAt
 		} else if logs[i].Head > logs[i].Start {
 			folded = append(folded, p.ID)
 		}
@@ -48,7 +48,7 @@ func (s *Store) LastTimestamps(ctx context.Context, partitions []ledger.Partitio
 	var id ledger.PartitionID
 	var stamp int64
 	db := s.pool.Work.Pipeline()
-	pg.EachRow(db.Queue(selectLastTimestamps, folded), []any{&id, &stamp}, func() error {
+	pg.EachRow(db.Queue(selectLastCommits, folded), []any{&id, &stamp}, func() error {
 		stamps[id] = stamp
 		return nil
 	})

@@ -25,7 +25,13 @@ func numbers(from, to int) (texts []string) {
 	return texts
 }
 
+func reversed(texts []string) []string {
+	slices.Reverse(texts)
+	return texts
+}
+
 func TestRecordsAreFoundByOffsetAndByTime(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, "a")
 	c.createTopic("orders", 3, nil)
 	producer := c.client(kgo.ProducerBatchCompression(kgo.ZstdCompression()))
@@ -45,17 +51,22 @@ func TestRecordsAreFoundByOffsetAndByTime(t *testing.T) {
 	b.open("/topics")
 	want(t, "the topic", b.rows(0)[0][:3], []string{"orders", "3", "180"})
 	b.click("orders")
-	newest := numbers(170, 180)
-	slices.Reverse(newest)
-	want(t, "the newest keys", b.column(0, keyColumn), newest)
+	want(t, "the newest keys", b.column(0, keyColumn), reversed(numbers(170, 180)))
 	b.photograph("topic")
 
 	b.click("Browse")
-	want(t, "the last offsets", b.column(0, offsetColumn), numbers(35, 60))
+	want(t, "the last keys of all partitions", b.column(0, keyColumn), reversed(numbers(155, 180)))
+	b.click("Older")
+	want(t, "the keys before those", b.column(0, keyColumn), reversed(numbers(130, 155)))
+	b.open("/topics/orders/records?partition=0")
+	want(t, "the last offsets", b.column(0, offsetColumn), reversed(numbers(35, 60)))
 	b.click("Oldest")
 	b.click("Newer")
 	want(t, "the second page", b.column(0, offsetColumn), numbers(25, 50))
-	for from, first := range map[string]string{" 7 ": "22", "2026-01-31 13:00": "61", "2026-01-31T14:00:00+01:00": "61", "": "106", "START": "1"} {
+	b.open("/topics/orders/records?partition=0&from=7")
+	b.click("Older")
+	want(t, "the records before an offset", b.column(0, offsetColumn), numbers(0, 7))
+	for from, first := range map[string]string{" 7 ": "22", "2026-01-31 13:00": "61", "2026-01-31T14:00:00+01:00": "61", "": "178", "START": "1"} {
 		b.fill("partition", "1")
 		b.fill("from", from)
 		b.click("Show")
@@ -67,13 +78,21 @@ func TestRecordsAreFoundByOffsetAndByTime(t *testing.T) {
 
 	b.open("/topics/orders/records?from=1h")
 	wantText(t, b.text(), "There are no records here.")
-	for query, says := range map[string]string{"from=noon": "is not start, end, an offset", "partition=3": "from 0 to 2", "format=xml": "one of"} {
-		want(t, "the status of "+query, b.try("/topics/orders/records?"+query), 400)
+	for query, says := range map[string]string{
+		"from=noon": "is not start, end, an offset", "from=-5": "is not start", "partition=3": "from 0 to 2", "partition=one": "from 0 to 2",
+		"format=xml": "one of", "rows=501": "from 1 to 500", "before=AAAAAAAA": "link is damaged", "text=" + strings.Repeat("x", 1001): "1000 bytes",
+	} {
+		want(t, "the status of "+query, b.try("/topics/orders/records?key=ann&"+query), 400)
 		wantText(t, b.text(), says)
+		want(t, "the key beside "+query, b.typed("key"), "ann")
+		if field, value, _ := strings.Cut(query, "="); field == "from" || field == "partition" || field == "text" {
+			want(t, "what was typed", b.typed(field), value)
+		}
 	}
 }
 
 func TestPayloadsStayText(t *testing.T) {
+	t.Parallel()
 	const markup = `</pre><script>document.title=1</script><img src=x onerror=alert(1)>`
 	payloads := []struct{ sent, shown string }{
 		{markup, markup},
@@ -97,7 +116,7 @@ func TestPayloadsStayText(t *testing.T) {
 
 	b := newBrowser(t, c.gateways[0].HTTP())
 	b.open("/topics/odd")
-	b.open("/topics/odd/records")
+	b.open("/topics/odd/records?from=start")
 	b.photograph("payloads")
 	values, last := b.column(0, valueColumn), len(payloads)
 	want(t, "the values", values[:last], shown)
@@ -114,6 +133,7 @@ func TestPayloadsStayText(t *testing.T) {
 }
 
 func TestTransactionsShowWhatBecameOfThem(t *testing.T) {
+	t.Parallel()
 	const id = `<b onload=x>"pay'ments`
 	c := newCluster(t, "a")
 	c.createTopic("t", 1, nil)
@@ -129,13 +149,18 @@ func TestTransactionsShowWhatBecameOfThem(t *testing.T) {
 	write("undecided")
 
 	b := newBrowser(t, c.gateways[0].HTTP())
-	b.open("/topics/t/records")
+	b.open("/topics/t/records?from=start")
 	var fates []string
 	for _, row := range b.rows(0) {
 		_, fate, _ := strings.Cut(row[timeColumn], "\n")
 		fates = append(fates, row[len(row)-1]+"/"+fate)
 	}
 	want(t, "the fates", fates, []string{"dropped/aborted transaction", "abort marker/", "kept/", "commit marker/", "undecided/open transaction"})
+	want(t, "the download", downloadedValues(b), []any{"kept"})
+	b.open("/topics/t/records?text=dropped")
+	wantText(t, b.column(0, timeColumn)[0], "aborted transaction")
+	_, header, _ := b.fetch("/topics/t/records/bytes?from=0")
+	wantText(t, header.Get("Content-Disposition"), "t-0-0-aborted-value.bin")
 	b.open("/topics/t")
 	want(t, "the newest", b.column(0, valueColumn), []string{"undecided", "kept", "dropped"})
 	want(t, "start, stable and end", b.rows(-1)[0][2:5], []string{"0", "4", "5"})

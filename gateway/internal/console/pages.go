@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/silt/silt/gateway/internal/console/records"
 	"github.com/silt/silt/gateway/internal/meter"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
@@ -49,6 +50,7 @@ type console struct {
 	Config
 	templates *template.Template
 	turns     *semaphore.Weighted
+	browser   *records.Browser
 	complain  rate.Sometimes
 }
 
@@ -68,7 +70,7 @@ func New(cfg Config) http.Handler {
 	mux.Handle("/{$}", c.serve("gateways", c.gateways))
 	mux.Handle("/topics", c.serve("topics", c.topics))
 	mux.Handle("/topics/{name}", c.serve("topics", c.topic))
-	mux.Handle("/topics/{name}/records", c.serve("topics", c.records))
+	c.routeRecords(mux)
 	mux.Handle("/groups", c.serve("groups", c.groups))
 	mux.Handle("/transactions", c.serve("transactions", c.transactions))
 	mux.Handle("/traffic", c.serve("traffic", c.traffic))
@@ -120,11 +122,15 @@ func badField(format string, args ...any) error {
 }
 
 func (c *console) serve(section string, build func(context.Context, request) (page, error)) http.HandlerFunc {
+	return c.serveIn(c.turns, section, build)
+}
+
+func (c *console) serveIn(turns *semaphore.Weighted, section string, build func(context.Context, request) (page, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, plain *http.Request) {
 		r := request{plain, plain.URL.Query(), time.Now()}
 		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
-		p, err := c.inTurn(ctx, r, build)
+		p, err := c.inTurn(ctx, turns, r, build)
 		if err != nil {
 			p = c.explain(r, err)
 		}
@@ -154,11 +160,13 @@ func (c *console) explain(r request, err error) page {
 	return page{template: "mistake", status: m.status, Title: http.StatusText(m.status), Refresh: !ok, Body: m.text}
 }
 
-func (c *console) inTurn(ctx context.Context, r request, build func(context.Context, request) (page, error)) (page, error) {
-	if err := c.turns.Acquire(ctx, 1); err != nil {
+func (c *console) inTurn(
+	ctx context.Context, turns *semaphore.Weighted, r request, build func(context.Context, request) (page, error),
+) (page, error) {
+	if err := turns.Acquire(ctx, 1); err != nil {
 		return page{}, err
 	}
-	defer c.turns.Release(1)
+	defer turns.Release(1)
 	ctx, cancel := c.untilOutage(ctx)
 	defer cancel()
 	return build(ctx, r)

@@ -3,118 +3,186 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/silt/silt/gateway/reader"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/silt/silt/gateway/internal/console/records"
 	"github.com/silt/silt/internal/ledger"
-	"github.com/silt/silt/internal/show"
+	"github.com/silt/silt/metadata/journal"
 )
 
 const (
-	browsedRecords = 25
-	readBytes      = 1 << 20
+	// Pages of records have turns of their own, because a search takes seconds and would hold up every other page.
+	maxSearches  = 4
+	maxFollowers = 8
+	maxDownloads = 2
+	// maxAbsent is how many partitions a page names as having no record on it.
+	maxAbsent = 20
 )
 
+var recordAssets = []string{"records.css", "records.js"}
+
+func (c *console) routeRecords(mux *http.ServeMux) {
+	c.browser = records.NewBrowser(c.Reader, c.Store.Index)
+	downloads := semaphore.NewWeighted(maxDownloads)
+	mux.Handle("/topics/{name}/records", c.serveIn(semaphore.NewWeighted(maxSearches), "topics", c.records))
+	mux.Handle("/topics/{name}/records/bytes", c.stream(downloads, "downloads", c.downloadBytes))
+	mux.Handle("/topics/{name}/records/lines", c.stream(downloads, "downloads", c.downloadLines))
+	mux.Handle("/topics/{name}/records/follow", c.stream(semaphore.NewWeighted(maxFollowers), "followers", c.follow))
+}
+
+// An openTopic is a topic with its partitions' confirmed logs.
+type openTopic struct {
+	Name       string
+	partitions []records.Partition
+}
+
+func newOpenTopic(topic *journal.Topic, logs []ledger.Log) openTopic {
+	t := openTopic{Name: topic.Name, partitions: make([]records.Partition, len(logs))}
+	for i, p := range topic.Partitions {
+		t.partitions[i] = records.Partition{Partition: p, Index: i, Log: logs[i]}
+	}
+	return t
+}
+
+func (c *console) openTopic(ctx context.Context, r request) (openTopic, error) {
+	topic, err := c.namedTopic(ctx, r)
+	if err != nil {
+		return openTopic{}, err
+	}
+	logs, err := c.logs(ctx, r, topic.Partitions)
+	if err != nil {
+		return openTopic{}, err
+	}
+	return newOpenTopic(topic, logs), nil
+}
+
+// ID tells the topic from others that had or will have its name.
+func (t openTopic) ID() string { return strconv.FormatInt(int64(t.partitions[0].ID), 10) }
+
+// LastPartition is the highest index of a partition.
+func (t openTopic) LastPartition() int { return len(t.partitions) - 1 }
+
 type recordTable struct {
-	Topic   string
-	Records []record
+	Topic   openTopic
+	Records []records.Record
 }
 
 type recordsPage struct {
 	recordTable
-	Partition    int
-	Log          ledger.Log
-	From, Format string
-	Formats      []format
-	Links        []link
+	Form    recordForm
+	Mistake string // If it is set, the page has no records.
+	Notice  string
+
+	// These are for a list.
+	Page            *records.Page
+	Searches        bool
+	Log             *ledger.Log // That of the partition, if only one is read.
+	Links           []link
+	Continue, Lines string
+	Follow          string
+	AbsentOf        int // How many partitions have no record on a first page. Page.Absent has the first few.
+
+	Single *singleRecord
 }
 
 // records builds the record browser. With ?only it shows a single record, and much more of that record's bytes.
 func (c *console) records(ctx context.Context, r request) (page, error) {
-	topic, err := c.namedTopic(ctx, r)
+	topic, err := c.openTopic(ctx, r)
 	if err != nil {
 		return page{}, err
 	}
-	index, err := strconv.Atoi(cmp.Or(r.field("partition"), "0"))
-	if err != nil || index < 0 || index >= len(topic.Partitions) {
-		return page{}, badField("The partition is a number from 0 to %d, not %q.", len(topic.Partitions)-1, r.field("partition"))
+	body := &recordsPage{recordTable: recordTable{Topic: topic}, Form: newRecordForm(r)}
+	q, err := body.Form.query(topic, r.arrived)
+	switch {
+	case err != nil:
+	case r.query.Has("only"):
+		err = c.showRecord(ctx, r, q, body)
+	default:
+		err = c.listRecords(ctx, r, q, body)
 	}
-	limit, view := browsedRecords, excerpt
-	if r.query.Has("only") {
-		limit, view = 1, whole
+	p := page{template: "records", assets: recordAssets, Title: topic.Name, Body: body}
+	if err != nil { // The form stays, with what was typed.
+		m := c.mistakeOf(r, err)
+		p.status, body.Mistake = m.status, m.text
 	}
-	if view.format = format(cmp.Or(r.field("format"), string(guessed))); !slices.Contains(allFormats, view.format) {
-		return page{}, badField("The format is one of %v, not %q.", allFormats, view.format)
+	return p, nil
+}
+
+// mistakeOf returns what a visitor is told of an error.
+func (c *console) mistakeOf(r request, err error) mistake {
+	if errors.Is(err, records.ErrBadLink) {
+		return mistake{http.StatusBadRequest, "This link is damaged, or is for another search, or for a topic of this name that was deleted."}
 	}
-	logs, err := c.logs(ctx, r, topic.Partitions[index:][:1])
+	p := c.explain(r, err)
+	text, _ := p.Body.(string)
+	return mistake{p.status, text}
+}
+
+func (c *console) listRecords(ctx context.Context, r request, q records.Query, body *recordsPage) error {
+	step := records.Step{Cursor: cmp.Or(r.field("before"), r.field("after")), Older: r.field("before") != ""}
+	found, err := c.browser.Read(ctx, body.Topic.partitions, q, step)
 	if err != nil {
-		return page{}, err
+		return err
 	}
-	p := partition{topic.Partitions[index], index, logs[0]}
-	from, err := c.startOf(ctx, r, p)
-	if err != nil {
-		return page{}, err
+	if found.Err != nil {
+		c.warn(r.Request, found.Err)
 	}
-	body := recordsPage{
-		recordTable: recordTable{Topic: topic.Name}, Partition: index, Log: p.log,
-		From: r.field("from"), Format: string(view.format), Formats: allFormats,
+	body.Page, body.Records, body.Searches = &found, found.Records, q.Filter.Searches()
+	if q.Partition != records.AllPartitions {
+		body.Log = &body.Topic.partitions[q.Partition].Log
 	}
-	var next ledger.Offset
-	if body.Records, next, err = c.readOn(ctx, r, p, from, limit, view); err != nil {
-		return page{}, err
+	if step.Cursor == "" && !body.Searches {
+		body.Notice = body.skippedStart()
+		found.Absent, body.AbsentOf = found.Absent[:min(len(found.Absent), maxAbsent)], len(found.Absent)
 	}
-	step := func(text string, leads bool, to ledger.Offset) link {
-		if !leads {
+	body.addLinks(q)
+	return nil
+}
+
+// skippedStart says so if the visitor asked for an offset of one partition, and the list begins at a later one.
+func (p *recordsPage) skippedStart() string {
+	offset, isOffset := p.Form.offset()
+	if !isOffset || p.Log == nil || len(p.Records) == 0 || p.Records[0].Offset == offset {
+		return ""
+	}
+	return whyMissing(p.Records[0].Partition, *p.Log, offset).Error() + " The list begins at the next record."
+}
+
+func (p *recordsPage) addLinks(q records.Query) {
+	fields := p.Form.values()
+	if q.From != nil && q.From.Time != nil { // A time such as "15m" would move from page to page.
+		fields.Set("from", q.From.Time.UTC().Truncate(time.Millisecond).Format(time.RFC3339Nano))
+	}
+	to := func(text, cursor, field, value string) link {
+		if cursor == "" {
 			return link{Text: text}
 		}
-		return link{text, with(r.query, "from", strconv.FormatInt(int64(max(to, p.log.Start)), 10))}
+		changed := maps.Clone(fields)
+		changed.Set(field, value)
+		return link{Text: text, Address: "?" + changed.Encode()}
 	}
-	body.Links = []link{
-		step("Oldest", from > p.log.Start, p.log.Start), step("Older", from > p.log.Start, from-ledger.Offset(limit)),
-		step("Newer", next < p.log.Head, next), step("Newest", next < p.log.Head, p.log.Head-ledger.Offset(limit)),
+	older, newer := to("Older", p.Page.Older, "before", p.Page.Older), to("Newer", p.Page.Newer, "after", p.Page.Newer)
+	p.Links = []link{to("Oldest", p.Page.Older, "from", "start"), older, newer, to("Newest", p.Page.Newer, "from", "")}
+	if q.From == nil {
+		slices.Reverse(p.Links)
 	}
-	return page{template: "records", Title: topic.Name, Body: body}, nil
+	p.Continue = newer.Address
+	if p.Page.Backward {
+		p.Continue = older.Address
+	}
+	p.Follow = "records/follow?" + fields.Encode()
+	if token := records.Select(p.Topic.partitions, p.Records); token != "" {
+		p.Lines = "records/lines?" + url.Values{"records": {token}}.Encode()
+	}
 }
 
-// startOf turns the query's "from" field, an offset or a time, into an offset within the log. Without that field, the page shows
-// the last records.
-func (c *console) startOf(ctx context.Context, r request, p partition) (ledger.Offset, error) {
-	if r.field("from") == "" {
-		return max(p.log.Head-browsedRecords, p.log.Start), nil
-	}
-	at, err := show.ParsePlace(r.field("from"), time.Now().UTC())
-	if err != nil {
-		return 0, badField("From: %v.", err)
-	}
-	if at.Time == nil {
-		return min(max(ledger.Offset(at.Offset), p.log.Start), p.log.Head), nil
-	}
-	stamp, err := c.Reader.FirstAtOrAfter(ctx, p.Partition, at.Millis(), r.arrived)
-	if stamp == reader.NoStamp {
-		return p.log.Head, err
-	}
-	return stamp.Offset, err
-}
-
-// readOn returns up to limit records from an offset on, and the offset at which the next page begins.
-func (c *console) readOn(
-	ctx context.Context, r request, p partition, from ledger.Offset, limit int, v view,
-) (found []record, next ledger.Offset, err error) {
-	next = from
-	for reads := 0; reads < limit && len(found) < limit && next < p.log.Head && err == nil; reads++ {
-		err = c.eachBatch(ctx, r, p, next, readBytes, func(b placed) error {
-			if len(found) == limit {
-				return nil
-			}
-			records, err := b.records(next, 0, limit-len(found), v)
-			found, next = append(found, records...), b.End()
-			if len(found) == limit {
-				next = found[limit-1].Offset + 1
-			}
-			return err
-		})
-	}
-	return found, next, err
-}
+// BandWidth is how many partitions are read together.
+func (*recordsPage) BandWidth() int { return records.BandWidth }

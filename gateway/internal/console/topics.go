@@ -169,7 +169,7 @@ func (c *console) namedTopic(ctx context.Context, r request) (*journal.Topic, er
 
 type topicPage struct {
 	topicRow
-	Newest        recordTable
+	Newest        newestRecords
 	Unreadable    bool
 	Table         table[partitionRow]
 	Set, Defaults []configdef.Entry
@@ -194,7 +194,7 @@ func (c *console) topic(ctx context.Context, r request) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	body := topicPage{topicRow: topicRow{Topic: topic}, Newest: recordTable{Topic: topic.Name}}
+	body := topicPage{topicRow: topicRow{Topic: topic}}
 	body.add(rows)
 	body.Table = newTable(r, listing{noun: "partitions", order: "partition"}, rows, partitionColumns...)
 	for _, entry := range topic.Configs.Describe() {
@@ -205,10 +205,10 @@ func (c *console) topic(ctx context.Context, r request) (page, error) {
 		}
 	}
 	// Show the page even if the records cannot be read. The rest of it is most useful just when the bucket is down.
-	body.Newest.Records, err = c.newest(ctx, r, topic, logs)
+	body.Newest, err = c.newest(ctx, topic, logs)
 	body.Unreadable = err != nil
 	if body.Unreadable {
 		c.warn(r.Request, err)
 	}
-	return page{template: "topic", Title: topic.Name, Refresh: true, Body: body}, nil
+	return page{template: "topic", assets: recordAssets, Title: topic.Name, Refresh: true, Body: body}, nil
 }

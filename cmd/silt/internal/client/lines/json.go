@@ -19,42 +19,8 @@ import (
 	"github.com/silt/silt/internal/show"
 )
 
-const timeLayout = "2006-01-02T15:04:05.000Z07:00"
-
-// A jsonRecord is a record as --json reads and writes it. A key or a value is null, a string if its bytes are UTF-8, and otherwise
-// {"base64": "..."}.
-type jsonRecord struct {
-	Topic     string       `json:"topic"`
-	Partition *int32       `json:"partition"`
-	Offset    int64        `json:"offset"`
-	Timestamp any          `json:"timestamp"`
-	Key       any          `json:"key"`
-	Value     any          `json:"value"`
-	Headers   []jsonHeader `json:"headers"`
-}
-
-type jsonHeader struct {
-	Key   any `json:"key"`
-	Value any `json:"value"`
-}
-
-func newJSONRecord(r *kgo.Record) jsonRecord {
-	headers := make([]jsonHeader, len(r.Headers))
-	for i, h := range r.Headers {
-		headers[i] = jsonHeader{encodeBytes([]byte(h.Key)), encodeBytes(h.Value)}
-	}
-	return jsonRecord{r.Topic, &r.Partition, r.Offset, r.Timestamp.UTC().Format(timeLayout), encodeBytes(r.Key), encodeBytes(r.Value), headers}
-}
-
-func encodeBytes(data []byte) any {
-	switch {
-	case data == nil:
-		return nil
-	case utf8.Valid(data):
-		return string(data)
-	}
-	return map[string][]byte{"base64": data}
-}
+// A jsonRecord is a record as --json reads it.
+type jsonRecord show.Record
 
 func decodeBytes(field string, v any) ([]byte, error) {
 	switch v := v.(type) {

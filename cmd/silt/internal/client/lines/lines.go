@@ -140,7 +140,7 @@ func (f Format) NewPrinter(out io.Writer, terminal bool) *Printer {
 // Add buffers a record's line.
 func (p *Printer) Add(r *kgo.Record) error {
 	if p.format.JSON {
-		return show.JSON(p.out, newJSONRecord(r))
+		return show.JSON(p.out, show.NewRecord(r))
 	}
 	if p.format.KeySeparator != "" {
 		p.write(r.Key)
