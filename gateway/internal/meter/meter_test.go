@@ -90,16 +90,20 @@ func TestAFloodOfClientIDsGrowsNothingAndHidesNoHeavyClient(t *testing.T) {
 func TestAHeavyNewcomerDisplacesClientsThatWereHeavyOnce(t *testing.T) {
 	now := time.Now()
 	m := New(now)
-	for i := range 20 * maxClients {
-		m.Count(now, produce(strconv.Itoa(i), "t", int64(20*maxClients-i)/maxClients*1000))
-		if i > maxClients && i%maxClients%1000 == 0 {
-			m.Count(now, produce("newcomer", "t", 8000))
+	// These fill the heavier half, and each outweighs what the newcomer does between two prunings.
+	for i := range maxClients/2 - 1 {
+		m.Count(now, produce(fmt.Sprint("old-", i), "t", 20*requestWeight))
+	}
+	for i := range 80 * 500 {
+		m.Count(now, produce(strconv.Itoa(i), "t", 0))
+		if i%500 == 0 {
+			m.Count(now, produce("newcomer", "t", 0))
 		}
 	}
 	q := everything
 	q.ClientID = "newcomer"
-	if kept := m.Report(now, q, Costs{}).Clients.Sum().Total.Produce.Requests; kept < 60 {
-		t.Fatalf("only %v of the newcomer's 75 requests are its own", kept)
+	if kept := m.Report(now, q, Costs{}).Clients.Sum().Total.Produce.Requests; kept < 40 {
+		t.Fatalf("only %v of the newcomer's 80 requests are its own", kept)
 	}
 }
 
