@@ -9,6 +9,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/silt/silt/gateway/internal/console"
+	"github.com/silt/silt/gateway/internal/trend"
 	"github.com/silt/silt/internal/price"
 	"github.com/silt/silt/internal/web"
 	"github.com/silt/silt/metadata/leases"
@@ -23,8 +24,15 @@ func (s *server) startWeb() (*web.Server, error) {
 }
 
 func (s *server) console() http.Handler {
+	var listeners []console.Listener
+	for _, l := range s.listeners {
+		listeners = append(listeners, console.Listener{
+			Address: l.Advertised, TLS: l.Protocol.TLS, SASL: l.Protocol.SASL, Certificate: s.identifies(l) && !l.Protocol.SASL,
+		})
+	}
 	return console.New(console.Config{
 		ClusterID: s.clusterID, Bucket: s.location.String(), Store: s.store, Reader: s.reader, Routes: s.members.Routes, Logger: s.log,
+		Listeners: listeners, NoAutoCreateTopics: s.cfg.NoAutoCreateTopics, Superusers: s.cfg.Security.Superusers, LagsAt: s.lagsAt,
 		Traffic: s.traffic,
 		StatusOf: func(ctx context.Context, g leases.Lease) (status console.Status, err error) {
 			if s.members.IsOwn(g) {
@@ -51,6 +59,16 @@ func (s *server) metricTotals() func(name, label string, values ...string) float
 		}
 		return sum
 	}
+}
+
+func (s *server) recordLag(ctx context.Context) error { return s.groups.RecordLag(ctx, &s.lags) }
+
+func (s *server) lagsAt(ctx context.Context, g leases.Lease, keys []string) (samples map[string][]trend.Sample, err error) {
+	if s.members.IsOwn(g) {
+		return s.lags.Of(keys), nil
+	}
+	err = s.peerAt(g).Lags(ctx, keys, &samples)
+	return samples, err
 }
 
 func (s *server) status() console.Status {

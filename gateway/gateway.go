@@ -28,6 +28,7 @@ import (
 	"github.com/silt/silt/gateway/internal/recordapi"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/internal/transport"
+	"github.com/silt/silt/gateway/internal/trend"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/peer"
@@ -45,6 +46,7 @@ type server struct {
 	web       *web.Server
 	metrics   metrics
 	history   loadHistory
+	lags      trend.History
 	listeners []transport.Listener
 
 	peerListener transport.Listener
@@ -224,7 +226,7 @@ func (s *server) serve(ctx context.Context) error {
 	parts.Go(func() error { return s.store.Run(running, s.members.RoutedHere) })
 	for _, run := range []func(context.Context) error{
 		s.members.Run, s.bucket.Await, s.servePeers, s.sendHints, s.quorum.Run, s.segmenter.Run, s.reader.Run, s.groups.Run, s.recordLoad,
-		s.archiver.Run, s.watcher.Run,
+		s.archiver.Run, s.watcher.Run, s.recordLag,
 	} {
 		parts.Go(func() error { return run(running) })
 	}

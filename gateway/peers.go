@@ -36,6 +36,7 @@ func (s *server) servePeers(ctx context.Context) error {
 	server := peer.Server{
 		TLS: &tls.Config{GetConfigForClient: s.peerTLSFor}, Logger: s.log,
 		Fresh: s.reader.Share, Status: func() any { return s.status() }, Serving: s.serving, Share: s.owners.Serve, Traffic: s.serveTraffic,
+		Lags: func(keys []string) any { return s.lags.Of(keys) },
 		Hint: func(appended uint64) uint64 { return uint64(s.store.Views.Hint(ledger.ShardSet(appended))) },
 	}
 	if s.folder != nil {

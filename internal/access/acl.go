@@ -72,6 +72,14 @@ func isNetwork(host string) bool {
 // lastOperation is TWO_PHASE_COMMIT, which kmsg does not name.
 const lastOperation kmsg.ACLOperation = 15
 
+// OperationName returns Kafka's name for the ACL's operation.
+func (a ACL) OperationName() string {
+	if a.Operation == lastOperation {
+		return "TWO_PHASE_COMMIT"
+	}
+	return a.Operation.String()
+}
+
 func (p Pattern) covers(name string) bool {
 	if p.Kind == prefixed {
 		return strings.HasPrefix(name, p.Name)

@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"net/url"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -187,6 +188,15 @@ func (p Peer) Traffic(ctx context.Context, query, report any) error {
 		return err
 	}
 	return json.Unmarshal(answer, report)
+}
+
+// Lags decodes the peer's samples of some groups' lag into samples.
+func (p Peer) Lags(ctx context.Context, keys []string, samples any) error {
+	answer, err := p.call(ctx, http.MethodGet, "lags?"+url.Values{"group": keys}.Encode(), nil, 0)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(answer, samples)
 }
 
 // Serving asks whether the peer's database takes its transactions now.

@@ -9,6 +9,7 @@
 //	GET  /v1/fresh/SEGMENT?position=&length=&through=&spooled=
 //	POST /v1/hint?shards=                             the answer is the shards that are watched
 //	POST /v1/shares/CALL                              a call to the owner of a share group's records
+//	GET  /v1/lags?group=KEY&group=KEY                 the recent lag of groups that the gateway coordinates, in JSON
 //	GET  /v1/status                                   what the console shows of the gateway, in JSON
 //	POST /v1/traffic                                  a query and its report of traffic, both in JSON
 //

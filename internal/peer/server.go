@@ -29,6 +29,8 @@ type Server struct {
 	Hint    func(appended uint64) (watched uint64)
 	Status  func() any
 	Traffic func(query []byte) (report any, _ error)
+	// Lags returns the samples of the lag of some groups, to be sent as JSON.
+	Lags    func(keys []string) any
 	Serving func(context.Context) bool // Whether the gateway's database takes its transactions now.
 	Share   func(ctx context.Context, call string, body []byte) ([]byte, error)
 }
@@ -62,6 +64,10 @@ func (s *Server) Run(ctx context.Context, l net.Listener) error {
 		return net.Buffers{status}, err
 	}))
 	mux.Handle("POST /v1/traffic", s.handle(s.traffic))
+	mux.Handle("GET /v1/lags", s.handle(func(c *call) (net.Buffers, error) {
+		samples, err := json.Marshal(s.Lags(c.URL.Query()["group"]))
+		return net.Buffers{samples}, err
+	}))
 	mux.Handle("GET /v1/serving", s.handle(func(c *call) (net.Buffers, error) {
 		return net.Buffers{strconv.AppendBool(nil, s.Serving(c.Context()))}, nil
 	}))

@@ -87,18 +87,6 @@ func (s *Store) InSlots(ctx context.Context, slots ...ledger.Shard) (map[string]
 	return groups, err
 }
 
-// ByID reads one group as its coordinator last stored it.
-func (s *Store) ByID(ctx context.Context, id string) (_ StoredGroup, found bool, _ error) {
-	groups := map[string]StoredGroup{}
-	err := s.pool.Work.Snapshot(ctx, func(tx *pg.Pipeline) error {
-		const itsOwn = ` AND group_id = $2`
-		collectGroups(tx, groups, selectGroups+itsOwn, selectMembers+itsOwn, SlotOf(id), []byte(id))
-		return nil
-	})
-	g, found := groups[id]
-	return g, found, err
-}
-
 func collectGroups(db *pg.Pipeline, groups map[string]StoredGroup, groupsSQL, membersSQL string, args ...any) {
 	var id, member, packed []byte
 	var generation int32

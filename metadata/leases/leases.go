@@ -71,7 +71,7 @@ func (s *Store) Renew(ctx context.Context, own *Lease) ([]Lease, error) {
 		if own != nil {
 			tx.Queue(upsertLease, own.NodeID, own.Process, s.segments.Writer(), own.Addresses, own.Peer, own.Zone, own.Spool,
 				own.Draining, pg.LeaseTerm)
-			pg.ScanRow(tx.Queue(selectRenewal, pg.LeaseTerm), &renewal.Until, &renewal.Synchronous, &renewal.archived)
+			pg.ScanRow(tx.Queue(selectRenewal, pg.LeaseTerm), &renewal.Until, &renewal.Synchronous, &renewal.archived, &renewal.increment)
 		}
 		var l Lease
 		dest := []any{&l.NodeID, &l.Process, &l.Writer, &l.Addresses, &l.Peer, &l.Zone, &l.Spool, &l.Draining, &l.Expired, &l.Age}

@@ -12,7 +12,7 @@ const maxAcquaintances = 4096
 
 const selectRenewal = `
 SELECT now() + $1::interval, current_setting('synchronous_standby_names') <> '',
-       (SELECT greatest(finished_as_of, 'epoch') FROM archive WHERE one)`
+       (SELECT greatest(finished_as_of, 'epoch') FROM archive WHERE one), (SELECT number FROM archive WHERE one)`
 
 // A Renewal is what a gateway knew when it renewed its lease. After a loss of Postgres, it is the gateway's evidence in the roll call.
 type Renewal struct {
@@ -23,7 +23,8 @@ type Renewal struct {
 	// that has come and gone without the archive ever hearing of it.
 	Others []Acquaintance
 
-	archived time.Time // The archive has whatever was committed before this.
+	archived  time.Time // The archive has whatever was committed before this.
+	increment int64     // The number of the archive's newest increment.
 }
 
 // An Acquaintance is another gateway that had a live lease.
@@ -38,6 +39,16 @@ func (s *Store) LastRenewal() (Renewal, bool) {
 		return *r, true
 	}
 	return Renewal{}, false
+}
+
+// staleArchive is the age from which the archive is taken to stand still.
+const staleArchive = 15 * time.Second
+
+// ChangeMark returns a number that changes within seconds of any commit in the cluster, and stays the same while the cluster is idle.
+// It comes with the lease, so it costs no query. It is not known while the archive stands still.
+func (s *Store) ChangeMark() (mark int64, known bool) {
+	r, renewed := s.LastRenewal()
+	return r.increment, renewed && r.Until.Add(-pg.LeaseTerm).Sub(r.archived) < staleArchive
 }
 
 // fill sets Own and Others from the leases that were read, and from the renewal before. It reports false if another process had

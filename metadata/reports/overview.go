@@ -10,7 +10,7 @@ import (
 // These statements are the console's. They may read whole tables, as only a person asks for them.
 
 const selectGroupIDs = `
-SELECT group_id, count(*) OVER () FROM groups WHERE position($1::bytea IN group_id) > 0 ORDER BY group_id OFFSET $2 LIMIT $3`
+SELECT group_id, count(*) OVER () FROM groups ORDER BY position($1::bytea IN group_id) = 0, group_id LIMIT $2`
 
 const selectLastCommits = `
 SELECT k.id, s.committed_at FROM unnest($1::bigint[]) AS k (id),
@@ -21,12 +21,12 @@ SELECT CASE WHEN dead THEN 'dead' WHEN state <> 'stored' THEN state WHEN merged 
        count(*), sum(bytes)::bigint, sum(live_bytes)::bigint
 FROM segments GROUP BY 1`
 
-// GroupIDs returns one page of the sorted group ids that contain a text. total counts all that contain it, but is 0 if the page is
-// empty.
-func (s *Store) GroupIDs(ctx context.Context, containing string, skip, limit int) (ids []string, total int, _ error) {
+// GroupIDs returns up to limit ids of groups, and how many groups there are. The ids that contain the preferred text come first, and
+// otherwise they are sorted.
+func (s *Store) GroupIDs(ctx context.Context, preferred string, limit int) (ids []string, total int, _ error) {
 	var id []byte
 	db := s.pool.Work.Pipeline()
-	pg.EachRow(db.Queue(selectGroupIDs, append([]byte{}, containing...), skip, limit), []any{&id, &total}, func() error {
+	pg.EachRow(db.Queue(selectGroupIDs, append([]byte{}, preferred...), limit), []any{&id, &total}, func() error {
 		ids = append(ids, string(id))
 		return nil
 	})

@@ -12,7 +12,6 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 	dbtest.New(t).WantIndexProbes(map[string]string{
 		"selectSlotShares":  selectSlotShares,
-		"selectGroupShares": selectGroupShares,
 		"updateShares":      updateShares,
 		"replayShares":      replayShares,
 		"deleteGroupShares": deleteGroupShares,

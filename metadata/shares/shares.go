@@ -17,7 +17,9 @@ import (
 
 const selectSlotShares = `SELECT group_id, topic_id, partition, packed FROM share_partitions WHERE slot = $1`
 
-const selectGroupShares = selectSlotShares + ` AND group_id = $2`
+const selectChosenShares = `
+SELECT group_id, topic_id, partition, packed FROM share_partitions
+WHERE (slot, group_id) IN (SELECT * FROM unnest($1::smallint[], $2::bytea[]))`
 
 // A Store reads the progress of share groups.
 type Store struct{ pool *pg.Pool }
@@ -41,28 +43,29 @@ type Row struct {
 
 // InSlot reads the rows of all of a slot's groups.
 func (s *Store) InSlot(ctx context.Context, slot ledger.Shard) ([]Row, error) {
-	return s.read(ctx, selectSlotShares, slot)
+	var rows []Row
+	db := s.pool.Work.Pipeline()
+	queueRead(db, func(row Row) { rows = append(rows, row) }, selectSlotShares, slot)
+	err := db.Send(ctx)
+	return rows, err
 }
 
-// OfGroup reads the rows of one group, which is in the given slot.
-func (s *Store) OfGroup(ctx context.Context, slot ledger.Shard, group string) ([]Row, error) {
-	return s.read(ctx, selectGroupShares, slot, []byte(group))
+// QueueOfGroups queues a read of the rows of some groups, each of which is in the slot with the same index.
+func QueueOfGroups(db *pg.Pipeline, slots []ledger.Shard, groups []string, visit func(Row)) {
+	queueRead(db, visit, selectChosenShares, slots, pg.ByteStrings(groups))
 }
 
-func (s *Store) read(ctx context.Context, sql string, args ...any) (rows []Row, _ error) {
+func queueRead(db *pg.Pipeline, visit func(Row), sql string, args ...any) {
 	var row Row
 	var group, packed []byte
-	db := s.pool.Work.Pipeline()
 	pg.EachRow(db.Queue(sql, args...), []any{&group, &row.Topic, &row.Partition, &packed}, func() error {
 		row.Group = string(group)
 		if row.State, row.Err = sharestate.Unpack(packed); row.Err != nil {
 			row.Err = fmt.Errorf("topic id %s partition %d: %w", uuid.UUID(row.Topic), row.Partition, row.Err)
 		}
-		rows = append(rows, row)
+		visit(row)
 		return nil
 	})
-	err := db.Send(ctx)
-	return rows, err
 }
 
 // Audit reports each row that cannot be read.

@@ -13,7 +13,7 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-var screenshots = flag.String("screenshots", "", "a folder that gets a picture of some pages")
+var screenshots = flag.String("screenshots", "", "a folder that gets a picture of every page, at both widths")
 
 // A browser is a tab on one gateway's console.
 type browser struct {

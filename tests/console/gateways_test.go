@@ -3,7 +3,6 @@
 package console
 
 import (
-	"bytes"
 	"crypto/rand"
 	"flag"
 	"math"
@@ -78,26 +77,4 @@ func TestOnLoopbackPagesAreNotServedUnderAWebSitesName(t *testing.T) {
 		want(t, "a probe under "+host, status(http.MethodGet, host, "/readyz"), 200)
 	}
 	want(t, "a POST", status(http.MethodPost, "localhost", "/topics"), http.StatusMethodNotAllowed)
-}
-
-// BenchmarkPages loads the pages of a cluster with 10,000 partitions, each with a record and a group's offset.
-func BenchmarkPages(b *testing.B) {
-	c := newCluster(b, "a")
-	c.createTopic("wide", 10_000, nil)
-	var records []*kgo.Record
-	for p := range int32(10_000) {
-		records = append(records, &kgo.Record{Topic: "wide", Partition: p, Value: bytes.Repeat([]byte("x"), 100)})
-	}
-	c.produce(c.client(), records...)
-	member := c.client(kgo.ConsumerGroup("g"), kgo.DisableAutoCommit(), kgo.ConsumeTopics("wide"))
-	must(b, member.PollFetches(b.Context()).Err())
-	must(b, member.CommitRecords(b.Context(), records...))
-	for _, path := range []string{"/", "/topics", "/topics/wide", "/topics/wide/records", "/groups", "/groups?id=g", "/bucket"} {
-		b.Run(path, func(b *testing.B) {
-			for b.Loop() {
-				_, err := c.gateways[0].Get(b.Context(), path)
-				must(b, err)
-			}
-		})
-	}
 }

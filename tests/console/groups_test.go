@@ -34,12 +34,11 @@ func TestAnyGatewayShowsGroupsOfBothProtocolsWithTheirLag(t *testing.T) {
 		must(t, member.PollFetches(t.Context()).Err())
 
 		b.open("/groups?q=" + url.QueryEscape(g.id[:4]))
-		want(t, "the group", b.rows(0), [][]string{{g.shown, "Stable", g.protocol, "1", "1", "6"}})
+		want(t, "the group", b.rows(0)[0][:6], []string{g.shown, "Stable", g.protocol, "1", "1", "6"})
 		b.click(g.shown)
 		want(t, "its member", b.rows(0)[0][1:], []string{clientID, "/127.0.0.1", "2", "6"})
 		owner := b.rows(0)[0][0]
 		want(t, "its partitions", b.rows(1), [][]string{{"t", "0", "1", "4", "3", owner}, {"t", "1", "none", "3", "3", owner}})
-		b.photograph("group")
 	}
 }
 
@@ -61,7 +60,7 @@ func TestLongListsHavePages(t *testing.T) {
 	want(t, "the last partitions", b.column(-1, 0), numbers(9950, 10_000))
 	b.click("Groups")
 	want(t, "groups on the first page", len(b.rows(0)), 50)
-	b.click("Next")
+	b.press("Next")
 	want(t, "the lag of those on the second", b.column(0, 5), []string{"1", "1"})
 
 	const hostile = `"><img src=x onerror=alert(1)>`

@@ -25,6 +25,10 @@ var sections = []section{
 	{"groups", "Groups", "/groups", "M6 1.5h4v4H6zM1.5 10.5h4v4h-4zM10.5 10.5h4v4h-4zM8 5.5V8M3.5 10.5V8h9v2.5"},
 	{"transactions", "Transactions", "/transactions", "M2 5h12l-3-3M14 11H2l3 3"},
 	{"bucket", "Bucket", "/bucket", "M2 4a6 2 0 1 0 12 0A6 2 0 1 0 2 4l1.5 8.5a4.5 1.8 0 0 0 9 0L14 4"},
+	{"users", "Users", "/users", "M5 4.5a3 3 0 1 0 6 0a3 3 0 1 0-6 0M2.5 14.5a5.5 4.5 0 0 1 11 0"},
+	{"acls", "ACLs", "/acls", "M3 7h10v7H3zM5 7V5a3 3 0 0 1 6 0v2"},
+	{"quotas", "Quotas", "/quotas", "M3 13a6.5 6.5 0 1 1 10 0M8 9.5l3-3.5"},
+	{"connect", "Connect", "/connect", "M2.5 4l4 4-4 4M8.5 12.5h5"},
 }
 
 // A frame is what surrounds every page.

@@ -42,12 +42,16 @@ type gatewaysPage struct {
 	Chart                        chart
 	Zones                        []zone
 	Gateways, Topics, Partitions int
+	Ways                         []way // Only while there are no topics.
 }
 
 // gateways builds the front page. It does not use Postgres, so that it still works during an outage of Postgres.
-func (c *console) gateways(ctx context.Context, _ request) (page, error) {
+func (c *console) gateways(ctx context.Context, r request) (page, error) {
 	rows, topics := c.askGateways(ctx), c.visibleTopics()
 	body := gatewaysPage{Gateways: len(rows), Topics: len(topics)}
+	if len(topics) == 0 {
+		body.Ways = c.ways(r)
+	}
 	for _, t := range topics {
 		body.Partitions += len(t.Partitions)
 	}
@@ -66,11 +70,8 @@ func (c *console) gateways(ctx context.Context, _ request) (page, error) {
 }
 
 func (c *console) askGateways(ctx context.Context) []gatewayRow {
-	// End slow calls by cancelling them, not by a deadline. The peer client marks a gateway as silent when a call to it times out,
-	// and a visit to this page must not cause that.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, cancel := peerContext(ctx)
 	defer cancel()
-	defer time.AfterFunc(statusTimeout, cancel).Stop()
 	routes := c.Routes()
 	shares := map[int32]float64{}
 	for shard := range ledger.Shard(ledger.Shards) {
@@ -86,4 +87,12 @@ func (c *console) askGateways(ctx context.Context) []gatewayRow {
 	}
 	calls.Wait()
 	return rows
+}
+
+// peerContext bounds a page's calls to other gateways. It ends slow calls by cancelling them, not by a deadline. The peer client marks
+// a gateway as silent when a call to it times out, and a visit to a page must not cause that.
+func peerContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	timer := time.AfterFunc(statusTimeout, cancel)
+	return ctx, func() { timer.Stop(); cancel() }
 }

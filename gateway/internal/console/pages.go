@@ -19,6 +19,7 @@ import (
 	"github.com/silt/silt/gateway/internal/console/records"
 	"github.com/silt/silt/gateway/internal/meter"
 	"github.com/silt/silt/gateway/internal/routing"
+	"github.com/silt/silt/gateway/internal/trend"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/leases"
@@ -37,13 +38,17 @@ const (
 
 // Config is what the pages read.
 type Config struct {
-	ClusterID, Bucket string
-	Store             *metadata.Store
-	Reader            *reader.Reader
-	Routes            func() *routing.Routes
-	StatusOf          func(context.Context, leases.Lease) (Status, error)
-	Traffic           *meter.Cluster
-	Logger            *slog.Logger
+	ClusterID, Bucket  string
+	Store              *metadata.Store
+	Reader             *reader.Reader
+	Routes             func() *routing.Routes
+	StatusOf           func(context.Context, leases.Lease) (Status, error)
+	LagsAt             func(_ context.Context, _ leases.Lease, keys []string) (map[string][]trend.Sample, error)
+	Listeners          []Listener
+	NoAutoCreateTopics bool
+	Superusers         []string
+	Traffic            *meter.Cluster
+	Logger             *slog.Logger
 }
 
 type console struct {
@@ -76,6 +81,10 @@ func New(cfg Config) http.Handler {
 	mux.Handle("/traffic", c.serve("traffic", c.traffic))
 	mux.Handle("/topics/{name}/traffic", c.serve("traffic", c.traffic))
 	mux.Handle("/bucket", c.serve("bucket", c.bucket))
+	mux.Handle("/users", c.serve("users", c.users))
+	mux.Handle("/acls", c.serve("acls", c.acls))
+	mux.Handle("/quotas", c.serve("quotas", c.quotas))
+	mux.Handle("/connect", c.serve("connect", c.connect))
 	routeStatic(mux)
 	mux.Handle("/", c.serve("", func(context.Context, request) (page, error) { return page{}, notFound("There is no such page.") }))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -26,6 +26,11 @@ func numberColumn[Row any, N cmp.Ordered](title string, number func(Row) N) colu
 	return column[Row]{title: title, numeric: true, compare: func(a, b Row) int { return cmp.Compare(number(a), number(b)) }}
 }
 
+// listColumn has several texts in a cell. The filter looks at all of them, also those that the cell has no room for.
+func listColumn[Row any](title string, list func(Row) []string) column[Row] {
+	return plainColumn[Row](title).searched(func(row Row) string { return strings.Join(list(row), " ") })
+}
+
 // plainColumn is only a heading.
 func plainColumn[Row any](title string) column[Row] { return column[Row]{title: title} }
 

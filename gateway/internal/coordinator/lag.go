@@ -58,7 +58,7 @@ func (l *lagCollector) Collect(metrics chan<- prometheus.Metric) {
 		ctx, cancel := context.WithTimeout(context.Background(), lagTimeout)
 		defer cancel()
 		var err error
-		if l.lags, err = l.coordinator.measureLag(ctx); err != nil {
+		if l.lags, _, err = l.coordinator.measureLag(ctx); err != nil {
 			l.coordinator.warn(context.Background(), "cannot measure the lag of groups", err)
 		}
 		l.measured = time.Now()
@@ -82,11 +82,11 @@ type committedOffset struct {
 }
 
 // measureLag uses the logs as of their last fold, which is a few seconds old. Up-to-date logs would make every gateway follow
-// every shard.
-func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, error) {
+// every shard. ends has the sum of the heads of each topic that is in lags.
+func (c *Coordinator) measureLag(ctx context.Context) (lags map[groupTopic]int64, ends map[string]int64, _ error) {
 	offsets, topics, err := c.committedOffsets(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	progress := c.shareProgress(topics)
 	var partitions []ledger.Partition
@@ -95,17 +95,19 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, err
 	}
 	logs, err := c.cfg.Store.Index.FoldedLogs(ctx, slices.Values(partitions))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	// Start from the lag of a group with no offsets, which is the whole topic. Each committed offset then corrects the part that
 	// its partition contributes.
 	whole := make(map[string]ledger.Offset, len(topics))
+	ends = make(map[string]int64, len(topics))
 	for name, topic := range topics {
 		for _, p := range topic.Partitions {
 			whole[name] += ledger.Distance(logs[p.ID].Start, logs[p.ID].Head)
+			ends[name] += int64(logs[p.ID].Head)
 		}
 	}
-	lags := make(map[groupTopic]int64, len(offsets))
+	lags = make(map[groupTopic]int64, len(offsets))
 	for r, committed := range offsets {
 		lag := whole[r.topic]
 		for _, p := range committed {
@@ -122,7 +124,7 @@ func (c *Coordinator) measureLag(ctx context.Context) (map[groupTopic]int64, err
 			}
 		}
 	}
-	return lags, nil
+	return lags, ends, nil
 }
 
 // committedOffsets returns each topic that a group of this gateway subscribes to or has offsets in, with those offsets.

@@ -46,9 +46,9 @@ func (g *Group) List() kmsg.ListGroupsResponseGroup {
 }
 
 // Owners returns the members of a group of any kind. If a classic group's protocol type is not "consumer", they have no partitions.
-func (g *Group) Owners(topicName func(id [16]byte) string) (owners []Owner) {
+func (g *Group) Owners(topicName func(id [16]byte) string, partitions func(topic string) int) (owners []Owner) {
 	if g.guest != nil {
-		return g.guest.Owners(topicName)
+		return g.guest.Owners(topicName, partitions)
 	}
 	for _, m := range g.sortedMembers() {
 		owner := Owner{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}

@@ -14,7 +14,7 @@ type guest interface {
 	Dirty() bool
 	Changes() Changes
 	Subscriptions() []string
-	Owners(topicName func(id [16]byte) string) []Owner
+	Owners(topicName func(id [16]byte) string, partitions func(topic string) int) []Owner
 
 	State() string
 	Epoch() int32

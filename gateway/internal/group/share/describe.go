@@ -43,7 +43,7 @@ func (g *Group) Describe(env core.Env) kmsg.ShareGroupDescribeResponseGroup {
 }
 
 // Owners returns the members, with the partitions that each was told to fetch from.
-func (g *Group) Owners(topicName func(id [16]byte) string) (owners []core.Owner) {
+func (g *Group) Owners(topicName func(id [16]byte) string, _ func(topic string) int) (owners []core.Owner) {
 	for _, m := range g.members.Sorted() {
 		owner := core.Owner{ID: m.id, Client: m.client, Partitions: map[string][]int32{}}
 		for id, indexes := range m.assigned {

@@ -85,13 +85,11 @@ func (m *member) describe() kmsg.StreamsGroupDescribeResponseGroupMember {
 	return d
 }
 
-// Owners returns the members, with their tasks and the partitions of the active ones. Some of those partitions may not exist.
-func (g *Group) Owners(func(id [16]byte) string) (owners []core.Owner) {
-	inputs := map[string][]string{}
-	for _, s := range g.topology.subtopologies {
-		inputs[s.id] = s.inputs()
-	}
-	for _, m := range g.members.Sorted() {
+// Owners returns the members, with their tasks and the partitions of the active ones. It lists only partitions that exist, and each
+// of them once, because a topology can pair far more tasks with inputs than there are partitions.
+func (g *Group) Owners(_ func(id [16]byte) string, partitions func(topic string) int) (owners []core.Owner) {
+	holders := map[string]map[int32]int{} // For each subtopology and task, the index of the owner that has it active.
+	for i, m := range g.members.Sorted() {
 		owner := core.Owner{ID: m.id, Client: m.client, Process: m.process, Partitions: map[string][]int32{}}
 		if m.endpoint != nil {
 			owner.Endpoint = fmt.Sprint(m.endpoint.host, ":", m.endpoint.port)
@@ -102,11 +100,26 @@ func (g *Group) Owners(func(id [16]byte) string) (owners []core.Owner) {
 				continue
 			}
 			owner.ActiveTasks = append(owner.ActiveTasks, r.String())
-			for _, topic := range inputs[r.subtopology] {
-				owner.Partitions[topic] = append(owner.Partitions[topic], r.partition)
+			if holders[r.subtopology] == nil {
+				holders[r.subtopology] = map[int32]int{}
 			}
+			holders[r.subtopology][r.partition] = i
 		}
 		owners = append(owners, owner)
+	}
+	listed := map[string]bool{}
+	for _, s := range g.topology.subtopologies {
+		for _, topic := range s.inputs() {
+			if listed[topic] {
+				continue
+			}
+			listed[topic] = true
+			for p := range int32(partitions(topic)) {
+				if i, held := holders[s.id][p]; held {
+					owners[i].Partitions[topic] = append(owners[i].Partitions[topic], p)
+				}
+			}
+		}
 	}
 	return owners
 }
