@@ -24,7 +24,8 @@ type Security struct {
 	Superusers    []string // Principals besides User:admin.
 	ACLs          bool     // Makes ACLs apply to anonymous clients too, in the whole cluster.
 
-	PublicLag bool // Name groups, topics and clients in the metrics even if the cluster has logins or ACLs.
+	PublicLag     bool // Name groups and topics in the metrics even if the cluster has logins or ACLs.
+	PublicClients bool // The same for principals and client ids.
 
 	OAuthIssuer, OAuthAudience, OAuthClaim string
 	SessionLifetime                        time.Duration // Zero means that a login lasts as long as its password or token is valid.

@@ -44,9 +44,13 @@ func (s *server) ownTraffic(q traffic.Query) *traffic.Report {
 	return s.meter.Report(time.Now(), q, costs)
 }
 
-// trafficMetrics names topics and clients only where lag names groups, because anyone can read metrics.
+// trafficMetrics names a secured cluster's topics and clients only if it is told to, because anyone can read metrics.
 func (s *server) trafficMetrics() prometheus.Collector {
-	return s.meter.Collector(
-		func() bool { return s.cfg.Security.PublicLag || !s.store.Policy.Current().Secured() },
-		func(topic string) bool { return s.store.Topics.ByName(topic) != nil })
+	return s.meter.Collector(func(n traffic.Names) bool {
+		open := !s.store.Policy.Current().Secured()
+		if n.Topic == "" {
+			return open || s.cfg.Security.PublicClients
+		}
+		return (open || s.cfg.Security.PublicLag) && s.store.Topics.ByName(n.Topic) != nil
+	})
 }

@@ -101,5 +101,7 @@ monitoring:
   dashboard: false
   # Labels for all three, such as the one by which your Prometheus selects them.
   labels: {}
-  # Name groups, topics and clients in the metrics, which any pod can read, even if the cluster has logins or ACLs.
+  # Name groups and topics in the metrics, which any pod can read, even if the cluster has logins or ACLs.
   publicLag: false
+  # The same for principals and client ids.
+  publicClients: false

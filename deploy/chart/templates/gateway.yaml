@@ -86,6 +86,9 @@ spec:
             {{- if .Values.monitoring.publicLag }}
             - --public-lag
             {{- end }}
+            {{- if .Values.monitoring.publicClients }}
+            - --public-clients
+            {{- end }}
             {{- if $asksForZone }}
             - --zone-file=/etc/silt/zone/name
             {{- end }}

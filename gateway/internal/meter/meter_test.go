@@ -139,7 +139,7 @@ func scrape(t *testing.T, r *prometheus.Registry) map[string]float64 {
 
 func TestSeriesAreBoundedAndTheirRisesAddUp(t *testing.T) {
 	m, registry, mayName := New(time.Now()), prometheus.NewRegistry(), true
-	registry.MustRegister(m.Collector(func() bool { return mayName }, func(string) bool { return true }))
+	registry.MustRegister(m.Collector(func(traffic.Names) bool { return mayName }))
 	last := map[string]float64{}
 	for round := range 4 {
 		var sent, risen float64
@@ -162,7 +162,7 @@ func TestSeriesAreBoundedAndTheirRisesAddUp(t *testing.T) {
 
 func TestAnyNameMakesALabel(t *testing.T) {
 	m, registry := New(time.Now()), prometheus.NewRegistry()
-	registry.MustRegister(m.Collector(func() bool { return true }, func(string) bool { return true }))
+	registry.MustRegister(m.Collector(func(traffic.Names) bool { return true }))
 	long := "x" + strings.Repeat("é", 16_000)
 	for _, id := range []string{"\xff", "\xfe", long, long + "y"} {
 		m.Count(time.Now(), produce(id, "t", 1))

@@ -18,22 +18,20 @@ const (
 	incumbency = 2
 )
 
-// Collector returns the metrics of the meter, which may have only one. At each scrape it asks whether they may have names at
-// all, and which topics still exist.
-func (m *Meter) Collector(mayName func() bool, exists func(topic string) bool) prometheus.Collector {
-	topics := newFamily("topic", "topic")
+// Collector returns the metrics of the meter, which may have only one. At each scrape it asks which names they may have.
+func (m *Meter) Collector(mayName func(traffic.Names) bool) prometheus.Collector {
+	topics := newFamily("topic", "--public-lag", "topic")
 	topics.table, topics.limit, topics.apis = &m.topics, maxNamedTopics, traffic.APIs[:traffic.Other]
 	topics.labels = func(n traffic.Names) []string { return []string{n.Topic} }
-	clients := newFamily("client", "principal", "client_id")
+	clients := newFamily("client", "--public-clients", "principal", "client_id")
 	clients.table, clients.limit, clients.apis = &m.clients, maxNamedClients, traffic.APIs[:]
 	clients.labels = func(n traffic.Names) []string { return []string{n.Principal, n.ClientID} }
-	return &collector{meter: m, mayName: mayName, exists: exists, families: []*family{topics, clients}}
+	return &collector{meter: m, mayName: mayName, families: []*family{topics, clients}}
 }
 
 type collector struct {
 	meter   *Meter
-	mayName func() bool
-	exists  func(topic string) bool
+	mayName func(traffic.Names) bool
 
 	mu       sync.Mutex
 	families []*family
@@ -53,9 +51,9 @@ type family struct {
 	unnamed traffic.Usage
 }
 
-func newFamily(subject string, labels ...string) *family {
+func newFamily(subject, flag string, labels ...string) *family {
 	describe := func(what, help string) *prometheus.Desc {
-		help += " Only the busiest " + subject + "s are named, and with logins or ACLs none, unless --public-lag is set."
+		help += " Only the busiest " + subject + "s are named, and with logins or ACLs none, unless " + flag + " is set."
 		return prometheus.NewDesc("silt_"+subject+"_"+what+"_total", help, slices.Concat(labels, []string{"api"}), nil)
 	}
 	return &family{
@@ -77,11 +75,10 @@ func (c *collector) Describe(descriptions chan<- *prometheus.Desc) {
 func (c *collector) Collect(metrics chan<- prometheus.Metric) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	mayName := c.mayName()
 	for _, f := range c.families {
 		rises, forgotten := c.meter.takeRises(time.Now(), f.table)
 		f.unnamed.Add(&forgotten)
-		f.assign(rises, func(n traffic.Names) bool { return mayName && (n.Topic == "" || c.exists(n.Topic)) })
+		f.assign(rises, c.mayName)
 		for _, api := range f.apis {
 			f.send(metrics, traffic.Names{}, api, *f.unnamed.Of(api))
 			for names, usage := range f.named {

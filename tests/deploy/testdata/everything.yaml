@@ -27,4 +27,5 @@ monitoring:
   alerts: true
   dashboard: true
   publicLag: true
+  publicClients: true
   labels: { release: prometheus }

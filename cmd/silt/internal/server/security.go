@@ -28,7 +28,8 @@ type securityFlags struct {
 	AdminPasswordFile string       `placeholder:"FILE" help:"The same, from a file."`
 	ACLs              bool         `name:"acls" help:"Make ACLs bind anonymous clients too, from now on and on every gateway of the cluster."`
 	superusersFlag
-	PublicLag bool `help:"Name groups, topics and clients in the metrics of lag and traffic, which anyone can read, even if the cluster has logins or ACLs."`
+	PublicLag     bool `help:"Name groups and topics in the metrics of lag and traffic, which anyone can read, even if the cluster has logins or ACLs."`
+	PublicClients bool `help:"Name principals and client ids in the metrics of traffic, which anyone can read, even if the cluster has logins or ACLs."`
 
 	OAuthIssuer     string        `name:"oauth-issuer" placeholder:"URL" help:"Accept OAUTHBEARER logins with tokens from this OpenID Connect issuer."`
 	OAuthAudience   string        `name:"oauth-audience" placeholder:"NAME" help:"Whom a token must be meant for."`
@@ -62,7 +63,7 @@ func (f securityFlags) config() (gateway.Security, error) {
 	adminPassword, err := f.adminPassword()
 	return gateway.Security{
 		TLSCert: strings.TrimSpace(f.TLSCert), TLSKey: strings.TrimSpace(f.TLSKey), TLSClientCA: strings.TrimSpace(f.TLSClientCA),
-		AdminPassword: adminPassword, Superusers: f.Superusers, ACLs: f.ACLs, PublicLag: f.PublicLag,
+		AdminPassword: adminPassword, Superusers: f.Superusers, ACLs: f.ACLs, PublicLag: f.PublicLag, PublicClients: f.PublicClients,
 		OAuthIssuer: f.OAuthIssuer, OAuthAudience: f.OAuthAudience, OAuthClaim: f.OAuthClaim, SessionLifetime: f.SessionLifetime,
 	}, err
 }
