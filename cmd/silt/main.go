@@ -35,7 +35,7 @@ type commandLine struct {
 	Groups  client.GroupsCommand  `cmd:"" help:"List groups, show their lag, move their offsets, configure and delete them."`
 	Bench   client.BenchCommand   `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
 
-	Cluster      client.ClusterCommand      `cmd:"" help:"Show the gateways, with their zones, versions and health."`
+	Cluster      client.ClusterCommand      `cmd:"" help:"Show the gateways and their health, or the busiest topics and clients."`
 	Users        client.UsersCommand        `cmd:"" help:"List, create and delete users, and change their passwords."`
 	ACLs         client.ACLsCommand         `cmd:"" name:"acls" help:"Allow a user what it needs, take that back, and list who may do what."`
 	Quotas       client.QuotasCommand       `cmd:"" help:"Limit how fast users and clients may produce and consume."`

@@ -108,6 +108,18 @@ func (t *Transaction) Init(expected Identity, timeoutMs int32, spare ProducerID)
 	return ending, nil
 }
 
+// AbortTag is a tagged field of InitProducerID with which silt transactions abort names the one transaction that it means. The
+// value is that transaction's StartedAt, in decimal digits. Kafka ignores the field.
+const AbortTag = 0x5117
+
+// Abort is Init for an operator, who has seen the transaction that began at startedAt. It refuses if that one is no longer open.
+func (t *Transaction) Abort(startedAt int64, spare ProducerID) (*Ending, error) {
+	if t.State != Ongoing || t.StartedAt != startedAt {
+		return nil, ErrWrongState
+	}
+	return t.Init(Nobody, t.TimeoutMs, spare)
+}
+
 // Enrol adds partitions and groups to the open transaction. It begins a transaction if none is open.
 func (t *Transaction) Enrol(sender Identity, partitions []Partition, groups []string, now int64) error {
 	if err := t.check(sender); err != nil {

@@ -145,6 +145,13 @@ func (ts *Transactions) Init(ctx context.Context, id string, expected ledger.Ide
 	})
 }
 
+// Abort aborts the transaction that began at startedAt, and fences its producer. See ledger.Transaction.Abort.
+func (ts *Transactions) Abort(ctx context.Context, id string, startedAt int64) (ledger.Identity, error) {
+	return ts.changeTransaction(ctx, id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {
+		return c.Abort(startedAt, c.spare)
+	})
+}
+
 // Enrol adds partitions and groups to a producer's transaction, which it begins if none is open.
 func (ts *Transactions) Enrol(ctx context.Context, id string, sender ledger.Identity, partitions []ledger.Partition, groupIDs []string) error {
 	_, err := ts.changeTransaction(ctx, id, nothingFirst, func(c *transactionChange) (*ledger.Ending, error) {

@@ -35,6 +35,27 @@ func (s securedCluster) managesUsers() {
 	wantLogin("second one", false)
 }
 
+func (s securedCluster) leavesNothingToInherit() {
+	t, sh := s.t, s.admin
+	s.newUser("leaver", "--consume=inherited")
+	sh.run("acls", "deny", "leaver", "--produce=inherited", "--yes")
+	sh.run("quotas", "set", "leaver", "--client-id=old", "--produce-rate=1MiB")
+	sh.run("users", "delete", "leaver", "--dry-run")
+	sh.run("users", "delete", "leaver", "--keep-access", "--yes")
+	wantRow(t, sh.run("quotas"), "leaver", "old", "1MiB/s", "-")
+	_, note, err := sh.try("acls", "allow", "leaver", "--group=a,b", "--dry-run")
+	must(t, err)
+	wantText(t, note, "User:leaver has no password", "taken as one name")
+	_, note, err = sh.try("users", "create", "leaver", "--generate")
+	must(t, err)
+	wantRow(t, note, "User:leaver", "allow", "read", "topic", "inherited", "*")
+
+	sh.run("users", "delete", "leaver", "--yes")
+	type shownACL struct{ Permission string }
+	want(t, "the ACLs", decoded[[]shownACL](sh, "acls", "--for=leaver"), []shownACL{{"deny"}})
+	want(t, "whether a quota is left", strings.Contains(sh.run("quotas"), "leaver"), false)
+}
+
 func (s securedCluster) asksForPasswords() {
 	create := func(again string, status int) {
 		tty := s.as("admin", "").onTerminal("users", "create", "typist")

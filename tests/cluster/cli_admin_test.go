@@ -1,16 +1,20 @@
 package cluster
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/silt/silt/internal/testkit/authtest"
+	"github.com/silt/silt/internal/testkit/netfault"
 )
 
 // A securedCluster has TLS, logins and ACLs. The tests of the administrative commands share one, and each keeps to names of its own.
@@ -161,7 +165,8 @@ func (s securedCluster) trimsTopics() {
 	wantLeft("late\n")
 
 	sh.run("topics", "alter", "trimmed", "--config=cleanup.policy=compact", "--yes")
-	sh.wantFailure("lacks delete", "topics", "trim", "trimmed", "--before=end", "--yes")
+	sh.wantFailure("lacks delete", "topics", "trim", "trimmed", "--before=end", "--dry-run")
+	s.newUser("trimmer", "--operation=delete:topic:trimmed").wantFailure("lacks delete", "topics", "trim", "trimmed", "--before=end", "--yes")
 }
 
 func (s securedCluster) deletesGroups() {
@@ -206,6 +211,7 @@ func (s securedCluster) configuresQueues() {
 }
 
 func (s securedCluster) setsQuotas() {
+	s.leavesNothingToInherit() // It has a quota for a while, which must not show in the list below.
 	sh := s.admin
 	sh.run("quotas", "set", "limited", "--produce-rate=10MiB/s")
 	sh.run("quotas", "set", "limited", "--consume-rate=1.5 MB")
@@ -247,6 +253,35 @@ func (s securedCluster) abortsTransactions() {
 	sh.wantOutput("before\ncommitted\nafter\n", "consume", "held")
 	sh.wantFailure("no open transaction", "transactions", "abort", "stuck-1", "--yes")
 	wantText(t, sh.run("transactions"), "stuck-1")
+}
+
+func TestCLIAbortsNoTransactionThatBeginsAfterItsLastCheck(t *testing.T) {
+	proxy := netfault.New(t, "")
+	g := newCluster(t).start("--advertise", proxy.Addr())
+	proxy.Retarget(g.Addr())
+	g.connect().createTopic("held", 1)
+	producer := g.newFranz(kgo.TransactionalID("busy"), kgo.DefaultProduceTopic("held"))
+	begin := func(value string) {
+		must(t, producer.BeginTransaction())
+		must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(value)).FirstErr())
+	}
+	begin("first")
+	var fencing atomic.Bool
+	proxy.Intercept(func(toServer bool, data []byte) netfault.Action {
+		if toServer && bytes.HasPrefix(data[min(4, len(data)):], []byte{0, byte(kmsg.InitProducerID)}) {
+			fencing.Store(true)
+			return netfault.Hold
+		}
+		return netfault.Forward
+	})
+	tty := g.shell().onTerminal("transactions", "abort", "busy", "--yes")
+	eventually(t, "the request that fences", fencing.Load)
+	must(t, producer.EndTransaction(t.Context(), kgo.TryCommit))
+	begin("second")
+	proxy.Release()
+	wantText(t, tty.wantExit(1), "ended meanwhile")
+	must(t, producer.EndTransaction(t.Context(), kgo.TryCommit))
+	g.shell().wantOutput("first\nsecond\n", "consume", "held")
 }
 
 func (s securedCluster) refusesMistakes() {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -44,4 +45,16 @@ func TestCLITakesAPasswordThatWasReadFromAFile(t *testing.T) {
 	as("ann", " spaced \n").run("topics")
 	as("admin", adminPassword+" ").wantFailure("the login was refused", "topics")
 	as("admin", "admin\n"+adminPassword).wantFailure("one line of UTF-8", "topics")
+}
+
+func TestCLIUsesWhicheverBrokerAnswers(t *testing.T) {
+	deaf, err := net.Listen("tcp", "127.0.0.1:0") // The kernel takes connections for it, and nobody reads them.
+	must(t, err)
+	defer deaf.Close()
+	g := newCluster(t).start()
+	sh := g.shell("SILT_BROKERS=" + deaf.Addr().String() + "," + g.Addr())
+	sh.piping("a\n").run("produce", "orders")
+	sh.wantOutput("a\n", "consume", "orders")
+	status, _, _ := sh.try("cluster") // It has no compactor.
+	wantText(t, status, g.Addr())
 }

@@ -138,3 +138,19 @@ func TestCLIShowsTheProgressOfALongSearchOnlyOnATerminal(t *testing.T) {
 	wantText(t, screen, "Searching", "%")
 	want(t, "what is left on the line", strings.TrimSpace(screen[strings.LastIndex(screen, "\r"):]), fmt.Sprint(records))
 }
+
+func TestCLIStopsFetchingAPartitionThatHasReachedItsEnd(t *testing.T) {
+	s := newSearchScene(t)
+	const long = 12 // So many fetches, since each takes one of these records from a partition.
+	value := strings.Repeat(".", 600<<10)
+	s.store(0, 0, "ann", "early")
+	for range long {
+		s.store(0, 2, "late", value)
+		s.store(1, 0, "early", value)
+	}
+	s.wantValues("early", "--key=ann", "--until=2020-01-31 01:00")
+	fetched := totalsOf(s.admin.top(1, "--principal=ann").Topics)["orders"].Fetch.Records
+	if fetched < long || fetched > long+long/2 {
+		t.Fatalf("%v records were fetched, of which %d are in the range", fetched, long+1)
+	}
+}

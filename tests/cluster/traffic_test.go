@@ -141,7 +141,7 @@ func TestTopNeedsItsACLAndNamesOnlyWhatItsUserMayDescribe(t *testing.T) {
 	as := func(user, password string) shell {
 		return g.shell("SILT_BROKERS="+g.listener(0), "SILT_USER="+user, "SILT_PASSWORD="+password)
 	}
-	want(t, "who was refused", totalsOf(as("admin", adminPassword).top(1, "--topic=private-topic", "--principal=ann").Clients),
+	want(t, "who was refused", totalsOf(as("admin", adminPassword).top(1, "--topic=private-topic", "--principal=user:ann").Clients),
 		map[string]traffic.Usage{"User:ann wire": {Produce: traffic.Counts{Requests: 1, Errors: 1}}})
 
 	ann := as("ann", "secret")
@@ -171,11 +171,16 @@ func TestTopNamesAGatewayThatDoesNotAnswerAndNeedsNoPostgres(t *testing.T) {
 	deaf, err := net.Listen("tcp", "127.0.0.1:0") // The kernel takes connections for it, and nobody reads them.
 	must(t, err)
 	defer deaf.Close()
-	a, b := c.start("--public-lag", "--acls", "--superusers=User:ANONYMOUS"), c.start("--peer-advertise", deaf.Addr().String())
+	a, b := c.start("--public-lag", "--acls", "--superusers=User:ANONYMOUS"), c.start("--public-clients", "--peer-advertise", deaf.Addr().String())
 	awaitMembers(a, b)
 	client := a.connect()
 	client.wantStored(client.createTopic("t", 1), batchOf("a"), 0)
 	want(t, "the named series", a.metric(`silt_topic_records_total{api="Produce",topic="t"}`), 1)
+	b.connect().describe("t")
+	for g, public := range map[*gateway]bool{&a: false, &b: true} {
+		_, metrics := g.get("/metrics")
+		want(t, "whether clients are named", strings.Contains(metrics, `principal="User:`), public)
+	}
 
 	postgres.Stall()
 	report := a.shell().top(1)

@@ -2,6 +2,7 @@ package txnapi
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -43,11 +44,29 @@ func (h *Handlers) initProducer(ctx context.Context, r *api.Request, req *kmsg.I
 		if timeout := req.TransactionTimeoutMillis; timeout <= 0 || int64(timeout) > api.MaxTransactionTimeout.Milliseconds() {
 			return kerr.InvalidTransactionTimeout
 		}
+		if named := namedTransaction(req); named != nil {
+			startedAt, err := strconv.ParseInt(*named, 10, 64)
+			if err != nil {
+				return kerr.InvalidRequest
+			}
+			given, err = h.Transactions.Abort(ctx, *req.TransactionalID, startedAt)
+			return err
+		}
 		expected := identity(req.ProducerID, req.ProducerEpoch)
 		given, err = h.Transactions.Init(ctx, *req.TransactionalID, expected, req.TransactionTimeoutMillis)
 		return err
 	})
 	return given, err
+}
+
+// namedTransaction returns the value of [ledger.AbortTag], or nil if the request lacks it.
+func namedTransaction(req *kmsg.InitProducerIDRequest) (startedAt *string) {
+	req.UnknownTags.Each(func(tag uint32, value []byte) {
+		if tag == ledger.AbortTag {
+			startedAt = new(string(value))
+		}
+	})
+	return startedAt
 }
 
 // checkProducer checks the ACLs for a new producer. Clients are idempotent by default, so whoever may write to some topic may

@@ -96,12 +96,30 @@ func (f rightsFlags) acls(permission kmsg.ACLPermissionType) (acls []access.ACL,
 
 // noteOverlaps prints the existing ACLs with a permission that are about the same things as any of the changed ones.
 func noteOverlaps(heading string, permission kmsg.ACLPermissionType, existing, changed []access.ACL) {
-	overlaps := matching(existing, func(a access.ACL) bool {
+	noteACLs(heading, matching(existing, func(a access.ACL) bool {
 		return a.Permission == permission && slices.ContainsFunc(changed, func(b access.ACL) bool { return acl.Overlap(a, b) })
-	})
-	if len(overlaps) > 0 {
+	}))
+}
+
+func noteACLs(heading string, acls []access.ACL) {
+	if len(acls) > 0 {
 		fmt.Fprintln(os.Stderr, heading)
-		_ = aclTable(overlaps).Print(os.Stderr) // There is nowhere else to report it.
+		_ = aclTable(acls).Print(os.Stderr) // There is nowhere else to report it.
+	}
+}
+
+// noteLikelyMistakes tells of ACLs that are valid, but will probably match nothing.
+func (f rightsFlags) noteLikelyMistakes(ctx context.Context, k *kafka, principal string) {
+	for _, name := range slices.Concat(f.Group, f.TransactionalID) {
+		if strings.Contains(name, ",") {
+			fmt.Fprintf(os.Stderr, "%q is taken as one name. For several, give the flag once for each.\n", name)
+		}
+	}
+	if principal == access.Principal(acl.Anyone) || principal == access.Anonymous {
+		return
+	}
+	if _, err := (userArgument{principal}).existing(ctx, k); errors.Is(err, errNoUser) {
+		fmt.Fprintf(os.Stderr, "%s has no password. Check the spelling, unless it logs in with a token or a certificate.\n", show.Name(principal))
 	}
 }
 
@@ -124,6 +142,7 @@ func (c *allowCommand) Run(ctx context.Context, k *kafka) error {
 	}
 	noteOverlaps("These ACLs deny some of that, and a denial wins. silt acls revoke --deny removes one.", kmsg.ACLPermissionTypeDeny, existing, wanted)
 	principal := wanted[0].Principal
+	c.noteLikelyMistakes(ctx, k, principal)
 	hasGroup := func(a access.ACL) bool { return a.Type == acl.Group && acl.AppliesTo(a, principal) }
 	if len(c.Consume) > 0 && !slices.ContainsFunc(slices.Concat(existing, wanted), hasGroup) {
 		fmt.Fprintln(os.Stderr, "This user may join no group, as most consumers do. --group allows one.")
@@ -152,6 +171,7 @@ func (c *denyCommand) Run(ctx context.Context, k *kafka) error {
 	if err := aclTable(wanted).Print(os.Stdout); err != nil {
 		return err
 	}
+	c.noteLikelyMistakes(ctx, k, wanted[0].Principal)
 	if err := c.Confirm(ctx, "deny this"); err != nil {
 		return fmt.Errorf("the ACLs are unchanged: %w", err)
 	}

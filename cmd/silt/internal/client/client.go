@@ -31,11 +31,7 @@ type kafka struct {
 
 // ProvideKafka connects to the cluster. Kong calls it to get the argument for any Run method that takes a *kafka.
 func (f *clientFlags) ProvideKafka(ctx context.Context) (*kafka, error) {
-	options, err := f.Connection.options()
-	if err != nil {
-		return nil, err
-	}
-	client, err := connect(ctx, options)
+	client, options, err := f.Connection.connect(ctx)
 	if err != nil {
 		return nil, err
 	}

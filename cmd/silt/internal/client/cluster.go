@@ -14,13 +14,15 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/internal/health"
 	"github.com/silt/silt/internal/show"
 )
+
+// answerTimeout is how long a gateway gets to report its health or the traffic. It must be more than a gateway waits for Postgres.
+const answerTimeout = 5 * time.Second
 
 // ClusterCommand is silt cluster.
 type ClusterCommand struct {
@@ -53,11 +55,13 @@ type gatewayStatus struct {
 }
 
 func (c *clusterStatusCommand) Run(ctx context.Context, k *kafka) error {
-	cluster, err := k.admin.BrokerMetadata(ctx)
+	// The seeds have just answered. Any other gateway may be the one that hangs.
+	req := kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}
+	cluster, err := req.RequestWith(ctx, k.client.SeedBrokers()[0])
 	if err != nil {
 		return fmt.Errorf("list the gateways: %w", err)
 	}
-	status := clusterStatus{Cluster: cluster.Cluster, Gateways: k.askGateways(ctx, cluster.Brokers), Problems: []string{}}
+	status := clusterStatus{Cluster: orEmpty(cluster.ClusterID), Gateways: k.askGateways(ctx, cluster.Brokers), Problems: []string{}}
 	for _, g := range status.Gateways {
 		if Denied(g.err) {
 			return fmt.Errorf("ask gateway %d: %w", g.Node, g.err)
@@ -75,8 +79,8 @@ func (c *clusterStatusCommand) Run(ctx context.Context, k *kafka) error {
 }
 
 // askGateways asks each gateway at its advertised address, which also shows whether clients can reach it. It sorts them by zone.
-func (k *kafka) askGateways(ctx context.Context, brokers kadm.BrokerDetails) []gatewayStatus {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+func (k *kafka) askGateways(ctx context.Context, brokers []kmsg.MetadataResponseBroker) []gatewayStatus {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	gateways := make([]gatewayStatus, len(brokers))
 	var calls sync.WaitGroup

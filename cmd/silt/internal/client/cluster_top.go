@@ -17,15 +17,14 @@ import (
 	"golang.org/x/term"
 
 	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/silt/internal/client/acl"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/show"
 	"github.com/silt/silt/internal/traffic"
 )
 
 const (
-	topRefresh = 2 * time.Second
-	// topTimeout is how long one gateway gets to answer before another is asked.
-	topTimeout     = 5 * time.Second
+	topRefresh     = 2 * time.Second
 	defaultTopRows = 20
 	// topFrameLines is how many lines of a screen are not rows of topics or clients.
 	topFrameLines = 10
@@ -59,8 +58,8 @@ func (c *clusterTopCommand) query(rows int) traffic.Query {
 		Names: traffic.Names{Topic: strings.TrimSpace(c.Topic), Principal: strings.TrimSpace(c.Principal), ClientID: c.ClientID},
 		Order: traffic.Order(strings.ToLower(strings.TrimSpace(c.Sort))), Rows: *cmp.Or(c.Rows, &rows),
 	}
-	if q.Principal != "" && !strings.HasPrefix(q.Principal, "User:") {
-		q.Principal = "User:" + q.Principal
+	if principal, err := acl.Principal(c.Principal); err == nil {
+		q.Principal = principal
 	}
 	return q
 }
@@ -140,7 +139,7 @@ func (s *trafficSource) report(ctx context.Context, q traffic.Query) (*traffic.R
 
 // askTraffic returns neither a report nor an error if the broker ignores the query.
 func askTraffic(ctx context.Context, broker *kgo.Broker, query []byte) (report *traffic.Report, _ error) {
-	ctx, cancel := context.WithTimeout(ctx, topTimeout)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	req := kmsg.NewPtrDescribeClusterRequest()
 	req.UnknownTags.Set(traffic.Tag, query)

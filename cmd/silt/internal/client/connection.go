@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,7 +21,11 @@ import (
 	"github.com/silt/silt/internal/show"
 )
 
-const connectTimeout = 10 * time.Second
+const (
+	connectTimeout = 10 * time.Second
+	// stragglerWait is how long the other --brokers get once one has answered.
+	stragglerWait = 200 * time.Millisecond
+)
 
 // connectionFlags are those of the commands that are Kafka clients.
 type connectionFlags struct {
@@ -38,13 +43,15 @@ type connectionFlags struct {
 	Mechanism    string       `default:"SCRAM-SHA-512" help:"How to log in: SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN."`
 }
 
+func (f connectionFlags) brokers() []string { return strings.Fields(strings.Join(f.Brokers, " ")) }
+
 func (f connectionFlags) options() ([]kgo.Opt, error) {
 	id := "silt"
 	if zone := strings.TrimSpace(f.Zone); zone != "" {
 		id += ",silt_zone=" + zone
 	}
-	brokers := strings.Fields(strings.Join(f.Brokers, " "))
-	options := []kgo.Opt{kgo.SeedBrokers(brokers...), kgo.ClientID(id), kgo.MetadataMinAge(100 * time.Millisecond)}
+	brokers := f.brokers()
+	options := []kgo.Opt{kgo.ClientID(id), kgo.MetadataMinAge(100 * time.Millisecond)}
 	if len(brokers) == 0 || strings.Contains(strings.Join(brokers, ""), "/") {
 		return nil, errors.New("--brokers takes HOST:PORT with no protocol before it; --tls and --user choose that")
 	}
@@ -114,14 +121,67 @@ func (f connectionFlags) login() (sasl.Mechanism, error) {
 	return nil, fmt.Errorf("--mechanism is SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN, not %q", f.Mechanism)
 }
 
-// connect makes a client and pings a broker at once. Without the ping, a wrong address or login would show only after many retries.
-func connect(ctx context.Context, options []kgo.Opt) (*kgo.Client, error) {
-	client, err := kgo.NewClient(options...)
+// connect returns a client that a broker has answered, with the options to make more.
+func (f connectionFlags) connect(ctx context.Context, more ...kgo.Opt) (*kgo.Client, []kgo.Opt, error) {
+	options, err := f.options()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
+	options = append(options, more...)
+	seeds := f.brokers()
+	if len(seeds) > 1 {
+		if seeds, err = answering(ctx, options, seeds); err != nil {
+			return nil, nil, err
+		}
+	}
+	client, err := ping(ctx, options, seeds...)
+	return client, append(options, kgo.SeedBrokers(seeds...)), err
+}
+
+// answering returns the brokers that answer first, or soon after. A client asks its seeds in turn, so one that hangs would hold up
+// the command again and again.
+func answering(ctx context.Context, options []kgo.Opt, brokers []string) (answered []string, err error) {
+	type result struct {
+		broker string
+		err    error
+	}
+	results := make(chan result, len(brokers))
+	for _, broker := range brokers {
+		go func() {
+			client, err := ping(ctx, options, broker)
+			if err == nil {
+				client.Close()
+			}
+			results <- result{broker, err}
+		}()
+	}
+	var enough <-chan time.Time
+	for range brokers {
+		select {
+		case <-enough:
+			return answered, nil
+		case r := <-results:
+			if err = r.err; errors.Is(err, kerr.SaslAuthenticationFailed) {
+				return nil, err
+			} else if err == nil {
+				answered, enough = append(answered, r.broker), time.After(stragglerWait)
+			}
+		}
+	}
+	if len(answered) == 0 {
+		return nil, err
+	}
+	return answered, nil
+}
+
+// ping makes a client and pings a broker at once. Without the ping, a wrong address or login would show only after many retries.
+func ping(ctx context.Context, options []kgo.Opt, seeds ...string) (*kgo.Client, error) {
+	client, err := kgo.NewClient(append(slices.Clip(options), kgo.SeedBrokers(seeds...))...)
+	if err != nil {
+		return nil, err
+	}
 	if err = client.Ping(ctx); err == nil {
 		return client, nil
 	}

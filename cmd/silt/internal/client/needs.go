@@ -136,7 +136,12 @@ func otherNeeds(command any) (l rightsList) {
 		return l.on(acl.Transaction, &c.ID, opWrite)
 	case *listUsersCommand, *listACLsCommand, *clusterTopCommand:
 		return rightsList{acl.OnCluster(opDescribe)}
-	case *createUserCommand, *changePasswordCommand, *deleteUserCommand, *allowCommand, *denyCommand, *revokeCommand:
+	case *deleteUserCommand:
+		if c.KeepAccess {
+			return rightsList{acl.OnCluster(opAlter)}
+		}
+		return rightsList{acl.OnCluster(opAlter), acl.OnCluster(opAlterConfigs)}
+	case *createUserCommand, *changePasswordCommand, *allowCommand, *denyCommand, *revokeCommand:
 		return rightsList{acl.OnCluster(opAlter)}
 	case *listQuotasCommand, *clusterStatusCommand:
 		return rightsList{acl.OnCluster(opDescribeConfigs)}

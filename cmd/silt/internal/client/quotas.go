@@ -141,6 +141,14 @@ func (k *kafka) alterQuota(ctx context.Context, q quota, ops []kadm.AlterClientQ
 	return failedTo("change the quota", err)
 }
 
+func (k *kafka) liftQuota(ctx context.Context, q quota) error {
+	var ops []kadm.AlterClientQuotaOp
+	for key := range q.Limits {
+		ops = append(ops, kadm.AlterClientQuotaOp{Key: key, Remove: true})
+	}
+	return k.alterQuota(ctx, q, ops)
+}
+
 // A byteRate is a number of bytes a second, or 0 for no limit.
 type byteRate int64
 
@@ -216,11 +224,7 @@ func (c *deleteQuotaCommand) Run(ctx context.Context, k *kafka) error {
 	if err := c.Confirm(ctx, "lift this quota"); err != nil {
 		return fmt.Errorf("the quota is kept: %w", err)
 	}
-	var ops []kadm.AlterClientQuotaOp
-	for key := range q.Limits {
-		ops = append(ops, kadm.AlterClientQuotaOp{Key: key, Remove: true})
-	}
-	if err := k.alterQuota(ctx, q, ops); err != nil {
+	if err := k.liftQuota(ctx, q); err != nil {
 		return err
 	}
 	fmt.Println("The quota is lifted.")

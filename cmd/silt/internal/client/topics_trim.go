@@ -29,6 +29,12 @@ func (c *trimTopicCommand) Run(ctx context.Context, k *kafka) error {
 	if err != nil {
 		return err
 	}
+	// Whoever may trim a topic need not be allowed to see its configs. The broker then refuses by itself.
+	if configs, err := k.configs(ctx, topicResource(c.Topic)); err != nil && !Denied(err) {
+		return err
+	} else if configs["cleanup.policy"].Value == "compact" {
+		return c.onlyCompacted()
+	}
 	var records int64
 	offsets, table := kadm.Offsets{}, show.NewTable("PARTITION", "START", "NEW-START", "END")
 	for _, p := range slices.Sorted(maps.Keys(starts)) {
@@ -52,12 +58,16 @@ func (c *trimTopicCommand) Run(ctx context.Context, k *kafka) error {
 	}
 	deleted, err := k.admin.DeleteRecords(ctx, offsets)
 	if err = cmp.Or(err, deleted.Error()); errors.Is(err, kerr.PolicyViolation) {
-		return fmt.Errorf("topic %q cannot be trimmed, since its cleanup.policy lacks delete; to remove a key, produce a tombstone", c.Topic)
+		return c.onlyCompacted()
 	} else if err != nil {
 		return topic.Explain(c.Topic, err)
 	}
 	fmt.Printf("Deleted up to %s.\n", count)
 	return nil
+}
+
+func (c *trimTopicCommand) onlyCompacted() error {
+	return fmt.Errorf("topic %q cannot be trimmed, since its cleanup.policy lacks delete; to remove a key, produce a tombstone", c.Topic)
 }
 
 // find returns the log as it is now, and where its partitions are to start. Those are fixed offsets even for "end", so a record that

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 
 	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client/topic"
+	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/show"
 )
@@ -156,6 +158,8 @@ type abortTransactionCommand struct {
 	cli.ConsentFlag
 }
 
+var errEndedMeanwhile = errors.New("the transaction has ended meanwhile, and any later one is left alone; silt transactions describe shows the state")
+
 func (c *abortTransactionCommand) Run(ctx context.Context, k *kafka) error {
 	shown, err := c.describe(ctx, k)
 	if err != nil {
@@ -171,15 +175,18 @@ func (c *abortTransactionCommand) Run(ctx context.Context, k *kafka) error {
 	if err := c.Confirm(ctx, "abort it"); err != nil {
 		return fmt.Errorf("the transaction is left open: %w", err)
 	}
-	// The question may have been on the screen for long, and the producer may have gone on to another transaction.
+	// The question may have been on the screen for long, and the producer may have gone on to another transaction. Silt checks that
+	// again as it fences, but Kafka does not.
 	now, err := c.describe(ctx, k)
 	if err != nil {
 		return err
 	}
 	if now.State != ongoing || now.StartTimestamp != shown.StartTimestamp || now.ProducerEpoch != shown.ProducerEpoch {
-		return errors.New("the transaction has ended meanwhile, so nothing was aborted")
+		return errEndedMeanwhile
 	}
-	if err := k.fence(ctx, shown); err != nil {
+	if err := k.fence(ctx, shown); errors.Is(err, kerr.InvalidTxnState) {
+		return errEndedMeanwhile
+	} else if err != nil {
 		return fmt.Errorf("abort the transaction of %q: %w", c.ID, err)
 	}
 	fmt.Printf("Transactional id %s has no open transaction now, and its producer is fenced.\n", show.Name(c.ID))
@@ -192,6 +199,7 @@ func (k *kafka) fence(ctx context.Context, t kadm.DescribedTransaction) error {
 	defer cancel()
 	req := kmsg.NewPtrInitProducerIDRequest()
 	req.TransactionalID, req.TransactionTimeoutMillis = &t.TxnID, t.TimeoutMillis
+	req.UnknownTags.Set(ledger.AbortTag, strconv.AppendInt(nil, t.StartTimestamp, 10))
 	for {
 		resp, err := req.RequestWith(ctx, k.client)
 		if err != nil {

@@ -24,7 +24,7 @@ type UsersCommand struct {
 	List     listUsersCommand      `cmd:"" default:"withargs" help:"List the users that have a password."`
 	Create   createUserCommand     `cmd:"" help:"Create a user. Its password is asked for, or read from standard input."`
 	Password changePasswordCommand `cmd:"" help:"Change a user's password, which closes its connections."`
-	Delete   deleteUserCommand     `cmd:"" help:"Delete a user, which closes its connections."`
+	Delete   deleteUserCommand     `cmd:"" help:"Delete a user, with what it was allowed and its quotas. This closes its connections."`
 
 	clientFlags
 }
@@ -171,6 +171,11 @@ func (c *createUserCommand) Run(ctx context.Context, k *kafka) error {
 	} else if !errors.Is(err, errNoUser) {
 		return err
 	}
+	held, err := k.allowedTo(ctx, name)
+	if err != nil {
+		return err
+	}
+	noteACLs("These ACLs exist for that name, and will apply to the new user. silt acls revoke --all removes them.", held)
 	return c.set(ctx, k, name, fmt.Sprintf("Created user %s. silt acls allow says what it may do.", show.Name(name)))
 }
 
@@ -190,42 +195,4 @@ func (c *changePasswordCommand) Run(ctx context.Context, k *kafka) error {
 		return err
 	}
 	return c.set(ctx, k, user.User, fmt.Sprintf("User %s has the new password.", show.Name(user.User)))
-}
-
-type deleteUserCommand struct {
-	userArgument
-	cli.ConsentFlag
-}
-
-func (c *deleteUserCommand) Run(ctx context.Context, k *kafka, parent *UsersCommand) error {
-	user, err := c.existing(ctx, k)
-	if err != nil {
-		return err
-	}
-	if user.User == parent.Connection.User {
-		return fmt.Errorf("you are logged in as %q; log in as another user to delete it", user.User)
-	}
-	acls, err := k.acls(ctx)
-	if err != nil && !errors.Is(err, kerr.SecurityDisabled) {
-		return err
-	}
-	fmt.Printf("User %s will not be able to log in with a password.\n", show.Name(user.User))
-	if own := matching(acls, func(a access.ACL) bool { return a.Principal == access.Principal(user.User) }); len(own) > 0 {
-		fmt.Printf("It keeps %s, for any token or new user with that name. silt acls revoke --all takes them back.\n", cli.Count(int64(len(own)), "ACL"))
-	}
-	if err := c.Confirm(ctx, "delete it"); err != nil {
-		return fmt.Errorf("the user is kept: %w", err)
-	}
-	var credentials []kadm.DeleteSCRAM
-	for _, credential := range user.CredInfos {
-		credentials = append(credentials, kadm.DeleteSCRAM{User: user.User, Mechanism: credential.Mechanism})
-	}
-	err = alterCredentials(user.User, credentials, func(some []kadm.DeleteSCRAM) (kadm.AlteredUserSCRAMs, error) {
-		return k.admin.AlterUserSCRAMs(ctx, some, nil)
-	})
-	if err != nil {
-		return fmt.Errorf("delete user %q: %w", user.User, err)
-	}
-	fmt.Printf("Deleted user %s.\n", show.Name(user.User))
-	return nil
 }
