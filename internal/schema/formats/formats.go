@@ -6,6 +6,7 @@ import (
 
 	"github.com/silt/silt/internal/schema"
 	"github.com/silt/silt/internal/schema/avro"
+	"github.com/silt/silt/internal/schema/protobuf"
 )
 
 // Parse parses a source whose references are resolved. Any error means that the schema is invalid or past a limit.
@@ -13,6 +14,8 @@ func Parse(source schema.Source) (schema.Schema, error) {
 	switch source.Format {
 	case schema.Avro:
 		return storable(avro.Parse(source))
+	case schema.Protobuf:
+		return storable(protobuf.Parse(source))
 	default:
 		return nil, fmt.Errorf("%.40q is not a schema type", source.Format)
 	}
