@@ -64,7 +64,7 @@ compat: clients ## Run the conformance suite on Apache Kafka and on Silt, compar
 	SILT_TEST_BROKER=silt go test -count=1 -parallel 8 ./tests/conformance/...
 	go test -count=1 -parallel 8 -tags compat ./tests/differential
 	go test -count=1 -timeout 25m -tags compat ./tests/compat/...
-	go test -count=1 -tags compat ./tests/console
+	go test -count=1 -parallel 3 -tags compat ./tests/console
 
 compat-full: clients $(FULL_JARS) ## Run the slow compatibility tests, which compat leaves out
 	@scripts/install postgres minio

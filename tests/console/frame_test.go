@@ -80,11 +80,15 @@ func TestEveryPageSaysSinceWhenPostgresIsUnreachable(t *testing.T) {
 	b.await(warned + ` && /figures are old/.test(document.body.innerText)`)
 	want(t, "the rows that the open page keeps", b.column(0, 0), []string{"orders"})
 	b.photograph("outage-open")
-	b.open("/")
-	for _, path := range append(paths, "/topics/orders/records", "/nowhere", "/topics/orders") {
-		b.try(path)
-		want(t, "the warning on "+path, b.eval(warned), "true")
+	for _, path := range append(paths, "/topics/orders/records", "/nowhere") {
+		_, _, page := b.fetch(path)
+		wantText(t, string(page), "Postgres is unreachable")
 	}
+	b.open("/traffic")
+	want(t, "a topic's size and cost", b.rows(0)[0][6:], []string{"unknown", "unknown"})
+	b.photograph("outage-traffic")
+	want(t, "the status of a page that needs Postgres", b.try("/topics/orders"), 503)
+	want(t, "its warning, and when it tries again", b.eval(`[`+warned+`, document.querySelector('main').dataset.refresh]`), "true,2000")
 	b.photograph("outage")
 
 	link.Heal()

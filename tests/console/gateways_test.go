@@ -18,9 +18,10 @@ import (
 var traffic = flag.Duration("traffic", 0, "how long to fill the charts before their picture is taken")
 
 func TestTheOverviewFollowsEveryGatewaysTraffic(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, "eu-west-1a", "eu-west-1b", "eu-west-1c")
 	c.createTopic("clicks", 64, nil)
-	producer, consumer := c.client(), c.client(kgo.ConsumeTopics("clicks"))
+	producer, consumers := c.client(), []*kgo.Client{c.client(kgo.ConsumeTopics("clicks")), c.client(kgo.ConsumeTopics("clicks"))}
 	value, began := make([]byte, 8<<10), time.Now()
 	rand.Read(value)
 	send := func() {
@@ -29,7 +30,9 @@ func TestTheOverviewFollowsEveryGatewaysTraffic(t *testing.T) {
 			records = append(records, &kgo.Record{Topic: "clicks", Partition: (p + int32(time.Now().UnixNano()%64)) % 64, Value: value})
 		}
 		c.produce(producer, records...)
-		consumer.PollFetches(nil) //nolint:staticcheck // That is how franz-go is asked not to wait.
+		for _, consumer := range consumers {
+			consumer.PollFetches(nil) //nolint:staticcheck // That is how franz-go is asked not to wait.
+		}
 	}
 	b := newBrowser(t, c.gateways[0].HTTP())
 	eventually(t, "traffic on each gateway", func() bool {
@@ -39,16 +42,21 @@ func TestTheOverviewFollowsEveryGatewaysTraffic(t *testing.T) {
 		return len(rows) == 6 && !slices.ContainsFunc(rows, func(row []string) bool { return slices.Contains(row, "0 B/s") || len(row) == 3 })
 	})
 	want(t, "the zones", b.column(0, 0), []string{"eu-west-1a", "1", "eu-west-1b", "2", "eu-west-1c", "3"})
+	b.open("/?paused&sort=-gateway")
+	want(t, "the sorted zones", b.column(0, 0), []string{"eu-west-1c", "3", "eu-west-1b", "2", "eu-west-1a", "1"})
+	b.open("/?paused&q=WEST-1B")
+	want(t, "the filtered zones", b.column(0, 0), []string{"eu-west-1b", "2"})
 	for ; time.Since(began) < *traffic; time.Sleep(200 * time.Millisecond) {
 		send()
 	}
 	b.open("/")
 	b.photograph("gateways")
 
-	eventually(t, "stored segments", func() bool { b.open("/bucket"); return b.rows(0)[1][1] != "0" })
-	if puts := b.rows(1)[1]; puts[2] == "$0.00" {
-		t.Errorf("PUTs cost nothing: %q", puts)
-	}
+	eventually(t, "stored segments, and PUTs with a cost", func() bool {
+		b.open("/bucket")
+		return b.rows(0)[1][1] != "0" && b.rows(1)[1][2] != "$0.00"
+	})
+	wantText(t, b.text(), "A gateway has only just started.")
 	b.photograph("bucket")
 
 	b.open("/?paused")
@@ -62,6 +70,7 @@ func TestTheOverviewFollowsEveryGatewaysTraffic(t *testing.T) {
 }
 
 func TestOnLoopbackPagesAreNotServedUnderAWebSitesName(t *testing.T) {
+	t.Parallel()
 	g := newCluster(t, "a").gateways[0]
 	status := func(method, host, path string) int {
 		request, err := http.NewRequestWithContext(t.Context(), method, "http://"+g.HTTP()+path, nil)

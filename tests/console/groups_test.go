@@ -13,6 +13,7 @@ import (
 )
 
 func TestAnyGatewayShowsGroupsOfBothProtocolsWithTheirLag(t *testing.T) {
+	t.Parallel()
 	const clientID = `<marquee>"x"</marquee>`
 	c := newCluster(t, "a", "b")
 	c.createTopic("t", 2, nil)
@@ -43,6 +44,7 @@ func TestAnyGatewayShowsGroupsOfBothProtocolsWithTheirLag(t *testing.T) {
 }
 
 func TestLongListsHavePages(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, "a")
 	c.createTopic("wide", 10_000, map[string]*string{"retention.ms": new("123456")})
 	c.produce(c.client(), &kgo.Record{Topic: "wide", Partition: 9876, Value: []byte("the only one")})

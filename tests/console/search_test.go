@@ -56,7 +56,7 @@ func (b *browser) photographBoth(name string) {
 
 func downloadedValues(b *browser) (values []any) {
 	b.t.Helper()
-	_, _, body := b.fetch(b.target("Download as JSON lines"))
+	_, _, body := b.fetch(b.target("Download this page"))
 	for line := range bytes.Lines(body) {
 		var record struct{ Value any }
 		must(b.t, json.Unmarshal(line, &record))
@@ -82,7 +82,7 @@ func TestWhereIsMyRecord(t *testing.T) {
 	b := newBrowser(t, c.gateways[0].HTTP())
 	for name, story := range map[string]func(*testing.T, *cluster, *browser){
 		"searching a wide topic": searchWideTopic, "old and tied timestamps": showOddTimestamps, "records that are gone": linkToGoneRecords,
-		"downloading": downloadRecords, "following": followRecords,
+		"downloading": downloadRecords, "following": followRecords, "by keyboard": searchByKeyboard,
 	} {
 		t.Run(name, func(t *testing.T) {
 			own, tab := *c, *b
@@ -115,7 +115,7 @@ func searchWideTopic(t *testing.T, c *cluster, b *browser) {
 		wantText(t, b.text(), "The search is complete")
 	}
 	b.open("/topics/wide/records?text=ZO%C3%8B")
-	wantText(t, b.text(), "Offsets still to read")
+	wantText(t, b.text(), "Offsets still to read", "Newest first within each partition.")
 	b.photographBoth("search")
 	want(t, "the records with a text", valuesAlong(b, "Continue"), parcels)
 	b.open("/topics/wide/records?text=parcel&from=start")
@@ -125,6 +125,31 @@ func searchWideTopic(t *testing.T, c *cluster, b *browser) {
 	b.open("/topics/wide/records?partition=7&key=nobody")
 	wantText(t, b.text(), "No record here matches.")
 	b.photographBoth("search-none")
+}
+
+func searchByKeyboard(t *testing.T, c *cluster, b *browser) {
+	c.createTopic("people", 1, nil)
+	c.produce(c.client(), &kgo.Record{Topic: "people", Key: []byte("ann"), Value: []byte("tea")}, &kgo.Record{Topic: "people", Key: []byte("bob")})
+	tabTo := func(text string) {
+		for tabs := 0; b.eval(`document.activeElement.textContent`) != text; tabs++ {
+			want(t, "the keyboard reaches "+text, tabs < 50, true)
+			run(b, chromedp.KeyEvent("\t"))
+		}
+	}
+	b.open("/topics/people/records")
+	run(b, chromedp.KeyEvent("/"))
+	b.eval(`document.activeElement.select()`) // Unlike a keyboard, the driver types the slash even though the page has taken the key.
+	run(b, chromedp.KeyEvent("ann"))
+	b.arrive(chromedp.KeyEvent("\r"))
+	want(t, "the records of the key", b.column(0, valueColumn), []string{"tea"})
+	tabTo("Follow")
+	run(b, chromedp.KeyEvent("\r"))
+	b.await(`document.body.innerText.includes('Following since') && document.activeElement.textContent == 'Stop'`)
+	run(b, chromedp.KeyEvent("\r"))
+	b.await(`document.body.innerText.includes('Following has stopped')`)
+	tabTo("0")
+	b.arrive(chromedp.KeyEvent("\r"))
+	tabTo("Download the value")
 }
 
 func showOddTimestamps(t *testing.T, c *cluster, b *browser) {
@@ -196,7 +221,7 @@ func downloadRecords(t *testing.T, c *cluster, b *browser) {
 	}
 	c.produce(c.client(), records...)
 
-	b.open("/topics/files/records?from=0&only")
+	b.open("/topics/files/records/?from=0&only")
 	b.photographBoth("record")
 	for link, sent := range map[string]string{"key": key, "value": page} {
 		_, header, body := b.fetch(b.target("Download the " + link))
@@ -208,7 +233,7 @@ func downloadRecords(t *testing.T, c *cluster, b *browser) {
 	status, _, _ := b.fetch("/topics/files/records/bytes?from=4")
 	want(t, "a null value", status, http.StatusNotFound)
 
-	b.open("/topics/files/records")
+	b.open("/topics/files/records/")
 	encoded, _ := json.Marshal(large)
 	binary := map[string]any{"base64": strings.Trim(string(encoded), `"`)}
 	want(t, "the lines are whole", fmt.Sprint(downloadedValues(b)) == fmt.Sprint([]any{page, binary, binary, "", nil}), true)
@@ -222,7 +247,7 @@ func followRecords(t *testing.T, c *cluster, b *browser) {
 		c.produce(producer, &kgo.Record{Topic: "live", Partition: partition, Value: []byte(value)})
 	}
 	send(0, "old tea")
-	b.open("/topics/live/records?text=tea")
+	b.open("/topics/live/records/?text=tea")
 	b.press("Follow")
 	b.await(`document.body.innerText.includes('Following since')`)
 	send(0, "milk")

@@ -37,6 +37,7 @@ func BenchmarkPages(b *testing.B) {
 	}
 	for _, path := range []string{
 		"/", "/traffic", "/topics", "/topics?sort=-size", "/topics?q=99", "/topics/topic-1", "/topics/topic-1/records",
+		"/topics/topic-1/records?text=x&from=1h",
 		"/groups", "/groups?id=all", "/transactions", "/bucket", "/users", "/acls", "/quotas", "/connect",
 	} {
 		b.Run(path, func(b *testing.B) {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestAStreamsGroupShowsItsTasksAndAShareGroupItsAssignment(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, "a")
 	c.createTopic("t", 2, nil)
 	client := c.client(kgo.ClientID("app"))

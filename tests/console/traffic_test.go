@@ -13,6 +13,7 @@ import (
 )
 
 func TestTrafficShowsWhoCausesTheLoadAndWhatTopicsCost(t *testing.T) {
+	t.Parallel()
 	c := newCluster(t, "a", "b")
 	b := newBrowser(t, c.gateways[0].HTTP())
 	b.open("/traffic")

@@ -2,11 +2,15 @@ package console
 
 import (
 	"context"
+	"time"
 
 	"github.com/silt/silt/internal/price"
 	"github.com/silt/silt/metadata/reports"
 	"github.com/silt/silt/metadata/snapshot"
 )
+
+// youth is about how long the requests that a gateway makes as it starts weigh on its mean rates.
+const youth = 5 * time.Minute
 
 type holdingRow struct {
 	reports.Holding
@@ -19,6 +23,7 @@ type bucketPage struct {
 	Stored  reports.Holding
 	Billed  price.Rates
 	Silent  int
+	Young   bool // A gateway has only just started.
 	Archive snapshot.Progress
 	Dollars price.Bill
 }
@@ -48,6 +53,8 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 		body.Billed.Add(g.Billed)
 		if g.Silent {
 			body.Silent++
+		} else if g.Uptime < youth {
+			body.Young = true
 		}
 	}
 	body.Dollars = price.Month(body.Stored.Bytes, body.Billed)

@@ -47,7 +47,10 @@ func (c *console) render(r request, section string, p page) ([]byte, error) {
 	f := frame{
 		page: p, Sections: sections, Section: section, Cluster: c.ClusterID, Now: time.Now().UnixMilli(), Outage: c.outage(),
 		Paused: r.query.Has("paused"), Failed: p.template == "mistake",
-		RefreshMillis: min(max(refreshRatio*time.Since(r.arrived), minRefresh), maxRefresh).Milliseconds(),
+		RefreshMillis: minRefresh.Milliseconds(),
+	}
+	if f.Outage == nil { // In an outage the time went on waiting, and the visitor wants to see the recovery.
+		f.RefreshMillis = min(max(refreshRatio*time.Since(r.arrived), minRefresh), maxRefresh).Milliseconds()
 	}
 	for _, name := range p.assets {
 		if path.Ext(name) == ".js" {

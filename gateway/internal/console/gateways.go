@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -32,44 +33,79 @@ type gatewayRow struct {
 	Chart  chart
 }
 
+// State says whether the gateway takes new work.
+func (g *gatewayRow) State() string {
+	switch {
+	case g.Silent:
+		return "not answering"
+	case g.Draining:
+		return "draining"
+	}
+	return "serving"
+}
+
+var gatewayColumns = []column[*gatewayRow]{
+	numberColumn("Gateway", func(g *gatewayRow) int32 { return g.NodeID }).
+		searched(func(g *gatewayRow) string { return fmt.Sprint(g.NodeID, " ", g.Zone) }),
+	listColumn("Address", func(g *gatewayRow) []string { return g.Addresses }),
+	textColumn("State", (*gatewayRow).State),
+	numberColumn("Up for", func(g *gatewayRow) time.Duration { return g.Uptime }),
+	numberColumn("Routes", func(g *gatewayRow) float64 { return g.Share }),
+	numberColumn("Load", func(g *gatewayRow) float64 { return g.Load }),
+	numberColumn("Connections", func(g *gatewayRow) int { return g.Connections }),
+	numberColumn("Spool", func(g *gatewayRow) int64 { return g.SpoolBytes }),
+	numberColumn("Produced", func(g *gatewayRow) float64 { return g.Chart.Now().In }),
+	numberColumn("Fetched", func(g *gatewayRow) float64 { return g.Chart.Now().Out }),
+	plainColumn[*gatewayRow]("Traffic"),
+}
+
 type zone struct {
 	Name     string
-	Gateways []gatewayRow
+	Gateways []*gatewayRow
 	Chart    chart
 }
 
 type gatewaysPage struct {
-	Chart                        chart
-	Zones                        []zone
-	Gateways, Topics, Partitions int
-	Ways                         []way // Only while there are no topics.
+	Chart              chart
+	Zones              []*zone
+	Table              table[*gatewayRow]
+	Topics, Partitions int
+	Ways               []way // Only while there are no topics.
 }
 
 // gateways builds the front page. It does not use Postgres, so that it still works during an outage of Postgres.
 func (c *console) gateways(ctx context.Context, r request) (page, error) {
 	rows, topics := c.askGateways(ctx), c.visibleTopics()
-	body := gatewaysPage{Gateways: len(rows), Topics: len(topics)}
+	body := gatewaysPage{Topics: len(topics)}
 	if len(topics) == 0 {
 		body.Ways = c.ways(r)
 	}
 	for _, t := range topics {
 		body.Partitions += len(t.Partitions)
 	}
-	slices.SortStableFunc(rows, func(a, b gatewayRow) int { return cmp.Compare(a.Zone, b.Zone) })
+	slices.SortStableFunc(rows, func(a, b *gatewayRow) int { return cmp.Compare(a.Zone, b.Zone) })
+	byZone := map[string]*zone{}
 	for _, row := range rows {
-		if len(body.Zones) == 0 || body.Zones[len(body.Zones)-1].Name != row.Zone {
-			body.Zones = append(body.Zones, zone{Name: row.Zone})
+		if byZone[row.Zone] == nil {
+			byZone[row.Zone] = &zone{Name: row.Zone}
 		}
-		z := &body.Zones[len(body.Zones)-1]
 		row.Chart.add(row.Traffic)
-		z.Chart.add(row.Traffic)
+		byZone[row.Zone].Chart.add(row.Traffic)
 		body.Chart.add(row.Traffic)
+	}
+	// Gateways stay under their zone, and a zone comes where its first gateway does.
+	body.Table = newTable(r, listing{noun: "gateways"}, rows, gatewayColumns...)
+	for _, row := range body.Table.Rows {
+		z := byZone[row.Zone]
+		if z.Gateways == nil {
+			body.Zones = append(body.Zones, z)
+		}
 		z.Gateways = append(z.Gateways, row)
 	}
 	return page{template: "gateways", Title: "Overview", Refresh: true, Body: body}, nil
 }
 
-func (c *console) askGateways(ctx context.Context) []gatewayRow {
+func (c *console) askGateways(ctx context.Context) []*gatewayRow {
 	ctx, cancel := peerContext(ctx)
 	defer cancel()
 	routes := c.Routes()
@@ -77,12 +113,12 @@ func (c *console) askGateways(ctx context.Context) []gatewayRow {
 	for shard := range ledger.Shard(ledger.Shards) {
 		shares[routes.Leader(shard)] += 1.0 / ledger.Shards
 	}
-	rows := make([]gatewayRow, len(routes.Gateways))
+	rows := make([]*gatewayRow, len(routes.Gateways))
 	var calls sync.WaitGroup
 	for i, g := range routes.Gateways {
 		calls.Go(func() {
 			status, err := c.StatusOf(ctx, g)
-			rows[i] = gatewayRow{Lease: g, Status: status, Silent: err != nil, Share: shares[g.NodeID]}
+			rows[i] = &gatewayRow{Lease: g, Status: status, Silent: err != nil, Share: shares[g.NodeID]}
 		})
 	}
 	calls.Wait()

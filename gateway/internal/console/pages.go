@@ -161,7 +161,7 @@ func (c *console) explain(r request, err error) page {
 	switch {
 	case ok:
 	case c.outage() != nil:
-		m = mistake{http.StatusServiceUnavailable, "This page needs Postgres. The overview works without it."}
+		m = mistake{http.StatusServiceUnavailable, "This page needs Postgres. The overview and the traffic can be seen without it."}
 	default:
 		c.warn(r.Request, err)
 		m = mistake{http.StatusServiceUnavailable, "Postgres or the bucket failed, or did not answer in time. The gateway's log says which."}

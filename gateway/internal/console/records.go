@@ -67,6 +67,9 @@ func (c *console) openTopic(ctx context.Context, r request) (openTopic, error) {
 // ID tells the topic from others that had or will have its name.
 func (t openTopic) ID() string { return strconv.FormatInt(int64(t.partitions[0].ID), 10) }
 
+// Path is that of the topic's records. Links begin with it, because a relative one would break on a page whose path ends in a slash.
+func (t openTopic) Path() string { return "/topics/" + t.Name + "/records" }
+
 // LastPartition is the highest index of a partition.
 func (t openTopic) LastPartition() int { return len(t.partitions) - 1 }
 
@@ -178,9 +181,9 @@ func (p *recordsPage) addLinks(q records.Query) {
 	if p.Page.Backward {
 		p.Continue = older.Address
 	}
-	p.Follow = "records/follow?" + fields.Encode()
+	p.Follow = p.Topic.Path() + "/follow?" + fields.Encode()
 	if token := records.Select(p.Topic.partitions, p.Records); token != "" {
-		p.Lines = "records/lines?" + url.Values{"records": {token}}.Encode()
+		p.Lines = p.Topic.Path() + "/lines?" + url.Values{"records": {token}}.Encode()
 	}
 }
 

@@ -19,7 +19,11 @@ import (
 type Format string
 
 // The formats. Guessed chooses between the other two for each payload.
-const Guessed, AsText, AsHex Format = "auto", "text", "hex"
+const (
+	Guessed Format = "auto"
+	AsText  Format = "text"
+	AsHex   Format = "hex"
+)
 
 // Formats lists every Format.
 var Formats = []Format{Guessed, AsText, AsHex}
