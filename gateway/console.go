@@ -9,6 +9,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/silt/silt/gateway/internal/console"
+	"github.com/silt/silt/gateway/internal/registry"
 	"github.com/silt/silt/gateway/internal/trend"
 	"github.com/silt/silt/internal/price"
 	"github.com/silt/silt/internal/web"
@@ -16,9 +17,9 @@ import (
 )
 
 func (s *server) startWeb() (*web.Server, error) {
-	cfg := web.Config{HTTP: s.cfg.HTTP, Web: s.cfg.Web, Hosts: s.cfg.WebHosts, Logger: s.log}
+	cfg := web.Config{HTTP: s.cfg.HTTP, Web: s.cfg.Web, Hosts: s.cfg.WebHosts, APIs: []string{registry.Prefix}, Logger: s.log}
 	if s.security.certificates != nil {
-		cfg.TLS = s.security.certificates.Config(false)
+		cfg.TLS = s.security.certificates.ConfigWithOptionalClients()
 	}
 	return web.Start(cfg)
 }

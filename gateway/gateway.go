@@ -26,6 +26,7 @@ import (
 	"github.com/silt/silt/gateway/internal/meter"
 	"github.com/silt/silt/gateway/internal/owners"
 	"github.com/silt/silt/gateway/internal/recordapi"
+	"github.com/silt/silt/gateway/internal/registry"
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/internal/transport"
 	"github.com/silt/silt/gateway/internal/trend"
@@ -68,6 +69,7 @@ type server struct {
 	owners    *owners.Owners
 	meter     *meter.Meter
 	traffic   *meter.Cluster
+	registry  *registry.Registry
 
 	shareSessions recordapi.ShareSessions
 
@@ -169,6 +171,8 @@ func (s *server) open(ctx context.Context) error {
 	s.assemble(cmp.Or(s.cfg.FlushInterval, conn.Location.FlushInterval()))
 	s.transport = s.newTransport()
 	s.watch()
+	s.registry = s.newRegistry()
+	s.web.Serve(registry.Prefix, s.registry)
 	s.web.Show(s.console())
 	return nil
 }

@@ -1,5 +1,6 @@
 # Silt on one machine, with no logins. In this folder: docker compose up --wait
 # Kafka is at 127.0.0.1:9092 for the host, and at gateway-1:9092 for containers on the network silt_default.
+# The schema registry is at http://127.0.0.1:8080/registry, and at http://gateway-1:8080/registry.
 name: silt
 
 x-silt: &silt

@@ -66,6 +66,7 @@ func (s *Store) Reset(ctx context.Context, recovered bool) error {
 			return err
 		}
 	}
+	s.Schemas.Forget()
 	if err := s.Views.Reload(ctx); err != nil {
 		return err
 	}

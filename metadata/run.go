@@ -20,6 +20,7 @@ const (
 	timeoutCheckInterval = 500 * time.Millisecond
 	stallCheckInterval   = time.Second
 	releaseInterval      = time.Second
+	schemasInterval      = time.Second
 	rowExpiryInterval    = 10 * time.Second
 	idleExpiryInterval   = 10 * time.Minute
 )
@@ -28,8 +29,8 @@ const (
 const producerExpiry = 7 * 24 * time.Hour
 
 // Run does a gateway's chores until ctx ends. Besides those of Follow, it folds the journal, aborts transactions that have
-// timed out, and expires idle producers and transactional ids. routedHere says which shards and slots this process
-// looks after. It folds and aborts for the others only when their own gateway is overdue.
+// timed out, expires idle producers and transactional ids, and drops deleted schemas from memory. routedHere says which shards and
+// slots this process looks after. It folds and aborts for the others only when their own gateway is overdue.
 func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) error {
 	var g errgroup.Group
 	chore := func(name string, interval time.Duration, do func(context.Context) error) {
@@ -44,6 +45,7 @@ func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) err
 		return s.Transactions.AbortTimedOut(ctx, routedHere)
 	})
 	chore("expire transactional ids", idleExpiryInterval, s.Transactions.ExpireIdle)
+	chore("look for deleted schemas", schemasInterval, s.Schemas.Refresh)
 	return g.Wait()
 }
 

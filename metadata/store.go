@@ -2,7 +2,8 @@
 // A Store opens one pool of connections, and has a field for each part of the state. Code that needs only some parts takes only those.
 //
 // Every transaction takes its locks in this order, and locks the rows of each kind in sorted order: the cluster's row, writers, jumps,
-// topics, transactions, producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments, gateways, holders, receipts.
+// topics, transactions, producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments, gateways, holders,
+// the schema registry, receipts.
 // When one transaction spans several parts, the lower part exports a Queue function that adds its statements to that transaction.
 //
 // Its API may change.
@@ -27,6 +28,7 @@ import (
 	"github.com/silt/silt/metadata/memory"
 	"github.com/silt/silt/metadata/policy"
 	"github.com/silt/silt/metadata/reports"
+	"github.com/silt/silt/metadata/schemas"
 	"github.com/silt/silt/metadata/segments"
 	"github.com/silt/silt/metadata/shares"
 	"github.com/silt/silt/metadata/snapshot"
@@ -69,6 +71,7 @@ type Store struct {
 	Leases      *leases.Store
 	Groups      *groups.Store
 	Shares      *shares.Store
+	Schemas     *schemas.Store
 
 	Views        *journal.Views
 	Commits      *journal.Commits
@@ -89,7 +92,7 @@ type Store struct {
 
 func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 	segs, views := segments.New(pool), journal.NewViews(pool, metrics)
-	settings := policy.New(pool)
+	settings, registry := policy.New(pool), schemas.New(pool)
 	return &Store{
 		Incarnation: incarnation.New(pool),
 		Binding:     binding.New(pool),
@@ -99,6 +102,7 @@ func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 		Leases:      leases.New(pool, segs),
 		Groups:      groups.New(pool),
 		Shares:      shares.New(pool),
+		Schemas:     registry,
 
 		Views:        views,
 		Commits:      journal.NewCommits(pool, views, segs),
@@ -112,7 +116,7 @@ func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 		Compaction: compaction.New(pool),
 		Reports:    reports.New(pool),
 		Snapshots:  snapshot.New(pool),
-		Memory:     memory.New(pool, views, settings, segs, metrics),
+		Memory:     memory.New(pool, views, settings, registry, segs, metrics),
 
 		pool: pool,
 	}

@@ -56,7 +56,9 @@ type checker struct {
 func Check(ctx context.Context, cl Cluster, opts Options) (Report, error) {
 	c := &checker{Cluster: cl, Options: opts, broken: map[segment.ID]string{}}
 	// Objects are checked before logs, so that the walk of the logs can say which records the damaged objects held.
-	stages := []func(context.Context) error{c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs, c.checkGroups, c.checkArchive}
+	stages := []func(context.Context) error{
+		c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs, c.checkGroups, c.checkSchemas, c.checkArchive,
+	}
 	for _, stage := range stages {
 		if err := stage(ctx); err != nil {
 			return c.report, err
@@ -161,6 +163,14 @@ func (c *checker) checkGroups(ctx context.Context) error {
 		return err
 	}
 	return c.Store.Shares.Audit(ctx, found)
+}
+
+func (c *checker) checkSchemas(ctx context.Context) error {
+	return c.Store.Schemas.Audit(ctx, func(fault string) {
+		if c.admit(&c.ofOffsets) {
+			c.say("%s", fault)
+		}
+	})
 }
 
 func (c *checker) decodeGroups(ctx context.Context, found func(group string, fault error)) error {

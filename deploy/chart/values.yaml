@@ -35,9 +35,11 @@ acls: false
 superusers: []
 
 web:
-  # Serve the console to other pods or an Ingress, on port 8090 and with TLS if there is a tls.secret. kubectl port-forward does not need it.
+  # Serve the console and the schema registry to other pods or an Ingress, on port 8090 and with TLS if there is a tls.secret.
+  # kubectl port-forward does not need it.
   enabled: false
-  # Names that the console answers to, besides localhost, IP addresses and RELEASE.NAMESPACE.svc.
+  # Names that they answer to, besides localhost, IP addresses and the Service's names, from RELEASE to
+  # RELEASE.NAMESPACE.svc.cluster.local.
   hosts: []
 
 log:

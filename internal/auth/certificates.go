@@ -74,14 +74,26 @@ func (c *Certificates) current() (own tls.Certificate, trusted *x509.CertPool) {
 
 // Config returns the TLS config for a listener. If mutual is set, clients must present a certificate.
 func (c *Certificates) Config(mutual bool) *tls.Config {
+	if mutual {
+		return c.config(tls.RequireAndVerifyClientCert)
+	}
+	return c.config(tls.NoClientCert)
+}
+
+// ConfigWithOptionalClients is Config for a port whose clients may present a certificate, if there is an authority for them.
+func (c *Certificates) ConfigWithOptionalClients() *tls.Config {
+	return c.config(tls.VerifyClientCertIfGiven)
+}
+
+func (c *Certificates) config(clients tls.ClientAuthType) *tls.Config {
 	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		own, trusted := c.current()
 		config := &tls.Config{
 			MinVersion: tls.VersionTLS12, Certificates: []tls.Certificate{own}, DynamicRecordSizingDisabled: true,
 			SessionTicketsDisabled: true, // A resumed TLS session would skip the check against the current files.
 		}
-		if mutual {
-			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, trusted
+		if clients == tls.RequireAndVerifyClientCert || c.clientCAFile != "" {
+			config.ClientAuth, config.ClientCAs = clients, trusted
 		}
 		return config, nil
 	}}

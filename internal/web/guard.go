@@ -24,16 +24,26 @@ const (
 	webPort  port = "--web"
 )
 
-// guarded wraps a page in the checks of who may see it. It checks the password last, so that no password is asked for
-// or tried in a request that would be refused anyway.
-func (s *Server) guarded(on port, page http.HandlerFunc) http.HandlerFunc {
+// reachable wraps a handler in the checks of where a request comes from, and under which name.
+func (s *Server) reachable(on port, next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		switch guard := s.guard.Load(); {
+		switch {
 		case on == httpPort && !isLoopback(r.RemoteAddr):
-			http.Error(w, "This port shows pages and profiles only to callers on loopback. Give Silt --web ADDRESS to serve them to others.",
+			http.Error(w, "This port serves pages, profiles and APIs only to callers on loopback. Give Silt --web ADDRESS to serve them to others.",
 				http.StatusForbidden)
 		case !s.answersTo(r.Host):
 			http.Error(w, "These pages answer only to localhost, an IP address, or a name that Silt was given with --web-host.", http.StatusForbidden)
+		default:
+			next(w, r)
+		}
+	}
+}
+
+// guarded wraps a page in the checks of who may see it. It checks the password last, so that no password is asked for
+// or tried in a request that would be refused anyway.
+func (s *Server) guarded(on port, page http.HandlerFunc) http.HandlerFunc {
+	return s.reachable(on, func(w http.ResponseWriter, r *http.Request) {
+		switch guard := s.guard.Load(); {
 		case guard == nil:
 			http.Error(w, "starting", http.StatusServiceUnavailable)
 		case !(*guard)(r):
@@ -42,7 +52,7 @@ func (s *Server) guarded(on port, page http.HandlerFunc) http.HandlerFunc {
 		default:
 			page(w, r)
 		}
-	}
+	})
 }
 
 // isLoopback reports whether an address is 127.0.0.1 or ::1. The rest of 127.0.0.0/8 does not count,

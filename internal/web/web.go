@@ -1,4 +1,4 @@
-// Package web is what every process serves over HTTP: probes, metrics and profiles, and on a gateway the console's pages.
+// Package web is what every process serves over HTTP: probes, metrics and profiles, and on a gateway the console's pages and the APIs.
 package web
 
 import (
@@ -29,6 +29,7 @@ type Config struct {
 	Web    string      // On this address, they are served to callers from anywhere.
 	TLS    *tls.Config // It applies only to Web.
 	Hosts  []string    // The names that pages and profiles answer to, besides localhost and IP addresses.
+	APIs   []string    // Paths such as /registry, under which Serve will put handlers.
 	Logger *slog.Logger
 }
 
@@ -46,6 +47,7 @@ type Server struct {
 	encrypts bool
 	guard    atomic.Pointer[Guard]
 	pages    atomic.Pointer[http.Handler]
+	apis     map[string]*api
 	servers  []*http.Server
 	serving  sync.WaitGroup
 }
@@ -54,6 +56,10 @@ type Server struct {
 func Start(cfg Config) (_ *Server, err error) {
 	s := &Server{Metrics: prometheus.NewRegistry(), OnScrape: prometheus.NewRegistry(), log: cfg.Logger, encrypts: cfg.TLS != nil}
 	s.OnScrape.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.apis = map[string]*api{}
+	for _, prefix := range cfg.APIs {
+		s.apis[prefix] = &api{}
+	}
 	if s.hosts, err = parseHosts(cfg.Hosts); err != nil {
 		return nil, err
 	}
@@ -140,6 +146,7 @@ func (s *Server) routes(on port) http.Handler {
 	mux.HandleFunc("GET /debug/pprof/profile", s.guarded(on, pprof.Profile))
 	mux.HandleFunc("GET /debug/pprof/trace", s.guarded(on, pprof.Trace))
 	mux.HandleFunc("GET /", s.guarded(on, s.servePage))
+	s.routeAPIs(on, mux)
 	return withoutFinalSlashes(mux)
 }
 

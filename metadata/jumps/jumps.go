@@ -10,6 +10,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/segment"
 	"github.com/silt/silt/metadata/internal/pg"
+	"github.com/silt/silt/metadata/schemas"
 )
 
 // A Store reads and writes the records of jumps.
@@ -109,7 +110,7 @@ func writerOf(floor, deleted int64, numbers, lengths []int64) Writer {
 }
 
 // Record stores a jump that Next has returned and the caller has given a width, skips that many partition ids and producer ids,
-// and seals every open segment.
+// moves the schema ids, and seals every open segment.
 func (s *Store) Record(ctx context.Context, j Jump) error {
 	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		queueSkipIDs(tx, j.Width)
@@ -127,7 +128,7 @@ func (s *Store) Record(ctx context.Context, j Jump) error {
 	})
 }
 
-// SkipIDs skips the partition ids and producer ids, and records no jump.
+// SkipIDs skips the partition ids, producer ids and schema ids, and records no jump.
 func (s *Store) SkipIDs(ctx context.Context) error {
 	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
 		queueSkipIDs(tx, ledger.Leap)
@@ -138,6 +139,7 @@ func (s *Store) SkipIDs(ctx context.Context) error {
 func queueSkipIDs(tx *pg.Pipeline, width int64) {
 	tx.Queue(skipPartitionIDs, width)
 	tx.Queue(skipProducerIDs, width)
+	schemas.QueueJump(tx, width)
 }
 
 const selectJumps = `SELECT number, jumped_at, first_partition, width, finished, commits FROM jumps ORDER BY number`

@@ -17,6 +17,7 @@ import (
 	"github.com/silt/silt/metadata/internal/redo"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/policy"
+	"github.com/silt/silt/metadata/schemas"
 	"github.com/silt/silt/metadata/segments"
 	"github.com/silt/silt/metadata/snapshot"
 )
@@ -49,6 +50,7 @@ type Store struct {
 	pool     *pg.Pool
 	views    *journal.Views
 	policy   *policy.Store
+	schemas  *schemas.Store
 	segments *segments.Store
 
 	awaited awaited // Only Release uses this.
@@ -62,7 +64,7 @@ type awaited struct {
 }
 
 // New returns the memory of the pool's transactions. It registers its metrics, unless r is nil.
-func New(pool *pg.Pool, views *journal.Views, settings *policy.Store, segs *segments.Store, r prometheus.Registerer) *Store {
+func New(pool *pg.Pool, views *journal.Views, settings *policy.Store, registry *schemas.Store, segs *segments.Store, r prometheus.Registerer) *Store {
 	with := promauto.With(r)
 	with.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "silt_remembered_bytes", Help: "Memory that holds commits which the archive may not have yet.",
@@ -75,12 +77,12 @@ func New(pool *pg.Pool, views *journal.Views, settings *policy.Store, segs *segm
 		}
 		return 0
 	})
-	return &Store{pool: pool, views: views, policy: settings, segments: segs}
+	return &Store{pool: pool, views: views, policy: settings, schemas: registry, segments: segs}
 }
 
 func (s *Store) seen() redo.Seen {
 	seen := s.views.Seen()
-	seen.Steps = append(seen.Steps, s.policy.Seen())
+	seen.Steps = append(seen.Steps, s.policy.Seen(), s.schemas.Seen())
 	return seen
 }
 

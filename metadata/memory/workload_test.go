@@ -17,6 +17,7 @@ import (
 	"github.com/silt/silt/metadata/internal/dbtest"
 	"github.com/silt/silt/metadata/internal/storetest"
 	"github.com/silt/silt/metadata/journal"
+	"github.com/silt/silt/metadata/schemas"
 	"github.com/silt/silt/metadata/segments"
 	"github.com/silt/silt/metadata/shares"
 )
@@ -82,7 +83,7 @@ func newWorkload(t *testing.T, seed uint64) *workload {
 func (w *workload) run(requests int) {
 	mix := []func(*storetest.Process){
 		w.produce, w.produce, w.produceSpooled, w.produceSpooled, w.produceSpooled, w.rotateSegment, w.process, w.process, w.process, w.process,
-		w.commitOffset, w.commitOffset, w.acknowledge, w.changeGroup, w.changeTopics, w.changeSettings, w.compact,
+		w.commitOffset, w.commitOffset, w.acknowledge, w.changeGroup, w.changeTopics, w.changeSettings, w.changeSchemas, w.compact,
 	}
 	for range requests {
 		mix[w.rand.IntN(len(mix))](w.pick())
@@ -242,6 +243,22 @@ func (w *workload) changeSettings(p *storetest.Process) {
 			Quotas:    map[access.Quota]float64{{Rate: "producer_byte_rate"}: float64(w.rand.IntN(3)) / 2},
 		}
 	}))
+}
+
+func (w *workload) changeSchemas(p *storetest.Process) {
+	s := must(p.Schemas.Subject(w.Context(), "orders-value"))
+	switch n, choice := len(s.Versions), w.rand.IntN(5); {
+	case choice == 0:
+		dbtest.Check(w, p.Schemas.Configure(w.Context(), s, schemas.Settings{Level: "FULL", Normalize: []*bool{nil, new(true)}[w.rand.IntN(2)]}, false))
+	case choice == 1 && n > 0:
+		dbtest.Check(w, p.Schemas.Delete(w.Context(), s, s.Versions[n-1:], w.rand.IntN(2) == 0))
+	default:
+		r := schemas.Registration{Content: schemas.Content{Type: "AVRO", Text: fmt.Sprint(w.rand.IntN(4))}, Number: int32(n + 1)}
+		if n > 0 && !s.Versions[0].Deleted {
+			r.References = []schemas.Reference{{Name: "first", Subject: s.Name, Version: 1, ID: s.Versions[0].ID}}
+		}
+		must(p.Schemas.Register(w.Context(), s, r))
+	}
 }
 
 // compact trims a partition that a gateway is serving, or folds the journals.

@@ -11,8 +11,13 @@ import (
 	"github.com/silt/silt/metadata/internal/pg"
 )
 
-// pageRows is the most rows that one statement of a scan reads.
-const pageRows = 2000
+// pageRows returns the most rows that one statement of a scan reads.
+func (t Table) pageRows() int {
+	if t.Name == "schemas" {
+		return 64 // Each can have a megabyte.
+	}
+	return 2000
+}
 
 // selectPage returns a page of rows in the order of their keys, each with its key as text. Unless it is the first page, it begins
 // after the key in $1.
@@ -23,7 +28,7 @@ func (t Table) selectPage(first bool) string {
 			t.indexedOver(func(i int) string { return fmt.Sprintf("($1::text[])[%d]::%s", i+1, t.keyType(i)) }))
 	}
 	return fmt.Sprintf(`SELECT %s, ARRAY[%s] FROM %s AS t %s ORDER BY %s LIMIT %d`, t.record(),
-		listOf(len(t.Key), func(i int) string { return "t." + quoted(t.Key[i]) + "::text" }), quoted(t.Name), after, t.Indexed("t."), pageRows)
+		listOf(len(t.Key), func(i int) string { return "t." + quoted(t.Key[i]) + "::text" }), quoted(t.Name), after, t.Indexed("t."), t.pageRows())
 }
 
 // A Scan reads every archived row for a checkpoint. It uses many short transactions, so it holds up no vacuum, and its rows are of
@@ -83,7 +88,7 @@ func (s *Scan) readPage(ctx context.Context, section *archive.Section, size int)
 		for read := 1; !more && rows.Next(); read++ {
 			values = splitRecord(values[:0], rows.RawValues()[0])
 			section.Rows.Append(values...)
-			more = read == pageRows || section.Size() >= size
+			more = read == s.tables[0].pageRows() || section.Size() >= size
 		}
 		if more {
 			return rows.Scan(nil, &s.after)

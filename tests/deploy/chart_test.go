@@ -125,8 +125,11 @@ func TestChartRunsInKubernetes(t *testing.T) {
 		awaitGateways(t, []string{r.pods[0].Metadata.Labels[zoneLabel]}, options...)
 		group := roundTrip(t, options...)
 		web := "https://admin:admin-secret@" + r.network["silt.logins.svc:8090"]
-		for host, status := range map[string]int{"silt.logins.svc:8090": 200, "console.example.com": 200, "site.example": 403} {
+		for host, status := range map[string]int{
+			"silt:8090": 200, "silt.logins.svc:8090": 200, "silt.logins.svc.cluster.local": 200, "console.example.com": 200, "site.example": 403,
+		} {
 			want(t, "the console under "+host, statusOf(t, web+"/topics", host, authority.Client(nil)), status)
+			want(t, "the registry under "+host, statusOf(t, web+"/registry/subjects", host, authority.Client(nil)), status)
 		}
 		eventually(t, func() error {
 			page, err := get("http://" + r.gateways[0].ip + ":8080/metrics")

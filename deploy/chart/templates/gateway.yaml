@@ -78,7 +78,11 @@ spec:
             {{- with include "silt.logArgs" . }}{{ trim . | nindent 12 }}{{ end }}
             {{- if (.Values.web).enabled }}
             - --web=:8090
+            # These are the names by which other pods reach the Service.
+            - --web-host={{ .Release.Name }}
+            - --web-host={{ .Release.Name }}.{{ .Release.Namespace }}
             - --web-host={{ .Release.Name }}.{{ .Release.Namespace }}.svc
+            - --web-host={{ .Release.Name }}.{{ .Release.Namespace }}.svc.cluster.local
             {{- end }}
             {{- range (.Values.web).hosts }}
             - {{ print "--web-host=" . | quote }}

@@ -1,13 +1,17 @@
-// Package recent has the bounded map in which a process keeps the rows that it presumes.
+// Package recent has the bounded map in which a process keeps the rows that it presumes, and the schemas that it has read.
 package recent
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+)
 
-// generationBytes bounds each of the two generations of a Map.
-const generationBytes = 1 << 20
+const defaultMaxBytes = 2 << 20
 
 // A Map forgets the keys that have gone longest without being set. Its zero value is empty.
 type Map[K comparable, V any] struct {
+	MaxBytes int // Each of its two generations may take half of this. 0 means 2 MiB.
+
 	mu           sync.Mutex
 	newer, older map[K]V
 	bytes        int // Of all that was set in newer.
@@ -29,7 +33,7 @@ func (m *Map[K, V]) Set(key K, v V, bytes int) {
 	const overhead = 128
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.newer == nil || m.bytes > generationBytes {
+	if m.newer == nil || m.bytes > cmp.Or(m.MaxBytes, defaultMaxBytes)/2 {
 		m.newer, m.older, m.bytes = map[K]V{}, m.newer, 0
 	}
 	m.newer[key], m.bytes = v, m.bytes+bytes+overhead
