@@ -50,11 +50,29 @@ func TestWorkerFinishesEachJobOrGivesItBack(t *testing.T) {
 	}
 }
 
+func TestAvroReadsWhatItAndTheCommandsWrite(t *testing.T) {
+	e := newExamples(t, "./avro")
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
+	defer cancel()
+	wantOutput := func(cmd *exec.Cmd, input, want string) {
+		t.Helper()
+		cmd.Stdin, cmd.Stderr = strings.NewReader(input), t.Output()
+		if got, err := cmd.Output(); err != nil || string(got) != want {
+			t.Fatalf("%v printed %q and ended with %v, want %q", cmd.Args, got, err, want)
+		}
+	}
+	wantOutput(e.command(ctx, "avro", "-registry", e.registry), "", "2 of tea\n")
+	wantOutput(exec.CommandContext(ctx, binary, "consume", "orders", "--decode", "-b", e.brokers), "", `{"item":"tea","quantity":2}`+"\n")
+	wantOutput(exec.CommandContext(ctx, binary, "produce", "orders", "--schema", "orders-value", "-b", e.brokers), `{"item":"jam","quantity":5}`, "")
+	wantOutput(e.command(ctx, "avro", "-registry", e.registry), "", "2 of tea\n5 of jam\n2 of tea\n")
+}
+
 // newExamples builds programs and starts a gateway for them. It makes the test parallel.
 func newExamples(t *testing.T, programs ...string) examples {
 	t.Helper()
 	t.Parallel()
-	e := examples{dir: t.TempDir(), brokers: startGateway(t)}
+	gateway := startGateway(t)
+	e := examples{dir: t.TempDir(), brokers: gateway.Addr(), registry: "http://" + gateway.HTTP() + "/registry"}
 	if out, err := exec.Command("go", append([]string{"build", "-o", e.dir}, programs...)...).CombinedOutput(); err != nil {
 		t.Fatalf("build: %v\n%s", err, out)
 	}
@@ -77,7 +95,7 @@ func (e examples) abort(t *testing.T, value string) {
 	}
 }
 
-func startGateway(t *testing.T) (addr string) {
+func startGateway(t *testing.T) *silttest.Gateway {
 	t.Helper()
 	gateway, err := silttest.StartGateway(t.Context(), silttest.Config{
 		Binary: binary, Postgres: pgtest.Database(t), Bucket: bucket.Folder(t.TempDir()),
@@ -87,11 +105,11 @@ func startGateway(t *testing.T) (addr string) {
 		t.Fatal(err)
 	}
 	t.Cleanup(gateway.Kill)
-	return gateway.Addr()
+	return gateway
 }
 
 // examples are the built programs, and where they connect.
-type examples struct{ dir, brokers string }
+type examples struct{ dir, brokers, registry string }
 
 func (e examples) command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, filepath.Join(e.dir, name), append(args, "-brokers", e.brokers)...)

@@ -25,6 +25,7 @@ func (s *server) newTransport() *transport.Server {
 		Members: s.members, Coordinator: s.groups, Reader: s.reader, ClusterID: s.clusterID, Flags: s.cfg.adminFlags(),
 		Traffic: s.traffic,
 		Health:  s.health,
+		Site:    s.web.Site(),
 	}
 	apis := dispatch.Table(dispatch.Handlers{
 		Records: &recordapi.Handlers{

@@ -140,6 +140,7 @@ func (s *server) open(ctx context.Context) error {
 		return err
 	}
 	s.store, s.bucket, s.clusterID, s.location = conn.Store, conn.Bucket, conn.ID, conn.Location
+	s.web.Identify(s.clusterID)
 	if err := s.recordSecurity(ctx); err != nil {
 		return err
 	}

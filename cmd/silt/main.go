@@ -33,6 +33,7 @@ type commandLine struct {
 	Produce client.ProduceCommand `cmd:"" help:"Send each line of a file, or of standard input, as a record."`
 	Consume client.ConsumeCommand `cmd:"" help:"Print a topic's records, one on each line."`
 	Groups  client.GroupsCommand  `cmd:"" help:"List groups, show their lag, move their offsets, configure and delete them."`
+	Schemas client.SchemasCommand `cmd:"" help:"List, show, register, check and delete schemas, and import another registry."`
 	Bench   client.BenchCommand   `cmd:"" help:"Measure the throughput and latency of Silt, or of any Kafka cluster."`
 
 	Cluster      client.ClusterCommand      `cmd:"" help:"Show the gateways and their health, or the busiest topics and clients."`

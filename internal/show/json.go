@@ -40,3 +40,31 @@ func EscapeJSON(encoded []byte) []byte {
 	}
 	return append(out, rest...)
 }
+
+// maxJSONDepth is the deepest JSON that is indented. The size of the indentation grows with the square of the depth.
+const maxJSONDepth = 16
+
+// Indented spreads JSON over several lines. It returns any other text as it is.
+func Indented(text string) string {
+	var indented bytes.Buffer
+	if !shallow([]byte(text)) || json.Indent(&indented, []byte(text), "", "  ") != nil {
+		return text
+	}
+	return indented.String()
+}
+
+func shallow(text []byte) bool {
+	tokens := json.NewDecoder(bytes.NewReader(text))
+	tokens.UseNumber()
+	for depth := 0; depth <= maxJSONDepth; {
+		switch token, err := tokens.Token(); {
+		case err != nil:
+			return true
+		case token == json.Delim('{') || token == json.Delim('['):
+			depth++
+		case token == json.Delim('}') || token == json.Delim(']'):
+			depth--
+		}
+	}
+	return false
+}

@@ -18,6 +18,12 @@ type Record struct {
 	Key       any      `json:"key"`
 	Value     any      `json:"value"`
 	Headers   []Header `json:"headers"`
+
+	// A key or a value that has a schema's id here is the JSON that it was decoded to. One that has an error could not be decoded.
+	KeySchemaID   int    `json:"key_schema_id,omitempty"`
+	KeyError      string `json:"key_error,omitempty"`
+	ValueSchemaID int    `json:"value_schema_id,omitempty"`
+	ValueError    string `json:"value_error,omitempty"`
 }
 
 // A Header is one of a Record's headers.
@@ -32,7 +38,10 @@ func NewRecord(r *kgo.Record) Record {
 	for i, h := range r.Headers {
 		headers[i] = Header{encodeBytes([]byte(h.Key)), encodeBytes(h.Value)}
 	}
-	return Record{r.Topic, &r.Partition, r.Offset, r.Timestamp.UTC().Format(recordTimeLayout), encodeBytes(r.Key), encodeBytes(r.Value), headers}
+	return Record{
+		Topic: r.Topic, Partition: &r.Partition, Offset: r.Offset, Timestamp: r.Timestamp.UTC().Format(recordTimeLayout),
+		Key: encodeBytes(r.Key), Value: encodeBytes(r.Value), Headers: headers,
+	}
 }
 
 func encodeBytes(data []byte) any {

@@ -44,6 +44,7 @@ type Server struct {
 	log      *slog.Logger
 	hosts    []string
 	trouble  atomic.Pointer[string]
+	cluster  atomic.Pointer[string]
 	encrypts bool
 	guard    atomic.Pointer[Guard]
 	pages    atomic.Pointer[http.Handler]
@@ -128,7 +129,12 @@ func (s *Server) Stop() {
 
 func (s *Server) routes(on port) http.Handler {
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if cluster := s.cluster.Load(); cluster != nil {
+			w.Header().Set(ClusterHeader, *cluster)
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
 	// A gateway stays ready during an outage of Postgres, because all gateways are equally affected, and clients need one to retry with.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !s.Ready.Load() {

@@ -73,6 +73,7 @@ func TestCLIAdministersASecuredCluster(t *testing.T) {
 			"an application": securedCluster.allowsAnApplication, "acls": securedCluster.revokesAndDenies,
 			"refusals": securedCluster.saysWhatIsMissing, "quotas": securedCluster.setsQuotas,
 			"transactions": securedCluster.abortsTransactions, "mistakes": securedCluster.refusesMistakes,
+			"schemas": securedCluster.usesSchemas,
 		} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()

@@ -34,6 +34,7 @@ func (h *Handlers) DescribeCluster(ctx context.Context, r *api.Request, req *kms
 	if req.IncludeClusterAuthorizedOperations {
 		resp.ClusterAuthorizedOperations = r.Permit.ClusterOperations()
 	}
+	h.addSite(req, resp)
 	h.addTraffic(ctx, r, req, resp)
 	return resp
 }

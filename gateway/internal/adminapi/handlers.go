@@ -13,6 +13,7 @@ import (
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/reader"
 	"github.com/silt/silt/internal/health"
+	"github.com/silt/silt/internal/web"
 	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/policy"
@@ -31,6 +32,7 @@ type Handlers struct {
 	APIs      api.Table
 	ClusterID string
 	Flags     Flags
+	Site      web.Site
 	Health    func(context.Context) health.Report
 }
 

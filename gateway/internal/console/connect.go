@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"net"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/silt/silt/internal/access"
+	"github.com/silt/silt/internal/web"
 )
 
 // A Listener is an address at which this gateway serves Kafka's clients, and what it asks of them.
@@ -69,8 +69,7 @@ func (c *console) ways(r request) []way {
 
 func isLocal(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || host == "localhost"
+	return web.IsLocal(host)
 }
 
 var plainWord = regexp.MustCompile(`^[\w.:@/=,+-]+$`)

@@ -32,6 +32,7 @@ var formats = template.FuncMap{
 	"roughly":     roughly,
 	"scope":       scopeName,
 	"word":        func(constant any) string { return strings.ToLower(fmt.Sprint(constant)) },
+	"words":       func(constant string) string { return strings.ToLower(strings.ReplaceAll(constant, "_", " ")) },
 	"first":       func(list []string) []string { return list[:min(len(list), maxInCell)] },
 	"beyondFirst": func(list []string) int { return max(0, len(list)-maxInCell) },
 	"rate":        show.Rate,

@@ -76,6 +76,7 @@ func New(cfg Config) http.Handler {
 	mux.Handle("/topics", c.serve("topics", c.topics))
 	mux.Handle("/topics/{name}", c.serve("topics", c.topic))
 	c.routeRecords(mux)
+	mux.Handle("/schemas", c.serve("schemas", c.schemas))
 	mux.Handle("/groups", c.serve("groups", c.groups))
 	mux.Handle("/transactions", c.serve("transactions", c.transactions))
 	mux.Handle("/traffic", c.serve("traffic", c.traffic))

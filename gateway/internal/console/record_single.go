@@ -22,7 +22,7 @@ func (c *console) showRecord(ctx context.Context, r request, q records.Query, bo
 	}
 	body.Single = &at
 	return c.readRecord(ctx, body.Topic, at, func(raw records.Raw) {
-		body.Records = append(body.Records, records.Whole(body.Form.format()).Keep(raw))
+		body.Records = append(body.Records, records.Whole(body.Form.format()).Decoding(c.newDecoding().within(ctx)).Keep(raw))
 	})
 }
 

@@ -6,12 +6,12 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/auth"
+	"github.com/silt/silt/internal/schema"
 	"github.com/silt/silt/metadata/schemas"
 )
 
@@ -26,16 +26,6 @@ var (
 	toSeeConfigs = need{kmsg.ACLOperationDescribeConfigs, kmsg.ACLOperationRead, kmsg.ACLOperationWrite}
 	toConfigure  = need{kmsg.ACLOperationAlterConfigs}
 )
-
-// topicOf returns the topic whose ACLs govern a subject. That topic need not exist.
-func topicOf(subject string) string {
-	for _, suffix := range []string{"-key", "-value"} {
-		if topic, found := strings.CutSuffix(subject, suffix); found {
-			return topic
-		}
-	}
-	return subject
-}
 
 // A permit decides what one request may do. Its zero value allows everything.
 type permit struct {
@@ -66,7 +56,7 @@ func (g *Registry) logIn(r *http.Request) (permit, error) {
 // may counts and logs no denial, so it suits filtering a list.
 func (p permit) may(n need, subject string) bool {
 	return p.policy == nil || slices.ContainsFunc(n, func(op kmsg.ACLOperation) bool {
-		return p.policy.Allows(p.caller, op, kmsg.ACLResourceTypeTopic, topicOf(subject))
+		return p.policy.Allows(p.caller, op, kmsg.ACLResourceTypeTopic, schema.TopicOf(subject))
 	})
 }
 
@@ -74,7 +64,7 @@ func (p permit) require(n need, subject string) error {
 	if p.may(n, subject) {
 		return nil
 	}
-	return p.deny("%s the topic %q, whose ACLs govern the subject %q", n[0], topicOf(subject), subject)
+	return p.deny("%s the topic %q, whose ACLs govern the subject %q", n[0], schema.TopicOf(subject), subject)
 }
 
 // requireAdmin guards what affects other people's subjects: the global settings, and modes and imports, which decide on ids.

@@ -38,7 +38,7 @@ type Config struct {
 	Logger     *slog.Logger
 }
 
-// A Registry is the API's http.Handler. Its other exported methods are for the console, and apply no ACLs.
+// A Registry is the API's http.Handler. Its other exported methods apply no ACLs.
 type Registry struct {
 	cfg Config
 	mux *http.ServeMux

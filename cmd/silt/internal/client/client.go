@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/cmd/silt/internal/client/lines"
+	"github.com/silt/silt/cmd/silt/internal/client/registry"
 )
 
 // clientFlags are shared by the commands of this package.
@@ -68,7 +69,7 @@ func failedTo(what string, err error) error {
 // Denied reports whether err says that no ACL allows the request.
 func Denied(err error) bool {
 	codes := []error{kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed}
-	return slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
+	return registry.Denied(err) || slices.ContainsFunc(codes, func(code error) bool { return errors.Is(err, code) })
 }
 
 // formatFlags are those that silt produce and silt consume share.

@@ -41,11 +41,13 @@ type connectionFlags struct {
 	Password     cli.Password `placeholder:"PASSWORD" help:"Its password. As a variable, it stays out of the list of processes. Without one, a terminal is asked."`
 	PasswordFile string       `placeholder:"FILE" help:"In place of --password, a file that holds it."`
 	Mechanism    string       `default:"SCRAM-SHA-512" help:"How to log in: SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN."`
+
+	knownPassword string // It keeps a terminal from being asked twice, for the brokers and for the registry.
 }
 
-func (f connectionFlags) brokers() []string { return strings.Fields(strings.Join(f.Brokers, " ")) }
+func (f *connectionFlags) brokers() []string { return strings.Fields(strings.Join(f.Brokers, " ")) }
 
-func (f connectionFlags) options() ([]kgo.Opt, error) {
+func (f *connectionFlags) options() ([]kgo.Opt, error) {
 	id := "silt"
 	if zone := strings.TrimSpace(f.Zone); zone != "" {
 		id += ",silt_zone=" + zone
@@ -62,7 +64,7 @@ func (f connectionFlags) options() ([]kgo.Opt, error) {
 		}
 		options = append(options, kgo.DialTLSConfig(config))
 	}
-	if f.User != "" || f.Password != "" || f.PasswordFile != "" {
+	if f.logsIn() {
 		login, err := f.login()
 		if err != nil {
 			return nil, err
@@ -72,7 +74,7 @@ func (f connectionFlags) options() ([]kgo.Opt, error) {
 	return options, nil
 }
 
-func (f connectionFlags) tlsConfig() (config *tls.Config, err error) {
+func (f *connectionFlags) tlsConfig() (config *tls.Config, err error) {
 	config = new(tls.Config)
 	if f.CA != "" {
 		if config.RootCAs, err = auth.ReadAuthorities("--ca", f.CA); err != nil {
@@ -89,8 +91,19 @@ func (f connectionFlags) tlsConfig() (config *tls.Config, err error) {
 	return config, nil
 }
 
-// password takes the file's over --password, unless only the latter was typed. A flag counts as typed if it differs from its variable.
-func (f connectionFlags) password() (string, error) {
+func (f *connectionFlags) logsIn() bool {
+	return f.User != "" || f.Password != "" || f.PasswordFile != ""
+}
+
+func (f *connectionFlags) password() (_ string, err error) {
+	if f.knownPassword == "" {
+		f.knownPassword, err = f.readPassword()
+	}
+	return f.knownPassword, err
+}
+
+// readPassword takes the file's over --password, unless only the latter was typed. A flag counts as typed if it differs from its variable.
+func (f *connectionFlags) readPassword() (string, error) {
 	onlyPasswordTyped := string(f.Password) != os.Getenv("SILT_PASSWORD") && f.PasswordFile == os.Getenv("SILT_PASSWORD_FILE")
 	switch {
 	case f.User == "":
@@ -104,7 +117,7 @@ func (f connectionFlags) password() (string, error) {
 	return "", errors.New("a login needs both --user and --password, --password-file or SILT_PASSWORD")
 }
 
-func (f connectionFlags) login() (sasl.Mechanism, error) {
+func (f *connectionFlags) login() (sasl.Mechanism, error) {
 	line, err := f.password()
 	if err != nil {
 		return nil, err
@@ -122,7 +135,7 @@ func (f connectionFlags) login() (sasl.Mechanism, error) {
 }
 
 // connect returns a client that a broker has answered, with the options to make more.
-func (f connectionFlags) connect(ctx context.Context, more ...kgo.Opt) (*kgo.Client, []kgo.Opt, error) {
+func (f *connectionFlags) connect(ctx context.Context, more ...kgo.Opt) (*kgo.Client, []kgo.Opt, error) {
 	options, err := f.options()
 	if err != nil {
 		return nil, nil, err

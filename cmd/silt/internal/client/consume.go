@@ -30,10 +30,11 @@ type ConsumeCommand struct {
 	Follow     bool        `short:"f" help:"Wait for new records, and do not stop at the end."`
 	Count      *int64      `short:"n" placeholder:"N" help:"Stop after N records."`
 	Isolation  string      `default:"read_committed" enum:"read_committed,read_uncommitted" placeholder:"LEVEL" help:"Leave out aborted and open transactions (${default}), or print them too with read_uncommitted."`
+	Decode     bool        `help:"Print keys and values that have a schema in the registry as JSON. --key and --grep then look at that JSON."`
 	searchFlags
 	formatFlags
 
-	clientFlags
+	schemaClientFlags
 }
 
 // Validate checks the flags. Kong calls it before Run.
@@ -102,8 +103,12 @@ func (c *ConsumeCommand) print(ctx context.Context, k *kafka) (err error) {
 	if err != nil {
 		return err
 	}
+	decoder, err := c.newDecoder(ctx, k)
+	if err != nil {
+		return err
+	}
 	if c.searches() {
-		search := c.newSearch()
+		search := c.newSearch(decoder)
 		defer func() { search.finish(err == nil) }()
 		read.Search = search
 	}
@@ -111,7 +116,7 @@ func (c *ConsumeCommand) print(ctx context.Context, k *kafka) (err error) {
 		return err
 	}
 	read.AwaitRead = out.AwaitRead
-	printer := c.format().NewPrinter(out, term.IsTerminal(int(os.Stdout.Fd())))
+	printer := decoder.before(c.format().NewPrinter(out, term.IsTerminal(int(os.Stdout.Fd()))))
 	if c.ShareGroup != nil {
 		return read.Take(ctx, printer, func(err error) { fmt.Fprintln(os.Stderr, show.Line(err.Error())) })
 	}

@@ -45,10 +45,15 @@ func (p *pattern) UnmarshalText(text []byte) (err error) {
 
 func (f searchFlags) searches() bool { return f.Key != nil || f.KeyBase64 != nil || f.Grep != nil }
 
-func (f searchFlags) matches(r *kgo.Record) bool {
-	return (f.Key == nil || string(r.Key) == *f.Key) &&
-		(f.KeyBase64 == nil || bytes.Equal(r.Key, f.KeyBase64.bytes)) &&
-		(f.Grep == nil || f.Grep.compiled.Match(r.Value))
+func (s *search) matches(r *kgo.Record) (bool, error) {
+	if s.KeyBase64 != nil && !bytes.Equal(r.Key, s.KeyBase64.bytes) {
+		return false, nil
+	}
+	if s.decoder == nil {
+		return (s.Key == nil || string(r.Key) == *s.Key) && (s.Grep == nil || s.Grep.compiled.Match(r.Value)), nil
+	}
+	d, err := s.decoder.decode(r)
+	return err == nil && (s.Key == nil || d.HasKey(*s.Key)) && (s.Grep == nil || s.Grep.compiled.Match(d.ValueText())), err
 }
 
 // A search picks a read's records, and tells the user how it is going. It looks in every partition of the read. A key's hash would
@@ -56,23 +61,24 @@ func (f searchFlags) matches(r *kgo.Record) bool {
 type search struct {
 	searchFlags
 	cli.Progress
-	seen  int64
-	found bool
+	decoder *recordDecoder // Nil without --decode.
+	seen    int64
+	found   bool
 }
 
-func (f searchFlags) newSearch() *search {
-	return &search{searchFlags: f, Progress: cli.Progress{HiddenUntil: time.Now().Add(quickSearch)}}
+func (f searchFlags) newSearch(decoder *recordDecoder) *search {
+	return &search{searchFlags: f, decoder: decoder, Progress: cli.Progress{HiddenUntil: time.Now().Add(quickSearch)}}
 }
 
 // Keeps reports whether the record is one of those that are sought. If so, it takes the bar away, since a line may be printed next.
-func (s *search) Keeps(r *kgo.Record) bool {
+func (s *search) Keeps(r *kgo.Record) (bool, error) {
 	s.seen++
-	if !s.matches(r) {
-		return false
+	if matches, err := s.matches(r); !matches {
+		return false, err
 	}
 	s.found = true
 	s.Clear()
-	return true
+	return true, nil
 }
 
 // finish takes the bar away. If the search was complete and in vain, it says so, since no output could also mean an empty range.

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/silt/silt/cmd/silt/internal/client/acl"
+	"github.com/silt/silt/internal/schema"
 )
 
 // Advice returns what to tell a user whom ACLs have denied a command: all that the command needs, as the command line that allows it.
@@ -79,7 +80,7 @@ func (l rightsList) on(kind kmsg.ACLResourceType, name *string, ops ...kmsg.ACLO
 }
 
 func needs(command any) rightsList {
-	return slices.Concat(topicNeeds(command), groupNeeds(command), otherNeeds(command))
+	return slices.Concat(topicNeeds(command), groupNeeds(command), schemaNeeds(command), otherNeeds(command))
 }
 
 func topicNeeds(command any) (l rightsList) {
@@ -126,6 +127,52 @@ func groupNeeds(command any) (l rightsList) {
 		return l.on(acl.Group, &c.Group, opDelete).on(acl.Topic, c.Topic, opRead)
 	}
 	return nil
+}
+
+// schemaNeeds follows the registry's rule that a subject has the ACLs of the topic that it is named after.
+func schemaNeeds(command any) (l rightsList) {
+	switch c := command.(type) {
+	case *ProduceCommand:
+		for _, subject := range []subjectName{c.Schema, c.KeySchema} {
+			if name := subject.topic(); name != nil && *name != c.Topic {
+				l = l.on(acl.Topic, name, opRead)
+			}
+		}
+	case *describeSubjectCommand:
+		return l.on(acl.Topic, c.Subject.topic(), opRead)
+	case *showSchemaCommand:
+		return l.on(acl.Topic, c.Subject.topic(), opRead)
+	case *checkSchemaCommand:
+		return c.needs(opRead)
+	case *registerSchemaCommand:
+		return c.needs(opWrite)
+	case *deleteSchemaCommand:
+		return l.on(acl.Topic, c.Subject.topic(), opRead, opDelete)
+	case *alterSubjectCommand:
+		l = l.on(acl.Topic, c.Subject.topic(), opAlterConfigs)
+		if c.Global || c.Mode != "" {
+			return append(l, acl.OnCluster(opAlterConfigs))
+		}
+	case *importSchemasCommand:
+		return append(l.on(acl.Topic, new(acl.Anyone), opWrite, opDelete, opAlterConfigs), acl.OnCluster(opAlterConfigs))
+	}
+	return l
+}
+
+func (f candidateFlags) needs(op kmsg.ACLOperation) (l rightsList) {
+	l = l.on(acl.Topic, f.Subject.topic(), op)
+	for _, ref := range f.Reference {
+		l = l.on(acl.Topic, subjectName(ref.Subject).topic(), opRead)
+	}
+	return l
+}
+
+// topic returns nil for a subject that was not given.
+func (s subjectName) topic() *string {
+	if s == "" {
+		return nil
+	}
+	return new(schema.TopicOf(string(s)))
 }
 
 func otherNeeds(command any) (l rightsList) {

@@ -27,8 +27,9 @@ type ProduceCommand struct {
 	Partition *int32   `placeholder:"N" help:"Send every record to this partition, whatever its key."`
 
 	Compression string `default:"none" enum:"none,gzip,snappy,lz4,zstd" placeholder:"CODEC" help:"Compress with gzip, snappy, lz4 or zstd, which every consumer must then support (${default})."`
+	encodingFlags
 
-	clientFlags
+	schemaClientFlags
 }
 
 var codecs = map[string]kgo.CompressionCodec{
@@ -42,12 +43,16 @@ func (c *ProduceCommand) Validate() error {
 			return fmt.Errorf("--header takes KEY=VALUE, not %q", header)
 		}
 	}
-	return nil
+	return c.validateEncoding()
 }
 
 // Run sends each line of the input as a record, and says how many were acknowledged.
 func (c *ProduceCommand) Run(ctx context.Context, k *kafka) error {
 	input, err := c.open()
+	if err != nil {
+		return err
+	}
+	format, err := c.encodingFormat(ctx, k) // A wrong subject must not leave a new topic behind.
 	if err != nil {
 		return err
 	}
@@ -66,7 +71,7 @@ func (c *ProduceCommand) Run(ctx context.Context, k *kafka) error {
 	if typed {
 		fmt.Fprintln(os.Stderr, "Each line that you type is sent as a record. Ctrl-D ends.")
 	}
-	tally, err := write.Run(ctx, c.withFlags(c.format().Read(input, write.MaxLineBytes())))
+	tally, err := write.Run(ctx, c.withFlags(format.Read(input, write.MaxLineBytes())))
 	switch unsure := tally.Sent - tally.Acknowledged; {
 	case unsure > 0:
 		return fmt.Errorf("%w\nAcknowledged: %s. Not acknowledged, and perhaps not stored: %d. No more lines were sent", err, cli.Count(tally.Acknowledged, "record"), unsure)

@@ -16,6 +16,7 @@ Silt is running. Ctrl-C stops it.
 
   Kafka    %[1]s
   Console  http://%[2]s/
+  Schemas  http://%[2]s/registry
   Metrics  http://%[2]s/metrics
   Data     %[3]s
 

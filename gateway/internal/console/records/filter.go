@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/silt/silt/internal/serde"
 )
 
 // A Filter chooses records. The zero Filter chooses them all, and markers too.
@@ -43,10 +45,10 @@ func trim(s string) string {
 // Searches reports whether the filter has a key or a text.
 func (f Filter) Searches() bool { return len(f.keys) > 0 || len(f.text) > 0 }
 
-func (f Filter) chooses(r Raw) bool {
-	isKey := func(key []byte) bool { return r.Key != nil && bytes.Equal(key, r.Key) }
+// chooses looks at a record's stored bytes, and at the JSON that the view shows for them.
+func (f Filter) chooses(r Raw, v View) bool {
 	switch {
-	case r.Marker && f.noMarkers, len(f.keys) > 0 && !slices.ContainsFunc(f.keys, isKey):
+	case r.Marker && f.noMarkers, len(f.keys) > 0 && !f.isKey(r.Key) && !f.isDecodedKey(v.decoded(r.Key).JSON):
 		return false
 	case len(f.text) == 0 || f.isIn(r.Key) || f.isIn(r.Value):
 		return true
@@ -56,7 +58,15 @@ func (f Filter) chooses(r Raw) bool {
 			return true
 		}
 	}
-	return false
+	return f.isIn(v.decoded(r.Key).JSON) || f.isIn(v.decoded(r.Value).JSON)
+}
+
+func (f Filter) isKey(key []byte) bool {
+	return key != nil && slices.ContainsFunc(f.keys, func(typed []byte) bool { return bytes.Equal(typed, key) })
+}
+
+func (f Filter) isDecodedKey(json []byte) bool {
+	return slices.ContainsFunc(f.keys, func(typed []byte) bool { return serde.IsTyped(json, string(typed)) })
 }
 
 // pieceBytes is how much of a value is put into lower case at a time, so that a huge value is not copied whole.

@@ -3,13 +3,13 @@ package records
 import (
 	"bytes"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/silt/silt/internal/serde"
 	"github.com/silt/silt/internal/show"
 )
 
@@ -18,7 +18,7 @@ import (
 // A Format says how bytes are shown.
 type Format string
 
-// The formats. Guessed chooses between the other two for each payload.
+// The formats. Guessed decodes a payload that has a schema, and otherwise chooses between the other two.
 const (
 	Guessed Format = "auto"
 	AsText  Format = "text"
@@ -33,6 +33,37 @@ type View struct {
 	format                        Format
 	keyBytes, valueBytes, headers int
 	spread                        bool // JSON is indented, and bytes are dumped with their positions.
+	decode                        Decode
+}
+
+// A Decode turns a key or a value that begins with a schema's id into JSON. It may wait for a schema, but only briefly.
+type Decode func([]byte) serde.Decoded
+
+// Decoding returns the view with a way to decode. Only the format Guessed uses it.
+func (v View) Decoding(decode Decode) View {
+	if v.format == Guessed {
+		v.decode = decode
+	}
+	return v
+}
+
+// decoded returns the zero value for bytes that the view shows as they are.
+func (v View) decoded(data []byte) serde.Decoded {
+	if v.decode == nil || !serde.Framed(data) {
+		return serde.Decoded{}
+	}
+	return v.decode(data)
+}
+
+// payload keeps the start of a key or a value, or of its JSON.
+func (v View) payload(data []byte, limit int) Payload {
+	decoded := v.decoded(data)
+	if decoded.JSON != nil {
+		data = decoded.JSON
+	}
+	p := v.cut(data, limit)
+	p.SchemaID, p.Problem = decoded.SchemaID, decoded.Problem
+	return p
 }
 
 // Excerpt is the view of a record in a list.
@@ -57,7 +88,7 @@ type Header struct{ Key, Value Payload }
 
 // Keep copies what the view shows of a record.
 func (v View) Keep(raw Raw) Record {
-	r := Record{Label: raw.Label, Timestamp: raw.Timestamp, Key: v.cut(raw.Key, v.keyBytes), Value: v.cut(raw.Value, v.valueBytes)}
+	r := Record{Label: raw.Label, Timestamp: raw.Timestamp, Key: v.payload(raw.Key, v.keyBytes), Value: v.payload(raw.Value, v.valueBytes)}
 	for key, value := range raw.Headers {
 		if len(r.Headers) == v.headers {
 			break
@@ -68,15 +99,15 @@ func (v View) Keep(raw Raw) Record {
 	return r
 }
 
-// maxJSONDepth is the deepest JSON that is indented. The size of the indentation grows with the square of the depth.
-const maxJSONDepth = 16
-
 // A Payload is the start of a key or a value.
 type Payload struct {
 	view View
 	kept []byte
 	Size int
 	Null bool
+
+	SchemaID int    // Not 0 if the bytes name a schema that the registry has.
+	Problem  string // Why bytes that name a schema are not shown as JSON.
 }
 
 func (v View) cut(data []byte, limit int) Payload {
@@ -98,30 +129,13 @@ func (p Payload) Binary() bool {
 
 // Text returns the payload as it is shown. Characters that a visitor could miss or be misled by are escaped.
 func (p Payload) Text() string {
-	var indented bytes.Buffer
 	switch {
 	case p.Binary() && p.view.spread:
 		return hex.Dump(p.kept)
 	case p.Binary():
 		return fmt.Sprintf("% x", p.kept)
-	case p.view.spread && p.view.format == Guessed && shallow(p.kept) && json.Indent(&indented, p.kept, "", "  ") == nil:
-		return show.Text(indented.String())
+	case p.view.spread && p.view.format == Guessed:
+		return show.Text(show.Indented(string(p.kept)))
 	}
 	return show.Text(string(p.kept))
-}
-
-func shallow(text []byte) bool {
-	tokens := json.NewDecoder(bytes.NewReader(text))
-	tokens.UseNumber()
-	for depth := 0; depth <= maxJSONDepth; {
-		switch token, err := tokens.Token(); {
-		case err != nil:
-			return true
-		case token == json.Delim('{') || token == json.Delim('['):
-			depth++
-		case token == json.Delim('}') || token == json.Delim(']'):
-			depth--
-		}
-	}
-	return false
 }

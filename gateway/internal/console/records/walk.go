@@ -210,7 +210,7 @@ func (w *walk) choose(l *lane, b placed, n int) (chosen []ledger.Offset, _ error
 			return
 		}
 		w.effort.Records++
-		if w.filter.chooses(r) {
+		if w.filter.chooses(r, w.view) {
 			chosen = append(chosen[max(len(chosen)+1-n, 0):], r.Offset)
 		}
 	})

@@ -28,6 +28,8 @@ func decodeBytes(field string, v any) ([]byte, error) {
 		return nil, nil
 	case string:
 		return []byte(v), nil
+	case *json.RawMessage:
+		return *v, nil
 	case map[string]any:
 		if text, ok := v["base64"].(string); ok && len(v) == 1 {
 			data, err := base64.StdEncoding.DecodeString(text)
@@ -40,13 +42,21 @@ func decodeBytes(field string, v any) ([]byte, error) {
 	return nil, fmt.Errorf(`%s must be a string, null or {"base64": "..."}`, field)
 }
 
-func parseJSON(line []byte) (*kgo.Record, error) {
+func (f Format) parseJSON(line []byte) (*kgo.Record, error) {
 	if !utf8.Valid(line) { // The decoder would silently replace the invalid bytes.
 		return nil, errors.New(`it is not UTF-8; give other bytes as {"base64": "..."}`)
 	}
 	// In a compacted topic a null value deletes its key, so a value that is left out must not be taken for null.
 	type absent struct{}
 	j := jsonRecord{Value: absent{}}
+	// What a schema will encode is kept as it is written. Go's own numbers would round a long.
+	var key, value json.RawMessage
+	if f.Key != nil {
+		j.Key = &key
+	}
+	if f.Value != nil {
+		j.Value = &value
+	}
 	decoder := json.NewDecoder(bytes.NewReader(line))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(&j)
@@ -59,9 +69,12 @@ func parseJSON(line []byte) (*kgo.Record, error) {
 	case err != nil:
 	case len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0:
 		err = errors.New("more follows the object")
-	case j.Value == absent{}:
+	case j.Value == absent{}, j.Value == &value && value == nil:
 		err = errors.New("it has no value")
 	case jsontext.Value(line).IsValid(): // IsValid also refuses two things that the decoder accepts. The next cases tell them apart.
+		if err := f.checkDecoded(j); err != nil {
+			return nil, err
+		}
 		return j.record()
 	// The decoder turns half of a surrogate pair into U+FFFD, so different keys would become one.
 	case jsontext.Value(line).IsValid(jsontext.AllowInvalidUTF8(true)):

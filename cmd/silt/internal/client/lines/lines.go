@@ -32,6 +32,7 @@ var errArray = errors.New(`it begins a JSON array; jq -c '.[]' puts each element
 type Format struct {
 	JSON         bool
 	KeySeparator string
+	Key, Value   Encoder // If one is set, that part of a line is JSON, and is stored as the encoder writes it.
 }
 
 // A Line is one line of input: its number, and either its record or the reason why it has none.
@@ -86,7 +87,7 @@ func withoutMarks(line []byte) []byte { return bytes.TrimLeft(line, "\ufeff") }
 // skips reports whether a line is to be left out. A blank line is a value like any other, but it is left out when lines hold JSON or
 // a key and a value.
 func (f Format) skips(line []byte) bool {
-	if f.JSON {
+	if f.JSON || f.Value != nil {
 		return len(bytes.TrimSpace(line)) == 0
 	}
 	return f.KeySeparator != "" && len(bytes.Trim(line, " ")) == 0
@@ -108,10 +109,23 @@ func asUTF8(input io.Reader) io.Reader {
 }
 
 func (f Format) parse(line []byte) (*kgo.Record, error) {
-	switch {
-	case f.JSON:
-		return parseJSON(line)
-	case f.KeySeparator == "":
+	parse := f.parseText
+	if f.JSON {
+		parse = f.parseJSON
+	}
+	r, err := parse(line)
+	if err != nil {
+		return nil, err
+	}
+	if r.Key, err = f.Key.Encode("the key", r.Key); err != nil {
+		return nil, err
+	}
+	r.Value, err = f.Value.Encode("the value", r.Value)
+	return r, err
+}
+
+func (f Format) parseText(line []byte) (*kgo.Record, error) {
+	if f.KeySeparator == "" {
 		return &kgo.Record{Partition: AnyPartition, Value: line}, nil
 	}
 	key, value, found := bytes.Cut(line, []byte(f.KeySeparator))
@@ -142,11 +156,15 @@ func (p *Printer) Add(r *kgo.Record) error {
 	if p.format.JSON {
 		return show.JSON(p.out, show.NewRecord(r))
 	}
+	return p.addText(r.Key, r.Value)
+}
+
+func (p *Printer) addText(key, value []byte) error {
 	if p.format.KeySeparator != "" {
-		p.write(r.Key)
+		p.write(key)
 		p.write([]byte(p.format.KeySeparator))
 	}
-	p.write(r.Value)
+	p.write(value)
 	return p.out.WriteByte('\n')
 }
 

@@ -24,8 +24,8 @@ func readOne(f Format, text string) Line {
 }
 
 func TestTheMarkOfASecondFileEntersNoKey(t *testing.T) {
-	for f, line := range map[Format]string{{KeySeparator: ":"}: "ann:tea\n", {JSON: true}: `{"key":"ann","value":"tea"}` + "\n"} {
-		if got := readOne(f, "\ufeff"+line+"\ufeff\n\ufeff"+line); got.Err != nil || got.Number != 3 || string(got.Record.Key) != "ann" {
+	for f, line := range map[*Format]string{{KeySeparator: ":"}: "ann:tea\n", {JSON: true}: `{"key":"ann","value":"tea"}` + "\n"} {
+		if got := readOne(*f, "\ufeff"+line+"\ufeff\n\ufeff"+line); got.Err != nil || got.Number != 3 || string(got.Record.Key) != "ann" {
 			t.Errorf("%q: got %+v, want the key ann on line 3", line, got)
 		}
 	}

@@ -29,7 +29,7 @@ type Sink interface {
 
 // A Search picks records, and is told how far a read that has an end has come, in offsets.
 type Search interface {
-	Keeps(*kgo.Record) bool
+	Keeps(*kgo.Record) (bool, error)
 	Begin(stage string, total int64)
 	Advance(offsets int64)
 }
@@ -203,7 +203,11 @@ func (r *reader) deliver(fetches kgo.Fetches) error {
 			continue
 		}
 		newest[record.Partition] = record
-		if record.Attrs.IsControl() || r.Search != nil && !r.Search.Keeps(record) {
+		keeps, err := r.keeps(record)
+		if err != nil {
+			return err
+		}
+		if !keeps {
 			continue
 		}
 		if err := r.sink.Add(record); err != nil {
@@ -220,6 +224,13 @@ func (r *reader) deliver(fetches kgo.Fetches) error {
 		r.pauseFinished(fetches)
 	}
 	return nil
+}
+
+func (r *reader) keeps(record *kgo.Record) (bool, error) {
+	if record.Attrs.IsControl() || r.Search == nil {
+		return !record.Attrs.IsControl(), nil
+	}
+	return r.Search.Keeps(record)
 }
 
 // pauseFinished stops fetching the partitions that have reached their end. The rest of them would only be thrown away.
