@@ -76,11 +76,14 @@ func (c *cluster) compile(jars kafkatest.Jars, source string) kafkatest.Jars {
 }
 
 func (c *cluster) kafkaJSDriver() driver {
-	return driver{"kafkajs", func(args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(c.ctx, "node", append([]string{"../clients/kafkajs/driver.js"}, args...)...)
-		cmd.Env = append(os.Environ(), "NODE_PATH=../../.tools/node/node_modules")
-		return cmd
-	}}
+	return driver{"kafkajs", func(args ...string) *exec.Cmd { return c.node("driver.js", args...) }}
+}
+
+// node runs a script of tests/clients/kafkajs.
+func (c *cluster) node(script string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(c.ctx, "node", append([]string{"../clients/kafkajs/" + script}, args...)...)
+	cmd.Env = append(os.Environ(), "NODE_PATH=../../.tools/node/node_modules")
+	return cmd
 }
 
 // kcatDriver translates the drivers' command line into kcat's. It writes only to partition 0,
