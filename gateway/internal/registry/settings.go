@@ -83,14 +83,25 @@ func (c *call) decodeConfig() (config, error) {
 }
 
 func (c *call) putConfig() (any, error) {
-	if err := c.requireConfigurer(); err != nil {
-		return nil, err
+	onlyRegisters := c.subject != schemas.Global && c.permit.may(toRegister, c.subject) && !c.permit.may(toConfigure, c.subject)
+	if !onlyRegisters {
+		if err := c.requireConfigurer(); err != nil {
+			return nil, err
+		}
 	}
 	given, err := c.decodeConfig()
 	if err != nil {
 		return nil, err
 	}
 	return c.change(func(s schemas.Subject) (any, error) {
+		if onlyRegisters {
+			// KafkaJS sets a subject's level whenever it registers there, and fails if that is denied. So a producer may ask for
+			// the level that already applies. Nothing is stored, or the subject would no longer follow the global level.
+			if given == (config{Compatibility: LevelOf(s)}) {
+				return given, nil
+			}
+			return nil, c.requireConfigurer()
+		}
 		if err := requireWritable(s); err != nil {
 			return nil, err
 		}
