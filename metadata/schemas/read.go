@@ -128,8 +128,8 @@ func (s *Store) MaxID(ctx context.Context) (id ID, err error) {
 }
 
 const selectReferrers = `
-SELECT ARRAY(SELECT schema_id FROM schema_references AS r WHERE subject = $1 AND version = $2
-             AND EXISTS (SELECT FROM subject_versions WHERE schema_id = r.schema_id AND NOT deleted OFFSET 0) ORDER BY schema_id)`
+SELECT ARRAY(SELECT schema_id FROM (SELECT schema_id FROM schema_references WHERE subject = $1 AND version = $2 OFFSET 0) AS r
+             WHERE EXISTS (SELECT FROM subject_versions WHERE schema_id = r.schema_id AND NOT deleted OFFSET 0) ORDER BY schema_id)`
 
 // Referrers returns the schemas that refer to a version, leaving out those whose own versions are all deleted.
 func (s *Store) Referrers(ctx context.Context, v Version) (ids []ID, err error) {
