@@ -6,6 +6,7 @@ import (
 
 	"github.com/silt/silt/internal/schema"
 	"github.com/silt/silt/internal/schema/avro"
+	"github.com/silt/silt/internal/schema/jsonschema"
 	"github.com/silt/silt/internal/schema/protobuf"
 )
 
@@ -16,6 +17,8 @@ func Parse(source schema.Source) (schema.Schema, error) {
 		return storable(avro.Parse(source))
 	case schema.Protobuf:
 		return storable(protobuf.Parse(source))
+	case schema.JSON:
+		return storable(jsonschema.Parse(source))
 	default:
 		return nil, fmt.Errorf("%.40q is not a schema type", source.Format)
 	}
