@@ -15,7 +15,7 @@ import (
 
 // neitherListNorDestroy are the only commands that may lack both --json and --dry-run.
 var neitherListNorDestroy = []string{
-	"dev", "gateway", "compactor", "migrate", "node-zone", "help", "completion",
+	"dev", "gateway", "compactor", "mirror run", "migrate", "node-zone", "help", "completion",
 	"topics create", "topics undelete", "users create",
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/silt/silt/cmd/silt/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client"
+	"github.com/silt/silt/cmd/silt/internal/mirroring"
 	"github.com/silt/silt/cmd/silt/internal/operator"
 	"github.com/silt/silt/cmd/silt/internal/server"
 	"github.com/silt/silt/internal/show"
@@ -26,6 +27,7 @@ type commandLine struct {
 	Dev       server.DevCommand       `cmd:"" help:"Run everything on this machine: Postgres, a folder as the bucket, gateways and a compactor."`
 	Gateway   server.GatewayCommand   `cmd:"" help:"Serve Kafka clients."`
 	Compactor server.CompactorCommand `cmd:"" help:"Merge segments, enforce retention, compact keys and delete garbage."`
+	Mirror    mirroring.Command       `cmd:"" help:"Copy topics from Kafka or another Silt with every offset kept, and promote them."`
 	Migrate   operator.MigrateCommand `cmd:"" help:"Bring the Postgres schema up to date."`
 	NodeZone  server.NodeZoneCommand  `cmd:"" help:"Write a Kubernetes node's zone to a file. The chart runs this before Kubernetes 1.35."`
 

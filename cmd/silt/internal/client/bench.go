@@ -56,7 +56,7 @@ func (c *BenchCommand) Validate() error {
 
 // Run creates a topic, sends records through it, prints the figures and deletes the topic.
 func (c *BenchCommand) Run(ctx context.Context) (err error) {
-	client, options, err := c.Connection.connect(ctx, kgo.ProducerLinger(c.Linger))
+	client, options, err := c.Connection.endpoint().connect(ctx, kgo.ProducerLinger(c.Linger))
 	if err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ type kafka struct {
 
 // ProvideKafka connects to the cluster. Kong calls it to get the argument for any Run method that takes a *kafka.
 func (f *clientFlags) ProvideKafka(ctx context.Context) (*kafka, error) {
-	client, options, err := f.Connection.connect(ctx)
+	client, options, err := f.Connection.endpoint().connect(ctx)
 	if err != nil {
 		return nil, err
 	}

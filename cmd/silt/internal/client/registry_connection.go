@@ -60,7 +60,7 @@ func (f *schemaClientFlags) openRegistry(ctx context.Context, k *kafka) (_ *regi
 		return nil, fmt.Errorf("cannot find the schema registry: %w\nIf it is served elsewhere, %s", err, registryAdvice)
 	}
 	if at.URL.User == nil && f.Connection.logsIn() {
-		password, err := f.Connection.password()
+		password, err := f.Connection.endpoint().password()
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func (f *schemaClientFlags) openRegistry(ctx context.Context, k *kafka) (_ *regi
 }
 
 func (f *schemaClientFlags) registryTLS() (*tls.Config, error) {
-	config, err := f.Connection.tlsConfig()
+	config, err := f.Connection.endpoint().tlsConfig()
 	if err == nil && f.Location.RegistryCA != "" {
 		config.RootCAs, err = auth.ReadAuthorities("--registry-ca", f.Location.RegistryCA)
 	}
