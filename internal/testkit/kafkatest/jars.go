@@ -24,6 +24,9 @@ var Current = Jars{folder: "kafka"}
 // Version returns the jars that tests/clients/jars/kafka-VERSION.xml lists.
 func Version(version string) Jars { return Jars{folder: filepath.Join("jars", "kafka-"+version)} }
 
+// Avro is Avro's Java library, which tests/clients/jars/avro.xml lists.
+var Avro = Jars{folder: filepath.Join("jars", "avro")}
+
 // Framework returns the jars that tests/clients/jars/full/NAME.xml lists, which only `make compat-full` fetches.
 func Framework(name string) Jars { return Jars{folder: filepath.Join("jars", "full", name)} }
 
