@@ -38,12 +38,13 @@ type pair struct {
 
 // A comparison takes each pair of messages once. Only messages of one name are paired, so its time is linear.
 type comparison struct {
-	queue    []pair
-	queued   map[pair]bool
-	findings []schema.Finding
+	read, written extensions
+	queue         []pair
+	queued        map[pair]bool
+	findings      []schema.Finding
 }
 
-// Reads implements [schema.Schema]. It matches messages by name and fields by number, and follows fields into imports.
+// Reads implements [schema.Schema]. It matches messages by name and fields and extensions by number, and follows fields into imports.
 func (s *Schema) Reads(writer schema.Schema) []schema.Finding {
 	w, ok := writer.(*Schema)
 	if !ok {
@@ -57,7 +58,7 @@ func (s *Schema) Reads(writer schema.Schema) []schema.Finding {
 	for m := range declared(s.file.Messages()) {
 		own[m.FullName()] = m
 	}
-	c := comparison{queued: map[pair]bool{}}
+	c := comparison{read: s.extensions(), written: w.extensions(), queued: map[pair]bool{}}
 	for written := range declared(w.file.Messages()) {
 		if read := own[written.FullName()]; read != nil {
 			c.enqueue(read, written)
@@ -85,8 +86,12 @@ func (c *comparison) report(at protoreflect.Descriptor, rule, format string, arg
 }
 
 func (c *comparison) compareFields(reader, writer protoreflect.MessageDescriptor) {
-	for r := range all(reader.Fields()) {
-		w := writer.Fields().ByNumber(r.Number())
+	written := map[protoreflect.FieldNumber]protoreflect.FieldDescriptor{}
+	for _, w := range c.written.fieldsOf(writer) {
+		written[w.Number()] = w
+	}
+	for _, r := range c.read.fieldsOf(reader) {
+		w := written[r.Number()]
 		required := r.Cardinality() == protoreflect.Required
 		switch {
 		case required && (w == nil || w.Cardinality() != protoreflect.Required):

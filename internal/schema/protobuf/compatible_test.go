@@ -20,6 +20,7 @@ func findings(reader, writer *Schema) string {
 }
 
 func TestFindingsNameTheFieldAndTheRule(t *testing.T) {
+	extended := func(field string) string { return "extensions 1; extend M { " + field + " a = 1; }" }
 	for _, c := range []struct{ writer, reader, want string }{
 		{"optional int32 a = 1; optional bool b = 2;", "optional int64 renamed = 1; optional string c = 3;", ""},
 		{"optional string a = 1;", "repeated bytes a = 1;", ""},
@@ -36,6 +37,12 @@ func TestFindingsNameTheFieldAndTheRule(t *testing.T) {
 		{"enum E { X = 0; Y = 1; } required E a = 1;", "enum E { X = 0; } required E a = 1;", "M.a REQUIRED_ENUM_VALUE_REMOVED"},
 		{"oneof o { int32 a = 1; int32 b = 2; }", "oneof o { int32 a = 1; }", "M.b ONEOF_FIELD_REMOVED"},
 		{"optional int32 a = 1; optional int32 b = 2;", "oneof o { int32 a = 1; int32 b = 2; }", "M.b MULTIPLE_FIELDS_MOVED_TO_ONEOF"},
+		{"", "required int32 a = 1;", "M.a REQUIRED_FIELD_ADDED"},
+		{extended("optional int32"), extended("optional int64"), ""},
+		{extended("optional int32"), extended("optional string"), "M.a FIELD_TYPE_CHANGED"},
+		{extended("repeated int32"), "optional int32 a = 1;", "M.a FIELD_NO_LONGER_REPEATED"},
+		{"optional float a = 1;", extended("optional int32"), "M.a FIELD_TYPE_CHANGED"},
+		{"oneof o { int32 a = 1; int32 b = 2; }", extended("optional int32") + "oneof o { int32 b = 2; }", "M.a ONEOF_FIELD_REMOVED"},
 	} {
 		wantSame(t, findings(parse(t, "message M {"+c.reader+"}"), parse(t, "message M {"+c.writer+"}")), c.want)
 	}
@@ -44,6 +51,10 @@ func TestFindingsNameTheFieldAndTheRule(t *testing.T) {
 	const importer = proto3 + `import "n.proto"; message M { N n = 1; }`
 	wantSame(t, findings(parse(t, importer, "n.proto", proto3+"message N { float x = 1; }"),
 		parse(t, importer, "n.proto", proto3+"message N { double x = 1; }")), "N.x FIELD_TYPE_CHANGED")
+
+	const extender, base = `import "n.proto"; message M { optional N n = 1; } extend N { optional %s x = 1; }`, "message N { extensions 1; }"
+	wantSame(t, findings(parse(t, fmt.Sprintf(extender, "float"), "n.proto", base),
+		parse(t, fmt.Sprintf(extender, "double"), "n.proto", base)), "x FIELD_TYPE_CHANGED")
 }
 
 // A sketch is a random file of two messages, Outer and Inner.
@@ -197,7 +208,7 @@ func TestWhatIsCalledCompatibleReadsTheOthersData(t *testing.T) {
 func wantToRead(t *testing.T, random *rand.Rand, reader, writer *Schema) {
 	t.Helper()
 	for i := range 10 {
-		written, read := dynamicpb.NewMessage(writer.File().Messages().Get(i%2)), dynamicpb.NewMessage(reader.File().Messages().Get(i%2))
+		written, read := dynamicpb.NewMessage(writer.file.Messages().Get(i%2)), dynamicpb.NewMessage(reader.file.Messages().Get(i%2))
 		fill(random, written)
 		data, err := proto.Marshal(written)
 		must(t, err)

@@ -97,7 +97,7 @@ func rebuild(linked protoreflect.FileDescriptor) (*compiled, error) {
 	if c.serialized, err = (proto.MarshalOptions{Deterministic: true}).Marshal(c.source); err != nil {
 		return nil, err
 	}
-	return c, unmarshal(c.serialized, &descriptorpb.FileDescriptorProto{}, c.types) // This checks the depth of options.
+	return c, unmarshal(c.serialized, &descriptorpb.FileDescriptorProto{}, c.types, ignore) // This checks the depth of options.
 }
 
 // addImports registers what a file imports, directly or not.

@@ -11,6 +11,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/silt/silt/internal/schema/internal/walk"
 )
 
 const (
@@ -54,12 +56,13 @@ func checkFieldCounts(file *descriptorpb.FileDescriptorProto) (err error) {
 }
 
 // unmarshal limits depth even through an Any, whose content the library would parse later with a new allowance.
-func unmarshal(data []byte, into proto.Message, types *dynamicpb.Types) error {
+// It then calls visit for each value.
+func unmarshal(data []byte, into proto.Message, types *dynamicpb.Types, visit func(protopath.Values) error) error {
 	if err := (proto.UnmarshalOptions{Resolver: types, RecursionLimit: maxDepth}).Unmarshal(data, into); err != nil {
 		return err
 	}
 	var depth int
-	step := func(by int) func(protopath.Values) error {
+	step := func(by int, then func(protopath.Values) error) func(protopath.Values) error {
 		return func(path protopath.Values) error {
 			if _, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
 				depth += by
@@ -67,8 +70,62 @@ func unmarshal(data []byte, into proto.Message, types *dynamicpb.Types) error {
 			if depth > maxDepth {
 				return errTooDeep
 			}
-			return nil
+			return then(path)
 		}
 	}
-	return protorange.Options{Resolver: types}.Range(into.ProtoReflect(), step(1), step(-1))
+	return protorange.Options{Resolver: types}.Range(into.ProtoReflect(), step(1, visit), step(-1, ignore))
+}
+
+func ignore(protopath.Values) error { return nil }
+
+// A nameMeter counts the text that a record's JSON takes from the schema. Two bytes of a payload can be an empty message
+// with thousands of fields, and one byte an enum value with a long name.
+type nameMeter struct {
+	set   walk.Budget // For the values that the payload has.
+	unset walk.Budget // For showing the other fields as well. It may run out.
+}
+
+func (m *nameMeter) visit(path protopath.Values) error {
+	last := path.Index(-1)
+	var names int
+	if last.Step.Kind() == protopath.FieldAccessStep {
+		names = len(last.Step.FieldDescriptor().TextName())
+	}
+	switch v := last.Value.Interface().(type) {
+	case protoreflect.EnumNumber:
+		names += len(enumName(path.Path, v))
+	case protoreflect.Message:
+		m.countUnset(v.Descriptor())
+	}
+	if !m.set.SpendText(names) {
+		return walk.ErrBudget
+	}
+	return nil
+}
+
+func (m *nameMeter) countUnset(message protoreflect.MessageDescriptor) {
+	for field := range all(message.Fields()) {
+		names := len(field.TextName())
+		if field.Enum() != nil {
+			names += len(field.Enum().Values().Get(0).Name())
+		}
+		if !m.unset.SpendText(names) {
+			return
+		}
+	}
+}
+
+// enumName returns the name of the number at the end of a path, if it has one.
+func enumName(path protopath.Path, number protoreflect.EnumNumber) protoreflect.Name {
+	field := path.Index(-1).FieldDescriptor()
+	if field == nil { // It is in a list or a map.
+		field = path.Index(-2).FieldDescriptor()
+	}
+	if field.IsMap() {
+		field = field.MapValue()
+	}
+	if value := field.Enum().Values().ByNumber(number); value != nil {
+		return value.Name()
+	}
+	return ""
 }

@@ -6,8 +6,6 @@ import (
 	"encoding/base64"
 	"fmt"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
-
 	"github.com/silt/silt/internal/schema"
 )
 
@@ -57,9 +55,6 @@ func refuseOnPanic(err *error) {
 		*err = fmt.Errorf("the Protobuf library cannot handle this schema: %v", cause)
 	}
 }
-
-// File describes the schema's messages.
-func (s *Schema) File() protoreflect.FileDescriptor { return s.file }
 
 // Format implements [schema.Schema].
 func (s *Schema) Format() schema.Format { return schema.Protobuf }

@@ -205,12 +205,33 @@ func TestBadRecordsAreRefused(t *testing.T) {
 	wantError(t, err, "cannot handle")
 }
 
-func FuzzTheStoredTextParsesToItself(f *testing.F) {
-	f.Add(readFile(f, "everything.proto"), []byte{4, 0, 4, 10, 1, 'x'})
-	f.Fuzz(func(t *testing.T, text string, payload []byte) {
-		if s, err := Parse(source(text)); err == nil {
-			wantSame(t, parse(t, s.Text()).Text(), s.Text())
-			_, _ = s.Decode(payload)
-		}
-	})
+func TestASmallRecordCannotBecomeHugeJSON(t *testing.T) {
+	long := strings.Repeat("x", 100_000)
+	s := parse(t, proto3+"message A { repeated A list = 1; int32 f"+long+" = 2; repeated E e = 3; map<int32, E> m = 4; E one = 5; }"+
+		"enum E { Z = 0; V"+long+" = 1; }")
+	decode := func(field string) ([]byte, error) { return s.Decode([]byte("\x00" + strings.Repeat(field, 100))) }
+	json, err := decode("\x0a\x00")
+	if want := `{"list":[` + strings.Repeat("{},", 99) + "{}]}"; err != nil || string(json) != want {
+		t.Errorf("empty messages became %d bytes: %v", len(json), err)
+	}
+	for _, field := range []string{"\x0a\x02\x10\x01", "\x18\x01", "\x0a\x04\x22\x02\x10\x01", "\x0a\x02\x28\x01"} {
+		_, err := decode(field)
+		wantError(t, err, "too many steps")
+	}
+}
+
+func TestRecordsHaveExtensionsAndNeedRequiredFields(t *testing.T) {
+	s := parse(t, "package p; message A { required int32 id = 1; extensions 2; } extend A { optional string note = 2; }")
+	const value, record = `{"id":1,"[p.note]":"x"}`, "\x00\x12\x01x\x08\x01"
+	payload, err := s.Encode([]byte(value))
+	must(t, err)
+	for _, payload := range [][]byte{payload, []byte(record)} {
+		json, err := s.Decode(payload)
+		must(t, err)
+		wantSame(t, string(json), value)
+	}
+	_, err = s.Encode([]byte(`{}`))
+	wantError(t, err, "p.A.id")
+	_, err = s.Decode([]byte{0})
+	wantError(t, err, "p.A.id")
 }

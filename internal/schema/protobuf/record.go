@@ -13,6 +13,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/silt/silt/internal/schema/internal/walk"
 )
 
 var (
@@ -21,6 +23,7 @@ var (
 )
 
 // Decode implements [schema.Schema], by Protobuf's JSON mapping. Fields have the names that the schema gives them.
+// A field that holds its zero value is shown too, unless there are too many of those for the size of the payload.
 func (s *Schema) Decode(payload []byte) (_ []byte, err error) {
 	defer refuseOnPanic(&err)
 	descriptor, data, err := s.splitIndexPath(payload)
@@ -28,10 +31,11 @@ func (s *Schema) Decode(payload []byte) (_ []byte, err error) {
 		return nil, err
 	}
 	message := dynamicpb.NewMessage(descriptor)
-	if err := unmarshal(data, message, s.types); err != nil {
+	meter := nameMeter{set: walk.ForValue(len(payload)), unset: walk.ForValue(len(payload))}
+	if err := unmarshal(data, message, s.types, meter.visit); err != nil {
 		return nil, fmt.Errorf("the record is not a %s: %w", descriptor.FullName(), err)
 	}
-	text, err := protojson.MarshalOptions{Resolver: s.types, UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
+	text, err := protojson.MarshalOptions{Resolver: s.types, UseProtoNames: true, EmitDefaultValues: meter.unset >= 0}.Marshal(message)
 	if err != nil {
 		return nil, fmt.Errorf("show a %s as JSON: %w", descriptor.FullName(), err)
 	}

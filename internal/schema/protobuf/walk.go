@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -40,6 +41,37 @@ func declared(messages protoreflect.MessageDescriptors) iter.Seq[protoreflect.Me
 			}
 		}
 	}
+}
+
+// extensions lists the fields that are declared outside of their message, by that message's name.
+type extensions map[protoreflect.FullName][]protoreflect.FieldDescriptor
+
+// extensions returns those of the file and its imports.
+func (c *compiled) extensions() extensions {
+	found := extensions{}
+	add := func(fields protoreflect.ExtensionDescriptors) {
+		for field := range all(fields) {
+			name := field.ContainingMessage().FullName()
+			found[name] = append(found[name], field)
+		}
+	}
+	addFile := func(file protoreflect.FileDescriptor) bool {
+		add(file.Extensions())
+		for message := range declared(file.Messages()) {
+			add(message.Extensions())
+		}
+		return true
+	}
+	addFile(c.file)
+	c.imports.RangeFiles(addFile)
+	return found
+}
+
+// fieldsOf returns a message's own fields and its extensions, in order of number.
+func (e extensions) fieldsOf(message protoreflect.MessageDescriptor) []protoreflect.FieldDescriptor {
+	fields := append(slices.Collect(all(message.Fields())), e[message.FullName()]...)
+	slices.SortFunc(fields, func(a, b protoreflect.FieldDescriptor) int { return cmp.Compare(a.Number(), b.Number()) })
+	return fields
 }
 
 // indexPath returns the position of a message in its file, from the outermost message inwards.
