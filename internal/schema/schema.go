@@ -30,7 +30,6 @@ func ParseFormat(name string) (Format, error) {
 }
 
 // A Schema is a parsed schema. It never changes, and is safe for concurrent use.
-// Its concrete type, such as *avro.Schema, gives the format's own description of it.
 type Schema interface {
 	Format() Format
 

@@ -1,7 +1,10 @@
 // Package avro parses Avro schemas, compares them, and turns their payloads into JSON and back.
 //
-// It uses no Avro library. Schemas and payloads both come from users, so every step must be counted against a budget,
-// and the text of a schema is a stored format, which must not change with a library's version.
+// It uses no Avro library, because schemas and payloads both come from users. Records that each hold two of the one before
+// make an empty payload stand for billions of values. The decoder of github.com/twmb/avro limits only the depth of a value
+// and the length of each array, and cannot be stopped, so it would fill the memory. Here every step counts against a budget.
+// The parser is Silt's own because a schema's text is a stored format, which must not change with a library's version.
+// The tests compare the payloads with that library's, and the rules of compatibility with those of Avro's Java library.
 package avro
 
 import (
@@ -47,8 +50,8 @@ type Type struct {
 	Precision, Scale int    // Of a decimal.
 
 	attributes     *jsontree.Object // As written.
-	aliases        map[string]bool  // Full names.
-	positions      map[string]int   // Of the fields, symbols or branches, by name.
+	aliases        map[qualified]bool
+	positions      map[string]int // Of the fields, symbols or branches, by name.
 	hasEnumDefault bool
 }
 
@@ -60,6 +63,17 @@ type Field struct {
 	attributes *jsontree.Object // As written.
 	aliases    []string
 	hasDefault bool // It has one, and the default fits its type.
+}
+
+// defaultValue returns the default. As in Avro's Java library, that of a float or a double may be a number in quotes.
+func (f *Field) defaultValue() any {
+	v := f.attributes.Values["default"]
+	if text, ok := v.(string); ok && (f.Type.Kind == Float || f.Type.Kind == Double) {
+		if number, err := jsontree.Number(text); err == nil {
+			return number
+		}
+	}
+	return v
 }
 
 // label is the name by which a union knows a branch.
@@ -101,14 +115,22 @@ func fullName(namespace, name string) string {
 	return namespace + "." + name
 }
 
+// A qualified is a full name in two parts, so that thousands of names can share one long namespace in memory.
+type qualified struct{ namespace, name string }
+
+// qualify returns what a name means inside a namespace.
+func qualify(namespace, name string) qualified {
+	if strings.Contains(name, ".") {
+		namespace, name = splitName(strings.TrimPrefix(name, "."))
+	}
+	return qualified{namespace, name}
+}
+
 // Schema is a parsed Avro schema.
 type Schema struct {
 	root             *Type
 	text, normalized string
 }
-
-// Root returns the type of a payload. The caller must not change it.
-func (s *Schema) Root() *Type { return s.root }
 
 // Format implements [schema.Schema].
 func (s *Schema) Format() schema.Format { return schema.Avro }

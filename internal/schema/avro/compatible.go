@@ -67,7 +67,7 @@ func kindReads(r, w *Type) bool {
 func nameReads(r, w *Type) bool {
 	_, readerName := splitName(r.Name)
 	_, writerName := splitName(w.Name)
-	return readerName == writerName || r.aliases[w.Name]
+	return readerName == writerName || r.aliases[qualify("", w.Name)]
 }
 
 func (c comparison) contentReads(r, w *Type, at *walk.Path) []schema.Finding {

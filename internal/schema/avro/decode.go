@@ -197,9 +197,18 @@ func (d *decoder) union(t *Type, at *walk.Path) any {
 		return v
 	}
 	d.spend(t.Branches[i].label())
-	wrapped := &jsontree.Object{}
+	wrapped := d.newObject()
 	wrapped.Set(t.Branches[i].label(), v)
 	return wrapped
+}
+
+// newObject pays for an object, which takes as much memory as many other values.
+func (d *decoder) newObject() *jsontree.Object {
+	const steps = 12
+	if !d.budget.Spend(steps) {
+		d.fail(nil, "%w", walk.ErrBudget)
+	}
+	return &jsontree.Object{}
 }
 
 func (d *decoder) container(t *Type, at *walk.Path) any {
@@ -213,7 +222,7 @@ func (d *decoder) container(t *Type, at *walk.Path) any {
 		d.blocks(at, func() { items = append(items, d.decode(t.Element, at.Item(len(items)))) })
 		return items
 	}
-	object := &jsontree.Object{}
+	object := d.newObject()
 	if t.Kind == Map {
 		d.blocks(at, func() {
 			key := d.text(at)

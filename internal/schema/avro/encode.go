@@ -140,7 +140,7 @@ func (e *encoder) encodeField(f *Field, object *jsontree.Object, at *walk.Path) 
 		return at.Errorf("the field is missing, and has no default")
 	case !given && f.hasDefault:
 		defer func(was bool) { e.inDefault = was }(e.inDefault)
-		v, e.inDefault = f.attributes.Values["default"], true
+		v, e.inDefault = f.defaultValue(), true
 	}
 	return e.encode(f.Type, v, at)
 }

@@ -88,9 +88,15 @@ func (p *parser) lookUp(name, namespace string, at *walk.Path) (*Type, error) {
 		return &Type{Kind: Kind(name), attributes: &jsontree.Object{}}, nil
 	}
 	for _, full := range []string{fullName(namespace, name), name} {
-		if t := p.named[full]; t != nil {
-			return t, nil
+		t := p.named[full]
+		if t == nil {
+			continue
 		}
+		// The stored text writes ".A" as "A", since few libraries take the dot.
+		if other := p.named[fullName(namespace, t.Name)]; other != nil && other != t {
+			return nil, at.Errorf("the type %.100q is hidden here by %.100q: give it a namespace", t.Name, other.Name)
+		}
+		return t, nil
 	}
 	return nil, at.Errorf("the type %.100q is not defined earlier in the schema, or in a reference", name)
 }
@@ -209,9 +215,9 @@ func (p *parser) parseNames(t *Type, namespace string, at *walk.Path) error {
 	if err != nil {
 		return err
 	}
-	t.aliases = map[string]bool{}
+	t.aliases = map[qualified]bool{}
 	for _, alias := range aliases {
-		t.aliases[fullName(namespace, alias)] = true
+		t.aliases[qualify(namespace, alias)] = true
 	}
 	return p.checkName(name, at)
 }
@@ -311,7 +317,7 @@ const maxDefaultSteps = 2_000_000
 func (p *parser) checkDefaults(budget *walk.Budget) error {
 	for _, f := range p.fields {
 		e := encoder{budget: budget, inDefault: true}
-		err := e.encode(f.Type, f.attributes.Values["default"], nil)
+		err := e.encode(f.Type, f.defaultValue(), nil)
 		if *budget < 0 || err != nil && p.strict {
 			return f.at.Errorf("the default is not valid: %w", err)
 		}

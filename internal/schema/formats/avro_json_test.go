@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"strings"
@@ -65,6 +66,7 @@ func TestAvroValuesEncodeAndComeBack(t *testing.T) {
 	for _, c := range []struct{ schema, typed, payload, shown string }{
 		{record, `{}`, "0200", `{'a':1,'b':null}`},
 		{record, `{'b':{'string':'x'},'a':-2.0}`, "03020278", `{'a':-2,'b':'x'}`},
+		{`{'type':'record','name':'R','fields':[{'name':'a','type':'float','default':'1.5'}]}`, `{}`, "0000c03f", `{'a':1.5}`},
 		{`'long'`, fmt.Sprint(int64(math.MinInt64)), "ffffffffffffffffff01", ""},
 		{`['int','long']`, `{'long':1}`, "0202", ""},
 		{`['double','int']`, `1`, "0202", ""},
@@ -118,6 +120,7 @@ func TestBadSchemasAreRefused(t *testing.T) {
 		"too many steps":               sourceOf(schema.Avro, doubling(`,'default':{}`)),
 		`at "a", the default is not`:   sourceOf(schema.Avro, `{'type':'record','name':'R','fields':[{'name':'a','type':'int','default':'x'}]}`),
 		"is not defined":               sourceOf(schema.Avro, `'Missing'`),
+		`hidden here by "n.A"`:         sourceOf(schema.Avro, `[{'type':'fixed','name':'A','size':1},{'type':'record','name':'n.A','fields':[{'name':'a','type':'.A'}]}]`),
 		"exponent":                     sourceOf(schema.JSON, `{'minimum':1e999999999}`),
 		"refers to itself":             sourceOf(schema.JSON, `{'allOf':[{'$ref':'#'}]}`),
 		"no file or URL is ever":       sourceOf(schema.JSON, `{'$ref':'file://`+t.TempDir()+`/a.json'}`),
@@ -131,6 +134,9 @@ func TestBadSchemasAreRefused(t *testing.T) {
 func TestWorkOnAValueIsBounded(t *testing.T) {
 	huge := parsed(t, sourceOf(schema.Avro, doubling("")))
 	_, err := huge.Decode(nil)
+	wantRefusal(t, err, "too many steps")
+	objects := parsed(t, sourceOf(schema.Avro, `{'type':'array','items':{'type':'record','name':'R','fields':[{'name':'a','type':'null'}]}}`))
+	_, err = objects.Decode(append(binary.AppendVarint(nil, 20_000), 0))
 	wantRefusal(t, err, "too many steps")
 	if found := huge.Reads(huge); len(found) > 0 {
 		t.Error(found)

@@ -42,6 +42,9 @@ func TestEverydayChangesPassOneWayAndAreExplainedTheOther(t *testing.T) {
 		{`{'type':'string'}`, `{'oneOf':[{'type':'null'},{'type':'string'}]}`, "", RuleTypeNarrowed},
 		{`{'type':['string','null']}`, `{'anyOf':[{'type':'null'},{'type':'string'},{'type':'array'}]}`, "", RuleTypeNarrowed},
 		{`{'oneOf':[` + cat + `]}`, `{'oneOf':[` + dog + `,` + cat + `]}`, "", RuleBranchMissing},
+		{`{'properties':{'a':{'default':1}},'required':['a']}`, `{'properties':{'a':{'default':1}}}`, "a", RuleRequiredAdded},
+		{`{'type':'string','format':'date'}`, `{'type':'string'}`, "", RuleConstraintAdded},
+		{`{'type':'object','oneOf':[{'required':['a']},{'required':['b']}]}`, `{'type':'object','anyOf':[{'required':['a']},{'required':['b']}]}`, "", RuleBranchesOverlap},
 		{`{'dependencies':{'a':['b']}}`, `{}`, "b", RuleRequiredAdded},
 		{
 			`{` + modern + `,'allOf':[{'properties':{'a':{}}}],'unevaluatedProperties':false}`,
@@ -55,5 +58,36 @@ func TestEverydayChangesPassOneWayAndAreExplainedTheOther(t *testing.T) {
 		if found := narrow.Reads(wide); len(found) != 1 || found[0].Path != c.path || found[0].Rule != c.rule {
 			t.Errorf("%s reading %s: got %v, want %s at %q", c.narrow, c.wide, found, c.rule, c.path)
 		}
+	}
+}
+
+func TestEachDraftHasItsOwnKeywords(t *testing.T) {
+	const four, six, seven = `'$schema':'http://json-schema.org/draft-04/schema#',`, `'$schema':'http://json-schema.org/draft-06/schema#',`, ""
+	for _, c := range []struct {
+		keywords, value string
+		accepted        bool
+	}{
+		{four + `'maximum':1,'exclusiveMaximum':true`, `1`, false},
+		{four + `'const':2`, `1`, true},
+		{four + `'items':[{}],'additionalItems':false`, `[1,2]`, false},
+		{six + `'exclusiveMaximum':1`, `1`, false},
+		{six + `'const':2`, `1`, false},
+		{six + `'definitions':{'a':{}},'$ref':'#/definitions/a','const':2`, `1`, true},
+		{six + `'if':true,'then':false`, `1`, true},
+		{seven + `'if':true,'then':false`, `1`, false},
+	} {
+		s := mustParse(t, source("{"+c.keywords+"}"))
+		if _, err := s.Encode([]byte(c.value)); (err == nil) != c.accepted {
+			t.Errorf("%s under %s: got %v", c.value, c.keywords, err)
+		}
+		if found := s.Reads(mustParse(t, source(`{'const':`+c.value+`}`))); (len(found) == 0) != c.accepted {
+			t.Errorf("%s reading only %s: got %v", c.keywords, c.value, found)
+		}
+	}
+
+	referrer := source(`{` + four + `'$ref':'urn:shop:zip'}`)
+	referrer.References = []schema.Reference{{Name: "zip.json", Source: source(`{` + four + `'id':'urn:shop:zip','type':'string'}`)}}
+	if _, err := mustParse(t, referrer).Encode([]byte("1")); err == nil {
+		t.Error("the reference was not followed by its id")
 	}
 }

@@ -97,10 +97,6 @@ func explainCompilation(err error) error {
 
 var withoutBase = strings.NewReplacer(rootURL, "", baseURL, "").Replace
 
-// Root returns the compiled schema. The caller must neither change it nor validate with it.
-// A node's Format has an empty name unless the schema asserts one.
-func (s *Schema) Root() *lib.Schema { return s.root }
-
 // Format implements [schema.Schema].
 func (s *Schema) Format() schema.Format { return schema.JSON }
 

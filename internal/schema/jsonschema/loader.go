@@ -1,6 +1,7 @@
 package jsonschema
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"path"
@@ -40,7 +41,7 @@ func newLoader(root any, references []schema.Reference) (*loader, error) {
 		}
 		d := document{name: strings.TrimSuffix(ref.Name, "#"), normalized: normalize(tree), tree: tree}
 		if object, ok := tree.(*jsontree.Object); ok {
-			d.id, _ = object.Values["$id"].(string)
+			d.id, _ = cmp.Or(object.Values["$id"], object.Values["id"]).(string) // Draft 4 has no dollar sign.
 		}
 		if text, taken := texts[d.name]; taken && text != d.normalized {
 			return nil, fmt.Errorf("two different references have the name %.200q", ref.Name)

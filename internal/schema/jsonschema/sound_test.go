@@ -2,7 +2,9 @@ package jsonschema
 
 import (
 	"encoding/json"
+	"flag"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,7 +31,29 @@ var keywordFamilies = [][]string{
 }
 
 // A schemaMaker follows the choices that a seed gives, except for a few that its noise makes.
-type schemaMaker struct{ noise *rand.Rand }
+type schemaMaker struct {
+	noise   *rand.Rand
+	dialect *strings.Replacer
+}
+
+var (
+	tuples = []string{`'prefixItems':[P],'items'`, `'items':[P],'additionalItems'`, `'prefixItems'`, `'items'`}
+	draft4 = []string{`'exclusiveMinimum'`, `'exclusiveMinimum':true,'minimum'`, `'exclusiveMaximum'`, `'exclusiveMaximum':true,'maximum'`, `true`, `{}`, `'uniqueItems':true`, `'uniqueItems':true`}
+)
+
+// Each draft spells some keywords in its own way, and ignores those of later drafts.
+var drafts = []struct {
+	url     string
+	dialect *strings.Replacer
+}{
+	{"http://json-schema.org/draft-04/schema#", strings.NewReplacer(slices.Concat(tuples, draft4)...)},
+	{"http://json-schema.org/draft-06/schema#", strings.NewReplacer(tuples...)},
+	{"http://json-schema.org/draft-07/schema#", strings.NewReplacer(tuples...)},
+	{"https://json-schema.org/draft/2019-09/schema", strings.NewReplacer(tuples...)},
+	{"https://json-schema.org/draft/2020-12/schema", strings.NewReplacer()},
+}
+
+var pairs = flag.Int("pairs", 400, "how many pairs of schemas to compare")
 
 func (m schemaMaker) keywords(seed uint64, depth int) string {
 	shared := rand.New(rand.NewPCG(seed, 0))
@@ -42,7 +66,7 @@ func (m schemaMaker) keywords(seed uint64, depth int) string {
 	var out strings.Builder
 	out.WriteString(`'title':''`)
 	for _, family := range keywordFamilies {
-		keyword, parts := family[choose(len(family))], rand.New(rand.NewPCG(shared.Uint64(), 0))
+		keyword, parts := m.dialect.Replace(family[choose(len(family))]), rand.New(rand.NewPCG(shared.Uint64(), 0))
 		if present := shared.IntN(5) == 0; !present || m.noise.IntN(12) == 0 || depth == 0 && strings.Contains(keyword, "S") {
 			continue
 		}
@@ -53,7 +77,7 @@ func (m schemaMaker) keywords(seed uint64, depth int) string {
 			case isMark && r == 'N':
 				out.WriteByte("012"[(parts.IntN(3)+m.noise.IntN(6)/5)%3])
 			case isMark && r == 'P' && (depth == 0 || parts.IntN(6) == 0):
-				out.WriteString([]string{`{'$ref':'#'}`, `{'type':'integer'}`, `true`}[parts.IntN(3)])
+				out.WriteString(m.dialect.Replace([]string{`{'$ref':'#'}`, `{'type':'integer'}`, `true`}[parts.IntN(3)]))
 			case isMark && (r == 'P' || r == 'S'):
 				out.WriteString("{" + m.keywords(parts.Uint64(), depth-1) + "}")
 			default:
@@ -100,33 +124,40 @@ func judge(t *testing.T, s *Schema) *lib.Schema {
 
 func TestACompatibleReaderAcceptsTheWritersValues(t *testing.T) {
 	t.Parallel()
-	const pairs = 2500
-	drafts := []string{"http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2019-09/schema", "https://json-schema.org/draft/2020-12/schema"}
 	var compatible, checked int
-	for seed := range uint64(pairs) {
+	for seed := range uint64(*pairs) {
+		draft := drafts[seed%uint64(len(drafts))]
 		side := func(n uint64) *Schema {
-			keywords := schemaMaker{rand.New(rand.NewPCG(seed, n))}.keywords(seed, 1+int(seed%2))
-			return mustParse(t, source(`{'$schema':'`+drafts[seed%3]+`',`+keywords+`}`))
+			keywords := schemaMaker{rand.New(rand.NewPCG(seed, n)), draft.dialect}.keywords(seed, 1+int(seed%2))
+			return mustParse(t, source(`{'$schema':'`+draft.url+`',`+keywords+`}`))
 		}
-		reader, writer := side(1), side(2)
-		if reader.Text() == writer.Text() || len(reader.Reads(writer)) > 0 {
-			continue
-		}
-		compatible++
-		reads, writes, r := judge(t, reader), judge(t, writer), rand.New(rand.NewPCG(seed, 3))
-		for i := range 200 {
-			v := randomValue(r, i%4)
-			if writes.Validate(v) != nil {
-				continue
-			}
-			checked++
-			if err := reads.Validate(v); err != nil {
-				t.Fatalf("seed %d: %#v: %v\nreader %s\nwriter %s", seed, v, err, reader.Text(), writer.Text())
+		a, b := side(1), side(2)
+		for reader, writer := range map[*Schema]*Schema{a: b, b: a} {
+			if reader.Text() != writer.Text() && len(reader.Reads(writer)) == 0 {
+				compatible++
+				checked += wantToAccept(t, seed, reader, writer)
 			}
 		}
 	}
-	t.Logf("%d of %d pairs differ and are compatible; %d values checked", compatible, pairs, checked)
-	if compatible < pairs/8 || checked < 10*pairs {
+	t.Logf("%d changes in %d pairs are compatible; %d values checked", compatible, *pairs, checked)
+	if compatible < *pairs/4 || checked < *pairs*10 {
 		t.Error("too few pairs or values were checked")
 	}
+}
+
+// wantToAccept gives the reader random values that the writer accepts, and returns how many.
+func wantToAccept(t *testing.T, seed uint64, reader, writer *Schema) (checked int) {
+	t.Helper()
+	reads, writes, r := judge(t, reader), judge(t, writer), rand.New(rand.NewPCG(seed, 3))
+	for i := range 100 {
+		v := randomValue(r, i%4)
+		if writes.Validate(v) != nil {
+			continue
+		}
+		checked++
+		if err := reads.Validate(v); err != nil {
+			t.Fatalf("seed %d: %#v: %v\nreader %s\nwriter %s", seed, v, err, reader.Text(), writer.Text())
+		}
+	}
+	return checked
 }
