@@ -5,7 +5,9 @@ package compat
 import (
 	"bytes"
 	"net/http"
+	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,13 +42,18 @@ func TestSerializersEvolveSchemasAndReadEachOthersRecords(t *testing.T) {
 	// A nested message, whose file has built-in imports. KafkaJS knows neither.
 	const payment = `{"at": "2026-01-02T03:04:05Z", "amount": {"currencyCode": "NOK", "units": "12"}, "attempt": 0, "card": "visa"}`
 	billing := c.protoc("billing.proto", "shop.Invoice.Payment")
+	client := c.connect(gateways)
+	c.createTopics(client, 1, "payments")
 	for _, writer := range []serializer{python, javascript, franz} {
 		record := c.serialize(writer, "payments", billing, payment)
+		must(t, client.ProduceSync(c.ctx, &kgo.Record{Topic: "payments", Value: record}).FirstErr())
 		for _, reader := range []serializer{python, javascript, franz} {
 			c.wantToDeserialize(reader, "payments", billing, record, payment)
 		}
 	}
 	c.wantVersions(gateways[0], "payments-value", 1)
+	shown := strings.Replace(payment, `"currencyCode"`, `"nanos": 0, "currency_code"`, 1)
+	c.wantSiltToDecode(gateways[0], "payments", shown, shown, shown)
 
 	for _, format := range []string{"AVRO", "JSON"} {
 		const value = `{"id": "a1", "quantity": 3}`
@@ -77,6 +84,8 @@ func (c *cluster) wantOrdersToEvolve(gateways []*silttest.Gateway, format string
 			c.t.Errorf("the first record of %s starts % x, and another library's % x", topic, old[:5], firstFrame)
 		}
 
+		c.wantSiltToDecode(gateways[1], topic, firstOrder, secondOrder)
+
 		records := c.read(gateways, topic, kgo.ReadUncommitted()).toEnd()
 		for _, reader := range libraries {
 			if format == "PROTOBUF" && writer.name == "kafkajs" && reader.name != writer.name {
@@ -86,6 +95,15 @@ func (c *cluster) wantOrdersToEvolve(gateways []*silttest.Gateway, format string
 			c.wantToDeserialize(reader, topic, second, records[1].Value, secondOrder)
 		}
 	}
+}
+
+// wantSiltToDecode checks Silt's own decoders against what the libraries wrote.
+func (c *cluster) wantSiltToDecode(g *silttest.Gateway, topic string, values ...string) {
+	c.t.Helper()
+	output, complaints := c.run(exec.CommandContext(c.ctx, binary, "consume", topic, "--decode", "--brokers", g.Addr()), "")
+	wantSame(c.t, complaints, "")
+	array := func(values []string) string { return c.sortedJSON([]byte("[" + strings.Join(values, ",") + "]")) }
+	wantSame(c.t, array(slices.Collect(strings.Lines(output))), array(values))
 }
 
 func (c *cluster) wantVersions(g *silttest.Gateway, subject string, want int) {
