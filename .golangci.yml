@@ -72,11 +72,11 @@ linters:
           deny:
             - { pkg: github.com/silt/silt/segmenter, desc: *down }
         cluster:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway,compactor,segmenter,cluster}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,mirror,gateway,compactor,segmenter,cluster}/**"]
           deny:
             - { pkg: github.com/silt/silt/cluster, desc: *down }
         metadata:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway,compactor,segmenter,cluster,metadata}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,mirror,gateway,compactor,segmenter,cluster,metadata}/**"]
           deny:
             - { pkg: github.com/silt/silt/metadata, desc: *down }
         migrations:

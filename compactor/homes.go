@@ -28,6 +28,12 @@ func (h *homes) refresh(topics *journal.Topics) {
 	}
 	h.version, h.of = version, make(map[ledger.PartitionID]home, len(h.of))
 	for _, t := range topics.All() {
+		if t.Mirrored() {
+			// Its start follows the source's. Kafka keeps some records well past their retention, and the copy must have those too.
+			following := *t
+			following.Settings.RetentionMs, following.Settings.RetentionBytes = -1, -1
+			t = &following
+		}
 		h.add(t)
 	}
 	// A deleted topic loses no record while it is kept, to retention or to key compaction. Its slices are still merged and

@@ -15,13 +15,18 @@ SELECT id, bound, greatest((SELECT max(expires_at) FROM gateways WHERE expires_a
                            (SELECT max(expires_at) FROM compactors WHERE expires_at > now()))
 FROM cluster WHERE one`
 
+const selectMirroredUntil = `SELECT max(expires_at) FROM mirrors WHERE expires_at > now()`
+
 const selectHeldUntil = `SELECT max(held_until) FROM incarnation WHERE held_until > now()`
 
 // Migrate refuses a database in which the previous release has stopped deletion.
 const clearDeletionStopped = `UPDATE cluster SET deletion_stopped = false WHERE one`
 
-// firstIncarnationSchema is the version of the schema that brought incarnations.
-const firstIncarnationSchema = 6
+// These are the versions of the schema that brought incarnations and mirrors.
+const (
+	firstIncarnationSchema = 6
+	firstMirrorSchema      = 13
+)
 
 // A Target is a database that is to be restored. It may be empty, or have the schema of any release up to this one.
 // Nothing is written to it before Migrate.
@@ -41,7 +46,7 @@ type Occupant struct {
 	Schema  int64 // 0 if there is none.
 	Bound   bool  // It has been a cluster's database. Otherwise it has nothing to lose.
 	Cluster [16]byte
-	// LeasedUntil is when the last live lease of a gateway or a compactor runs out, and HeldUntil when that of a recovery does.
+	// LeasedUntil is when the last live lease of a gateway, compactor or mirror runs out, and HeldUntil when that of a recovery does.
 	// They are by Postgres's clock, and zero if there is no such lease.
 	LeasedUntil, HeldUntil time.Time
 }
@@ -58,13 +63,19 @@ func (t *Target) Occupant(ctx context.Context) (o Occupant, err error) {
 		return o, err
 	}
 	db := t.pool.Work.Pipeline()
-	var leased, held pgtype.Timestamptz
+	var leased, held, mirrored pgtype.Timestamptz
 	pg.ScanRow(db.Queue(selectOccupant), &o.Cluster, &o.Bound, &leased)
 	if o.Schema >= firstIncarnationSchema {
 		pg.ScanRow(db.Queue(selectHeldUntil), &held)
 	}
+	if o.Schema >= firstMirrorSchema {
+		pg.ScanRow(db.Queue(selectMirroredUntil), &mirrored)
+	}
 	err = db.Send(ctx)
 	o.LeasedUntil, o.HeldUntil = leased.Time, held.Time
+	if mirrored.Time.After(o.LeasedUntil) {
+		o.LeasedUntil = mirrored.Time
+	}
 	return o, err
 }
 

@@ -20,6 +20,7 @@ const (
 	timeoutCheckInterval = 500 * time.Millisecond
 	stallCheckInterval   = time.Second
 	releaseInterval      = time.Second
+	promotionInterval    = time.Second
 	schemasInterval      = time.Second
 	rowExpiryInterval    = 10 * time.Second
 	idleExpiryInterval   = 10 * time.Minute
@@ -44,6 +45,7 @@ func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) err
 	chore("abort transactions that have timed out", timeoutCheckInterval, func(ctx context.Context) error {
 		return s.Transactions.AbortTimedOut(ctx, routedHere)
 	})
+	chore("finish promotions", promotionInterval, s.Mirrors.FinishPromotions)
 	chore("expire transactional ids", idleExpiryInterval, s.Transactions.ExpireIdle)
 	chore("look for deleted schemas", schemasInterval, s.Schemas.Refresh)
 	return g.Wait()

@@ -26,6 +26,7 @@ import (
 	"github.com/silt/silt/metadata/jumps"
 	"github.com/silt/silt/metadata/leases"
 	"github.com/silt/silt/metadata/memory"
+	"github.com/silt/silt/metadata/mirrors"
 	"github.com/silt/silt/metadata/policy"
 	"github.com/silt/silt/metadata/reports"
 	"github.com/silt/silt/metadata/schemas"
@@ -81,6 +82,7 @@ type Store struct {
 	Index        *journal.Index
 	Salvage      *journal.Salvage
 	Jumps        *jumps.Store
+	Mirrors      *mirrors.Store
 
 	Compaction *compaction.Store
 	Reports    *reports.Store
@@ -112,6 +114,7 @@ func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 		Index:        journal.NewIndex(pool, views),
 		Salvage:      journal.NewSalvage(pool, views),
 		Jumps:        jumps.New(pool),
+		Mirrors:      mirrors.New(pool, views),
 
 		Compaction: compaction.New(pool),
 		Reports:    reports.New(pool),
@@ -152,7 +155,7 @@ func Open(ctx context.Context, cfg Config) (*Store, error) {
 
 // OpenForOperator connects for an operator's command. Connecting writes nothing, so a command that only reads
 // can use a standby, or a role that may only read. The store is not a writer and loads no topics or views, so it must not be run.
-// It serves Reports, Binding and Snapshots, lists leases, reads and changes the states of segments, and has Topics.ChangeOne.
+// It serves Reports, Binding, Mirrors and Snapshots, lists leases, reads and changes the states of segments, and has Topics.ChangeOne.
 func OpenForOperator(ctx context.Context, cfg Config) (*Store, error) {
 	pool, err := pg.ConnectForOperator(ctx, cfg.pool())
 	if err != nil {

@@ -50,6 +50,7 @@ type checker struct {
 	report               Report
 	ofObjects, ofOffsets int
 	broken               map[segment.ID]string // What is wrong with the size of each object that was named for it.
+	mirrored             map[ledger.PartitionID]bool
 }
 
 // Check audits what was committed before the call. An error means that it could not finish; damage is in the report.
@@ -57,7 +58,7 @@ func Check(ctx context.Context, cl Cluster, opts Options) (Report, error) {
 	c := &checker{Cluster: cl, Options: opts, broken: map[segment.ID]string{}}
 	// Objects are checked before logs, so that the walk of the logs can say which records the damaged objects held.
 	stages := []func(context.Context) error{
-		c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs, c.checkGroups, c.checkSchemas, c.checkArchive,
+		c.checkListing, c.checkObjects, c.checkLiveBytes, c.readMirrored, c.checkLogs, c.checkGroups, c.checkSchemas, c.checkArchive,
 	}
 	for _, stage := range stages {
 		if err := stage(ctx); err != nil {

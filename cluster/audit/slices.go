@@ -29,6 +29,9 @@ func (s located) endPosition() int64 { return s.Position + s.Length }
 // checkSlices checks that each slice lies within a sound segment, and in a deep check reads and verifies it. The slices and the
 // segments' rows must come from one snapshot.
 func (c *checker) checkSlices(ctx context.Context, all []located, segments map[segment.ID]reports.SegmentRow) error {
+	if err := c.checkMirrored(ctx, all); err != nil {
+		return err
+	}
 	var toRead []located
 	for _, s := range all {
 		c.report.Slices, c.report.Bytes = c.report.Slices+1, c.report.Bytes+s.Length

@@ -29,7 +29,7 @@ var errStraggler = errors.New("a gateway is running and has yet to reach this da
 // A Process is what a Watcher needs of the gateway or compactor that it runs in.
 type Process struct {
 	Cluster   [16]byte
-	Compactor int64 // The id under which a compactor holds its lease. It is 0 in a gateway.
+	Compactor int64 // The id under which a compactor or a mirror holds its lease. It is 0 in a gateway.
 	// Recover rolls the database forward through the given store, after the roll call with the given id. It is nil in a compactor,
 	// which has no say in a roll call.
 	Recover func(ctx context.Context, store *metadata.Store, roll int64, gateways []incarnation.Attendee) error

@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	errInUse     = errors.New("the database is in use by running gateways or compactors; stop them first")
+	errInUse     = errors.New("the database is in use by running gateways, compactors or mirrors; stop them first")
 	errRestoring = errors.New("the database is in use by another restore, or by gateways that are healing it; let that finish")
 	errAdvancing = errors.New("the bucket's archive is still advancing, so its cluster is running on another database, and a restore " +
 		"would stop it; stop that cluster first, or try the restore on a copy of the bucket")

@@ -125,13 +125,15 @@ func (c *committer) add(ctx context.Context, id segment.ID, batches []*lostBatch
 
 // route sets the partition that a batch is to go to, and reports whether the database has that partition.
 // If the batch's own partition was created in the lost commits, it gets a topic that is named after it. If it was deleted, it gets none.
+// If it is mirrored, then its promotion was lost with a damaged part of the archive, and the batch gets such a topic too.
 func (c *committer) route(ctx context.Context, b *lostBatch) (stored bool, err error) {
 	id := b.Partition.ID
-	if home, exists := c.homes[id]; exists {
+	home, exists := c.homes[id]
+	if exists && !home.Copying {
 		b.Partition = home.Partition
 		return true, nil
 	}
-	if !slices.ContainsFunc(c.jumps, func(j jumps.Jump) bool { return j.Skipped(id) }) {
+	if !exists && !slices.ContainsFunc(c.jumps, func(j jumps.Jump) bool { return j.Skipped(id) }) {
 		return false, nil
 	}
 	// A batch that will not be committed needs no real topic. It is judged in a partition with a negative id.

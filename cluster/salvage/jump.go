@@ -69,11 +69,13 @@ func (r *run) recordJump(ctx context.Context) error {
 	return r.Store.Jumps.Record(ctx, r.next)
 }
 
-// jumpHeads takes one transaction for each shard.
+// jumpHeads takes one transaction for each shard. It leaves a mirrored partition as it is, since the mirror fetches what was lost again.
 func (r *run) jumpHeads(ctx context.Context) error {
 	var partitions [ledger.Shards][]ledger.PartitionID
 	for id, h := range r.homes {
-		partitions[h.Shard] = append(partitions[h.Shard], id)
+		if !h.Copying {
+			partitions[h.Shard] = append(partitions[h.Shard], id)
+		}
 	}
 	if err := r.foldAll(ctx); err != nil {
 		return err

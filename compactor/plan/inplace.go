@@ -36,7 +36,7 @@ func TallyLarge(rows []ledger.Row, largeBytes int64, settings func(ledger.Partit
 		var last chunk
 		for _, row := range own {
 			for _, s := range row.Slices {
-				if !s.InSegment() {
+				if !s.InSegment() || s.Merged { // A mirror's segment is always merged.
 					continue
 				}
 				t, seen := tallies[s.Segment]

@@ -46,6 +46,8 @@ type Want struct {
 	Offset    ledger.Offset
 	MaxBytes  int64
 	Until     ledger.Offset // Unless it is 0, no batch but the first is served that begins at or after it.
+	// Mirrored says that an offset beyond the head is not out of range, since the mirror may yet bring it.
+	Mirrored bool
 }
 
 // A Result answers a Want with an unbroken run of batches, from the one that holds its offset.
@@ -176,7 +178,7 @@ func (r *Reader) listAborted(ctx context.Context, wants []Want, logs []journal.L
 }
 
 func check(w Want, log journal.LogState) error {
-	if log.Err == nil && (w.Offset < log.Start || w.Offset > log.Head) {
+	if log.Err == nil && (w.Offset < log.Start || w.Offset > log.Head && !w.Mirrored) {
 		return ErrOutOfRange
 	}
 	return log.Err

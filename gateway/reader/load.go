@@ -70,7 +70,7 @@ func (r *Reader) readAhead(pieces []*piece) {
 		}
 		e.readAhead, c.readAhead = true, c.readAhead+e.Length
 		c.index(e)
-		if !members[0].Merged {
+		if !members[0].Compacted() {
 			members = members[:1] // One bookmark keeps the extent, and a sweep comes back for all of its slices at once.
 		}
 		for _, p := range members {
@@ -111,7 +111,7 @@ func (c *cache) coalesce(pieces []*piece) iter.Seq2[*extent, []*piece] {
 // neighbours returns how many pieces from the start of a sorted list share a GET.
 func neighbours(pieces []*piece) int {
 	first, limit := pieces[0], int64(maxUnmergedGet)
-	if first.Merged {
+	if first.Compacted() {
 		limit = maxMergedGet
 	}
 	n, end := 1, first.Position+first.Length

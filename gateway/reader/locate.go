@@ -121,7 +121,7 @@ func (h *heldSlices) add(n int) {
 
 func firstUnmerged(run []ledger.Slice) *ledger.Slice {
 	for i := range run {
-		if s := &run[i]; !s.Merged && !s.Built() {
+		if s := &run[i]; !s.Compacted() && !s.Built() {
 			return s
 		}
 	}

@@ -58,7 +58,7 @@ func (r Row) arrivalAround(end Offset, timestamp int64) Arrival {
 		return r.Arrivals[i]
 	}
 	s := r.Slices[sort.Search(len(r.Slices)-1, func(i int) bool { return r.Slices[i].End >= end })]
-	if s.Merged && timestamp >= 0 { // The row was merged without arrivals, so the batch's timestamp stands for its commit time.
+	if s.Compacted() && timestamp >= 0 { // The row was merged without arrivals, so the batch's timestamp stands for its commit time.
 		return Arrival{Earliest: s.CommittedAt, Latest: s.CommittedAt}
 	}
 	return Arrival{Earliest: s.CommittedAt, Latest: s.CommittedAt, Lag: math.MaxInt64 / 2}

@@ -13,7 +13,7 @@ import (
 type Slice struct {
 	Start, End   Offset // [Start, End)
 	Segment      segment.ID
-	SegmentBytes int64 // The segment's length up to the end of the slice's chunk. It is 0 in a merged slice.
+	SegmentBytes int64 // The segment's length up to the end of the slice's chunk. It is 0 in a slice that the compactor wrote.
 	Spooled      bool  // The slice was committed before the bucket had its segment.
 	Position     int64
 	Length       int64
@@ -22,7 +22,7 @@ type Slice struct {
 	Marker       Marker
 	Gap          bool // No record has these offsets.
 
-	// Merged is set if the compactor wrote the slice. Its batches then have their base offsets written in. Key compaction
+	// Merged is set if the compactor or a mirror wrote the slice. Its batches then have their base offsets written in. Key compaction
 	// leaves gaps among those offsets, and may leave no batch at all. The first batch may begin before Start.
 	// The fields below are set only in a merged slice.
 	Merged   bool
@@ -33,6 +33,10 @@ type Slice struct {
 
 // Built reports whether the slice is a marker or a gap, whose one batch is built when it is read.
 func (s Slice) Built() bool { return s.IsMarker() || s.Gap }
+
+// Compacted reports whether the compactor wrote the slice. A mirror's slice has the same form, but like a gateway's it lies among a
+// little of many partitions, and all its batches were committed at once.
+func (s Slice) Compacted() bool { return s.Merged && s.SegmentBytes == 0 }
 
 // InSegment reports whether the slice has bytes in its segment.
 func (s Slice) InSegment() bool { return !s.Built() && s.Length > 0 }

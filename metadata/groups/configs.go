@@ -93,15 +93,13 @@ type ConfigEdit struct {
 func (s *Store) Configure(ctx context.Context, slot ledger.Shard, edits []ConfigEdit, dryRun bool) (refusals []error, _ error) {
 	refusals = make([]error, len(edits))
 	err := s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
-		var version int64
-		tx.Remembering(func() { pg.ScanRow(tx.Queue(raiseConfigsVersion, slot), &version) })
-		tx.QueueStamp()
+		if err := raiseConfigs(ctx, tx, slot); err != nil {
+			return err
+		}
 		all := queueSlotConfigs(tx, slot)
 		if err := tx.Send(ctx); err != nil {
 			return err
 		}
-		chain := redo.Chain{Name: fmt.Sprint("group configs ", slot), Read: redo.NewStatement(selectConfigsVersion, slot)}
-		tx.Draft().Move(chain, version-1, version)
 		for i, edit := range edits {
 			tx.Remembering(func() { refusals[i] = queueGroupConfigs(tx, all, edit) })
 		}
@@ -114,6 +112,19 @@ func (s *Store) Configure(ctx context.Context, slot ledger.Shard, edits []Config
 		return refusals, nil
 	}
 	return refusals, err
+}
+
+// raiseConfigs locks a slot's configs and raises their version, and has the transaction remembered.
+func raiseConfigs(ctx context.Context, tx *pg.Pipeline, slot ledger.Shard) error {
+	var version int64
+	tx.Remembering(func() { pg.ScanRow(tx.Queue(raiseConfigsVersion, slot), &version) })
+	tx.QueueStamp()
+	if err := tx.Send(ctx); err != nil {
+		return err
+	}
+	chain := redo.Chain{Name: fmt.Sprint("group configs ", slot), Read: redo.NewStatement(selectConfigsVersion, slot)}
+	tx.Draft().Move(chain, version-1, version)
+	return nil
 }
 
 // queueGroupConfigs queues the statements for one edit. It also applies the edit to all, which holds the configs of the group's

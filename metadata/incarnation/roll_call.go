@@ -28,9 +28,11 @@ SELECT DISTINCT ON (holder) holder, expires_at,
 FROM gateways ORDER BY holder, expires_at DESC
 ON CONFLICT (holder) DO NOTHING`
 
+// A mirror attends as a compactor does: it has no say, but the commits that follow its own cannot be replayed without its memory.
 const enrolCompactors = `
 INSERT INTO roll_call (holder, expected, compactor)
-SELECT holder, false, true FROM compactors WHERE expires_at > (SELECT max(expires_at) FROM gateways) - $1::interval
+SELECT holder, false, true FROM (SELECT holder, expires_at FROM compactors UNION ALL SELECT holder, expires_at FROM mirrors) AS leases
+WHERE expires_at > (SELECT max(expires_at) FROM gateways) - $1::interval
 ON CONFLICT (holder) DO NOTHING`
 
 // The wait for silent gateways is counted from the first answer, because a process that cannot answer may have closed the database.

@@ -22,7 +22,7 @@ const selectTopicsVersion = `SELECT topics_version FROM cluster WHERE one`
 const keptSince = `coalesce(extract(epoch FROM kept_since) * 1000, 0)::bigint`
 
 const selectChangedTopics = `
-SELECT id, name, version, replication_factor, configs, partition_ids, shards, deleted_at IS NOT NULL, ` + keptSince + `
+SELECT id, name, version, replication_factor, configs, partition_ids, shards, deleted_at IS NOT NULL, ` + keptSince + `, ` + mirrorColumns + `
 FROM topics WHERE version > $1 ORDER BY version`
 
 const purgeDeletedTopics = `
@@ -38,6 +38,7 @@ type Topic struct {
 	Settings          topicconfig.Settings
 	Partitions        []ledger.Partition
 	KeptSince         int64 // When the topic was deleted, in milliseconds, if it is kept. Otherwise 0.
+	Mirror            Mirror
 
 	version int64
 	deleted bool
@@ -82,7 +83,7 @@ func (c *catalog) queueRefresh(db *pg.Pipeline) *catalogRefresh {
 	var ids []int64
 	var shards []int16
 	dest := []any{&t.ID, &t.Name, &t.version, &t.ReplicationFactor, &t.Configs, &ids, &shards, &t.deleted, &t.KeptSince}
-	pg.EachRow(db.Queue(selectChangedTopics, r.from), dest, func() error {
+	pg.EachRow(db.Queue(selectChangedTopics, r.from), append(dest, t.Mirror.columns()...), func() error {
 		t.Settings, t.Partitions = t.Configs.Settings(), partitionsOf(ids, shards)
 		r.changed = append(r.changed, new(t))
 		t = Topic{}

@@ -34,19 +34,22 @@ type Home struct {
 	ledger.Partition
 	Topic string
 	Index int32
+	// Copying says that the partition's offsets are those of a mirror's source.
+	Copying bool
 }
 
-const selectHomes = `SELECT name, partition_ids, shards FROM topics WHERE cardinality(shards) > 0`
+const selectHomes = `SELECT name, partition_ids, shards, mirror_state FROM topics WHERE cardinality(shards) > 0`
 
 // Homes returns every partition, including those of deleted topics that are kept.
 func (s *Salvage) Homes(ctx context.Context) (homes []Home, err error) {
 	var name string
 	var ids []int64
 	var shards []int16
+	var m Mirror
 	db := s.pool.Work.Pipeline()
-	pg.EachRow(db.Queue(selectHomes), []any{&name, &ids, &shards}, func() error {
+	pg.EachRow(db.Queue(selectHomes), []any{&name, &ids, &shards, &m.State}, func() error {
 		for i, p := range partitionsOf(ids, shards) {
-			homes = append(homes, Home{Partition: p, Topic: name, Index: int32(i)})
+			homes = append(homes, Home{Partition: p, Topic: name, Index: int32(i), Copying: m.Copying()})
 		}
 		return nil
 	})

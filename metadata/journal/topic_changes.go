@@ -65,6 +65,7 @@ type TopicChange struct {
 	Err error
 
 	creates bool
+	vital   bool   // If it is refused, so is the whole commit.
 	newName string // The name that the change gives the topic, if it creates or undeletes one.
 	// apply queues the change's statements, or returns why it is refused and queues nothing.
 	apply func(*topicCommit) error
@@ -128,14 +129,21 @@ func changeOf(id [16]byte, apply func(c *topicCommit, t *Topic) error) TopicChan
 // Growth returns the change that adds partitions to a topic until it has count of them.
 func Growth(id [16]byte, count int) TopicChange {
 	return changeOf(id, func(c *topicCommit, t *Topic) error {
-		ids, shards, err := c.newPartitions(len(t.Partitions), count)
-		if err != nil {
-			return err
+		if t.Mirrored() {
+			return fmt.Errorf("topic '%s' %w", t.Name, ErrMirrored)
 		}
-		t.Partitions = append(t.Partitions, partitionsOf(ids, shards)...)
-		c.Queue(appendPartitions, id, c.version, ids, shards)
-		return nil
+		return c.grow(id, t, count)
 	})
+}
+
+func (c *topicCommit) grow(id [16]byte, t *Topic, count int) error {
+	ids, shards, err := c.newPartitions(len(t.Partitions), count)
+	if err != nil {
+		return err
+	}
+	t.Partitions = append(t.Partitions, partitionsOf(ids, shards)...)
+	c.Queue(appendPartitions, id, c.version, ids, shards)
+	return nil
 }
 
 // Reconfiguration returns the change that replaces a topic's configs with what edit makes of them.

@@ -34,7 +34,8 @@ SELECT coalesce((SELECT name FROM topics WHERE replace(name, '.', '_') = replace
 // selectTopic leaves out a purged topic by its having no partitions. A condition on deleted_at could make the planner walk the
 // whole of the index topics_name.
 const selectTopic = `
-SELECT version, configs, partition_ids, shards, ` + keptSince + ` FROM topics WHERE id = $1 AND cardinality(shards) > 0`
+SELECT name, version, configs, partition_ids, shards, ` + keptSince + `, ` + mirrorColumns + `
+FROM topics WHERE id = $1 AND cardinality(shards) > 0`
 
 // Change makes the changes, many to a commit, and sets the Err of each one that fails. With dryRun it only finds out which would
 // fail. Before it returns, it waits for a refresh that brings the changes into this process's own copy of the topics.
@@ -74,8 +75,10 @@ type topicCommit struct {
 	topics  map[[16]byte]*Topic // The existing topics that are to change.
 	names   map[string]string   // The names that a new topic's could collide with, by topicconfig.NameKey.
 	entries ledger.Entries
-	revived []ledger.Partition
 
+	revived, promoted []ledger.Partition
+
+	upgraded     bool // No process of the first release can be running.
 	keepsDeleted bool // Deleted topics are kept, so that they can be undeleted.
 	forgets      bool // A topic is deleted or undeleted.
 }
@@ -90,6 +93,7 @@ func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryR
 		})
 		tx.QueueStamp()
 		pg.ScanRow(tx.Queue(selectKeepsDeleted), &c.keepsDeleted)
+		pg.ScanRow(tx.Queue(selectUpgraded), &c.upgraded)
 		for _, change := range changes {
 			c.queueRead(change)
 		}
@@ -103,6 +107,9 @@ func (ts *Topics) commitTopics(ctx context.Context, changes []*TopicChange, dryR
 		for _, change := range changes {
 			c.version++
 			tx.Remembering(func() { change.Err = change.apply(c) })
+			if change.vital && change.Err != nil {
+				return change.Err
+			}
 			changed = changed || change.Err == nil
 		}
 		if dryRun || !changed {
@@ -128,7 +135,8 @@ func (c *topicCommit) queueRead(change *TopicChange) {
 	var t Topic
 	var ids []int64
 	var shards []int16
-	pg.EachRow(c.Queue(selectTopic, change.ID), []any{&t.version, &t.Configs, &ids, &shards, &t.KeptSince}, func() error {
+	dest := append([]any{&t.Name, &t.version, &t.Configs, &ids, &shards, &t.KeptSince}, t.Mirror.columns()...)
+	pg.EachRow(c.Queue(selectTopic, change.ID), dest, func() error {
 		t.Partitions, t.deleted = partitionsOf(ids, shards), t.Kept()
 		c.topics[change.ID] = &t
 		return nil
@@ -144,7 +152,7 @@ func (c *topicCommit) versionOf(id [16]byte) int64 {
 
 // recordPartitions counts the partitions that were created, deleted or undeleted, and appends their entries to the journal.
 func (ts *Topics) recordPartitions(ctx context.Context, c *topicCommit) error {
-	if len(c.entries)+len(c.revived) == 0 {
+	if len(c.entries)+len(c.revived)+len(c.promoted) == 0 {
 		return nil
 	}
 	c.Remembering(func() { c.Queue(countPartitions, c.nextPartition, c.livePartitions) })
@@ -157,7 +165,7 @@ func (ts *Topics) recordPartitions(ctx context.Context, c *topicCommit) error {
 	for shard := range c.entries {
 		n.of(shard)
 	}
-	for _, p := range c.revived {
+	for _, p := range slices.Concat(c.revived, c.promoted) {
 		shard := n.of(p.Shard)
 		shard.Partitions = append(shard.Partitions, p.ID)
 	}
@@ -165,7 +173,7 @@ func (ts *Topics) recordPartitions(ctx context.Context, c *topicCommit) error {
 	if err != nil {
 		return err
 	}
-	if err := c.revive(locked); err != nil {
+	if err := errors.Join(c.revive(locked), c.promote(locked)); err != nil {
 		return err
 	}
 	return locked.append(c.Pipeline, c.entries)

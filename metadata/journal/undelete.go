@@ -68,6 +68,9 @@ func (c *topicCommit) purge(id [16]byte, t *Topic) {
 	}
 	t.KeptSince = 0
 	c.Queue(markTopicPurged, id, c.version)
+	if t.Mirrored() {
+		c.Queue(deleteMirrorRows, id)
+	}
 }
 
 // Undeletion returns the change that brings a kept topic back under a name, which the caller has checked to be valid. It fails with

@@ -145,3 +145,17 @@ func (s *Store) Stretches(
 	})
 	return stretches, segments, err
 }
+
+const selectMirroredPartitions = `SELECT unnest(partition_ids) FROM topics WHERE mirror_state IN ('following', 'stopped')`
+
+// MirroredPartitions returns the partitions of the topics that follow a source, or have stopped doing so and are not promoted.
+func (s *Store) MirroredPartitions(ctx context.Context) (map[ledger.PartitionID]bool, error) {
+	mirrored := map[ledger.PartitionID]bool{}
+	var id ledger.PartitionID
+	db := s.pool.Work.Pipeline()
+	pg.EachRow(db.Queue(selectMirroredPartitions), []any{&id}, func() error {
+		mirrored[id] = true
+		return nil
+	})
+	return mirrored, db.Send(ctx)
+}

@@ -91,6 +91,7 @@ var (
 		journal.ErrNameCollides:      kerr.InvalidTopicException,
 		groups.ErrTooManyConfigs:     kerr.PolicyViolation,
 		policy.ErrFull:               kerr.PolicyViolation,
+		journal.ErrMirrored:          kerr.PolicyViolation,
 		journal.ErrNotMorePartitions: kerr.InvalidPartitions,
 		journal.ErrTooManyPartitions: kerr.PolicyViolation,
 	}}

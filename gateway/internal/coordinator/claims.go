@@ -75,15 +75,16 @@ func (c *Coordinator) takeOver(ctx context.Context) {
 }
 
 func (c *Coordinator) load(ctx context.Context, claim groups.Claim) error {
+	// The settings come first. A mirror that creates a group after they were read raises their version, so the group is not missed.
+	if err := c.ReloadSettings(ctx, claim.Slot); err != nil {
+		return err
+	}
 	stored, err := c.cfg.Store.Groups.InSlots(ctx, claim.Slot)
 	if err != nil {
 		return err
 	}
 	shareRows, err := c.cfg.Store.Shares.InSlot(ctx, claim.Slot)
 	if err != nil {
-		return err
-	}
-	if err := c.ReloadSettings(ctx, claim.Slot); err != nil {
 		return err
 	}
 	// Refresh the topics first. With stale ones, a group would take back partitions that its last coordinator had just given out.
@@ -129,9 +130,12 @@ func (c *Coordinator) restartTimers(sl *slot) {
 }
 
 // ReloadSettings reads the configs of a slot's groups again. Without this call, a changed config takes effect within a second,
-// when the claim is next renewed.
+// when the claim is next renewed. It also finds the groups that a mirror has created.
 func (c *Coordinator) ReloadSettings(ctx context.Context, id ledger.Shard) error {
 	settings, version, err := c.cfg.Store.Groups.SlotSettings(ctx, id)
+	if err == nil && version > 0 {
+		err = c.adopt(ctx, id)
+	}
 	if err != nil {
 		return err
 	}

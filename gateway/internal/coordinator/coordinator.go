@@ -28,6 +28,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/metadata"
+	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/journal"
 )
 
@@ -49,7 +50,7 @@ const (
 	// The groups' timers pause when the last renewal of their claim, or the write in flight, is older than stall.
 	stall = 2500 * time.Millisecond
 
-	maxGroupsPerSlot = 1 << 14
+	maxGroupsPerSlot = groups.MaxPerSlot
 )
 
 // Config says how a Coordinator works. Only Metrics may be left out.

@@ -96,6 +96,8 @@ func (w *Writer) destination(ctx context.Context, name string) (*journal.Topic, 
 		return nil, fmt.Errorf("the name of a dead-letter topic must begin with %q", topicPrefix)
 	case topic == nil:
 		return nil, errors.New("the dead-letter topic does not exist")
+	case topic.Mirrored():
+		return nil, fmt.Errorf("the dead-letter topic %w", journal.ErrMirrored)
 	case !topic.Settings.TakesDeadLetters:
 		return nil, errors.New("the dead-letter topic needs errors.deadletterqueue.group.enable=true")
 	default:

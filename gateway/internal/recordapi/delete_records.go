@@ -62,6 +62,8 @@ func (h *Handlers) trim(ctx context.Context, r *api.Request, targets []trimTarge
 			t.Err = l.Err
 		case t.Topic.Name == api.OffsetsTopic:
 			t.Err = api.ErrOffsetsTopic
+		case t.Topic.Mirrored():
+			t.Err = api.RefuseMirrored(t.Topic)
 		case t.Topic.Settings.OnlyCompacted:
 			t.Err = kerr.PolicyViolation
 		default:

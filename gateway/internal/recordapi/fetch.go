@@ -116,7 +116,7 @@ func (h *Handlers) read(ctx context.Context, r *api.Request, f reader.Fetch, pol
 }
 
 func wantOf(t fetchTarget) reader.Want {
-	return reader.Want{Partition: t.Partition, Offset: t.Ask.offset, MaxBytes: t.Ask.maxBytes}
+	return reader.Want{Partition: t.Partition, Offset: t.Ask.offset, MaxBytes: t.Ask.maxBytes, Mirrored: t.Topic != nil && t.Topic.Mirrored()}
 }
 
 func fetchTargets(req *kmsg.FetchRequest) []fetchTarget {

@@ -107,6 +107,14 @@ func (h *Handlers) lookUpPartitions(ctx context.Context, r *api.Request, s *fetc
 			s.requireLookup(p)
 		}
 	}
+	if version := h.Topics.Version(); version != s.topicsVersion {
+		s.topicsVersion = version
+		for _, p := range s.all {
+			if p.Topic != nil && p.Topic.Mirrored() {
+				s.requireLookup(p) // It may have been promoted.
+			}
+		}
+	}
 	targets := targetsOf(s.toLookUp)
 	h.route(ctx, r, targets)
 	for i, p := range s.toLookUp {

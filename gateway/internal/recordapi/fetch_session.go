@@ -38,6 +38,8 @@ type fetchSession struct {
 	policy *access.Policy // The policy under which its partitions were allowed.
 	watch  *journal.Watch
 
+	topicsVersion int64 // The version of the topics at which its mirrored partitions were last looked up.
+
 	all     map[api.TargetKey]*followed
 	watched map[ledger.PartitionID]*followed
 	shards  map[ledger.Shard]time.Time // For each shard, when a move of its route last caused all partitions to be looked up.

@@ -28,7 +28,7 @@ type produceTarget = api.Target[kmsg.ProduceRequestTopicPartition]
 func (h *Handlers) Produce(ctx context.Context, r *api.Request, req *kmsg.ProduceRequest) func() kmsg.Response {
 	targets := produceTargets(req)
 	throttled := h.Quotas.Throttle(r, access.Produced, r.Size)
-	api.Resolve(ctx, h.Topics, r, targets)
+	api.ResolveToWrite(ctx, h.Topics, r, targets)
 
 	write := segmenter.Request{
 		Connection: &stateOf(r).writes, Deadline: r.Arrived.Add(api.ProduceHold(req)), Unacknowledged: req.Acks == 0, Release: r.Release,

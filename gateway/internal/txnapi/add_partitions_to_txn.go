@@ -52,13 +52,13 @@ func (h *Handlers) addPartitions(
 		targets = api.AppendTargets(targets, t.Topic, t.Partitions)
 	}
 	targets, _ = api.Distinct(targets, api.Target[struct{}].Key)
-	api.Resolve(ctx, h.Topics, r, targets)
+	api.ResolveToWrite(ctx, h.Topics, r, targets)
 	api.DenyAll(targets, r.Permit.Transaction(ask.TransactionalID))
 
 	var err error = kerr.OperationNotAttempted
 	if i := slices.IndexFunc(targets, func(t api.Target[struct{}]) bool { return t.Err != nil }); i < 0 {
 		err = inTransaction(ctx, r.Permit, ask.TransactionalID, func(ctx context.Context) error { return h.enrol(ctx, ask, targets) })
-	} else if !errors.Is(targets[i].Err, kerr.UnknownTopicOrPartition) && !errors.Is(targets[i].Err, kerr.TopicAuthorizationFailed) {
+	} else if !concernsOneTarget(targets[i].Err) {
 		err = targets[i].Err
 	}
 
@@ -73,6 +73,11 @@ func (h *Handlers) addPartitions(
 		answer.Topics = append(answer.Topics, topic)
 	})
 	return answer
+}
+
+// concernsOneTarget reports whether the other targets of a request are only "not attempted" after one has failed with the error.
+func concernsOneTarget(err error) bool {
+	return errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.PolicyViolation)
 }
 
 // enrol adds the targets to a transaction. If the request asks only to verify, it adds nothing, and fails the targets that are
