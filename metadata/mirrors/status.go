@@ -120,8 +120,8 @@ func (t TopicStatus) SeenAt() time.Time {
 
 // TimeLeft estimates when the lag will be gone. It reports false if the lag is not known, or is not shrinking.
 func (t TopicStatus) TimeLeft() (_ time.Duration, known bool) {
-	const staleAfter, longest = 30 * time.Second, 365 * 24 * time.Hour
-	if t.Mirror.State != journal.Following || t.Now.Sub(t.SeenAt()) > staleAfter {
+	const longest = 365 * 24 * time.Hour
+	if !t.LagKnown() {
 		return 0, false
 	}
 	var gain float64

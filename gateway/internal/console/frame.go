@@ -25,6 +25,7 @@ var sections = []section{
 	{"schemas", "Schemas", "/schemas", "M6 2C3 2 5.5 8 2 8c3.5 0 1 6 4 6M10 2c3 0 .5 6 4 6-3.5 0-1 6-4 6"},
 	{"groups", "Groups", "/groups", "M6 1.5h4v4H6zM1.5 10.5h4v4h-4zM10.5 10.5h4v4h-4zM8 5.5V8M3.5 10.5V8h9v2.5"},
 	{"transactions", "Transactions", "/transactions", "M2 5h12l-3-3M14 11H2l3 3"},
+	{"mirror", "Mirror", "/mirror", "M5.5 5.5h8.5v8.5H5.5zM10.5 5.5V2H2v8.5h3.5"},
 	{"bucket", "Bucket", "/bucket", "M2 4a6 2 0 1 0 12 0A6 2 0 1 0 2 4l1.5 8.5a4.5 1.8 0 0 0 9 0L14 4"},
 	{"users", "Users", "/users", "M5 4.5a3 3 0 1 0 6 0a3 3 0 1 0-6 0M2.5 14.5a5.5 4.5 0 0 1 11 0"},
 	{"acls", "ACLs", "/acls", "M3 7h10v7H3zM5 7V5a3 3 0 0 1 6 0v2"},

@@ -81,6 +81,7 @@ func New(cfg Config) http.Handler {
 	mux.Handle("/transactions", c.serve("transactions", c.transactions))
 	mux.Handle("/traffic", c.serve("traffic", c.traffic))
 	mux.Handle("/topics/{name}/traffic", c.serve("traffic", c.traffic))
+	mux.Handle("/mirror", c.serve("mirror", c.mirror))
 	mux.Handle("/bucket", c.serve("bucket", c.bucket))
 	mux.Handle("/users", c.serve("users", c.users))
 	mux.Handle("/acls", c.serve("acls", c.acls))

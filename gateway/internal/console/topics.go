@@ -169,6 +169,7 @@ func (c *console) namedTopic(ctx context.Context, r request) (*journal.Topic, er
 
 type topicPage struct {
 	topicRow
+	Copy          *mirrorRow // Nil in an ordinary topic.
 	Newest        newestRecords
 	Unreadable    bool
 	Table         table[partitionRow]
@@ -195,6 +196,9 @@ func (c *console) topic(ctx context.Context, r request) (page, error) {
 		return page{}, err
 	}
 	body := topicPage{topicRow: topicRow{Topic: topic}}
+	if body.Copy, err = c.mirrorOf(ctx, topic); err != nil {
+		return page{}, err
+	}
 	body.add(rows)
 	body.Table = newTable(r, listing{noun: "partitions", order: "partition"}, rows, partitionColumns...)
 	for _, entry := range topic.Configs.Describe() {
