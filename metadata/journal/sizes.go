@@ -2,8 +2,6 @@ package journal
 
 import (
 	"context"
-	"iter"
-	"slices"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/internal/pg"
@@ -11,25 +9,25 @@ import (
 
 const selectFoldedLogs = `SELECT partition_id, start_offset, head, bytes FROM logs WHERE shard = $1 AND partition_id = ANY ($2)`
 
-// A FoldedLog is a partition as of its shard's last fold, a few seconds ago at most.
-type FoldedLog struct {
-	Start, Head ledger.Offset
-	Bytes       int64
+// A foldedLog is a partition as of its shard's last fold, a few seconds ago at most.
+type foldedLog struct {
+	start, head ledger.Offset
+	bytes       int64
 }
 
-// FoldedLogs returns the partitions as of their shards' last folds. It reads only the plain tables, so it does not make this process
+// foldedLogs returns the partitions as of their shards' last folds. It reads only the plain tables, so it does not make this process
 // load and refresh views of those shards.
-func (ix *Index) FoldedLogs(ctx context.Context, partitions iter.Seq[ledger.Partition]) (map[ledger.PartitionID]FoldedLog, error) {
+func (ix *Index) foldedLogs(ctx context.Context, partitions []ledger.Partition) (map[ledger.PartitionID]foldedLog, error) {
 	byShard := map[ledger.Shard][]int64{}
-	for p := range partitions {
+	for _, p := range partitions {
 		byShard[p.Shard] = append(byShard[p.Shard], int64(p.ID))
 	}
 	var id ledger.PartitionID
-	var row FoldedLog
-	folded := map[ledger.PartitionID]FoldedLog{}
+	var row foldedLog
+	folded := map[ledger.PartitionID]foldedLog{}
 	db := ix.pool.Work.Pipeline()
 	for shard, ids := range byShard {
-		pg.EachRow(db.Queue(selectFoldedLogs, shard, ids), []any{&id, &row.Start, &row.Head, &row.Bytes}, func() error {
+		pg.EachRow(db.Queue(selectFoldedLogs, shard, ids), []any{&id, &row.start, &row.head, &row.bytes}, func() error {
 			folded[id] = row
 			return nil
 		})
@@ -40,14 +38,14 @@ func (ix *Index) FoldedLogs(ctx context.Context, partitions iter.Seq[ledger.Part
 // Sizes returns how many bytes each partition holds, given its confirmed log. Bytes before a partition's start count until the
 // compactor has dropped them.
 func (ix *Index) Sizes(ctx context.Context, partitions []ledger.Partition, logs []ledger.Log) ([]int64, error) {
-	folded, err := ix.FoldedLogs(ctx, slices.Values(partitions))
+	folded, err := ix.foldedLogs(ctx, partitions)
 	if err != nil {
 		return nil, err
 	}
 	sizes := make([]int64, len(partitions))
 	for i, p := range partitions {
-		sizes[i] = folded[p.ID].Bytes
-		for _, slice := range logs[i].RecentFrom(folded[p.ID].Head) {
+		sizes[i] = folded[p.ID].bytes
+		for _, slice := range logs[i].RecentFrom(folded[p.ID].head) {
 			sizes[i] += slice.Length
 		}
 	}

@@ -41,6 +41,17 @@ func TestLagCountsPartitionsWithoutACommitFromTheirStart(t *testing.T) {
 	}
 }
 
+func TestTheFirstMeasureOfLagCountsRecordsThatWereJustWritten(t *testing.T) {
+	g := newCluster(t).start()
+	client := g.connect()
+	client.createTopic("t", 1)
+	var commits kadm.Offsets
+	commits.AddOffset("t", 0, 0, -1)
+	must(t, kadm.NewClient(franzClient(t, g.Addr())).CommitAllOffsets(t.Context(), "late", commits))
+	client.wantStored(partition{"t", 0}, batchOf("a", "b", "c"), 0)
+	want(t, "the lag", g.metric(`silt_group_lag{group="late",topic="t"}`), 3)
+}
+
 func TestMetricsNameNoGroupOrTopicOfASecuredClusterUnlessAsked(t *testing.T) {
 	for name, args := range map[string][]string{
 		"logins": {saslListener, "--admin-password", adminPassword},

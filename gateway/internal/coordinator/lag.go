@@ -81,8 +81,7 @@ type committedOffset struct {
 	offset    ledger.Offset
 }
 
-// measureLag uses the logs as of their last fold, which is a few seconds old. Up-to-date logs would make every gateway follow
-// every shard. ends has the sum of the heads of each topic that is in lags.
+// measureLag returns the lags, and the sum of the heads of each topic that is in them.
 func (c *Coordinator) measureLag(ctx context.Context) (lags map[groupTopic]int64, ends map[string]int64, _ error) {
 	offsets, topics, err := c.committedOffsets(ctx)
 	if err != nil {
@@ -93,7 +92,7 @@ func (c *Coordinator) measureLag(ctx context.Context) (lags map[groupTopic]int64
 	for _, topic := range topics {
 		partitions = append(partitions, topic.Partitions...)
 	}
-	logs, err := c.cfg.Store.Index.FoldedLogs(ctx, slices.Values(partitions))
+	logs, err := c.cfg.Store.Index.Ends(ctx, partitions)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -119,8 +118,7 @@ func (c *Coordinator) measureLag(ctx context.Context) (lags map[groupTopic]int64
 	for r, states := range progress {
 		for _, s := range states {
 			if partitions := topics[r.topic].Partitions; int(s.index) < len(partitions) {
-				log := logs[partitions[s.index].ID]
-				lags[r] += int64(s.Lag(ledger.Log{Start: log.Start, Head: log.Head}))
+				lags[r] += int64(s.Lag(logs[partitions[s.index].ID]))
 			}
 		}
 	}

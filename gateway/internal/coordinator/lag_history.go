@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// settleTime is how long after the cluster's last change the lag is still measured. A change counts only once it is folded.
+	// settleTime is how long after the cluster's last change the lag is still measured.
 	settleTime = 20 * time.Second
 	// restRatio is how many times as long as a measurement took it is until the next, so that measuring stays cheap at any size.
 	restRatio = 50
