@@ -46,7 +46,8 @@ CREATE TABLE subject_settings (
     subject    text COLLATE "C" PRIMARY KEY,
     level      text NOT NULL,
     normalizes boolean,
-    mode       text NOT NULL
+    mode       text NOT NULL,
+    next_mode  text NOT NULL -- The mode that an import has replaced, and is to put back.
 );
 
 SELECT archive_table('schema_registry', '{one}', urgent => true);

@@ -1,4 +1,4 @@
-// Package schema says what a schema is, whatever its format: its source, its identity, the compatibility levels
+// Package schema says what a schema is, whatever its format: its source, the compatibility levels
 // and the framing of a record. The packages beneath it hold the formats, and [formats.Parse] chooses among them.
 // None of them does any I/O.
 package schema
@@ -34,7 +34,8 @@ type Schema interface {
 	Format() Format
 
 	// Text is what the registry stores and serves. Sources that differ only in layout have the same text,
-	// and parsing the text gives the same text again.
+	// and parsing the text gives the same text again. The registry finds a schema by a digest of this text or of Normalized,
+	// so neither may change from one release to the next.
 	Text() string
 
 	// Normalized is like Text, and also puts in order whatever has an order that means nothing.

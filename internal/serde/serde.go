@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/silt/silt/internal/schema"
 	"github.com/silt/silt/internal/schema/formats"
 )
@@ -25,10 +27,14 @@ type Unusable string
 
 func (u Unusable) Error() string { return string(u) }
 
+// ErrMissing is what a Registry returns for a schema that it does not have.
+const ErrMissing = Unusable("the registry does not have it")
+
 // A Registry gives schemas whose references are not resolved yet. It finds soft-deleted ones too.
 type Registry interface {
 	ByID(ctx context.Context, id int32) (schema.Source, error)
 	ByVersion(ctx context.Context, subject string, version int) (schema.Source, error)
+	IDOf(ctx context.Context, guid uuid.UUID) (int32, error)
 }
 
 // Parse parses a schema, with what it refers to in the registry. It also returns how much text that was.
@@ -52,13 +58,6 @@ func Parse(ctx context.Context, r Registry, source schema.Source) (parsed schema
 	return parsed, size, nil
 }
 
-// Framed reports whether a key or a value begins as one with a schema does. No schema has the id 0, and a small number in eight
-// bytes, which is a usual key, would seem to have it.
-func Framed(data []byte) bool {
-	id, _, framed := schema.Unframe(data)
-	return framed && id > 0
-}
-
 // Decoded is a key or a value as JSON, or the reason why it has none.
 type Decoded struct {
 	JSON     []byte
@@ -77,54 +76,83 @@ func IsTyped(key []byte, typed string) bool {
 // A Decoder keeps the schemas that it has used. It is not safe for concurrent use.
 type Decoder struct {
 	registry Registry
-	known    map[int32]known
+	known    map[Name]known
 	bytes    int
 }
 
 type known struct {
+	id      int32
 	schema  schema.Schema // Nil if there is a problem.
 	problem string
 	asked   time.Time
 }
 
-// NewDecoder returns a Decoder that asks the registry about each id that it meets.
-func NewDecoder(r Registry) *Decoder { return &Decoder{registry: r, known: map[int32]known{}} }
+// NewDecoder returns a Decoder that asks the registry about each schema that it meets.
+func NewDecoder(r Registry) *Decoder { return &Decoder{registry: r, known: map[Name]known{}} }
 
 // Decode fails only if the registry does.
-func (d *Decoder) Decode(ctx context.Context, data []byte) (Decoded, error) {
-	if !Framed(data) {
-		return Decoded{Problem: "it does not begin with a schema's id"}, nil
+func (d *Decoder) Decode(ctx context.Context, p Part) (Decoded, error) {
+	if decoded, done := d.DecodeAtOnce(p); done {
+		return decoded, nil
 	}
-	id, payload, _ := schema.Unframe(data)
-	k, err := d.lookUp(ctx, id)
-	if err != nil || k.schema == nil {
-		return Decoded{Problem: k.problem}, err
+	name, _ := p.Name()
+	if err := d.Load(ctx, name); err != nil {
+		return Decoded{}, err
 	}
-	text, mismatch := k.schema.Decode(payload)
-	if mismatch != nil {
-		return Decoded{SchemaID: int(id), Problem: fmt.Sprintf("it does not fit schema %d: %v", id, mismatch)}, nil
-	}
-	return Decoded{JSON: text, SchemaID: int(id)}, nil
+	return d.known[name].decode(p), nil
 }
 
-func (d *Decoder) lookUp(ctx context.Context, id int32) (known, error) {
-	if k, ok := d.known[id]; ok && (k.schema != nil || time.Since(k.asked) < retryAfter) {
-		return k, nil
+// DecodeAtOnce never asks the registry. It is not done if the part's schema must be loaded first.
+func (d *Decoder) DecodeAtOnce(p Part) (_ Decoded, done bool) {
+	name, named := p.Name()
+	switch k, loaded := d.known[name]; {
+	case !named && p.Header != nil:
+		return Decoded{Problem: "its header has neither a schema's id nor its GUID"}, true
+	case !named:
+		return Decoded{Problem: "it does not begin with a schema's id"}, true
+	case !loaded, k.schema == nil && time.Since(k.asked) >= retryAfter:
+		return Decoded{}, false
+	default:
+		return k.decode(p), true
 	}
-	var k known
-	var size int
-	source, err := d.registry.ByID(ctx, id)
+}
+
+func (k known) decode(p Part) Decoded {
+	if k.schema == nil {
+		return Decoded{Problem: k.problem}
+	}
+	text, mismatch := k.schema.Decode(p.payload())
+	if mismatch != nil {
+		return Decoded{SchemaID: int(k.id), Problem: fmt.Sprintf("it does not fit schema %d: %v", k.id, mismatch)}
+	}
+	return Decoded{JSON: text, SchemaID: int(k.id)}
+}
+
+// Load asks the registry for a schema, and keeps the answer. It fails only if the registry does.
+func (d *Decoder) Load(ctx context.Context, name Name) error {
+	k, size, err := d.fetch(ctx, name)
+	if _, unusable := errors.AsType[Unusable](err); unusable {
+		k.problem, k.asked = fmt.Sprintf("schema %s: %v", name, err), time.Now()
+	} else if err != nil {
+		return err
+	}
+	if d.bytes += size; len(d.known) >= maxKnown || d.bytes > maxKnownBytes {
+		d.known, d.bytes = map[Name]known{}, size
+	}
+	d.known[name] = k
+	return nil
+}
+
+func (d *Decoder) fetch(ctx context.Context, name Name) (k known, size int, err error) {
+	k.id = name.ID
+	if k.id == 0 {
+		if k.id, err = d.registry.IDOf(ctx, name.GUID); err != nil {
+			return k, 0, err
+		}
+	}
+	source, err := d.registry.ByID(ctx, k.id)
 	if err == nil {
 		k.schema, size, err = Parse(ctx, d.registry, source)
 	}
-	if _, unusable := errors.AsType[Unusable](err); unusable {
-		k.problem, k.asked = fmt.Sprintf("schema %d: %v", id, err), time.Now()
-	} else if err != nil {
-		return known{}, err
-	}
-	if d.bytes += size; len(d.known) >= maxKnown || d.bytes > maxKnownBytes {
-		d.known, d.bytes = map[int32]known{}, size
-	}
-	d.known[id] = k
-	return k, nil
+	return k, size, err
 }

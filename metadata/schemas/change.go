@@ -135,7 +135,7 @@ SELECT CASE WHEN NOT $2 THEN false
 
 const (
 	deleteSettings = `DELETE FROM subject_settings WHERE subject = $1`
-	insertSettings = `INSERT INTO subject_settings (subject, level, normalizes, mode) VALUES ($1, $2, $3, $4)`
+	insertSettings = `INSERT INTO subject_settings (subject, level, normalizes, mode, next_mode) VALUES ($1, $2, $3, $4, $5)`
 )
 
 // Configure replaces a subject's settings. With ifEmpty it fails with ErrNotEmpty if they would apply to a version that is not deleted.
@@ -157,7 +157,7 @@ func queueSettings(tx *pg.Pipeline, h *head, s Subject, settings Settings) {
 		h.Entries--
 	}
 	if settings != (Settings{}) {
-		tx.Queue(insertSettings, s.Name, settings.Level, settings.Normalize, settings.Mode)
+		tx.Queue(insertSettings, s.Name, settings.Level, settings.Normalize, settings.Mode, settings.NextMode)
 		h.Entries++
 	}
 }

@@ -26,6 +26,7 @@ type Settings struct {
 	Level     string
 	Normalize *bool
 	Mode      string
+	NextMode  string // The mode that an import has replaced, and is to put back.
 }
 
 // Global is the name of the subject whose settings apply to the whole registry.
@@ -49,7 +50,7 @@ SELECT ` + versionColumns + `, digest, normal
 FROM subject_versions, LATERAL (SELECT digest, normal FROM schemas WHERE id = schema_id OFFSET 0) AS s
 WHERE subject = $1 ORDER BY version`
 
-const selectSettings = `SELECT subject, level, normalizes, mode FROM subject_settings WHERE subject = ANY (ARRAY[$1, ''])`
+const selectSettings = `SELECT subject, level, normalizes, mode, next_mode FROM subject_settings WHERE subject = ANY (ARRAY[$1, ''])`
 
 // Subject reads a subject. One that does not exist has no versions.
 func (s *Store) Subject(ctx context.Context, name string) (subject Subject, err error) {
@@ -70,7 +71,8 @@ func queueSubject(db *pg.Pipeline, name string, s *Subject) {
 	})
 	var owner string
 	var settings Settings
-	pg.EachRow(db.Queue(selectSettings, name), []any{&owner, &settings.Level, &settings.Normalize, &settings.Mode}, func() error {
+	columns := []any{&owner, &settings.Level, &settings.Normalize, &settings.Mode, &settings.NextMode}
+	pg.EachRow(db.Queue(selectSettings, name), columns, func() error {
 		if owner == name {
 			s.Own = settings
 		}
@@ -117,6 +119,14 @@ const selectGUID = `SELECT ARRAY(SELECT id FROM (SELECT id FROM schemas WHERE gu
 func (s *Store) IDsOf(ctx context.Context, guid uuid.UUID) (ids []ID, err error) {
 	err = s.read(ctx, func(db *pg.Pipeline) { pg.ScanRow(db.Queue(selectGUID, [16]byte(guid)), &ids) })
 	return ids, err
+}
+
+const selectTaken = `SELECT EXISTS (SELECT FROM schemas WHERE id = $1 AND digest <> $2)`
+
+// Taken reports whether an id names a schema with another digest, or once did.
+func (s *Store) Taken(ctx context.Context, id ID, digest Digest) (taken bool, err error) {
+	err = s.read(ctx, func(db *pg.Pipeline) { pg.ScanRow(db.Queue(selectTaken, id, digest[:]), &taken) })
+	return taken, err
 }
 
 const selectMaxID = `SELECT coalesce((SELECT id FROM schemas WHERE id > 0 ORDER BY id DESC LIMIT 1), 0)`

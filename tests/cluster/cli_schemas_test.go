@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"crypto/tls"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/text/encoding/unicode"
 
@@ -68,7 +71,8 @@ func TestCLIWorksWithSchemas(t *testing.T) {
 	g := newCluster(t).start("--group-initial-delay=1ms")
 	for name, test := range map[string]func(gateway, shell){
 		"subjects": managesSubjects, "files": readsSchemaFiles, "formats": encodesEveryFormat, "bad records": outlastsBadRecords,
-		"bad lines": refusesBadLines, "a failing registry": stopsWithoutTheRegistry,
+		"bad lines": refusesBadLines, "a failing registry": stopsWithoutTheRegistry, "headers": decodesByHeaders,
+		"a source's login": logsInToTheSource,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -154,6 +158,27 @@ func encodesEveryFormat(g gateway, sh shell) {
 		whole.run(append(flags("produce", topic+"-copy", "--json"), encoding...)...)
 		sh.wantOutput(sh.run("consume", topic, "--key-separator", "|"), "consume", topic+"-copy", "--key-separator", "|")
 	}
+}
+
+func decodesByHeaders(g gateway, sh shell) {
+	header := func(name string, v shownVersion, indexPath string) kgo.RecordHeader {
+		var found struct{ GUID uuid.UUID }
+		must(g.t, json.Unmarshal([]byte(g.schemaRegistry().Want(fmt.Sprint("GET /schemas/ids/", v.ID), "", http.StatusOK)), &found))
+		return kgo.RecordHeader{Key: name, Value: []byte("\x01" + string(found.GUID[:]) + indexPath)}
+	}
+	key := header("__key_schema_id", sh.register("headed-key", `"string"`, "--type=avro"), "")
+	value := header("__value_schema_id", sh.register("headed-value", `syntax = "proto3"; message A {} message B { string item = 1; }`), "\x02\x02")
+	sh.run("topics", "create", "headed")
+	g.store("headed", &kgo.Record{Key: []byte("\x06ann"), Value: []byte("\x0a\x03tea"), Headers: []kgo.RecordHeader{key, value}})
+	const line = `"ann"|{"item":"tea"}` + "\n"
+	sh.wantOutput(line, "consume", "headed", "--decode", "--key-separator", "|")
+	sh.piping(sh.run("consume", "headed", "--decode", "--json")).
+		run("produce", "headed-copy", "--json", "--key-schema=headed-key", "--schema=headed-value", "--schema-message=B")
+	sh.wantOutput(line, "consume", "headed-copy", "--decode", "--key-separator", "|")
+
+	value.Value[1]++
+	g.store("headed", &kgo.Record{Value: []byte("x"), Headers: []kgo.RecordHeader{value}})
+	wantText(g.t, sh.run("consume", "headed", "--decode", "--json"), "does not have it")
 }
 
 func outlastsBadRecords(g gateway, sh shell) {
@@ -242,15 +267,27 @@ func TestImportCopiesARegistryIntoASecuredOne(t *testing.T) {
 		want(t, "the modes", flags(to.subject().Mode.Value, to.subject("basket").Mode.Value), flags("READWRITE", "READONLY"))
 	}
 	want(t, "a dry run", decoded[result](to, "schemas", "import", address, "--dry-run"), result{4, 1, 0})
-	var posts atomic.Int32
-	failing := target.gateway.proxyRegistry(func(r *http.Request) bool { return r.Method == http.MethodPost && posts.Add(1) == 2 })
+	var copies atomic.Int32
+	failing := target.gateway.proxyRegistry(func(r *http.Request) bool { return isCopy(r) && copies.Add(1) == 2 })
 	to.wantFailure("out of order", "schemas", "import", address, "--registry", failing)
 	wantModes()
+	target.killImport(address, isCopy)
+	to.piping(`"int"`).wantFailure("if that was killed, run it again", "schemas", "register", "new", "-", "--type=avro")
 	want(t, "the rest", decoded[result](to, "schemas", "import", address), result{3, 1, 1})
+	wantModes()
+	from.run("schemas", "alter", "basket", "--compatibility=full")
+	var modes atomic.Int32 // The third is the first that is put back, when nothing is left to copy.
+	target.killImport(address, func(r *http.Request) bool {
+		return r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/mode") && modes.Add(1) == 3
+	})
 	want(t, "the same again", decoded[result](to, "schemas", "import", address), result{0, 0, 4})
 	wantModes()
 	to.wantOutput(from.run("schemas", "describe", "z/order"), "schemas", "describe", "z/order")
 	to.wantOutput(from.run("schemas", "show", "basket", "--json"), "schemas", "show", "basket", "--json")
+
+	to.run("schemas", "alter", "basket", "--mode=default")
+	to.run("schemas", "delete", "basket", "--permanent", "--yes")
+	want(t, "an erased schema under its own id", decoded[result](to, "schemas", "import", address), result{1, 0, 3})
 
 	taken := to.register("here", `"long"`, "--type=avro")
 	want(t, "the source's next id", from.register("there", `"float"`, "--type=avro").ID, taken.ID)
@@ -258,4 +295,52 @@ func TestImportCopiesARegistryIntoASecuredOne(t *testing.T) {
 	before := to.run("schemas", "--deleted")
 	to.wantFailure(fmt.Sprintf(`version 1 of "there" has id %d, which is another schema's here`, taken.ID), "schemas", "import", address)
 	to.wantOutput(before, "schemas", "--deleted")
+	to.run("schemas", "delete", "here", "--permanent", "--yes")
+	to.wantFailure("before that was deleted permanently", "schemas", "import", address)
+	to.wantFailure("there is no subject", "schemas", "show", "harmless")
+}
+
+func isCopy(r *http.Request) bool {
+	return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/versions")
+}
+
+// killImport runs an import, and kills it at a request, which does not reach the registry.
+func (s securedCluster) killImport(source string, at func(*http.Request) bool) {
+	s.t.Helper()
+	process := make(chan *os.Process, 1)
+	cmd := s.admin.command("schemas", "import", source, "--registry", s.gateway.proxyRegistry(func(r *http.Request) bool {
+		return at(r) && (<-process).Kill() == nil
+	}))
+	must(s.t, cmd.Start())
+	process <- cmd.Process
+	wantText(s.t, fmt.Sprint(cmd.Wait()), "killed")
+}
+
+func logsInToTheSource(g gateway, sh shell) {
+	ca := authtest.NewAuthority(g.t)
+	own, caller := ca.Issue(named("source")), ca.Issue(named("importer"))
+	pair, err := tls.LoadX509KeyPair(own.File, own.KeyFile)
+	must(g.t, err)
+	source := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		switch {
+		case user+":"+password != "key:se/cr@t" && r.Header.Get("Authorization") != "Bearer token":
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/config":
+			fmt.Fprint(w, `{"compatibilityLevel":"BACKWARD"}`)
+		default:
+			fmt.Fprint(w, "[]")
+		}
+	}))
+	source.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: ca.Client(nil).RootCAs}
+	source.StartTLS()
+	g.t.Cleanup(source.Close)
+	importing := func(more ...string) []string {
+		return append(flags("schemas", "import", source.URL, "--source-client-cert", caller.File, "--source-client-key", caller.KeyFile), more...)
+	}
+	sh.wantFailure("certificate", importing("--source-token=token")...)
+	sh.wantFailure("check --source-user", importing("--source-ca", ca.File, "--source-token=wrong")...)
+	sh.wantFailure("needs both", importing("--source-ca", ca.File, "--source-user=key")...)
+	wantText(g.t, sh.run(importing("--source-ca", ca.File, "--source-token=token")...), "Copied 0 versions")
+	wantText(g.t, g.shell("SILT_SOURCE_PASSWORD=se/cr@t\r\n").run(importing("--source-ca", ca.File, "--source-user=key")...), "Copied 0 versions")
 }

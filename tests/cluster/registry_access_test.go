@@ -61,6 +61,10 @@ func TestASubjectFollowsTheACLsOfItsTopic(t *testing.T) {
 		"POST /compatibility/subjects/salaries-value/versions": orderWith("x"),
 		"POST /compatibility/subjects/orders-key/versions":     orderWith("x"),
 		"POST /subjects/orders-value/versions":                 registrytest.Referring("salaries-value", 1),
+		"POST /subjects/orders-value":                          registrytest.Referring("salaries-value", 9),
+		"POST /schemas/ids/2/check":                            orderWith("hidden"),
+		"DELETE /config/orders-value":                          "",
+		"DELETE /mode/orders-value":                            "",
 		"DELETE /subjects/orders-key":                          "",
 		"DELETE /subjects/orders-key/versions/1":               "",
 		"PUT /config/orders-value":                             `{"compatibility":"NONE"}`,
@@ -69,6 +73,7 @@ func TestASubjectFollowsTheACLsOfItsTopic(t *testing.T) {
 	} {
 		writer.Refused(request, body, denied)
 	}
+	reader.Refused("PUT /config/orders-value", `{"compatibility":"BACKWARD"}`, denied)
 	admin.Want("PUT /mode/orders", `{"mode":"IMPORT"}`, http.StatusOK)
 	writer.Refused("POST /subjects/orders/versions", registrytest.Body(`"int"`, `"id":99`), denied)
 	auditor.Want("GET /schemas/ids/2", "", http.StatusOK, "hidden")

@@ -35,7 +35,7 @@ func (c *console) follow(w *streamWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	q.View = q.View.Decoding(c.newDecoding().within(ctx))
+	q.View = q.View.Decoding(c.newDecoding())
 	follower := c.browser.Follow(topic.partitions, q)
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	w.Header().Set("X-Accel-Buffering", "no") // Otherwise nginx would hold the lines back.

@@ -30,6 +30,6 @@ func (c *console) newest(ctx context.Context, topic *journal.Topic, logs []ledge
 		}
 		slices.SortStableFunc(filled, func(a, b records.Partition) int { return cmp.Compare(written[b.ID], written[a.ID]) })
 	}
-	n.Records, err = c.browser.Newest(ctx, filled[:n.Read], c.newDecoding().within(ctx))
+	n.Records, err = c.browser.Newest(ctx, filled[:n.Read], c.newDecoding())
 	return n, err
 }

@@ -21,8 +21,9 @@ func (c *console) showRecord(ctx context.Context, r request, q records.Query, bo
 		return err
 	}
 	body.Single = &at
-	return c.readRecord(ctx, body.Topic, at, func(raw records.Raw) {
-		body.Records = append(body.Records, records.Whole(body.Form.format()).Decoding(c.newDecoding().within(ctx)).Keep(raw))
+	view := records.Whole(body.Form.format()).Decoding(c.newDecoding())
+	return view.WithSchemas(ctx, func() error {
+		return c.readRecord(ctx, body.Topic, at, func(raw records.Raw) { body.Records = []records.Record{view.Keep(raw)} })
 	})
 }
 

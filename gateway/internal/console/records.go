@@ -132,12 +132,12 @@ func (c *console) mistakeOf(r request, err error) mistake {
 func (c *console) listRecords(ctx context.Context, r request, q records.Query, body *recordsPage) error {
 	step := records.Step{Cursor: cmp.Or(r.field("before"), r.field("after")), Older: r.field("before") != ""}
 	decoding := c.newDecoding()
-	q.View = q.View.Decoding(decoding.within(ctx))
+	q.View = q.View.Decoding(decoding)
 	found, err := c.browser.Read(ctx, body.Topic.partitions, q, step)
 	if err != nil {
 		return err
 	}
-	found.Err = cmp.Or(found.Err, decoding.failure)
+	found.Err = cmp.Or(found.Err, decoding.Failure)
 	if found.Err != nil {
 		c.warn(r.Request, found.Err)
 	}

@@ -1,9 +1,12 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/silt/silt/gateway/internal/console/records"
 	"github.com/silt/silt/internal/schema"
@@ -12,15 +15,8 @@ import (
 	"github.com/silt/silt/metadata/schemas"
 )
 
-const (
-	// Other pages of records wait while a schema is looked up. So a lookup is given little time, and after one has failed, a request
-	// makes no other for as long as a page may take.
-	lookupTimeout = 2 * time.Second
-	// maxDecodedBytes is the largest key or value that is decoded.
-	maxDecodedBytes = 4 << 20
-)
-
-const errNoSchema = serde.Unusable("the registry does not have it")
+// lookupTimeout is short, because a page has one of the browser's turns while a schema is looked up.
+const lookupTimeout = 2 * time.Second
 
 // storedRegistry is the cluster's own registry, as a [serde.Registry].
 type storedRegistry struct{ store *schemas.Store }
@@ -32,7 +28,7 @@ func (s storedRegistry) ByID(ctx context.Context, id int32) (source schema.Sourc
 	defer cancel()
 	found, err := s.store.Schema(ctx, schemas.ID(id))
 	if errors.Is(err, metadata.ErrNotFound) {
-		return source, errNoSchema
+		return source, serde.ErrMissing
 	}
 	if err != nil {
 		return source, err
@@ -56,31 +52,19 @@ func (s storedRegistry) ByVersion(ctx context.Context, name string, version int)
 			return s.ByID(ctx, int32(v.ID))
 		}
 	}
-	return schema.Source{}, errNoSchema
+	return schema.Source{}, serde.ErrMissing
 }
 
-// A decoding turns the keys and values of one request into JSON.
-type decoding struct {
-	failure error // The last failure of the registry. A search may then have missed records.
-	failed  time.Time
-	decoder *serde.Decoder
-}
-
-func (c *console) newDecoding() *decoding { return &decoding{decoder: serde.NewDecoder(c.registry())} }
-
-// within returns the function that decodes while ctx lasts.
-func (d *decoding) within(ctx context.Context) records.Decode {
-	return func(data []byte) serde.Decoded {
-		if len(data) > maxDecodedBytes {
-			return serde.Decoded{Problem: "it is too large for the console; silt consume --decode shows it"}
-		}
-		if time.Since(d.failed) >= pageTimeout {
-			decoded, err := d.decoder.Decode(ctx, data)
-			if err == nil {
-				return decoded
-			}
-			d.failure, d.failed = err, time.Now()
-		}
-		return serde.Decoded{Problem: "the registry cannot be read just now"}
+func (s storedRegistry) IDOf(ctx context.Context, guid uuid.UUID) (int32, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	ids, err := s.store.IDsOf(ctx, guid)
+	if err != nil || len(ids) == 0 {
+		return 0, cmp.Or[error](err, serde.ErrMissing)
 	}
+	return int32(ids[0]), nil
+}
+
+func (c *console) newDecoding() *records.Decoding {
+	return records.NewDecoding(c.registry(), pageTimeout)
 }

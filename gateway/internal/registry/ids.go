@@ -85,12 +85,44 @@ func (c *call) readID(id schemas.ID) (*schemas.Schema, error) {
 	return stored, err
 }
 
-func (c *call) schemaInPath() (*schemas.Schema, error) {
+func (c *call) idInPath() (schemas.ID, error) {
 	id, err := strconv.ParseInt(c.r.PathValue("id"), 10, 32)
 	if err != nil {
-		return nil, refuse(codeNoSchema, "%.40q is not a schema's id", c.r.PathValue("id"))
+		return 0, refuse(codeNoSchema, "%.40q is not a schema's id", c.r.PathValue("id"))
 	}
-	return c.readID(schemas.ID(id))
+	return schemas.ID(id), nil
+}
+
+func (c *call) schemaInPath() (*schemas.Schema, error) {
+	id, err := c.idInPath()
+	if err != nil {
+		return nil, err
+	}
+	return c.readID(id)
+}
+
+// checkID tells an import beforehand whether an id is taken, which no other route does once the id's schema is erased. What the
+// schema refers to may not have been imported yet, so it comes as it would be stored, and is not parsed.
+func (c *call) checkID() (any, error) {
+	if err := c.permit.requireAdmin(); err != nil {
+		return nil, err
+	}
+	id, err := c.idInPath()
+	if err != nil {
+		return nil, err
+	}
+	var sub submission
+	if err := c.decode(&sub); err != nil {
+		return nil, err
+	}
+	format, err := schema.ParseFormat(sub.SchemaType)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	content := sub.content(format)
+	content.References = sub.References
+	taken, err := c.cfg.Store.Taken(c.ctx, id, content.Digest())
+	return map[string]bool{"taken": taken}, err
 }
 
 func (c *call) getSchema() (any, error) {

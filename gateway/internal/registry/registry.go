@@ -63,6 +63,7 @@ var routes = map[string]handler{
 	"GET /schemas/ids/{id}/schema":   textOf((*call).getSchema),
 	"GET /schemas/ids/{id}/subjects": (*call).listSubjectsOfID,
 	"GET /schemas/ids/{id}/versions": (*call).listVersionsOfID,
+	"POST /schemas/ids/{id}/check":   (*call).checkID,
 	"GET /schemas/guids/{guid}":      (*call).getByGUID,
 	"GET /schemas/guids/{guid}/ids":  (*call).listIDsOfGUID,
 

@@ -182,6 +182,17 @@ func TestAnImportKeepsIDsAndVersionsAndSkipsTheChecks(t *testing.T) {
 	r.Want("POST /subjects/old/versions", body(record("y", "z?")), ok, `"id":71`, `"version":6`)
 }
 
+func TestOnlyAnImportMayBringADefaultOfTheWrongType(t *testing.T) {
+	r := newRig(t)
+	sloppy := strings.Replace(record("x?"), `"default":0`, `"default":"none"`, 1)
+	r.Refused("POST /subjects/s/versions", body(sloppy), codeInvalidSchema, "default")
+	r.Want("PUT /mode/s", `{"mode":"IMPORT"}`, ok)
+	r.wantID("s", body(sloppy, `"id":7`), 7)
+	r.Want("DELETE /mode/s", "", ok)
+	r.wantID("s", body(sloppy), 7)
+	r.wantID("s", body(record("x?")), 8)
+}
+
 func TestANewVersionKeepsTheRulesOfTheLast(t *testing.T) {
 	r := newRig(t)
 	r.wantID("s", body(record("x"), `"ruleSet":{"domainRules":[{"name":"encrypt"}]}`, `"metadata":{"properties":{"major":"1"}}`), 1)

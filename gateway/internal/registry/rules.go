@@ -104,6 +104,8 @@ func (w wish) place(s schemas.Subject) (int32, error) {
 	switch mode := ModeOf(s); {
 	case mode == readOnly:
 		return 0, requireWritable(s)
+	case mode == importing && w.id == 0 && cmp.Or(s.Own.NextMode, s.Global.NextMode) != "":
+		return 0, refuse(codeNotPermitted, "the mode is IMPORT until silt schemas import ends; if that was killed, run it again")
 	case mode == importing && w.id == 0:
 		return 0, refuse(codeNotPermitted, "the mode is IMPORT, in which a new version needs an id")
 	case mode != importing && w.id != 0:

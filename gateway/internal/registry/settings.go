@@ -119,17 +119,19 @@ func (c *call) deleteConfig() (any, error) {
 		if err := cmp.Or(requireOwn(s, hasConfig, codeNoSubject), requireWritable(s)); err != nil {
 			return nil, err
 		}
-		return configOf(s), c.cfg.Store.Configure(c.ctx, s, schemas.Settings{Mode: s.Own.Mode}, false)
+		return configOf(s), c.cfg.Store.Configure(c.ctx, s, schemas.Settings{Mode: s.Own.Mode, NextMode: s.Own.NextMode}, false)
 	})
 }
 
 type mode struct {
 	Mode string `json:"mode"`
+	// Next is Silt's own. An import notes here the mode that it replaces, so that its next run can put that back if it is killed.
+	Next string `json:"nextMode,omitempty"`
 }
 
 func (c *call) getMode() (any, error) {
 	s, err := c.readSettings(hasMode, codeNoMode)
-	return mode{ModeOf(s)}, err
+	return mode{ModeOf(s), s.Own.NextMode}, err
 }
 
 func (c *call) putMode() (any, error) {
@@ -144,14 +146,17 @@ func (c *call) putMode() (any, error) {
 	if name != readWrite && name != readOnly && name != importing {
 		return nil, refuse(codeInvalidMode, "%.40q is not a mode: use READWRITE, READONLY or IMPORT", given.Mode)
 	}
+	if given.Next != "" && (name != importing || given.Next != readWrite && given.Next != readOnly) {
+		return nil, refuse(codeInvalidMode, "nextMode goes only with the mode IMPORT, and is READWRITE or READONLY")
+	}
 	return c.change(func(s schemas.Subject) (any, error) {
 		next := s.Own
-		next.Mode = name
+		next.Mode, next.NextMode = name, given.Next
 		err := c.cfg.Store.Configure(c.ctx, s, next, name == importing && ModeOf(s) != importing && !c.flag("force"))
 		if errors.Is(err, schemas.ErrNotEmpty) {
 			err = refuse(codeNotPermitted, "there are versions already, so the mode IMPORT needs force=true")
 		}
-		return mode{name}, err
+		return mode{name, given.Next}, err
 	})
 }
 
@@ -164,7 +169,7 @@ func (c *call) deleteMode() (any, error) {
 			return nil, err
 		}
 		next := s.Own
-		next.Mode = ""
-		return mode{ModeOf(s)}, c.cfg.Store.Configure(c.ctx, s, next, false)
+		next.Mode, next.NextMode = "", ""
+		return mode{Mode: ModeOf(s)}, c.cfg.Store.Configure(c.ctx, s, next, false)
 	})
 }

@@ -37,15 +37,20 @@ type submission struct {
 	GUID       string        `json:"guid"`
 }
 
-// A referenceList is refused by its size before it is decoded, which would take many times the memory.
-type referenceList []reference
+// content leaves out the references.
+func (s submission) content(format schema.Format) schemas.Content {
+	return schemas.Content{Type: string(format), Text: s.Schema, Metadata: json.RawMessage(s.Metadata), RuleSet: json.RawMessage(s.RuleSet)}
+}
+
+// A referenceList is refused by its size before it is decoded, which would take many times the memory. Only checkID trusts its ids.
+type referenceList []schemas.Reference
 
 func (l *referenceList) UnmarshalJSON(text []byte) error {
 	const maxBytes = 128 << 10
 	if len(text) > maxBytes {
 		return fmt.Errorf("its references have more than %d bytes", maxBytes)
 	}
-	return json.Unmarshal(text, (*[]reference)(l))
+	return json.Unmarshal(text, (*[]schemas.Reference)(l))
 }
 
 // An extra is a JSON object that the registry only keeps, with its keys in order. An empty object is the same as none.
@@ -74,7 +79,7 @@ type candidate struct {
 	wish
 	guid uuid.UUID
 	// deleted is a reference to a version that is deleted softly, if there is one.
-	deleted *reference
+	deleted *schemas.Reference
 }
 
 func (c *call) prepare(sub submission, s schemas.Subject) (k candidate, err error) {
@@ -85,7 +90,7 @@ func (c *call) prepare(sub submission, s schemas.Subject) (k candidate, err erro
 	if strings.TrimSpace(sub.Schema) == "" {
 		return k, refuse(codeInvalidSchema, `Invalid schema: the request's field "schema" is empty; it takes the schema's text, as a string`)
 	}
-	k.content = schemas.Content{Type: string(format), Text: sub.Schema, Metadata: json.RawMessage(sub.Metadata), RuleSet: json.RawMessage(sub.RuleSet)}
+	k.content = sub.content(format)
 	if err := c.pinReferences(&k, sub.References); err != nil {
 		return k, err
 	}
@@ -123,7 +128,7 @@ func sorted(references []schemas.Reference) []schemas.Reference {
 }
 
 // pinReferences finds the version and the id of each schema that a candidate refers to.
-func (c *call) pinReferences(k *candidate, references []reference) error {
+func (c *call) pinReferences(k *candidate, references []schemas.Reference) error {
 	if len(references) > schema.MaxReferences {
 		return invalid(fmt.Errorf("it has %d references, and the limit is %d", len(references), schema.MaxReferences))
 	}

@@ -38,7 +38,7 @@ func wantRefusal(t *testing.T, err error, part string) {
 	}
 }
 
-func TestIdentitiesNeverChange(t *testing.T) {
+func TestStoredTextsNeverChange(t *testing.T) {
 	var got []byte
 	for _, source := range []schema.Source{
 		sourceOf(schema.Avro, "\uFEFF{ 'type': 'long' }\r\n"),
@@ -51,14 +51,14 @@ func TestIdentitiesNeverChange(t *testing.T) {
 		sourceOf(schema.JSON, `{'required':['b','a'], 'properties':{'b':{'$ref':'b.json'},'a':{'maximum':1e2}}}`, referenceTo("b.json", sourceOf(schema.JSON, `true`))),
 	} {
 		s := parsed(t, source)
-		got = fmt.Appendf(got, "%s %s\n%s %s\n", schema.Identify(s, source.References), s.Text(), schema.IdentifyNormalized(s, source.References), s.Normalized())
+		got = fmt.Appendf(got, "%s\n%s\n", s.Text(), s.Normalized())
 		for _, source.Text = range []string{s.Text(), s.Normalized()} {
 			if again := parsed(t, source); again.Text() != source.Text || again.Normalized() != s.Normalized() {
 				t.Errorf("%s became %s", source.Text, again.Text())
 			}
 		}
 	}
-	golden.Check(t, "avro-json-identities-v1.txt", got)
+	golden.Check(t, "avro-json-texts-v1.txt", got)
 }
 
 func TestAvroValuesEncodeAndComeBack(t *testing.T) {

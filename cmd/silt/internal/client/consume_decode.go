@@ -20,7 +20,7 @@ const maxComplaints = 20
 
 // A recordDecoder decodes the records of one silt consume.
 type recordDecoder struct {
-	decodePart func([]byte) (serde.Decoded, error)
+	decodePart func(serde.Part) (serde.Decoded, error)
 	showsKeys  bool
 	last       lines.Decoded // A search and then the printer ask about the same record.
 	complaints []string
@@ -38,8 +38,8 @@ func (c *ConsumeCommand) newDecoder(ctx context.Context, k *kafka) (*recordDecod
 	decoder := serde.NewDecoder(r)
 	return &recordDecoder{
 		showsKeys: c.JSON || c.KeySeparator != "" || c.Key != nil,
-		decodePart: func(data []byte) (serde.Decoded, error) {
-			decoded, err := decoder.Decode(ctx, data)
+		decodePart: func(part serde.Part) (serde.Decoded, error) {
+			decoded, err := decoder.Decode(ctx, part)
 			if err != nil && ctx.Err() != nil {
 				return decoded, topic.ErrInterrupted
 			}
@@ -54,13 +54,14 @@ func (d *recordDecoder) decode(r *kgo.Record) (_ lines.Decoded, err error) {
 		return d.last, nil
 	}
 	decoded := lines.Decoded{Record: r}
-	if d.showsKeys && serde.Framed(r.Key) { // It is usual for keys to be plain where values have a schema.
-		if decoded.Key, err = d.part(r, "key", r.Key); err != nil {
+	key := partOf(r, r.Key, serde.KeyHeader)
+	if _, named := key.Name(); named && d.showsKeys { // It is usual for keys to be plain where values have a schema.
+		if decoded.Key, err = d.part(r, "key", key); err != nil {
 			return decoded, err
 		}
 	}
 	if r.Value != nil {
-		if decoded.Value, err = d.part(r, "value", r.Value); err != nil {
+		if decoded.Value, err = d.part(r, "value", partOf(r, r.Value, serde.ValueHeader)); err != nil {
 			return decoded, err
 		}
 	}
@@ -68,8 +69,18 @@ func (d *recordDecoder) decode(r *kgo.Record) (_ lines.Decoded, err error) {
 	return decoded, nil
 }
 
-func (d *recordDecoder) part(r *kgo.Record, name string, data []byte) (serde.Decoded, error) {
-	decoded, err := d.decodePart(data)
+func partOf(r *kgo.Record, data []byte, header string) serde.Part {
+	part := serde.Part{Data: data}
+	for _, h := range r.Headers {
+		if h.Key == header {
+			part.Header = h.Value
+		}
+	}
+	return part
+}
+
+func (d *recordDecoder) part(r *kgo.Record, name string, part serde.Part) (serde.Decoded, error) {
+	decoded, err := d.decodePart(part)
 	if decoded.Problem != "" {
 		d.complain(fmt.Sprintf("The %s at offset %d of partition %d cannot be decoded: %s.", name, r.Offset, r.Partition, decoded.Problem))
 	}

@@ -48,7 +48,7 @@ func (f Filter) Searches() bool { return len(f.keys) > 0 || len(f.text) > 0 }
 // chooses looks at a record's stored bytes, and at the JSON that the view shows for them.
 func (f Filter) chooses(r Raw, v View) bool {
 	switch {
-	case r.Marker && f.noMarkers, len(f.keys) > 0 && !f.isKey(r.Key) && !f.isDecodedKey(v.decoded(r.Key).JSON):
+	case r.Marker && f.noMarkers, len(f.keys) > 0 && !f.isKey(r.Key) && !f.isDecodedKey(v.decoding.decode(r.key()).JSON):
 		return false
 	case len(f.text) == 0 || f.isIn(r.Key) || f.isIn(r.Value):
 		return true
@@ -58,7 +58,7 @@ func (f Filter) chooses(r Raw, v View) bool {
 			return true
 		}
 	}
-	return f.isIn(v.decoded(r.Key).JSON) || f.isIn(v.decoded(r.Value).JSON)
+	return f.isIn(v.decoding.decode(r.key()).JSON) || f.isIn(v.decoding.decode(r.value()).JSON)
 }
 
 func (f Filter) isKey(key []byte) bool {

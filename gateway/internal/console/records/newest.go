@@ -13,8 +13,8 @@ var newestBudget = budget{time: 2 * time.Second, bytes: 64 << 20}
 
 // Newest returns the ten newest records of a few partitions, and the last record of each partition that has none among those.
 // So a partition is shown even if its timestamps are old. Markers are left out.
-func (b *Browser) Newest(ctx context.Context, partitions []Partition, decode Decode) ([]Record, error) {
-	w := b.newWalk(Query{Filter: Filter{noMarkers: true}, View: Excerpt(Guessed).Decoding(decode), Limit: newestRecords}, newestBudget)
+func (b *Browser) Newest(ctx context.Context, partitions []Partition, decoding *Decoding) ([]Record, error) {
+	w := b.newWalk(Query{Filter: Filter{noMarkers: true}, View: Excerpt(Guessed).Decoding(decoding), Limit: newestRecords}, newestBudget)
 	var lanes []*lane
 	for _, p := range partitions {
 		lanes = append(lanes, newLane(p, p.Log.Head, p.Log.Start, true))

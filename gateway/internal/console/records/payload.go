@@ -33,31 +33,20 @@ type View struct {
 	format                        Format
 	keyBytes, valueBytes, headers int
 	spread                        bool // JSON is indented, and bytes are dumped with their positions.
-	decode                        Decode
+	decoding                      *Decoding
 }
 
-// A Decode turns a key or a value that begins with a schema's id into JSON. It may wait for a schema, but only briefly.
-type Decode func([]byte) serde.Decoded
-
-// Decoding returns the view with a way to decode. Only the format Guessed uses it.
-func (v View) Decoding(decode Decode) View {
+// Decoding returns the view with a way to decode. Only the format Guessed uses it, and only within WithSchemas.
+func (v View) Decoding(d *Decoding) View {
 	if v.format == Guessed {
-		v.decode = decode
+		v.decoding = d
 	}
 	return v
 }
 
-// decoded returns the zero value for bytes that the view shows as they are.
-func (v View) decoded(data []byte) serde.Decoded {
-	if v.decode == nil || !serde.Framed(data) {
-		return serde.Decoded{}
-	}
-	return v.decode(data)
-}
-
 // payload keeps the start of a key or a value, or of its JSON.
-func (v View) payload(data []byte, limit int) Payload {
-	decoded := v.decoded(data)
+func (v View) payload(part serde.Part, limit int) Payload {
+	data, decoded := part.Data, v.decoding.decode(part)
 	if decoded.JSON != nil {
 		data = decoded.JSON
 	}
@@ -88,7 +77,7 @@ type Header struct{ Key, Value Payload }
 
 // Keep copies what the view shows of a record.
 func (v View) Keep(raw Raw) Record {
-	r := Record{Label: raw.Label, Timestamp: raw.Timestamp, Key: v.payload(raw.Key, v.keyBytes), Value: v.payload(raw.Value, v.valueBytes)}
+	r := Record{Label: raw.Label, Timestamp: raw.Timestamp, Key: v.payload(raw.key(), v.keyBytes), Value: v.payload(raw.value(), v.valueBytes)}
 	for key, value := range raw.Headers {
 		if len(r.Headers) == v.headers {
 			break

@@ -106,7 +106,7 @@ func (w *walk) round(ctx context.Context, lanes []*lane) error {
 		stop := func() bool { return w.spent() || w.effort.Bytes-before >= maxRoundExpanded }
 		for i, l := range hungry {
 			at := l.at
-			w.digest(l, serving{wants[i], answers[i], needed(l), share}, stop)
+			w.digest(ctx, l, serving{wants[i], answers[i], needed(l), share}, stop)
 			w.moved = w.moved || l.at != at
 		}
 		return w.effort.Bytes - before, nil
@@ -129,7 +129,7 @@ func (s serving) bytes() (n int64) {
 }
 
 // digest moves a lane through its serving, a batch at a time, until it has the records that it needs or stop says so.
-func (w *walk) digest(l *lane, s serving, stop func() bool) {
+func (w *walk) digest(ctx context.Context, l *lane, s serving, stop func() bool) {
 	l.err = s.err
 	l.dropBefore(s.start)
 	if len(s.batches) == 0 {
@@ -149,7 +149,7 @@ func (w *walk) digest(l *lane, s serving, stop func() bool) {
 		if stop() {
 			return
 		}
-		l.err = w.scan(l, b, s.needed)
+		l.err = w.scan(ctx, l, b, s.needed)
 		if l.err != nil || len(l.pending) == s.needed {
 			return
 		}
@@ -162,21 +162,14 @@ func (w *walk) digest(l *lane, s serving, stop func() bool) {
 }
 
 // scan moves a lane through one batch, or as far as it takes to have needed records pending.
-func (w *walk) scan(l *lane, b placed, needed int) error {
-	chosen, err := w.choose(l, b, needed-len(l.pending))
+func (w *walk) scan(ctx context.Context, l *lane, b placed, needed int) error {
+	chosen, err := w.choose(ctx, l, b, needed-len(l.pending))
 	if err != nil {
 		return err
 	}
-	var records []Record
-	if len(chosen) > 0 {
-		_, err = w.browser.unpack(b, func(r Raw) {
-			if len(records) < len(chosen) && r.Offset == chosen[len(records)] {
-				records = append(records, w.view.Keep(r))
-			}
-		})
-		if err != nil {
-			return err
-		}
+	records, err := w.keep(ctx, b, chosen)
+	if err != nil {
+		return err
 	}
 	to, filled := b.End(), len(l.pending)+len(records) == needed
 	switch {
@@ -200,20 +193,42 @@ func (w *walk) scan(l *lane, b placed, needed int) error {
 
 // choose returns the offsets of the next n records of a batch that the lane has not read and the filter chooses, in rising order.
 // It copies no record, because a backward lane does not know which it wants until the batch ends.
-func (w *walk) choose(l *lane, b placed, n int) (chosen []ledger.Offset, _ error) {
+func (w *walk) choose(ctx context.Context, l *lane, b placed, n int) (chosen []ledger.Offset, _ error) {
 	from, to := l.left()
 	if b.End() <= from || b.Base >= to {
 		return nil, nil
 	}
-	bytes, err := w.browser.unpack(b, func(r Raw) {
-		if r.Offset < from || r.Offset >= to || !l.backward && len(chosen) == n {
-			return
-		}
-		w.effort.Records++
-		if w.filter.chooses(r, w.view) {
-			chosen = append(chosen[max(len(chosen)+1-n, 0):], r.Offset)
-		}
+	before := w.effort
+	err := w.view.WithSchemas(ctx, func() error {
+		chosen, w.effort = nil, before
+		bytes, err := w.browser.unpack(b, func(r Raw) {
+			if r.Offset < from || r.Offset >= to || !l.backward && len(chosen) == n {
+				return
+			}
+			w.effort.Records++
+			if w.filter.chooses(r, w.view) {
+				chosen = append(chosen[max(len(chosen)+1-n, 0):], r.Offset)
+			}
+		})
+		w.effort.Bytes += bytes
+		return err
 	})
-	w.effort.Bytes += bytes
 	return chosen, err
+}
+
+// keep copies the chosen records of a batch.
+func (w *walk) keep(ctx context.Context, b placed, chosen []ledger.Offset) (records []Record, _ error) {
+	if len(chosen) == 0 {
+		return nil, nil
+	}
+	err := w.view.WithSchemas(ctx, func() error {
+		records = nil
+		_, err := w.browser.unpack(b, func(r Raw) {
+			if len(records) < len(chosen) && r.Offset == chosen[len(records)] {
+				records = append(records, w.view.Keep(r))
+			}
+		})
+		return err
+	})
+	return records, err
 }

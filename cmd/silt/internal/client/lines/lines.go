@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/silt/silt/internal/serde"
 	"github.com/silt/silt/internal/show"
 )
 
@@ -117,6 +119,10 @@ func (f Format) parse(line []byte) (*kgo.Record, error) {
 	if err != nil {
 		return nil, err
 	}
+	// An encoder puts the schema's id before the bytes. A reader that found a schema in a header would take that id for data.
+	r.Headers = slices.DeleteFunc(r.Headers, func(h kgo.RecordHeader) bool {
+		return h.Key == serde.KeyHeader && f.Key != nil || h.Key == serde.ValueHeader && f.Value != nil
+	})
 	if r.Key, err = f.Key.Encode("the key", r.Key); err != nil {
 		return nil, err
 	}

@@ -14,35 +14,54 @@ import (
 // Steps is how many changes the plan has.
 func (p Plan) Steps() int { return len(p.Copy) + len(p.Delete) + len(p.Levels) }
 
-func (p Plan) subjects() []string {
-	subjects := []string{Global}
+// unlocks returns the subjects whose modes could stand in the way of the plan's changes.
+func (p Plan) unlocks() map[string]bool {
+	subjects := map[string]bool{Global: p.Steps() > 0}
 	for _, v := range slices.Concat(p.Copy, p.Delete) {
-		subjects = append(subjects, v.Subject)
+		subjects[v.Subject] = true
 	}
 	for _, change := range p.Levels {
-		subjects = append(subjects, change.Subject)
+		subjects[change.Subject] = true
 	}
-	return slices.Compact(slices.Sorted(slices.Values(subjects)))
+	return subjects
+}
+
+// An importMode is a subject's own mode. Next is the one that an import has replaced, and has not put back yet. Only Silt keeps that.
+type importMode struct {
+	Mode string `json:"mode"`
+	Next string `json:"nextMode,omitempty"`
+}
+
+func (c *Client) importMode(ctx context.Context, subject string) (m importMode, _ error) {
+	if err := c.Do(ctx, http.MethodGet, Mode.path(subject), nil, &m); !Missing(err) {
+		return m, err
+	}
+	return m, nil
 }
 
 // Import carries out a plan, and calls stepped after each change. Meanwhile the whole registry is in the mode IMPORT, so that no
-// client takes an id that is still to come. The modes are put back even if it fails, or ctx ends.
+// client takes an id that is still to come. The modes are put back even if it fails, or ctx ends, and so are those that an earlier
+// import has left behind when it was killed.
 func (c *Client) Import(ctx context.Context, p Plan, stepped func()) (err error) {
-	if p.Steps() == 0 {
-		return nil
-	}
-	modes, err := c.owned(ctx, Mode, p.subjects())
+	modes, err := byItem(ctx, append([]string{Global}, p.subjects...), c.importMode)
 	if err != nil {
 		return c.Explain(err)
 	}
-	importing := sr.ModeImport.String()
-	maps.DeleteFunc(modes, func(_, mode string) bool { return mode == "" || mode == importing })
 	// A change that is cut off could still be applied after its mode was put back, so each is awaited.
 	lasting := context.WithoutCancel(ctx)
+	restore := func(subject, mode string) { err = errors.Join(err, c.restoreMode(lasting, subject, mode)) }
+	importing, unlocks := sr.ModeImport.String(), p.unlocks()
 	for _, subject := range slices.Sorted(maps.Keys(modes)) {
-		refusal := c.Set(sr.WithParams(lasting, sr.Force), Mode, subject, importing)
+		found := modes[subject]
+		if found.Next != "" {
+			defer restore(subject, found.Next)
+		}
+		if !unlocks[subject] || found.Mode == "" || found.Mode == importing {
+			continue
+		}
+		refusal := c.Do(sr.WithParams(lasting, sr.Force), http.MethodPut, Mode.path(subject), importMode{importing, found.Mode}, nil)
 		if answer, answered := errors.AsType[*sr.ResponseError](refusal); !answered || sr.IsServerError(answer.ErrorCode) {
-			defer func() { err = errors.Join(err, c.restoreMode(lasting, subject, modes[subject])) }()
+			defer restore(subject, found.Mode)
 		}
 		if refusal != nil {
 			return fmt.Errorf("set the mode IMPORT: %w", c.Explain(refusal))

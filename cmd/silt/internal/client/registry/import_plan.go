@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -29,10 +30,11 @@ type snapshot struct {
 	versions map[versionKey]Version
 	schemas  map[int]Version   // Only their contents count.
 	levels   map[string]string // By subject, with Global among them. A subject that has no level of its own has "".
+	erased   map[int]bool      // The source's ids that the target once gave to other schemas.
 }
 
 func (c *Client) snapshot(ctx context.Context, subjects []string) (snapshot, error) {
-	s := snapshot{versions: map[versionKey]Version{}, schemas: map[int]Version{}, levels: map[string]string{}}
+	s := snapshot{versions: map[versionKey]Version{}, schemas: map[int]Version{}}
 	lists, err := Each(ctx, subjects, c.Versions)
 	if err != nil {
 		return s, err
@@ -40,18 +42,20 @@ func (c *Client) snapshot(ctx context.Context, subjects []string) (snapshot, err
 	for _, v := range slices.Concat(lists...) {
 		s.versions[v.key()], s.schemas[v.ID] = v, v
 	}
-	s.levels, err = c.owned(ctx, Level, append([]string{Global}, subjects...))
+	s.levels, err = byItem(ctx, append([]string{Global}, subjects...), func(ctx context.Context, subject string) (string, error) {
+		return c.Own(ctx, Level, subject)
+	})
 	return s, err
 }
 
-// owned returns each subject's own value of a setting.
-func (c *Client) owned(ctx context.Context, k Kind, subjects []string) (map[string]string, error) {
-	values, err := Each(ctx, subjects, func(ctx context.Context, subject string) (string, error) { return c.Own(ctx, k, subject) })
-	bySubject := map[string]string{}
-	for i, subject := range subjects {
-		bySubject[subject] = values[i]
+// byItem is Each with the answers in a map.
+func byItem[Item comparable, Answer any](ctx context.Context, items []Item, ask func(context.Context, Item) (Answer, error)) (map[Item]Answer, error) {
+	answers, err := Each(ctx, items, ask)
+	found := make(map[Item]Answer, len(items))
+	for i, item := range items {
+		found[item] = answers[i]
 	}
-	return bySubject, err
+	return found, err
 }
 
 // addIDs adds the schemas that the registry has under these ids, in whichever subjects.
@@ -72,6 +76,37 @@ func (c *Client) addIDs(ctx context.Context, s snapshot, ids []int) error {
 	return err
 }
 
+// erasedIDs says of each of the source's ids that the target does not serve whether it once named another schema there.
+func (c *Client) erasedIDs(ctx context.Context, from, to snapshot) (map[int]bool, error) {
+	ids := slices.DeleteFunc(slices.Collect(maps.Keys(from.schemas)), func(id int) bool {
+		_, served := to.schemas[id]
+		return served
+	})
+	return byItem(ctx, ids, func(ctx context.Context, id int) (bool, error) {
+		stored, valid := from.asStored(from.schemas[id])
+		if !valid {
+			return false, nil // The plan has a conflict for it anyway.
+		}
+		var answer struct{ Taken bool }
+		err := c.Do(ctx, http.MethodPost, fmt.Sprintf("/schemas/ids/%d/check", id), stored, &answer)
+		if refused, answered := errors.AsType[*sr.ResponseError](err); answered && refused.StatusCode == http.StatusNotFound {
+			return false, nil // Only Silt has this route.
+		}
+		return answer.Taken, err
+	})
+}
+
+// asStored returns a version's schema as Silt would store it, which is with the ids that its references lead to.
+func (s snapshot) asStored(v Version) (_ map[string]any, valid bool) {
+	var references []map[string]any
+	for _, ref := range v.References {
+		id := s.versions[versionKey{ref.Subject, ref.Version}].ID
+		references = append(references, map[string]any{"name": ref.Name, "subject": ref.Subject, "version": ref.Version, "id": id})
+	}
+	text, err := s.storedText(v.Schema)
+	return map[string]any{"schemaType": v.Type, "schema": text, "references": references, "metadata": v.Metadata, "ruleSet": v.RuleSet}, err == nil
+}
+
 // A LevelChange gives a subject the level of compatibility that it has in the source.
 type LevelChange struct {
 	Subject string `json:"subject"`
@@ -87,6 +122,8 @@ type Plan struct {
 	Present   int      // How many versions the target has already.
 	LeftOut   []string // The subjects of other contexts, whose ids are counted apart.
 	Conflicts []string // If there are any, the plan must not be carried out.
+
+	subjects []string // All of the source's, but those that are left out.
 }
 
 // PlanImport reads both registries, and changes neither.
@@ -105,10 +142,14 @@ func PlanImport(ctx context.Context, source, target *Client) (Plan, error) {
 	if err == nil {
 		err = target.addIDs(ctx, to, slices.Collect(maps.Keys(from.schemas)))
 	}
+	if err == nil {
+		to.erased, err = target.erasedIDs(ctx, from, to)
+	}
 	if err != nil {
 		return Plan{}, target.Explain(err)
 	}
 	p := plan(from, to)
+	p.subjects = subjects
 	p.LeftOut = slices.DeleteFunc(all, func(subject string) bool { return !inContext(subject) })
 	return p, nil
 }
@@ -143,17 +184,21 @@ func findConflict(v Version, from, to snapshot) string {
 	if has, present := to.versions[v.key()]; present && has.ID != v.ID {
 		return fmt.Sprintf("has id %d in the source, and id %d here", v.ID, has.ID)
 	}
-	identity, err := from.identity(v.Schema)
+	text, err := from.storedText(v.Schema)
 	if err != nil {
 		return fmt.Sprintf("is not a schema that Silt takes: %v", err)
+	}
+	if to.erased[v.ID] {
+		return fmt.Sprintf("has id %d, which was another schema's here before that was deleted permanently", v.ID)
 	}
 	taken, isTaken := to.schemas[v.ID]
 	if !isTaken {
 		return ""
 	}
 	// The references are compared by name. What they lead to is a version too, and has its own turn.
-	other, err := from.identity(taken.Schema)
-	if err != nil || other != identity || !sameJSON(taken.Metadata, v.Metadata) || !sameJSON(taken.RuleSet, v.RuleSet) {
+	other, err := from.storedText(taken.Schema)
+	same := err == nil && other == text && taken.Type == v.Type && slices.Equal(taken.References, v.References)
+	if !same || !sameJSON(taken.Metadata, v.Metadata) || !sameJSON(taken.RuleSet, v.RuleSet) {
 		return fmt.Sprintf("has id %d, which is another schema's here", v.ID)
 	}
 	return ""
@@ -166,8 +211,8 @@ func sameJSON(a, b json.RawMessage) bool {
 	return len(x)+len(y) == 0 || reflect.DeepEqual(x, y)
 }
 
-// identity parses a schema as the target will, with the snapshot's versions as its references.
-func (s snapshot) identity(of sr.Schema) (schema.Identity, error) {
+// storedText parses a schema as the target will, with the snapshot's versions as its references, and returns the text that it would store.
+func (s snapshot) storedText(of sr.Schema) (string, error) {
 	source, err := sourceOf(of).Resolve(func(subject string, version int) (schema.Source, error) {
 		v, exists := s.versions[versionKey{subject, version}]
 		if !exists {
@@ -176,13 +221,13 @@ func (s snapshot) identity(of sr.Schema) (schema.Identity, error) {
 		return sourceOf(v.Schema), nil
 	})
 	if err != nil {
-		return schema.Identity{}, err
+		return "", err
 	}
 	parsed, err := formats.Parse(source)
 	if err != nil {
-		return schema.Identity{}, err
+		return "", err
 	}
-	return schema.Identify(parsed, source.References), nil
+	return parsed.Text(), nil
 }
 
 // ordered returns the versions in an order in which they can be registered.

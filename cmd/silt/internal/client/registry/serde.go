@@ -3,10 +3,13 @@ package registry
 import (
 	"context"
 	"errors"
+	"net/http"
 
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/silt/silt/internal/schema"
+	"github.com/silt/silt/internal/schema/protobuf"
 	"github.com/silt/silt/internal/serde"
 )
 
@@ -30,11 +33,28 @@ func (c *Client) ByVersion(ctx context.Context, subject string, version int) (sc
 	return sourceOf(found.Schema), unusable(err)
 }
 
+// IDOf is for [serde.Registry].
+func (c *Client) IDOf(ctx context.Context, guid uuid.UUID) (int32, error) {
+	var found []struct {
+		Context string
+		ID      int32
+	}
+	if err := c.Do(ctx, http.MethodGet, "/schemas/guids/"+guid.String()+"/ids", nil, &found); err != nil {
+		return 0, unusable(err)
+	}
+	for _, in := range found {
+		if in.Context == "." {
+			return in.ID, nil
+		}
+	}
+	return 0, serde.ErrMissing
+}
+
 // unusable tells an answer about one schema from a failure of the registry.
 func unusable(err error) error {
 	switch {
 	case Missing(err):
-		return serde.Unusable("the registry does not have it")
+		return serde.ErrMissing
 	case Denied(err):
 		return serde.Unusable(err.Error())
 	}
@@ -49,15 +69,11 @@ func (c *Client) Encoder(ctx context.Context, s sr.SubjectSchema, message string
 	}
 	encode := parsed.Encode
 	if message != "" {
-		messages, hasThem := parsed.(interface {
-			Encoder(message string) (func(json []byte) ([]byte, error), error)
-		})
-		if !hasThem {
+		messages, isProtobuf := parsed.(*protobuf.Schema)
+		if !isProtobuf {
 			return nil, errors.New("it is not Protobuf, so it has no messages to choose from")
 		}
-		if encode, err = messages.Encoder(message); err != nil {
-			return nil, err
-		}
+		encode = func(json []byte) ([]byte, error) { return messages.EncodeMessage(message, json) }
 	}
 	return func(json []byte) ([]byte, error) {
 		payload, err := encode(json)

@@ -13,7 +13,10 @@ import (
 type Kind string
 
 // The kinds of setting.
-const Level, Mode Kind = "compatibility", "mode"
+const (
+	Level Kind = "compatibility"
+	Mode  Kind = "mode"
+)
 
 // Global stands for the whole registry, in place of a subject.
 const Global = sr.GlobalSubject
