@@ -30,8 +30,8 @@ const (
 const producerExpiry = 7 * 24 * time.Hour
 
 // Run does a gateway's chores until ctx ends. Besides those of Follow, it folds the journal, aborts transactions that have
-// timed out, expires idle producers and transactional ids, and drops deleted schemas from memory. routedHere says which shards and
-// slots this process looks after. It folds and aborts for the others only when their own gateway is overdue.
+// timed out, finishes promotions, expires idle producers and transactional ids, and drops deleted schemas from memory. routedHere says
+// which shards and slots this process looks after. It folds and aborts for the others only when their own gateway is overdue.
 func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) error {
 	var g errgroup.Group
 	chore := func(name string, interval time.Duration, do func(context.Context) error) {

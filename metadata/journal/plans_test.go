@@ -34,6 +34,8 @@ func TestHotStatementsProbeIndexesEvenWhenPlannedOnEmptyTables(t *testing.T) {
 		"presumeOpenSegment":   presumeOpenSegment,
 		"presumeTips":          presumeTips,
 		"presumeTransactions":  presumeTransactions,
+		"lockMirrorStates":     lockMirrorStates,
+		"upsertPositions":      upsertPositions,
 		"extendSegment":        extendSegment,
 	})
 }

@@ -77,7 +77,7 @@ func TestARestoreLeavesALiveClusterAlone(t *testing.T) {
 	client := g.connect()
 	p := client.createLastingTopic()
 	c.awaitArchive()
-	wantText(t, c.operate(1, "restore", "--yes"), "in use by running gateways or compactors")
+	wantText(t, c.operate(1, "restore", "--yes"), "in use by running gateways, compactors or mirrors")
 
 	empty, written := c.onEmptyDatabase(), 0
 	restoreWhileWriting := func(args ...string) (string, error) {
@@ -105,7 +105,7 @@ func TestARestoreLeavesALiveClusterAlone(t *testing.T) {
 
 	c.startCompactor()
 	must(t, g.Stop())
-	wantText(t, c.operate(1, "restore", "--yes"), "in use by running gateways or compactors")
+	wantText(t, c.operate(1, "restore", "--yes"), "in use by running gateways, compactors or mirrors")
 }
 
 func TestADamagedNewestIncrementIsNamedAndPassedOverWithConsent(t *testing.T) {
