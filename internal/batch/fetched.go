@@ -34,9 +34,6 @@ func SplitFetched(records []byte) (batches []Batch, _ error) {
 // LeaderEpoch is that of the leader that appended the batch, or -1.
 func (b Batch) LeaderEpoch() int32 { return b.int32At(leaderEpochAt) }
 
-// ClearLeaderEpoch overwrites the leader epoch with -1. The CRC does not cover it, and so stays valid.
-func (b Batch) ClearLeaderEpoch() { b.setInt32(leaderEpochAt, none) }
-
 // The types of control record that end a transaction.
 const (
 	AbortType  = 0

@@ -15,7 +15,7 @@ const maxOffset = 1 << 62
 // Fetched is the source's answer to a Fetch for one partition.
 type Fetched struct {
 	// Records are the batches as they came, from an uncommitted read at the cursor's position. There may be none, and the last may be cut
-	// short. The Writer overwrites their leader epochs and keeps them, so the caller must not use or reuse those bytes.
+	// short. The Writer keeps them, so the caller must not change or reuse those bytes.
 	Records []byte
 	// Start is the source's log start offset, or negative if it is not known. Silt's follows it. If it is above the cursor's position,
 	// the offsets between the two are left out: to go on after OFFSET_OUT_OF_RANGE, pass only Start.
@@ -69,8 +69,6 @@ func (p *piece) add(b batch.Batch) error {
 		return fmt.Errorf("%w, at offset %d: %w", ErrUnreadable, base, err)
 	}
 	p.batches, p.bytes, p.to = append(p.batches, b), p.bytes+int64(len(b)), Position{end, b.LeaderEpoch()}
-	// Silt has no leader epochs. A consumer that saw one would ask whether its log has been truncated.
-	b.ClearLeaderEpoch()
 	return nil
 }
 
