@@ -40,7 +40,7 @@ linters:
     # Imports point down this list only. Tests, bench and examples may import anything.
     #
     #   cmd
-    #   localstack
+    #   localstack, mirror
     #   gateway, compactor (neither imports the other)
     #   segmenter
     #   cluster
@@ -59,6 +59,10 @@ linters:
           deny:
             - pkg: github.com/silt/silt/localstack$
               desc: &down imports point down the layers in .golangci.yml
+        mirror:
+          files: ["!$test", *tools, "!${base-path}/{cmd,mirror}/**"]
+          deny:
+            - { pkg: github.com/silt/silt/mirror, desc: *down }
         gateway:
           files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway}/**"]
           deny:

@@ -88,7 +88,7 @@ func (b Batch) Verify() error {
 	if b[magicAt] != currentMagic {
 		return fmt.Errorf("the batch has format %d, not %d", b[magicAt], currentMagic)
 	}
-	if stated, computed := binary.BigEndian.Uint32(b[crcAt:]), b.checksum(); stated != computed {
+	if stated, computed := b.CRC(), b.checksum(); stated != computed {
 		return fmt.Errorf("the batch states CRC %08x but has %08x", stated, computed)
 	}
 	return nil
@@ -102,6 +102,12 @@ func (b Batch) SetBaseOffset(offset int64) { b.setInt64(baseOffsetAt, offset) }
 
 // LastOffsetDelta is the distance from the base offset to the batch's last offset.
 func (b Batch) LastOffsetDelta() int32 { return b.int32At(lastOffsetDeltaAt) }
+
+// EndOffset is the offset that follows the batch's last.
+func (b Batch) EndOffset() int64 { return b.BaseOffset() + int64(b.LastOffsetDelta()) + 1 }
+
+// CRC is the checksum that the batch states.
+func (b Batch) CRC() uint32 { return binary.BigEndian.Uint32(b[crcAt:]) }
 
 // Count is the number of records.
 func (b Batch) Count() int32 { return b.int32At(countAt) }

@@ -24,17 +24,25 @@ type converter struct {
 	workspace     *workspace
 	codec         Codec
 	count         int32
+	lastDelta     int32
 	baseTimestamp int64
 	records       []byte
 	fields        []byte // The fields of the record being built. They are gathered here first, because their length precedes them.
 }
 
 func (c *converter) addOuter(outer message) error {
-	if outer.codec == Uncompressed {
-		return c.add(outer)
+	if outer.codec != Uncompressed {
+		c.codec = outer.codec
 	}
-	c.codec = outer.codec
-	set, err := c.workspace.decompress(outer.codec, outer.value, outer.magic)
+	return c.workspace.eachInner(outer, func(m message) error { return c.add(m, c.count) })
+}
+
+// eachInner visits the messages that a wrapper holds, or the message itself if it is not compressed.
+func (w *workspace) eachInner(outer message, visit func(message) error) error {
+	if outer.codec == Uncompressed {
+		return visit(outer)
+	}
+	set, err := w.decompress(outer.codec, outer.value, outer.magic)
 	if err != nil {
 		return err
 	}
@@ -45,11 +53,11 @@ func (c *converter) addOuter(outer message) error {
 		if inner.codec != Uncompressed || inner.magic != outer.magic {
 			return refuse(kerr.InvalidRecord, "a compressed message may hold only uncompressed ones of its own format")
 		}
-		return c.add(inner)
+		return visit(inner)
 	})
 }
 
-func (c *converter) add(m message) error {
+func (c *converter) add(m message, offsetDelta int32) error {
 	// Each compressed message fits in the workspace, but together they could add up without bound.
 	if len(c.records)+len(m.key)+len(m.value) > len(c.workspace.buffer) {
 		return errNoRoom
@@ -59,14 +67,14 @@ func (c *converter) add(m message) error {
 	}
 	c.fields = append(c.fields[:0], 0) // The unused byte.
 	c.fields = binary.AppendVarint(c.fields, m.timestamp-c.baseTimestamp)
-	c.fields = binary.AppendVarint(c.fields, int64(c.count))
+	c.fields = binary.AppendVarint(c.fields, int64(offsetDelta))
 	c.fields = appendNullable(c.fields, m.key)
 	c.fields = appendNullable(c.fields, m.value)
 	c.fields = binary.AppendVarint(c.fields, 0) // No headers.
 
 	c.records = binary.AppendVarint(c.records, int64(len(c.fields)))
 	c.records = append(c.records, c.fields...)
-	c.count++
+	c.count, c.lastDelta = c.count+1, offsetDelta
 	return nil
 }
 
@@ -85,7 +93,7 @@ func (c *converter) batch() (Batch, error) {
 	b := Batch(encoded)
 	b[magicAt] = currentMagic
 	b.setInt16(attributesAt, int16(c.codec))
-	b.setInt32(lastOffsetDeltaAt, c.count-1)
+	b.setInt32(lastOffsetDeltaAt, c.lastDelta)
 	b.setInt64(baseTimestampAt, c.baseTimestamp)
 	b.setInt64(producerIDAt, none)
 	b.setInt16(producerEpochAt, none)

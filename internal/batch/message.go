@@ -16,7 +16,9 @@ const minMessageSize = 26
 // The key and the value are a 4-byte length, -1 for null, and that many bytes.
 // A compressed message is a wrapper, whose value is another message set.
 type message struct {
+	offset     int64 // In a producer's request it means nothing.
 	magic      byte
+	appendTime bool // The broker set the timestamp.
 	codec      Codec
 	timestamp  int64
 	key, value []byte
@@ -29,7 +31,7 @@ func isMessageSet(records []byte) bool {
 // eachMessage checks the messages of a set, and visits each in turn. It does not open wrappers.
 func eachMessage(set []byte, visit func(message) error) error {
 	for s := (scanner{rest: set}); len(s.rest) > 0; {
-		s.take(8) // The offset is the broker's to assign.
+		offset := int64(s.bigEndian(8))
 		entry := s.take(int(s.bigEndian(4)))
 		if s.failed {
 			return refuse(kerr.CorruptMessage, "the message set ends inside a message")
@@ -38,6 +40,7 @@ func eachMessage(set []byte, visit func(message) error) error {
 		if err != nil {
 			return err
 		}
+		m.offset = offset
 		if err := visit(m); err != nil {
 			return err
 		}
@@ -53,8 +56,10 @@ func parseMessage(entry []byte) (message, error) {
 	}
 	m := message{timestamp: none}
 	m.magic = byte(s.bigEndian(1))
-	m.codec = Codec(s.bigEndian(1) & codecMask)
+	attributes := s.bigEndian(1)
+	m.codec = Codec(attributes & codecMask)
 	if m.magic == 1 {
+		m.appendTime = attributes&logAppendTimeFlag != 0
 		m.timestamp = int64(s.bigEndian(8))
 	}
 	m.key = takeNullable(&s)
