@@ -96,7 +96,7 @@ fuzz: ## Run every fuzz target for FUZZTIME (10m)
 	@scripts/install postgres
 	scripts/fuzz $(or $(FUZZTIME),10m)
 
-bench: .tools/kafka ## Measure Silt beside Apache Kafka into docs/reference/performance.md (90 minutes), or with the flags in ARGS="..."
+bench: .tools/kafka .tools/jars/full/connect ## Measure Silt beside Apache Kafka into docs/reference/performance.md (90 minutes), or with the flags in ARGS="..."
 	@scripts/install postgres java minio
 	go run ./bench $(or $(ARGS),--write)
 

@@ -91,6 +91,7 @@ func newContests(f Flags) map[string]contest {
 		"bill":    billContest(f),
 		"archive": archiveContest(f),
 		"share":   archiveShareContest(f),
+		"mirror":  mirrorContest(f),
 
 		"groups":       versus(groups{members: f.Members}, 4, oneGateway, oneBroker),
 		"commits":      versus(commits{}, 10, oneGateway, oneBroker),

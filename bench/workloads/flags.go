@@ -14,7 +14,7 @@ import (
 const (
 	// Published lists the contests and trials that have a table in the manual, with commas between. They run by default.
 	Published = "stream,small,untuned,wide,late,replicated,acks,distant,object,transactions,commits,queue,idle-queue,replay,behind,merge,bill," +
-		"failover,quiet,share,archive,heal,restore"
+		"failover,quiet,share,archive,heal,restore,mirror"
 	// Names lists all of them.
 	Names = Published + ",partitions,java,idle,tenfold,groups,scale,trickle,keys,beside,overload,readers"
 )
