@@ -30,11 +30,23 @@ type pipeline struct {
 
 func newPipeline(c *cluster, app application, gateways []*silttest.Gateway) *pipeline {
 	c.t.Helper()
-	p := &pipeline{cluster: c, app: app, gateways: gateways, want: tally{}, got: tally{}}
-	p.writer = c.connect(p.gateways, kgo.DefaultProduceTopic(app.input), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	c.createTopics(p.writer, pipelinePartitions, app.input, app.output)
-	p.reader = c.read(p.gateways, app.output, kgo.ReadCommitted())
+	p := newPipelineAt(c, app, addresses(gateways))
+	p.gateways = gateways
 	return p
+}
+
+// newPipelineAt returns a pipeline on any brokers. It has no gateways, so its caller starts the instances.
+func newPipelineAt(c *cluster, app application, brokers []string) *pipeline {
+	c.t.Helper()
+	p := &pipeline{cluster: c, app: app, want: tally{}, got: tally{}}
+	p.writeTo(brokers)
+	c.createTopics(p.writer, pipelinePartitions, app.input, app.output)
+	p.reader = c.readFrom(brokers, app.output, kgo.ReadCommitted())
+	return p
+}
+
+func (p *pipeline) writeTo(brokers []string) {
+	p.writer = p.dial(brokers, kgo.DefaultProduceTopic(p.app.input), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 }
 
 func (p *pipeline) startInstance(name string) *child.Process {

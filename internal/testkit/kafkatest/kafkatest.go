@@ -38,6 +38,7 @@ type Config struct {
 // A Broker is a running Kafka node.
 type Broker struct {
 	process        *child.Process
+	javaArgs       []string
 	addr           string
 	controllerAddr string
 	loginAddr      string
@@ -72,16 +73,25 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 	}
 
 	heap := cmp.Or(cfg.Heap, "512m")
-	process, err := child.Start(Current.java(context.WithoutCancel(ctx), "-Xms"+heap, "-Xmx"+heap, "kafka.Kafka", settings))
+	b.javaArgs = []string{"-Xms" + heap, "-Xmx" + heap, "kafka.Kafka", settings}
+	if err := b.Resume(ctx); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// Resume starts a stopped broker on the data that it left, and waits until it serves.
+func (b *Broker) Resume(ctx context.Context) error {
+	process, err := child.Start(Current.java(context.WithoutCancel(ctx), b.javaArgs...))
 	if err != nil {
-		return nil, fmt.Errorf("start Kafka: %w", err)
+		return fmt.Errorf("start Kafka: %w", err)
 	}
 	if _, err := process.AwaitLog(ctx, readyLine); err != nil {
 		process.Kill()
-		return nil, fmt.Errorf("start Kafka: %w", err)
+		return fmt.Errorf("start Kafka: %w", err)
 	}
 	b.process = process
-	return b, nil
+	return nil
 }
 
 // Addr returns the HOST:PORT that clients connect to.
@@ -96,7 +106,7 @@ func (b *Broker) PID() int { return b.process.PID() }
 // Log returns what the broker has logged.
 func (b *Broker) Log() string { return b.process.Log() }
 
-// Stop kills the broker and waits until it is gone. Its data is never reopened, so a clean shutdown would only cost time.
+// Stop kills the broker and waits until it is gone. A clean shutdown would only cost time.
 func (b *Broker) Stop() { b.process.Kill() }
 
 func (b *Broker) writeSettings(cfg Config) (path string, err error) {

@@ -28,6 +28,7 @@ const (
 var (
 	gatewayReady   = regexp.MustCompile(`msg="gateway ready" node=(\d+) kafka=(\S+) http=(\S+)\s`)
 	compactorReady = regexp.MustCompile(`msg="compactor ready" http=(\S+)\s`)
+	mirrorReady    = regexp.MustCompile(`msg="mirror ready".* http=(\S+)\s`)
 )
 
 // Main is a TestMain that builds the binary and starts Postgres.
@@ -113,6 +114,12 @@ func start(ctx context.Context, cfg Config, args []string, ready *regexp.Regexp)
 // StartCompactor starts a compactor on loopback and waits until it is ready. The context bounds only the start.
 func StartCompactor(ctx context.Context, cfg Config) (*Process, error) {
 	p, _, err := start(ctx, cfg, cfg.commandLine("compactor"), compactorReady)
+	return p, err
+}
+
+// StartMirror starts a mirror on loopback and waits until it is ready. Args must name its source. The context bounds only the start.
+func StartMirror(ctx context.Context, cfg Config) (*Process, error) {
+	p, _, err := start(ctx, cfg, cfg.commandLine("mirror"), mirrorReady)
 	return p, err
 }
 

@@ -3,11 +3,12 @@
 package compat
 
 import (
-	"context"
 	"fmt"
-	"maps"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -20,23 +21,70 @@ import (
 
 const mirroredGroup = "billing"
 
-// A site is one end of a mirror: Silt or Kafka.
-type site struct {
-	*cluster
-	brokers []string
-	admin   *kadm.Client
-	stop    func() // Only Kafka has it.
-	writes  int
+// The settings are those of the way back in docs/use/migrating.md. For the way there, the two clusters swap their places in them.
+func TestMirrorMakerMovesRecordsConfigsAndGroupsFromKafkaAndBack(t *testing.T) {
+	c, gateways := newFrameworkCluster(t)
+	silt, kafka := c.newSite(addresses(gateways)...), c.newKafkaSite()
+	kafka.create("orders", 3, map[string]*string{"retention.ms": new("-1"), "max.message.bytes": new("2000000")})
+	kafka.write("orders", 3, kgo.TryCommit)
+	kafka.trim("orders")
+	kafka.write("orders", 3, kgo.TryAbort)
+	kafka.write("orders", 3, kgo.TryCommit)
+	kafka.catchUpGroup()
+
+	mirror := c.startMirrorMaker(kafka, silt)
+	silt.awaitCopy(mirror, kafka)
+
+	kafka.create("prices", 1, map[string]*string{"cleanup.policy": new("compact"), "min.compaction.lag.ms": new("8640000000")})
+	kafka.write("prices", 1, kgo.TryCommit)
+	kafka.alter("orders", kadm.AlterConfig{Name: "retention.bytes", Value: new("1000000000")}, kadm.AlterConfig{Op: kadm.DeleteConfig, Name: "max.message.bytes"})
+	grown, err := kafka.admin.UpdatePartitions(c.ctx, 4, "orders")
+	must(t, err)
+	must(t, grown.Error())
+	kafka.write("orders", 4, kgo.TryCommit)
+	kafka.catchUpGroup()
+	silt.awaitCopy(mirror, kafka)
+	_ = mirror.Stop(waitTimeout) // A JVM exits 143 on SIGTERM.
+	wantSame(t, silt.records(), kafka.records())
+	if got := kafka.topics(true); !slices.Equal(got, []string{"orders", "prices"}) {
+		t.Fatalf("the mirror left Kafka with the topics %v", got)
+	}
+	kafka.stop()
+	deleted, err := silt.admin.DeleteTopics(c.ctx, slices.DeleteFunc(silt.topics(true), isApplicationTopic)...)
+	must(t, err)
+	must(t, deleted.Error())
+
+	silt.alter("orders", kadm.AlterConfig{Name: "durability", Value: new("object")})
+	silt.write("orders", 4, kgo.TryAbort)
+	silt.write("orders", 4, kgo.TryCommit)
+	silt.wantGroupToRead(4 * siteBatch)
+	silt.catchUpGroup()
+
+	kafka = c.newKafkaSite()
+	var oneBroker []string
+	for _, kind := range []string{"", "checkpoints.topic.", "heartbeats.topic.", "offset-syncs.topic.", "config.storage.", "offset.storage.", "status.storage."} {
+		oneBroker = append(oneBroker, kind+"replication.factor=1")
+	}
+	mirror = c.startMirrorMaker(silt, kafka, oneBroker...)
+	kafka.awaitCopy(mirror, silt)
+	_ = mirror.Stop(waitTimeout)
+	wantSame(t, kafka.records(), silt.records())
+	kafka.write("orders", 4, kgo.TryCommit)
+	kafka.wantGroupToRead(4 * siteBatch)
 }
 
-// siteBatch is how many records one write adds to each partition.
-const siteBatch = 100
-
-func (c *cluster) newSite(brokers ...string) *site {
+// startMirrorMaker runs MirrorMaker 2 with the properties file in docs/use/migrating.md, whose source is named silt.
+func (c *cluster) startMirrorMaker(from, to *site, overrides ...string) *child.Process {
 	c.t.Helper()
-	s := &site{cluster: c, brokers: brokers}
-	s.admin = kadm.NewClient(c.dial(brokers))
-	return s
+	guide, err := os.ReadFile("../../docs/use/migrating.md")
+	must(c.t, err)
+	file := regexp.MustCompile("(?s)```properties\n(.*?)```").FindStringSubmatch(string(guide))[1]
+	// The guide's hosts are examples, and must never be dialled.
+	file = regexp.MustCompile(`.*\.bootstrap\.servers.*`).ReplaceAllString(file, "")
+	settings := c.propertiesFile(append([]string{
+		file, "kafka.bootstrap.servers=" + strings.Join(to.brokers, ","), "silt.bootstrap.servers=" + strings.Join(from.brokers, ","),
+	}, overrides...)...)
+	return c.background("mirror", c.framework(kafkatest.Framework("connect"), "org.apache.kafka.connect.mirror.MirrorMaker", settings))
 }
 
 func (c *cluster) newKafkaSite() *site {
@@ -47,84 +95,6 @@ func (c *cluster) newKafkaSite() *site {
 	s := c.newSite(broker.Addr())
 	s.stop = broker.Stop
 	return s
-}
-
-func (s *site) create(topic string, partitions int32, configs map[string]*string) {
-	s.t.Helper()
-	_, err := s.admin.CreateTopic(s.ctx, partitions, -1, configs, topic)
-	must(s.t, err)
-}
-
-func (s *site) alter(topic string, changes ...kadm.AlterConfig) {
-	s.t.Helper()
-	altered, err := s.admin.AlterTopicConfigs(s.ctx, changes, topic)
-	must(s.t, err)
-	must(s.t, altered[0].Err)
-}
-
-// write adds month-old records in one transaction, with a tombstone among them. It returns once the transaction has ended.
-func (s *site) write(topic string, partitions int, end kgo.TransactionEndTry) {
-	s.t.Helper()
-	s.eventually("the partitions of "+topic, func() bool { return len(s.ends(s.admin.ListEndOffsets)[topic]) == partitions })
-	client := s.dial(s.brokers, kgo.TransactionalID("writer"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	defer client.Close()
-	s.writes++
-	records := make([]*kgo.Record, partitions*siteBatch)
-	for i := range records {
-		records[i] = &kgo.Record{
-			Topic: topic, Partition: int32(i % partitions), Timestamp: time.Now().AddDate(0, -1, 0).Add(time.Duration(i) * time.Second),
-			Key: fmt.Appendf(nil, "%d.%d", s.writes, i), Value: fmt.Append(nil, "committed: ", end),
-			Headers: []kgo.RecordHeader{{Key: "from", Value: []byte(s.brokers[0])}},
-		}
-	}
-	records[0].Value = nil
-	must(s.t, client.BeginTransaction())
-	must(s.t, client.ProduceSync(s.ctx, records...).FirstErr())
-	must(s.t, client.EndTransaction(s.ctx, end))
-	s.eventually("the markers", func() bool {
-		return maps.Equal(s.ends(s.admin.ListCommittedOffsets)[topic], s.ends(s.admin.ListEndOffsets)[topic])
-	})
-}
-
-// trim deletes the first few records of each partition.
-func (s *site) trim(topic string) {
-	s.t.Helper()
-	var starts kadm.Offsets
-	for partition := range s.ends(s.admin.ListEndOffsets)[topic] {
-		starts.AddOffset(topic, partition, 7+int64(partition), -1)
-	}
-	deleted, err := s.admin.DeleteRecords(s.ctx, starts)
-	must(s.t, err)
-	must(s.t, deleted.Error())
-}
-
-// topics lists the application's topics, and MirrorMaker's if asked.
-func (s *site) topics(withMirrors bool) []string {
-	s.t.Helper()
-	listed, err := s.admin.ListTopics(s.ctx)
-	must(s.t, err)
-	return slices.DeleteFunc(listed.Names(), func(name string) bool { return !withMirrors && !isApplicationTopic(name) })
-}
-
-func isApplicationTopic(name string) bool {
-	return name != "heartbeats" && !strings.HasSuffix(name, ".internal")
-}
-
-// ends returns the offset that list gives for each partition of the application's topics. It leaves
-// out partitions that answer with an error, as a new one on Kafka may.
-func (s *site) ends(list func(context.Context, ...string) (kadm.ListedOffsets, error)) map[string]map[int32]int64 {
-	s.t.Helper()
-	ends := map[string]map[int32]int64{}
-	for _, topic := range s.topics(false) {
-		ends[topic] = map[int32]int64{}
-		listed, _ := list(s.ctx, topic)
-		for partition, end := range listed[topic] {
-			if end.Err == nil {
-				ends[topic][partition] = end.Offset
-			}
-		}
-	}
-	return ends
 }
 
 func (s *site) catchUpGroup() {
