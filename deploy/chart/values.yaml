@@ -95,6 +95,38 @@ compactor:
   tolerations: []
   podAnnotations: {}
 
+# silt mirror copies topics from another cluster at the same offsets; see docs/use/migrating.md.
+mirror:
+  # The source's brokers, each as HOST:PORT. They turn the mirror on.
+  from: []
+  # Regular expressions for whole names. topics is required, and .* takes all. Left empty, groups takes all.
+  topics: ""
+  excludeTopics: ""
+  groups: ""
+  copyACLs: false
+  tls:
+    # Use TLS, and trust the public authorities.
+    enabled: false
+    # A Secret whose ca.crt is trusted in their place. It turns TLS on.
+    secret: ""
+    # Show the source the tls.crt and tls.key of that Secret.
+    clientCertificate: false
+  sasl:
+    # A Secret with the keys username and password, for the source.
+    secret: ""
+    # SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN. Left empty, it is the first.
+    mechanism: ""
+  # Several mirrors share the partitions.
+  replicas: 1
+  args: []
+  env: []
+  resources:
+    requests: { cpu: 1, memory: 1Gi }
+    limits: { memory: 1Gi }
+  nodeSelector: {}
+  tolerations: []
+  podAnnotations: {}
+
 monitoring:
   # These two need the Prometheus Operator. The alerts cover every Silt that a Prometheus scrapes, so one release is enough.
   serviceMonitor: false

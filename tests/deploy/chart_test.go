@@ -27,20 +27,23 @@ const requiredValues = "--set=image=silt:test,postgres.secret=database,bucket.ur
 func TestChartRefusesValuesThatCannotWork(t *testing.T) {
 	t.Parallel()
 	for values, complaint := range map[string]string{
-		"image=":                                       "image",
-		"postgres.secret=":                             "secret",
-		"bucket.url=file:///data":                      "url",
-		"gateway.replica=3":                            "replica",
-		"gateway.spool.size=10G":                       "size",
-		"gateway.autoscaling.target=60":                "target",
-		"log.format=xml":                               "format",
-		"compactor.undeleteWindow=7":                   "undeleteWindow",
-		"gateway.replicas=10":                          "maxReplicas",
-		"gateway.autoscaling.mode=keda":                "set gateway.autoscaling.prometheus",
-		"acls=true":                                    "the first ACL",
-		"tls.clientCertificates=true":                  "needs tls.secret",
-		"tls.clientCertificates=true,tls.secret=x":     "in superusers",
-		"acls=true,tls.secret=x,superusers={User:ops}": "the first ACL",
+		"image=":                                         "image",
+		"postgres.secret=":                               "secret",
+		"bucket.url=file:///data":                        "url",
+		"gateway.replica=3":                              "replica",
+		"gateway.spool.size=10G":                         "size",
+		"gateway.autoscaling.target=60":                  "target",
+		"log.format=xml":                                 "format",
+		"compactor.undeleteWindow=7":                     "undeleteWindow",
+		"mirror.from={kafka:9092}":                       "go together",
+		"mirror.from={SSL://kafka:9092},mirror.topics=a": "from",
+		"mirror.tls.clientCertificate=true":              "needs mirror.tls.secret",
+		"gateway.replicas=10":                            "maxReplicas",
+		"gateway.autoscaling.mode=keda":                  "set gateway.autoscaling.prometheus",
+		"acls=true":                                      "the first ACL",
+		"tls.clientCertificates=true":                    "needs tls.secret",
+		"tls.clientCertificates=true,tls.secret=x":       "in superusers",
+		"acls=true,tls.secret=x,superusers={User:ops}":   "the first ACL",
 	} {
 		out, err := tool(t, "helm", "template", "silt", inRepo("deploy/chart"), requiredValues, "--set="+values).CombinedOutput()
 		if err == nil || !strings.Contains(string(out), complaint) {
@@ -70,8 +73,8 @@ func TestChartTakesDaysTerabytesAndHowToLog(t *testing.T) {
 	} {
 		want(t, "how often the chart has "+text, strings.Count(out, text), times)
 	}
-	// A flag would win over SILT_LOG_LEVEL in env. The values of an older release, which an upgrade may reuse, have no log.
-	for _, values := range []string{"acls=false", "log=null"} {
+	// A flag would win over SILT_LOG_LEVEL in env. The values of an older release, which an upgrade may reuse, have no log and no mirror.
+	for _, values := range []string{"acls=false", "log=null,mirror=null"} {
 		want(t, "a flag for the log with "+values, strings.Contains(render(values), "--log-"), false)
 	}
 }
@@ -90,7 +93,7 @@ func TestChartRunsInKubernetes(t *testing.T) {
 			}
 		}
 		r.start(t, secrets{
-			"database": {"url": pgtest.Database(t)}, "keys": settings(store.Env()...), "admin": {"password": "admin-secret\n"},
+			"database": {"url": pgtest.Database(t)}, "keys": settings(store.Env()...), "admin": {"username": "admin", "password": "admin-secret\n"},
 			"certificate": {"tls.crt": read(t, server.File), "tls.key": read(t, server.KeyFile), "ca.crt": read(t, authority.File)},
 		})
 		return r
@@ -156,6 +159,23 @@ func TestChartRunsInKubernetes(t *testing.T) {
 		want(t, "volume claims", len(list[struct{}](t, r, "/api/v1", "persistentvolumeclaims")), 0)
 		r.stop(t)
 	})
+
+	t.Run("with a mirror of a cluster that has TLS and logins", func(t *testing.T) {
+		login := kgo.SASL(scram.Auth{User: "admin", Pass: "admin-secret"}.AsSha256Mechanism())
+		s := startSource(t, []string{"--tls-cert", server.File, "--tls-key", server.KeyFile, "--listen=sasl_ssl://127.0.0.1:0", "--admin-password=admin-secret"},
+			kgo.DialTLSConfig(authority.Client(nil)), login)
+		r := install(t, inRepo("deploy/chart"), "mirror", fmt.Sprintf(`{gateway: {replicas: 1, autoscaling: {mode: none}, zones: false, spool: {enabled: false}},
+			mirror: {from: [%q], topics: "[A-Z0-9]{20,}|x", excludeTopics: x, groups: ".+", copyACLs: true,
+				tls: {secret: certificate}, sasl: {secret: admin, mechanism: SCRAM-SHA-256}}}`, s.addr))
+		s.awaitCopy(t, r.bootstrap(), r.network.dialer(nil))
+		_, err := get("http://" + r.network["silt-mirror.mirror.svc:8080"] + "/metrics")
+		must(t, err)
+		_, env := r.all[0].commandLine()
+		for _, command := range [][]string{{"status"}, {"promote", s.topic, "--yes"}} { // As under kubectl exec.
+			output(t, withEnv(tool(t, binary, append([]string{"mirror"}, command...)...), env...))
+		}
+		r.stop(t)
+	})
 }
 
 // A release is the chart in one namespace, and a process for each pod that Kubernetes has placed.
@@ -164,7 +184,7 @@ type release struct {
 	namespace string
 	network   network
 
-	pods          []pod // The gateways first.
+	pods          []pod // A mirror, the gateways and the compactor, in that order.
 	all, gateways []*container
 }
 
@@ -189,11 +209,12 @@ func (r *release) install(t *testing.T, folder string, values ...string) {
 	replicas := func() int {
 		return list[struct{ Spec struct{ Replicas int } }](t, r, "/apis/apps/v1", "statefulsets")[0].Spec.Replicas
 	}
+	others := len(list[struct{}](t, r, "/apis/apps/v1", "deployments"))
 	eventually(t, func() error {
 		gateways := max(least, replicas())
 		r.pods = list[pod](t, r, "/api/v1", "pods")
-		if len(r.pods) != gateways+1 || slices.ContainsFunc(r.pods, func(p pod) bool { return p.Spec.NodeName == "" }) {
-			return fmt.Errorf("%d gateways and a compactor were not placed: %+v", gateways, list[struct{ Message string }](t, r, "/api/v1", "events"))
+		if len(r.pods) != gateways+others || slices.ContainsFunc(r.pods, func(p pod) bool { return p.Spec.NodeName == "" }) {
+			return fmt.Errorf("%d gateways and %d other pods were not placed: %+v", gateways, others, list[struct{ Message string }](t, r, "/api/v1", "events"))
 		}
 		return nil
 	})

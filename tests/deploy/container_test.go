@@ -148,10 +148,11 @@ func awaitGateways(t *testing.T, zones []string, options ...kgo.Opt) {
 	}
 }
 
+const shards = 64
+
 // roundTrip sends a record through each shard, and so through each gateway, and reads them back in a group.
 func roundTrip(t *testing.T, options ...kgo.Opt) (topic string) {
 	t.Helper()
-	const shards = 64
 	ctx, topic := waitContext(t), rand.Text()
 	producer := newClient(t, append(slices.Clip(options), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	_, err := kadm.NewClient(producer).CreateTopic(ctx, shards, -1, nil, topic)

@@ -42,6 +42,9 @@ func TestIAMPolicyLetsSiltWorkAndKeepsItToItsPrefix(t *testing.T) {
 	must(t, err)
 	t.Cleanup(gateway.Kill)
 	topic := roundTrip(t, kgo.SeedBrokers(gateway.Addr()))
+	source := startSource(t, nil)
+	source.startMirror(t, cfg)
+	source.awaitCopy(t, kgo.SeedBrokers(gateway.Addr()))
 	output(t, withEnv(tool(t, binary, "check", "--deep", "--postgres", cfg.Postgres, "--bucket", cfg.Bucket), cfg.Env...))
 
 	compactor, err := silttest.StartCompactor(t.Context(), cfg)

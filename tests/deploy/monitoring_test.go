@@ -92,6 +92,7 @@ func TestEveryMetricOfTheAlertsAndTheDashboardExists(t *testing.T) {
 		t.Cleanup(gateway.Kill)
 		processes, address = append(processes, gateway.Process), gateway.Addr()
 	}
+	processes = append(processes, startSource(t, nil).startMirror(t, cfg))
 
 	// Some series appear only with the first use, error or dropped connection, so cause one of each.
 	awaitGateways(t, []string{"", ""}, kgo.SeedBrokers(address))
@@ -136,7 +137,7 @@ var (
 	sample   = regexp.MustCompile(`(?m)^(\w+)(\{.*\})? `)
 	grouping = regexp.MustCompile(`\bby \(([^)]*)\)`)
 	// This also matches functions and ranges, so that they are not taken for metrics.
-	selector = regexp.MustCompile(`\[\w+\]|([a-z_]\w*)(\(|\{[^}]*\})?`)
+	selector = regexp.MustCompile(`\[[\w:]+\]|([a-z_]\w*)(\(|\{[^}]*\})?`)
 	matcher  = regexp.MustCompile(`(\w+)(=|=~|!=|!~)("[^"]*")`)
 )
 

@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,9 +32,10 @@ func TestUnitsAreValidAndShareAMachine(t *testing.T) {
 		}
 		unit := settings(text)
 		words := strings.Fields(os.Expand(unit["ExecStart"], func(name string) string { return env[name] }))
+		// Every listener moves to the machine's own address. The mirror's source is another machine, so it stays.
 		c := &container{
 			ip: ip, args: words[1:], env: env, probe: "http://" + ip + port + "/readyz", grace: waitTimeout,
-			here: []string{"=127.0.0.1:", "=" + ip + ":", "/var/lib/silt", t.TempDir()},
+			here: []string{"FROM=127.0.0.1:", "FROM=127.0.0.1:", "=127.0.0.1:", "=" + ip + ":", "/var/lib/silt", t.TempDir()},
 		}
 		c.start(t, words[0])
 		c.awaitReady(t)
@@ -42,6 +44,16 @@ func TestUnitsAreValidAndShareAMachine(t *testing.T) {
 	gateway, unit := start("silt-gateway.service", ":8080")
 	compactor, _ := start("silt-compactor.service", ":8079")
 	roundTrip(t, kgo.SeedBrokers(ip+":9092"))
+
+	source := startSource(t, nil)
+	env = maps.Clone(env)
+	for name, value := range settings(read(t, filepath.Join(packaged, "mirror.env"))) {
+		env[name] = strings.Trim(value, "'")
+	}
+	env["SILT_FROM"] = source.addr // The file's hosts are examples, and must never be dialled.
+	mirror, _ := start("silt-mirror.service", ":8078")
+	source.awaitCopy(t, kgo.SeedBrokers(ip+":9092"))
+	mirror.stop(t)
 
 	drain, err := time.ParseDuration(env["SILT_DRAIN_TIMEOUT"])
 	must(t, err)

@@ -1,5 +1,5 @@
 # Prometheus's alert rules for Silt. docs/operate/operations.md says what to do about each.
-# Scrape one cluster's gateways and compactors under one job, which is how the rules tell clusters apart.
+# Scrape one cluster's gateways, compactors and mirrors under one job, which is how the rules tell clusters apart.
 groups:
   - name: silt
     rules:
@@ -95,3 +95,26 @@ groups:
         for: 1h
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.job }} has no archive, because a process of the previous release is still running." }
+
+      - alert: SiltMirrorStopped
+        expr: max by (job) (silt_mirror_stopped_topics) > 0
+        labels: { severity: critical }
+        annotations: { summary: "A mirrored topic of {{ $labels.job }} no longer follows its source." }
+
+      - alert: SiltNoMirror
+        expr: last_over_time(sum by (job) (silt_mirror_partitions)[1d:15s]) > 0 unless count by (job) (silt_mirror_partitions)
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "No mirror of {{ $labels.job }} answers, though there were topics to copy." }
+
+      - alert: SiltMirrorFailing
+        expr: sum by (job) (increase(silt_mirror_failures_total[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations: { summary: "A mirror of {{ $labels.job }} keeps failing at one of its tasks." }
+
+      - alert: SiltMirrorBehind
+        expr: max by (job, topic) (silt_mirror_lag_offsets) > 0 unless max by (job, topic) (silt_mirror_time_left_seconds)
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "The mirror of {{ $labels.job }} is behind its source, and does not gain on it." }

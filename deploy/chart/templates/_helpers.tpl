@@ -13,6 +13,11 @@ app.kubernetes.io/component: gateway
 app.kubernetes.io/component: compactor
 {{- end }}
 
+{{- define "silt.mirrors" -}}
+{{ include "silt.selector" . }}
+app.kubernetes.io/component: mirror
+{{- end }}
+
 {{- define "silt.domain" -}}
 {{ .Values.gateway.domain | default (printf "%s-gateway.%s.svc" .Release.Name .Release.Namespace) }}
 {{- end }}
@@ -40,7 +45,7 @@ app.kubernetes.io/component: compactor
 {{- end }}
 {{- end }}
 
-{{/* Gateways and compactors share the next four templates. Each takes the root context and the values of the role. */}}
+{{/* Gateways, compactors and mirrors share the next four templates. Each takes the root context and the values of the role. */}}
 {{- define "silt.pod" -}}
 serviceAccountName: {{ .root.Release.Name }}
 automountServiceAccountToken: false

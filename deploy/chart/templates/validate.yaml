@@ -18,3 +18,9 @@
 {{- if and (eq $scaling.mode "keda") (not (and $scaling.prometheus .Values.monitoring.serviceMonitor)) }}
 {{- fail "keda reads silt_load from Prometheus: set gateway.autoscaling.prometheus and monitoring.serviceMonitor" }}
 {{- end }}
+{{- if ne (empty (.Values.mirror).from) (empty (.Values.mirror).topics) }}
+{{- fail "mirror.from and mirror.topics go together: give both to run a mirror, or neither" }}
+{{- end }}
+{{- if and ((.Values.mirror).tls).clientCertificate (not .Values.mirror.tls.secret) }}
+{{- fail "mirror.tls.clientCertificate needs mirror.tls.secret" }}
+{{- end }}

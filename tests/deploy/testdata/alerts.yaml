@@ -185,3 +185,58 @@ tests:
         eval_time: 35m
         exp_samples:
           - { labels: '{alertname="SiltCompactorFailing"}', value: 1 }
+
+  - name: a mirrored topic stops
+    interval: 1m
+    input_series:
+      - { series: 'silt_mirror_stopped_topics{job="j",instance="i"}', values: 0x2 1x5 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - { labels: '{alertname="SiltMirrorStopped"}', value: 1 }
+
+  - name: one mirror dies, and another is replaced and later stopped when all is promoted
+    interval: 1m
+    input_series:
+      - { series: 'silt_mirror_partitions{job="j",instance="i"}', values: 4x10 stale }
+      - { series: 'silt_mirror_partitions{job="done",instance="old"}', values: 4 stale }
+      - { series: 'silt_mirror_partitions{job="done",instance="new"}', values: _ 4 0 stale }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 14m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 18m
+        exp_samples:
+          - { labels: '{alertname="SiltNoMirror"}', value: 1 }
+
+  - name: a mirror keeps failing
+    interval: 1m
+    input_series:
+      - { series: 'silt_mirror_failures_total{job="j",instance="i"}', values: 0+1x20 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 15m
+        exp_samples:
+          - { labels: '{alertname="SiltMirrorFailing"}', value: 1 }
+
+  - name: a mirror catches up for a while, and then no longer
+    interval: 1m
+    input_series:
+      - { series: 'silt_mirror_lag_offsets{job="j",instance="i",topic="t"}', values: 900x50 }
+      - { series: 'silt_mirror_time_left_seconds{job="j",instance="i",topic="t"}', values: 60x20 stale }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - { labels: '{alertname="SiltMirrorBehind"}', value: 1 }
