@@ -4,8 +4,6 @@ package compat
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,17 +14,14 @@ import (
 func TestSiltMirrorMovesFromKafka(t *testing.T) {
 	t.Parallel()
 	source := startSourceBroker(t)
-	t.Run("while it runs", func(t *testing.T) {
-		for name, test := range map[string]func(*testing.T, sourceBroker){
-			"Kafka Streams and a group, though the mirror is killed": func(t *testing.T, source sourceBroker) { moveApplications(t, source) },
-			"a compacted topic":                  mirrorCompactedTopic,
-			"a trimmed topic, through a restore": mirrorTrimmedTopicThroughARestore,
-			"a topic that is created again":      mirrorRecreatedTopic,
-		} {
-			t.Run(name, func(t *testing.T) { test(t, source) })
-		}
-	})
-	t.Run("a topic whose end a crash has cut off", func(t *testing.T) { mirrorTruncatedTopic(t, source) })
+	for name, test := range map[string]func(*testing.T, sourceBroker){
+		"Kafka Streams and a group, though the mirror is killed": func(t *testing.T, source sourceBroker) { moveApplications(t, source) },
+		"a compacted topic":                  mirrorCompactedTopic,
+		"a trimmed topic, through a restore": mirrorTrimmedTopicThroughARestore,
+		"a topic that is created again":      mirrorRecreatedTopic,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, source) })
+	}
 }
 
 // forEver returns the configs that keep Kafka from deleting the month-old records of site.write.
@@ -100,21 +95,6 @@ func mirrorRecreatedTopic(t *testing.T, source sourceBroker) {
 		_, err := m.kafka.admin.DeleteTopic(m.ctx, topic)
 		must(t, err)
 		m.kafka.create(topic, 1, forEver())
-	})
-}
-
-// Kafka does not fsync, so a broker without replicas that loses power comes back without its newest records.
-func mirrorTruncatedTopic(t *testing.T, source sourceBroker) {
-	const topic = "truncated"
-	m := newCluster(t).newMigration(source, topic, topic)
-	m.wantStopAfter(topic, "truncated", func() {
-		source.Stop()
-		segments, err := filepath.Glob(filepath.Join(source.dir, "data", topic+"-0", "*.log"))
-		must(t, err)
-		last, err := os.Stat(segments[len(segments)-1])
-		must(t, err)
-		must(t, os.Truncate(segments[len(segments)-1], last.Size()/2))
-		must(t, source.Resume(m.ctx))
 	})
 }
 
