@@ -46,7 +46,7 @@ type runningMirror struct {
 func (s *standby) variables() []string {
 	return []string{
 		"SILT_POSTGRES=" + s.postgres, "SILT_BUCKET=" + s.bucket, "SILT_BROKERS=" + s.target.Addr(),
-		"SILT_FROM=" + s.source.listener(0), "SILT_TOPICS=.*", "SILT_SYNC_INTERVAL=100ms", "SILT_HTTP=127.0.0.1:0",
+		"SILT_MIRROR_FROM=" + s.source.listener(0), "SILT_TOPICS=.*", "SILT_SYNC_INTERVAL=100ms", "SILT_HTTP=127.0.0.1:0",
 	}
 }
 

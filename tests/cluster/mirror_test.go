@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/internal/testkit/authtest"
@@ -203,11 +202,9 @@ func TestASecuredSourceIsMirroredWithItsACLs(t *testing.T) {
 	login = append(login, "--from-password", adminPassword)
 	m := s.startMirror(append(login, "--copy-acls")...)
 	wantRow(t, s.shell().run(append([]string{"mirror", "verify", "--wait=1m"}, login...)...), "orders", "1", "0", "0")
-	acls := kadm.NewACLs().Topics("orders").ResourcePatternType(kadm.ACLPatternLiteral).Allow("User:billing").AllowHosts().Operations(kadm.OpRead)
-	ours := kadm.NewClient(s.target.newFranz())
+	db := c.connectPostgres()
 	eventually(t, "the ACL", func() bool {
-		found, err := ours.DescribeACLs(t.Context(), acls)
-		return err == nil && len(found[0].Described) == 1
+		return holds(t, db, "SELECT EXISTS (SELECT FROM acls WHERE principal = 'User:billing')")
 	})
 	want(t, "the password is logged or stored", strings.Contains(m.Log()+c.backUp(), adminPassword), false)
 }

@@ -26,8 +26,9 @@ type connectionFlags struct {
 }
 
 // SourceFlags say how to reach the cluster that a mirror copies.
+// To silt consume, SILT_FROM is a place in a log, so --from has a second variable for a shell that runs both.
 type SourceFlags struct {
-	From   []string    `required:"" placeholder:"HOST:PORT" help:"Brokers of the source, which is any cluster that speaks Kafka's protocol. It is only read."`
+	From   []string    `required:"" env:"SILT_MIRROR_FROM,SILT_FROM" placeholder:"HOST:PORT" help:"Brokers of the source, which is any cluster that speaks Kafka's protocol. It is only read."`
 	Zone   string      `name:"from-zone" placeholder:"NAME" help:"If the source is a Silt, keep to its gateways in this zone."`
 	Access accessFlags `embed:"" prefix:"from-" xorprefix:"from-" set:"dashes=--from-"`
 }
