@@ -14,7 +14,7 @@ import (
 	"github.com/silt/silt/internal/testkit/kafkatest"
 )
 
-// mirrorMakerSettings make MirrorMaker 2 as fast as it gets. It has a task for each core and large batches, five of them in flight.
+// mirrorMakerSettings tune MirrorMaker 2 for speed. It has a task for each core, large fetches, and large batches, five of them in flight.
 // It does not record how offsets translate, which a real migration would need. The blanks are both addresses, the topic and the tasks.
 const mirrorMakerSettings = `
 clusters = kafka, silt
@@ -31,6 +31,7 @@ emit.offset-syncs.enabled = false
 sync.topic.acls.enabled = false
 
 kafka.consumer.max.poll.records = 5000
+kafka.consumer.max.partition.fetch.bytes = 4194304
 kafka.consumer.receive.buffer.bytes = -1
 silt.producer.send.buffer.bytes = -1
 silt.producer.enable.idempotence = true
@@ -69,12 +70,12 @@ func SiltMirror(ctx context.Context, from *Migration, to *Cluster, topic string)
 		"--postgres", to.Config.Postgres, "--bucket", to.Config.Bucket, "--http", "127.0.0.1:0"), nil
 }
 
-// MirrorMaker is MirrorMaker 2, with the heap that Kafka's start script gives it. It writes through the cluster's gateway.
+// MirrorMaker is MirrorMaker 2, with the largest heap that Kafka's start script allows it. It writes through the cluster's gateway.
 func MirrorMaker(ctx context.Context, from *Migration, to *Cluster, topic string) (*exec.Cmd, error) {
 	path := filepath.Join(from.dir, "mirror-maker.properties")
 	settings := fmt.Appendf(nil, mirrorMakerSettings, from.Addr(), to.Addr(), topic, runtime.NumCPU())
 	cmd := kafkatest.Framework("connect").Tool(ctx, "org.apache.kafka.connect.mirror.MirrorMaker", path)
-	cmd.Env = append(os.Environ(), "JAVA_TOOL_OPTIONS=-Xms256m -Xmx2g")
+	cmd.Env = append(os.Environ(), "JAVA_TOOL_OPTIONS=-Xms2g -Xmx2g")
 	return cmd, os.WriteFile(path, settings, 0o600)
 }
 

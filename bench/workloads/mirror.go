@@ -49,10 +49,12 @@ func (mirroring) layout() report.Layout {
 		Columns: []report.Column{
 			{Title: "seconds in all", Decimals: 1},
 			{Title: "MiB/s", Decimals: 0},
+			{Title: "in the last quarter", Decimals: 0},
 			{Title: "CPU s/GiB", Decimals: 2},
 			{Title: "the copier's peak memory, MiB", Decimals: 0},
 		},
 		Notes: "The rate and the CPU time are those of the backlog's second half, so they leave out the copier's start and warm-up. " +
+			"A copier that is still warming up is faster in the last quarter. " +
 			"CPU time is that of the copier, the gateway and Postgres.",
 	}
 }
@@ -77,17 +79,22 @@ func (m mirroring) run(ctx context.Context, sys rig.System, _ string) (r report.
 		if err != nil {
 			return err
 		}
-		if half.records >= records.Count {
-			return errors.New("the second half was copied too soon to be timed; raise --round-bytes")
+		most, err := awaitCopied(ctx, c, records.Count/4*3)
+		if err != nil {
+			return err
+		}
+		if most.records >= records.Count {
+			return errors.New("the last quarter was copied too soon to be timed; raise --round-bytes")
 		}
 		whole, err := awaitCopied(ctx, c, records.Count)
 		if err != nil {
 			return err
 		}
-		bytes := float64((whole.records - half.records) * records.ValueBytes)
+		bytesSince := func(p copyProgress) float64 { return float64((whole.records - p.records) * records.ValueBytes) }
+		rateSince := func(p copyProgress) float64 { return bytesSince(p) / mib / whole.at.Sub(p.at).Seconds() }
 		r.Figures = []float64{
-			whole.at.Sub(began).Seconds(), bytes / mib / whole.at.Sub(half.at).Seconds(),
-			(whole.CPUSeconds - half.CPUSeconds) / (bytes / gib), whole.PeakMiB,
+			whole.at.Sub(began).Seconds(), rateSince(half), rateSince(most),
+			(whole.CPUSeconds - half.CPUSeconds) / (bytesSince(half) / gib), whole.PeakMiB,
 		}
 		return m.backlog.consume(ctx, c.Addr(), backlogTopic, func(int64) {})
 	})
