@@ -17,6 +17,24 @@ type Copy struct {
 	Start     Offset  // The source's start offset, which is not past the copy's end.
 	Slices    []Slice // They are merged slices, without their commit times.
 	Turns     []Turn
+
+	// Hole is the first offset that the source's key compaction has left without a batch, or 0 if there is none. MarkerLife is how many
+	// milliseconds the source keeps a marker once its transaction's records are gone.
+	Hole       Offset
+	MarkerLife int64
+}
+
+// Doubted returns those of the open transactions whose markers may have been in the copy's hole.
+func (c Copy) Doubted(open []OpenTransaction) (doubted []ProducerKey) {
+	if c.Hole == 0 || c.Resume > c.From {
+		return nil
+	}
+	for _, o := range open {
+		if !slices.ContainsFunc(c.Turns, func(t Turn) bool { return t.Producer == o.Producer && t.Offset < c.Hole }) {
+			doubted = append(doubted, ProducerKey{c.Partition.ID, o.Producer})
+		}
+	}
+	return doubted
 }
 
 // A Turn is a batch of a copy that belongs to a transaction or ends one.
@@ -30,7 +48,7 @@ type Turn struct {
 
 // Mirror appends a copy to its partition, and returns Stored. Any other outcome changes nothing. It is OutOfOrder if the head is
 // not where the copy begins, so a repeat is never stored and no offset is left out. It is NoTransaction if the copy ends an open
-// transaction without saying how.
+// transaction without saying how, or may lack its marker. The scratch state must have the producers that the copy doubts.
 func Mirror(s *Scratch, entries Entries, c Copy, now int64) Outcome {
 	id := c.Partition.ID
 	log, exists := s.logs[id]
@@ -41,6 +59,15 @@ func Mirror(s *Scratch, entries Entries, c Copy, now int64) Outcome {
 		return Gone
 	case log.Head != c.From:
 		return OutOfOrder
+	}
+	for _, key := range c.Doubted(log.Open) {
+		// The source had a record of the transaction shortly before it was opened here, so it kept the marker for a MarkerLife from then.
+		// Half of that is a margin for the time that a copy, or a pass of the source's key compaction, takes.
+		if p, read := s.Producers[key]; !read {
+			return OutOfOrder // Another mirror has opened it since the caller looked.
+		} else if now-p.WrittenAt >= c.MarkerLife/2 {
+			return NoTransaction
+		}
 	}
 	t := turner{partition: id, open: log.Open, epochs: map[ProducerID]int16{}}
 	if c.Resume > c.From {

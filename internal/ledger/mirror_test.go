@@ -35,3 +35,30 @@ func TestAMirroredBatchArrivesAtItsCommit(t *testing.T) {
 	row := Rows(Partition{}, []Slice{mirroredSlice()})[0]
 	wantEqual(t, "arrival", row.ArrivalOf(LogBatch{Base: 100, Batch: batch.Empty(20, 5)}).Latest, 1000)
 }
+
+func TestAHoleIsRefusedOnceItCanHaveHeldAnOpenTransactionsMarker(t *testing.T) {
+	const openedAt, markerLife = 1000, 600
+	one, two := Identity{1, 3}, Identity{2, 0}
+	for name, c := range map[string]struct {
+		hole  Offset
+		turns []Turn
+		now   int64
+		want  Outcome
+	}{
+		"soon after its records":        {105, nil, openedAt + 299, Stored},
+		"long after its records":        {105, nil, openedAt + 300, NoTransaction},
+		"without a hole":                {0, nil, openedAt + 300, Stored},
+		"after more of its records":     {105, []Turn{{one, 100, Ongoing}}, openedAt + 300, Stored},
+		"after its marker":              {105, []Turn{{one, 100, Aborted}}, openedAt + 300, Stored},
+		"after another's marker":        {105, []Turn{{two, 100, Aborted}}, openedAt + 300, NoTransaction},
+		"before what may be a next one": {105, []Turn{{one, 110, Ongoing}, {one, 111, Committed}}, openedAt + 300, NoTransaction},
+	} {
+		s := NewScratch()
+		s.open[0], s.logs[64] = true, Log{Head: 100, Open: []OpenTransaction{{1, 90}}}
+		s.Producers[ProducerKey{64, 1}] = Producer{WrittenAt: openedAt, Open: true, OpenSince: 90}
+		copied := Copy{
+			Partition: Partition{ID: 64}, From: 100, Resume: 100, Slices: []Slice{mirroredSlice()}, Turns: c.turns, Hole: c.hole, MarkerLife: markerLife,
+		}
+		wantEqual(t, name, Mirror(s, Entries{}, copied, c.now), c.want)
+	}
+}

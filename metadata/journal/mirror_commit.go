@@ -41,6 +41,7 @@ func (cs *Commits) Mirror(ctx context.Context, seg CopiedSegment) ([]ledger.Outc
 	for _, c := range seg.Copies {
 		shard := n.of(c.Partition.Shard)
 		shard.Partitions, topics = append(shard.Partitions, c.Partition.ID), appendUnlessLast(topics, c.Topic)
+		shard.Producers = append(shard.Producers, c.Doubted(cs.views.Logs([]ledger.Partition{c.Partition})[0].Open)...)
 	}
 	var locked *lockedShards
 	err := cs.pool.Commits.Transact(ctx, func(tx *pg.Pipeline) (err error) {

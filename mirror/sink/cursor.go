@@ -51,6 +51,11 @@ func (w *Writer) Open(ctx context.Context, topic *journal.Topic) ([]*Cursor, err
 	if err != nil {
 		return nil, err
 	}
+	// If another mirror has committed meanwhile, a leader epoch may be newer than its head, and the source would seem truncated.
+	// After this refresh, such a cursor's first Position fails.
+	if err := w.cfg.Store.Views.Refresh(ctx); err != nil {
+		return nil, err
+	}
 	cursors := make([]*Cursor, len(topic.Partitions))
 	for i, p := range status[0].Progress {
 		cursors[i] = &Cursor{Topic: topic, Partition: int32(i), writer: w, at: Position{p.Head, p.LeaderEpoch}, start: p.Start}
@@ -84,6 +89,6 @@ var refusals = map[ledger.Outcome]error{
 	ledger.OutOfOrder: ErrMoved,
 	ledger.Gone:       ErrFenced,
 	ledger.Dropped:    errors.New("its shard takes no writes at the moment"),
-	ledger.NoTransaction: fmt.Errorf("%w: key compaction has removed the marker of a transaction that is open here, so its end is unknown",
-		ErrDiverged),
+	ledger.NoTransaction: fmt.Errorf("%w: key compaction may have removed the marker of a transaction that is open here, so its end is "+
+		"unknown; give the source's topic a delete.retention.ms of more than twice the mirror's longest outage", ErrDiverged),
 }

@@ -1,6 +1,7 @@
 package sink
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/silt/silt/internal/batch"
@@ -27,7 +28,6 @@ type piece struct {
 	ledger.Copy // It has no slices until its segment is encoded.
 	cursor      *Cursor
 	batches     []batch.Batch
-	bytes       int64
 	to          Position
 }
 
@@ -68,7 +68,10 @@ func (p *piece) add(b batch.Batch) error {
 	if err := p.noteTurn(b); err != nil {
 		return fmt.Errorf("%w, at offset %d: %w", ErrUnreadable, base, err)
 	}
-	p.batches, p.bytes, p.to = append(p.batches, b), p.bytes+int64(len(b)), Position{end, b.LeaderEpoch()}
+	if base > p.to.Offset {
+		p.Hole = cmp.Or(p.Hole, p.to.Offset)
+	}
+	p.batches, p.to = append(p.batches, b), Position{end, b.LeaderEpoch()}
 	return nil
 }
 
@@ -102,6 +105,6 @@ func (p *piece) join(next *piece) bool {
 		return false
 	}
 	p.batches, p.Turns = append(p.batches, next.batches...), append(p.Turns, next.Turns...)
-	p.bytes, p.Start, p.to = p.bytes+next.bytes, next.Start, next.to
+	p.Hole, p.Start, p.to = cmp.Or(p.Hole, next.Hole), next.Start, next.to
 	return true
 }

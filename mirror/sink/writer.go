@@ -84,6 +84,7 @@ func (w *Writer) Add(ctx context.Context, c *Cursor, f Fetched) error {
 		return err
 	}
 	p.cursor, p.Partition = c, c.partition()
+	p.MarkerLife = cmp.Or(w.cfg.Store.Topics.ByID(c.Topic.ID), c.Topic).Settings.DeleteRetentionMs
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
