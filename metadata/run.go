@@ -30,8 +30,8 @@ const (
 const producerExpiry = 7 * 24 * time.Hour
 
 // Run does a gateway's chores until ctx ends. Besides those of Follow, it folds the journal, aborts transactions that have
-// timed out, finishes promotions, expires idle producers and transactional ids, and drops deleted schemas from memory. routedHere says
-// which shards and slots this process looks after. It folds and aborts for the others only when their own gateway is overdue.
+// timed out, finishes promotions, expires idle producers, transactional ids and copied offsets, and drops deleted schemas from memory.
+// routedHere says which shards and slots this process looks after. It folds and aborts for the others only when their own gateway is overdue.
 func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) error {
 	var g errgroup.Group
 	chore := func(name string, interval time.Duration, do func(context.Context) error) {
@@ -47,6 +47,7 @@ func (s *Store) Run(ctx context.Context, routedHere func(ledger.Shard) bool) err
 	})
 	chore("finish promotions", promotionInterval, s.Mirrors.FinishPromotions)
 	chore("expire transactional ids", idleExpiryInterval, s.Transactions.ExpireIdle)
+	chore("forget the copied offsets of deleted groups", idleExpiryInterval, s.Groups.ExpireCopies)
 	chore("look for deleted schemas", schemasInterval, s.Schemas.Refresh)
 	return g.Wait()
 }

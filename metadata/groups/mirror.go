@@ -43,6 +43,22 @@ const retainCopies = `
 UPDATE group_offsets SET retained_from = now()
 WHERE slot = $1 AND group_id = $2 AND topic_id = ANY ($3) AND retained_from < now() - interval '1 day'`
 
+// A cluster without mirrors stops at the EXISTS. EXCEPT reads each table once, whatever the planner believes of their sizes.
+const deleteOrphanedCopies = `
+DELETE FROM mirror_offsets WHERE ctid = ANY (ARRAY(
+    SELECT ctid FROM mirror_offsets
+    WHERE EXISTS (SELECT FROM mirror_offsets)
+      AND group_id = ANY (ARRAY(SELECT group_id FROM mirror_offsets EXCEPT SELECT group_id FROM groups LIMIT 1000))
+    LIMIT 100000 FOR UPDATE SKIP LOCKED))`
+
+// ExpireCopies forgets what was last copied for groups that no longer exist. A standby would otherwise keep that for good.
+func (s *Store) ExpireCopies(ctx context.Context) error {
+	return s.pool.Work.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(deleteOrphanedCopies)
+		return nil
+	})
+}
+
 // EmptyHeader is the stored state of a classic group that has never had a member, and has been empty since a time in milliseconds.
 func EmptyHeader(since int64) []byte {
 	const version, classic, laterFields = 1, 1, 6

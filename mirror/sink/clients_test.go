@@ -33,6 +33,8 @@ func TestClientsOfMirroredTopics(t *testing.T) {
 		r.story("retention begins with the promotion", retentionBeginsWithPromotion)
 		r.story("keys are compacted up to the source's open transaction", keysAreCompacted)
 		r.story("groups' offsets are copied until the group comes over", offsetsAreCopied)
+		r.story("a group's offset is not copied under an open transaction", pendingOffsetsAreSpared)
+		r.story("a copied offset lasts as long as the source has it, and no trace outlasts its group", copiedOffsetsLast)
 	})
 	wantEqual(r, "findings", r.findings(), nil)
 }
@@ -51,7 +53,7 @@ func (r *rig) awaitMerged(t *journal.Topic) {
 
 func recordsKeepTheirOffsets(r *rig) {
 	const logAppendTime = 0x08
-	topic := r.create("offsets", 1, topicconfig.Overrides{"message.timestamp.type": "LogAppendTime"})
+	topic := r.create("offsets", topicconfig.Overrides{"message.timestamp.type": "LogAppendTime"})
 	c, stamped := r.open(topic), records(5000, "e")
 	stamped.Attributes |= logAppendTime
 	r.check(r.add(c, 1001, plain(990, "gone"), plain(1000, "a", "b", "c"), plain(1010, "d"), at(1011, batch.Empty(9, longAgo)), stamped.Bytes()[:70]))
@@ -71,7 +73,7 @@ func recordsKeepTheirOffsets(r *rig) {
 }
 
 func transactionsEndAsInTheSource(r *rig) {
-	topic := r.create("transactions", 1, nil)
+	topic := r.create("transactions", nil)
 	// The source's producer has the very id that a producer of Silt's already has.
 	own := r.client(kgo.TransactionalID("own"), kgo.DefaultProduceTopic(topic.Name))
 	id, _, err := own.ProducerID(r.Context())
@@ -94,7 +96,7 @@ func transactionsEndAsInTheSource(r *rig) {
 }
 
 func writesAreRefused(r *rig) {
-	topic := r.create("refusals", 1, nil)
+	topic := r.create("refusals", nil)
 	c, conn, admin := r.open(topic), must(wire.Dial(r.Context(), r.broker)), kadm.NewClient(r.client())
 	defer conn.Close()
 	r.check(r.add(c, 0, plain(0, "a")))
@@ -126,7 +128,7 @@ func writesAreRefused(r *rig) {
 }
 
 func consumerAheadWaits(r *rig) {
-	topic := r.create("ahead", 1, nil)
+	topic := r.create("ahead", nil)
 	conn := must(wire.Dial(r.Context(), r.broker))
 	defer conn.Close()
 	fetch := func() error {
@@ -145,7 +147,7 @@ func consumerAheadWaits(r *rig) {
 func retentionBeginsWithPromotion(r *rig) {
 	var topics [2]*journal.Topic
 	for i, name := range []string{"kept", "expiring"} {
-		topics[i] = r.create(name, 1, topicconfig.Overrides{"retention.ms": "1"})
+		topics[i] = r.create(name, topicconfig.Overrides{"retention.ms": "1"})
 		r.check(r.add(r.open(topics[i]), 0, plain(0, "a", "b")))
 		r.awaitMerged(topics[i])
 	}
@@ -157,7 +159,7 @@ func retentionBeginsWithPromotion(r *rig) {
 }
 
 func keysAreCompacted(r *rig) {
-	topic := r.create("compacted", 1, topicconfig.Overrides{"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0.0"})
+	topic := r.create("compacted", topicconfig.Overrides{"cleanup.policy": "compact", "min.cleanable.dirty.ratio": "0.0"})
 	c := r.open(topic)
 	r.check(r.add(c, 0, plain(3, "a", "b"), transactional(1, 10, "a"), commit(1, 11), transactional(1, 20, "b"), abort(1, 21), plain(30, "c")))
 	r.eventually("the old record is gone", func() bool { return r.read(topic, 0, "c") == "4:b 10:a 30:c" })
@@ -169,11 +171,11 @@ func keysAreCompacted(r *rig) {
 
 func offsetsAreCopied(r *rig) {
 	const group = "billing"
-	topic, admin := r.create("grouped", 1, nil), kadm.NewClient(r.client())
+	topic, admin := r.create("grouped", nil), kadm.NewClient(r.client())
 	r.check(r.add(r.open(topic), 0, plain(0, "a", "b", "c", "d", "e", "f")))
 	copyOffset := func(why string, source ledger.Offset, want int64) (left []string) {
 		r.Helper()
-		left = must(r.Store.Mirrors.CopyOffsets(r.Context(), groups.Copies{group: {{Topic: topic.ID}: {Offset: source}}}))
+		left = r.copyOffsets(topic, source, group)
 		got, _ := must(admin.FetchOffsets(r.Context(), group)).Lookup(topic.Name, 0)
 		wantEqual(r, why, got.At, want)
 		return left
@@ -196,4 +198,46 @@ func offsetsAreCopied(r *rig) {
 	copyOffset("once the group has got further in the source", 4, 4)
 	r.check(r.Store.Mirrors.Promote(r.Context(), topic.ID))
 	copyOffset("after the promotion", 5, 4)
+}
+
+// copyOffsets gives the groups an offset in a topic's first partition, and returns those that were left alone.
+func (r *rig) copyOffsets(t *journal.Topic, offset ledger.Offset, ids ...string) (left []string) {
+	copies := groups.Copies{}
+	for _, id := range ids {
+		copies[id] = map[groups.TopicPartition]groups.CommittedOffset{{Topic: t.ID}: {Offset: offset}}
+	}
+	return must(r.Store.Mirrors.CopyOffsets(r.Context(), copies))
+}
+
+func pendingOffsetsAreSpared(r *rig) {
+	const name = "pending"
+	topic, client := r.create(name, nil), r.client(kgo.TransactionalID(name), kgo.TransactionTimeout(5*patience))
+	id, epoch, err := client.ProducerID(r.Context())
+	r.check(err)
+	conn := must(wire.Dial(r.Context(), r.broker))
+	defer conn.Close()
+	enrol := kmsg.AddOffsetsToTxnRequest{Version: 2, TransactionalID: name, ProducerID: id, ProducerEpoch: epoch, Group: name}
+	commit := kmsg.TxnOffsetCommitRequest{
+		Version: 2, TransactionalID: name, ProducerID: id, ProducerEpoch: epoch, Group: name,
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: name, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{}}}},
+	}
+	r.eventually("the offset is pending", func() bool {
+		return must(enrol.RequestWith(r.Context(), conn)).ErrorCode == 0 && must(commit.RequestWith(r.Context(), conn)).Topics[0].Partitions[0].ErrorCode == 0
+	})
+	wantEqual(r, "groups that are left", r.copyOffsets(topic, 0, name, "not pending"), []string{name})
+}
+
+func copiedOffsetsLast(r *rig) {
+	topic, admin := r.create("lasting", nil), kadm.NewClient(r.client())
+	r.copyOffsets(topic, 0, "stays", "goes")
+	r.count(`UPDATE group_offsets SET retained_from = now() - interval '6 days' WHERE topic_id = $1 RETURNING 1`, topic.ID)
+	r.copyOffsets(topic, 0, "stays")
+	wantEqual(r, "old offsets", r.count(`SELECT count(*) FROM group_offsets WHERE topic_id = $1 AND retained_from < now() - interval '1 day'`, topic.ID), 1)
+
+	r.eventually("the group is deleted", func() bool {
+		_, _ = admin.DeleteGroup(r.Context(), "goes") // It fails until the coordinator has found the group.
+		return r.count(`SELECT count(*) FROM groups WHERE group_id = 'goes'`) == 0
+	})
+	r.check(r.Store.Groups.ExpireCopies(r.Context()))
+	wantEqual(r, "last copies", r.count(`SELECT count(*) FROM mirror_offsets WHERE topic_id = $1`, topic.ID), 1)
 }

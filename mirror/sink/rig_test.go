@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/silt/silt/cluster"
@@ -148,9 +149,9 @@ func (r *rig) eventually(what string, done func() bool) {
 	}
 }
 
-func (r *rig) create(name string, partitions int, configs topicconfig.Overrides) *journal.Topic {
+func (r *rig) create(name string, configs topicconfig.Overrides) *journal.Topic {
 	r.Helper()
-	topic := journal.NewTopic{Name: name, Partitions: partitions, ReplicationFactor: 1, Configs: configs}
+	topic := journal.NewTopic{Name: name, Partitions: 1, ReplicationFactor: 1, Configs: configs}
 	r.check(r.Store.Mirrors.Create(r.Context(), topic, journal.Source{Cluster: "source", TopicID: [16]byte{1}}))
 	return r.Store.Topics.ByName(name)
 }
@@ -166,6 +167,15 @@ func (r *rig) add(c *sink.Cursor, start ledger.Offset, batches ...[]byte) error 
 	r.check(r.writer.Flush(r.Context()))
 	_, err := c.Position()
 	return err
+}
+
+// count runs a statement that returns one number.
+func (r *rig) count(sql string, args ...any) (n int) {
+	r.Helper()
+	conn := must(pgx.Connect(r.Context(), r.postgres))
+	defer conn.Close(r.Context())
+	r.check(conn.QueryRow(r.Context(), sql, args...).Scan(&n))
+	return n
 }
 
 func (r *rig) progress(t *journal.Topic) mirrors.Progress {

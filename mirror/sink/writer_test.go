@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/silt/silt/cluster/recovery"
 	"github.com/silt/silt/cluster/restore"
 	"github.com/silt/silt/cluster/salvage"
@@ -18,6 +16,7 @@ import (
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/testkit/pgtest"
 	"github.com/silt/silt/internal/testkit/wire"
+	"github.com/silt/silt/internal/topicconfig"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/metadata/leases"
@@ -30,13 +29,14 @@ func TestAWriterWithoutGateways(t *testing.T) {
 	r.story("a second mirror changes nothing", secondMirrorChangesNothing)
 	r.story("a source that differs overwrites nothing", differingSourceOverwritesNothing)
 	r.story("a source whose start overtakes the mirror is followed", overtakingStartIsFollowed)
+	r.story("a marker that the source may have removed is missed", removedMarkerIsMissed)
 	r.story("a failed upload leaves no hole, and memory is bounded", failedUploadLeavesNoHole)
 	r.story("names are not shared, and promotions are whole", namesAndPromotions)
 	r.story("mirrors share the partitions, and report their lag", sharingAndLag)
 }
 
 func secondMirrorChangesNothing(r *rig) {
-	topic := r.create("twice", 1, nil)
+	topic := r.create("twice", nil)
 	first, second, idle := r.open(topic), r.open(topic), r.open(topic)
 	r.check(r.add(first, 0, plain(0, "a", "b")))
 	r.wantError("a repeat", r.add(second, 0, plain(0, "a", "b"), plain(2, "c")), sink.ErrMoved)
@@ -46,7 +46,7 @@ func secondMirrorChangesNothing(r *rig) {
 }
 
 func differingSourceOverwritesNothing(r *rig) {
-	topic := r.create("differs", 1, nil)
+	topic := r.create("differs", nil)
 	r.check(r.add(r.open(topic), 0, transactional(1, 0, "a", "b")))
 	damaged, emptied := plain(2, "c"), records(2, "c").From(1, 3, -1)
 	damaged[len(damaged)-2]++
@@ -71,7 +71,7 @@ func differingSourceOverwritesNothing(r *rig) {
 }
 
 func overtakingStartIsFollowed(r *rig) {
-	topic := r.create("overtaken", 1, nil)
+	topic := r.create("overtaken", nil)
 	c := r.open(topic)
 	r.check(r.add(c, 100))
 	r.wantLog(topic, 100, 100, 100)
@@ -80,6 +80,15 @@ func overtakingStartIsFollowed(r *rig) {
 	r.check(r.add(c, 200, plain(200, "a")))
 	r.wantLog(topic, 200, 201, 201)
 	wantEqual(r, "skipped", r.progress(topic).Skipped, 99)
+}
+
+// Otherwise the marker of the producer's next transaction would commit the records of an aborted one.
+func removedMarkerIsMissed(r *rig) {
+	for retention, want := range map[string]error{"0": sink.ErrDiverged, "86400000": nil} {
+		topic := r.create("markers-"+retention, topicconfig.Overrides{"cleanup.policy": "compact", "delete.retention.ms": retention})
+		r.check(r.add(r.open(topic), 0, transactional(1, 0, "a"), commit(1, 5), transactional(1, 10, "aborted, perhaps")))
+		r.wantError(topic.Name, r.add(r.open(topic), 0, transactional(1, 12, "b"), commit(1, 13)), want)
+	}
 }
 
 // A gatedBucket holds up each upload until it is given a verdict.
@@ -98,7 +107,7 @@ func (b gatedBucket) PutParts(ctx context.Context, key string, parts [][]byte) e
 }
 
 func failedUploadLeavesNoHole(r *rig) {
-	topic, gate, full := r.create("holes", 1, nil), gatedBucket{r.Bucket, make(chan chan error)}, errors.New("the bucket is full")
+	topic, gate, full := r.create("holes", nil), gatedBucket{r.Bucket, make(chan chan error)}, errors.New("the bucket is full")
 	w := r.newWriter(sink.Config{Bucket: gate, MaxBytes: 2 * int64(len(plain(0, "a")))})
 	c := must(w.Open(r.Context(), topic))[0]
 	var uploads [2]chan error
@@ -121,7 +130,7 @@ func namesAndPromotions(r *rig) {
 	ordinary := journal.NewTopic{Name: "ordinary", Partitions: 1, ReplicationFactor: 1}
 	id := must(r.Store.Topics.Create(r.Context(), ordinary))
 	r.wantError("a taken name", r.Store.Mirrors.Create(r.Context(), ordinary, journal.Source{}), journal.ErrTopicExists)
-	topic := r.create("promoted", 1, nil)
+	topic := r.create("promoted", nil)
 	r.wantError("with an ordinary topic", r.Store.Mirrors.Promote(r.Context(), topic.ID, id), journal.ErrNotFollowing)
 	r.check(r.add(r.open(topic), 0, plain(0, "a")))
 
@@ -137,7 +146,7 @@ func namesAndPromotions(r *rig) {
 }
 
 func sharingAndLag(r *rig) {
-	topic := r.create("shared", 1, nil)
+	topic := r.create("shared", nil)
 	r.check(r.Store.Mirrors.Grow(r.Context(), topic.ID, 8))
 	renew := func(process int64, job string) mirrors.Share {
 		return must(r.Store.Mirrors.Renew(r.Context(), process, job))
@@ -167,7 +176,7 @@ func sharingAndLag(r *rig) {
 
 func TestARestoreMovesNoMirroredRecord(t *testing.T) {
 	r := newRig(t)
-	topic := r.create("orders", 1, nil)
+	topic := r.create("orders", nil)
 	must(r.Store.Topics.Create(t.Context(), journal.NewTopic{Name: "ordinary", Partitions: 1, ReplicationFactor: 1}))
 	c := r.open(topic)
 	r.check(r.add(c, 10, plain(10, "a"), transactional(1, 11, "b")))
@@ -197,16 +206,14 @@ func TestARestoreMovesNoMirroredRecord(t *testing.T) {
 
 func TestTheGateAndTheCheckGuardMirroredTopics(t *testing.T) {
 	r := newRig(t)
-	topic := r.create("orders", 1, nil)
+	topic := r.create("orders", nil)
 	foreign := ledger.Batch{Partition: topic.Partitions[0], Length: 100, Count: 1, Producer: -1}
 	must(r.Store.Commits.Commit(t.Context(), []ledger.Chunk{{Segment: r.Store.Segments.NextSegment(), Bytes: 100, Batches: []ledger.Batch{foreign}}}, func() {}))
 	if found := strings.Join(r.findings(), "\n"); !strings.Contains(found, "no mirror wrote them") {
 		t.Errorf("the check found only: %s", found)
 	}
 
-	conn := must(pgx.Connect(t.Context(), r.postgres))
-	defer conn.Close(t.Context())
-	must(conn.Exec(t.Context(), `UPDATE version_gate SET version = 1`))
+	r.count(`UPDATE version_gate SET version = 1 RETURNING version`)
 	err := r.Store.Mirrors.Create(t.Context(), journal.NewTopic{Name: "early", Partitions: 1}, journal.Source{})
 	r.wantError("beside the first release", err, journal.ErrOldRelease)
 }

@@ -11,11 +11,17 @@ import (
 // adopt takes in the empty groups that a mirror has created in a slot. Nothing rests on it: a write that finds a group which the
 // coordinator did not expect, or misses one, is refused, and the slot is then read again.
 func (c *Coordinator) adopt(ctx context.Context, id ledger.Shard) error {
+	sl := &c.slots[id]
+	sl.mu.Lock()
+	loaded := sl.groups != nil
+	sl.mu.Unlock()
+	if !loaded {
+		return nil // A takeover is about to read all the groups, and must not be slowed by reading them twice.
+	}
 	stored, err := c.cfg.Store.Groups.InSlots(ctx, id)
 	if err != nil {
 		return err
 	}
-	sl := &c.slots[id]
 	sl.mu.Lock()
 	defer sl.mu.Unlock()
 	for name, s := range stored {

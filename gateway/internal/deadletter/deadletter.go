@@ -61,8 +61,12 @@ type Letters struct {
 func (w *Writer) Write(ctx context.Context, l Letters) ([]sharestate.Range, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	topic, err := w.destination(ctx, l.Topic)
+	err := w.Topics.Confirm(ctx, time.Now())
 	if err != nil {
+		return nil, err
+	}
+	topic := w.Topics.ByName(l.Topic)
+	if err := checkDestination(l.Topic, topic); err != nil {
 		return nil, err
 	}
 	source := originals{through: math.MaxInt64}
@@ -86,23 +90,19 @@ func (w *Writer) Write(ctx context.Context, l Letters) ([]sharestate.Range, erro
 	return written, nil
 }
 
-// destination returns the dead-letter topic. Letters are written without an ACL, so the topic itself must allow them.
-func (w *Writer) destination(ctx context.Context, name string) (*journal.Topic, error) {
-	if err := w.Topics.Confirm(ctx, time.Now()); err != nil {
-		return nil, err
-	}
-	switch topic := w.Topics.ByName(name); {
+// checkDestination says why a topic, which may be nil, takes no letters. They are written without an ACL, so it must itself allow them.
+func checkDestination(name string, topic *journal.Topic) error {
+	switch {
 	case !strings.HasPrefix(name, topicPrefix):
-		return nil, fmt.Errorf("the name of a dead-letter topic must begin with %q", topicPrefix)
+		return fmt.Errorf("the name of a dead-letter topic must begin with %q", topicPrefix)
 	case topic == nil:
-		return nil, errors.New("the dead-letter topic does not exist")
+		return errors.New("the dead-letter topic does not exist")
 	case topic.Mirrored():
-		return nil, fmt.Errorf("the dead-letter topic %w", journal.ErrMirrored)
+		return fmt.Errorf("the dead-letter topic %w", journal.ErrMirrored)
 	case !topic.Settings.TakesDeadLetters:
-		return nil, errors.New("the dead-letter topic needs errors.deadletterqueue.group.enable=true")
-	default:
-		return topic, nil
+		return errors.New("the dead-letter topic needs errors.deadletterqueue.group.enable=true")
 	}
+	return nil
 }
 
 // originals are the keys and values of given-up records. One before through that is missing is no longer in the log.

@@ -31,3 +31,15 @@ func TestLettersThatTheirTopicsCodecEnlargesAreWrittenSinglyAndWhole(t *testing.
 		t.Fatalf("got %d bytes for %v, and %v", len(b), offsets, err)
 	}
 }
+
+func TestAMirroredTopicTakesNoLettersUntilItIsPromoted(t *testing.T) {
+	for state, takes := range map[journal.MirrorState]bool{
+		journal.Following: false, journal.Stopped: false, journal.Promoting: false, journal.Promoted: true,
+	} {
+		topic := &journal.Topic{Mirror: journal.Mirror{State: state}}
+		topic.Settings.TakesDeadLetters = true
+		if err := checkDestination("dlq.jobs", topic); (err == nil) != takes {
+			t.Errorf("a topic that is %s: %v", state, err)
+		}
+	}
+}
