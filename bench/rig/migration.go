@@ -24,7 +24,6 @@ kafka->silt.enabled = true
 topics = %s
 tasks.max = %d
 replication.policy.class = org.apache.kafka.connect.mirror.IdentityReplicationPolicy
-offset-syncs.topic.location = target
 emit.heartbeats.enabled = false
 emit.checkpoints.enabled = false
 emit.offset-syncs.enabled = false

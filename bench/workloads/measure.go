@@ -29,16 +29,16 @@ type workload interface {
 // A finisher is a workload that leaves something running between rounds.
 type finisher interface{ finish() }
 
-// measure starts a system, runs all rounds of a workload on it, and leaves nothing behind.
-func (e entrant) measure(ctx context.Context, f Flags, warmups int) (_ report.Result, err error) {
+// withSystem starts a system, prepares the workload on it, calls use, and leaves nothing behind.
+func (e entrant) withSystem(ctx context.Context, f Flags, use func(rig.System) error) (err error) {
 	dir, err := os.MkdirTemp(f.Dir, "silt-bench-")
 	if err != nil {
-		return report.Result{}, err
+		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	sys, err := e.start(ctx, dir)
 	if err != nil {
-		return report.Result{}, err
+		return err
 	}
 	defer func() { err = errors.Join(err, sys.Stop()) }()
 
@@ -46,10 +46,9 @@ func (e entrant) measure(ctx context.Context, f Flags, warmups int) (_ report.Re
 		defer w.finish()
 	}
 	if err := e.workload.prepare(ctx, sys); err != nil {
-		return report.Result{}, fmt.Errorf("prepare: %w", err)
+		return fmt.Errorf("prepare: %w", err)
 	}
-	rounds, err := e.runRounds(ctx, f, sys, warmups)
-	return report.Result{Name: e.title(), Family: e.family, Version: sys.Version(), Rounds: rounds}, err
+	return use(sys)
 }
 
 func (e entrant) runRounds(ctx context.Context, f Flags, sys rig.System, warmups int) ([]report.Round, error) {
@@ -73,7 +72,7 @@ func (e entrant) runRounds(ctx context.Context, f Flags, sys rig.System, warmups
 		if err := g.Wait(); err != nil {
 			return nil, fmt.Errorf("round %d: %w", n, err)
 		}
-		log.Printf("round %d of %d (%d to warm up): %s", n, total, warmups, e.workload.layout().Line(r))
+		log.Printf("%s, round %d of %d (%d to warm up): %s", e.title(), n, total, warmups, e.workload.layout().Line(r))
 		rounds, previous = append(rounds, r), time.Since(began)
 	}
 	return rounds[warmups:], nil

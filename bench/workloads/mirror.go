@@ -26,8 +26,8 @@ func mirrorContest(f Flags) contest {
 	for _, partitions := range []int32{16, 1000} {
 		backlog, variant := stream{partitions: partitions, records: f.records(2 * gib)}, humanize.Comma(int64(partitions))+" partitions"
 		entrants = append(entrants,
-			entrant{family: "Silt", variant: "mirror, " + variant, start: rig.StartMigration, workload: mirroring{backlog, rig.SiltMirror}},
-			entrant{family: "MirrorMaker 2", variant: variant, start: rig.StartMigration, workload: mirroring{backlog, rig.MirrorMaker}})
+			entrant{family: "Silt", variant: "mirror, " + variant, start: rig.StartMigration, shares: variant, workload: mirroring{backlog, rig.SiltMirror}},
+			entrant{family: "MirrorMaker 2", variant: variant, start: rig.StartMigration, shares: variant, workload: mirroring{backlog, rig.MirrorMaker}})
 	}
 	return contest{workload: entrants[0].workload, entrants: entrants, ratios: func(results []report.Result) (rows [][]string) {
 		for i := range len(results) - 1 {
@@ -115,7 +115,8 @@ func awaitCopied(ctx context.Context, c rig.Copy, records int64) (p copyProgress
 		return p, err
 	}
 	defer admin.Close()
-	for !c.Copier.Ended() {
+	for moved := time.Now(); !c.Copier.Ended(); {
+		before := p.records
 		// The topic does not exist at first, so an error only means that nothing is copied yet.
 		ends, _ := admin.ListEndOffsets(ctx, backlogTopic)
 		p = copyProgress{at: time.Now()}
@@ -123,6 +124,11 @@ func awaitCopied(ctx context.Context, c rig.Copy, records int64) (p copyProgress
 		if p.records >= records {
 			p.Cost, err = c.Cost()
 			return p, err
+		}
+		if p.records > before {
+			moved = p.at
+		} else if p.at.Sub(moved) > stallTimeout {
+			return p, fmt.Errorf("%d records are copied, and no more for %v", p.records, stallTimeout)
 		}
 		if err := rig.Sleep(ctx, rig.PollInterval); err != nil {
 			return p, fmt.Errorf("%d records are copied: %w", p.records, err)
