@@ -50,7 +50,7 @@ func TestUnitsAreValidAndShareAMachine(t *testing.T) {
 	for name, value := range settings(read(t, filepath.Join(packaged, "mirror.env"))) {
 		env[name] = strings.Trim(value, "'")
 	}
-	env["SILT_FROM"] = source.addr // The file's hosts are examples, and must never be dialled.
+	env["SILT_MIRROR_FROM"] = source.addr // The file's hosts are examples, and must never be dialled.
 	mirror, _ := start("silt-mirror.service", ":8078")
 	source.awaitCopy(t, kgo.SeedBrokers(ip+":9092"))
 	mirror.stop(t)

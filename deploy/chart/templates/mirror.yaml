@@ -39,7 +39,7 @@ spec:
             {{- end }}
           env:
             # These are variables and not flags, so that silt mirror verify finds the source under kubectl exec.
-            - { name: SILT_FROM, value: {{ join "," $mirror.from | quote }} }
+            - { name: SILT_MIRROR_FROM, value: {{ join "," $mirror.from | quote }} }
             - { name: SILT_TOPICS, value: {{ quote $mirror.topics }} }
             {{- with $mirror.excludeTopics }}
             - { name: SILT_EXCLUDE_TOPICS, value: {{ quote . }} }
