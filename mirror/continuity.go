@@ -25,7 +25,7 @@ type seam struct {
 	end      int64
 	epoch    int32 // -1 if it is not known.
 	crc      uint32
-	crcKnown bool // Only the process that copied the batch knows it.
+	crcKnown bool
 }
 
 // seamAfter describes a batch as it came from the source. A marker or an empty batch may be served in another form the next time.
@@ -34,15 +34,16 @@ func seamAfter(b batch.Batch, upgraded bool) seam {
 }
 
 // tornBy reports whether a batch that was fetched again shows that the source has other records before the seam than it had.
-// Key compaction may rewrite or remove the batch, but keeps its offsets and its epoch.
-func (s seam) tornBy(b batch.Batch, compacted bool) bool {
+// Key compaction may rewrite or remove the batch, but keeps its offsets and its epoch. So may an upgrade from an older format,
+// and rewritable says that either applies. A batch with gaps was compacted under an earlier config.
+func (s seam) tornBy(b batch.Batch, rewritable bool) bool {
 	switch {
 	case b.BaseOffset() >= s.end || b.EndOffset() < s.end:
 		return false
 	case b.EndOffset() > s.end, s.epoch >= 0 && b.LeaderEpoch() >= 0 && b.LeaderEpoch() != s.epoch:
 		return true
 	}
-	return s.crcKnown && !compacted && b.Count() > 0 && b.CRC() != s.crc
+	return s.crcKnown && !rewritable && b.Count() == b.LastOffsetDelta()+1 && b.CRC() != s.crc
 }
 
 func rewritten(partition int32, next int64) string {

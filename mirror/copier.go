@@ -103,17 +103,32 @@ func (c *copier) open(ctx context.Context, topics []*journal.Topic) error {
 	if err != nil {
 		return err
 	}
+	var failed error
 	for _, status := range statuses {
 		cursors, err := c.writer.Open(ctx, status.Topic)
 		if err != nil {
 			return err
 		}
-		c.adopt(status, cursors)
+		followers := c.newFollowers(status, cursors)
+		if err := c.recallSeams(ctx, followers); err != nil {
+			failed = cmp.Or(failed, err)
+			continue
+		}
+		c.adopt(followers)
 	}
-	return nil
+	return failed
 }
 
-func (c *copier) adopt(status mirrors.TopicStatus, cursors []*sink.Cursor) {
+func (c *copier) adopt(followers []*follower) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range followers {
+		c.followers[f.Partition] = f
+	}
+}
+
+// newFollowers returns a follower for each of a topic's partitions that is this mirror's and lacks one.
+func (c *copier) newFollowers(status mirrors.TopicStatus, cursors []*sink.Cursor) (followers []*follower) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var behind time.Duration
@@ -129,12 +144,13 @@ func (c *copier) adopt(status mirrors.TopicStatus, cursors []*sink.Cursor) {
 		} else if !progress.CaughtUpAt.IsZero() {
 			behind = max(behind, status.Now.Sub(progress.CaughtUpAt))
 		}
-		c.followers[p] = f
+		followers = append(followers, f)
 	}
 	if status.Settings.Compacted && behind.Milliseconds() > status.Settings.DeleteRetentionMs {
 		c.log.Warn("a compacted topic has been behind for longer than its delete.retention.ms, so the copy may miss deletions; "+
 			"silt mirror verify finds them", "topic", status.Name, "behind", behind.Round(time.Second))
 	}
+	return followers
 }
 
 func (c *copier) startFetchers(ctx context.Context) {

@@ -143,7 +143,7 @@ func leaderMoved(err error) bool {
 func (c *copier) copy(ctx context.Context, s *step) {
 	first, last := outerBatches(s.answer.Records)
 	if s.overlaps && first != nil && first.Verify() == nil {
-		if t := c.store.Topics.ByID(s.cursor.Topic.ID); t != nil && s.seam.tornBy(first, t.Settings.Compacted) {
+		if t := c.store.Topics.ByID(s.cursor.Topic.ID); t != nil && s.seam.tornBy(first, t.Settings.Compacted || s.answer.Upgraded) {
 			c.halt(ctx, s, rewritten(s.Index, s.seam.end))
 			return
 		}

@@ -2,8 +2,10 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/metadata/groups"
@@ -14,6 +16,8 @@ import (
 // maxRemarks bounds what is said of the groups in one copy of their offsets.
 const maxRemarks = 20
 
+var errTenureEnded = errors.New("the lease was interrupted, so another mirror may have copied newer offsets")
+
 // copyOffsets copies the groups' offsets in some topics. It returns remarks on the groups whose offsets may not be final.
 // With stable, it fails if an open transaction is about to change one.
 func (l *lead) copyOffsets(ctx context.Context, topics map[string]*journal.Topic, stable bool) (remarks []string, _ error) {
@@ -21,6 +25,7 @@ func (l *lead) copyOffsets(ctx context.Context, topics map[string]*journal.Topic
 		return nil, nil
 	}
 	query := source.GroupQuery{Groups: l.cfg.groups, Topic: func(name string) bool { return topics[name] != nil }, Stable: stable}
+	began := time.Now()
 	err := l.source.EachGroup(ctx, query, func(some []source.Group) error {
 		if len(some) == 0 {
 			return nil
@@ -29,6 +34,9 @@ func (l *lead) copyOffsets(ctx context.Context, topics map[string]*journal.Topic
 		theirs, err := l.source.Survey(ctx)
 		if err != nil {
 			return err
+		}
+		if !l.tenure.Load().covers(began, time.Now()) {
+			return errTenureEnded
 		}
 		left, err := l.store.Mirrors.CopyOffsets(ctx, copiesOf(some, topics, theirs))
 		for _, g := range some {

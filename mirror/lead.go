@@ -10,7 +10,6 @@ import (
 
 	"github.com/silt/silt/internal/access"
 	"github.com/silt/silt/internal/pause"
-	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"
 	"github.com/silt/silt/mirror/internal/source"
 )
@@ -19,17 +18,17 @@ import (
 // thing at a time, so that the last copy of a group's offsets is never overwritten by an earlier one.
 type lead struct {
 	*mirror
-	strangers map[[16]byte]time.Time // When each topic that follows another cluster was first noticed, by Postgres's clock.
-	acls      map[access.ACL]bool    // The source's, when they were last copied.
+	acls map[access.ACL]bool // The source's, when this mirror last copied them. Nil if another may have done so since.
 }
 
-func newLead(m *mirror) *lead { return &lead{mirror: m, strangers: map[[16]byte]time.Time{}} }
+func newLead(m *mirror) *lead { return &lead{mirror: m} }
 
 func (l *lead) run(ctx context.Context) {
 	var synced time.Time
 	for ok := true; ok; ok = pause.For(ctx, min(tick, l.cfg.SyncInterval)) {
 		if !l.share.Load().Leads() {
 			l.metrics.refused.Set(0)
+			l.acls = nil
 			continue
 		}
 		if time.Since(synced) >= l.cfg.SyncInterval {
@@ -84,7 +83,9 @@ func (l *lead) syncTopics(ctx context.Context, theirs source.Cluster, names []st
 		case t != nil && t.Mirror.State != journal.Following:
 			outcomes[name] = nil
 		case t != nil && t.Mirror.Cluster != theirs.ID:
-			outcomes[name] = l.meetStranger(ctx, t, theirs.ID)
+			// This may be a mistake in --from, so the topic is not stopped.
+			outcomes[name] = fmt.Errorf("it is a copy from another cluster, %q, and the source is %q; correct --from, or delete Silt's topic to copy it anew",
+				t.Mirror.Cluster, theirs.ID)
 		case !exists:
 			outcomes[name] = errGone
 		case t != nil && recreated(t, topic) != "":
@@ -108,30 +109,6 @@ func (l *lead) stopIfRecreated(ctx context.Context, t *journal.Topic) error {
 	if reason := recreated(t, l.cluster.Load().Topics[t.Name]); reason != "" {
 		l.stop(ctx, t, reason)
 	}
-	return nil
-}
-
-// meetStranger deals with a topic that follows another cluster than the source. If a mirror of that cluster is at work, the name is
-// just taken. Otherwise the source has been replaced, and the topic stops.
-func (l *lead) meetStranger(ctx context.Context, t *journal.Topic, cluster string) error {
-	status, err := l.store.Mirrors.StatusOf(ctx, t)
-	if err != nil {
-		return err
-	}
-	noticed, known := l.strangers[t.ID]
-	if !known {
-		noticed, l.strangers[t.ID] = status[0].Now, status[0].Now
-	}
-	reason := fmt.Sprintf("the source is another cluster: its id is %q, and the topic was copied from %q", cluster, t.Mirror.Cluster)
-	for _, p := range status[0].Progress {
-		if p.SeenAt.After(noticed) {
-			return errNameTaken
-		}
-	}
-	if status[0].Now.Sub(noticed) < metadata.LeaseTerm {
-		return errors.New(reason)
-	}
-	l.stop(ctx, t, reason)
 	return nil
 }
 

@@ -48,6 +48,7 @@ type mirror struct {
 
 	process int64 // The random id under which this mirror holds its lease.
 	share   atomic.Pointer[mirrors.Share]
+	tenure  atomic.Pointer[tenure]
 	cluster atomic.Pointer[source.Cluster] // The source, as it was last surveyed.
 	stale   chan struct{}                  // Asks for a survey before the next is due.
 }
@@ -71,6 +72,7 @@ func run(ctx context.Context, cfg Config) error {
 	}
 	defer server.Stop()
 	m := &mirror{cfg: cfg, log: cfg.Logger, metrics: newMetrics(server.Metrics), process: rand.Int64(), stale: make(chan struct{}, 1)}
+	m.tenure.Store(&tenure{})
 	m.troubles.log, m.troubles.count = m.log, m.metrics.troubles
 	if m.source, err = source.New(cfg.Source); err != nil {
 		return err
@@ -154,8 +156,10 @@ func (m *mirror) startWork(ctx context.Context) (end func()) {
 // renew renews the lease. Mirrors share their work if they have the same source and select the same things.
 func (m *mirror) renew(ctx context.Context) error {
 	job := sha256.Sum256(fmt.Appendf(nil, "%q %s %s %t", m.cluster.Load().ID, m.cfg.topics, m.cfg.groups, m.cfg.CopyACLs))
+	asked := time.Now()
 	share, err := m.store.Mirrors.Renew(ctx, m.process, fmt.Sprintf("%x", job))
 	if err == nil {
+		m.tenure.Store(new(m.tenure.Load().renewed(asked, time.Now(), share.Leads())))
 		m.share.Store(&share)
 	}
 	return err

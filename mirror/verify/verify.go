@@ -32,6 +32,7 @@ type Config struct {
 	Source, Silt          []kgo.Opt
 	Topics, ExcludeTopics string
 	Wait                  time.Duration // How long Silt gets to reach the ends that the source had at the start.
+	Promoted              bool          // Silt's topics have a life of their own, so they may start later and end later than the source's.
 	Progress              Progress
 }
 
@@ -93,7 +94,8 @@ type verification struct {
 	cfg          Config
 	theirs, ours *side
 	topics       []string
-	theirEnds    map[source.Partition]int64 // As they were after Silt's stable offsets had been read.
+	// The source's offsets after Silt's had been read. A mirrored topic is ahead of neither.
+	theirStarts, theirEnds map[source.Partition]int64
 
 	mu sync.Mutex // Guards the results and the progress.
 }
@@ -117,6 +119,9 @@ func (v *verification) prepare(ctx context.Context, selection source.Selection) 
 		}
 	}
 	return v.theirs.retry(ctx, func() (err error) {
+		if v.theirStarts, err = v.theirs.client.Offsets(ctx, source.Start, v.topics...); err != nil {
+			return err
+		}
 		v.theirEnds, err = v.theirs.client.Offsets(ctx, source.End, v.topics...)
 		return err
 	})
@@ -176,8 +181,14 @@ func (v *verification) shared(p source.Partition) (from, to int64) {
 func (v *verification) comparePartition(ctx context.Context, p source.Partition) (Result, error) {
 	from, to := v.shared(p)
 	c := comparison{partition: p.Index, compacted: v.theirs.compacts(p.Topic) || v.ours.compacts(p.Topic), lone: map[uint64]loneRecord{}}
-	c.Expired = max(0, min(v.ours.start[p], v.theirs.stable[p])-v.theirs.start[p])
+	c.Expired = max(0, min(v.ours.start[p], v.theirs.stable[p])-v.theirStarts[p])
 	c.Beyond = max(0, v.ours.stable[p]-v.theirEnds[p])
+	if c.Expired > 0 && !v.cfg.Promoted {
+		c.differs("partition %d starts at offset %d on Silt, and at %d on the source", p.Index, v.ours.start[p], v.theirStarts[p])
+	}
+	if c.Beyond > 0 && !v.cfg.Promoted {
+		c.differs("partition %d goes on to offset %d on Silt, and ends at %d on the source", p.Index, v.ours.stable[p], v.theirEnds[p])
+	}
 	if ours, theirs := v.ours.stable[p], v.theirs.stable[p]; ours < theirs {
 		c.differs("partition %d: committed records end at offset %d on Silt, and at %d on the source", p.Index, ours, theirs)
 	}

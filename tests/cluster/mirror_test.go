@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -129,13 +130,20 @@ func TestATopicStopsIfTheSourceNoLongerContinuesIt(t *testing.T) {
 	m.awaitMetric("silt_mirror_stopped_topics 2")
 	must(t, m.Stop(waitTimeout))
 
+	right := s.source
 	s.source = s.another().start()
 	s.source.connect().wantStored(s.source.connect().createTopic("replaced", 1), batchOf("of", "another cluster"), 0)
-	s.startMirror("--topics=replaced")
-	s.awaitStop("replaced", "another cluster")
+	m = s.startMirror("--topics=replaced")
+	m.awaitLog("a copy from another cluster.*correct --from")
+	m.awaitMetric("silt_mirror_refused_topics 1")
+	must(t, m.Stop(waitTimeout))
 	for _, topic := range []string{"recreated", "overtaken", "replaced"} {
 		sh.wantOutput("copied\n", "consume", topic)
 	}
+	s.source = right
+	admin.wantStored(partition{"replaced", 0}, batchOf("from the right source"), 1)
+	s.startMirror("--topics=replaced")
+	s.awaitHead(partition{"replaced", 0}, 2)
 	wantText(t, sh.run("mirror", "promote", "recreated", "overtaken", "--force", "--yes"), "may be missing", "Promoted topic overtaken")
 	s.target.store("recreated", keyed("a=on Silt")...)
 	sh.wantOutput("copied\non Silt\n", "consume", "recreated")
@@ -144,7 +152,8 @@ func TestATopicStopsIfTheSourceNoLongerContinuesIt(t *testing.T) {
 func TestATopicStopsIfItsSourceIsTruncated(t *testing.T) {
 	s := newStandby(t)
 	admin := s.source.connect()
-	short, regrown := admin.createTopic("short", 1), admin.createTopic("regrown", 1)
+	short, regrown, alike := admin.createTopic("short", 1), admin.createTopic("regrown", 1), admin.createTopic("alike", 1)
+	admin.wantStored(alike, batchOf("kept"), 0)
 	admin.wantStored(short, batchOf("kept"), 0)
 	admin.wantStored(regrown, batchOf("kept"), 0)
 	must(t, s.source.Stop())
@@ -152,17 +161,18 @@ func TestATopicStopsIfItsSourceIsTruncated(t *testing.T) {
 	earlier.runRestore("--yes")
 	then := earlier.start()
 	then.connect().wantStored(regrown, batchOf("not", "what was copied"), 1)
+	then.connect().wantStored(alike, batchOf("as long as what was copied"), 1)
 
 	s.source = s.origin.start()
 	m := s.startMirror()
-	for _, p := range []partition{short, regrown} {
+	for _, p := range []partition{short, regrown, alike} {
 		s.source.connect().wantStored(p, batchOf("lost"), 1)
 		s.awaitHead(p, 2)
 	}
 	must(t, m.Stop(waitTimeout))
 	s.source = then
 	s.startMirror()
-	for _, p := range []partition{short, regrown} {
+	for _, p := range []partition{short, regrown, alike} {
 		s.awaitStop(p.topic, "truncated")
 		s.target.connect().wantLog(p, "kept", "lost")
 	}
@@ -190,7 +200,7 @@ func TestAPromotionWaitsWhileTheSourceGrows(t *testing.T) {
 
 func TestASecuredSourceIsMirroredWithItsACLs(t *testing.T) {
 	c, ca := newCluster(t), authtest.NewAuthority(t)
-	s := &standby{cluster: c, target: c.start()}
+	s := &standby{cluster: c, target: c.start("--acls", "--superusers=User:ANONYMOUS")}
 	s.source = c.another().start(serving(ca.Issue(named("source")), "--listen=sasl_ssl://127.0.0.1:0", "--admin-password", adminPassword)...)
 	theirs := s.source.shell("SILT_CA="+ca.File, "SILT_USER=admin", "SILT_PASSWORD="+adminPassword)
 	theirs.run("topics", "create", "orders")
@@ -203,8 +213,48 @@ func TestASecuredSourceIsMirroredWithItsACLs(t *testing.T) {
 	m := s.startMirror(append(login, "--copy-acls")...)
 	wantRow(t, s.shell().run(append([]string{"mirror", "verify", "--wait=1m"}, login...)...), "orders", "1", "0", "0")
 	db := c.connectPostgres()
-	eventually(t, "the ACL", func() bool {
-		return holds(t, db, "SELECT EXISTS (SELECT FROM acls WHERE principal = 'User:billing')")
-	})
+	granted := func(user string) bool {
+		return holds(t, db, "SELECT EXISTS (SELECT FROM acls WHERE principal = $1)", []byte("User:"+user))
+	}
+	eventually(t, "the ACL", func() bool { return granted("billing") })
 	want(t, "the password is logged or stored", strings.Contains(m.Log()+c.backUp(), adminPassword), false)
+
+	must(t, m.Stop(waitTimeout))
+	s.shell().run("acls", "allow", "local", "--consume=orders")
+	theirs.run("acls", "revoke", "billing", "--all", "--yes")
+	theirs.run("acls", "allow", "moved", "--consume=orders")
+	m = s.startMirror(append(login, "--copy-acls")...)
+	eventually(t, "the revocation", func() bool { return granted("moved") && !granted("billing") })
+	want(t, "an ACL that was made on Silt is kept", granted("local"), true)
+
+	s.shell().run("mirror", "promote", "orders", "--force", "--yes")
+	theirs.run("acls", "revoke", "moved", "--all", "--yes")
+	m.awaitLog("ACLs are no longer copied")
+	want(t, "an application that has moved keeps its rights", granted("moved"), true)
+}
+
+func TestAStandbyShowsItsFirstCopyAndTakesOverFromALostSource(t *testing.T) {
+	s := newStandby(t)
+	p := s.source.connect().createTopic("orders", 1)
+	s.source.store("orders", keyed("a=1", "b=2")...)
+	s.source.commitFor("billing", p, 1)
+	commits, err := s.connectPostgres().Begin(t.Context())
+	must(t, err)
+	_, err = commits.Exec(t.Context(), "LOCK mirror_positions IN EXCLUSIVE MODE") // No copy commits until the bar has been seen.
+	must(t, err)
+	mirror := s.shell().onTerminal("mirror")
+	t.Cleanup(func() { _ = mirror.cmd.Process.Kill() })
+	mirror.await("Copying")
+	must(t, commits.Rollback(t.Context()))
+	mirror.await("the first copy is complete")
+	eventually(t, "the group's offset", func() bool { return s.target.committedBy("billing", p) == 1 })
+
+	s.source.Kill()
+	sh := s.shell()
+	wantText(t, sh.run("mirror", "status", "--json"), `"topic"`, `"orders"`)
+	wantText(t, sh.run("mirror", "promote", "--force", "--yes", "orders"), "Promoted topic orders")
+	s.target.store("orders", keyed("c=on the standby")...)
+	sh.wantOutput("1\n2\non the standby\n", "consume", "orders")
+	must(t, mirror.cmd.Process.Signal(os.Interrupt))
+	mirror.wantExit(0)
 }

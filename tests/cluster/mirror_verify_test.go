@@ -50,13 +50,15 @@ func TestVerifyNamesEachKindOfDifference(t *testing.T) {
 	changed[3].Headers, changed[4].Timestamp = []kgo.RecordHeader{{Key: "h"}}, time.UnixMilli(someTime+1)
 	target.store("changed", changed...)
 
+	target.shell().run("topics", "trim", "same", "--before=1", "--yes")
 	sh := target.shell("SILT_FROM=" + source.Addr())
-	wantText(t, sh.run("mirror", "verify", "--topics=same"), "No difference found.", "1 offset of same beyond the source's end")
+	wantText(t, sh.run("mirror", "verify", "--topics=same", "--promoted"), "No difference found.", "1 offset of same beyond the source's end")
 	out := c.operate(1, "mirror", "verify", "--from", source.Addr(), "-b", target.Addr(), "--topics=.*", "--wait=0s")
 	wantRow(t, out, "changed", "1", "0", "4")
 	wantText(t, out, "absent: Silt has no such topic", "short: partition 0: committed records end at offset 1 on Silt, and at 2 on the source",
 		"offset 1: the keys differ", "offset 2: the values differ", "offset 3: the headers differ", "offset 4: the timestamps differ",
-		"offset 0: the record is aborted on one side only", "offset 1: the transactions' markers differ", "differ in 8 places")
+		"offset 0: the record is aborted on one side only", "offset 1: the transactions' markers differ",
+		"same: partition 0 starts at offset 1 on Silt", "same: partition 0 goes on to offset 3 on Silt", "differ in 10 places")
 	sh.wantFailure("no topic of the source matches", "mirror", "verify", "--topics=sam")
 	sh.wantFailure("the same cluster", "mirror", "verify", "--topics=same", "--from", target.Addr())
 	sh.wantFailure("--from takes HOST:PORT", "mirror", "verify", "--topics=same", "--from=ssl://"+source.Addr())

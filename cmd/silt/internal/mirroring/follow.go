@@ -21,7 +21,7 @@ type followCommand struct {
 	cli.BucketFlag
 	topicFlags
 	Groups       string        `default:".*" placeholder:"REGEX" help:"The groups whose committed offsets are copied (all)."`
-	CopyACLs     bool          `name:"copy-acls" help:"Add the source's ACLs to Silt's. None is ever removed. Passwords cannot be read, so create the users yourself."`
+	CopyACLs     bool          `name:"copy-acls" help:"Copy the source's ACLs, and their removal, until one of its topics is promoted. Passwords cannot be read, so create the users yourself."`
 	SyncInterval time.Duration `default:"5s" help:"How often the source is asked for new topics and partitions, configs, groups' offsets and ACLs."`
 	HTTP         string        `default:"127.0.0.1:8078" help:"Where /healthz, /readyz and /metrics are served, and to callers on loopback /debug/pprof/."`
 	PublicLag    bool          `help:"Name topics in the metrics, which anyone can read, even if the cluster has logins or ACLs."`

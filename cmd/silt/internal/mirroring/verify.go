@@ -14,14 +14,15 @@ import (
 type verifyCommand struct {
 	Source client.SourceFlags `embed:"" group:"Source"`
 	topicFlags
-	Wait time.Duration `env:"-" default:"30s" help:"How long the mirror gets to copy what the source had when the comparison began."`
+	Wait     time.Duration `env:"-" default:"30s" help:"How long the mirror gets to copy what the source had when the comparison began."`
+	Promoted bool          `env:"-" help:"The topics have been promoted, so Silt may have deleted their oldest records, and may have newer ones."`
 	cli.JSONFlag
 	Silt client.GatewayFlags `embed:"" group:"Connection"`
 }
 
 func (c *verifyCommand) Run(ctx context.Context) (err error) {
 	bar := cli.Progress{HiddenUntil: time.Now().Add(time.Second)}
-	cfg := verify.Config{Topics: c.Topics, ExcludeTopics: c.ExcludeTopics, Wait: c.Wait, Progress: &bar}
+	cfg := verify.Config{Topics: c.Topics, ExcludeTopics: c.ExcludeTopics, Wait: c.Wait, Promoted: c.Promoted, Progress: &bar}
 	if cfg.Source, err = c.Source.Connect(ctx); err != nil {
 		return err
 	}
@@ -43,7 +44,7 @@ func (c *verifyCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 	if !c.JSON {
-		printFindings(results, differences)
+		c.printFindings(results, differences)
 	}
 	if differences > 0 {
 		return fmt.Errorf("the two sides differ in %s", cli.Count(differences, "place"))
@@ -51,7 +52,7 @@ func (c *verifyCommand) Run(ctx context.Context) (err error) {
 	return nil
 }
 
-func printFindings(results []verify.Result, differences int64) {
+func (c *verifyCommand) printFindings(results []verify.Result, differences int64) {
 	fmt.Println()
 	for _, r := range results {
 		topic := show.Name(r.Topic)
@@ -65,8 +66,10 @@ func printFindings(results []verify.Result, differences int64) {
 			fmt.Printf("Not compared: %s at the start of %s, which Silt has already deleted.\n", cli.Count(r.Expired, "offset"), topic)
 		}
 		if r.Beyond > 0 {
-			fmt.Printf("Not compared: %s of %s beyond the source's end. Unless the topic was promoted, the source has lost them.\n",
-				cli.Count(r.Beyond, "offset"), topic)
+			fmt.Printf("Not compared: %s of %s beyond the source's end.\n", cli.Count(r.Beyond, "offset"), topic)
+		}
+		if r.Expired+r.Beyond > 0 && !c.Promoted {
+			fmt.Printf("If %s has been promoted, pass --promoted to allow that.\n", topic)
 		}
 	}
 	if differences == 0 {
