@@ -40,7 +40,7 @@ linters:
     # Imports point down this list only. Tests, bench and examples may import anything.
     #
     #   cmd
-    #   localstack
+    #   localstack, tables (neither imports the other)
     #   gateway, compactor (neither imports the other)
     #   segmenter
     #   cluster
@@ -59,24 +59,29 @@ linters:
           deny:
             - pkg: github.com/silt/silt/localstack$
               desc: &down imports point down the layers in .golangci.yml
+        tables:
+          files: ["!$test", *tools, "!${base-path}/{cmd/silt-tables,tables}/**"]
+          deny:
+            - { pkg: github.com/silt/silt/tables, desc: &heavy only silt-tables links Arrow and Iceberg }
+            - { pkg: github.com/apache/, desc: *heavy }
         gateway:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,tables,gateway}/**"]
           deny:
             - { pkg: github.com/silt/silt/gateway, desc: *down }
         compactor:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,compactor}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,tables,compactor}/**"]
           deny:
             - { pkg: github.com/silt/silt/compactor, desc: *down }
         segmenter:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway,compactor,segmenter}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,tables,gateway,compactor,segmenter}/**"]
           deny:
             - { pkg: github.com/silt/silt/segmenter, desc: *down }
         cluster:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway,compactor,segmenter,cluster}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,tables,gateway,compactor,segmenter,cluster}/**"]
           deny:
             - { pkg: github.com/silt/silt/cluster, desc: *down }
         metadata:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway,compactor,segmenter,cluster,metadata}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,tables,gateway,compactor,segmenter,cluster,metadata}/**"]
           deny:
             - { pkg: github.com/silt/silt/metadata, desc: *down }
         migrations:

@@ -2,19 +2,16 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/alecthomas/kong"
 	"github.com/willabides/kongplete"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client"
 	"github.com/silt/silt/cmd/silt/internal/mirroring"
 	"github.com/silt/silt/cmd/silt/internal/operator"
@@ -68,23 +65,9 @@ func main() {
 	if len(os.Args) == 1 {
 		os.Args = append(os.Args, "--help")
 	}
-	unsetEmptyVariables()
 	parser := newParser(&c)
 	kongplete.Complete(parser)
-	command, err := parser.Parse(os.Args[1:])
-	err = cli.WithoutStrayArgument(err)
-	if logs := cli.GuessLogFlags(os.Args[1:]); err != nil && logs.LogsJSON() {
-		logs.StartLog(os.Stderr)
-		slog.Error("the command line is wrong", "err", err)
-		os.Exit(cli.UsageStatus)
-	}
-	parser.FatalIfErrorf(err)
-	c.StartLog(os.Stderr)
-
-	// The first signal cancels ctx, which makes a server drain. A second signal is no longer caught, and ends the process.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	command.BindTo(ctx, (*context.Context)(nil))
+	command := cli.Start(parser, &c.LogFlags)
 	if err := command.Run(c.LogFlags); errors.Is(err, cli.ErrDryRun) {
 		fmt.Fprintln(os.Stderr, "This is a dry run, so nothing has changed.")
 	} else if err != nil {
@@ -105,15 +88,5 @@ func report(command *kong.Context, err error, logs cli.LogFlags) {
 	}
 	for line := range strings.SplitSeq(text, "\n") {
 		fmt.Fprintln(os.Stderr, show.Line(line))
-	}
-}
-
-// unsetEmptyVariables makes an empty SILT_ variable count as unset. Templates and scripts leave a variable empty when they have no
-// value for it.
-func unsetEmptyVariables() {
-	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SILT_") && value == "" {
-			_ = os.Unsetenv(name) // It cannot fail on Linux or macOS.
-		}
 	}
 }

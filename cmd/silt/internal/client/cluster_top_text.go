@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/internal/show"
 	"github.com/silt/silt/internal/traffic"
 )

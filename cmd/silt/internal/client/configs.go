@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client/topic"
 	"github.com/silt/silt/internal/show"
 )

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/internal/show"
 )
 

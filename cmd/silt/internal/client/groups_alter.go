@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/internal/show"
 )
 

@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client/registry"
 	"github.com/silt/silt/internal/auth"
 	"github.com/silt/silt/internal/show"

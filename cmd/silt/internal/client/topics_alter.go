@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client/topic"
 )
 

@@ -3,7 +3,7 @@ package mirroring
 import (
 	"time"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/metadata"
 )
 

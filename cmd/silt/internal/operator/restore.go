@@ -10,7 +10,7 @@ import (
 	"github.com/silt/silt/cluster/recovery"
 	"github.com/silt/silt/cluster/restore"
 	"github.com/silt/silt/cluster/salvage"
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/disk"
 	"github.com/silt/silt/segmenter/spool"

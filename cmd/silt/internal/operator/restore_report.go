@@ -9,7 +9,7 @@ import (
 	"github.com/silt/silt/cluster/recovery"
 	"github.com/silt/silt/cluster/restore"
 	"github.com/silt/silt/cluster/salvage"
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/internal/archive"
 	"github.com/silt/silt/internal/show"
 )

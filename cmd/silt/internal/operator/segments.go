@@ -16,7 +16,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/silt/silt/cluster/audit"
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/segment"

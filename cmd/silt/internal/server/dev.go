@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/silt/silt/cluster/heal"
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/operator"
 	"github.com/silt/silt/compactor"
 	"github.com/silt/silt/localstack"
