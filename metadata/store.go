@@ -3,7 +3,7 @@
 //
 // Every transaction takes its locks in this order, and locks the rows of each kind in sorted order: the cluster's row, writers, jumps,
 // topics, transactions, producer ids, coordinators, groups, shards, fold marks, logs, index rows, segments, gateways, holders,
-// the schema registry, receipts.
+// the schema registry, receipts, tables' leases, tables.
 // When one transaction spans several parts, the lower part exports a Queue function that adds its statements to that transaction.
 //
 // Its API may change.
@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/silt/silt/metadata/binding"
+	"github.com/silt/silt/metadata/catalog"
 	"github.com/silt/silt/metadata/compaction"
 	"github.com/silt/silt/metadata/groups"
 	"github.com/silt/silt/metadata/incarnation"
@@ -72,6 +73,7 @@ type Store struct {
 	Groups      *groups.Store
 	Shares      *shares.Store
 	Schemas     *schemas.Store
+	Catalog     *catalog.Store
 
 	Views        *journal.Views
 	Commits      *journal.Commits
@@ -103,6 +105,7 @@ func newStore(pool *pg.Pool, metrics prometheus.Registerer) *Store {
 		Groups:      groups.New(pool),
 		Shares:      shares.New(pool),
 		Schemas:     registry,
+		Catalog:     catalog.New(pool),
 
 		Views:        views,
 		Commits:      journal.NewCommits(pool, views, segs),

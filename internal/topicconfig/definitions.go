@@ -25,6 +25,8 @@ const (
 	durability           = "durability"
 	minInsyncReplicas    = "min.insync.replicas"
 	takesDeadLetters     = "errors.deadletterqueue.group.enable"
+	icebergMode          = "iceberg.mode"
+	icebergCommitMs      = "iceberg.commit.interval.ms"
 
 	quorum        = "quorum"
 	compact       = "compact"
@@ -40,7 +42,7 @@ const (
 	noTiers    = "No effect: Silt keeps all records in the bucket, without tiers."
 )
 
-// definitions are the topic configs of Kafka 4.4, and Silt's durability.
+// definitions are the topic configs of Kafka 4.4, and Silt's own for durability and tables.
 var definitions = map[string]configdef.Definition{
 	// What the write path obeys.
 	cleanupPolicy: {
@@ -211,5 +213,19 @@ var definitions = map[string]configdef.Definition{
 	// Share groups.
 	takesDeadLetters: {
 		Kind: configdef.Boolean, Default: "false", Doc: "Whether share groups may write their dead letters to this topic.",
+	},
+
+	// Iceberg tables. Kafka would refuse these names, as it would durability.
+	icebergMode: {
+		Kind:         configdef.OneOf(string(NoTable), string(RawTable), string(SchemaTable)),
+		Default:      string(NoTable),
+		Doc:          "Whether the topic is also an Iceberg table: with raw its values stay bytes, and with schema their fields are the columns.",
+		OnlyWhereSet: true,
+	},
+	icebergCommitMs: {
+		Kind:         configdef.IntBetween(100, 24*60*60*1000),
+		Default:      "60000",
+		Doc:          "How often the topic's new records are added to its Iceberg table.",
+		OnlyWhereSet: true,
 	},
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -43,6 +44,7 @@ func TestValuesAreKeptInNormalForm(t *testing.T) {
 		{throttled, " * ", "*"},
 		{throttled, "0:1, 0:1,,1:2", "0:1,0:1,,1:2"},
 		{"durability", "object", "object"},
+		{"iceberg.mode", " schema\r\n", "schema"},
 	} {
 		got, err := topicconfig.New(map[string]*string{c.name: &c.value})
 		if err != nil || !maps.Equal(got, topicconfig.Overrides{c.name: c.want}) {
@@ -66,6 +68,8 @@ func TestRefusesInvalidValues(t *testing.T) {
 		throttled:                        {"*,0:1", "0 : 1", "-1:1", "\xff", strings.Repeat("1:1,", 9000)},
 		"remote.storage.enable":          {"True"},
 		"durability":                     {"Quorum", "disk"},
+		"iceberg.mode":                   {"true", ""},
+		"iceberg.commit.interval.ms":     {"99", "86400001"},
 	} {
 		for _, value := range values {
 			t.Run(name, func(t *testing.T) {
@@ -97,7 +101,7 @@ func TestSettings(t *testing.T) {
 		MaxMessageBytes: 1048588, MaxDecompressedBytes: 2147483639, Copies: 2,
 		TimestampBeforeMaxMs: math.MaxInt64, TimestampAfterMaxMs: 3_600_000,
 		RetentionMs: 604_800_000, RetentionBytes: -1, DeleteRetentionMs: 86_400_000, MaxCompactionLagMs: math.MaxInt64, MinDirtyRatio: 0.5,
-		SegmentMs: 604_800_000,
+		SegmentMs: 604_800_000, TableMode: topicconfig.NoTable, TableCommitInterval: time.Minute,
 	}
 	if got := topicconfig.Overrides(nil).Settings(); got != want {
 		t.Errorf("by default: got %+v, want %+v", got, want)
@@ -118,12 +122,14 @@ func TestSettings(t *testing.T) {
 		"segment.ms":                      "10",
 		"min.cleanable.dirty.ratio":       "0.25",
 		"min.insync.replicas":             "3",
+		"iceberg.mode":                    "raw",
+		"iceberg.commit.interval.ms":      "1000",
 	}
 	want = topicconfig.Settings{
 		MaxMessageBytes: 1, MaxDecompressedBytes: 2, Copies: 3, Compacted: true, LogAppendTime: true,
 		TimestampBeforeMaxMs: 3, TimestampAfterMaxMs: 4,
 		RetentionMs: 5, RetentionBytes: 6, DeleteRetentionMs: 7, MinCompactionLagMs: 8, MaxCompactionLagMs: 9, MinDirtyRatio: 0.25,
-		SegmentMs: 10,
+		SegmentMs: 10, TableMode: topicconfig.RawTable, TableCommitInterval: time.Second,
 	}
 	if got := o.Settings(); got != want {
 		t.Errorf("overridden: got %+v, want %+v", got, want)

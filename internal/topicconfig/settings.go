@@ -9,6 +9,16 @@ import (
 	"github.com/silt/silt/internal/configdef"
 )
 
+// A TableMode says whether a topic is also an Iceberg table, and what that table's columns are.
+type TableMode string
+
+// The values of iceberg.mode.
+const (
+	NoTable     TableMode = "off"
+	RawTable    TableMode = "raw"    // The value is one column of bytes.
+	SchemaTable TableMode = "schema" // The value's fields are the columns.
+)
+
 // Settings are the configs that Silt obeys.
 type Settings struct {
 	MaxMessageBytes      int // The limit on a batch, compressed.
@@ -35,6 +45,9 @@ type Settings struct {
 	DeleteRetentionMs                      int64
 	MinCompactionLagMs, MaxCompactionLagMs int64
 	MinDirtyRatio                          float64
+
+	TableMode           TableMode
+	TableCommitInterval time.Duration
 }
 
 // BatchRules returns what the topic demands of a batch that arrives now. It leaves out the rules that depend on the request.
@@ -64,6 +77,8 @@ func (o Overrides) Settings() Settings {
 		DeleteRetentionMs:    schema.Number(o, deleteRetentionMs),
 		MinCompactionLagMs:   schema.Number(o, minCompactionLagMs),
 		MaxCompactionLagMs:   schema.Number(o, maxCompactionLagMs),
+		TableMode:            TableMode(schema.Value(o, icebergMode)),
+		TableCommitInterval:  time.Duration(schema.Number(o, icebergCommitMs)) * time.Millisecond,
 	}
 	if slices.Contains(policy, "delete") {
 		s.RetentionMs, s.RetentionBytes = schema.Number(o, retentionMs), schema.Number(o, retentionBytes)
