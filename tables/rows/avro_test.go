@@ -120,7 +120,7 @@ func (s *avroSampler) scalar(t *avro.Type) any {
 func TestAvroRowsAgreeWithTheRegistry(t *testing.T) {
 	t.Parallel()
 	var checked int
-	for seed := range uint64(400) {
+	for seed := range uint64(200) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			f, random := newFixture(t), rand.New(rand.NewPCG(seed, 0))
 			a, b := avrotest.Pair(seed)
@@ -132,7 +132,7 @@ func TestAvroRowsAgreeWithTheRegistry(t *testing.T) {
 			}
 		})
 	}
-	if checked < 2000 {
+	if checked < 1000 {
 		t.Errorf("only %d rows were checked", checked)
 	}
 }

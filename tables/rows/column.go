@@ -27,8 +27,9 @@ type column struct {
 	valueType
 	id       int
 	name     string
-	source   string    // The name that writers' schemas have for it.
-	children []*column // A struct's fields, a list's element, or a map's key and value.
+	source   string          // The name that writers' schemas have for it.
+	children []*column       // A struct's fields, a list's element, or a map's key and value.
+	names    map[string]bool // Those of a struct's fields, in lower case. It is nil until a field is added.
 
 	valid   []byte // 1 for each value, and 0 for each null.
 	data    []byte

@@ -88,7 +88,7 @@ func (f *fitter) place(parent *column, s *shape, path string, isBranch bool) (*c
 	if clash != nil && !mayAdd {
 		return nil, fmt.Errorf("the schema gives %q a type that does not fit its column, which is %.200s", path+clash.name, clash.icebergType())
 	}
-	return f.add(parent, s, parent.freeName(s.name)), nil
+	return f.add(parent, s, parent.claimName(s.name)), nil
 }
 
 func (f *fitter) add(parent *column, s *shape, name string) *column {
@@ -127,21 +127,24 @@ func (c *column) resembles(s *shape) bool {
 	return low == high || high <= kindDecimal || low >= kindDecimal && high <= kindBinary
 }
 
-// freeName returns a name for a new field. Engines read a dot as nesting, and most ignore letter case.
-func (c *column) freeName(source string) string {
+// claimName returns a free name for a new field. Engines read a dot as nesting, and most ignore letter case.
+func (c *column) claimName(source string) string {
 	base := strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
 			return r
 		}
 		return '_'
 	}, fmt.Sprintf("%.*s", maxNameRunes, cmp.Or(source, "_")))
-	taken := map[string]bool{}
-	for _, child := range c.children {
-		taken[strings.ToLower(child.name)] = true
+	if c.names == nil {
+		c.names = map[string]bool{}
+		for _, child := range c.children {
+			c.names[strings.ToLower(child.name)] = true
+		}
 	}
 	name := base
-	for n := 2; taken[strings.ToLower(name)] || slices.Contains(engineColumns, strings.ToLower(name)); n++ {
+	for n := 2; c.names[strings.ToLower(name)] || slices.Contains(engineColumns, strings.ToLower(name)); n++ {
 		name = base + "_" + strconv.Itoa(n)
 	}
+	c.names[strings.ToLower(name)] = true
 	return name
 }
