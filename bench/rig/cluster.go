@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log"
 	"net/url"
+	"path/filepath"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -90,6 +91,20 @@ func (c *Cluster) StopCompactor() error {
 		return nil
 	}
 	return c.Compactor.Stop()
+}
+
+// StartTables builds silt-tables, and starts it on one core. It also returns when it started it. The caller stops it.
+func (c *Cluster) StartTables(ctx context.Context) (p *silttest.Process, began time.Time, err error) {
+	cfg := c.Config
+	if cfg.Binary, err = silttest.BuildTables(filepath.Dir(cfg.Binary)); err != nil {
+		return nil, began, err
+	}
+	cfg.Args, cfg.Env = nil, append([]string{"GOMAXPROCS=1"}, cfg.Env...)
+	began = time.Now()
+	if p, err = silttest.StartTables(ctx, cfg); err == nil {
+		log.Printf("silt-tables is at http://%s", p.HTTP())
+	}
+	return p, began, err
 }
 
 // ReplaceGateway starts a new gateway, whose caches are empty, and stops the old one.

@@ -14,7 +14,7 @@ import (
 const (
 	// Published lists the contests and trials that have a table in the manual, with commas between. They run by default.
 	Published = "stream,small,untuned,wide,late,replicated,acks,distant,object,transactions,commits,queue,idle-queue,replay,behind,merge,bill," +
-		"failover,quiet,share,archive,heal,restore"
+		"failover,quiet,share,archive,heal,restore,iceberg"
 	// Names lists all of them.
 	Names = Published + ",partitions,java,idle,tenfold,groups,scale,trickle,keys,beside,overload,readers"
 )
@@ -23,7 +23,7 @@ const (
 type Flags struct {
 	Work        []string      `default:"${published}" enum:"${works}" placeholder:"NAME" help:"The workloads to run, of ${enum}. By default, those that the manual shows."`
 	Write       bool          `help:"Put each workload's table and charts into docs/reference/performance.md, as it ends."`
-	Partitions  int32         `default:"16" help:"stream, small, replicated, acks, distant, replay, bill, archive, share, merge, beside, quiet: partitions of each round's topic."`
+	Partitions  int32         `default:"16" help:"stream, small, replicated, acks, distant, replay, bill, archive, share, merge, beside, quiet, iceberg: partitions of each round's topic."`
 	RecordBytes int           `default:"1024" help:"The size of a record's value, unless the workload is about that."`
 	RoundBytes  byteSize      `placeholder:"SIZE" help:"How much a round at full speed writes and reads (up to 2GiB, by workload)."`
 	RoundTime   time.Duration `default:"3s" help:"acks, distant, object, java, untuned: how long a round is measured. scale, failover: how long the load runs before a gateway joins or is killed. heal: how far Postgres goes back."`
@@ -36,7 +36,7 @@ type Flags struct {
 	Dir         string        `type:"existingdir" help:"A folder on the disk to measure (the temporary folder). Nothing is left in it."`
 	Profile     string        `type:"path" placeholder:"FILE" help:"Save CPU profiles of the first gateway, and in FILE.compactor of the compactor, during the last round, for as long as the one before took."`
 
-	Trials trialFlags `embed:"" group:"Silt alone (merge, trickle, keys, beside, restore)"`
+	Trials trialFlags `embed:"" group:"Silt alone (merge, trickle, keys, beside, restore, iceberg)"`
 }
 
 // Validate checks the flags. Kong calls it after parsing them.
@@ -77,6 +77,7 @@ type trialFlags struct {
 	KeyBytes           int           `default:"16" help:"keys: the size of a key."`
 	Pace               int           `default:"5000" help:"beside: records a second."`
 	RestoredPartitions int32         `default:"100000" help:"restore: partitions."`
+	TableBytes         byteSize      `default:"2GiB" help:"iceberg: how much is written before silt-tables starts."`
 	PacedFor           time.Duration `default:"20s" help:"beside: how long latency is measured without a backlog being merged."`
 }
 
@@ -88,6 +89,8 @@ func (f trialFlags) validate(recordBytes int) error {
 		return fmt.Errorf("--key-bytes must be at least %d", leastKeyBytes)
 	case f.CompactInterval <= 0 || f.PacedFor <= 0:
 		return errors.New("--compact-interval and --paced-for must be positive")
+	case f.TableBytes < orderBytes:
+		return errors.New("--table-bytes must hold at least one record")
 	case int64(f.BacklogBytes) < int64(recordBytes):
 		return errors.New("--backlog-bytes must hold at least one record")
 	}

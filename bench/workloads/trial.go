@@ -39,6 +39,7 @@ func newTrials(f Flags) map[string]trial {
 		"overload": overload{},
 		"quiet":    quiet{floodPartitions: f.Partitions},
 		"readers":  readers{},
+		"iceberg":  iceberg{partitions: f.Partitions, count: int64(t.TableBytes) / orderBytes},
 		"restore":  restore{partitions: t.RestoredPartitions},
 	}
 }

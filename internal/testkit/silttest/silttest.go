@@ -27,6 +27,7 @@ const (
 
 var (
 	gatewayReady   = regexp.MustCompile(`msg="gateway ready" node=(\d+) kafka=(\S+) http=(\S+)\s`)
+	tablesReady    = regexp.MustCompile(`msg="silt-tables ready" http=(\S+)\s`)
 	compactorReady = regexp.MustCompile(`msg="compactor ready" http=(\S+)\s`)
 )
 
@@ -44,19 +45,24 @@ func Main(m *testing.M, binary *string) {
 }
 
 // Build compiles the silt binary into dir and returns its path.
-func Build(dir string) (binary string, err error) {
+func Build(dir string) (binary string, err error) { return build(dir, "silt") }
+
+// BuildTables is Build for silt-tables.
+func BuildTables(dir string) (binary string, err error) { return build(dir, "silt-tables") }
+
+func build(dir, program string) (binary string, err error) {
 	root, err := repo.Root()
 	if err != nil {
 		return "", err
 	}
-	binary, err = filepath.Abs(filepath.Join(dir, "silt"))
+	binary, err = filepath.Abs(filepath.Join(dir, program))
 	if err != nil {
 		return "", err
 	}
-	cmd := exec.Command("go", "build", "-o", binary, "./cmd/silt")
+	cmd := exec.Command("go", "build", "-o", binary, "./cmd/"+program)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build silt: %w\n%s", err, out)
+		return "", fmt.Errorf("build %s: %w\n%s", program, err, out)
 	}
 	return binary, nil
 }
@@ -83,7 +89,7 @@ func (cfg Config) commandLine(command string, more ...flag) []string {
 	return append(args, cfg.Args...)
 }
 
-// A Process is a running `silt gateway` or `silt compactor`.
+// A Process is a running `silt gateway`, `silt compactor` or `silt-tables`.
 type Process struct {
 	process *child.Process
 	http    string
@@ -113,6 +119,12 @@ func start(ctx context.Context, cfg Config, args []string, ready *regexp.Regexp)
 // StartCompactor starts a compactor on loopback and waits until it is ready. The context bounds only the start.
 func StartCompactor(ctx context.Context, cfg Config) (*Process, error) {
 	p, _, err := start(ctx, cfg, cfg.commandLine("compactor"), compactorReady)
+	return p, err
+}
+
+// StartTables is StartCompactor for silt-tables. The config's Binary is from BuildTables.
+func StartTables(ctx context.Context, cfg Config) (*Process, error) {
+	p, _, err := start(ctx, cfg, cfg.commandLine("")[1:], tablesReady) // It has no commands.
 	return p, err
 }
 
