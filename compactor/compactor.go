@@ -92,14 +92,9 @@ func Run(ctx context.Context, cfg Config) error {
 		return err
 	}
 	defer conn.Store.Close()
-	secret, err := conn.Store.Binding.PeerSecret(ctx)
-	if err != nil {
+	if err := conn.GuardPages(ctx, server, superusers); err != nil {
 		return err
 	}
-	users := auth.Cluster{Secret: secret, Policy: conn.Store.Policy.Current, FreshPolicy: conn.Store.Policy.Fresh}
-	logins := auth.NewLogins(users, nil, cfg.Logger, server.Metrics)
-	server.Guard(logins.PageGuard(superusers))
-	server.WarnIfExposed(conn.Store.Policy.Current().Secured())
 
 	c := newCompactor(cfg, conn.Store, conn.Bucket, server.Metrics)
 	c.sizes = sizesFor(conn.Location)

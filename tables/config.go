@@ -42,3 +42,19 @@ func (cfg *Config) complete() error {
 	}
 	return nil
 }
+
+// These bound the memory of a process, together with its sizes.
+const (
+	turnsAtOnce = 2
+	cacheBytes  = 128 << 20
+)
+
+// sizes bound the work of one turn. Tests shrink them.
+type sizes struct {
+	rowGroup  int   // The bytes of records that are sorted by day at a time, and about the most that a row group has before encoding.
+	commit    int64 // A turn stops reading once its data files have so many bytes.
+	fullFile  int64 // A data file of this size is never merged. A merged one has less than twice as much.
+	openFiles int   // The most data files that a manifest lists before half of them are moved to a sealed one.
+}
+
+var defaultSizes = sizes{rowGroup: 16 << 20, commit: 80 << 20, fullFile: 64 << 20, openFiles: 512}

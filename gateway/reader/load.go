@@ -160,7 +160,7 @@ func (r *Reader) batches(ctx context.Context, dst []ledger.LogBatch, p *piece) (
 		// Drop the cached bytes. They may have been damaged on the way here, and then the next GET may be good.
 		p.extent.discard()
 	}
-	if !errors.Is(err, context.Canceled) {
+	if !errors.Is(err, context.Canceled) && !errors.Is(err, ErrWaiting) {
 		r.fail("cannot read a segment", fmt.Errorf("%s: %w", p.Segment.Key(), err))
 	}
 	return dst, err

@@ -3,6 +3,7 @@ package bucket
 import (
 	"net/url"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
@@ -29,6 +30,14 @@ type Location struct {
 
 // String returns the location's URL.
 func (l Location) String() string { return l.url }
+
+// ObjectURL returns the address by which other programs know an object. Iceberg's readers take it as it is, so nothing is escaped.
+func (l Location) ObjectURL(key string) string {
+	if l.IsFolder() {
+		return "file://" + strings.TrimSuffix(l.dir, "/") + "/" + key
+	}
+	return "s3://" + l.bucket + "/" + l.keyPrefix() + key
+}
 
 // IsFolder reports whether the bucket is a folder, where a request is only a system call.
 func (l Location) IsFolder() bool { return l.scheme == schemeFile }

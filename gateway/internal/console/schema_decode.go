@@ -2,14 +2,11 @@ package console
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/silt/silt/gateway/internal/console/records"
 	"github.com/silt/silt/internal/schema"
 	"github.com/silt/silt/internal/serde"
-	"github.com/silt/silt/metadata"
-	"github.com/silt/silt/metadata/schemas"
 )
 
 const (
@@ -20,43 +17,21 @@ const (
 	maxDecodedBytes = 4 << 20
 )
 
-const errNoSchema = serde.Unusable("the registry does not have it")
+// storedRegistry is the cluster's own registry, with a time limit on each lookup.
+type storedRegistry struct{ sources serde.Registry }
 
-// storedRegistry is the cluster's own registry, as a [serde.Registry].
-type storedRegistry struct{ store *schemas.Store }
+func (c *console) registry() storedRegistry { return storedRegistry{c.Store.Schemas.Sources()} }
 
-func (c *console) registry() storedRegistry { return storedRegistry{c.Store.Schemas} }
-
-func (s storedRegistry) ByID(ctx context.Context, id int32) (source schema.Source, _ error) {
+func (s storedRegistry) ByID(ctx context.Context, id int32) (schema.Source, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	found, err := s.store.Schema(ctx, schemas.ID(id))
-	if errors.Is(err, metadata.ErrNotFound) {
-		return source, errNoSchema
-	}
-	if err != nil {
-		return source, err
-	}
-	source = schema.Source{Format: schema.Format(found.Type), Text: found.Text}
-	for _, ref := range found.References {
-		source.References = append(source.References, schema.Reference{Name: ref.Name, Subject: ref.Subject, Version: int(ref.Version)})
-	}
-	return source, nil
+	return s.sources.ByID(ctx, id)
 }
 
 func (s storedRegistry) ByVersion(ctx context.Context, name string, version int) (schema.Source, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	subject, err := s.store.Subject(ctx, name)
-	if err != nil {
-		return schema.Source{}, err
-	}
-	for _, v := range subject.Versions {
-		if int(v.Number) == version {
-			return s.ByID(ctx, int32(v.ID))
-		}
-	}
-	return schema.Source{}, errNoSchema
+	return s.sources.ByVersion(ctx, name, version)
 }
 
 // A decoding turns the keys and values of one request into JSON.
