@@ -38,7 +38,6 @@ type rig struct {
 	testing.TB
 	postgres, dir string
 	gateway       gateway.Info
-	stopGateway   func()
 	client        *kgo.Client
 	admin         *kadm.Client
 	store         *metadata.Store
@@ -69,12 +68,16 @@ func newRig(t *testing.T) *rig {
 
 func openRig(tb testing.TB, postgres string) *rig {
 	r := &rig{TB: tb, postgres: postgres, dir: tb.TempDir()}
-	r.startGateway()
-	var err error
-	r.store, err = metadata.OpenForOperator(tb.Context(), metadata.Config{URL: postgres})
-	r.check(err)
-	tb.Cleanup(r.store.Close)
+	r.startGateway("")
+	r.openStore()
 	return r
+}
+
+func (r *rig) openStore() {
+	var err error
+	r.store, err = metadata.OpenForOperator(r.Context(), metadata.Config{URL: r.postgres})
+	r.check(err)
+	r.Cleanup(r.store.Close)
 }
 
 func (r *rig) logger() *slog.Logger { return slog.New(slog.NewTextHandler(&r.logged, nil)) }
@@ -98,12 +101,12 @@ func (r *rig) background(run func(context.Context) error) (stop func()) {
 	return stop
 }
 
-func (r *rig) startGateway() {
+func (r *rig) startGateway(spool string) {
 	ready := make(chan gateway.Info, 1)
-	r.stopGateway = r.background(func(ctx context.Context) error {
+	r.background(func(ctx context.Context) error {
 		return gateway.Run(ctx, gateway.Config{
 			Postgres: r.postgres, Bucket: r.bucketURL(), Listen: []string{"127.0.0.1:0"}, HTTP: "127.0.0.1:0", DrainTimeout: time.Millisecond,
-			Logger: r.logger(), Ready: func(info gateway.Info) { ready <- info },
+			Spool: spool, Logger: r.logger(), Ready: func(info gateway.Info) { ready <- info },
 		})
 	})
 	r.eventually("the gateway is ready", func() bool { return len(ready) > 0 })
