@@ -120,7 +120,7 @@ linters:
           deny:
             - { pkg: github.com/jackc/pgx, desc: SQL lives in metadata }
         no-io:
-          files: ["!$test", "${base-path}/{internal/ledger,gateway/internal/group,compactor/plan}/**"]
+          files: ["!$test", "${base-path}/{internal/ledger,gateway/internal/group,compactor/plan,tables/rows}/**"]
           deny:
             - { pkg: database/sql, desc: &pure the pure cores do no I/O }
             - { pkg: io/fs, desc: *pure }

@@ -77,7 +77,7 @@ type trialFlags struct {
 	KeyBytes           int           `default:"16" help:"keys: the size of a key."`
 	Pace               int           `default:"5000" help:"beside: records a second."`
 	RestoredPartitions int32         `default:"100000" help:"restore: partitions."`
-	TableBytes         byteSize      `default:"2GiB" help:"iceberg: how much is written before silt-tables starts."`
+	TableBytes         byteSize      `default:"1GiB" help:"iceberg: how much is written before silt-tables starts."`
 	PacedFor           time.Duration `default:"20s" help:"beside: how long latency is measured without a backlog being merged."`
 }
 

@@ -15,6 +15,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
 
 	"github.com/silt/silt/internal/schema"
@@ -98,8 +101,8 @@ func (f *fixture) rows(bySource bool) (rows []object) {
 	f.Helper()
 	waiting := f.Len()
 	for _, batch := range f.Flush() {
-		all := array.RecordToStructArray(batch.Rows)
-		f.must(array.ValidateFull(all))
+		f.must(array.ValidateFull(array.RecordToStructArray(batch.Rows)))
+		all := array.RecordToStructArray(f.throughParquet(batch.Rows))
 		for i := range all.Len() {
 			row := view{bySource: bySource}.of(all, i).(object)
 			if row["undecodable"] != nil {
@@ -115,6 +118,23 @@ func (f *fixture) rows(bySource bool) (rows []object) {
 		f.Fatalf("got %d rows of %d, and %d bytes are left", len(rows), waiting, f.Size())
 	}
 	return rows
+}
+
+// throughParquet writes rows as a file, and reads them back.
+func (f *fixture) throughParquet(rows arrow.RecordBatch) arrow.RecordBatch {
+	f.Helper()
+	var file bytes.Buffer
+	w, err := pqarrow.NewFileWriter(rows.Schema(), &file, parquet.NewWriterProperties(parquet.WithDictionaryDefault(false)), pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
+	f.must(err)
+	f.must(w.Write(rows))
+	f.must(w.Close())
+	read, err := pqarrow.ReadTable(f.Context(), bytes.NewReader(file.Bytes()), nil, pqarrow.ArrowReadProperties{}, memory.DefaultAllocator)
+	f.must(err)
+	columns := make([]arrow.Array, read.NumCols())
+	for i := range columns {
+		columns[i] = read.Column(i).Data().Chunk(0)
+	}
+	return array.NewRecordBatch(read.Schema(), columns, read.NumRows())
 }
 
 // wantValues flushes, and compares the rows without the column kafka.

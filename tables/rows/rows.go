@@ -11,7 +11,7 @@
 //
 // Columns are added and widened as records of new schemas arrive, and are never dropped or renamed.
 // The Iceberg schema is all the state there is: where a column's name does not say what it holds, its doc does.
-// docs/use/tables.md has the mapping of types.
+// docs/reference/table-columns.md has the mapping of types.
 package rows
 
 import (
