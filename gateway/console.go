@@ -9,6 +9,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/silt/silt/gateway/internal/console"
+	"github.com/silt/silt/gateway/internal/iceberg"
 	"github.com/silt/silt/gateway/internal/registry"
 	"github.com/silt/silt/gateway/internal/trend"
 	"github.com/silt/silt/internal/price"
@@ -17,7 +18,7 @@ import (
 )
 
 func (s *server) startWeb() (*web.Server, error) {
-	cfg := web.Config{HTTP: s.cfg.HTTP, Web: s.cfg.Web, Hosts: s.cfg.WebHosts, APIs: []string{registry.Prefix}, Logger: s.log}
+	cfg := web.Config{HTTP: s.cfg.HTTP, Web: s.cfg.Web, Hosts: s.cfg.WebHosts, APIs: []string{registry.Prefix, iceberg.Prefix}, Logger: s.log}
 	if s.security.certificates != nil {
 		cfg.TLS = s.security.certificates.ConfigWithOptionalClients()
 	}
@@ -32,9 +33,9 @@ func (s *server) console() http.Handler {
 		})
 	}
 	return console.New(console.Config{
-		ClusterID: s.clusterID, Bucket: s.location.String(), Store: s.store, Reader: s.reader, Routes: s.members.Routes, Logger: s.log,
+		ClusterID: s.clusterID, Store: s.store, Reader: s.reader, Routes: s.members.Routes, Logger: s.log,
 		Listeners: listeners, NoAutoCreateTopics: s.cfg.NoAutoCreateTopics, Superusers: s.cfg.Security.Superusers, LagsAt: s.lagsAt,
-		Traffic: s.traffic,
+		Traffic: s.traffic, Location: s.location,
 		StatusOf: func(ctx context.Context, g leases.Lease) (status console.Status, err error) {
 			if s.members.IsOwn(g) {
 				return s.status(), nil

@@ -172,8 +172,7 @@ func (s *server) open(ctx context.Context) error {
 	s.assemble(cmp.Or(s.cfg.FlushInterval, conn.Location.FlushInterval()))
 	s.transport = s.newTransport()
 	s.watch()
-	s.registry = s.newRegistry()
-	s.web.Serve(registry.Prefix, s.registry)
+	s.serveWebAPIs()
 	s.web.Show(s.console())
 	return nil
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // connectionsEach is the most connections that a gateway or a compactor opens to Postgres. Run allows that many for each of them,
-// and as many once more for people and tools.
+// and as many again for Config.Beside, and for people and tools.
 const connectionsEach = 16
 
 // Config says how the local cluster runs.
@@ -35,6 +35,9 @@ type Config struct {
 	// Prepare, if set, is called once Postgres runs and before anything connects to it, with the URLs of the database and the bucket,
 	// and the spools that earlier runs have left. An error stops Run.
 	Prepare func(ctx context.Context, postgres, bucket string, spools []string) error
+	// Beside, if set, runs once every gateway serves, with the URLs of the database and the bucket. It must return when ctx ends.
+	// An error stops Run.
+	Beside func(ctx context.Context, postgres, bucket string) error
 	// Ready is called once every gateway serves.
 	Ready func([]gateway.Info)
 }
@@ -51,7 +54,7 @@ func Run(ctx context.Context, cfg Config) (err error) {
 	}
 	db, err := postgres.Start(ctx, postgres.Config{
 		Dir:      filepath.Join(dir, "postgres"),
-		Settings: map[string]string{"max_connections": strconv.Itoa(connectionsEach * (gateways + 2))},
+		Settings: map[string]string{"max_connections": strconv.Itoa(connectionsEach * (gateways + 3))},
 	})
 	if err != nil {
 		return err
@@ -95,6 +98,9 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		case <-ctx.Done():
 			return g.Wait()
 		}
+	}
+	if cfg.Beside != nil {
+		g.Go(func() error { return cfg.Beside(ctx, cfg.Gateway.Postgres, cfg.Gateway.Bucket) })
 	}
 	if cfg.Ready != nil {
 		cfg.Ready(infos)

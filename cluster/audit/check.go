@@ -57,7 +57,7 @@ func Check(ctx context.Context, cl Cluster, opts Options) (Report, error) {
 	c := &checker{Cluster: cl, Options: opts, broken: map[segment.ID]string{}}
 	// Objects are checked before logs, so that the walk of the logs can say which records the damaged objects held.
 	stages := []func(context.Context) error{
-		c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs, c.checkGroups, c.checkSchemas, c.checkArchive,
+		c.checkListing, c.checkObjects, c.checkLiveBytes, c.checkLogs, c.checkGroups, c.checkSchemas, c.checkTables, c.checkArchive,
 	}
 	for _, stage := range stages {
 		if err := stage(ctx); err != nil {

@@ -45,6 +45,7 @@ type commandLine struct {
 	Check    operator.CheckCommand    `cmd:"" help:"Audit a live cluster, its bucket against Postgres. Exits 1 on damage."`
 	Inspect  operator.InspectCommand  `cmd:"" help:"Print what a segment or an archive object holds."`
 	Segments operator.SegmentsCommand `cmd:"" help:"List the segments that the bucket does not have yet, or give one up."`
+	Tables   operator.TablesCommand   `cmd:"" help:"List the Iceberg tables, or drop one."`
 
 	Help       cli.HelpCommand       `cmd:"" help:"Print what a command does, and its flags."`
 	Version    cli.VersionCommand    `cmd:"" help:"Print the version."`

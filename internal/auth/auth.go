@@ -76,7 +76,7 @@ func NewLogins(cluster Cluster, tokens *Tokens, log *slog.Logger, metrics promet
 		decoy: access.SHA256.Sign(cluster.Secret, "salts of unknown users"),
 		log:   log, logFailure: rate.Sometimes{Interval: time.Second},
 		results: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
-			Name: "silt_logins_total", Help: "SASL logins, and those that the console or the schema registry refused.",
+			Name: "silt_logins_total", Help: "SASL logins, and those that the console, the schema registry or the Iceberg catalog refused.",
 		}, []string{"result"}),
 	}
 }

@@ -48,11 +48,16 @@ func (q *Requests) Identify(r *http.Request) (principal string, err error) {
 	if err == nil && principal == access.Anonymous { // ACLs may not apply to that principal.
 		err = refusal("%s is kept for clients that do not log in", access.Anonymous)
 	}
+	return principal, q.noteFailure(r, err)
+}
+
+// noteFailure counts a refusal and holds its answer back. It returns err.
+func (q *Requests) noteFailure(r *http.Request, err error) error {
 	if errors.Is(err, ErrRefused) {
 		q.logins.Failed(r.RemoteAddr, err)
 		pause.For(r.Context(), FailureDelay)
 	}
-	return principal, err
+	return err
 }
 
 // byCertificate checks the chain again, because a connection can outlast a certificate or its authority.
@@ -97,8 +102,12 @@ func (q *Requests) check(ctx context.Context, r *http.Request) (*Identity, error
 		return q.logins.checkPassword(ctx, user, password)
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || q.logins.tokens == nil {
-		return nil, refusal("the Authorization header has neither a password nor a token that this gateway could check")
+	token = strings.TrimSpace(token)
+	switch bearer := strings.EqualFold(scheme, "Bearer"); {
+	case bearer && strings.HasPrefix(token, sessionPrefix):
+		return q.logins.checkSession(ctx, token)
+	case bearer && q.logins.tokens != nil:
+		return q.logins.tokens.check(ctx, token, "")
 	}
-	return q.logins.tokens.check(ctx, strings.TrimSpace(token), "")
+	return nil, refusal("the Authorization header has neither a password nor a token that this gateway could check")
 }

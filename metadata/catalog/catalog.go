@@ -10,6 +10,7 @@ import (
 	"context"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/topicconfig"
@@ -142,5 +143,8 @@ func (s *Store) ByID(ctx context.Context, id [16]byte) (Table, error) {
 
 // ByName returns the table that has a name, or fails with ErrNotFound.
 func (s *Store) ByName(ctx context.Context, name string) (Table, error) {
+	if !utf8.ValidString(name) || strings.Contains(name, "\x00") { // Postgres would refuse it.
+		return Table{}, pg.ErrNotFound
+	}
 	return only(s.read(ctx, selectByName, name))
 }

@@ -38,7 +38,7 @@ func (c *console) bucket(ctx context.Context, _ request) (page, error) {
 		return page{}, err
 	}
 	body := bucketPage{
-		URL: c.Bucket, Archive: archived, Stored: sum(held["fresh"], held["merged"], held["dead"]),
+		URL: c.Location.String(), Archive: archived, Stored: sum(held["fresh"], held["merged"], held["dead"]),
 		Rows: []holdingRow{
 			{sum(held["open"], held["sealed"]), "spooled", "on the gateways' disks, not yet in the bucket; an open one has no size yet"},
 			{held["fresh"], "fresh", "as the gateways wrote them; the compactor merges those with small slices"},

@@ -23,6 +23,7 @@ var sections = []section{
 	{"traffic", "Traffic", "/traffic", "M1.5 8.5h3l2-6 3 11 2-5h3"},
 	{"topics", "Topics", "/topics", "M2 3.5h12M2 8h12M2 12.5h8"},
 	{"schemas", "Schemas", "/schemas", "M6 2C3 2 5.5 8 2 8c3.5 0 1 6 4 6M10 2c3 0 .5 6 4 6-3.5 0-1 6-4 6"},
+	{"tables", "Tables", "/tables", "M2 2.5h12v11H2zM2 6h12M2 9.75h12M6.5 6v7.5"},
 	{"groups", "Groups", "/groups", "M6 1.5h4v4H6zM1.5 10.5h4v4h-4zM10.5 10.5h4v4h-4zM8 5.5V8M3.5 10.5V8h9v2.5"},
 	{"transactions", "Transactions", "/transactions", "M2 5h12l-3-3M14 11H2l3 3"},
 	{"bucket", "Bucket", "/bucket", "M2 4a6 2 0 1 0 12 0A6 2 0 1 0 2 4l1.5 8.5a4.5 1.8 0 0 0 9 0L14 4"},

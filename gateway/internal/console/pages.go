@@ -21,6 +21,7 @@ import (
 	"github.com/silt/silt/gateway/internal/routing"
 	"github.com/silt/silt/gateway/internal/trend"
 	"github.com/silt/silt/gateway/reader"
+	"github.com/silt/silt/internal/bucket"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/leases"
 )
@@ -38,7 +39,8 @@ const (
 
 // Config is what the pages read.
 type Config struct {
-	ClusterID, Bucket  string
+	ClusterID          string
+	Location           bucket.Location
 	Store              *metadata.Store
 	Reader             *reader.Reader
 	Routes             func() *routing.Routes
@@ -77,6 +79,8 @@ func New(cfg Config) http.Handler {
 	mux.Handle("/topics/{name}", c.serve("topics", c.topic))
 	c.routeRecords(mux)
 	mux.Handle("/schemas", c.serve("schemas", c.schemas))
+	mux.Handle("/tables", c.serve("tables", c.icebergTables))
+	mux.Handle("/tables/{name}", c.serve("tables", c.icebergTable))
 	mux.Handle("/groups", c.serve("groups", c.groups))
 	mux.Handle("/transactions", c.serve("transactions", c.transactions))
 	mux.Handle("/traffic", c.serve("traffic", c.traffic))

@@ -1,5 +1,5 @@
 // Package operator holds the commands that work directly on a cluster's database and bucket, without a gateway: silt migrate, silt
-// restore, silt check, silt inspect, silt segments, and those for deleted topics.
+// restore, silt check, silt inspect, silt segments, silt tables, and those for deleted topics.
 package operator
 
 import (

@@ -18,6 +18,7 @@ type DevCommand struct {
 	Data     string `default:"silt-data" type:"path" help:"The folder that keeps the data between runs."`
 	Gateways int    `default:"1" help:"How many gateways to run, on consecutive ports."`
 	Restore  bool   `env:"-" help:"First make the database again from the bucket and the spools, as silt restore --yes does. Use it if the folder postgres is lost or old."`
+	Tables   bool   `help:"Also run silt-tables, which writes topics as Iceberg tables. It must be beside silt or on PATH."`
 	gatewayFlags
 	compactorFlags
 }
@@ -41,6 +42,15 @@ func (c *DevCommand) Run(ctx context.Context, logs cli.LogFlags) error {
 	}
 	if !logs.LogsJSON() { // Otherwise each gateway's line in the log gives its addresses.
 		stack.Ready = c.welcome
+	}
+	if c.Tables {
+		program, err := findTables()
+		if err != nil {
+			return err
+		}
+		stack.Beside = func(ctx context.Context, postgres, bucket string) error {
+			return runTables(ctx, program, postgres, bucket, logs)
+		}
 	}
 	if c.Restore {
 		stack.Prepare = func(ctx context.Context, postgres, bucket string, spools []string) error {

@@ -17,7 +17,7 @@ Silt is running. Ctrl-C stops it.
   Kafka    %[1]s
   Console  http://%[2]s/
   Schemas  http://%[2]s/registry
-  Metrics  http://%[2]s/metrics
+%[7]s  Metrics  http://%[2]s/metrics
   Data     %[3]s
 
 %[4]sTry it from another terminal, or with any Kafka client:
@@ -41,7 +41,11 @@ func (c *DevCommand) welcome(gateways []gateway.Info) {
 	if variables != "" {
 		variables = "Export these in your shell:\n\n" + variables + "\n"
 	}
-	fmt.Printf(welcome, strings.Join(addresses, ","), gateways[0].HTTP, c.Data, variables, options, ownName())
+	var catalog string
+	if c.Tables {
+		catalog = "  Tables   http://" + gateways[0].HTTP + "/iceberg\n"
+	}
+	fmt.Printf(welcome, strings.Join(addresses, ","), gateways[0].HTTP, c.Data, variables, options, ownName(), catalog)
 }
 
 // clientOptions returns what a client command needs to reach a listener: the variables to export, and the flags. Secrets, and files
