@@ -22,14 +22,16 @@ FULL_JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
-build: ## Build bin/silt
-	go build -o bin/silt ./cmd/silt
+build: ## Build bin/silt and bin/silt-tables
+	go build -o bin/ ./cmd/silt ./cmd/silt-tables
 
 dist: ## Build archives for Linux and macOS, and their checksums, in dist
 	rm -rf dist
 	scripts/dist dist linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-run: build ## Run all of Silt on this machine; flags go in ARGS="..."
+# silt-tables takes minutes to build, so run leaves it out unless it is asked for.
+run: ## Run all of Silt on this machine; flags go in ARGS="..."
+	go build -o bin/ ./cmd/silt $(if $(filter --tables%,$(ARGS))$(SILT_TABLES),./cmd/silt-tables)
 	@scripts/install postgres
 	exec bin/silt dev $(ARGS)
 

@@ -14,6 +14,7 @@ services:
   gateway-2: *silt
   gateway-3: *silt
   compactor: *silt
+  tables: *silt
 
   s3:
     image: ${LOCALSTACK_IMAGE:-localstack/localstack:4.14.0} # The last version that needs no token.

@@ -1,6 +1,6 @@
 # Silt on one machine, with no logins. In this folder: docker compose up --wait
 # Kafka is at 127.0.0.1:9092 for the host, and at gateway-1:9092 for containers on the network silt_default.
-# The schema registry is at http://127.0.0.1:8080/registry, and at http://gateway-1:8080/registry.
+# The schema registry is at http://127.0.0.1:8080/registry, and at http://gateway-1:8080/registry. The Iceberg catalog is at /iceberg.
 name: silt
 
 x-silt: &silt
@@ -60,6 +60,12 @@ services:
     command: compactor
     ports: ["127.0.0.1:8079:8080"]
     volumes: ["keys:/tmp"] # For the keys that overflow key compaction's memory.
+
+  tables:
+    <<: *silt
+    entrypoint: silt-tables
+    command: --http=:8080
+    ports: ["127.0.0.1:8077:8080"]
 
   postgres:
     image: ${POSTGRES_IMAGE:-postgres:17.11-bookworm}

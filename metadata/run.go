@@ -66,6 +66,13 @@ func (s *Store) Follow(ctx context.Context) error {
 	return g.Wait()
 }
 
+// AttendTables shows that a process which writes tables is running, until ctx ends.
+func (s *Store) AttendTables(ctx context.Context) error {
+	const interval = 5 * time.Second
+	_ = s.Catalog.Attend(ctx) // If this fails, the chore soon tries again.
+	return s.every(ctx, "note that tables are being written", interval, s.Catalog.Attend)
+}
+
 // ExpireRows keeps this process's writer alive, and in the same transaction deletes rows that are no longer needed: those of
 // the chunks that the writer is done with, of silent writers, of deleted topics, and of spooled segments that no slice refers to.
 // It also finishes the growing segments of dead writers.

@@ -31,4 +31,12 @@ CREATE TABLE iceberg_leases (
 ) WITH (fillfactor = 50);
 COMMENT ON TABLE iceberg_leases IS 'Not archived: a lease ends with the incarnation in which it was taken.';
 
+-- When any silt-tables last said that it runs. A lease cannot show that, since it is held only while a table has work.
+CREATE TABLE iceberg_attendance (
+    one     boolean PRIMARY KEY DEFAULT true CONSTRAINT iceberg_attendance_has_one_row CHECK (one),
+    seen_at timestamptz NOT NULL DEFAULT '-infinity'
+) WITH (fillfactor = 50);
+INSERT INTO iceberg_attendance DEFAULT VALUES;
+COMMENT ON TABLE iceberg_attendance IS 'Not archived: a running silt-tables writes it again within seconds.';
+
 SELECT archive_table('iceberg_tables', '{id}');

@@ -18,6 +18,7 @@ type Config struct {
 	SnapshotRetention time.Duration // How long a snapshot is kept after a newer one has replaced it.
 	DeleteGrace       time.Duration // How long a file outlives the last snapshot that named it.
 	NoMigrate         bool
+	PublicLag         bool // Name tables in the metrics even if the cluster has logins or ACLs.
 
 	Logger *slog.Logger
 	// Ready is called once the process has joined its cluster.

@@ -19,6 +19,15 @@ type figures struct {
 	lag, rows, undecodable, expired int64
 }
 
+// unnamed adds up the figures of tables, under no name.
+func unnamed(tables []figures) (sum figures) {
+	for _, f := range tables {
+		sum.lag, sum.rows = sum.lag+f.lag, sum.rows+f.rows
+		sum.undecodable, sum.expired = sum.undecodable+f.undecodable, sum.expired+f.expired
+	}
+	return sum
+}
+
 var tableGauges = [...]*prometheus.Desc{
 	tableGauge("silt_table_lag_offsets", "Offsets of the topic's committed records that the table has yet to take."),
 	tableGauge("silt_table_rows", "Rows in the table."),

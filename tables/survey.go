@@ -67,6 +67,9 @@ func (s *scheduler) survey(ctx context.Context) (jobs []*job, _ error) {
 		}
 	}
 	s.agendas = agendas
+	if s.store.Policy.Current().Secured() && !s.cfg.PublicLag {
+		gauges = []figures{unnamed(gauges)}
+	}
 	s.metrics.tables.Store(&gauges)
 	return jobs, nil
 }

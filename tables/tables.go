@@ -85,6 +85,7 @@ func Run(ctx context.Context, cfg Config) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return conn.NewArchiver().Run(ctx) })
 	parts.Go(func() error { return conn.Store.Follow(ctx) })
+	parts.Go(func() error { return conn.Store.AttendTables(ctx) })
 	parts.Go(func() error { return p.reader.Run(ctx) })
 	parts.Go(func() error {
 		stop := p.start(ctx)

@@ -26,6 +26,7 @@ type commandLine struct {
 	SnapshotRetention time.Duration `default:"1h" help:"How long a table's snapshot can be read after a newer one has replaced it. A table keeps at most 100."`
 	DeleteGrace       time.Duration `default:"10m" help:"How long a file stays in the bucket once no snapshot names it; at least 2s."`
 	NoMigrate         bool          `help:"Leave the Postgres schema to silt migrate."`
+	PublicLag         bool          `help:"Name tables in the metrics even if the cluster has logins or ACLs."`
 
 	cli.LogFlags
 	ShowVersion cli.VersionFlag `name:"version" env:"-" help:"Print the version."`
@@ -35,7 +36,7 @@ type commandLine struct {
 func (c *commandLine) Run(ctx context.Context) error {
 	return tables.Run(ctx, tables.Config{
 		Postgres: c.Database().URL, PostgresFile: c.Database().URLFile, Bucket: c.Bucket, HTTP: c.HTTP,
-		SnapshotRetention: c.SnapshotRetention, DeleteGrace: c.DeleteGrace, NoMigrate: c.NoMigrate,
+		SnapshotRetention: c.SnapshotRetention, DeleteGrace: c.DeleteGrace, NoMigrate: c.NoMigrate, PublicLag: c.PublicLag,
 	})
 }
 

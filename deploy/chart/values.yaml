@@ -35,7 +35,7 @@ acls: false
 superusers: []
 
 web:
-  # Serve the console and the schema registry to other pods or an Ingress, on port 8090 and with TLS if there is a tls.secret.
+  # Serve the console, the schema registry and the Iceberg catalog to other pods or an Ingress, on port 8090 and with TLS if there is a tls.secret.
   # kubectl port-forward does not need it.
   enabled: false
   # Names that they answer to, besides localhost, IP addresses and the Service's names, from RELEASE to
@@ -79,6 +79,19 @@ gateway:
   resources:
     requests: { cpu: 2, memory: 2Gi }
     limits: { memory: 2Gi }
+  nodeSelector: {}
+  tolerations: []
+  podAnnotations: {}
+
+# silt-tables writes each topic that has an iceberg.mode as an Iceberg table; see docs/use/tables.md.
+tables:
+  # Several share the tables. 0 runs none.
+  replicas: 1
+  args: []
+  env: []
+  resources:
+    requests: { cpu: 100m, memory: 1Gi }
+    limits: { memory: 1Gi }
   nodeSelector: {}
   tolerations: []
   podAnnotations: {}

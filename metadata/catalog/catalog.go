@@ -42,8 +42,9 @@ type Table struct {
 	Version
 	CommittedAt time.Time // Zero before the first commit.
 
-	Leased  bool   // A process is looking after the table.
-	Problem string // What last kept a process from writing the table, if nothing has succeeded since.
+	Attended bool   // Some process that writes tables is running.
+	Leased   bool   // A process is working on this table.
+	Problem  string // What last kept a process from writing the table, if nothing has succeeded since.
 }
 
 // A Version is one metadata file of a table, and the figures that it amounts to.
@@ -82,6 +83,7 @@ SELECT t.id, t.name, folder, topic_id, coalesce(live.name, topic), mode,
        CASE WHEN dropped THEN 'dropped' WHEN live.name IS NULL THEN 'topic deleted'
             WHEN live.configs->>'iceberg.mode' = mode THEN 'on' ELSE 'off' END,
        location, metadata_bytes, row_count, undecodable, expired, next_offsets, committed_at,
+       (SELECT seen_at > now() - interval '15 seconds' FROM iceberg_attendance WHERE one),
        coalesce(l.expires_at > now() AND l.incarnation = ` + thisIncarnation + `, false), coalesce(l.problem, '')
 FROM iceberg_tables AS t
 LEFT JOIN LATERAL (SELECT name, configs, deleted_at FROM topics WHERE id = topic_id OFFSET 0) AS live ON live.deleted_at IS NULL
@@ -99,7 +101,8 @@ func queueTables(db *pg.Pipeline, tables *[]Table, sql string, args ...any) {
 	var committedAt int64
 	columns := []any{
 		&t.ID, &t.Name, &t.Folder, &t.TopicID, &t.Topic, &t.Mode, &t.State,
-		&t.Location, &t.MetadataBytes, &t.Rows, &t.Undecodable, &t.Expired, &t.Next, &committedAt, &t.Leased, &t.Problem,
+		&t.Location, &t.MetadataBytes, &t.Rows, &t.Undecodable, &t.Expired, &t.Next, &committedAt,
+		&t.Attended, &t.Leased, &t.Problem,
 	}
 	pg.EachRow(db.Queue(sql, args...), columns, func() error {
 		if committedAt != 0 {

@@ -69,6 +69,16 @@ func (s *Store) Report(ctx context.Context, l Lease, problem string) error {
 	return holding(ctx, s.pool.Work, noteProblem, l, strings.ToValidUTF8(problem, "\uFFFD"))
 }
 
+const noteAttendance = `UPDATE iceberg_attendance SET seen_at = now() WHERE one`
+
+// Attend makes every table count as Attended for 15 seconds.
+func (s *Store) Attend(ctx context.Context) error {
+	return s.pool.Control.Transact(ctx, func(tx *pg.Pipeline) error {
+		tx.Queue(noteAttendance)
+		return nil
+	})
+}
+
 // holding runs an update that returns a row only if the lease is held.
 func holding(ctx context.Context, share *pg.Share, sql string, l Lease, arg any) error {
 	err := share.UpdateOne(ctx, new(bool), sql, l.Table, l.token, arg)

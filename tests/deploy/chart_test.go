@@ -6,6 +6,7 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -66,7 +67,7 @@ func TestChartTakesDaysTerabytesAndHowToLog(t *testing.T) {
 	}
 	out := render("compactor.undeleteWindow=7d,gateway.spool.size=5TiB,log.format=json,log.level=warn")
 	for text, times := range map[string]int{
-		"--undelete-window=7d\n": 1, "storage: 5Ti }": 1, "--spool-max-bytes=4194304MiB\n": 1, "--log-format=json\n": 3, "--log-level=warn\n": 3,
+		"--undelete-window=7d\n": 1, "storage: 5Ti }": 1, "--spool-max-bytes=4194304MiB\n": 1, "--log-format=json\n": 4, "--log-level=warn\n": 4,
 	} {
 		want(t, "how often the chart has "+text, strings.Count(out, text), times)
 	}
@@ -189,15 +190,17 @@ func (r *release) install(t *testing.T, folder string, values ...string) {
 	replicas := func() int {
 		return list[struct{ Spec struct{ Replicas int } }](t, r, "/apis/apps/v1", "statefulsets")[0].Spec.Replicas
 	}
+	others := len(list[struct{}](t, r, "/apis/apps/v1", "deployments"))
 	eventually(t, func() error {
 		gateways := max(least, replicas())
 		r.pods = list[pod](t, r, "/api/v1", "pods")
-		if len(r.pods) != gateways+1 || slices.ContainsFunc(r.pods, func(p pod) bool { return p.Spec.NodeName == "" }) {
-			return fmt.Errorf("%d gateways and a compactor were not placed: %+v", gateways, list[struct{ Message string }](t, r, "/api/v1", "events"))
+		if len(r.pods) != gateways+others || slices.ContainsFunc(r.pods, func(p pod) bool { return p.Spec.NodeName == "" }) {
+			return fmt.Errorf("%d gateways and %d other pods were not placed: %+v", gateways, others, list[struct{ Message string }](t, r, "/api/v1", "events"))
 		}
 		return nil
 	})
 	slices.Reverse(r.pods)
+	r.pods = append(r.pods[1:], r.pods[0]) // That of silt-tables goes last.
 
 	before := replicas()
 	output(t, tool(t, "helm", append([]string{"upgrade", "silt"}, chart...)...))
@@ -212,7 +215,11 @@ func (r *release) start(t *testing.T, secrets secrets) {
 		folders := p.volumes(t, secrets)
 		r.initialize(t, p, secrets, folders)
 		c := p.container(t, p.Spec.Containers[0], secrets, folders)
-		c.start(t, binary)
+		program := binary
+		if command := p.Spec.Containers[0].Command; command != nil {
+			program = filepath.Join(filepath.Dir(binary), command[0])
+		}
+		c.start(t, program)
 		r.network.join(p, c.ip, r.namespace, services)
 		r.all = append(r.all, c)
 		if c.args[0] == "gateway" {

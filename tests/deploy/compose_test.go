@@ -61,7 +61,7 @@ func TestComposeNeverPullsTheImageThatItBuildsNorBuildsOneThatIsGiven(t *testing
 	t.Parallel()
 	for _, files := range [][]string{withMinIO, withLocalStack} {
 		built, given := composeConfig(t, files), composeConfig(t, files, "SILT_IMAGE=given")
-		for _, name := range []string{"gateway-1", "gateway-2", "gateway-3", "compactor"} {
+		for _, name := range []string{"gateway-1", "gateway-2", "gateway-3", "compactor", "tables"} {
 			want(t, "when "+name+" pulls silt:local", built[name].PullPolicy, "never")
 			want(t, name+" builds silt:local", built[name].Build != nil, name == "gateway-1")
 			want(t, "when "+name+" pulls a given image", given[name].PullPolicy, "missing")
@@ -80,7 +80,7 @@ func TestComposeServesTheHostAndOtherContainers(t *testing.T) {
 func TestComposeServesThemThroughTheAWSDriver(t *testing.T) {
 	t.Parallel()
 	services := composeConfig(t, withLocalStack)
-	for _, name := range []string{"gateway-1", "gateway-2", "gateway-3", "compactor"} {
+	for _, name := range []string{"gateway-1", "gateway-2", "gateway-3", "compactor", "tables"} {
 		want(t, name+"'s driver", strings.HasPrefix(services[name].Environment["SILT_BUCKET"], "s3://"), true)
 	}
 	standIn, port := composeConfig(t, withMinIO)["s3"], fmt.Sprint(":", services["s3"].Ports[0].Target)
@@ -106,15 +106,21 @@ func runCompose(t *testing.T, services map[string]service) {
 	for _, c := range silt {
 		c.start(t, binary)
 	}
+	tables := containers["tables"]
+	want(t, "the program of tables", tables.args[0], "silt-tables")
+	tables.args, silt = tables.args[1:], append(silt, tables)
+	tables.start(t, tablesBinary())
 	for _, c := range silt {
 		c.awaitReady(t)
 	}
 
+	var topic string
 	for seed, n := range map[string]network{"127.0.0.1:9092": host, "gateway-1:9092": inside} {
 		options := []kgo.Opt{kgo.SeedBrokers(seed), n.dialer(nil)}
 		awaitGateways(t, []string{"a", "b", "c"}, options...)
-		roundTrip(t, options...)
+		topic = roundTrip(t, options...)
 	}
+	awaitTable(t, topic, host["127.0.0.1:8080"], kgo.SeedBrokers("127.0.0.1:9092"), host.dialer(nil))
 	for _, gateway := range silt[:3] {
 		wantQuorum(t, gateway, kgo.SeedBrokers("gateway-1:9092"), inside.dialer(nil))
 	}

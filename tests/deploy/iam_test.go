@@ -44,6 +44,10 @@ func TestIAMPolicyLetsSiltWorkAndKeepsItToItsPrefix(t *testing.T) {
 	topic := roundTrip(t, kgo.SeedBrokers(gateway.Addr()))
 	output(t, withEnv(tool(t, binary, "check", "--deep", "--postgres", cfg.Postgres, "--bucket", cfg.Bucket), cfg.Env...))
 
+	startTables(t, cfg)
+	awaitTable(t, topic, gateway.HTTP(), kgo.SeedBrokers(gateway.Addr()))
+	output(t, withEnv(tool(t, binary, "tables", "drop", topic, "--yes", "--postgres", cfg.Postgres, "--bucket", cfg.Bucket), cfg.Env...))
+
 	compactor, err := silttest.StartCompactor(t.Context(), cfg)
 	must(t, err)
 	t.Cleanup(compactor.Kill)

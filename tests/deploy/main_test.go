@@ -23,6 +23,7 @@ import (
 	"github.com/silt/silt/internal/testkit/child"
 	"github.com/silt/silt/internal/testkit/pgtest"
 	"github.com/silt/silt/internal/testkit/repo"
+	"github.com/silt/silt/internal/testkit/silttest"
 )
 
 const waitTimeout = 2 * time.Minute
@@ -48,7 +49,10 @@ func TestMain(m *testing.M) {
 
 	archives = filepath.Join(dir, "dist")
 	dist := exec.Command(inRepo("scripts/dist"), archives, runtime.GOOS+"/"+runtime.GOARCH)
-	dist.Stderr = os.Stderr
+	// This build shares its packages with other targets' builds, while a static one would compile all of Arrow again.
+	tables, err := silttest.BuildTables(dir)
+	check(err)
+	dist.Stderr, dist.Env = os.Stderr, append(dist.Environ(), "TABLES_BINARY="+tables)
 	printed, err := dist.Output()
 	check(err)
 	archive := strings.TrimSpace(string(printed))

@@ -98,6 +98,8 @@ func TestEveryMetricOfTheAlertsAndTheDashboardExists(t *testing.T) {
 	topic := roundTrip(t, kgo.SeedBrokers(address))
 	_, err = kadm.NewClient(newClient(t, kgo.SeedBrokers(address))).CreateTopic(waitContext(t), 1, -1, nil, topic)
 	want(t, "a topic is created twice", err == nil, false)
+	processes = append(processes, startTables(t, cfg))
+	awaitTable(t, topic, processes[1].HTTP(), kgo.SeedBrokers(address))
 	conn, err := net.Dial("tcp", address)
 	must(t, err)
 	defer conn.Close()

@@ -42,7 +42,9 @@ func TestArchiveHoldsAStaticBinaryThatRuns(t *testing.T) {
 	must(t, err)
 	want(t, binary+" is named for its version", strings.Contains(binary, "/silt-"+strings.Trim(info.Main.Version, "()")+"-linux-"), true)
 	licenses := read(t, filepath.Join(filepath.Dir(binary), "LICENSE"))
-	for _, library := range info.Deps {
+	tables, err := buildinfo.ReadFile(tablesBinary())
+	must(t, err)
+	for _, library := range slices.Concat(info.Deps, tables.Deps) {
 		want(t, library.Path+"'s licence is included", strings.Contains(licenses, "=== "+library.Path+": "), true)
 	}
 	wantDevRuns(t, binary)

@@ -40,8 +40,8 @@ type pod struct {
 }
 
 type podContainer struct {
-	Args []string
-	Env  []struct {
+	Command, Args []string
+	Env           []struct {
 		Name, Value string
 		ValueFrom   struct {
 			SecretKeyRef     struct{ Name, Key string }

@@ -39,6 +39,7 @@ func TestUnitsAreValidAndShareAMachine(t *testing.T) {
 		c.awaitReady(t)
 		return c, unit
 	}
+	tables, _ := start("silt-tables.service", ":8077")
 	gateway, unit := start("silt-gateway.service", ":8080")
 	compactor, _ := start("silt-compactor.service", ":8079")
 	roundTrip(t, kgo.SeedBrokers(ip+":9092"))
@@ -50,4 +51,5 @@ func TestUnitsAreValidAndShareAMachine(t *testing.T) {
 	want(t, "the stop timeout outlasts a drain", gateway.grace > drain, true)
 	gateway.stop(t)
 	compactor.stop(t)
+	tables.stop(t)
 }

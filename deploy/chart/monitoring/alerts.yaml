@@ -72,6 +72,23 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} is short of CPU, buffer for writes or connections." }
 
+      - alert: SiltNoTableWriter
+        expr: max by (job) (silt_catalog_topics) > 0 unless count by (job) (silt_table_failures_total)
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "Topics of {{ $labels.job }} have an iceberg.mode, and no silt-tables answers." }
+
+      - alert: SiltTablesFailing
+        expr: sum by (job) (increase(silt_table_failures_total[5m])) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "A table of {{ $labels.job }} keeps failing to be written." }
+
+      - alert: SiltTableMissedRecords
+        expr: max by (job, table) (delta(silt_table_expired_offsets[30m])) > 0
+        labels: { severity: warning }
+        annotations: { summary: "Records of {{ $labels.job }} have expired before they were written to their table." }
+
       - alert: SiltNoCompactor
         expr: count by (job) (silt_gateways) unless count by (job) (silt_compactor_backlog_seconds)
         for: 15m

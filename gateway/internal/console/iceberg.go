@@ -31,14 +31,16 @@ func (t *icebergRow) Status() string {
 		return string(t.State)
 	case t.Problem != "":
 		return "failing"
-	case !t.Leased:
+	case !t.Attended:
 		return "no writer"
 	}
 	return "on"
 }
 
 // Troubled reports whether the table should be getting its topic's records, and is not.
-func (t *icebergRow) Troubled() bool { return t.State == catalog.On && (t.Problem != "" || !t.Leased) }
+func (t *icebergRow) Troubled() bool {
+	return t.State == catalog.On && (t.Problem != "" || !t.Attended)
+}
 
 // HasTopic reports whether the table's topic exists.
 func (t *icebergRow) HasTopic() bool { return t.State == catalog.On || t.State == catalog.Off }

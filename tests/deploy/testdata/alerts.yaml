@@ -145,6 +145,24 @@ tests:
           - { labels: '{alertname="SiltCommitsSlow"}', value: 1 }
           - { labels: '{alertname="SiltCompactorBehind"}', value: 1 }
 
+  - name: a topic has no table, and another cluster's table fails and misses records
+    interval: 1m
+    input_series:
+      - { series: 'silt_catalog_topics{job="j",instance="i"}', values: 1x20 }
+      - { series: 'silt_catalog_topics{job="k",instance="i"}', values: 1x20 }
+      - { series: 'silt_table_failures_total{job="k",instance="t"}', values: 0+2x20 }
+      - { series: 'silt_table_expired_offsets{job="k",instance="t",table="orders"}', values: 5x14 9x5 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="SiltNoTableWriter"}', value: 1 }
+          - { labels: '{alertname="SiltTablesFailing"}', value: 1 }
+          - { labels: '{alertname="SiltTableMissedRecords"}', value: 1 }
+
   - name: the archive stalls
     interval: 1m
     input_series:

@@ -22,6 +22,12 @@ compactor:
   nodeSelector: { topology.kubernetes.io/zone: a }
   tolerations: [{ key: dedicated, operator: Exists }]
   podAnnotations: { team: logs }
+tables:
+  args: [--snapshot-retention=1d]
+  env: [{ name: SILT_DELETE_GRACE, value: 1h }]
+  nodeSelector: { topology.kubernetes.io/zone: a }
+  tolerations: [{ key: dedicated, operator: Exists }]
+  podAnnotations: { team: logs }
 monitoring:
   serviceMonitor: true
   alerts: true

@@ -69,7 +69,7 @@ func (c *listTablesCommand) Run(ctx context.Context, parent *TablesCommand) erro
 	text := show.NewTable("TABLE", "TOPIC", "MODE", "STATE", "ROWS", "LAG", "UNDECODABLE", "EXPIRED", "PROBLEM")
 	for _, t := range tables {
 		l := listedTable{
-			Table: t.Name, Topic: t.Topic, Mode: string(t.Mode), State: t.State, HasWriter: t.Leased, Rows: t.Rows,
+			Table: t.Name, Topic: t.Topic, Mode: string(t.Mode), State: t.State, HasWriter: t.Attended, Rows: t.Rows,
 			Undecodable: t.Undecodable, Expired: t.Expired, Committed: t.CommittedAt.UTC(), Metadata: t.Location,
 		}
 		lag := "-"
@@ -80,7 +80,7 @@ func (c *listTablesCommand) Run(ctx context.Context, parent *TablesCommand) erro
 		if t.State == catalog.On {
 			l.Problem = t.Problem
 		}
-		if t.State == catalog.On && !t.Leased {
+		if t.State == catalog.On && !t.Attended {
 			l.Problem = cmp.Or(l.Problem, "no silt-tables is writing it")
 		}
 		list = append(list, l)

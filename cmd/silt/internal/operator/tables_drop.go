@@ -117,6 +117,8 @@ func awaitDropped(ctx context.Context, store *metadata.Store, t catalog.Table) e
 	}
 	for {
 		switch now, err := store.Catalog.ByID(ctx, t.ID); {
+		case errors.Is(err, metadata.ErrNotFound):
+			return nil // A silt-tables has finished the drop.
 		case err != nil:
 			return err
 		case now.State != catalog.Dropped:
