@@ -40,7 +40,7 @@ linters:
     # Imports point down this list only. Tests, bench and examples may import anything.
     #
     #   cmd
-    #   localstack, mirror
+    #   localstack, mirror, tables (none imports another)
     #   gateway, compactor (neither imports the other)
     #   segmenter
     #   cluster
@@ -63,24 +63,29 @@ linters:
           files: ["!$test", *tools, "!${base-path}/{cmd,mirror}/**"]
           deny:
             - { pkg: github.com/silt/silt/mirror, desc: *down }
+        tables:
+          files: ["!$test", *tools, "!${base-path}/{cmd/silt-tables,tables}/**"]
+          deny:
+            - { pkg: github.com/silt/silt/tables, desc: &heavy only silt-tables links Arrow and Iceberg }
+            - { pkg: github.com/apache/, desc: *heavy }
         gateway:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,tables,gateway}/**"]
           deny:
             - { pkg: github.com/silt/silt/gateway, desc: *down }
         compactor:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,compactor}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,tables,compactor}/**"]
           deny:
             - { pkg: github.com/silt/silt/compactor, desc: *down }
         segmenter:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,gateway,compactor,segmenter}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,tables,gateway,compactor,segmenter}/**"]
           deny:
             - { pkg: github.com/silt/silt/segmenter, desc: *down }
         cluster:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,mirror,gateway,compactor,segmenter,cluster}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,mirror,tables,gateway,compactor,segmenter,cluster}/**"]
           deny:
             - { pkg: github.com/silt/silt/cluster, desc: *down }
         metadata:
-          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,mirror,gateway,compactor,segmenter,cluster,metadata}/**"]
+          files: ["!$test", *tools, "!${base-path}/{cmd,localstack,mirror,tables,gateway,compactor,segmenter,cluster,metadata}/**"]
           deny:
             - { pkg: github.com/silt/silt/metadata, desc: *down }
         migrations:
@@ -119,7 +124,7 @@ linters:
           deny:
             - { pkg: github.com/jackc/pgx, desc: SQL lives in metadata }
         no-io:
-          files: ["!$test", "${base-path}/{internal/ledger,gateway/internal/group,compactor/plan}/**"]
+          files: ["!$test", "${base-path}/{internal/ledger,gateway/internal/group,compactor/plan,tables/rows}/**"]
           deny:
             - { pkg: database/sql, desc: &pure the pure cores do no I/O }
             - { pkg: io/fs, desc: *pure }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/cmd/silt/internal/client"
 	"github.com/silt/silt/mirror"
 )

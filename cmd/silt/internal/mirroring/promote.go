@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/internal/pause"
 	"github.com/silt/silt/internal/show"
 	"github.com/silt/silt/metadata"

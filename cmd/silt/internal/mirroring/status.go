@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/internal/show"
 	"github.com/silt/silt/metadata"
 	"github.com/silt/silt/metadata/journal"

@@ -1,5 +1,5 @@
 // Package operator holds the commands that work directly on a cluster's database and bucket, without a gateway: silt migrate, silt
-// restore, silt check, silt inspect, silt segments, and those for deleted topics.
+// restore, silt check, silt inspect, silt segments, silt tables, and those for deleted topics.
 package operator
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/silt/silt/cluster/audit"
-	"github.com/silt/silt/cmd/silt/internal/cli"
+	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/gateway"
 	"github.com/silt/silt/internal/archive"
 )
