@@ -55,7 +55,7 @@ func TestReadersFindExactlyTheCommittedRecordsInAFolder(t *testing.T) {
 	l.gateway = l.start()
 	l.fill()
 	l.wantRowsRead(0)
-	wantText(t, l.operate("tables", "--json"), `"rows": 100`, `"lag": 0`, `"undecodable": 20`, `"state": "on"`, `"has_writer": true`)
+	wantText(t, l.operate("tables", "--json"), `"rows":100`, `"lag":0`, `"undecodable":20`, `"state":"on"`, `"has_writer":true`)
 	wantText(t, l.operate("check"), "Foreign files, which Silt leaves alone: none", "No damage found")
 
 	must(t, l.writer.Stop())
