@@ -3,7 +3,7 @@
 // A process that writes a table calls Open for the topic, Take for the table's lease, and then Commit for each new metadata file.
 //
 // Commits are archived but not remembered. A database that loses commits goes back to an earlier metadata file, whose offsets say
-// where to go on. So the files of whichever metadata file the archive has must still exist: see Archived. Its API may change.
+// where to go on. So a writer waits for the archive before it deletes a file. Its API may change.
 package catalog
 
 import (
@@ -133,11 +133,6 @@ func only(tables []Table, err error) (Table, error) {
 
 // All returns every table, sorted by name. That includes the dropped ones that still have files.
 func (s *Store) All(ctx context.Context) ([]Table, error) { return s.read(ctx, selectAll) }
-
-// OfTopic returns a topic's tables, of which there is at most one for each mode.
-func (s *Store) OfTopic(ctx context.Context, topic [16]byte) ([]Table, error) {
-	return s.read(ctx, selectByTopic, topic)
-}
 
 // ByID returns a table, even a dropped one, or fails with ErrNotFound.
 func (s *Store) ByID(ctx context.Context, id [16]byte) (Table, error) {

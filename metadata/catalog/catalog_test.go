@@ -1,10 +1,8 @@
 package catalog_test
 
 import (
-	"context"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/silt/silt/internal/ledger"
 	"github.com/silt/silt/internal/topicconfig"
@@ -133,14 +131,4 @@ func TestADroppedTableFreesItsNameAndItsTopic(t *testing.T) {
 	all, err := r.Catalog.All(t.Context())
 	dbtest.Check(t, err)
 	dbtest.WantEqual(t, "the tables", all, []catalog.Table{fresh})
-}
-
-func TestArchivedWaitsForTheArchive(t *testing.T) {
-	r := newRig(t) // Nothing writes an archive here.
-	lease := r.take(r.open(r.CreateTopic("orders", 1), "raw"))
-	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-	defer cancel()
-	if _, err := r.Catalog.Archived(ctx, lease); err == nil {
-		t.Error("the table counts as archived")
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/silt/silt/metadata/internal/pg"
-	"github.com/silt/silt/metadata/snapshot"
 )
 
 const lockTable = `SELECT location FROM iceberg_tables WHERE id = $1 AND NOT dropped FOR UPDATE`
@@ -37,24 +36,6 @@ func (s *Store) Commit(ctx context.Context, l Lease, from string, to Version) er
 		tx.Queue(updateVersion, l.Table, to.Location, to.MetadataBytes, to.Rows, to.Undecodable, to.Expired, to.Next)
 		return nil
 	})
-}
-
-// Archived returns a table once the archive has that version of it, or a later one. No restore or healing then goes back behind it.
-// It costs the archive a write, and waits for as long as the bucket is down. It fails with snapshot.ErrNotBegun during an upgrade from
-// the first release, and with ErrTooLate if the lease is lost.
-//
-// Call it before deleting files, and spare all that the returned version or a later one names. Call it also before writing a table's
-// first file, since files in the folder of a table that the database has lost would never be deleted.
-func (s *Store) Archived(ctx context.Context, l Lease) (Table, error) {
-	t, err := s.ByID(ctx, l.Table)
-	if err != nil {
-		return Table{}, err
-	}
-	if err := snapshot.New(s.pool).Await(ctx); err != nil {
-		return Table{}, err
-	}
-	// The lease shows that the database was not replaced between the read and the wait.
-	return t, s.Renew(ctx, l)
 }
 
 const (
