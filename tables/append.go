@@ -49,17 +49,23 @@ func (t *turn) append(ctx context.Context, e extent) (behind bool, _ error) {
 }
 
 // lookUp is a [rows.Lookup]. Only what the registry says of a schema makes a record undecodable. If Postgres fails, so does the turn.
-func (p *process) lookUp(ctx context.Context, id int32) (parsed schema.Schema, _ error) {
+func (p *process) lookUp(ctx context.Context, name serde.Name) (parsed schema.Schema, id int32, err error) {
 	registry := p.store.Schemas.Sources()
-	source, err := registry.ByID(ctx, id)
+	var source schema.Source
+	if id = name.ID; id == 0 {
+		id, err = registry.IDOf(ctx, name.GUID)
+	}
+	if err == nil {
+		source, err = registry.ByID(ctx, id)
+	}
 	if err == nil {
 		parsed, _, err = serde.Parse(ctx, registry, source)
 	}
 	if _, unusable := errors.AsType[serde.Unusable](err); unusable {
-		return nil, fmt.Errorf("%w: %w", rows.ErrNoSchema, err)
+		return nil, id, fmt.Errorf("%w: %w", rows.ErrNoSchema, err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read schema %d: %w", id, err)
+		return nil, id, fmt.Errorf("read schema %s: %w", name, err)
 	}
-	return parsed, nil
+	return parsed, id, nil
 }

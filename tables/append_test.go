@@ -2,8 +2,10 @@ package tables
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -11,9 +13,11 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/silt/silt/internal/serde"
 	"github.com/silt/silt/internal/testkit/golden"
 	"github.com/silt/silt/internal/testkit/registrytest"
 )
@@ -137,7 +141,11 @@ func TestATableFollowsItsSchemaAndKeepsBadRecordsThroughMerges(t *testing.T) {
 func TestARegistryThatCannotBeReadMakesNoRecordUndecodable(t *testing.T) {
 	r := newRig(t)
 	r.topic("t", 1, "schema")
-	r.produce(order("k", r.registry().Register("t-value", registrytest.Body(registrytest.Record("a"))), 7))
+	id := r.registry().Register("t-value", registrytest.Body(registrytest.Record("a")))
+	var version struct{ GUID uuid.UUID }
+	r.check(json.Unmarshal([]byte(r.registry().Want("GET /subjects/t-value/versions/1", "", http.StatusOK)), &version))
+	byGUID := &kgo.Record{Topic: "t", Value: []byte{16}, Headers: []kgo.RecordHeader{{Key: serde.ValueHeader, Value: append([]byte{1}, version.GUID[:]...)}}}
+	r.produce(order("k", id, 7), byGUID)
 	w := r.worker()
 	r.exec(`ALTER TABLE schemas RENAME COLUMN packed TO away`)
 	w.round()
@@ -146,7 +154,7 @@ func TestARegistryThatCannotBeReadMakesNoRecordUndecodable(t *testing.T) {
 
 	r.exec(`ALTER TABLE schemas RENAME COLUMN away TO packed`)
 	w.settle()
-	r.want("rows", r.rows("t", "a"), []string{"0/0:k 7"})
+	r.want("rows", r.rows("t", "a"), []string{"0/0:k 7", "0/1: 8"})
 	r.want("the problem", r.table("t").Problem, "")
 }
 

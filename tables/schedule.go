@@ -38,7 +38,8 @@ type scheduler struct {
 
 // An agenda is all that a process remembers of a table between jobs. While busy is set it is the job's, and otherwise the scheduler's.
 type agenda struct {
-	busy atomic.Bool
+	busy    atomic.Bool
+	origins origins // Always the scheduler's.
 
 	behind   bool          // The last turn left records for lack of room or time, so the next does not wait for the commit interval.
 	expireAt time.Time     // When a snapshot may be due to expire. Zero if the table has only one.

@@ -72,23 +72,47 @@ func (s *source) read(ctx context.Context, deadline time.Time) error {
 		if err != nil {
 			return err
 		}
-		if !moved && !pause.For(ctx, idlePause) {
+		if !moved && !s.passHoles(ctx) && !pause.For(ctx, idlePause) {
 			return ctx.Err()
 		}
 	}
 	return s.intake.flush(ctx)
 }
 
-// fetch reads some more of the first pending partitions. Those that it gets records of go to the back, so that all advance together.
-func (s *source) fetch(ctx context.Context) (moved bool, _ error) {
-	asked := s.pending[:min(len(s.pending), fetchPartitions)]
+// request returns a fetch of the first pending partitions, and which those are.
+func (s *source) request() (f reader.Fetch, asked []int) {
+	asked = s.pending[:min(len(s.pending), fetchPartitions)]
 	// The views have had the extent since the survey, so the fetch need not wait for a refresh of its own.
-	f := reader.Fetch{Arrived: time.Now().Add(-time.Second / 2), MaxBytes: fetchBytes, ReadCommitted: true}
+	f = reader.Fetch{Arrived: time.Now().Add(-time.Second / 2), MaxBytes: fetchBytes}
 	for _, i := range asked {
 		f.Wants = append(f.Wants, reader.Want{
 			Partition: s.extent.partitions[i], Offset: s.progress.Next[i], MaxBytes: max(fetchBytes/int64(len(asked)), minWantBytes),
 		})
 	}
+	return f, asked
+}
+
+// passHoles moves partitions over offsets that have no batch, and reports whether any has moved. Key compaction can leave such a hole
+// just before an open transaction. A read of committed records then gets nothing, so this one looks beyond them for the next batch.
+func (s *source) passHoles(ctx context.Context) (moved bool) {
+	f, asked := s.request()
+	if len(asked) == 0 {
+		return false
+	}
+	results, release := s.reader.Fetch(ctx, f)
+	defer release()
+	for n, i := range asked {
+		if batches := results[n].Batches; len(batches) > 0 && batches[0].Base > s.progress.Next[i] {
+			s.progress.Next[i], moved = min(batches[0].Base, s.extent.ends[i]), true
+		}
+	}
+	return moved
+}
+
+// fetch reads some more of the first pending partitions. Those that it gets records of go to the back, so that all advance together.
+func (s *source) fetch(ctx context.Context) (moved bool, _ error) {
+	f, asked := s.request()
+	f.ReadCommitted = true
 	results, release := s.reader.Fetch(ctx, f)
 	defer release()
 	var waiting, served []int
@@ -120,7 +144,7 @@ func (s *source) digest(ctx context.Context, partition int, res *reader.Result) 
 	next, end := &s.progress.Next[partition], s.extent.ends[partition]
 	if errors.Is(res.Err, reader.ErrOutOfRange) && *next < res.Start {
 		start := min(res.Start, end)
-		s.progress.Expired += int64(ledger.Distance(*next, start))
+		s.progress.Expired += int64(ledger.Distance(max(*next, s.extent.origins[partition]), start))
 		*next, res.Err = start, nil
 	}
 	for _, b := range res.Batches {

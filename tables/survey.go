@@ -3,6 +3,7 @@ package tables
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/silt/silt/internal/ledger"
@@ -16,6 +17,30 @@ import (
 type extent struct {
 	partitions   []ledger.Partition
 	starts, ends []ledger.Offset
+	origins      map[int]ledger.Offset // For some partitions, an offset below which they never had a record.
+}
+
+// origins watches where the partitions of a mirrored topic begin. The first copy takes one from offset 0 to its source's start, and
+// the offsets between have not expired. Nothing stores that place, so a process knows it only if it has seen the step.
+type origins struct {
+	found map[int]ledger.Offset // Jobs share it, so it is replaced and never changed.
+	ends  []ledger.Offset       // Those of the last survey.
+	at    time.Time
+}
+
+func (o *origins) watch(e extent, now time.Time) {
+	const maxBreak = time.Minute // In a longer one, records may have been copied and have expired again.
+	found := map[int]ledger.Offset{}
+	for i, start := range e.starts {
+		if start > 0 && i < len(o.ends) && o.ends[i] == 0 && now.Sub(o.at) < maxBreak {
+			found[i] = start
+		}
+	}
+	if len(found) > 0 {
+		maps.Copy(found, o.found)
+		o.found = found
+	}
+	o.ends, o.at = e.ends, now
 }
 
 // beyond returns how many of the extent's offsets a version of its table has yet to take, and whether there is any to pass.
@@ -56,7 +81,10 @@ func (s *scheduler) survey(ctx context.Context) (jobs []*job, _ error) {
 			interval = topic.Settings.TableCommitInterval
 			if j.extent, err = s.extentOf(ctx, topic, began); err != nil {
 				s.complain(ctx, "cannot read the offsets of a topic", err, "topic", topic.Name)
+			} else if topic.Mirror.State == journal.Following {
+				a.origins.watch(j.extent, began)
 			}
+			j.extent.origins = a.origins.found
 		}
 		if t.State != catalog.Dropped {
 			lag, _ := j.extent.beyond(t.Version)
@@ -121,10 +149,11 @@ func (s *scheduler) extentOf(ctx context.Context, topic *journal.Topic, since ti
 	return e, nil
 }
 
-// plan decides what a job is to do, and reports whether that is anything. A table that gets no records any more is left as it is.
+// plan decides what a job is to do, and reports whether that is anything. A table that gets no records any more only loses its
+// old snapshots and its garbage.
 func (s *scheduler) plan(j *job, intervalOver bool) bool {
 	a, t, now := j.agenda, j.table, time.Now()
-	if t.State != catalog.Dropped && j.extent.partitions == nil {
+	if t.State == catalog.On && j.extent.partitions == nil {
 		return false
 	}
 	a.notice(t, s.store.Incarnation.ID(), now, s.cfg.DeleteGrace)
@@ -134,6 +163,6 @@ func (s *scheduler) plan(j *job, intervalOver bool) bool {
 	_, unwritten := j.extent.beyond(t.Version)
 	j.appends = t.State == catalog.On && (t.Location == "" || unwritten && (intervalOver || a.behind || t.Rows == 0))
 	j.sweeps = a.mark != nil && !now.Before(a.mark.due)
-	j.expires = t.State == catalog.On && !unwritten && !a.expireAt.IsZero() && !now.Before(a.expireAt)
+	j.expires = t.State != catalog.Dropped && !unwritten && !a.expireAt.IsZero() && !now.Before(a.expireAt)
 	return j.appends || j.sweeps || j.expires
 }

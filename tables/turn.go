@@ -40,7 +40,7 @@ func (p *process) takeTurn(ctx context.Context, j *job) (more bool, _ error) {
 	}
 	ctx, release := p.hold(ctx, lease)
 	defer release()
-	if found.State != catalog.On || found.Location != j.table.Location {
+	if found.State != j.table.State || found.Location != j.table.Location {
 		return false, nil
 	}
 
@@ -87,7 +87,9 @@ func (t *turn) work(ctx context.Context, j *job) (more bool, err error) {
 	if t.current.Location == "" {
 		return false, appending
 	}
-	more, merging = t.mergeSmallFiles(ctx)
+	if j.table.State == catalog.On {
+		more, merging = t.mergeSmallFiles(ctx)
+	}
 	if j.expires && len(t.expirable(t.current, time.Now())) > 0 {
 		expiring = t.commit(ctx, change{kind: expiryKind})
 	}

@@ -150,3 +150,30 @@ func TestAnIdleTableCostsNoRequestAndADroppedOneGoes(t *testing.T) {
 	r.check(err)
 	r.want("tables", len(tables), 0)
 }
+
+func TestATableThatGetsNoMoreRecordsLosesItsGarbageButNotByAMarkFromBeforeARestart(t *testing.T) {
+	r := newRig(t)
+	r.topic("t", 1, "raw")
+	w := r.worker()
+	rows := w.commitEach(letters(fanIn)...)
+	r.configure("t", "iceberg.mode", "off")
+	dataFiles := func() int { return len(r.files(r.table("t"), "data/*")) }
+	w.cfg.SnapshotRetention, w.agendas = 0, nil
+	w.round()
+	r.want("snapshots", len(r.open(r.table("t")).Metadata().Snapshots()), 1)
+
+	// Postgres is restarted between the survey and the end of the wait for the archive.
+	jobs := w.due()
+	r.want("a sweep is planned", jobs[0].sweeps, true)
+	jobs[0].mark.incarnation++
+	r.check(w.launch(t.Context(), jobs))
+	w.jobs.Wait()
+	r.want("data files after the restart", dataFiles(), fanIn+1)
+	w.cfg.DeleteGrace = time.Hour
+	r.want("jobs in the new mark's grace period", w.round(), 0)
+
+	w.cfg.DeleteGrace, w.agendas = 0, nil
+	w.settle()
+	r.want("data files", dataFiles(), 1)
+	r.wantRows("t", rows...)
+}

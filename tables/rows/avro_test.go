@@ -178,7 +178,7 @@ func binaryTakesText(f *fixture) bool {
 		return s.kind == kindString && s.into != nil && s.into.kind == kindBinary || slices.ContainsFunc(s.parts, search)
 	}
 	for _, w := range f.writers {
-		if p, err := w(nil); err == nil && search(p.value) {
+		if p, err := w.writer(nil); err == nil && search(p.value) {
 			return true
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/silt/silt/internal/schema/avro"
 	"github.com/silt/silt/internal/schema/jsonschema"
 	"github.com/silt/silt/internal/schema/protobuf"
+	"github.com/silt/silt/internal/serde"
 )
 
 const (
@@ -18,7 +19,10 @@ const (
 	maxBatchBytes = 512 << 20 // A batch ends here, well before Arrow's 32-bit offsets would overflow.
 )
 
-var errNotFramed = errors.New("the value does not begin with a zero byte and a schema's id")
+var (
+	errNotFramed = errors.New("the value does not begin with a zero byte and a schema's id")
+	errBadHeader = errors.New("the header " + serde.ValueHeader + " has neither a schema's id nor its GUID")
+)
 
 // NewSchema returns the schema with which to create a table.
 func NewSchema(mode Mode) *iceberg.Schema {
@@ -33,8 +37,8 @@ func NewSchema(mode Mode) *iceberg.Schema {
 type Builder struct {
 	mode    Mode
 	lookup  Lookup
-	writers map[int32]writer
-	unknown []int32 // The ids among the writers that the registry did not have.
+	writers map[serde.Name]namedWriter
+	unknown []serde.Name // The names among the writers that the registry did not have.
 
 	open  *table
 	row   row
@@ -46,6 +50,13 @@ type Builder struct {
 // A writer returns the plan for a payload of one schema, or the reason why there is none.
 type writer func(payload []byte) (*plan, error)
 
+// A namedWriter is the writer for the schema that some records name.
+type namedWriter struct {
+	writer writer
+	id     int32
+	hasID  bool // It is false for a GUID that the registry does not have.
+}
+
 // NewBuilder starts from a table's current schema, with its docs. If the table was made in the other mode,
 // the columns that this mode needs are added. In raw mode lookup may be nil.
 func NewBuilder(mode Mode, current *iceberg.Schema, lookup Lookup) (*Builder, error) {
@@ -53,7 +64,7 @@ func NewBuilder(mode Mode, current *iceberg.Schema, lookup Lookup) (*Builder, er
 	if err != nil {
 		return nil, err
 	}
-	return &Builder{mode: mode, lookup: lookup, writers: map[int32]writer{}, open: t}, nil
+	return &Builder{mode: mode, lookup: lookup, writers: map[serde.Name]namedWriter{}, open: t}, nil
 }
 
 // Schema returns the latest schema, which is the one given to [NewBuilder] until a column changes.
@@ -70,33 +81,45 @@ func (b *Builder) Append(ctx context.Context, r *Record) error {
 	if b.open.size > maxBatchBytes {
 		b.endBatch()
 	}
-	switch id, payload, framed := schema.Unframe(r.Value); {
+	switch {
 	case r.Value == nil:
 	case b.mode == Raw:
 		appendText(b.open.shapes.raw.into, r.Value)
-	case !framed:
-		b.open.keepUndecodable(r.Value, errNotFramed)
 	default:
-		w, err := b.writerOf(ctx, id)
-		if err != nil {
+		if err := b.appendDecoded(ctx, r); err != nil {
 			return err
 		}
-		if err := b.decode(w, payload); err != nil {
-			b.open.keepUndecodable(r.Value, fmt.Errorf("schema %d: %w", id, err))
-		} else if b.row.partial {
-			appendText(b.open.shapes.original.into, r.Value)
-		}
-		b.open.shapes.schemaID.into.appendInteger(int64(id))
 	}
 	b.open.endRow(r)
+	return nil
+}
+
+func (b *Builder) appendDecoded(ctx context.Context, r *Record) error {
+	name, payload, err := r.unframe()
+	if err != nil {
+		b.open.keepUndecodable(r.Value, err)
+		return nil
+	}
+	w, err := b.writerOf(ctx, name)
+	if err != nil {
+		return err
+	}
+	if err := b.decode(w.writer, payload); err != nil {
+		b.open.keepUndecodable(r.Value, fmt.Errorf("schema %s: %w", name, err))
+	} else if b.row.partial {
+		appendText(b.open.shapes.original.into, r.Value)
+	}
+	if w.hasID {
+		b.open.shapes.schemaID.into.appendInteger(int64(w.id))
+	}
 	return nil
 }
 
 // Flush returns the waiting rows: no batch if there are none, and a further one for each change of the schema.
 func (b *Builder) Flush() []Batch {
 	b.endBatch()
-	for _, id := range b.unknown {
-		delete(b.writers, id) // It may yet be imported.
+	for _, name := range b.unknown {
+		delete(b.writers, name) // It may yet be imported.
 	}
 	batches := b.ended
 	b.ended, b.endedRows, b.endedSize, b.unknown = nil, 0, 0, nil
@@ -135,13 +158,13 @@ func (b *Builder) decode(w writer, payload []byte) error {
 	return nil
 }
 
-func (b *Builder) writerOf(ctx context.Context, id int32) (writer, error) {
-	if w := b.writers[id]; w != nil {
+func (b *Builder) writerOf(ctx context.Context, name serde.Name) (namedWriter, error) {
+	if w, known := b.writers[name]; known {
 		return w, nil
 	}
-	s, err := b.lookup(ctx, id)
+	s, id, err := b.lookup(ctx, name)
 	if err != nil && !errors.Is(err, ErrNoSchema) {
-		return nil, fmt.Errorf("look up schema %d: %w", id, err)
+		return namedWriter{}, fmt.Errorf("look up schema %s: %w", name, err)
 	}
 	for other := range b.writers {
 		if len(b.writers) < maxWriters {
@@ -149,12 +172,14 @@ func (b *Builder) writerOf(ctx context.Context, id int32) (writer, error) {
 		}
 		delete(b.writers, other)
 	}
+	w := namedWriter{id: id, hasID: id != 0 || name == serde.Name{}}
 	if err != nil {
-		b.writers[id], b.unknown = refuse(err), append(b.unknown, id)
+		w.writer, b.unknown = refuse(err), append(b.unknown, name)
 	} else {
-		b.writers[id] = newWriter(s)
+		w.writer = newWriter(s)
 	}
-	return b.writers[id], nil
+	b.writers[name] = w
+	return w, nil
 }
 
 func newWriter(s schema.Schema) writer {

@@ -9,7 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/apache/iceberg-go"
+
 	"github.com/silt/silt/internal/schema"
+	"github.com/silt/silt/internal/serde"
+	"github.com/silt/silt/internal/testkit/golden"
 )
 
 func TestRawKeepsEveryPartOfARecord(t *testing.T) {
@@ -26,7 +30,7 @@ func TestRawKeepsEveryPartOfARecord(t *testing.T) {
 		{"kafka":{"partition":3,"offset":7,"timestamp":"1970-01-01T00:00:01.5Z","key":"aw==",
 			"headers":[{"key":"h"},{"key":"h","value":""},{"key":"\uFFFD","value":"eA=="}]},"value":"dg=="},
 		{"kafka":{"partition":0,"offset":0,"timestamp":"1969-12-31T23:59:59.999Z","key":"","headers":[]},"value":""},
-		{"kafka":{"partition":0,"offset":0,"timestamp":"9999-12-31T23:59:59.999Z","headers":[]}}]`))
+		{"kafka":{"partition":0,"offset":0,"timestamp":"9999-12-31T23:59:59.999Z","original_timestamp":9223372036854775807,"headers":[]}}]`))
 }
 
 func TestTombstonesAndBadRecordsAreRows(t *testing.T) {
@@ -53,7 +57,7 @@ func TestTombstonesAndBadRecordsAreRows(t *testing.T) {
 func TestAnOutageOfTheRegistryIsNotABadRecord(t *testing.T) {
 	f := newFixture(t)
 	id, outage, working := f.record("a", `"int"`), errors.New("down"), f.lookup
-	f.lookup = func(context.Context, int32) (schema.Schema, error) { return nil, outage }
+	f.lookup = func(context.Context, serde.Name) (schema.Schema, int32, error) { return nil, 0, outage }
 	if err := f.Append(t.Context(), &Record{Value: schema.Frame(id, []byte{2})}); !errors.Is(err, outage) || f.Len() != 0 {
 		t.Fatalf("got %v and %d rows", err, f.Len())
 	}
@@ -108,18 +112,50 @@ func TestAStoredSchemaKeepsItsMeaning(t *testing.T) {
 	f := newFixture(t)
 	f.produce(f.record("u", `["int","string"]`, "U", `"int"`), `{"u":1,"U":2}`)
 	f.produce(f.register(schema.JSON, `{"properties":{"j":{}}}`), `{}`)
-	var got []string
-	for _, field := range f.Schema().Fields() {
-		got = append(got, fmt.Sprint(field.ID, " ", field.Name, " ", describe(field.Type), ": ", field.Doc))
+	text, err := json.MarshalIndent(f.Schema(), "", "  ")
+	f.must(err)
+	stored := new(iceberg.Schema)
+	f.must(json.Unmarshal(golden.Check(t, "schema-v1.json", append(text, '\n')), stored))
+
+	f.start(Decoded, stored)
+	f.produce(0, `{"u":1,"U":2}`)
+	f.produce(1, `{"j":[3],"k":4}`)
+	f.wantValues(`{"u":{"int":1},"U_2":2}`, `{"j":"[3]","_extra":"{\"k\":4}"}`)
+	f.wantSame(f.Schema().ID, stored.ID)
+}
+
+func TestAHeaderCanNameTheSchema(t *testing.T) {
+	f := newFixture(t)
+	f.record("unused", `"int"`)
+	avro := f.record("a", `"int"`)
+	proto := f.register(schema.Protobuf, `syntax = "proto3"; message A { string s = 1; } message B { int32 b = 1; }`)
+	guid := func(id int32, path ...byte) []byte {
+		return append(append([]byte{1, byte(id)}, make([]byte, 15)...), path...)
 	}
-	f.wantSame(got, []string{
-		`1 kafka {partition int, offset long, timestamp timestamptz, key binary, headers []{key string, value binary}, schema_id int, original binary}: Silt's column "kafka"`,
-		`12 undecodable {value binary, reason string}: Silt's column "undecodable"`,
-		`15 u {int int, string string}: The branches of the union "u"`,
-		`18 U_2 int: The field "U"`,
-		`19 j string: JSON text of the field "j"`,
-		`20 _extra string: JSON text of the properties that the schema does not list: "_extra"`,
-	})
+	add := func(value []byte, names ...[]byte) {
+		r := Record{Value: value}
+		for _, name := range names {
+			r.Headers = append(r.Headers, Header{serde.ValueHeader, name})
+		}
+		f.must(f.Append(t.Context(), &r))
+	}
+	add([]byte{2}, guid(9), guid(avro))
+	add([]byte{4}, schema.Frame(avro, nil))
+	add(schema.Frame(avro, []byte{6}), nil)
+	add([]byte{8, 4}, guid(proto, 2, 2))
+	add([]byte{}, schema.Frame(proto, []byte{2, 2}))
+	add(nil, guid(avro))
+	add([]byte{2}, guid(9))
+	add([]byte{2}, []byte{1, 2})
+	rows := f.rows(false)
+	var got [][]any
+	for _, row := range rows {
+		got = append(got, []any{row["kafka"].(object)["schema_id"], row["a"], row["b"]})
+	}
+	f.wantSame(got, json.RawMessage(`[[1,1,null],[1,2,null],[1,3,null],[2,null,4],[2,null,0],[null,null,null],[null,null,null],[null,null,null]]`))
+	f.wantSame(rows[5]["undecodable"], nil)
+	f.wantUndecodable(rows[6], []byte{2}, "schema 09000000-0000")
+	f.wantUndecodable(rows[7], []byte{2}, "neither a schema's id nor its GUID")
 }
 
 func TestAChangeOfModeAddsColumns(t *testing.T) {

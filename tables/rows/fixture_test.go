@@ -22,11 +22,12 @@ import (
 
 	"github.com/silt/silt/internal/schema"
 	"github.com/silt/silt/internal/schema/formats"
+	"github.com/silt/silt/internal/serde"
 )
 
 type object = map[string]any
 
-// A fixture is a builder in schema mode, and a registry in which a schema's id is its position.
+// A fixture is a builder in schema mode, and a registry in which a schema's id is its position. So is the first byte of its GUID.
 type fixture struct {
 	*testing.T
 	*Builder
@@ -45,11 +46,12 @@ func (f *fixture) start(mode Mode, s *iceberg.Schema) {
 	f.must(err)
 	loaded := new(iceberg.Schema)
 	f.must(json.Unmarshal(stored, loaded))
-	f.Builder, err = NewBuilder(mode, loaded, func(_ context.Context, id int32) (schema.Schema, error) {
+	f.Builder, err = NewBuilder(mode, loaded, func(_ context.Context, name serde.Name) (schema.Schema, int32, error) {
+		id := name.ID + int32(name.GUID[0])
 		if int(id) >= len(f.schemas) {
-			return nil, ErrNoSchema
+			return nil, name.ID, ErrNoSchema
 		}
-		return f.schemas[id], nil
+		return f.schemas[id], id, nil
 	})
 	f.must(err)
 }

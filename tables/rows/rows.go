@@ -1,9 +1,9 @@
 // Package rows turns a topic's records into the rows of an Iceberg table, as Arrow batches. It does no I/O.
 //
-// Every table has the struct kafka, with partition, offset, timestamp, key and headers (a list of key and value).
+// Every table has the struct kafka, with partition, offset, timestamp, key, headers (a list of key and value) and original_timestamp.
 // In raw mode its only other column is value, with the value's bytes. In schema mode it has:
 //
-//	kafka.schema_id     The id that the value names. It is null for a tombstone, and for a value that names none.
+//	kafka.schema_id     The id of the schema that the record names. It is null for a tombstone, and if there is no such id.
 //	kafka.original      The value's bytes, only if the columns hold less than all of it, such as a time's nanoseconds.
 //	undecodable.value   The bytes of a value that could not be decoded. The struct is null in every other row.
 //	undecodable.reason  Why it could not.
@@ -17,12 +17,14 @@ package rows
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 
 	"github.com/silt/silt/internal/schema"
+	"github.com/silt/silt/internal/serde"
 )
 
 // A Mode says what becomes of a record's value. Its text is that of the topic's config.
@@ -63,9 +65,37 @@ func (r *Record) Time() time.Time {
 	return time.UnixMilli(min(max(r.Timestamp, firstSecond*1000), lastSecond*1000+999)).UTC()
 }
 
-// A Lookup returns the registry's schema of an id, as formats.Parse returns it. A [Builder] remembers the answers.
+// unframe returns the schema that a record names for its value, and the payload. A header outranks the value's first bytes.
+func (r *Record) unframe() (name serde.Name, payload []byte, _ error) {
+	var header []byte
+	for _, h := range r.Headers {
+		if h.Key == serde.ValueHeader {
+			header = h.Value
+		}
+	}
+	if header == nil {
+		id, payload, framed := schema.Unframe(r.Value)
+		if !framed {
+			return name, nil, errNotFramed
+		}
+		return serde.Name{ID: id}, payload, nil
+	}
+	name, named := serde.Part{Data: r.Value, Header: header}.Name()
+	if !named {
+		return name, nil, errBadHeader
+	}
+	// In the header, the name is followed by the path to a Protobuf message.
+	_, path, hasID := schema.Unframe(header)
+	if !hasID {
+		path = header[1+len(name.GUID):]
+	}
+	return name, slices.Concat(path, r.Value), nil
+}
+
+// A Lookup returns the registry's schema of a name, as formats.Parse returns it, and its id, which it gives even with an error
+// if it is known. A [Builder] remembers the answers.
 // An error that wraps [ErrNoSchema] makes the record undecodable. Any other is an outage, which [Builder.Append] returns.
-type Lookup func(ctx context.Context, id int32) (schema.Schema, error)
+type Lookup func(ctx context.Context, name serde.Name) (schema.Schema, int32, error)
 
 // ErrNoSchema says that asking again will not help: the registry has no such schema, or it cannot be parsed.
 var ErrNoSchema = errors.New("the registry has no usable schema of this id")

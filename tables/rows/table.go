@@ -14,6 +14,7 @@ type ownShapes struct {
 	all                                               *shape
 	kafka, partition, offset, timestamp, key          *shape
 	headers, header, headerKey, headerValue           *shape
+	originalTimestamp                                 *shape
 	raw                                               *shape // In raw mode.
 	schemaID, original, undecodable, badValue, reason *shape // In schema mode.
 }
@@ -25,7 +26,8 @@ func newOwnShapes(mode Mode) (o ownShapes) {
 	o.headerKey, o.headerValue = field("key", kindString), field("value", kindBinary)
 	o.header = structOf(o.headerKey, o.headerValue)
 	o.headers = listOf(o.header).named("headers")
-	o.kafka = structOf(o.partition, o.offset, o.timestamp, o.key, o.headers).named("kafka").as(formOwn)
+	o.originalTimestamp = field("original_timestamp", kindLong)
+	o.kafka = structOf(o.partition, o.offset, o.timestamp, o.key, o.headers, o.originalTimestamp).named("kafka").as(formOwn)
 	if mode == Raw {
 		o.raw = field("value", kindBinary).as(formOwn)
 		o.all = structOf(o.kafka, o.raw)
@@ -143,7 +145,11 @@ func (t *table) endRow(r *Record) {
 	s := &t.shapes
 	s.partition.into.appendInteger(int64(r.Partition))
 	s.offset.into.appendInteger(r.Offset)
-	s.timestamp.into.appendInteger(r.Time().UnixMicro())
+	at := r.Time()
+	s.timestamp.into.appendInteger(at.UnixMicro())
+	if at.UnixMilli() != r.Timestamp {
+		s.originalTimestamp.into.appendInteger(r.Timestamp)
+	}
 	s.key.into.appendBytesOrNull(r.Key)
 	for _, h := range r.Headers {
 		appendText(s.headerKey.into, strings.ToValidUTF8(h.Key, "\uFFFD")) // As Kafka's Java client reads it.
