@@ -60,6 +60,12 @@ func Run(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Stop()) }()
+	// Postgres has a new port in every run, so this file is how commands such as silt check find it.
+	urlFile := filepath.Join(dir, "postgres.url")
+	if err := os.WriteFile(urlFile, []byte(db.URL()+"\n"), 0o600); err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(urlFile) }() // The next run replaces one that stays.
 	cfg.Gateway.Postgres, cfg.Gateway.Bucket = db.URL(), bucket.Folder(filepath.Join(dir, "bucket"))
 	if cfg.Prepare != nil {
 		if err := cfg.Prepare(ctx, cfg.Gateway.Postgres, cfg.Gateway.Bucket, usedSpools(dir, gateways)); err != nil {
