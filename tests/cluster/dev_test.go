@@ -57,6 +57,7 @@ func TestDevSaysHowToConnectAndKeepsItsDataBetweenRuns(t *testing.T) {
 	client := connect(t, addrs[0])
 	p := client.createLastingTopic()
 	client.wantStored(p, batchOf("hello"), 0)
+	shell{t: t}.run("segments", "--postgres-file", filepath.Join(folder, "postgres.url"))
 
 	must(t, dev.StopWith(syscall.SIGINT, waitTimeout))
 	want(t, "Postgres runs", postgresRuns(t, folder), false)

@@ -74,7 +74,7 @@ func (c *statusCommand) Run(ctx context.Context) error {
 		return fmt.Errorf("read the mirrored topics: %w", err)
 	}
 	var list []topicStatus
-	table := show.NewTable("TOPIC", "STATE", "PARTITIONS", "LAG", "AGE", "TIME LEFT")
+	table := show.NewTable("TOPIC", "STATE", "PARTITIONS", "LAG", "AGE", "TIME-LEFT")
 	for _, t := range topics {
 		if c.Promoted || t.Mirror.State != journal.Promoted {
 			s := newTopicStatus(t)

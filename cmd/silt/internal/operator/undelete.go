@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -39,11 +40,12 @@ func ListDeletedTopics(ctx context.Context, database metadata.Config, output cli
 		Deleted    time.Time `json:"deleted"`
 		KeptUntil  time.Time `json:"kept_until"`
 	}
-	list, table := []listed{}, show.NewTable("TOPIC", "ID", "PARTITIONS", "SIZE", "DELETED", "KEPT UNTIL")
+	list, table := []listed{}, show.NewTable("TOPIC", "ID", "PARTITIONS", "SIZE", "DELETED", "KEPT-UNTIL")
 	for _, t := range kept {
 		l := listed{t.Name, idOf(t), t.Partitions, t.Bytes, time.UnixMilli(t.Since).UTC(), t.Until.UTC().Round(time.Millisecond)}
 		list = append(list, l)
-		table.Row(l.Topic, l.ID, l.Partitions, humanize.IBytes(uint64(l.Bytes)), l.Deleted.Format(time.RFC3339), l.KeptUntil.Format(time.RFC3339))
+		size := strings.ReplaceAll(humanize.IBytes(uint64(l.Bytes)), " ", "") // A cell with a space would be quoted.
+		table.Row(l.Topic, l.ID, l.Partitions, size, l.Deleted.Format(time.RFC3339), l.KeptUntil.Format(time.RFC3339))
 	}
 	return cli.PrintList(output, list, table, "No deleted topic is kept.")
 }
