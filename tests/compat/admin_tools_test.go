@@ -167,7 +167,7 @@ func testAPIVersions(t *testing.T, b *toolbox) {
 	b.forEachNode(func(id, addr string) {
 		wantMatch(t, versions, addr+` \(id: `+id+` [^)]*\) -> \( Produce\(0\): 0 to 13 \[usable: 13\]`)
 	})
-	wantText(t, versions, "DescribeLogDirs(35): 0 to 5 [usable: 5]", "ShareFetch(78): UNSUPPORTED")
+	wantText(t, versions, "DescribeLogDirs(35): 0 to 5 [usable: 5]", "ShareFetch(78): 1 to 2 [usable: 2]", "CreateDelegationToken(38): UNSUPPORTED")
 }
 
 func testLeaderElection(t *testing.T, b *toolbox) {
