@@ -79,10 +79,37 @@ func (l *lake) operate(args ...string) string {
 	return out
 }
 
-func (l *lake) createOrders() {
-	configs := map[string]*string{"iceberg.mode": new("schema"), "iceberg.commit.interval.ms": new("100")}
-	_, err := kadm.NewClient(l.client()).CreateTopic(l.ctx, 3, -1, configs, "orders")
+func (l *lake) create(topic, mode string) {
+	configs := map[string]*string{
+		"iceberg.mode": &mode, "iceberg.commit.interval.ms": new("100"), "retention.ms": new("-1"), "message.timestamp.after.max.ms": new("9223372036854775807"),
+	}
+	_, err := kadm.NewClient(l.client()).CreateTopic(l.ctx, 3, -1, configs, topic)
 	must(l.t, err)
+}
+
+// files returns those files of the table that match a pattern. The bucket must be a folder.
+func (l *lake) files(pattern string) []string {
+	found, err := filepath.Glob(strings.TrimPrefix(l.config.Bucket, "file://") + "/tables/orders/*/" + pattern)
+	must(l.t, err)
+	return found
+}
+
+// describeRow writes a record's row as read-tables.py does.
+func describeRow(r *kgo.Record, value string) string {
+	return fmt.Sprintf("%d %d %s %s %s", r.Partition, r.Offset, r.Timestamp.UTC().Format(time.DateOnly), r.Key, value)
+}
+
+// produceRaw produces a record of the same size for each time.
+func (l *lake) produceRaw(client *kgo.Client, times ...time.Time) {
+	l.t.Helper()
+	var records []*kgo.Record
+	for _, at := range times {
+		records = append(records, &kgo.Record{Topic: "orders", Key: []byte("key"), Value: []byte("tea"), Timestamp: at})
+	}
+	must(l.t, client.ProduceSync(l.ctx, records...).FirstErr())
+	for _, r := range records {
+		l.rows = append(l.rows, describeRow(r, "tea"))
+	}
 }
 
 // send produces twenty records over two days, and returns the rows that they make. Each value is a schema's id and some Avro ints,
@@ -104,7 +131,7 @@ func (l *lake) send(client *kgo.Client, id, fields int) (rows []string) {
 	}
 	must(l.t, client.ProduceSync(l.ctx, records...).FirstErr())
 	for i, r := range records {
-		rows = append(rows, fmt.Sprintf("%d %d %s %s %s", r.Partition, r.Offset, r.Timestamp.UTC().Format(time.DateOnly), r.Key, values[i]))
+		rows = append(rows, describeRow(r, values[i]))
 	}
 	return rows
 }
@@ -155,7 +182,8 @@ func (l *lake) manual(language string) (blocks []string) {
 	return blocks
 }
 
-// wantRowsRead runs the console's lines, one of the manual's blocks of SQL, and its Python. Each must find exactly the rows.
+// wantRowsRead runs the console's lines, one of the manual's blocks of SQL, and its Python. Each must find exactly the rows,
+// and none in any other table.
 func (l *lake) wantRowsRead(nthSQL int) {
 	l.t.Helper()
 	page, err := http.Get(l.web("admin", "/tables/orders").URL)

@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,7 +23,7 @@ import (
 
 // fill writes the table through kills of silt-tables, a change of schema, an aborted transaction, bad records and a restore.
 func (l *lake) fill() {
-	l.createOrders()
+	l.create("orders", "schema")
 	registry, client := l.web("admin", "/registry"), l.client()
 	first := registry.Register("orders-value", registrytest.Body(registrytest.Record("amount")))
 	l.produce(client, first, 1)
@@ -59,12 +59,7 @@ func TestReadersFindExactlyTheCommittedRecordsInAFolder(t *testing.T) {
 	wantText(t, l.operate("check"), "Foreign files, which Silt leaves alone: none", "No damage found")
 
 	must(t, l.writer.Stop())
-	files := func(pattern string) []string {
-		found, err := filepath.Glob(strings.TrimPrefix(l.config.Bucket, "file://") + "/tables/orders/*/" + pattern)
-		must(t, err)
-		return found
-	}
-	for _, file := range files("data/*") {
+	for _, file := range l.files("data/*") {
 		must(t, os.Truncate(file, 3))
 	}
 	out, err := l.operator("check").Output()
@@ -77,7 +72,37 @@ func TestReadersFindExactlyTheCommittedRecordsInAFolder(t *testing.T) {
 	l.web("admin", "/iceberg/v1").Want("GET /namespaces/silt/tables/orders", "", http.StatusOK)
 	l.operate("tables", "drop", "orders", "--yes")
 	l.web("admin", "/iceberg/v1").Want("GET /namespaces/silt/tables/orders", "", http.StatusNotFound)
-	wantSame(t, strings.Join(files("*/*"), " ")+l.operate("tables"), "")
+	wantSame(t, strings.Join(l.files("*/*"), " ")+l.operate("tables"), "")
+}
+
+func TestReadersFindTheRowsOfARawTableWithWildTimestampsAfterItsUpkeep(t *testing.T) {
+	l := &lake{cluster: newCluster(t)}
+	l.gateway = l.start()
+	l.create("orders", "raw")
+	l.create("empty", "raw")
+	client, catalog := l.client(), l.web("admin", "/iceberg/v1/namespaces/silt/tables")
+
+	// The first 64 days get a file each, and the others share one that is in no partition.
+	const files = 64 + 1
+	var times []time.Time
+	for i := range 100 {
+		times = append(times, time.Unix(0, 0).AddDate(0, 0, 1000*i))
+	}
+	l.produceRaw(client, times...)
+	l.startWriter()
+	l.awaitRows()
+	for range 5 { // The first day then has six files, which are merged.
+		l.produceRaw(client, times[0])
+		l.awaitRows()
+	}
+	l.eventually("a merge, the expiry of the other snapshots, and a sweep", func() bool {
+		table := catalog.Want("GET /orders", "", http.StatusOK)
+		return strings.Contains(table, `"operation":"replace"`) && strings.Count(table, `"manifest-list"`) == 1 && len(l.files("data/*")) == files
+	})
+	catalog.Want("GET /orders", "", http.StatusOK, `"spec-id":1`)
+	catalog.Want("GET /empty", "", http.StatusOK)
+	l.wantRowsRead(0)
+	wantText(t, l.operate("check"), "No damage found")
 }
 
 func TestReadersLogInAndFindExactlyTheCommittedRecordsOnMinIO(t *testing.T) {
@@ -132,13 +157,15 @@ func TestDevRunsTheTablesWriterUntilItIsKilled(t *testing.T) {
 	_, err := buildTables()
 	must(t, err)
 	dev := l.background("silt dev", exec.Command(binary, "dev", "--tables", "--data", t.TempDir(), "--listen=127.0.0.1:0", "--http=127.0.0.1:0"))
-	welcome, err := dev.AwaitLog(l.ctx, regexp.MustCompile(`(?s)Kafka +(\S+)\n.*Tables +(\S+)\n`))
+	welcome, err := dev.AwaitLog(l.ctx, regexp.MustCompile(`(?s)Kafka +(\S+)\n.*Tables +(\S+)\n.*the URL is in (\S+)\n`))
 	must(t, err)
 	l.run(exec.CommandContext(l.ctx, binary, "topics", "create", "shop.orders", "--config", "iceberg.mode=raw", "-b", welcome[1]), "")
 	l.eventually("the table", func() bool {
 		status, _, _ := registrytest.Client{TB: t, URL: welcome[2]}.Do("HEAD /v1/namespaces/silt/tables/shop_orders", "")
 		return status == http.StatusNoContent
 	})
+	listed, _ := l.run(exec.CommandContext(l.ctx, binary, "tables", "--postgres-file", welcome[3]), "")
+	wantText(t, listed, "shop_orders")
 	writer, err := dev.AwaitLog(l.ctx, regexp.MustCompile(`silt-tables ready" http=(\S+)\s`))
 	must(t, err)
 	dev.Kill()

@@ -1,7 +1,8 @@
 """Reads the table silt.orders with DuckDB and with PyIceberg, and prints the rows that each of them finds as JSON.
 
 Standard input is a JSON object. "sql" lists scripts, each of which attaches the catalog as lake. "python" is a program
-that leaves the catalog in its variable catalog.
+that leaves the catalog in its variable catalog. Each reader must find the same rows through two filters on the
+timestamp, which let it skip files, and must find the catalog's other tables empty.
 """
 
 import contextlib
@@ -9,15 +10,29 @@ import importlib.resources
 import json
 import sys
 import tempfile
+from collections.abc import Callable
 from typing import Any
 
 import duckdb
 
+Row = dict[str, Any]
 
-def describe(row: dict[str, Any]) -> str:
-    kafka, undecodable = row["kafka"], row["undecodable"]
-    value = undecodable["value"].decode() if undecodable else f"{row['amount']} {row['tip']}"
+
+def describe(row: Row) -> str:
+    kafka, raw = row["kafka"], (row.get("undecodable") or row).get("value")
+    value = raw.decode() if raw else f"{row['amount']} {row['tip']}"
     return f"{kafka['partition']} {kafka['offset']} {kafka['timestamp']:%Y-%m-%d} {kafka['key'].decode()} {value}"
+
+
+def read(tables: list[str], select: Callable[[str, str], list[Row]]) -> list[str]:
+    if any(select(table, "true") for table in tables if table != "orders"):
+        sys.exit("a table that should be empty has rows")
+    rows = select("orders", "true")
+    pivot = sorted(row["kafka"]["timestamp"] for row in rows)[len(rows) * 4 // 5].isoformat()
+    parts = select("orders", f"kafka.timestamp < '{pivot}'") + select("orders", f"kafka.timestamp >= '{pivot}'")
+    if sorted(map(describe, parts)) != sorted(map(describe, rows)):
+        sys.exit(f"filters at {pivot} find {len(parts)} rows of {len(rows)}")
+    return [describe(row) for row in rows]
 
 
 def with_duckdb(script: str) -> list[str]:
@@ -30,7 +45,10 @@ def with_duckdb(script: str) -> list[str]:
         db.execute("SET TimeZone = 'UTC'")
         if not db.execute(script).fetchall():
             sys.exit(f"this finds nothing: {script}")
-        return [describe(row) for row in db.execute("FROM lake.silt.orders").to_arrow_table().to_pylist()]
+        return read(
+            [name for (name,) in db.execute("SHOW TABLES FROM lake.silt").fetchall()],
+            lambda table, where: db.execute(f'FROM lake.silt."{table}" WHERE {where}').to_arrow_table().to_pylist(),
+        )
 
 
 def with_pyiceberg(program: str) -> list[str]:
@@ -40,7 +58,10 @@ def with_pyiceberg(program: str) -> list[str]:
     catalog = variables["catalog"]
     if ("silt", "orders") not in catalog.list_tables("silt") or catalog.table_exists("silt.missing"):
         sys.exit("the catalog lists the wrong tables")
-    return [describe(row) for row in catalog.load_table("silt.orders").scan().to_arrow().to_pylist()]
+    return read(
+        [name for _, name in catalog.list_tables("silt")],
+        lambda table, where: catalog.load_table(("silt", table)).scan(where).to_arrow().to_pylist(),
+    )
 
 
 def main() -> None:
