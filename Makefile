@@ -17,21 +17,22 @@ VENVS := $(patsubst tests/clients/venvs/%.txt,.tools/venvs/%/installed,$(wildcar
 JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/*.xml))
 FULL_JARS := $(patsubst tests/clients/jars/%.xml,.tools/jars/%,$(wildcard tests/clients/jars/full/*.xml))
 
-.PHONY: help build dist run test lint docs clients compat compat-full chaos chaos-full chaos-losses deploy-test fuzz bench clean
+.PHONY: help build build-tables dist run test lint docs clients compat compat-full chaos chaos-full chaos-losses deploy-test fuzz bench clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
-build: ## Build bin/silt and bin/silt-tables
-	go build -o bin/ ./cmd/silt ./cmd/silt-tables
+build: ## Build bin/silt
+	go build -o bin/silt ./cmd/silt
+
+build-tables: ## Build bin/silt-tables, which takes minutes the first time
+	go build -o bin/silt-tables ./cmd/silt-tables
 
 dist: ## Build archives for Linux and macOS, and their checksums, in dist
 	rm -rf dist
 	scripts/dist dist linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-# silt-tables takes minutes to build, so run leaves it out unless it is asked for.
-run: ## Run all of Silt on this machine; flags go in ARGS="..."
-	go build -o bin/ ./cmd/silt $(if $(filter --tables%,$(ARGS))$(SILT_TABLES),./cmd/silt-tables)
+run: build $(if $(filter --tables%,$(ARGS))$(SILT_TABLES),build-tables) ## Run all of Silt on this machine; flags go in ARGS="..."
 	@scripts/install postgres
 	exec bin/silt dev $(ARGS)
 

@@ -7,9 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
-	"time"
-
-	"github.com/alecthomas/kong"
 
 	"github.com/silt/silt/cmd/internal/cli"
 	"github.com/silt/silt/internal/show"
@@ -20,14 +17,7 @@ import (
 const heapLimit = 768 << 20
 
 type commandLine struct {
-	cli.PostgresFlag
-	cli.BucketFlag
-	HTTP              string        `default:"127.0.0.1:8077" help:"Where /healthz, /readyz and /metrics are served, and to callers on loopback /debug/pprof/."`
-	SnapshotRetention time.Duration `default:"1h" help:"How long a table's snapshot can be read after a newer one has replaced it. A table keeps at most 100."`
-	DeleteGrace       time.Duration `default:"10m" help:"How long a file stays in the bucket once no snapshot names it; at least 2s."`
-	NoMigrate         bool          `help:"Leave the Postgres schema to silt migrate."`
-	PublicLag         bool          `help:"Name tables in the metrics even if the cluster has logins or ACLs."`
-
+	cli.TablesFlags
 	cli.LogFlags
 	ShowVersion cli.VersionFlag `name:"version" env:"-" help:"Print the version."`
 }
@@ -40,17 +30,12 @@ func (c *commandLine) Run(ctx context.Context) error {
 	})
 }
 
-func newParser(c *commandLine) *kong.Kong {
-	return kong.Must(c, kong.Name("silt-tables"), kong.DefaultEnvars("SILT"), cli.Durations(),
-		kong.Description("Write each topic whose iceberg.mode is raw or schema as an Iceberg table. Any number of these may run."))
-}
-
 func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(heapLimit)
 	}
 	var c commandLine
-	err := cli.Start(newParser(&c), &c.LogFlags).Run()
+	err := cli.Start(cli.TablesParser(&c), &c.LogFlags).Run()
 	switch {
 	case err == nil:
 		return

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/silt/silt/cmd/internal/cli"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/reference/flags.md")
@@ -25,6 +27,8 @@ const (
 func TestTheFlagReferenceMatchesTheBinary(t *testing.T) {
 	const path = "../../docs/reference/flags.md"
 	page := reference(newParser(new(commandLine)).Model.Node)
+	tables := cli.TablesParser(new(cli.TablesFlags)).Model
+	page += "\n## silt-tables, the program\n\n" + tables.Help + "\n" + table(rows(tables.Flags[1:])) // The first is --help.
 	if *update {
 		if err := os.WriteFile(path, []byte(page), 0o600); err != nil {
 			t.Fatal(err)

@@ -85,8 +85,8 @@ gateway:
 
 # silt-tables writes each topic that has an iceberg.mode as an Iceberg table; see docs/use/tables.md.
 tables:
-  # Several share the tables. 0 runs none.
-  replicas: 1
+  # Set it to 1 to have tables written. Several share the tables.
+  replicas: 0
   args: []
   env: []
   resources:

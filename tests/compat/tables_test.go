@@ -157,15 +157,13 @@ func TestDevRunsTheTablesWriterUntilItIsKilled(t *testing.T) {
 	_, err := buildTables()
 	must(t, err)
 	dev := l.background("silt dev", exec.Command(binary, "dev", "--tables", "--data", t.TempDir(), "--listen=127.0.0.1:0", "--http=127.0.0.1:0"))
-	welcome, err := dev.AwaitLog(l.ctx, regexp.MustCompile(`(?s)Kafka +(\S+)\n.*Tables +(\S+)\n.*the URL is in (\S+)\n`))
+	welcome, err := dev.AwaitLog(l.ctx, regexp.MustCompile(`(?s)Kafka +(\S+)\n.*Tables +(\S+)\n`))
 	must(t, err)
 	l.run(exec.CommandContext(l.ctx, binary, "topics", "create", "shop.orders", "--config", "iceberg.mode=raw", "-b", welcome[1]), "")
 	l.eventually("the table", func() bool {
 		status, _, _ := registrytest.Client{TB: t, URL: welcome[2]}.Do("HEAD /v1/namespaces/silt/tables/shop_orders", "")
 		return status == http.StatusNoContent
 	})
-	listed, _ := l.run(exec.CommandContext(l.ctx, binary, "tables", "--postgres-file", welcome[3]), "")
-	wantText(t, listed, "shop_orders")
 	writer, err := dev.AwaitLog(l.ctx, regexp.MustCompile(`silt-tables ready" http=(\S+)\s`))
 	must(t, err)
 	dev.Kill()

@@ -68,7 +68,7 @@ func TestChartTakesDaysTerabytesAndHowToLog(t *testing.T) {
 	render := func(values string) string {
 		return output(t, tool(t, "helm", "template", "silt", inRepo("deploy/chart"), "--kube-version=1.34.0", requiredValues, "--set="+values))
 	}
-	out := render("compactor.undeleteWindow=7d,gateway.spool.size=5TiB,log.format=json,log.level=warn")
+	out := render("compactor.undeleteWindow=7d,gateway.spool.size=5TiB,log.format=json,log.level=warn,tables.replicas=1")
 	for text, times := range map[string]int{
 		"--undelete-window=7d\n": 1, "storage: 5Ti }": 1, "--spool-max-bytes=4194304MiB\n": 1, "--log-format=json\n": 4, "--log-level=warn\n": 4,
 	} {
@@ -78,6 +78,7 @@ func TestChartTakesDaysTerabytesAndHowToLog(t *testing.T) {
 	for _, values := range []string{"acls=false", "log=null,mirror=null"} {
 		want(t, "a flag for the log with "+values, strings.Contains(render(values), "--log-"), false)
 	}
+	want(t, "a silt-tables that nobody asked for", strings.Contains(render("acls=false"), "command: [silt-tables]"), false)
 }
 
 func TestChartRunsInKubernetes(t *testing.T) {
@@ -185,7 +186,7 @@ type release struct {
 	namespace string
 	network   network
 
-	pods          []pod // A mirror, the gateways and the compactor, in that order.
+	pods          []pod // A mirror, the gateways, the compactor and silt-tables, in that order.
 	all, gateways []*container
 }
 
@@ -220,7 +221,9 @@ func (r *release) install(t *testing.T, folder string, values ...string) {
 		return nil
 	})
 	slices.Reverse(r.pods)
-	r.pods = append(r.pods[1:], r.pods[0]) // That of silt-tables goes last.
+	if r.pods[0].Metadata.Labels["app.kubernetes.io/component"] == "tables" {
+		r.pods = append(r.pods[1:], r.pods[0])
+	}
 
 	before := replicas()
 	output(t, tool(t, "helm", append([]string{"upgrade", "silt"}, chart...)...))

@@ -23,6 +23,7 @@ compactor:
   tolerations: [{ key: dedicated, operator: Exists }]
   podAnnotations: { team: logs }
 tables:
+  replicas: 1
   args: [--snapshot-retention=1d]
   env: [{ name: SILT_DELETE_GRACE, value: 1h }]
   nodeSelector: { topology.kubernetes.io/zone: a }

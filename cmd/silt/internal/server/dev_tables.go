@@ -24,7 +24,7 @@ func findTables() (string, error) {
 		}
 	}
 	return "", errors.New("--tables needs the program silt-tables, beside silt or on PATH; every release archive has it, " +
-		"and in a clone `make build` or `go install ./cmd/silt-tables` builds it")
+		"and in a clone `make build-tables` or `go install ./cmd/silt-tables` builds it")
 }
 
 // stopWithInput runs its arguments, and sends that process SIGTERM when standard input ends. So the process stops even if silt dev is
