@@ -129,7 +129,7 @@ func TestATableFollowsItsSchemaAndKeepsBadRecordsThroughMerges(t *testing.T) {
 		r.produce(records...)
 		w.settle()
 	}
-	r.want("data files", len(r.dataFiles("t")), 1)
+	r.want("data files", len(r.dataFiles()), 1)
 	r.want("rows", r.rows("t", "a", "b"), []string{
 		"0/0:old 1 (null)", "0/1:old 2 (null)", "0/2:new 1099511627776 3", "0/3:unknown (null) (null)", "0/4:short (null) (null)", "0/5:new 4 5",
 	})
@@ -191,7 +191,7 @@ func TestRowsArePartitionedByDayAndWildTimestampsShareAFile(t *testing.T) {
 	r.produce(at(5*dayMillis-1), at(5*dayMillis), at(6*dayMillis-1))
 	w.settle()
 	var days []string
-	for _, task := range r.dataFiles("t") {
+	for _, task := range r.dataFiles() {
 		days = append(days, fmt.Sprint(dayOfFile(task.File), "x", task.File.Count()))
 	}
 	slices.Sort(days)
@@ -206,7 +206,7 @@ func TestRowsArePartitionedByDayAndWildTimestampsShareAFile(t *testing.T) {
 		w.settle()
 	}
 	r.want("rows", len(r.rows("t")), 3+2*records)
-	if files := len(r.dataFiles("t")); files > freeDays+3 {
+	if files := len(r.dataFiles()); files > freeDays+3 {
 		t.Errorf("the table has %d data files", files)
 	}
 	oneDay := iceberg.EqualTo(iceberg.Reference("kafka.timestamp"), iceberg.Timestamp(int64(900*dayMillis*1000)))
@@ -221,7 +221,7 @@ func TestAFileIsNotSkippedForAValueThatIsTooLongForItsStatistics(t *testing.T) {
 	long := strings.Repeat("z", 5000)
 	r.produce(keyed("t", "a", long)...)
 	w.settle()
-	file := r.dataFiles("t")[0].File
+	file := r.dataFiles()[0].File
 	schema := r.open(r.table("t")).Schema()
 	key, _ := schema.FindFieldByName("kafka.key")
 	offset, _ := schema.FindFieldByName("kafka.offset")

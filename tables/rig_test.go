@@ -248,9 +248,10 @@ func (r *rig) files(t catalog.Table, pattern string) []string {
 	return found
 }
 
-func (r *rig) dataFiles(name string) []table.FileScanTask {
+// dataFiles returns the data files of the table t.
+func (r *rig) dataFiles() []table.FileScanTask {
 	r.Helper()
-	tasks, err := r.open(r.table(name)).Scan().PlanFiles(r.Context())
+	tasks, err := r.open(r.table("t")).Scan().PlanFiles(r.Context())
 	r.check(err)
 	return tasks
 }

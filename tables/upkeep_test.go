@@ -37,7 +37,7 @@ func BenchmarkADayOfCommits(b *testing.B) {
 		r := openRig(b, pgtest.Database(b))
 		r.topic("t", 1, "raw")
 		r.wantRows("t", r.worker().commitEach(letters(commitsPerDay)...)...)
-		b.ReportMetric(float64(len(r.dataFiles("t"))), "files")
+		b.ReportMetric(float64(len(r.dataFiles())), "files")
 		b.ReportMetric(float64(len(r.open(r.table("t")).Metadata().Snapshots())), "snapshots")
 		b.ReportMetric(float64(r.table("t").MetadataBytes), "metadata-bytes")
 	}
@@ -93,7 +93,7 @@ func TestFilesGoOnlyOnceNoKeptSnapshotNamesThemAndTheGraceIsOver(t *testing.T) {
 
 	r.worker().settle()
 	r.wantRows("t", rows...)
-	r.want("data files", len(r.dataFiles("t")), 3)
+	r.want("data files", len(r.dataFiles()), 3)
 	r.want("objects under data", len(r.files(found, "data/*")), 3+2)
 	r.want("a file of a later version, and one that is not Silt's, stay", exists(inFlight) && exists(foreign), true)
 	r.want("manifests and their list", len(r.files(found, "metadata/*.avro")), 2)

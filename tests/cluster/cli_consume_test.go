@@ -63,7 +63,7 @@ func TestCLIFollowsNewRecordsAndNewPartitionsUntilTheTopicGoes(t *testing.T) {
 		client.produce(p, batchOf("new"))
 		return strings.Contains(stopped.text(), "new")
 	})
-	client.growTopic("orders", 2)
+	client.growToTwoPartitions("orders")
 	client.wantStored(partition{"orders", 1}, batchOf("grown"), 0)
 	stopped.await("grown")
 	must(t, stopped.cmd.Process.Signal(os.Interrupt))

@@ -108,10 +108,10 @@ func (c *client) createTopic(name string, partitions int32) partition {
 	return partition{name, 0}
 }
 
-func (c *client) growTopic(name string, partitions int32) {
+func (c *client) growToTwoPartitions(name string) {
 	c.t.Helper()
 	resp := ask(c, &kmsg.CreatePartitionsRequest{
-		TimeoutMillis: millis(waitTimeout), Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: name, Count: partitions}},
+		TimeoutMillis: millis(waitTimeout), Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: name, Count: 2}},
 	})
 	wantCode(c.t, resp.Topics[0].ErrorCode, noError)
 }

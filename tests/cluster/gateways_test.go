@@ -122,7 +122,7 @@ func TestATopicIsCreatedGrownAndDeletedForAnotherGatewaysNextRequest(t *testing.
 			wantCode(t, look(other, p), kerr.UnknownTopicOrPartition)
 			admin.createTopic(p.topic, 1)
 			wantCode(t, look(other, p), noError)
-			admin.growTopic(p.topic, 2)
+			admin.growToTwoPartitions(p.topic)
 			wantCode(t, look(other, partition{p.topic, 1}), noError)
 			admin.deleteTopic(p.topic)
 			wantCode(t, look(other, p), kerr.UnknownTopicOrPartition)

@@ -32,7 +32,7 @@ func TestAMirrorFollowsItsSourceUntilTheTopicIsPromoted(t *testing.T) {
 	want(t, "the end of the ordinary topic", s.target.connect().head(ours), 0)
 	sh.wantFailure("no mirrored topic", "mirror", "promote", "taken", "--yes")
 
-	admin.growTopic("orders", 2)
+	admin.growToTwoPartitions("orders")
 	admin.configureTopic("orders", "retention.ms", "123456789012")
 	admin.wantStored(partition{"orders", 1}, batchOf("in a new partition"), 0)
 	admin.wantStored(admin.createTopic("new", 1), batchOf("in a new topic"), 0)

@@ -113,7 +113,7 @@ func TestAQueueGoesOnPastTheRecordsOfAMemberThatHasFoundANewLeader(t *testing.T)
 func TestWhereAShareGroupBeginsInAPartition(t *testing.T) {
 	owner, other := newCluster(t).startPair()
 	q, admin := owner.newJobQueue(owner.ownGroup("workers"), 1), owner.connect()
-	admin.growTopic("jobs", 2)
+	admin.growToTwoPartitions("jobs")
 	added := q.in(1)
 	admin.wantStored(added.p, batchOf("old"), 0)
 	added.worker(owner, "first").takes("0#1")
