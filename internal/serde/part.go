@@ -52,7 +52,8 @@ func (p Part) frame() (name Name, rest []byte) {
 	return name, rest
 }
 
-func (p Part) payload() []byte {
+// Payload returns what the named schema decodes. For Protobuf it begins with the index path, even if that came in the header.
+func (p Part) Payload() []byte {
 	_, rest := p.frame()
 	if p.Header == nil {
 		return rest

@@ -121,7 +121,7 @@ func (k known) decode(p Part) Decoded {
 	if k.schema == nil {
 		return Decoded{Problem: k.problem}
 	}
-	text, mismatch := k.schema.Decode(p.payload())
+	text, mismatch := k.schema.Decode(p.Payload())
 	if mismatch != nil {
 		return Decoded{SchemaID: int(k.id), Problem: fmt.Sprintf("it does not fit schema %d: %v", k.id, mismatch)}
 	}

@@ -17,7 +17,6 @@ package rows
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -80,16 +79,12 @@ func (r *Record) unframe() (name serde.Name, payload []byte, _ error) {
 		}
 		return serde.Name{ID: id}, payload, nil
 	}
-	name, named := serde.Part{Data: r.Value, Header: header}.Name()
+	part := serde.Part{Data: r.Value, Header: header}
+	name, named := part.Name()
 	if !named {
 		return name, nil, errBadHeader
 	}
-	// In the header, the name is followed by the path to a Protobuf message.
-	_, path, hasID := schema.Unframe(header)
-	if !hasID {
-		path = header[1+len(name.GUID):]
-	}
-	return name, slices.Concat(path, r.Value), nil
+	return name, part.Payload(), nil
 }
 
 // A Lookup returns the registry's schema of a name, as formats.Parse returns it, and its id, which it gives even with an error
